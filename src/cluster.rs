@@ -15,7 +15,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub use api::{Api, FIELD_MANAGER, Patch, Preconditions};
+pub use api::{Api, FIELD_MANAGER, Page, Patch, Preconditions};
 pub use discovery::Resource;
 pub use error::{Error, Status};
 pub use pace::{Cancellation, Patience};

@@ -31,6 +31,7 @@ pub use hooks::{Occupant, Operation, is_hook};
 pub use options::{Consent, Options, Selector};
 pub use planner::{Context, Input, Planner};
 pub use prune::reason_to_keep;
+pub use snapshot::ReadAhead;
 pub use task::{HookRun, Removal, Seen, Task, Write};
 pub use trial::ONLY_IF_NEW;
 

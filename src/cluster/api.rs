@@ -52,13 +52,26 @@ pub struct Api<'a> {
     quiet: bool,
 }
 
+/// One answer to a list.
 #[derive(Deserialize)]
-struct Page<'a> {
+pub struct Page {
     #[serde(default)]
     metadata: Node,
     /// Parsed one at a time, since a tree is ten times the size of its text.
-    #[serde(borrow, default)]
-    items: Option<Vec<&'a RawValue>>,
+    #[serde(default)]
+    items: Option<Vec<Box<RawValue>>>,
+}
+
+impl Page {
+    /// For [`Api::object`].
+    pub fn items(&self) -> &[Box<RawValue>] {
+        self.items.as_deref().unwrap_or_default()
+    }
+
+    /// What asks for the next page, unless this is the last.
+    pub fn continuation(&self) -> Option<&str> {
+        self.metadata["continue"].as_str().filter(|token| !token.is_empty())
+    }
 }
 
 impl<'a> Api<'a> {
@@ -124,25 +137,32 @@ impl<'a> Api<'a> {
         }
     }
 
+    /// The first page of a list, or the one that a [`Page::continuation`] asks for.
+    pub fn page(&self, continuation: Option<&str>) -> Result<Page> {
+        let url = self.selection(&[("limit", Some(&self.page_size.to_string())), ("continue", continuation)]);
+        let body = self.cluster.fetch(&Request { accept: self.accept(METADATA_LIST), ..Request::get(url) })?;
+        serde_json::from_slice(&body).map_err(|error| self.cluster.garbled(&error))
+    }
+
+    /// Parses an item of a page.
+    pub fn object(&self, item: &RawValue) -> Result<Object> {
+        let node = yaml::from_json(item.get().as_bytes()).map_err(|error| self.cluster.garbled(&error))?;
+        Ok(self.resource.typed(node))
+    }
+
     /// Visits the objects, holding one page at a time, and returns the list's `resourceVersion`.
     pub fn scan(&self, mut visit: impl FnMut(Object) -> ControlFlow<()>) -> Result<String> {
-        let (limit, mut token) = (self.page_size.to_string(), None::<String>);
-        loop {
-            let url = self.selection(&[("limit", Some(&limit)), ("continue", token.as_deref())]);
-            let body = self.cluster.fetch(&Request { accept: self.accept(METADATA_LIST), ..Request::get(url) })?;
-            let page: Page<'_> = serde_json::from_slice(&body).map_err(|error| self.cluster.garbled(&error))?;
-            token = page.metadata["continue"].as_str().filter(|token| !token.is_empty()).map(String::from);
-            for item in page.items.unwrap_or_default() {
-                let node = yaml::from_json(item.get().as_bytes()).map_err(|error| self.cluster.garbled(&error))?;
-                if visit(self.resource.typed(node)).is_break() {
-                    token = None;
-                    break;
+        let mut page = self.page(None)?;
+        'pages: loop {
+            for item in page.items() {
+                if visit(self.object(item)?).is_break() {
+                    break 'pages;
                 }
             }
-            if token.is_none() {
-                return Ok(page.metadata["resourceVersion"].as_str().unwrap_or_default().into());
-            }
+            let Some(continuation) = page.continuation() else { break };
+            page = self.page(Some(continuation))?;
         }
+        Ok(page.metadata["resourceVersion"].as_str().unwrap_or_default().into())
     }
 
     /// All the objects at once. Use [`Self::scan`] where there may be many.

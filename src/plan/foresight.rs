@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::admission::{Gate, Verb};
 use super::judge::Verdict;
 use super::planner::Position;
-use super::snapshot::Snapshot;
+use super::snapshot::{ReadAhead, Snapshot};
 use super::task::Task;
 use super::trial::{Oracle, is_denial};
 use super::{Action, Change, Planner};
@@ -128,7 +128,8 @@ impl Planner<'_> {
                 _ => None,
             });
         }
-        let snapshot = Snapshot::read(cluster, cases.iter().flatten().map(|(id, _, resource)| (*id, &**resource)))?;
+        let wanted = cases.iter().flatten().map(|(id, _, resource)| (*id, &**resource));
+        let snapshot = Snapshot::read(cluster, wanted, ReadAhead::default())?;
         cluster.try_each(&cases, |case| {
             let Some((id, index, resource)) = case else { return Ok(None) };
             let manifest = &self.objects[*index];

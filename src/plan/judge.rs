@@ -13,7 +13,7 @@ use super::{Action, Change, Packed, Planner, Selector, emptied, leftover};
 use crate::cluster::{self, FIELD_MANAGER, Resource};
 use crate::diagnostic::{Diagnostic, Path, Result};
 use crate::object::{Object, is_built_in_group};
-use crate::release::{self, Entry};
+use crate::release::{self, Entry, Fingerprint};
 
 /// How often an object that changes while it is judged is read again.
 const REREADS: usize = 3;
@@ -90,9 +90,13 @@ impl Planner<'_> {
 
     /// The inventory's entry for an object as a write of `payload` has left it.
     pub fn entry_after(&self, payload: &Object, live: &Object) -> Entry {
+        self.entry(live, fingerprint(payload, live))
+    }
+
+    fn entry(&self, live: &Object, fingerprint: Fingerprint) -> Entry {
         Entry {
             uid: Some(Seen::of(live).uid),
-            fingerprint: Some(fingerprint(payload, live)),
+            fingerprint: Some(fingerprint),
             masked: self.secrets.paths_in(&live.node),
             ..Entry::ahead(live, &self.order)
         }
@@ -110,11 +114,11 @@ impl Case<'_> {
 
     fn update(mut self, live: &Object) -> Result<Judged> {
         let is_ours = self.claim(live);
-        if is_ours && self.is_as_last_written(live) {
+        if is_ours && let Some(fingerprint) = self.still_matching(live) {
             let broken_rules = self.subject.broken_rules(live);
             if !broken_rules.iter().any(Diagnostic::is_error) {
                 self.diagnostics.extend(self.planner.checks.warnings(self.subject.manifest).chain(broken_rules));
-                return Ok((self.unchanged(live), None));
+                return Ok((self.unchanged(live, fingerprint), None));
             }
         }
         let takeover = if is_ours { None } else { Takeover::of(live) };
@@ -147,7 +151,8 @@ impl Case<'_> {
         let is_same = content(&trial.after) == content(live);
         if is_ours && is_same && trial.passes() && self.keeps_its_fields(live, &trial) {
             self.diagnostics.extend(self.subject.diagnostics(trial));
-            return Ok((self.unchanged(live), None));
+            let fingerprint = fingerprint(&self.subject.payload, live);
+            return Ok((self.unchanged(live, fingerprint), None));
         }
         if is_ours && is_same && matches!(trial.answer, Answer::Accepted) {
             self.notes.push("no value changes, only which fields plimsoll owns".into());
@@ -181,12 +186,12 @@ impl Case<'_> {
         is_ours
     }
 
-    /// Whether the recorded hashes show that neither the manifest nor our fields have changed.
-    fn is_as_last_written(&self, live: &Object) -> bool {
-        let recorded = self.recorded.and_then(|entry| entry.fingerprint.as_ref());
-        !self.planner.kinds.is_redefined(self.subject.manifest)
-            && live.metadata()["deletionTimestamp"].is_null()
-            && recorded.is_some_and(|recorded| *recorded == fingerprint(&self.subject.payload, live))
+    /// The recorded hashes, if they show that neither the manifest nor our fields have changed.
+    fn still_matching(&self, live: &Object) -> Option<Fingerprint> {
+        let recorded = self.recorded?.fingerprint.as_ref()?;
+        let is_settled =
+            !self.planner.kinds.is_redefined(self.subject.manifest) && live.metadata()["deletionTimestamp"].is_null();
+        is_settled.then(|| fingerprint(&self.subject.payload, live)).filter(|now| now == recorded)
     }
 
     /// A field that we start or stop setting, to the value that it has anyway, still changes hands.
@@ -270,8 +275,8 @@ impl Case<'_> {
         }
     }
 
-    fn unchanged(self, live: &Object) -> Verdict {
-        let entry = self.planner.entry_after(&self.subject.payload, live);
+    fn unchanged(self, live: &Object, fingerprint: Fingerprint) -> Verdict {
+        let entry = self.planner.entry(live, fingerprint);
         // What was a secret stays one while the field keeps its value.
         let masked = self.masked_with(entry.masked.clone());
         let change =

@@ -7,7 +7,7 @@ use super::admission::Gate;
 use super::checks::Checks;
 use super::crd::{self, CrdPlan};
 use super::kinds::Kinds;
-use super::snapshot::Snapshot;
+use super::snapshot::{ReadAhead, Snapshot};
 use super::task::{Task, Write};
 use super::{Action, Change, Options, Phase, Plan, Step, is_hook};
 use crate::cluster::{self, Cluster, Resource};
@@ -38,6 +38,7 @@ pub struct Input {
     pub rules: Vec<Rule>,
     pub order: Order,
     pub secrets: Secrets,
+    pub ahead: ReadAhead,
 }
 
 /// Judges objects against the cluster. It outlives the planning, since some must be judged again before their stage.
@@ -67,7 +68,7 @@ impl<'a> Planner<'a> {
         inventory: &Inventory,
         diagnostics: &mut Diagnostics,
     ) -> Result<(Self, Plan)> {
-        let Input { objects, schemas, rules, order, secrets } = input;
+        let Input { objects, schemas, rules, order, secrets, ahead } = input;
         let (crds, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(Object::is_crd);
         let (hooks, objects) = objects.into_iter().partition(is_hook);
         let mut planner = Self {
@@ -86,7 +87,7 @@ impl<'a> Planner<'a> {
         let mut plan = Plan::default();
         planner.prepare_objects(&crds, diagnostics)?;
         planner.plan_crds(&crds, &schemas, &mut plan, diagnostics)?;
-        planner.plan_objects(&mut plan, diagnostics)?;
+        planner.plan_objects(ahead, &mut plan, diagnostics)?;
         planner.plan_crd_removals(&crds, &mut plan, diagnostics)?;
         planner.check_consent(&plan, diagnostics);
         Ok((planner, plan))
@@ -163,7 +164,7 @@ impl<'a> Planner<'a> {
         Change { task, crd: Some(Box::new(crd)), ..change }
     }
 
-    fn plan_objects(&mut self, plan: &mut Plan, diagnostics: &mut Diagnostics) -> Result<()> {
+    fn plan_objects(&mut self, ahead: ReadAhead, plan: &mut Plan, diagnostics: &mut Diagnostics) -> Result<()> {
         let cluster = self.context.cluster;
         let ids: Vec<_> = self.objects.iter().map(Object::id).collect();
         let judgeable = self.judgeable(diagnostics);
@@ -172,7 +173,7 @@ impl<'a> Planner<'a> {
         let readable = |(index, _): &(usize, _)| Some((&ids[*index], self.kinds.served_now(&self.objects[*index])?));
         let wanted = judgeable.iter().filter_map(readable);
         let prunable = leaving.iter().filter_map(|(entry, resource)| Some((&entry.id, resource.as_ref()?)));
-        let snapshot = Snapshot::read(cluster, wanted.chain(prunable))?;
+        let snapshot = Snapshot::read(cluster, wanted.chain(prunable), ahead)?;
 
         let newcomers = judgeable.iter().map(|(index, _)| *index).filter(|index| !snapshot.contains(&ids[*index]));
         let newcomers: Vec<_> = newcomers.map(|index| &self.objects[index]).collect();

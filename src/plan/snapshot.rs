@@ -1,18 +1,23 @@
 //! Reads the live objects that a plan is about, in as few requests as is safe.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::ControlFlow;
+use std::ops::RangeInclusive;
 
 use super::Packed;
-use crate::cluster::{self, Cluster, Resource};
-use crate::diagnostic::Result;
+use crate::cluster::{self, Api, Cluster, Page, Resource};
+use crate::diagnostic::{Result, Text};
 use crate::object::{Object, ObjectId};
+use crate::parallel;
+use crate::release::Inventory;
 
 /// From this many objects of a kind, one list is cheaper than a GET for each.
 const WORTH_A_LIST: usize = 4;
 /// A list is given up once it has held this many objects for each one wanted, or one page if that is more.
 const MOST_READ_PER_WANTED: usize = 20;
-const ONE_PAGE: usize = 500;
+/// Within these bounds, a page is as long as the list of objects wanted.
+const PAGE_SIZES: RangeInclusive<usize> = 500..=2000;
+/// From this many objects, a list takes the server long enough to begin it before the render ends.
+const WORTH_READING_AHEAD: usize = 100;
 
 /// Objects as they were when read. One that is not here did not exist.
 #[derive(Default)]
@@ -21,6 +26,10 @@ pub struct Snapshot {
     /// Their conversion webhook is down, which this very run may cure.
     unreadable: HashSet<ObjectId>,
 }
+
+/// The first pages of the long lists that a plan is likely to need, by kind and namespace.
+#[derive(Default)]
+pub struct ReadAhead(HashMap<(Resource, Option<Text>), Page>);
 
 /// The objects of one kind that are wanted from one namespace, or from all.
 struct Listing<'a> {
@@ -34,12 +43,16 @@ type Found<'a> = Vec<(&'a ObjectId, Option<Packed>)>;
 impl Snapshot {
     /// Tries lists across namespaces, then lists in one, then GETs, each for what the one before left unknown.
     /// An object that cannot be read is an error: forbidden is never taken for absent.
-    pub fn read<'a>(cluster: &Cluster, wanted: impl IntoIterator<Item = (&'a ObjectId, &'a Resource)>) -> Result<Self> {
+    pub fn read<'a>(
+        cluster: &Cluster,
+        wanted: impl IntoIterator<Item = (&'a ObjectId, &'a Resource)>,
+        ahead: ReadAhead,
+    ) -> Result<Self> {
         let mut unknown: HashMap<_, _> = wanted.into_iter().collect();
         let mut snapshot = Self::default();
         for choose in [across_namespaces, within_namespaces] {
             let listings = choose(&unknown);
-            let found = cluster.try_each(&listings, |listing| listing.read(cluster))?;
+            let found = cluster.try_each(&listings, |listing| listing.read(cluster, ahead.0.get(&listing.key())))?;
             for (id, live) in found.into_iter().flatten() {
                 unknown.remove(id);
                 snapshot.objects.extend(live.map(|live| (id.clone(), live)));
@@ -76,6 +89,25 @@ impl Snapshot {
     }
 }
 
+impl ReadAhead {
+    /// Guesses that the release will keep the objects that it has. What fails here is asked again if it is needed.
+    pub fn fetch(cluster: &Cluster, inventory: &Inventory) -> Self {
+        let mut kinds: HashMap<_, Vec<_>> = HashMap::new();
+        for id in inventory.iter().map(|entry| &entry.id) {
+            kinds.entry((&id.api_version, &id.kind)).or_default().push(id);
+        }
+        let large = Vec::from_iter(kinds.into_iter().filter(|(_, ids)| ids.len() >= WORTH_READING_AHEAD));
+        let pages = cluster.try_each(&large, |((api_version, kind), ids)| -> cluster::Result<Vec<_>> {
+            let Some(resource) = cluster.resource(api_version, kind)? else { return Ok(Vec::new()) };
+            let wanted = ids.iter().map(|id| (*id, &resource)).collect();
+            let everywhere = across_namespaces(&wanted);
+            let listings = if everywhere.is_empty() { within_namespaces(&wanted) } else { everywhere };
+            listings.iter().map(|listing| Ok((listing.key(), listing.api(cluster).page(None)?))).collect()
+        });
+        Self(pages.into_iter().flatten().flatten().collect())
+    }
+}
+
 fn across_namespaces<'a>(unknown: &HashMap<&'a ObjectId, &'a Resource>) -> Vec<Listing<'a>> {
     let namespaces =
         |listing: &Listing<'a>| listing.wanted.iter().map(|id| &id.namespace).collect::<HashSet<_>>().len();
@@ -100,20 +132,48 @@ fn listings<'a>(
 }
 
 impl<'a> Listing<'a> {
+    fn key(&self) -> (Resource, Option<Text>) {
+        (self.resource.clone(), self.namespace.map(Text::from))
+    }
+
+    fn api(&self, cluster: &'a Cluster) -> Api<'a> {
+        let page_size = self.wanted.len().clamp(*PAGE_SIZES.start(), *PAGE_SIZES.end());
+        cluster.api(self.resource, self.namespace).page_size(page_size)
+    }
+
     /// The wanted objects that the list has settled: all of them, unless it was refused or given up.
-    fn read(&self, cluster: &Cluster) -> cluster::Result<Found<'a>> {
-        let mut budget = ONE_PAGE.max(self.wanted.len() * MOST_READ_PER_WANTED);
-        let (mut missing, mut found) = (self.wanted.clone(), Found::new());
-        let scanned = cluster.api(self.resource, self.namespace).scan(|live| {
-            found.extend(missing.take(&live.id()).map(|id| (id, Some(Packed::new(&live.node)))));
-            budget -= 1;
-            if budget == 0 || missing.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
-        match scanned {
-            Err(error) if error.ends_the_run() => return Err(error),
-            Ok(_) if budget > 0 => found.extend(missing.into_iter().map(|id| (id, None))),
-            _ => {}
+    fn read(&self, cluster: &'a Cluster, first: Option<&Page>) -> cluster::Result<Found<'a>> {
+        let mut found = Found::new();
+        match self.collect(self.api(cluster), first, &mut found) {
+            Err(error) if error.ends_the_run() => Err(error),
+            _ => Ok(found),
         }
-        Ok(found)
+    }
+
+    fn collect(&self, api: Api<'_>, first: Option<&Page>, found: &mut Found<'a>) -> cluster::Result<()> {
+        let (mut missing, mut budget) = (self.wanted.clone(), self.wanted.len() * MOST_READ_PER_WANTED);
+        let mut fetched;
+        let mut page = match first {
+            Some(page) => page,
+            None => {
+                fetched = api.page(None)?;
+                &fetched
+            }
+        };
+        loop {
+            let keep = |live: Object| Some((*self.wanted.get(&live.id())?, Some(Packed::new(&live.node))));
+            for kept in parallel::map(page.items(), |item| api.object(item).map(keep)) {
+                found.extend(kept?.filter(|(id, _)| missing.remove(id)));
+            }
+            budget = budget.saturating_sub(page.items().len());
+            match page.continuation() {
+                None => break,
+                Some(_) if missing.is_empty() || budget == 0 => return Ok(()),
+                continuation => fetched = api.page(continuation)?,
+            }
+            page = &fetched;
+        }
+        found.extend(missing.into_iter().map(|id| (id, None)));
+        Ok(())
     }
 }

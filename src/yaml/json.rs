@@ -15,7 +15,7 @@ pub fn from_json(bytes: &[u8]) -> serde_json::Result<Node> {
 
 /// Compact JSON. A whole float loses its fraction, as it does when Go writes it.
 pub fn to_json(node: &Node) -> String {
-    node.to_string()
+    serde_json::to_string(node).unwrap_or_default()
 }
 
 impl Serialize for Value {

@@ -4,7 +4,8 @@ use super::Situation;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::object::{Object, Order, Secrets};
 use crate::package::{Readiness, Rule};
-use crate::plan::{self, Input, Operation, Plan, Planner};
+use crate::parallel;
+use crate::plan::{self, Input, Operation, Plan, Planner, ReadAhead};
 use crate::release::helm::{self, HelmRelease};
 use crate::release::{self, Record};
 
@@ -123,7 +124,9 @@ fn rendered(
     let mut record = Record::load(cluster, release)?;
     let helm = if options.consent.adopt || !record.is_settled() { helm::find(cluster, release)? } else { None };
     let is_upgrade = record.was_deployed() || helm.is_some();
-    let desired = render(&Situation::new(cluster, record.next_revision(), is_upgrade)?, diagnostics);
+    let situation = Situation::new(cluster, record.next_revision(), is_upgrade)?;
+    let (ahead, desired) =
+        parallel::beside(|| ReadAhead::fetch(cluster, &record.inventory), || render(&situation, diagnostics));
     let Some(Desired { objects, schemas, rules, readiness, secrets, package }) =
         desired.filter(|_| !diagnostics.has_errors())
     else {
@@ -143,7 +146,7 @@ fn rendered(
         None => {}
     }
     Ok(Some(Goal {
-        input: Input { objects, schemas, rules, order, secrets },
+        input: Input { objects, schemas, rules, order, secrets, ahead },
         record,
         helm,
         operation: if is_upgrade { Operation::Upgrade } else { Operation::Install },

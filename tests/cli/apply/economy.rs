@@ -24,6 +24,21 @@ fn unchanged_objects_cost_no_request_of_their_own() {
 }
 
 #[test]
+fn a_list_begun_during_the_render_is_the_only_one_and_settles_every_object() {
+    let maps =
+        |numbers: std::ops::Range<u32>| numbers.map(|n| config_map(&format!("c{n}"), "k: v")).collect::<String>();
+    let sandbox = installed(maps(0..110));
+    sandbox.patch("v1", "ConfigMap", "c7", json!({"data": {"k": null}}));
+    sandbox.delete("v1", "ConfigMap", "c8");
+    sandbox.write("app.yaml", maps(1..111));
+    let mut changes = Vec::new();
+    let requests = sandbox.requests(|| changes = sandbox.plimsoll("diff app app.yaml -o json").exits(1).changes());
+    assert_eq!(changes, ["create ConfigMap c110", "create ConfigMap c8", "delete ConfigMap c0", "update ConfigMap c7"]);
+    let reads = requests.iter().filter(|it| it.resource == "configmaps" && matches!(&*it.verb, "get" | "list"));
+    assert_eq!(reads.count(), 1, "{requests:#?}");
+}
+
+#[test]
 fn drift_is_seen_and_other_peoples_fields_are_not_drift() {
     let sandbox = installed((0..8).map(|n| config_map(&format!("c{n}"), "k: v")).collect::<String>());
     sandbox.patch("v1", "ConfigMap", "c0", json!({"data": {"theirs": "1"}}));
