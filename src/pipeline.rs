@@ -2,11 +2,13 @@
 
 pub mod deploy;
 mod derived;
+mod manifests;
 pub mod offline;
 mod prepare;
 pub mod releases;
 mod renderer;
 mod trace;
 
-pub use prepare::{Prepared, Request, read_crds};
+pub use manifests::read_crds;
+pub use prepare::{Prepared, Request};
 pub use renderer::Renderer;

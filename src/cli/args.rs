@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-pub use groups::{CheckFlags, Connection, ConsentFlags, PackageFlags, RunFlags, ValuesFlags};
+pub use groups::{Connection, ConsentFlags, PackageFlags, RenderFlags, RunFlags, ValuesFlags};
 
 use crate::gitops::Controller;
 use crate::gitops::flux::SourceRef;
@@ -115,7 +115,8 @@ pub fn asks_for_json() -> bool {
     let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let line = format!(" {} ", words.join(" "));
     let has_any = |texts: &[&str]| texts.iter().any(|text| line.contains(&format!(" {text} ")));
-    has_any(&["check", "diff", "apply"]) && has_any(&["-o json", "-ojson", "-o=json", "--output json", "--output=json"])
+    has_any(&["check", "diff", "apply", "install", "upgrade", "rollback", "delete", "uninstall"])
+        && has_any(&["-o json", "-ojson", "-o=json", "--output json", "--output=json"])
 }
 
 const PACKAGE: &str = "A package or chart (directory or .tgz), manifests (file, directory or -), builtin:NAME, \
@@ -128,14 +129,8 @@ pub struct Render {
     pub release: Option<String>,
     #[arg(help = PACKAGE)]
     pub package: Option<String>,
-    #[arg(
-        short,
-        long,
-        value_name = "FORMAT",
-        default_value = "yaml",
-        conflicts_with = "output_dir",
-        help = "The format"
-    )]
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml", conflicts_with = "output_dir")]
     pub output: DataFormat,
     /// Write a file an object, and a kustomization.yaml
     #[arg(long, value_name = "DIR")]
@@ -158,17 +153,8 @@ pub struct Render {
     /// Leave out a chart's hooks
     #[arg(long)]
     pub no_hooks: bool,
-    /// Include the release's namespace
-    #[arg(long)]
-    pub create_namespace: bool,
     #[command(flatten)]
-    pub source: PackageFlags,
-    #[command(flatten)]
-    pub values: ValuesFlags,
-    #[command(flatten)]
-    pub checks: CheckFlags,
-    #[command(flatten)]
-    pub _helm: helm::AlwaysOn,
+    pub rendering: RenderFlags,
 }
 
 /// What `diff` and `apply` share, so that one previews exactly the other.
@@ -178,26 +164,18 @@ pub struct Deploy {
     pub release: String,
     #[arg(help = PACKAGE)]
     pub package: String,
-    /// Create the release's namespace if there is none
-    #[arg(long)]
-    pub create_namespace: bool,
+    #[command(flatten)]
+    pub rendering: RenderFlags,
     #[command(flatten)]
     pub run: RunFlags,
     #[command(flatten)]
     pub consent: ConsentFlags,
-    #[command(flatten)]
-    pub source: PackageFlags,
-    #[command(flatten)]
-    pub values: ValuesFlags,
-    #[command(flatten)]
-    pub checks: CheckFlags,
-    #[command(flatten)]
-    pub _helm: helm::AlwaysOn,
 }
 
 #[derive(Args)]
 pub struct Diff {
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", help = "The format")]
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: DiffFormat,
     /// Compare with an earlier render instead of a cluster
     #[arg(long, value_name = "PATH")]
@@ -259,7 +237,8 @@ pub struct Delete {
 /// For the commands that change a cluster.
 #[derive(Args)]
 pub struct WriteFlags {
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", help = "The format")]
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: TextFormat,
     /// Show the diff and write nothing
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "server",
@@ -284,7 +263,8 @@ pub struct Check {
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", help = "The format")]
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: CheckFormat,
 }
 
@@ -301,7 +281,8 @@ pub struct Values {
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
-    #[arg(short, long, value_name = "FORMAT", default_value = "yaml", help = "The format")]
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     pub output: DataFormat,
     #[command(flatten)]
     pub source: PackageFlags,
@@ -317,7 +298,8 @@ pub struct List {
     /// Print only the names
     #[arg(short = 'q', long)]
     pub short: bool,
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", help = "The format")]
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: TextFormat,
 }
 
@@ -325,7 +307,8 @@ pub struct List {
 pub struct Inspect {
     /// The release's name
     pub release: String,
-    #[arg(short, long, value_name = "FORMAT", default_value = "text", help = "The format")]
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: TextFormat,
 }
 

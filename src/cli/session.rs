@@ -109,10 +109,9 @@ impl<'a> Session<'a> {
         if let Some(json) = &self.json {
             self.ui.print_json(json);
             // A log that keeps only standard error should still say why the run failed.
-            self.report
-                .tally()
-                .filter(|_| exit == Exit::Failed)
-                .inspect(|tally| self.ui.say(&format!("failed: {tally}")));
+            if let Some(tally) = self.report.tally().filter(|_| exit == Exit::Failed) {
+                self.ui.say(&format!("failed: {tally}"));
+            }
         }
         let Some(error) = self.ui.take_failure() else { return exit };
         self.ui.say(&self.report.text(&[Diagnostic::io("write", "standard output".as_ref(), &error)], self.ui.stderr));

@@ -14,7 +14,7 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result, Severity};
 use crate::object::Stage;
 use crate::plan::{self, Action, Change, Operation, Plan};
 use crate::release::{Attempt, Lock, Manifests, ReleaseId};
-use intent::{Intent, Proposal};
+use intent::{Goal, Intent, Proposal};
 
 /// How long a run that has already failed spends on recording that.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -175,7 +175,7 @@ impl<'a> Run<'a, '_> {
             has_waited.set(true);
             on_event(Event::Waiting(&format!("the lock, held by {holder}")));
         });
-        let locked = lock.and_then(|lock| Ok((lock, !has_waited.get() && proposal.record.is_current(cluster)?)));
+        let locked = lock.and_then(|lock| Ok((lock, !has_waited.get() && proposal.goal.record.is_current(cluster)?)));
         match self.outcome.diagnostics.accept(locked) {
             None => Some(proposal),
             Some((_lock, true)) => self.refresh(proposal).map(|proposal| self.execute(proposal)),
@@ -194,20 +194,20 @@ impl<'a> Run<'a, '_> {
             self.outcome.diagnostics.push(error);
             return proposal;
         }
-        let Proposal { planner, plan, record, readiness, .. } = &mut proposal;
+        let Proposal { planner, plan, goal: Goal { record, readiness, .. } } = &mut proposal;
         let on_event = |event: Event<'_>| self.observer.event(event);
         let executor =
             Executor { planner, plan, readiness: self.options.wait.then_some(readiness), on_event: &on_event };
         let report = executor.run(&mut record.inventory, &mut self.outcome.diagnostics);
         if writes {
             self.outcome.report = Some(report);
-            self.finish(&mut proposal);
+            self.finish(&mut proposal.goal);
         }
         proposal
     }
 
     fn begin(&mut self, proposal: &mut Proposal<'_>) -> Result<()> {
-        let Proposal { planner, plan, record, readiness, package, action, .. } = proposal;
+        let Proposal { planner, plan, goal: Goal { record, readiness, package, action, .. } } = proposal;
         let Some(action) = *action else { return record.begin_delete(self.context.cluster) };
         plan.write_ahead(&mut record.inventory);
         let objects = &Vec::from_iter(planner.objects.iter().chain(&planner.hooks));
@@ -216,9 +216,8 @@ impl<'a> Run<'a, '_> {
         Ok(())
     }
 
-    fn finish(&mut self, proposal: &mut Proposal<'_>) {
+    fn finish(&mut self, Goal { record, helm, operation, .. }: &mut Goal) {
         let (cluster, diagnostics) = (self.context.cluster, &mut self.outcome.diagnostics);
-        let Proposal { record, helm, operation, .. } = proposal;
         if !diagnostics.has_errors() {
             let retired = helm.as_ref().map(|helm| helm.retire(cluster)).transpose();
             if let Some(Some(line)) = diagnostics.accept(retired) {

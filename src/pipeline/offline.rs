@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::prepare::{Prepared, read_crds, read_objects};
+use super::Prepared;
+use super::manifests::{read_crds, read_objects};
 use crate::check::{self, Catalog};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::gitops::{Controller, flux};
@@ -12,6 +13,7 @@ use crate::object::{KubeVersion, Object, Order, Secrets, generated};
 use crate::plan::{self, Plan};
 use crate::render::{Capabilities, Context, World};
 
+#[derive(Default)]
 pub struct Options<'a> {
     pub release: &'a str,
     /// Only a namespace that the user gave is written into the objects.

@@ -1,7 +1,8 @@
 //! The start of every command: load a package and its values, and render them.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::manifests::{read_crds, take_kustomizations};
 use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::object::Object;
 use crate::package::{self, Package};
@@ -70,8 +71,7 @@ impl Prepared {
     ) -> Rendered {
         let mut rendered = render::render(&self.package, values, context, host, diagnostics);
         if matches!(self.package, Package::Plain(_)) {
-            let kustomizations = rendered.objects.extract_if(.., |object| configures_kustomize(object));
-            diagnostics.extend(kustomizations.filter_map(|kustomization| unheeded(&kustomization)));
+            take_kustomizations(&mut rendered.objects, diagnostics);
         }
         let is_replaced = |object: &Object| object.is_crd() && self.crds.iter().any(|crd| crd.name() == object.name());
         rendered.objects.retain(|object| !is_replaced(object));
@@ -87,50 +87,4 @@ impl Prepared {
             .zip(self.package.version())
             .map_or("manifests".into(), |(name, version)| format!("{name}-{version}"))
     }
-}
-
-/// The objects in a file, below a directory, or on standard input.
-pub(super) fn read_objects(path: &Path, diagnostics: &mut Diagnostics) -> Vec<Object> {
-    let sources = diagnostics.accept(package::manifests(path)).unwrap_or_default();
-    let mut objects = Object::read(&sources, diagnostics);
-    objects.retain(|object| !configures_kustomize(object));
-    objects
-}
-
-/// Such an object never reaches a server.
-fn configures_kustomize(object: &Object) -> bool {
-    object.group() == "kustomize.config.k8s.io"
-}
-
-/// A kustomization that only lists the files below it, as in an output directory, can be left out. Any other changes
-/// the result.
-fn unheeded(kustomization: &Object) -> Option<Diagnostic> {
-    let is_below = |path: &str| !(path.starts_with('/') || path.contains("..") || path.contains(':'));
-    let is_inert = |key: &str, value: &Node| match key {
-        "resources" => value.items().iter().filter_map(Node::as_str).all(is_below),
-        _ => matches!(key, "apiVersion" | "kind" | "metadata"),
-    };
-    let (key, _) = kustomization.node.fields().find(|(key, value)| !is_inert(key, value))?;
-    let message = format!("plimsoll does not run Kustomize, so `{key}` would be lost");
-    let error = Diagnostic::error("needs-kustomize", message).at(kustomization.node.key_span(key));
-    Some(error.help("pipe `kustomize build DIR` in, and give `-` as the package"))
-}
-
-/// Other kinds are ignored. A later path overrides an earlier one.
-pub fn read_crds(paths: &[PathBuf], diagnostics: &mut Diagnostics) -> Vec<Object> {
-    let mut crds: Vec<Object> = Vec::new();
-    for path in paths {
-        let mut problems = Diagnostics::new();
-        let found: Vec<_> = read_objects(path, &mut problems).into_iter().filter(Object::is_crd).collect();
-        problems.retain(|problem| problem.code != "not-an-object");
-        if found.is_empty() && !problems.has_errors() {
-            let error = Diagnostic::error("no-crds", format!("{} holds no CustomResourceDefinition", path.display()));
-            problems.push(error.help("give a file or directory of CRDs, as YAML or JSON"));
-        }
-        diagnostics.extend(problems);
-        crds.retain(|earlier| found.iter().all(|crd| crd.name() != earlier.name()));
-        crds.extend(found);
-    }
-    crds.iter_mut().for_each(Object::drop_server_fields);
-    crds
 }

@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::Args;
 
 use crate::object::{KubeVersion, Naming, duration};
+use crate::pipeline::{Request, offline};
 use crate::plan::{Consent, Selector};
 use crate::render::Capabilities;
 use crate::{cluster, package, values};
@@ -46,6 +47,41 @@ impl Connection {
             groups: self.groups.clone(),
             timeout: self.timeout,
             concurrency: self.concurrency,
+        }
+    }
+}
+
+// What `render`, `diff` and `apply` share, so that all three see the same objects.
+#[derive(Args)]
+pub struct RenderFlags {
+    /// Add the release's namespace if there is none
+    #[arg(long)]
+    pub create_namespace: bool,
+    #[command(flatten)]
+    source: PackageFlags,
+    #[command(flatten)]
+    values: ValuesFlags,
+    #[command(flatten)]
+    pub checks: CheckFlags,
+    #[command(flatten)]
+    _helm: super::helm::AlwaysOn,
+}
+
+impl RenderFlags {
+    pub fn request<'a>(&'a self, package: &'a str, connection: &Connection) -> Request<'a> {
+        let (source, values) = (self.source.options(connection), self.values.inputs());
+        Request { package, source, values, crds: &self.checks.crds, schemas: &self.checks.schemas }
+    }
+
+    pub fn offline<'a>(&self, release: &'a str, connection: &'a Connection) -> offline::Options<'a> {
+        offline::Options {
+            release,
+            namespace: connection.namespace.as_deref(),
+            capabilities: self.checks.capabilities(),
+            create_namespace: self.create_namespace,
+            skip_crds: self.checks.skip_crds,
+            no_check: self.checks.no_check,
+            ..Default::default()
         }
     }
 }
@@ -132,10 +168,10 @@ impl PackageFlags {
 pub struct CheckFlags {
     /// CRDs to install with the release, in place of the package's of the same name (repeats)
     #[arg(long, value_name = "PATH")]
-    pub crds: Vec<PathBuf>,
+    crds: Vec<PathBuf>,
     /// CRDs that something else installs, only to check against (repeats)
     #[arg(long, value_name = "PATH")]
-    pub schemas: Vec<PathBuf>,
+    schemas: Vec<PathBuf>,
     /// Neither print nor apply CRDs
     #[arg(long)]
     pub skip_crds: bool,
@@ -154,7 +190,7 @@ pub struct CheckFlags {
 }
 
 impl CheckFlags {
-    pub fn capabilities(&self) -> Capabilities {
+    fn capabilities(&self) -> Capabilities {
         Capabilities {
             version: self.kube_version.as_deref().map(Into::into),
             api_versions: self.api_versions.iter().map(Into::into).collect(),

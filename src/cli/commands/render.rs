@@ -8,7 +8,6 @@ use crate::diagnostic::{Diagnostic, Result, count};
 use crate::gitops::{self, Controller, Layout, flux};
 use crate::object::Object;
 use crate::parallel;
-use crate::pipeline::Request;
 use crate::pipeline::offline::{self, Manifests};
 use crate::render::show_only;
 use crate::yaml::{Node, to_yaml};
@@ -26,24 +25,13 @@ pub fn run(args: &Render, session: &mut Session<'_>) -> Result<Exit> {
             return Err(error.help("name a directory, a chart or builtin:NAME, as in `plimsoll render .`"));
         }
     };
-    let request = Request {
-        package,
-        source: args.source.options(&session.connection),
-        values: args.values.inputs(),
-        crds: &args.checks.crds,
-        schemas: &args.checks.schemas,
-    };
+    let request = args.rendering.request(package, &session.connection);
     let Some(prepared) = session.prepare(&request) else { return Ok(Exit::Failed) };
     let options = offline::Options {
-        release,
-        namespace: session.connection.namespace.as_deref(),
-        capabilities: args.checks.capabilities(),
         is_upgrade: args.is_upgrade,
-        create_namespace: args.create_namespace,
-        skip_crds: args.checks.skip_crds,
         no_hooks: args.no_hooks,
-        no_check: args.checks.no_check,
         controller: args.controller,
+        ..args.rendering.offline(release, &session.connection)
     };
     let report = &mut session.report;
     let Some(mut manifests) = offline::render(&prepared, &options, &[], &mut report.secrets, &mut report.diagnostics)
@@ -53,7 +41,7 @@ pub fn run(args: &Render, session: &mut Session<'_>) -> Result<Exit> {
     if args.output_dir.is_some() {
         gitops::warn_of_plain_secrets(&manifests.objects, &manifests.encrypted, &mut report.diagnostics);
     }
-    if args.checks.strict {
+    if args.rendering.checks.strict {
         session.fail_on_warnings();
     }
     if session.has_failed() {

@@ -36,6 +36,11 @@ pub(super) enum Intent<'a> {
 pub(super) struct Proposal<'a> {
     pub planner: Planner<'a>,
     pub plan: Plan,
+    pub goal: Goal,
+}
+
+/// What a run is to the release's record.
+pub(super) struct Goal {
     pub record: Record,
     /// Helm's release of the same name, to be retired.
     pub helm: Option<HelmRelease>,
@@ -46,25 +51,15 @@ pub(super) struct Proposal<'a> {
     pub readiness: Vec<Readiness>,
 }
 
-/// A [`Proposal`] before it is planned.
-struct Goal {
-    input: Input,
-    record: Record,
-    helm: Option<HelmRelease>,
-    operation: Operation,
-    action: Option<release::Action>,
-    package: String,
-    readiness: Vec<Readiness>,
-}
-
 impl Proposal<'_> {
     /// The record alone may need a write: to end a revision that a crash left open, or to let go of an object.
     pub fn writes_anything(&self) -> bool {
+        let Goal { record, helm, operation, .. } = &self.goal;
         self.plan.changes_anything()
-            || self.plan.changes_members_of(&self.record.inventory)
-            || !self.record.is_settled()
-            || self.helm.is_some()
-            || self.operation == Operation::Delete
+            || self.plan.changes_members_of(&record.inventory)
+            || !record.is_settled()
+            || helm.is_some()
+            || *operation == Operation::Delete
     }
 }
 
@@ -80,27 +75,27 @@ impl Intent<'_> {
         context: plan::Context<'a>,
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<Proposal<'a>>> {
-        let goal = match self {
+        let wanted = match self {
             Self::Apply(render) => rendered(context, render, diagnostics)?,
             Self::Rollback(revision) => Some(earlier(context, *revision)?),
             Self::Delete => Some(nothing(context)?),
         };
-        let Some(Goal { input, record, helm, operation, action, package, readiness }) = goal else { return Ok(None) };
-        let (planner, plan) = Planner::plan(context, input, &record.inventory, diagnostics)?;
-        let mut proposal = Proposal { planner, plan, record, helm, operation, action, package, readiness };
+        let Some((input, goal)) = wanted else { return Ok(None) };
+        let (planner, plan) = Planner::plan(context, input, &goal.record.inventory, diagnostics)?;
+        let mut proposal = Proposal { planner, plan, goal };
         if !context.options.no_hooks
             && !proposal.planner.hooks.is_empty()
             && (proposal.writes_anything() || self.changes_hooks(&proposal)?)
         {
-            let planned = proposal.planner.plan_hooks(operation, &mut proposal.plan, diagnostics);
+            let planned = proposal.planner.plan_hooks(proposal.goal.operation, &mut proposal.plan, diagnostics);
             diagnostics.accept(planned);
         }
         Ok(Some(proposal))
     }
 
     /// Whether the hooks differ from the last revision's by more than its number, which is often in their names.
-    fn changes_hooks(&mut self, Proposal { planner, record, .. }: &Proposal<'_>) -> Result<bool> {
-        let cluster = planner.context.cluster;
+    fn changes_hooks(&mut self, Proposal { planner, goal, .. }: &Proposal<'_>) -> Result<bool> {
+        let (cluster, record) = (planner.context.cluster, &goal.record);
         let Some(last) = record.revisions().last() else { return Ok(true) };
         let hooks_of = |objects: Vec<Object>| Vec::from_iter(objects.into_iter().filter(plan::is_hook));
         let recorded = hooks_of(record.manifests(cluster, last)?.objects);
@@ -118,7 +113,7 @@ fn rendered(
     context: plan::Context<'_>,
     render: &mut Render<'_>,
     diagnostics: &mut Diagnostics,
-) -> Result<Option<Goal>> {
+) -> Result<Option<(Input, Goal)>> {
     let plan::Context { cluster, release, options, .. } = context;
     cluster.version()?;
     let mut record = Record::load(cluster, release)?;
@@ -145,34 +140,22 @@ fn rendered(
         Some(helm) => return Err(helm.refusal()),
         None => {}
     }
-    Ok(Some(Goal {
-        input: Input { objects, schemas, rules, order, secrets, ahead },
-        record,
-        helm,
-        operation: if is_upgrade { Operation::Upgrade } else { Operation::Install },
-        action: Some(release::Action::Apply),
-        package,
-        readiness,
-    }))
+    let operation = if is_upgrade { Operation::Upgrade } else { Operation::Install };
+    let goal = Goal { record, helm, operation, action: Some(release::Action::Apply), package, readiness };
+    Ok(Some((Input { objects, schemas, rules, order, secrets, ahead }, goal)))
 }
 
-fn earlier(context: plan::Context<'_>, revision: Option<u32>) -> Result<Goal> {
+fn earlier(context: plan::Context<'_>, revision: Option<u32>) -> Result<(Input, Goal)> {
     let record = Record::load_existing(context.cluster, context.release)?;
     let revision = record.rollback_target(revision)?.clone();
     let release::Stored { objects, order, readiness, secrets } = record.manifests(context.cluster, &revision)?;
-    Ok(Goal {
-        input: Input { objects, order, secrets, ..Input::default() },
-        record,
-        helm: None,
-        operation: Operation::Rollback,
-        action: Some(release::Action::Rollback { to: revision.number }),
-        package: revision.package,
-        readiness,
-    })
+    let (action, package) = (Some(release::Action::Rollback { to: revision.number }), revision.package);
+    let goal = Goal { record, helm: None, operation: Operation::Rollback, action, package, readiness };
+    Ok((Input { objects, order, secrets, ..Input::default() }, goal))
 }
 
 /// A delete wants no object, and of the last revision only its hooks.
-fn nothing(context: plan::Context<'_>) -> Result<Goal> {
+fn nothing(context: plan::Context<'_>) -> Result<(Input, Goal)> {
     let record = Record::load_existing(context.cluster, context.release)?;
     let mut input = Input::default();
     if let Some(last) = record.revisions().last().filter(|_| !context.options.no_hooks) {
@@ -181,13 +164,6 @@ fn nothing(context: plan::Context<'_>) -> Result<Goal> {
         let objects = stored.objects.into_iter().filter(plan::is_hook).collect();
         input = Input { objects, order: stored.order, secrets: stored.secrets, ..input };
     }
-    Ok(Goal {
-        input,
-        record,
-        helm: None,
-        operation: Operation::Delete,
-        action: None,
-        package: String::new(),
-        readiness: Vec::new(),
-    })
+    let (package, readiness) = Default::default();
+    Ok((input, Goal { record, helm: None, operation: Operation::Delete, action: None, package, readiness }))
 }
