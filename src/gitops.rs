@@ -39,7 +39,7 @@ impl Controller {
 
 /// Whether deleting the object could lose data, so that `apply` never prunes it and a controller should not.
 fn must_survive(object: &Object) -> bool {
-    object.is_crd() || object.is_kept() || object.is("", "Namespace") || object.is("", "PersistentVolumeClaim")
+    object.is_crd() || object.reason_to_survive().is_some()
 }
 
 /// `encrypted` are the values that the user keeps encrypted.

@@ -7,11 +7,10 @@ mod hook;
 mod id;
 mod naming;
 mod quantity;
+mod read;
 mod secrets;
 mod stage;
 mod version;
-
-use std::sync::Arc;
 
 pub use crate::diagnostic::{Path, Step};
 pub use hook::{DeletePolicy, HookEvent};
@@ -22,8 +21,8 @@ pub use secrets::{MASK, Secrets};
 pub use stage::{Order, Stage, is_built_in_group};
 pub use version::KubeVersion;
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, Subject, did_you_mean};
-use crate::yaml::{self, Node, Value};
+use crate::diagnostic::{Diagnostic, Result, Span, Subject, did_you_mean};
+use crate::yaml::Node;
 
 /// Metadata that the server sets, and that people paste from live objects.
 const SERVER_SET_METADATA: [&str; 8] = [
@@ -45,10 +44,12 @@ pub struct Object {
 
 impl Object {
     pub fn new(node: Node) -> Result<Self> {
+        const PARTS: &str = "each document needs apiVersion, kind and metadata";
         let invalid = |message: String| Diagnostic::error("not-an-object", message);
         let Some(map) = node.as_map() else {
             let message = format!("expected a Kubernetes object, found a value of type {}", node.type_name());
-            return Err(invalid(message).at(node.span()).help("each document needs apiVersion, kind and metadata"));
+            let help = if node.as_list().is_some() { "make each item a document, as `jq '.[]'` does" } else { PARTS };
+            return Err(invalid(message).at(node.span()).help(help));
         };
         for key in ["apiVersion", "kind"] {
             match map.get(key) {
@@ -56,22 +57,12 @@ impl Object {
                 Some(_) => return Err(invalid(format!("{key} must be text")).at(node.locate(&Path::parse(key)))),
                 None => {
                     let typo = map.keys().find_map(|typed| Some((node.key_span(typed), did_you_mean(typed, [key])?)));
-                    let (span, help) =
-                        typo.unwrap_or((None, "each document needs apiVersion, kind and metadata".into()));
+                    let (span, help) = typo.unwrap_or((None, PARTS.into()));
                     return Err(invalid(format!("the document has no {key}")).at(span.or(node.span())).help(help));
                 }
             }
         }
         Ok(Self { node })
-    }
-
-    /// The objects of some files. A file that cannot be read is reported, and the others are still read.
-    pub fn read(files: &[Arc<Source>], diagnostics: &mut Diagnostics) -> Vec<Self> {
-        let objects = files.iter().flat_map(|file| {
-            let documents = yaml::read_file(file, yaml::Dialect::Manifest, diagnostics);
-            Self::from_documents(diagnostics.accept(documents).unwrap_or_default(), diagnostics)
-        });
-        objects.collect()
     }
 
     /// An object with nothing but its identity.
@@ -80,26 +71,6 @@ impl Object {
         *object.node.slot("metadata").slot("name") = id.name.clone().into();
         id.namespace.iter().for_each(|namespace| object.set_namespace(namespace));
         object
-    }
-
-    /// The objects of some documents, with each `List` replaced by its items.
-    pub fn from_documents(documents: Vec<Node>, diagnostics: &mut Diagnostics) -> Vec<Self> {
-        let mut objects = Vec::with_capacity(documents.len());
-        for mut document in documents {
-            let kind = document["kind"].as_str().unwrap_or_default();
-            let is_list = kind == "List" || (kind.ends_with("List") && document["items"].as_list().is_some());
-            if !is_list {
-                objects.extend(diagnostics.accept(Self::new(document)));
-                continue;
-            }
-            match document.remove("items").unwrap_or_default() {
-                Node { value: Value::List(items), .. } => objects.extend(Self::from_documents(items, diagnostics)),
-                Node { value: Value::Null, .. } => {}
-                other => diagnostics
-                    .push(Diagnostic::error("not-an-object", "a List's items must be a list").at(other.span())),
-            }
-        }
-        objects
     }
 
     pub fn api_version(&self) -> &str {
@@ -165,6 +136,15 @@ impl Object {
         self.annotation("plimsoll/keep") == Some("true") || self.annotation("helm.sh/resource-policy") == Some("keep")
     }
 
+    /// Why the object stays when its release no longer has it, if deleting it could lose data.
+    pub fn reason_to_survive(&self) -> Option<&'static str> {
+        match (self.group(), self.kind()) {
+            ("", "Namespace") => Some("namespaces are never deleted"),
+            ("", "PersistentVolumeClaim") => Some("volume claims are never deleted"),
+            _ => self.is_kept().then_some("it is marked keep"),
+        }
+    }
+
     /// Where to point when speaking of the whole object.
     pub fn span(&self) -> Option<&Span> {
         self.node["kind"].span().or(self.node.span())
@@ -193,6 +173,8 @@ impl From<&Object> for Subject {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::diagnostic::Diagnostics;
+    use crate::yaml;
 
     #[test]
     fn lists_are_unpacked_but_a_kind_that_ends_in_list_is_not() {

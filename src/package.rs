@@ -55,6 +55,8 @@ pub struct Options {
     pub username: Option<String>,
     pub password: Option<SecretString>,
     pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
     pub insecure_skip_tls_verify: bool,
     /// For each download.
     pub timeout: Option<Duration>,

@@ -12,7 +12,7 @@ mod sops;
 mod tests;
 
 pub use file::read;
-pub use layer::{merge, over_defaults};
+pub use layer::{drop_nulls, merge, over_defaults};
 pub use schema::Schema;
 pub use shape::Shape;
 

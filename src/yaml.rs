@@ -5,8 +5,10 @@ mod json;
 mod lenient;
 mod map;
 mod node;
+mod pasted;
 mod read;
 pub mod scalar;
+mod syntax;
 #[cfg(test)]
 mod tests;
 mod write;

@@ -25,7 +25,7 @@ pub fn check(
     let old = old.map(|old| as_read(old, crd, version));
     let (node, pruned) = as_stored(object, old.as_ref(), crd, version, context.namespace);
 
-    if size(&node) > schema::MAX_VALUES {
+    if node.size().0 > schema::MAX_VALUES {
         let message = format!("the object has more than {} values, counting defaults", schema::MAX_VALUES);
         return vec![Diagnostic::error("limit", message)];
     }
@@ -64,10 +64,6 @@ pub fn check(
     found.extend(rules::check(object, &node, context.rules, &broken));
     found.extend(lost_in_storage(object, node, crd, version));
     found
-}
-
-fn size(node: &Node) -> usize {
-    1 + node.items().iter().chain(node.fields().map(|(_, child)| child)).map(size).sum::<usize>()
 }
 
 fn lost_in_storage(object: &Object, mut node: Node, crd: &Crd, version: &CrdVersion) -> Vec<Diagnostic> {

@@ -77,6 +77,11 @@ impl Path {
         self.0.iter().cloned().chain([step.into()]).collect()
     }
 
+    /// The place that `below` names, counted from this one.
+    pub fn concat(&self, below: &Self) -> Self {
+        Self([self.steps(), below.steps()].concat())
+    }
+
     pub fn parent(&self) -> Option<Self> {
         self.0.split_last().map(|(_, parent)| Self(parent.to_vec()))
     }

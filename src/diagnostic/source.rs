@@ -89,9 +89,12 @@ impl Source {
                 .label("the next byte cannot be read")
                 .help("save the file as UTF-8")
         })?;
-        text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n");
+        }
+        // Files that were joined with `cat` bring their marks along.
+        if text.contains('\u{feff}') {
+            text = text.split_inclusive('\n').map(|line| line.trim_start_matches('\u{feff}')).collect();
         }
         Ok(Self::file(name, text))
     }
@@ -221,6 +224,12 @@ mod tests {
         for bytes in [windows.clone().into_bytes(), little(&windows), big(&windows), little(clean), big(clean)] {
             assert_eq!(Source::decode("f", bytes).unwrap().text(), clean);
         }
+    }
+
+    #[test]
+    fn joined_files_lose_their_marks_but_a_text_keeps_its_own() {
+        let joined = "\u{feff}a: 1\r\n\u{feff}b: '\u{feff}'\r\n";
+        assert_eq!(Source::decode("f", joined.into()).unwrap().text(), "a: 1\nb: '\u{feff}'\n");
     }
 
     #[test]

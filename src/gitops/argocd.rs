@@ -57,7 +57,7 @@ pub fn is_annotated(objects: &[Object]) -> bool {
 
 /// Argo CD orders Helm hooks by their weights, which a wave would override.
 fn needs_wave(object: &Object) -> bool {
-    object.annotation("helm.sh/hook").is_none()
+    object.hook().is_none()
 }
 
 fn add_options(object: &mut Object, wanted: &[&str]) {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Layout, must_survive};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::object::{Object, Order, Stage};
+use crate::object::{HookEvent, Object, Order, Stage};
 
 const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";
@@ -175,9 +175,10 @@ enum HookTiming {
 }
 
 fn hook_timing(object: &Object) -> Option<HookTiming> {
-    let events = object.annotation("helm.sh/hook")?;
-    let runs = |when: &str| ["install", "upgrade"].iter().any(|action| events.contains(&format!("{when}-{action}")));
-    Some(match (runs("pre"), runs("post")) {
+    let hook = object.hook()?;
+    let runs = |install, upgrade| hook.runs_on(install) || hook.runs_on(upgrade);
+    let before = runs(HookEvent::PreInstall, HookEvent::PreUpgrade);
+    Some(match (before, runs(HookEvent::PostInstall, HookEvent::PostUpgrade)) {
         (true, _) => HookTiming::Before,
         (_, true) => HookTiming::After,
         _ => HookTiming::Never,

@@ -18,8 +18,8 @@ use crate::yaml::{Map, Node};
 
 /// The deepest nesting of subcharts.
 const MAX_DEPTH: usize = 16;
-/// What each default counts towards the size of the package, since aliases make many of a small file.
-const BYTES_PER_VALUE: usize = 64;
+/// The most subcharts in a release, counting each alias: aliases of charts that have aliases multiply.
+const MAX_SUBCHARTS: usize = 1000;
 
 pub struct Chart {
     pub metadata: Metadata,
@@ -60,6 +60,8 @@ impl Chart {
             return Err(Diagnostic::error("limit", format!("subcharts are nested more than {MAX_DEPTH} deep")));
         }
         let metadata = Metadata::read(all)?;
+        let dependencies = metadata.dependencies().iter().map(|dependency| &dependency.written);
+        dependencies.chain([&metadata.document]).try_for_each(|tree| budget.charge_values(all.root(), tree))?;
         let (mut files, mut templates, mut subchart_names) = (Files::new(all.root()), Vec::new(), BTreeSet::new());
         for (path, bytes) in all.iter() {
             match path.split_once('/') {
@@ -83,8 +85,12 @@ impl Chart {
         // The chart's own oddities are not the user's to fix.
         let read = |source| values::read(&source, values::Dialect::Helm, &mut Diagnostics::new());
         let defaults = all.source("values.yaml")?.map_or(Ok(Map::new().into()), read)?;
-        budget.charge(all.root(), (defaults.size().0 * BYTES_PER_VALUE) as u64)?;
+        budget.charge_values(all.root(), &defaults)?;
         let schema = all.source("values.schema.json")?;
         Ok(Self { metadata, defaults, schema, templates, files, subcharts })
     }
+}
+
+fn too_many_subcharts() -> Diagnostic {
+    Diagnostic::error("limit", format!("the chart uses more than {MAX_SUBCHARTS} subcharts"))
 }

@@ -73,7 +73,9 @@ impl Walk<'_> {
             let path = format!("{prefix}{}", entry.file_name().to_string_lossy());
             let kind = entry.file_type().map_err(unreadable)?;
             let is_directory = kind.is_dir() || (kind.is_symlink() && entry.path().is_dir());
-            if entry.file_name() == ".git" || !wanted(&path, is_directory) {
+            // Emacs marks a file that is being edited with a link, `.#NAME`, that leads nowhere.
+            let is_lock = kind.is_symlink() && entry.file_name().as_encoded_bytes().starts_with(b".#");
+            if entry.file_name() == ".git" || is_lock || !wanted(&path, is_directory) {
                 continue;
             }
             let target = if kind.is_symlink() { self.follow(&entry.path(), &path)? } else { entry.path() };

@@ -5,9 +5,11 @@ use std::ops::Bound;
 use std::sync::Arc;
 
 use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::yaml::Node;
 
 const MAX_BYTES: usize = 100 << 20;
 const MAX_FILES: usize = 20_000;
+const BYTES_PER_VALUE: u64 = 64;
 
 /// Paths are relative to the package and use `/`.
 #[derive(Clone, Debug, Default)]
@@ -94,6 +96,8 @@ pub fn is_manifest(path: &str) -> bool {
 pub struct Budget {
     bytes: u64,
     files: usize,
+    /// The headers and padding of its archives.
+    pub(super) packing: u64,
 }
 
 impl Budget {
@@ -101,6 +105,16 @@ impl Budget {
     pub fn charge(&mut self, package: &str, bytes: u64) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
         self.files += 1;
+        self.check(package)
+    }
+
+    /// Counts a tree that was read from a file, since aliases and short lines make many values of few bytes.
+    pub fn charge_values(&mut self, package: &str, tree: &Node) -> Result<()> {
+        self.bytes += tree.size().0 as u64 * BYTES_PER_VALUE;
+        self.check(package)
+    }
+
+    fn check(&self, package: &str) -> Result<()> {
         if self.bytes <= MAX_BYTES as u64 && self.files <= MAX_FILES {
             return Ok(());
         }
@@ -108,9 +122,6 @@ impl Budget {
         Err(Diagnostic::error("limit", message)
             .help("remove what it does not need; a chart can list that in .helmignore"))
     }
-
-    /// No archive within the budget unpacks to more, with its headers and padding.
-    pub const MAX_ARCHIVE_BYTES: u64 = (MAX_BYTES + MAX_FILES * 2048) as u64;
 }
 
 #[cfg(test)]

@@ -1,17 +1,18 @@
 //! Downloads that are bounded in size and time, with errors that never show a password.
 
 use std::io::Read;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::{Certificate, StatusCode, Url};
+use reqwest::blocking::{Client, ClientBuilder, RequestBuilder, Response};
+use reqwest::{Certificate, Identity, StatusCode, Url};
 use secrecy::ExposeSecret;
 
 use super::Options;
 use super::credentials::Login;
 use crate::diagnostic::{Diagnostic, Result, Source};
 
-const MAX_DOWNLOAD_BYTES: usize = 100 << 20;
+pub const MAX_DOWNLOAD_BYTES: usize = 100 << 20;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// The code of an error after which the cache may answer instead.
@@ -31,12 +32,15 @@ impl Http {
         )]
         rustls::crypto::ring::default_provider().install_default().ok();
         let timeout = options.timeout();
+        let identity =
+            options.cert_file.as_deref().map(|file| identity(file, options.key_file.as_deref())).transpose()?;
         let builder = || {
-            Client::builder()
+            let builder = Client::builder()
                 .user_agent(concat!("plimsoll/", env!("CARGO_PKG_VERSION")))
                 .timeout(timeout)
                 .connect_timeout(CONNECT_TIMEOUT)
-                .tls_danger_accept_invalid_certs(options.insecure_skip_tls_verify)
+                .tls_danger_accept_invalid_certs(options.insecure_skip_tls_verify);
+            identity.iter().cloned().fold(builder, ClientBuilder::identity)
         };
         let authorities = options.ca_file.as_deref().map(authorities).transpose()?.unwrap_or_default();
         let client = builder().tls_certs_merge(authorities.clone()).build();
@@ -55,13 +59,17 @@ impl Http {
     }
 
     pub fn get(&self, url: &Url, login: Option<&Login>) -> Result<Vec<u8>> {
-        self.body(self.send(self.request(url, login), url)?, url)
+        self.body(self.send(self.request(url, login), url)?, url, MAX_DOWNLOAD_BYTES)
     }
 
     pub fn send(&self, request: RequestBuilder, url: &Url) -> Result<Response> {
         request.send().map_err(|error| {
             let reason = if error.is_timeout() { "it did not answer in time".into() } else { cause(&error) };
-            let (code, help) = if reason.contains("certificate") {
+            let (code, help) = if error.is_timeout() && !error.is_connect() {
+                (UNREACHABLE, "check the address and HTTPS_PROXY, or raise --timeout")
+            } else if reason.contains("CertificateRequired") {
+                ("download", "give a client certificate with --cert-file and --key-file")
+            } else if reason.contains("certificate") {
                 ("download", "name its certificate authority with --ca-file")
             } else if reason.contains("corrupt message") {
                 ("download", "if the server has no TLS, write http://, or add --plain-http for oci://")
@@ -73,7 +81,7 @@ impl Http {
     }
 
     /// The body of a successful response.
-    pub fn body(&self, mut response: Response, url: &Url) -> Result<Vec<u8>> {
+    pub fn body(&self, mut response: Response, url: &Url, max_bytes: usize) -> Result<Vec<u8>> {
         let (status, url) = (response.status(), shown(url));
         let answered = |code| Diagnostic::error(code, format!("{url} answered {status}"));
         match status {
@@ -84,29 +92,41 @@ impl Http {
             }
             _ => return Err(answered(if status.is_server_error() { UNREACHABLE } else { "download" })),
         }
-        let too_large = || Diagnostic::error("limit", format!("{url} is larger than {} MiB", MAX_DOWNLOAD_BYTES >> 20));
+        let too_large = || Diagnostic::error("limit", format!("{url} is larger than {} MiB", max_bytes >> 20));
         let broke_off =
             |reason: &str| Diagnostic::error("download", format!("the download of {url} broke off: {reason}"));
-        if response.content_length().is_some_and(|length| length > MAX_DOWNLOAD_BYTES as u64) {
+        if response.content_length().is_some_and(|length| length > max_bytes as u64) {
             return Err(too_large());
         }
         let (started, mut body, mut chunk) = (Instant::now(), Vec::new(), vec![0; 64 << 10]);
         loop {
-            match response.read(&mut chunk).map_err(|error| broke_off(&cause(&error)))? {
+            let read = response.read(&mut chunk);
+            if started.elapsed() >= self.timeout {
+                return Err(broke_off("it took longer than --timeout"));
+            }
+            match read.map_err(|error| broke_off(&cause(&error)))? {
                 0 => return Ok(body),
-                _ if started.elapsed() > self.timeout => return Err(broke_off("it took longer than --timeout")),
-                length if body.len() + length > MAX_DOWNLOAD_BYTES => return Err(too_large()),
+                length if body.len() + length > max_bytes => return Err(too_large()),
                 length => body.extend(&chunk[..length]),
             }
         }
     }
 }
 
-fn authorities(path: &std::path::Path) -> Result<Vec<Certificate>> {
+fn authorities(path: &Path) -> Result<Vec<Certificate>> {
     Certificate::from_pem_bundle(&Source::read_bytes(path)?)
         .ok()
         .filter(|certificates| !certificates.is_empty())
         .ok_or_else(|| Diagnostic::error("download", format!("{} holds no PEM certificate", path.display())))
+}
+
+/// The key may be in the certificate's file.
+fn identity(certificate: &Path, key: Option<&Path>) -> Result<Identity> {
+    let parts = [certificate].into_iter().chain(key).map(Source::read_bytes).collect::<Result<Vec<_>>>()?;
+    Identity::from_pem(&parts.join(&b'\n')).map_err(|_| {
+        Diagnostic::error("download", format!("cannot use {} as a client certificate", certificate.display()))
+            .help("give --cert-file a PEM certificate, and --key-file its unencrypted PEM key")
+    })
 }
 
 pub fn parse_url(text: &str) -> Result<Url> {

@@ -1,6 +1,6 @@
 //! Pulls a chart from an OCI registry.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use reqwest::blocking::Response;
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LINK, WWW_AUTHENTICATE};
@@ -20,6 +20,8 @@ const MANIFEST: &str =
     "application/vnd.oci.image.manifest.v1+json, application/vnd.docker.distribution.manifest.v2+json";
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 const MAX_TAG_PAGES: usize = 1000;
+/// A manifest, a token, or all the pages of tags. Parsed, JSON takes many times its size.
+const MAX_JSON_BYTES: usize = 8 << 20;
 
 /// `oci://HOST/PATH[:TAG][@DIGEST]`.
 #[derive(Debug, PartialEq)]
@@ -62,7 +64,7 @@ pub fn pull(text: &str, version: Option<&str>, options: &Options) -> Result<Vec<
     }
     let mut registry = Registry::new(&reference, options)?;
     let manifest = match &reference.digest {
-        Some(digest) => cache::fetch(digest, &name, || registry.get(&format!("manifests/{digest}")))?,
+        Some(digest) => cache::fetch(digest, &name, || registry.get(&format!("manifests/{digest}"), MAX_JSON_BYTES))?,
         None => registry.manifest(reference.tag, version, &name)?,
     };
     let manifest = yaml::from_json(&manifest).unwrap_or_default();
@@ -73,7 +75,7 @@ pub fn pull(text: &str, version: Option<&str>, options: &Options) -> Result<Vec<
         Diagnostic::error("package-not-found", format!("{name} is not a Helm chart"))
             .help("it may be a container image")
     })?;
-    cache::fetch(&digest, &name, || registry.get(&format!("blobs/{digest}")))
+    cache::fetch(&digest, &name, || registry.get(&format!("blobs/{digest}"), http::MAX_DOWNLOAD_BYTES))
 }
 
 enum Authorization {
@@ -102,52 +104,60 @@ impl<'a> Registry<'a> {
     }
 
     fn manifest(&mut self, tag: Option<&str>, version: Option<&str>, name: &str) -> Result<Vec<u8>> {
-        // A tag cannot hold `+`, so Helm writes `_`.
-        let mut by_tag = |tag: &str| self.get(&format!("manifests/{}", tag.replace('+', "_")));
         if let Some(tag) = tag {
-            return by_tag(tag);
+            return self.tagged(tag);
         }
         if let Some(exact) = version.filter(|version| version.parse::<Version>().is_ok()) {
-            match by_tag(exact) {
+            match self.tagged(exact) {
                 Err(error) if error.code == "package-not-found" => {}
                 result => return result,
             }
         }
         let tags = self.tags()?;
-        let chosen = choose(name, tags.iter().map(|tag| (tag.as_str(), tag)), version)?;
-        self.get(&format!("manifests/{}", chosen.replace('+', "_")))
+        self.tagged(choose(name, tags.iter().map(|tag| (tag.as_str(), tag)), version)?)
     }
 
-    fn tags(&mut self) -> Result<Vec<String>> {
-        let (mut tags, mut url) = (Vec::new(), self.url("tags/list")?);
+    /// A tag cannot hold `+`, so Helm writes `_`.
+    fn tagged(&mut self, version: &str) -> Result<Vec<u8>> {
+        self.get(&format!("manifests/{}", version.replace('+', "_")), MAX_JSON_BYTES)
+    }
+
+    fn tags(&mut self) -> Result<BTreeSet<String>> {
+        let (mut tags, mut bytes, mut url) = (BTreeSet::new(), 0, self.url("tags/list")?);
         for _ in 0..MAX_TAG_PAGES {
             let response = self.send(&url)?;
             let link = response.headers().get(LINK).and_then(|link| link.to_str().ok()?.split(['<', '>']).nth(1));
             let next = link.and_then(|link| url.join(link).ok()).filter(|next| next.origin() == url.origin());
-            let page = yaml::from_json(&self.body(response, &url)?).unwrap_or_default();
+            let page = self.body(response, &url, MAX_JSON_BYTES)?;
+            bytes += page.len();
+            if bytes > MAX_JSON_BYTES {
+                break;
+            }
+            let page = yaml::from_json(&page).unwrap_or_default();
             tags.extend(page["tags"].items().iter().filter_map(Node::as_str).map(|tag| tag.replace('_', "+")));
             let Some(next) = next else { return Ok(tags) };
             url = next;
         }
-        Err(Diagnostic::error("limit", format!("{} lists more than {MAX_TAG_PAGES} pages of tags", self.host))
-            .help("give an exact --version"))
+        let message =
+            format!("{} lists more than {MAX_TAG_PAGES} pages or {} MiB of tags", self.host, MAX_JSON_BYTES >> 20);
+        Err(Diagnostic::error("limit", message).help("give an exact --version"))
     }
 
     fn url(&self, path: &str) -> Result<Url> {
         http::parse_url(&format!("{}{path}", self.base))
     }
 
-    fn get(&mut self, path: &str) -> Result<Vec<u8>> {
+    fn get(&mut self, path: &str, max_bytes: usize) -> Result<Vec<u8>> {
         let url = self.url(path)?;
         let response = self.send(&url)?;
         let stated =
             response.headers().get("docker-content-digest").and_then(|digest| Digest::parse(digest.to_str().ok()?));
-        let body = self.body(response, &url)?;
+        let body = self.body(response, &url, max_bytes)?;
         stated.map_or(Ok(()), |digest| digest.verify(&body, url.as_str())).map(|()| body)
     }
 
-    fn body(&self, response: Response, url: &Url) -> Result<Vec<u8>> {
-        self.http.body(response, url).map_err(|error| match error.code {
+    fn body(&self, response: Response, url: &Url, max_bytes: usize) -> Result<Vec<u8>> {
+        self.http.body(response, url, max_bytes).map_err(|error| match error.code {
             "login" => error.help(format!(
                 "check the chart's name, and log in with `docker login {0}` or `helm registry login {0}`, or give --username and --password",
                 self.host
@@ -201,7 +211,8 @@ impl<'a> Registry<'a> {
                 self.http.request(&url, login)
             }
         };
-        let answer = yaml::from_json(&self.body(self.http.send(request, &url)?, &url)?).unwrap_or_default();
+        let answer =
+            yaml::from_json(&self.body(self.http.send(request, &url)?, &url, MAX_JSON_BYTES)?).unwrap_or_default();
         let token = answer["token"].as_str().or(answer["access_token"].as_str());
         token.map(SecretString::from).ok_or_else(|| refused("gave no token"))
     }

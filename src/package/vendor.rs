@@ -46,6 +46,13 @@ enum Edit {
     Remove(String),
 }
 
+impl Edit {
+    fn path(&self) -> &str {
+        let (Self::Write(path, _) | Self::Keep(path) | Self::Remove(path)) = self;
+        path
+    }
+}
+
 /// Changes nothing unless every download arrived and was verified.
 pub fn vendor(directory: &Path, options: &Options, diagnostics: &mut Diagnostics) -> Vec<Vendored> {
     let edits = if directory.join("package.yaml").exists() {
@@ -62,8 +69,7 @@ pub fn vendor(directory: &Path, options: &Options, diagnostics: &mut Diagnostics
 }
 
 fn perform(directory: &Path, edit: Edit) -> Result<Vendored> {
-    let (Edit::Write(name, _) | Edit::Keep(name) | Edit::Remove(name)) = &edit;
-    let path = directory.join(name);
+    let path = directory.join(edit.path());
     if let Some(link) = path.parent().filter(|parent| *parent != directory && parent.is_symlink()) {
         return Err(
             Diagnostic::error("unsafe-path", format!("{} is a link", link.display())).help("make it a directory")

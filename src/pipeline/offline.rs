@@ -125,7 +125,8 @@ pub fn check(options: &CheckOptions<'_>, secrets: &mut Secrets, diagnostics: &mu
             .push(error.help(format!("`plimsoll render {}` renders it and checks the result", package.display())));
         return 0;
     }
-    let objects: Vec<_> = options.paths.iter().flat_map(|path| read_objects(path, diagnostics)).collect();
+    let objects = options.paths.iter().flat_map(|path| read_objects(path, diagnostics));
+    let objects: Vec<_> = objects.filter(|object| !flux::is_stage(object)).collect();
     if objects.is_empty() && !diagnostics.has_errors() {
         diagnostics.push(Diagnostic::warning("no-objects", "there are no manifests to check"));
     }

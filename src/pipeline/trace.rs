@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::{Prepared, offline};
 use crate::check;
-use crate::diagnostic::{Diagnostic, Diagnostics, Path, Subject};
+use crate::diagnostic::{Diagnostic, Diagnostics, Path, Span, Subject};
 use crate::object::Object;
 use crate::package::Package;
 use crate::render::{self, Context, Host};
@@ -29,7 +29,7 @@ impl Prepared {
     pub fn blame(&self, context: &Context, host: &dyn Host, diagnostics: &mut Diagnostics) {
         if !matches!(self.package, Package::Plain(_)) {
             self.trace(context, host, diagnostics);
-            drop_echoes(diagnostics);
+            drop_echoes(&self.values.node, diagnostics);
         }
     }
 
@@ -88,12 +88,25 @@ fn is_worth_tracing(diagnostic: &Diagnostic) -> bool {
 }
 
 /// A value that the values schema refuses is often refused again in the object that it went into.
-fn drop_echoes(diagnostics: &mut Diagnostics) {
-    let place = |found: &Diagnostic| found.span.as_ref().map(|span| (Arc::as_ptr(span.source()), span.range()));
-    let is_refusal = |found: &&Diagnostic| matches!(found.code, "invalid-value" | "unknown-value" | "missing-value");
-    let refused: HashSet<_> = diagnostics.iter().filter(is_refusal).filter_map(place).collect();
-    let is_echo = |found: &Diagnostic| found.object.is_some() || found.code == "unused-value";
-    diagnostics.retain(|found| !is_echo(found) || place(found).is_none_or(|place| !refused.contains(&place)));
+fn drop_echoes(values: &Node, diagnostics: &mut Diagnostics) {
+    let place = |span: &Span| (Arc::as_ptr(span.source()), span.range());
+    let (mut refused, mut around) = (HashSet::new(), HashSet::new());
+    for refusal in
+        diagnostics.iter().filter(|it| matches!(it.code, "invalid-value" | "unknown-value" | "missing-value"))
+    {
+        refused.extend(refusal.span.as_ref().map(place));
+        for outer in std::iter::successors(refusal.field.clone(), Path::parent) {
+            around.extend(values.locate(&outer).map(place).zip(outer.steps().last().cloned()));
+        }
+    }
+    diagnostics.retain(|found| {
+        let Some(place) = found.span.as_ref().map(place) else { return true };
+        // A package's rule can name a list, but not the item at fault.
+        let ruled =
+            found.field.as_ref().and_then(|field| field.steps().last()).filter(|_| found.code == "package-rule");
+        let is_same = (found.object.is_some() || found.code == "unused-value") && refused.contains(&place);
+        !is_same && !ruled.is_some_and(|key| around.contains(&(place, key.clone())))
+    });
 }
 
 /// The diagnostics about fields that do not point into the values yet, errors first.

@@ -17,15 +17,13 @@ pub(super) type Leaver = (Entry, Option<Resource>);
 
 /// Why `live` must not be deleted although its entry has no manifest.
 pub fn reason_to_keep(entry: &Entry, live: &Object, release: &ReleaseId) -> Option<&'static str> {
-    match (live.group(), live.kind()) {
-        _ if !entry.owns(release, live) => Some(match live.annotation(release::ANNOTATION) {
-            Some(owner) if owner != release.to_string() => "it now belongs to another release",
-            _ => "it is no longer the object that the release made",
-        }),
-        ("", "Namespace") => Some("namespaces are never deleted"),
-        ("", "PersistentVolumeClaim") => Some("volume claims are never deleted"),
-        _ => live.is_kept().then_some("it is marked keep"),
+    if entry.owns(release, live) {
+        return live.reason_to_survive();
     }
+    Some(match live.annotation(release::ANNOTATION) {
+        Some(owner) if owner != release.to_string() => "it now belongs to another release",
+        _ => "it is no longer the object that the release made",
+    })
 }
 
 impl Planner<'_> {

@@ -8,6 +8,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::parse::is_true;
 use crate::diagnostic::{Span, Text};
 use crate::object::Object;
 use crate::yaml::Node;
@@ -279,10 +280,6 @@ fn compare_metadata(old: &Object, new: &Object, comparison: &mut Comparison) {
             comparison.push(None, &after[key], CrdChange::new(Aspect::Other, effect, Risk::Safe, detail));
         }
     }
-}
-
-fn is_true(node: &Node) -> bool {
-    node.as_bool() == Some(true)
 }
 
 /// The server drops `false`, `""` and `[]` from a CRD, so they equal an absent key.

@@ -21,12 +21,22 @@ pub fn load(name: &str, dialect: Dialect, secrets: &mut Secrets, warnings: &mut 
         return Err(Diagnostic::error("io", "values are not read from URLs")
             .help("download the file first, or pipe it in: curl -fsSL URL | plimsoll … -f -"));
     }
-    let source = Source::read(name.as_ref())?;
+    let source = without_heading(Source::read(name.as_ref())?);
     let mut documents = documents(&source, dialect, warnings)?;
     if documents.iter().any(sops::is_encrypted) {
         documents = sops::decrypt(&source, &documents, dialect, secrets)?;
     }
     merged(documents)
+}
+
+/// `helm get values` prints a heading that would read as a key. It becomes a comment, so that no line moves.
+fn without_heading(source: Arc<Source>) -> Arc<Source> {
+    match source.text().lines().next() {
+        Some("USER-SUPPLIED VALUES:" | "COMPUTED VALUES:") => {
+            Source::file(source.name(), format!("# {}", source.text()))
+        }
+        _ => source,
+    }
 }
 
 /// Reads the text of a values file, such as a package's defaults. The result is always a map.
@@ -46,21 +56,21 @@ impl From<Dialect> for yaml::Dialect {
 fn documents(source: &Arc<Source>, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
     let mut documents = yaml::read_file(source, dialect.into(), warnings)?;
     if dialect == Dialect::Helm {
-        drop_after_end_markers(source, &mut documents, warnings);
+        drop_unseparated(source, &mut documents, warnings);
     }
     Ok(documents)
 }
 
-/// Helm cuts a file at each `---` and reads only the first document of each piece.
-fn drop_after_end_markers(source: &Source, documents: &mut Vec<Node>, warnings: &mut Diagnostics) {
+/// Helm cuts a file at each `---` and reads only the first document of each piece, not one after `...`.
+fn drop_unseparated(source: &Source, documents: &mut Vec<Node>, warnings: &mut Diagnostics) {
     let mut previous_start = None;
     documents.retain(|document| {
         let start = document.span().map_or(0, |span| span.range().start);
         let since = previous_start.replace(start).and_then(|previous| source.text().get(previous..start));
         let is_read = since.is_none_or(|text| text.contains("\n---"));
         if !is_read {
-            let warning = Diagnostic::warning("lost-value", "as in Helm, a chart does not see what follows `...`");
-            warnings.push(warning.at(document.span()).help("write `---` in place of `...`"));
+            let warning = Diagnostic::warning("lost-value", "as in Helm, a chart does not see this document");
+            warnings.push(warning.at(document.span()).help("put a line `---` before it"));
         }
         is_read
     });

@@ -22,7 +22,7 @@ impl<'a> Shape<'a> {
     fn expand(root: Option<&'a Schema>, mut schemas: Vec<&'a Node>) -> Self {
         let mut done = 0;
         while let Some(&schema) = schemas.get(done).filter(|_| schemas.len() < MAX_SCHEMAS) {
-            let referred = root.zip(schema["$ref"].as_str()).and_then(|(root, to)| follow(root.document(), to));
+            let referred = root.zip(schema["$ref"].as_str()).and_then(|(root, to)| root.follow(to));
             let combined = ["allOf", "anyOf", "oneOf"].into_iter().flat_map(|keyword| schema[keyword].items());
             let conditional = ["then", "else"].into_iter().filter_map(|keyword| schema.get(keyword));
             schemas.extend(referred.into_iter().chain(combined).chain(conditional));
@@ -35,7 +35,7 @@ impl<'a> Shape<'a> {
         let children = self.schemas.iter().filter_map(|schema| match step {
             Step::Key(key) => schema["properties"]
                 .get(key)
-                .or_else(|| self.root?.pattern_property(schema, key))
+                .or_else(|| self.root?.matching(&schema["patternProperties"], key).next())
                 .or_else(|| schema.get("additionalProperties").filter(|other| other.as_map().is_some())),
             Step::Index(index) => {
                 let listed = ["prefixItems", "items"].into_iter().find_map(|tuple| schema[tuple].items().get(*index));
@@ -87,12 +87,4 @@ impl<'a> Shape<'a> {
             types.any(|allowed| allowed.as_str() == Some(name)) || listed.any(|value| value.type_name() == name)
         })
     }
-}
-
-/// Follows a reference inside the document, such as `#/$defs/port`.
-fn follow<'a>(document: &'a Node, reference: &str) -> Option<&'a Node> {
-    reference.strip_prefix('#')?.split('/').skip(1).try_fold(document, |node, token| {
-        node.get(&token.replace("~1", "/").replace("~0", "~"))
-            .or_else(|| node.items().get(token.parse::<usize>().ok()?))
-    })
 }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::read::{self, MAX_COPIED_BYTES, MAX_COPIED_NODES, MAX_DEPTH, MAX_NODES};
+use super::syntax::syntax_error;
 use crate::diagnostic::{Diagnostic, Result, Source, Text};
 
 #[derive(Clone)]
@@ -58,7 +59,7 @@ impl<'a> Reader<'a> {
     fn next(&mut self) -> Result<(Event<'a>, Range<usize>)> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => Ok((event, span.byte_range().unwrap_or_default())),
-            Some(Err(error)) => Err(read::syntax_error(self.source, 0, &error)),
+            Some(Err(error)) => Err(syntax_error(self.source, 0, &error)),
             None => Ok((Event::stream_end(), 0..0)),
         }
     }

@@ -1,11 +1,13 @@
-//! Respells what Go's YAML parser accepts and the specification does not. No byte moves, so positions still hold.
+//! Respells what Go's YAML parser accepts and the specification does not. Every value stays at its position.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use granit_parser::{ErrorKind, Event, ScanError};
+use serde_json::value::RawValue;
 
-use super::read::parser;
-use crate::diagnostic::Diagnostic;
+use super::read::{MAX_NODES, parser};
+use crate::diagnostic::{Diagnostic, Source, Span};
 
 /// Each repair reads the text again.
 const MAX_REPAIRS: usize = 32;
@@ -45,12 +47,41 @@ pub fn respell(text: &str, error: &Diagnostic) -> Option<String> {
                 tabs.push(untab(&mut text, start)?);
                 continue;
             }
+            ErrorKind::UnknownQuotedScalarEscape => {
+                let respelt = unescape_apostrophes(after)?;
+                text.replace_range(at..at + respelt.len(), &respelt);
+                continue;
+            }
             _ => return None,
         };
         let spaces = Some(" ".repeat(blank.len())).filter(|spaces| text[blank.clone()] != *spaces)?;
         text.replace_range(blank, &spaces);
     }
     None
+}
+
+/// The double-quoted scalar that starts `text`, with `'` for each `\'`, and then a space for each byte saved.
+fn unescape_apostrophes(text: &str) -> Option<String> {
+    let (mut chars, mut scalar, mut saved) = (text.strip_prefix('"')?.chars(), String::from('"'), 0);
+    loop {
+        match chars.next()? {
+            '"' => return (saved > 0).then(|| format!("{scalar}\"{}", " ".repeat(saved))),
+            '\\' if chars.as_str().starts_with('\'') => saved += 1,
+            '\\' => scalar.extend(['\\', chars.next()?]),
+            c => scalar.push(c),
+        }
+    }
+}
+
+/// Each value of a file that holds several in JSON with nothing between them, as `jq` prints them and kubectl reads.
+pub fn json_stream(file: &Arc<Source>) -> Option<Vec<Span>> {
+    let mut values = serde_json::Deserializer::from_str(file.text()).into_iter::<&RawValue>();
+    let mut spans = Vec::new();
+    while let Some(value) = values.next().filter(|_| spans.len() <= MAX_NODES) {
+        let object = value.ok().map(RawValue::get).filter(|json| json.starts_with('{'))?;
+        spans.push(file.span(values.byte_offset() - object.len()..values.byte_offset()));
+    }
+    (spans.len() > 1).then_some(spans)
 }
 
 /// Turns the tabs that indent a run of lines into spaces. Returns the range from the first to the last of them.
@@ -94,6 +125,7 @@ mod tests {
             ("a: \"b\"#é\nc: [d]# e\nf: |# g\n  h\n", "{a: b, c: [d], f: \"h\\n\"}"),
             ("a:\n  b:\n  |-\n    c\n  d: e\n", "{a: {b: c, d: e}}"),
             ("a:\n  b: {\n\t\"c\": [\n\t\t1]\n}\n", "{a: {b: {c: [1]}}}"),
+            (r#"{"a\'s": "\'b\\' \"c\'", d: e}"#, r#"{"a's": "'b\\' \"c'", d: e}"#),
         ] {
             assert_eq!(parse(text), parse(meaning), "{text}");
         }

@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, StrInput, Tag};
+use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
-use super::{Entry, Map, Node, Value, lenient, scalar};
+use super::syntax::syntax_error;
+use super::{Entry, Map, Node, Value, lenient, pasted, scalar};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, Text};
 
 /// The deepest nesting of maps and lists.
@@ -40,12 +41,34 @@ pub fn read(source: &Arc<Source>, dialect: Dialect, warnings: &mut Diagnostics) 
     read_part(&source.span(0..source.text().len()), dialect, warnings)
 }
 
-/// Like [`read`], for a whole file. Helm and kubectl end its last line, which shows in a final block scalar.
-pub fn read_file(file: &Arc<Source>, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
-    if file.text().ends_with('\n') {
-        return read(file, dialect, warnings);
+/// Like [`read`], for a file as people save it. A mistake that leaves it readable is added to `diagnostics`.
+pub fn read_file(file: &Arc<Source>, dialect: Dialect, diagnostics: &mut Diagnostics) -> Result<Vec<Node>> {
+    // Helm and kubectl end its last line, which shows in a final block scalar.
+    if !file.text().ends_with('\n') {
+        return read_file(&Source::new(file.kind(), file.name(), format!("{}\n", file.text())), dialect, diagnostics);
     }
-    read(&Source::new(file.kind(), file.name(), format!("{}\n", file.text())), dialect, warnings)
+    let before = diagnostics.len();
+    let documents = read(file, dialect, diagnostics).or_else(|error| {
+        let parts = (error.code == "yaml-syntax").then(|| lenient::json_stream(file)).flatten().ok_or(error)?;
+        diagnostics.truncate(before);
+        read_stream(&parts, dialect, diagnostics)
+    })?;
+    pasted::review(file.text(), &documents, diagnostics);
+    Ok(documents)
+}
+
+fn read_stream(parts: &[Span], dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
+    let (mut documents, mut nodes) = (Vec::new(), 0);
+    for part in parts {
+        for document in read_part(part, dialect, warnings)? {
+            nodes += document.size().0;
+            documents.push(document);
+        }
+        if nodes > MAX_NODES {
+            return Err(too_many_values(part));
+        }
+    }
+    Ok(documents)
 }
 
 /// Like [`read`], for a part of a text.
@@ -165,8 +188,7 @@ impl<'a> Reader<'a> {
             return Err(too_deep(&span));
         }
         if self.nodes > MAX_NODES {
-            let message = format!("the file holds more than {MAX_NODES} values");
-            return Err(Diagnostic::error("limit", message).at(&span).help("split it into several files"));
+            return Err(too_many_values(&span));
         }
         let anchor = event.anchor_id();
         let node = match event {
@@ -337,6 +359,11 @@ pub fn duplicate_key(first: &Entry, map: &Map) -> Diagnostic {
         .help("remove one, or join them")
 }
 
+fn too_many_values(span: &Span) -> Diagnostic {
+    let message = format!("the file holds more than {MAX_NODES} values");
+    Diagnostic::error("limit", message).at(span).help("split it into several files")
+}
+
 pub(super) fn too_many_copies() -> Diagnostic {
     let message = format!("aliases expand to more than {MAX_COPIED_NODES} values or {} MiB", MAX_COPIED_BYTES >> 20);
     Diagnostic::error("limit", message).help("look for aliases of anchors that hold aliases")
@@ -344,46 +371,4 @@ pub(super) fn too_many_copies() -> Diagnostic {
 
 pub(super) fn too_deep(span: &Span) -> Diagnostic {
     Diagnostic::error("limit", format!("maps and lists are nested more than {MAX_DEPTH} deep")).at(span)
-}
-
-/// Whether the span's line, or the one before it, has U+00A0 where YAML needs a space.
-fn follows_no_break_space(span: &Span) -> bool {
-    let lines = span.source().text()[..span.whole_line().range().end].lines();
-    let is_mistyped =
-        |line: &str| line.contains(":\u{a0}") || line.trim_start_matches([' ', '-']).starts_with('\u{a0}');
-    lines.rev().take(2).any(is_mistyped)
-}
-
-pub(super) fn syntax_error(source: &Arc<Source>, start: usize, error: &ScanError) -> Diagnostic {
-    let marker = error.marker();
-    let offset = marker.byte_offset().or_else(|| source.text().char_indices().nth(marker.index()).map(|(at, _)| at));
-    let offset = offset.map_or(source.text().len(), |offset| start + offset);
-    let span = source.span(offset..offset + 1);
-    let help = match error.kind() {
-        ErrorKind::RecursionLimitExceeded => return too_deep(&span),
-        _ if span.whole_line().text().starts_with("```") => "remove this line, which is Markdown's and not YAML's",
-        _ if follows_no_break_space(&span) => {
-            "this line or the one above has a no-break space, as text from a web page does; type a space in its place"
-        }
-        ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation => {
-            "indent with spaces"
-        }
-        ErrorKind::UnknownAnchor => {
-            "put text that starts with `*` in quotes; an alias needs an anchor earlier in its document"
-        }
-        ErrorKind::UnexpectedCharacter { .. } if span.text().starts_with(char::is_control) => {
-            "remove this control character, or write it as an escape in double quotes"
-        }
-        ErrorKind::UnexpectedCharacter { .. } => "put the text in quotes",
-        ErrorKind::MappingValueNotAllowed => "check this line's indentation, and put text that holds `: ` in quotes",
-        ErrorKind::UnknownQuotedScalarEscape => "write a backslash as `\\\\`, or use single quotes",
-        ErrorKind::UnclosedQuotedScalar | ErrorKind::UnclosedFlowCollection { .. } => "close it",
-        _ => "check the indentation, the quotes and the brackets here and on the line above",
-    };
-    // The parser's words for these quote the text, which may be a secret.
-    let reason = match error.kind() {
-        ErrorKind::UnknownAnchor => "an alias names no anchor".into(),
-        _ => error.info(),
-    };
-    Diagnostic::error("yaml-syntax", format!("invalid YAML: {reason}")).at(&span).help(help)
 }

@@ -129,7 +129,8 @@ fn a_machine_health_check_needs_units_and_keeps_an_empty_selector() {
     assert_eq!(objects("machine-health-check", &values("3h"))[0]["spec"], spec);
     render("machine-health-check", &values("3h")).stderr_has("warning");
     for timeout in ["3", "'3'", "1h30"] {
-        render("machine-health-check", &values(timeout)).exits(2).stderr_has("add a unit").stderr_has("values.yaml:4");
+        let output = render("machine-health-check", &values(timeout)).exits(2).stderr_has("values.yaml:4");
+        assert_eq!(output.stderr.matches("add a unit").count(), 1, "{output}");
     }
     render("machine-health-check", "checks: {a: {metadata: {nodeStartupTimeout: 10m}}}")
         .exits(2)

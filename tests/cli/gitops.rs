@@ -364,3 +364,10 @@ fn what_templates_make_of_an_encrypted_value_is_masked_too() {
         }
     }
 }
+
+#[test]
+fn a_directory_for_flux_passes_a_strict_check() {
+    let scratch = with_example();
+    scratch.plimsoll("render web v1 -n prod --for flux --output-dir out").ok();
+    scratch.plimsoll("check out --strict").ok().stderr_has("Checked 3 objects");
+}

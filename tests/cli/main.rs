@@ -19,6 +19,7 @@ mod limits;
 mod packages;
 mod project;
 mod releases;
+mod saved;
 mod sources;
 mod support;
 mod values;

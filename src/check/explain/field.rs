@@ -38,7 +38,7 @@ fn follow(root: &Node, mut rest: &str) -> Path {
         let Some(child) = node.step(&step) else { break };
         node = child;
     }
-    path.steps().iter().chain(Path::parse(rest).steps()).cloned().collect()
+    path.concat(&Path::parse(rest))
 }
 
 fn next_step<'t>(node: &Node, text: &'t str) -> Option<(Step, &'t str)> {

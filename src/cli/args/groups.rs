@@ -140,6 +140,12 @@ pub struct PackageFlags {
     /// Trust the certificates in this file too
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
+    /// A client certificate for the repository or registry
+    #[arg(long, value_name = "FILE")]
+    cert_file: Option<PathBuf>,
+    /// That certificate's key
+    #[arg(long, value_name = "FILE", requires = "cert_file")]
+    key_file: Option<PathBuf>,
     /// Do not verify the server's certificate
     #[arg(long)]
     insecure_skip_tls_verify: bool,
@@ -157,6 +163,8 @@ impl PackageFlags {
             username: self.username.clone(),
             password: self.password.clone().map(Into::into),
             ca_file: self.ca_file.clone(),
+            cert_file: self.cert_file.clone(),
+            key_file: self.key_file.clone(),
             insecure_skip_tls_verify: self.insecure_skip_tls_verify,
             timeout: Some(connection.timeout),
         }

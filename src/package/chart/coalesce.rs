@@ -2,6 +2,7 @@
 
 use super::Instance;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::values::drop_nulls;
 use crate::yaml::{Entry, Map, Node};
 
 const GLOBAL: &str = "global";
@@ -61,17 +62,12 @@ fn underlay_node(value: &mut Node, default: &Node, nulls: Nulls) {
 
 fn add(values: &mut Map, default: &Entry, nulls: Nulls) {
     let mut entry = default.clone();
-    if nulls == Nulls::Keep || drop_nulls(&mut entry.node) {
+    if nulls == Nulls::Delete {
+        drop_nulls(&mut entry.node);
+    }
+    if nulls == Nulls::Keep || !entry.node.is_null() {
         values.insert_entry(entry);
     }
-}
-
-/// Whether the node itself stays. Nulls inside lists do.
-fn drop_nulls(node: &mut Node) -> bool {
-    if let Some(map) = node.as_map_mut() {
-        map.retain(|_, child| drop_nulls(child));
-    }
-    !node.is_null()
 }
 
 fn subchart_values<'a>(values: &'a mut Map, name: &str) -> Result<&'a mut Map> {

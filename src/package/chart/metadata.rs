@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+use super::{MAX_SUBCHARTS, too_many_subcharts};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, Text};
 use crate::package::Files;
 use crate::package::semver::Version;
@@ -28,7 +29,7 @@ pub struct Metadata {
     pub annotations: Option<BTreeMap<Text, Text>>,
     /// Helm evaluates no condition below a chart that has no such list.
     pub declared_dependencies: Option<Vec<Dependency>>,
-    document: Node,
+    pub(super) document: Node,
 }
 
 pub struct Maintainer {
@@ -130,7 +131,11 @@ impl Dependency {
     }
 
     fn list(document: &Node) -> Result<Option<Vec<Self>>> {
-        let dependencies = list(document, "dependencies")?.iter().map(Self::parse).collect::<Result<Vec<_>>>()?;
+        let written = list(document, "dependencies")?;
+        if let Some(excess) = written.get(MAX_SUBCHARTS) {
+            return Err(too_many_subcharts().at(excess.span()));
+        }
+        let dependencies = written.iter().map(Self::parse).collect::<Result<Vec<_>>>()?;
         Ok(Some(dependencies).filter(|_| !field(document, "dependencies").is_null()))
     }
 

@@ -3,19 +3,16 @@
 use std::borrow::Cow;
 
 use super::coalesce::{Nulls, coalesce, underlay};
-use super::{Chart, Dependency, Import};
+use super::{Chart, Dependency, Import, MAX_SUBCHARTS, too_many_subcharts};
 use crate::diagnostic::{Diagnostic, Result, Text};
 use crate::package::semver::satisfies;
 use crate::yaml::{self, Map, Node};
 
-/// Aliases of charts that have aliases multiply.
-const MAX_INSTANCES: usize = 1000;
 /// Each subchart gets a copy of its defaults and of the globals above it, several times over.
 const MAX_COPIED_VALUES: usize = 5_000_000;
 
-#[derive(Default)]
 struct Spent {
-    instances: usize,
+    subcharts: usize,
     values: usize,
 }
 
@@ -25,10 +22,9 @@ impl Spent {
         if self.values <= MAX_COPIED_VALUES {
             return Ok(());
         }
-        Err(Diagnostic::error(
-            "limit",
-            format!("giving the subcharts their values takes more than {MAX_COPIED_VALUES} copies"),
-        ))
+        let message = format!("giving the subcharts their values takes more than {MAX_COPIED_VALUES} copies");
+        Err(Diagnostic::error("limit", message)
+            .help("every subchart gets a copy of `global`; keep large data out of it"))
     }
 }
 
@@ -41,7 +37,7 @@ pub struct Instance<'a> {
     pub chart: &'a Chart,
     /// The alias, or else the chart's name.
     pub name: Text,
-    pub dependencies: Vec<Dependency>,
+    pub dependencies: Vec<&'a Dependency>,
     /// Whether `dependencies` were judged by their conditions, and go by their aliases.
     pub judged: bool,
     pub children: Vec<Instance<'a>>,
@@ -53,7 +49,10 @@ impl Chart {
     pub fn resolve(&self, overrides: &Node) -> Result<(Instance<'_>, Node)> {
         let mut values = overrides.as_map().cloned().unwrap_or_default();
         let mut root = Instance::new(self, &self.metadata.name);
-        let mut spent = Spent::default();
+        let mut spent = Spent { subcharts: root.count() - 1, values: 0 };
+        if spent.subcharts > MAX_SUBCHARTS {
+            return Err(too_many_subcharts());
+        }
         root.select(&values, "", &mut spent)?;
         root.import(&mut spent)?;
         root.fill(&mut values, Nulls::Delete, &mut spent)?;
@@ -66,7 +65,7 @@ impl<'a> Instance<'a> {
         Self {
             chart,
             name: name.clone(),
-            dependencies: chart.metadata.dependencies().to_vec(),
+            dependencies: chart.metadata.dependencies().iter().collect(),
             judged: false,
             children: chart.subcharts.iter().map(|chart| Self::new(chart, &chart.metadata.name)).collect(),
             defaults: chart.defaults.as_map().map(Cow::Borrowed).unwrap_or_default(),
@@ -99,14 +98,14 @@ impl<'a> Instance<'a> {
         let provides = |chart: &Chart, dependency: &Dependency| {
             chart.metadata.name == dependency.name && satisfies(&chart.metadata.version, &dependency.version)
         };
-        self.children.retain(|child| !declared.iter().any(|dependency| provides(child.chart, dependency)));
+        let is_declared = |child: &mut Self| declared.iter().any(|dependency| provides(child.chart, dependency));
+        spent.subcharts -= self.children.extract_if(.., is_declared).map(|child| child.count()).sum::<usize>();
         for dependency in declared {
             let Some(chart) = self.chart.subcharts.iter().find(|chart| provides(chart, dependency)) else { continue };
             let child = Self::new(chart, dependency.key());
-            spent.instances += child.count();
-            if spent.instances > MAX_INSTANCES {
-                let message = format!("the chart uses more than {MAX_INSTANCES} subcharts");
-                return Err(Diagnostic::error("limit", message).at(dependency.span.as_ref()));
+            spent.subcharts += child.count();
+            if spent.subcharts > MAX_SUBCHARTS {
+                return Err(too_many_subcharts().at(dependency.span.as_ref()));
             }
             self.children.push(child);
         }
@@ -117,7 +116,7 @@ impl<'a> Instance<'a> {
         let is_on = |dependency: &Dependency| is_enabled(dependency, &values, prefix);
         self.children
             .retain(|child| declared.iter().all(|dependency| *dependency.key() != child.name || is_on(dependency)));
-        self.dependencies.retain(is_on);
+        self.dependencies.retain(|dependency| is_on(dependency));
         self.judged = true;
         self.children.iter_mut().try_for_each(|child| {
             let prefix = format!("{prefix}{}.", child.name);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::demands::{Demands, is_required};
-use crate::schema::{Additional, Schema, Type};
+use crate::schema::{Schema, Type};
 use crate::yaml::{Map, Node, to_yaml};
 
 const COMMENT_WIDTH: usize = 110;
@@ -161,10 +161,6 @@ fn convert(schema: &Schema) -> Node {
         // Null is how a values file unsets a value.
         out.insert("type", types.iter().map(|ty| ty.name()).chain(["null"]).map(Node::from).collect::<Vec<_>>());
     }
-    let values = match &schema.additional {
-        Additional::Schema(values) => Some(convert(values)),
-        _ => None,
-    };
     let properties = schema.properties.iter().map(|(name, field)| (name.clone(), convert(field)));
     let keywords = [
         ("description", schema.description.clone().map(Node::from)),
@@ -173,7 +169,7 @@ fn convert(schema: &Schema) -> Node {
         ("examples", (!schema.allowed.is_empty()).then(|| schema.allowed.clone().into())),
         ("items", schema.items.as_deref().map(convert)),
         ("properties", (!schema.properties.is_empty()).then(|| Node::map(properties))),
-        ("additionalProperties", values),
+        ("additionalProperties", schema.values().map(convert)),
     ];
     for (keyword, value) in keywords {
         value.into_iter().for_each(|value| out.insert(keyword, value));

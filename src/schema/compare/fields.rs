@@ -2,6 +2,7 @@
 
 use super::{Aspect, CrdChange, Effect, Risk, effect_of, is_true, is_unset, past_tense, same, shorten, transition};
 use crate::diagnostic::{Path, Span, count};
+use crate::schema::OBJECT_FIELDS;
 use crate::yaml::Node;
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
@@ -205,7 +206,7 @@ impl Walk {
         let (before, after) = (&old["properties"], &new["properties"]);
         // The server keeps these whether or not the schema lists them.
         let is_resource = self.path.is_root() || (is_true(&old[EMBEDDED]) && is_true(&new[EMBEDDED]));
-        let implicit = |key: &str| is_resource && matches!(key, "apiVersion" | "kind" | "metadata");
+        let implicit = |key: &str| is_resource && OBJECT_FIELDS.contains(&key);
         for (key, field) in after.fields() {
             self.inside(key, after.key_span(key), |walk| match before.get(key).or(map_values(old)) {
                 Some(earlier) => walk.schema(earlier, field),

@@ -32,7 +32,7 @@ impl Lint<'_> {
         for mut fault in faults.into_iter().filter(Diagnostic::is_error) {
             let (path, inside) = (path.join("default"), fault.field.take().unwrap_or_default());
             fault.message = format!("{} is invalid: {}", brief(&path), fault.message);
-            self.report(path.steps().iter().chain(inside.steps()).cloned().collect(), fault);
+            self.report(path.concat(&inside), fault);
         }
     }
 

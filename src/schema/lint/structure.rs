@@ -57,7 +57,7 @@ impl Lint<'_> {
         self.declared_outside(schema, schema, &path);
         for mut diagnostic in rules::lint(schema, self.version) {
             let below = diagnostic.field.take().unwrap_or_default();
-            self.report(path.steps().iter().chain(below.steps()).cloned().collect(), diagnostic);
+            self.report(path.concat(&below), diagnostic);
         }
     }
 

@@ -161,7 +161,7 @@ impl Validator<'_> {
         };
         let is_usable = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');
         let below = field_path::resolve(rule.text("fieldPath"), shape).unwrap_or_default();
-        let field: Path = self.path.steps().iter().chain(below.steps()).cloned().collect();
+        let field = self.path.concat(&below);
         let message = match [computed.trim(), rule.text("message").trim()].into_iter().find(is_usable) {
             Some(text) if field.is_root() => text.to_owned(),
             Some(text) => format!("{field}: {text}"),

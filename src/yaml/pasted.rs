@@ -1,0 +1,71 @@
+//! Finds text that is valid YAML but does not mean what it looks like, as pasting from a page or a chat leaves it.
+
+use super::Node;
+use crate::diagnostic::{Diagnostic, Diagnostics, Severity, Span, Step};
+
+const CODE: &str = "pasted-text";
+
+/// A mistake that changes the structure is an error. One inside a value could be meant, and is a warning.
+pub fn review(text: &str, documents: &[Node], diagnostics: &mut Diagnostics) {
+    if text.is_ascii() && !text.trim_start().starts_with('{') {
+        return;
+    }
+    for document in documents {
+        document.walk(&mut |path, node| {
+            let keys = node.as_map().into_iter().flat_map(|map| map.entries());
+            diagnostics.extend(keys.filter_map(|entry| in_key(entry.key_span.as_ref()?)));
+            // A CRD's prose is its author's, and may hold anything.
+            let is_prose = matches!(path.steps().last(), Some(Step::Key(key)) if key == "description");
+            if node.as_str().is_some() && !is_prose {
+                diagnostics.extend(node.span().and_then(|span| in_value(span, node)));
+            }
+        });
+    }
+}
+
+fn in_key(span: &Span) -> Option<Diagnostic> {
+    let (message, help) = match span.text() {
+        text if text.starts_with("//") && text.contains('\n') => {
+            ("JSON has no comments, so this is read as part of a key", "remove it, or start it with `#`")
+        }
+        text => at_the_edges(text)?,
+    };
+    Some(Diagnostic::error(CODE, message).at(span).help(help))
+}
+
+fn in_value(span: &Span, node: &Node) -> Option<Diagnostic> {
+    let text = node.as_str().filter(|text| !text.is_ascii() && is_unquoted(span))?;
+    let after_word = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._/-".contains(c));
+    let (severity, (message, help)) = if after_word.starts_with(":\u{a0}") || text.starts_with("-\u{a0}") {
+        (Severity::Error, ("a no-break space makes this one text, not a key or an item", "type a space in its place"))
+    } else if after_word.starts_with('：') && after_word != text {
+        (Severity::Warning, ("a full-width colon makes this one text, not a key", "type `: ` in its place"))
+    } else {
+        (Severity::Warning, at_the_edges(text)?)
+    };
+    Some(Diagnostic::new(severity, CODE, message).at(span).help(format!("{help}, or put the text in quotes")))
+}
+
+/// In quotes or in a block, text is surely text. A block's span starts on the line after its `|` or `>`.
+fn is_unquoted(span: &Span) -> bool {
+    let before = span.source().text()[..span.range().start].trim_end();
+    let is_first_on_its_line = before.len() < span.whole_line().range().start;
+    let line_before = is_first_on_its_line.then(|| before.rsplit('\n').next()).flatten();
+    let last_word = line_before.and_then(|line| line.split(" #").next()?.split_whitespace().next_back());
+    !span.text().starts_with(['"', '\'']) && !last_word.is_some_and(|word| word.starts_with(['|', '>']))
+}
+
+fn at_the_edges(text: &str) -> Option<(&'static str, &'static str)> {
+    const INVISIBLE: [char; 8] =
+        ['\u{a0}', '\u{2002}', '\u{2003}', '\u{200b}', '\u{200e}', '\u{202f}', '\u{3000}', '\u{feff}'];
+    const CURLY: [char; 5] = ['“', '”', '„', '‘', '’'];
+    if text.starts_with(INVISIBLE) || text.ends_with(INVISIBLE) {
+        Some(("this starts or ends with an invisible character, such as a no-break space", "retype the blank there"))
+    } else if text.starts_with(CURLY) && text.ends_with(CURLY) {
+        Some(("curly quotes do not quote, so they become part of the text", "type straight quotes in their place"))
+    } else if text.starts_with("– ") || text.starts_with("— ") || text.starts_with("• ") {
+        Some(("only a hyphen starts an item of a list", "type `- ` in its place"))
+    } else {
+        None
+    }
+}

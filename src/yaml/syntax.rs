@@ -1,0 +1,87 @@
+//! Words a syntax error, with the fix for whatever most likely caused it.
+
+use std::sync::Arc;
+
+use granit_parser::{ErrorKind, ScanError};
+
+use super::read::too_deep;
+use crate::diagnostic::{Diagnostic, Source, Span};
+
+/// `start` is where the parsed part of the source begins.
+pub fn syntax_error(source: &Arc<Source>, start: usize, error: &ScanError) -> Diagnostic {
+    let marker = error.marker();
+    let offset = marker.byte_offset().or_else(|| source.text().char_indices().nth(marker.index()).map(|(at, _)| at));
+    let offset = offset.map_or(source.text().len(), |offset| start + offset);
+    let span = source.span(offset..offset + 1);
+    let reason = match error.kind() {
+        ErrorKind::RecursionLimitExceeded => return too_deep(&span),
+        // The parser's words for this quote the text, which may be a secret.
+        ErrorKind::UnknownAnchor => "an alias names no anchor".into(),
+        _ => error.info(),
+    };
+    let invalid = |reason: &str| Diagnostic::error("yaml-syntax", format!("invalid YAML: {reason}"));
+    match foreign_line(&span) {
+        Some((line, reason, help)) => invalid(reason).at(&line).help(help),
+        None => invalid(&reason).at(&span).help(fix(error.kind(), &span)),
+    }
+}
+
+/// The line of the error and the one above it: the parser often stops a line late.
+fn last_lines(span: &Span) -> impl Iterator<Item = Span> {
+    let above = |line: &Span| line.range().start.checked_sub(1).map(|end| span.source().span(end..end).whole_line());
+    std::iter::successors(Some(span.whole_line()), above).take(2)
+}
+
+/// A line that came along from git, a terminal or a web page, with what it is and what to do.
+fn foreign_line(span: &Span) -> Option<(Span, &'static str, &'static str)> {
+    last_lines(span).chain([span.source().span(0..0).whole_line()]).find_map(|line| {
+        let text = line.text();
+        let starts = |openings: &[&str]| openings.iter().any(|opening| text.starts_with(opening));
+        let is_rule = !matches!(text.trim(), "" | "-") && text.trim().chars().all(|c| matches!(c, '-' | '–' | '—'));
+        let (reason, help) = match () {
+            () if starts(&["<<<<<<< ", "=======", ">>>>>>> "]) => {
+                ("this is a merge conflict's marker", "keep one side of the conflict, and remove the markers")
+            }
+            () if starts(&["```"]) => ("this line is Markdown", "remove it"),
+            () if starts(&["$ ", "cat <<", "kubectl "]) => ("this line is a shell command", "remove it"),
+            () if starts(&["<!DOCTYPE", "<!doctype", "<html"]) => ("this is a web page", "download the raw file"),
+            () if text.trim_start().starts_with("// ") => ("this is not a comment", "start a comment with `#`"),
+            () if is_rule && text.trim_end() != "---" => {
+                ("this line does not separate documents", "write exactly `---`, at the start of the line")
+            }
+            () => return None,
+        };
+        Some((line, reason, help))
+    })
+}
+
+fn fix(kind: &ErrorKind, span: &Span) -> &'static str {
+    let has_no_break_space = |line: Span| {
+        line.text().contains(":\u{a0}") || line.text().trim_start_matches([' ', '-']).starts_with('\u{a0}')
+    };
+    match kind {
+        _ if last_lines(span).any(has_no_break_space) => {
+            "this line or the one above has a no-break space, as text from a web page does; type a space in its place"
+        }
+        _ if span.whole_line().text().contains("\u{1b}[") => "these are a terminal's colours; save the output without",
+        _ if span.whole_line().text().matches('\0').count() > 1 => {
+            "this part is UTF-16, as PowerShell's `>>` appends it; save the whole file as UTF-8"
+        }
+        ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation => {
+            "indent with spaces"
+        }
+        ErrorKind::UnknownAnchor => {
+            "put text that starts with `*` in quotes; an alias needs an anchor earlier in its document"
+        }
+        ErrorKind::UnexpectedCharacter { .. } if span.text().starts_with(char::is_control) => {
+            "remove this control character, or write it as an escape in double quotes"
+        }
+        ErrorKind::UnexpectedCharacter { .. } => "put the text in quotes",
+        ErrorKind::MappingValueNotAllowed => "check this line's indentation, and put text that holds `: ` in quotes",
+        ErrorKind::UnclosedQuotedScalar | ErrorKind::UnclosedFlowCollection { .. } => "close it",
+        ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape => {
+            "write a backslash as `\\\\`, or use single quotes"
+        }
+        _ => "check the indentation, the quotes and the brackets here and on the line above",
+    }
+}
