@@ -1,11 +1,12 @@
 //! The only code that speaks to an API server. Every call blocks; tokio stays inside.
 
 mod api;
+mod client;
 mod config;
-mod credentials;
 mod discovery;
 mod error;
 mod pace;
+mod tls;
 mod transport;
 mod watch;
 

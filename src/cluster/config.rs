@@ -7,7 +7,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
 use kube::{Client, Config};
 
 use super::error::root_cause;
-use super::{Options, credentials};
+use super::{Options, client};
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 
 /// A client, and the URL of its server.
@@ -16,9 +16,6 @@ pub(super) async fn client(options: &Options) -> Result<(Client, String)> {
         Some(kubeconfig) => select_context(kubeconfig, options.context.as_deref()).await?,
         None => in_cluster()?,
     };
-    config.default_retry = false;
-    config.connect_timeout = None;
-    config.write_timeout = None;
     // On loopback, compressing a list takes the server longer than sending it.
     config.disable_compression |= is_loopback(&config.cluster_url);
     if options.user.is_some() || !options.groups.is_empty() {
@@ -26,7 +23,7 @@ pub(super) async fn client(options: &Options) -> Result<(Client, String)> {
         config.auth_info.impersonate_groups = Some(options.groups.clone());
     }
     let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-    let client = credentials::client(config).map_err(|error| {
+    let client = client::build(config).map_err(|error| {
         Diagnostic::error("kubeconfig", format!("cannot load the credentials for {server}: {}", root_cause(&*error)))
     })?;
     Ok((client, server))

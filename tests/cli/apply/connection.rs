@@ -1,10 +1,11 @@
 //! Kubeconfigs, impersonation, and servers that misbehave.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::config_map;
@@ -47,27 +48,49 @@ fn an_exec_plugin_supplies_the_token_and_runs_once() {
 #[test]
 fn a_client_certificate_signed_by_plain_openssl_is_accepted() {
     let (sandbox, mut kubeconfig) = sandbox();
-    let openssl = |line| sandbox.run(std::path::Path::new("openssl"), line).ok();
-    openssl("req -newkey rsa:2048 -nodes -keyout user.key -out user.csr -subj /CN=user");
-    openssl("x509 -req -in user.csr -signkey user.key -out user.crt");
-    kubeconfig["users"][0]["user"] =
-        json!({"token": "$NS", "client-certificate": "user.crt", "client-key": "user.key"});
+    let openssl = |line: &str| sandbox.run(std::path::Path::new("openssl"), line).ok();
+    let plane = sandbox.plane.dir.display();
+    openssl("req -newkey rsa:2048 -nodes -keyout user.key -out user.csr -subj /CN=user/O=system:masters");
+    openssl(&format!("x509 -req -in user.csr -CA {plane}/client-ca.crt -CAkey {plane}/sa.key -out user.crt"));
+    kubeconfig["users"][0]["user"] = json!({"client-certificate": "user.crt", "client-key": "user.key"});
     sandbox.write("config", kubeconfig.to_string()).plimsoll("diff app app.yaml --kubeconfig ./config").exits(1);
 }
 
 #[test]
-fn a_proxy_url_is_tunnelled_through() {
+fn a_key_that_is_not_the_certificates_is_refused() {
+    let (sandbox, mut kubeconfig) = sandbox();
+    let identity = || rcgen::generate_simple_self_signed(["user".into()]).unwrap();
+    sandbox.write("user.crt", identity().cert.pem()).write("user.key", identity().signing_key.serialize_pem());
+    kubeconfig["users"][0]["user"] = json!({"client-certificate": "user.crt", "client-key": "user.key"});
+    sandbox.write("config", kubeconfig.to_string());
+    sandbox.plimsoll("diff app app.yaml --kubeconfig ./config").exits(2).stderr_has("not that of its certificate");
+}
+
+#[test]
+fn the_server_must_have_the_name_and_the_authority_that_the_kubeconfig_gives() {
+    let (sandbox, kubeconfig) = sandbox();
+    let diff_with = |key: &str, value: Value| {
+        let mut changed = kubeconfig.clone();
+        changed["clusters"][0]["cluster"][key] = value;
+        sandbox.write("config", changed.to_string()).plimsoll("diff app app.yaml --kubeconfig ./config")
+    };
+    diff_with("tls-server-name", "kubernetes.default".into()).exits(1);
+    diff_with("tls-server-name", "other.example.com".into()).exits(2).stderr_has("not valid for name");
+    let stranger = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap().cert.pem();
+    diff_with("certificate-authority-data", BASE64_STANDARD.encode(stranger).into()).exits(2).stderr_has("certificate");
+}
+
+/// Runs a diff through a proxy that opens with `greet`, and returns what that gave for the first connection.
+fn through_proxy(scheme: &str, greet: fn(&mut TcpStream) -> String) -> String {
     let (sandbox, mut kubeconfig) = sandbox();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let cluster = &mut kubeconfig["clusters"][0]["cluster"];
-    cluster["proxy-url"] = format!("http://{}", listener.local_addr().unwrap()).into();
+    cluster["proxy-url"] = format!("{scheme}://me:p%40ss@{}", listener.local_addr().unwrap()).into();
     let server = cluster["server"].as_str().unwrap().replace("https://", "");
-    let (sender, tunnels) = std::sync::mpsc::channel();
+    let (sender, greetings) = std::sync::mpsc::channel();
     std::thread::spawn(move || {
         for mut client in listener.incoming().flatten() {
-            let head = BufReader::new(&client).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
-            sender.send(head.collect::<Vec<_>>()[0].contains(&format!("CONNECT {server}"))).unwrap();
-            client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+            sender.send(greet(&mut client).replace(&server, "SERVER")).unwrap();
             let upstream = TcpStream::connect(&server).unwrap();
             for (from, to) in [(&client, &upstream), (&upstream, &client)] {
                 let (mut from, mut to) = (from.try_clone().unwrap(), to.try_clone().unwrap());
@@ -76,7 +99,34 @@ fn a_proxy_url_is_tunnelled_through() {
         }
     });
     sandbox.write("config", kubeconfig.to_string()).plimsoll("diff app app.yaml --kubeconfig ./config").exits(1);
-    assert_eq!(tunnels.try_recv(), Ok(true));
+    greetings.try_recv().unwrap()
+}
+
+#[test]
+fn an_http_proxy_is_tunnelled_through() {
+    let head = through_proxy("http", |client| {
+        let head = BufReader::new(&*client).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+        let head = head.collect::<Vec<_>>().join("\n");
+        client.write_all(b"HTTP/1.1 200 OK\r\n\r\n").unwrap();
+        head
+    });
+    assert!(head.starts_with("CONNECT SERVER") && head.contains(&BASE64_STANDARD.encode("me:p@ss")), "{head}");
+}
+
+#[test]
+fn a_socks_proxy_is_tunnelled_through() {
+    let login = through_proxy("socks5", |client| {
+        let mut exchange = |reply: &[u8]| {
+            let mut message = [0; 600];
+            let length = client.read(&mut message).unwrap();
+            client.write_all(reply).unwrap();
+            String::from_utf8_lossy(&message[..length]).into_owned()
+        };
+        // The replies choose a password, accept it, and report the connection made.
+        let [_, login, _] = [&[5, 2][..], &[1, 0], &[5, 0, 0, 1, 0, 0, 0, 0, 0, 0]].map(&mut exchange);
+        login
+    });
+    assert_eq!(login, "\u{1}\u{2}me\u{4}p@ss");
 }
 
 #[test]
