@@ -96,6 +96,12 @@ fn part(first: char, chars: &mut std::str::Chars, negation: char) -> Option<Part
 
 /// Follows every way through the pattern at once, so that no pattern takes exponential time.
 fn matches(parts: &[Part], path: &str) -> bool {
+    // Most paths fail on the fixed text at either end.
+    let differs = |(part, c): (&Part, char)| if let Part::Char(fixed) = part { Some(*fixed != c) } else { None };
+    let (start, end) = (parts.iter().zip(path.chars()), parts.iter().rev().zip(path.chars().rev()));
+    if start.map_while(differs).chain(end.map_while(differs)).any(|differs| differs) {
+        return false;
+    }
     let skip_stars = |reached: &mut [bool]| {
         for (at, part) in parts.iter().enumerate() {
             reached[at + 1] |= reached[at] && matches!(part, Part::WithinName | Part::Anything);

@@ -19,6 +19,8 @@ use crate::yaml::{self, Node};
 use report::Report;
 
 const LOCATION: &str = "file:///values.schema.json";
+/// A longer text could hold more values than the YAML reader allows.
+const MOST_READ_QUICKLY: usize = 4 << 20;
 
 pub struct Schema {
     document: Node,
@@ -32,8 +34,21 @@ pub struct Schema {
 impl Schema {
     /// Rendering never touches the network, so a `$ref` to another document allows anything, with a warning.
     pub fn parse(source: &Arc<Source>, warnings: &mut Diagnostics) -> Result<Self> {
+        // Reading with positions is five times slower, and they matter only if there is something to report.
+        let mut found = Diagnostics::new();
+        let quick = Some(source.text()).filter(|text| text.len() <= MOST_READ_QUICKLY);
+        if let Some(document) = quick.and_then(|text| yaml::from_json(text.as_bytes()).ok())
+            && let Ok(schema) = Self::new(document, source, &mut found)
+            && found.is_empty()
+        {
+            return Ok(schema);
+        }
         let document = yaml::read(source, yaml::Dialect::Values, &mut Diagnostics::new())?.pop();
-        let document = document.unwrap_or(true.into());
+        Self::new(document.unwrap_or(true.into()), source, warnings)
+    }
+
+    fn new(mut document: Node, source: &Arc<Source>, warnings: &mut Diagnostics) -> Result<Self> {
+        document.span.get_or_insert(source.span(0..0));
         let (mut local, mut key_patterns, names) = (document.clone(), HashMap::new(), names(&document));
         local.walk_mut(&mut |schema| {
             warnings.extend(detach(schema, &names));

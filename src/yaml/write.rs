@@ -156,12 +156,17 @@ fn is_plain(text: &str) -> bool {
     starts_safely
         && text.trim().len() == text.len()
         && !text.ends_with(':')
-        && !text.contains(": ")
-        && !text.contains(" #")
+        && !holds_separator(text)
         && (is_printable_ascii(text) || text.chars().all(is_printable))
         && !matches!(text, "=" | "<<")
         && scalar::typed(text).is_none()
         && !may_be_number_or_date(text)
+}
+
+/// Whether `: ` or ` #` is in the text. Like [`is_printable_ascii`], it has no early exit.
+fn holds_separator(text: &str) -> bool {
+    let pairs = text.as_bytes().iter().zip(text.as_bytes().get(1..).unwrap_or_default());
+    pairs.fold(false, |any, (&a, &b)| any | ((a == b':') & (b == b' ')) | ((a == b' ') & (b == b'#')))
 }
 
 /// What Go reads as a string but other parsers do not: `12:30`, `2024-01-01`, `1e400`, very long integers.

@@ -25,7 +25,8 @@ impl<'a> Rehearsal<'a> {
     fn apply(&mut self, schema: &'a Node, value: &'a Node) -> Result<()> {
         if self.steps == 0 || self.open.len() > MAX_DEPTH {
             let error = Diagnostic::error("limit", "the values schema's references multiply or nest too far to follow");
-            return Err(error.at(schema.span()).help("simplify them, or skip the schema with --no-check"));
+            let place = schema.span().or(self.schema.document().span());
+            return Err(error.at(place).help("simplify them, or skip the schema with --no-check"));
         }
         self.steps -= 1;
         // The validator reports a cycle by itself.
