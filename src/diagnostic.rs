@@ -4,6 +4,7 @@ mod path;
 mod source;
 mod suggest;
 
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
@@ -12,6 +13,8 @@ use serde::Serialize;
 pub use path::{Path, Step};
 pub use source::{Source, SourceKind, Span};
 pub use suggest::{did_you_mean, suggest};
+
+const MAX_DIAGNOSTICS: usize = 100_000;
 
 /// A string that is cheap to clone, and that needs no allocation when it is short.
 pub type Text = smol_str::SmolStr;
@@ -191,6 +194,22 @@ impl Diagnostics {
 
     pub fn has_errors(&self) -> bool {
         self.iter().any(Diagnostic::is_error)
+    }
+
+    /// Past [`MAX_DIAGNOSTICS`], one error stands for all the rest: a small file can hold millions of mistakes.
+    pub fn push(&mut self, diagnostic: Diagnostic) {
+        match self.len().cmp(&MAX_DIAGNOSTICS) {
+            Ordering::Less => self.0.push(diagnostic),
+            Ordering::Equal => {
+                let message = format!("there are more than {MAX_DIAGNOSTICS} problems; the rest are not listed");
+                self.0.push(Diagnostic::error("limit", message));
+            }
+            Ordering::Greater => {}
+        }
+    }
+
+    pub fn extend(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
+        diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
     }
 
     /// Takes the value, or records the error so that the caller can go on.

@@ -138,5 +138,6 @@ impl Report {
 }
 
 fn fingerprint(diagnostic: &Diagnostic) -> String {
-    format!("{} {} {diagnostic} {:?}", diagnostic.is_error(), diagnostic.code, diagnostic.span)
+    let place = diagnostic.span.as_ref().map(|span| (span.source().name(), span.range().start));
+    format!("{} {} {diagnostic} {place:?}", diagnostic.is_error(), diagnostic.code)
 }

@@ -5,6 +5,9 @@ use std::sync::Arc;
 use super::glob::Glob;
 use crate::diagnostic::{Diagnostic, Result, Source};
 
+/// Each is tried on every file.
+const MAX_RULES: usize = 1000;
+
 pub struct Ignore(Vec<Rule>);
 
 struct Rule {
@@ -28,6 +31,9 @@ impl Ignore {
                         .at(&source.span(start..start + line.trim_end().len()))
                         .help("use `*`, `?` and `[a-z]`; Helm has no `**`")
                 })?);
+            }
+            if rules.len() > MAX_RULES {
+                return Err(Diagnostic::error("limit", format!("{} has {MAX_RULES} patterns or more", source.name())));
             }
             start += line.len();
         }

@@ -49,6 +49,7 @@ impl Schema {
 
     fn new(mut document: Node, source: &Arc<Source>, warnings: &mut Diagnostics) -> Result<Self> {
         document.span.get_or_insert(source.span(0..0));
+        work::bound_compiling(&document)?;
         let (mut local, mut key_patterns, names) = (document.clone(), HashMap::new(), names(&document));
         local.walk_mut(&mut |schema| {
             warnings.extend(detach(schema, &names));
@@ -92,7 +93,7 @@ impl Schema {
 
     /// Checks layered values as Helm does. `prefix` is where they sit in the user's file: a subchart's name.
     pub fn validate(&self, values: &Node, prefix: &Path, diagnostics: &mut Diagnostics) {
-        let Some(()) = diagnostics.accept(work::bound(self, values)) else { return };
+        let Some(()) = diagnostics.accept(work::bound_validating(self, values)) else { return };
         let Ok(json) = serde_json::to_value(values) else { return };
         if let Err(error) = self.compiled.validate(&json, self.index) {
             Report { schema: self, values, prefix, diagnostics }.explain(&error);

@@ -1,13 +1,14 @@
 //! Finds text that is valid YAML but does not mean what it looks like, as pasting from a page or a chat leaves it.
 
 use super::Node;
-use crate::diagnostic::{Diagnostic, Diagnostics, Severity, Span, Step};
+use crate::diagnostic::{Diagnostic, Diagnostics, Source, SourceKind, Span, Step};
 
 const CODE: &str = "pasted-text";
 
-/// A mistake that changes the structure is an error. One inside a value could be meant, and is a warning.
-pub fn review(text: &str, documents: &[Node], diagnostics: &mut Diagnostics) {
-    if text.is_ascii() && !text.trim_start().starts_with('{') {
+/// In a key it is an error. In a value it could be meant, and is a warning.
+pub fn review(file: &Source, documents: &[Node], diagnostics: &mut Diagnostics) {
+    // A template's output has lost the quotes that its values had.
+    if file.kind() == SourceKind::Generated || (file.text().is_ascii() && !file.text().trim_start().starts_with('{')) {
         return;
     }
     for document in documents {
@@ -34,16 +35,23 @@ fn in_key(span: &Span) -> Option<Diagnostic> {
 }
 
 fn in_value(span: &Span, node: &Node) -> Option<Diagnostic> {
-    let text = node.as_str().filter(|text| !text.is_ascii() && is_unquoted(span))?;
+    let (message, help) = misreading(node.as_str()?).filter(|_| is_unquoted(span))?;
+    Some(Diagnostic::warning(CODE, message).at(span).help(format!("{help}, or put the text in quotes")))
+}
+
+/// How a text would mislead without quotes, and what its author may have meant to type.
+pub fn misreading(text: &str) -> Option<(&'static str, &'static str)> {
+    if text.is_ascii() {
+        return None;
+    }
     let after_word = text.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "._/-".contains(c));
-    let (severity, (message, help)) = if after_word.starts_with(":\u{a0}") || text.starts_with("-\u{a0}") {
-        (Severity::Error, ("a no-break space makes this one text, not a key or an item", "type a space in its place"))
+    if after_word.starts_with(":\u{a0}") || text.starts_with("-\u{a0}") {
+        Some(("a no-break space makes this one text, not a key or an item", "type a space in its place"))
     } else if after_word.starts_with('：') && after_word != text {
-        (Severity::Warning, ("a full-width colon makes this one text, not a key", "type `: ` in its place"))
+        Some(("a full-width colon makes this one text, not a key", "type `: ` in its place"))
     } else {
-        (Severity::Warning, at_the_edges(text)?)
-    };
-    Some(Diagnostic::new(severity, CODE, message).at(span).help(format!("{help}, or put the text in quotes")))
+        at_the_edges(text)
+    }
 }
 
 /// In quotes or in a block, text is surely text. A block's span starts on the line after its `|` or `>`.

@@ -53,7 +53,7 @@ pub fn read_file(file: &Arc<Source>, dialect: Dialect, diagnostics: &mut Diagnos
         diagnostics.truncate(before);
         read_stream(&parts, dialect, diagnostics)
     })?;
-    pasted::review(file.text(), &documents, diagnostics);
+    pasted::review(file, &documents, diagnostics);
     Ok(documents)
 }
 
@@ -85,7 +85,9 @@ pub fn read_part(part: &Span, dialect: Dialect, warnings: &mut Diagnostics) -> R
 
 /// JSON allows a few characters in its strings that YAML does not. Such a text keeps one position for all its values.
 fn as_json(part: &Span, dialect: Dialect, error: &Diagnostic) -> Option<Vec<Node>> {
-    let mut document = (error.code == "yaml-syntax").then(|| super::from_json(part.text().as_bytes()))?.ok()?;
+    let is_small = || part.text().matches([',', '[', ':']).count() <= MAX_NODES;
+    let mut document =
+        (error.code == "yaml-syntax" && is_small()).then(|| super::from_json(part.text().as_bytes()))?.ok()?;
     document.walk_mut(&mut |node| {
         node.value = dialect.number(std::mem::take(&mut node.value));
         node.span = Some(part.clone());

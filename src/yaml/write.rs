@@ -157,7 +157,7 @@ fn is_plain(text: &str) -> bool {
         && text.trim().len() == text.len()
         && !text.ends_with(':')
         && !holds_separator(text)
-        && (is_printable_ascii(text) || text.chars().all(is_printable))
+        && (is_printable_ascii(text) || (text.chars().all(is_printable) && super::pasted::misreading(text).is_none()))
         && !matches!(text, "=" | "<<")
         && scalar::typed(text).is_none()
         && !may_be_number_or_date(text)

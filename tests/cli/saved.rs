@@ -97,8 +97,8 @@ fn values_that_only_look_right_are_reported() {
         ("\u{a0}\u{a0}b: 1", 2, "invisible"),
         ("  b\u{200b}: 1", 2, "invisible"),
         ("  “b”: 1", 2, "straight quotes"),
-        ("  b:\u{a0}1", 2, "type a space"),
-        ("  -\u{a0}b", 2, "type a space"),
+        ("  b:\u{a0}1", 0, "type a space"),
+        ("  -\u{a0}b", 0, "type a space"),
         ("  b: “1”", 0, "straight quotes"),
         ("  b: 1\u{a0}", 0, "invisible"),
         ("  – b\n  – c", 0, "type `- `"),
@@ -117,6 +117,15 @@ fn values_that_only_look_right_are_reported() {
     ] {
         assert_eq!(read(meant).ok().stderr, "");
     }
+}
+
+#[test]
+fn text_that_was_quoted_stays_free_of_warnings_once_rendered() {
+    let scratch = Scratch::new();
+    scratch.write("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}").write("v.yaml", "a: '“b”'");
+    scratch.write("c/templates/a.yaml", format!("{}data: {{{{ toYaml .Values | nindent 2 }}}}", yaml("a")));
+    let rendered = scratch.plimsoll("render c -f v.yaml --strict").ok().stdout_has("“b”");
+    scratch.plimsoll("check - --strict").stdin(rendered.stdout).ok();
 }
 
 #[test]

@@ -16,6 +16,9 @@ static SECRET_KEY: LazyLock<Option<Regex>> = LazyLock::new(|| {
         .ok()
 });
 
+/// A longer line is a whole minified file, and would be searched for secrets anew for each diagnostic.
+const LONGEST_LINE: usize = 32 << 10;
+
 pub struct Excerpt {
     pub line: String,
     pub marked: Range<usize>,
@@ -25,7 +28,11 @@ impl Excerpt {
     /// `None` where the line cannot be shown at all.
     pub fn of(span: &Span, diagnostic: &Diagnostic, secrets: &Secrets) -> Option<Self> {
         let hidden = matches!(span.source().kind(), SourceKind::Decrypted | SourceKind::Generated);
-        if hidden || diagnostic.sensitive || is_about_secret_data(diagnostic) {
+        if hidden
+            || span.whole_line().text().len() > LONGEST_LINE
+            || diagnostic.sensitive
+            || is_about_secret_data(diagnostic)
+        {
             return None;
         }
         let whole = span.whole_line();

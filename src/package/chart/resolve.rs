@@ -10,6 +10,8 @@ use crate::yaml::{self, Map, Node};
 
 /// Each subchart gets a copy of its defaults and of the globals above it, several times over.
 const MAX_COPIED_VALUES: usize = 5_000_000;
+/// One such copy for every subchart stays in memory.
+const MAX_SUBCHART_VALUES: usize = 500_000;
 
 struct Spent {
     subcharts: usize,
@@ -22,10 +24,12 @@ impl Spent {
         if self.values <= MAX_COPIED_VALUES {
             return Ok(());
         }
-        let message = format!("giving the subcharts their values takes more than {MAX_COPIED_VALUES} copies");
-        Err(Diagnostic::error("limit", message)
-            .help("every subchart gets a copy of `global`; keep large data out of it"))
+        Err(too_many_values(format!("giving the subcharts their values takes more than {MAX_COPIED_VALUES} copies")))
     }
+}
+
+fn too_many_values(message: String) -> Diagnostic {
+    Diagnostic::error("limit", message).help("every subchart gets a copy of `global`; keep large data out of it")
 }
 
 fn size(values: &Map) -> usize {
@@ -77,7 +81,11 @@ impl<'a> Instance<'a> {
     }
 
     fn fill(&self, values: &mut Map, nulls: Nulls, spent: &mut Spent) -> Result<()> {
-        spent.copy(self.copies(&[values], 0))?;
+        let copies = self.copies(&[values], 0);
+        if copies - size(&self.defaults) > MAX_SUBCHART_VALUES {
+            return Err(too_many_values(format!("the subcharts get more than {MAX_SUBCHART_VALUES} values in all")));
+        }
+        spent.copy(copies)?;
         coalesce(self, values, nulls)
     }
 

@@ -1,15 +1,28 @@
-//! Bounds the work of validating values. References can double it at each level, and the validator cannot be stopped.
+//! Bounds the work that a schema will take before it starts, since the validator cannot be stopped.
 
 use super::Schema;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::yaml::Node;
 
+const MAX_SCHEMA_MAPS: usize = 50_000;
+const MAX_SCHEMA_VALUES: usize = 500_000;
 const MAX_STEPS: usize = 200_000;
 const STEPS_PER_VALUE: usize = 50;
 const MAX_DEPTH: usize = 1000;
 
-/// Applies the schema to the values as the validator would, but takes every branch and judges nothing.
-pub fn bound(schema: &Schema, values: &Node) -> Result<()> {
+/// Compiling takes time with the square of the number of subschemas.
+pub fn bound_compiling(document: &Node) -> Result<()> {
+    let (mut maps, mut values) = (0, 0);
+    document.walk(&mut |_, node| (maps, values) = (maps + usize::from(node.as_map().is_some()), values + 1));
+    if maps <= MAX_SCHEMA_MAPS && values <= MAX_SCHEMA_VALUES {
+        return Ok(());
+    }
+    let message = format!("the values schema holds more than {MAX_SCHEMA_MAPS} maps or {MAX_SCHEMA_VALUES} values");
+    Err(Diagnostic::error("limit", message).at(document.span()).help("share what repeats through `$ref`"))
+}
+
+/// References can double the work at each level. This takes every branch that the validator might, and judges nothing.
+pub fn bound_validating(schema: &Schema, values: &Node) -> Result<()> {
     let steps = MAX_STEPS + STEPS_PER_VALUE * values.size().0;
     Rehearsal { schema, steps, open: Vec::new() }.apply(schema.document(), values)
 }

@@ -31,6 +31,14 @@ fn a_directory_of_many_files() {
     let scratch = chart(CONFIG_MAP);
     (0..20_000).for_each(|number| drop(File::create(scratch.path(&format!("app/{number}.yaml"))).unwrap()));
     refused(&scratch, "render app", "20000 files");
+    refused(scratch.write("app/.helmignore", "*a*b\n".repeat(5000)), "render app", "1000 patterns");
+}
+
+#[test]
+fn a_file_of_countless_mistakes() {
+    let scratch = Scratch::new();
+    scratch.write("many.json", format!("{{{}}}", "a: 1,".repeat(110_000)));
+    refused(&scratch, "check many.json", "100000 problems");
 }
 
 fn gzip(bytes: &[u8]) -> Vec<u8> {
@@ -159,8 +167,14 @@ fn values_that_subcharts_multiply() {
         let scratch = Scratch::new();
         aliasing(&scratch, "app", "c", 900);
         aliasing(&scratch, "app/charts/c", "", 0);
-        refused(scratch.write(file, format!("global: {{numbers: {numbers}}}")), "render app", "5000000 copies");
+        refused(scratch.write(file, format!("global: {{numbers: {numbers}}}")), "render app", "500000 values");
     }
+    let scratch = Scratch::new();
+    aliasing(&scratch, "app", "c", 400);
+    aliasing(&scratch, "app/charts/c", "d", 1);
+    aliasing(&scratch, "app/charts/c/charts/d", "", 0);
+    refused(scratch.write("app/values.yaml", format!("own: {numbers}")), "render app", "5000000 copies");
+
     let aliases = format!("a: &a {numbers}\nb: [{}]\n", "*a,".repeat(40));
     for (file, start) in [("values.yaml", ""), ("Chart.yaml", "name: c\nversion: 1.0.0\n")] {
         let scratch = chart(CONFIG_MAP);
@@ -170,6 +184,13 @@ fn values_that_subcharts_multiply() {
         }
         refused(&scratch, "render app", "100 MiB");
     }
+}
+
+#[test]
+fn the_size_of_a_values_schema() {
+    let properties: Value = (0..50_000).map(|number| (number.to_string(), json!({}))).collect();
+    let schema = json!({"properties": properties}).to_string();
+    refused(chart(CONFIG_MAP).write("app/values.schema.json", schema), "render app", "50000 maps");
 }
 
 #[test]
