@@ -20,13 +20,12 @@ use std::sync::Arc;
 
 pub use error::{Error, ErrorKind, Failure, Need};
 pub use escape::escape;
-pub use meter::COST_LIMIT;
+pub use meter::Spent;
 pub use types::{Form, ListKind, Shape, ShapeRef};
 
 use crate::diagnostic::Text;
 use crate::object::KubeVersion;
 use crate::yaml::Node;
-use library::Patterns;
 use syntax::Expr;
 use types::Type;
 use value::Value;
@@ -71,7 +70,6 @@ pub fn compile<'s>(source: &str, environment: Environment<'s>) -> Result<Checked
     let program = Program {
         expr: Arc::new(parsed.expr),
         old_self: if findings.uses_old_self { environment.old_self } else { OldSelf::Undeclared },
-        patterns: Arc::default(),
     };
     Ok(Checked { program, needs: findings.needs, shape: environment.shape, types: findings.types })
 }
@@ -88,7 +86,6 @@ impl Checked<'_> {
 pub struct Program {
     expr: Arc<Expr>,
     old_self: OldSelf,
-    patterns: Arc<Patterns>,
 }
 
 /// The values of `self` and `oldSelf`, and how to read them.
@@ -100,10 +97,10 @@ pub struct Input<'a> {
     pub server: KubeVersion,
 }
 
-/// The result of an evaluation, and what the server would charge for it.
+/// The result of an evaluation, and what it took.
 pub struct Evaluation<T> {
     pub result: Result<T, Failure>,
-    pub cost: u64,
+    pub spent: Spent,
 }
 
 impl Program {
@@ -120,7 +117,12 @@ impl Program {
 
     /// Runs a [`Program::dynamic`] condition with `object` as `self`.
     pub fn holds(&self, object: &Node) -> Result<bool, Failure> {
-        self.condition(Input { new: object, old: None, shape: None, server: KubeVersion::NEWEST }).result
+        self.on(object).result
+    }
+
+    /// Like [`Program::holds`], for a caller that counts what it takes.
+    pub fn on(&self, object: &Node) -> Evaluation<bool> {
+        self.condition(Input { new: object, old: None, shape: None, server: KubeVersion::NEWEST })
     }
 
     /// [`OldSelf::Undeclared`] if the expression does not mention it.
@@ -137,7 +139,7 @@ impl Program {
     }
 
     fn run<T>(&self, input: Input<'_>, extract: impl Fn(Value<'_>) -> Result<T, Failure>) -> Evaluation<T> {
-        let Evaluation { result, cost } = eval::evaluate(self, input);
-        Evaluation { result: result.and_then(extract), cost }
+        let Evaluation { result, spent } = eval::evaluate(self, input);
+        Evaluation { result: result.and_then(extract), spent }
     }
 }

@@ -13,6 +13,7 @@ mod upgrade;
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use catalog::Catalog;
 pub use explain::explain;
@@ -51,12 +52,21 @@ pub enum Writer {
 pub fn objects(objects: &[Object], catalog: &Catalog, context: &Context, diagnostics: &mut Diagnostics) {
     let identity = |object| catalog.identity(object, context.namespace);
     let earlier: HashMap<_, _> = context.earlier.iter().map(|object| (identity(object), object)).collect();
-    let found = parallel::map(objects, |object| {
+    // Reaching a limit takes long, so the first object that does is the last to be checked.
+    let last = AtomicUsize::new(usize::MAX);
+    let found = parallel::map(&Vec::from_iter(objects.iter().enumerate()), |&(index, object)| {
+        if index > last.load(Ordering::Relaxed) {
+            return Vec::new();
+        }
         let old = (!earlier.is_empty()).then(|| earlier.get(&identity(object))).flatten();
-        one(object, old.map(|old| catalog.normalized(old)).as_ref(), catalog, context)
+        let found = one(object, old.map(|old| catalog.normalized(old)).as_ref(), catalog, context);
+        if found.iter().any(|found| matches!(found.code, "limit" | "rule-cost")) {
+            last.fetch_min(index, Ordering::Relaxed);
+        }
+        found
     });
     diagnostics.extend(kinds::check(objects, catalog));
-    diagnostics.extend(found.into_iter().flatten());
+    diagnostics.extend(found.into_iter().take(last.into_inner().saturating_add(1)).flatten());
     diagnostics.extend(duplicates(objects, catalog, context.namespace));
 }
 

@@ -1,23 +1,27 @@
 //! Feeds arbitrary text to the parsers that we wrote. `scripts/fuzz` drives it, and a test replays what it found.
 
-use crate::cel::Program;
+use std::cell::Cell;
+
+use crate::cel::{self, Environment, OldSelf, Output, Program};
 use crate::diagnostic::{Diagnostics, Source};
-use crate::object::{Quantity, duration};
+use crate::object::{KubeVersion, Quantity, duration};
 use crate::package::{Files, Package};
-use crate::render::{self, Context, World};
+use crate::pattern;
+use crate::render::{self, Context, Rendered, World};
 use crate::values::{self, Dialect, Inputs, Target};
 use crate::yaml::{self, Node};
 
 /// Panics if it finds a fault.
 type Check = fn(&str);
 
-const TARGETS: [(&str, Check); 6] = [
+const TARGETS: [(&str, Check); 7] = [
     ("flags", flags),
     ("yaml", tree),
     ("quantity", quantity),
     ("pattern", pattern),
     ("cel", cel),
-    ("template", template),
+    ("template", go_template),
+    ("jinja", jinja),
 ];
 
 #[cfg(feature = "fuzz")]
@@ -31,56 +35,101 @@ fn subject() -> Node {
     serde_json::json!({"a": [{"b": 1}, "two", 3.5], "c": {"d": "text", "e": null}, "f": true}).into()
 }
 
-/// A line an argument.
-fn flags(text: &str) {
-    let lines = || text.lines().map(String::from).collect();
-    for dialect in [Dialect::Native, Dialect::Helm] {
-        for inputs in [
-            Inputs { set: lines(), ..Inputs::default() },
-            Inputs { set_string: lines(), ..Inputs::default() },
-            Inputs { set_json: lines(), ..Inputs::default() },
-            Inputs { set_literal: lines(), ..Inputs::default() },
-        ] {
-            values::load(&inputs, Target { dialect, defaults: &subject(), schema: None }, &mut Diagnostics::new());
-        }
+/// Whatever is reported has a place that can be shown.
+fn assert_placed(diagnostics: &Diagnostics) {
+    for span in diagnostics.iter().filter_map(|found| Some(found.span.as_ref()?.written())) {
+        assert!(span.line() > 0 && span.column() > 0 && span.text().len() == span.range().len());
     }
 }
 
+/// A line is an argument. Any text can be set, if it is escaped.
+fn flags(text: &str) {
+    let lines = || text.lines().map(String::from).collect();
+    let escaped: String = text.chars().flat_map(|c| ['\\', c]).collect();
+    for dialect in [Dialect::Native, Dialect::Helm] {
+        let load = |inputs: Inputs| {
+            let mut diagnostics = Diagnostics::new();
+            let loaded =
+                values::load(&inputs, Target { dialect, defaults: &subject(), schema: None }, &mut diagnostics);
+            assert_placed(&diagnostics);
+            loaded.node
+        };
+        load(Inputs { set: lines(), ..Inputs::default() });
+        load(Inputs { set_string: lines(), ..Inputs::default() });
+        load(Inputs { set_json: lines(), ..Inputs::default() });
+        load(Inputs { set_literal: lines(), ..Inputs::default() });
+        let exact = load(Inputs {
+            set_string: vec![format!("x={escaped}")],
+            set_json: vec![format!("y={}", serde_json::Value::from(text))],
+            set_literal: vec![format!("z={text}")],
+            ..Inputs::default()
+        });
+        assert_eq!(["x", "y", "z"].map(|key| exact[key].as_str()), [Some(text); 3]);
+    }
+}
+
+/// What is written reads back the same: each document, as YAML and as JSON, and the text itself as a key and a value.
 fn tree(text: &str) {
-    let read =
-        |text: &str| yaml::read_file(&Source::file("fuzz", text), yaml::Dialect::Values, &mut Diagnostics::new()).ok();
-    for document in read(text).unwrap_or_default() {
-        assert_eq!(read(&yaml::to_yaml(&document)), Some(vec![document]));
+    let read = |text: &str| {
+        let mut diagnostics = Diagnostics::new();
+        let read = yaml::read_file(&Source::file("fuzz", text), yaml::Dialect::Values, &mut diagnostics);
+        let documents = diagnostics.accept(read);
+        assert_placed(&diagnostics);
+        documents
+    };
+    for document in read(text).unwrap_or_default().into_iter().chain([Node::map([(text, text)])]) {
+        let written = [yaml::to_yaml(&document), yaml::to_json(&document)];
+        let expected = Some(vec![document]);
+        written.iter().for_each(|written| assert_eq!(read(written), expected, "{written}"));
     }
 }
 
 fn quantity(text: &str) {
     if let Ok(quantity) = text.parse::<Quantity>() {
-        assert!(quantity.to_string().parse::<Quantity>().is_ok(), "{quantity}");
+        let canonical = quantity.to_string();
+        assert_eq!(canonical.parse::<Quantity>().ok().map(|again| again.to_string()), Some(canonical));
         assert_eq!(quantity.plus(&quantity.negated()).signum(), 0);
+        assert_eq!(quantity.cmp(&quantity.negated()) as i64, quantity.signum());
     }
     if let Ok(nanoseconds) = duration::parse(text) {
         assert_eq!(duration::parse(&duration::format(nanoseconds)).ok(), Some(nanoseconds));
     }
 }
 
-fn pattern(text: &str) {
-    if let Ok(pattern) = crate::pattern::compile(text) {
-        assert!(crate::pattern::validate(text).is_ok());
-        assert_eq!(pattern.is_match(text), pattern.find_all(text).next().is_some());
+/// The first line is a pattern, and the rest a text. What is valid compiles, and finds what `regex` finds.
+fn pattern(input: &str) {
+    let (source, text) = input.split_once('\n').unwrap_or((input, input));
+    let steps = Cell::new(40_000_usize);
+    let pay = |cost| steps.get().checked_sub(cost).map(|left| steps.set(left)).ok_or(());
+    let Ok(searcher) = pattern::searcher(source, pay) else { return };
+    assert_eq!(searcher.is_ok(), pattern::validate(source).is_ok());
+    let Ok(searcher) = searcher else { return };
+    let Ok(found) = searcher.find_all(text).collect::<Result<Vec<_>, _>>() else { return };
+    assert_ne!(searcher.is_match(text), Ok(found.is_empty()));
+    if let Some(reference) = pattern::respell(source).ok().and_then(|spelled| regex::Regex::new(&spelled).ok()) {
+        assert_eq!(found, Vec::from_iter(reference.find_iter(text).map(|found| found.range())));
+        assert!(searcher.replace_all(text, "${0}").ok().is_none_or(|same| same == text));
     }
 }
 
+/// A mistake lies within the expression, and the negation of a condition gives the opposite.
 fn cel(text: &str) {
-    if let Ok(program) = Program::dynamic(text) {
-        assert_eq!(program.holds(&subject()).ok(), program.holds(&subject()).ok());
+    let server = KubeVersion::NEWEST;
+    match cel::compile(text, Environment { shape: None, old_self: OldSelf::Undeclared, output: Output::Bool, server }) {
+        Err(error) => assert!(text.get(error.range).is_some()),
+        Ok(checked) => {
+            checked.estimated_cost(server);
+            let negation = Program::dynamic(&format!("!({text}\n)")).map(|negation| negation.holds(&subject()));
+            if let (Ok(verdict), Ok(Ok(opposite))) = (checked.program.holds(&subject()), negation) {
+                assert_ne!(verdict, opposite);
+            }
+        }
     }
 }
 
-fn template(text: &str) {
-    let mut files = Files::new("fuzz");
-    files.insert("Chart.yaml", "{apiVersion: v2, name: fuzz, version: 1.0.0}".as_bytes());
-    files.insert("templates/a.yaml", text.as_bytes());
+fn rendered(files: &[(&str, &str)], values: &Node, world: &World) -> (Rendered, Diagnostics) {
+    let (mut package, mut diagnostics) = (Files::new("fuzz"), Diagnostics::new());
+    files.iter().for_each(|(path, text)| package.insert(*path, text.as_bytes()));
     let context = Context {
         release: "fuzz".into(),
         namespace: "fuzz".into(),
@@ -89,10 +138,42 @@ fn template(text: &str) {
         revision: 1,
         skip_schema: false,
     };
-    let mut diagnostics = Diagnostics::new();
-    if let Some(chart) = Package::from_files(files, &mut Default::default(), &mut diagnostics) {
-        render::render(&chart, &subject(), &context, &World::offline(), &mut diagnostics);
+    let package = Package::from_files(package, &mut Default::default(), &mut diagnostics);
+    let rendered = package.map(|package| render::render(&package, values, &context, world, &mut diagnostics));
+    assert_placed(&diagnostics);
+    (rendered.unwrap_or_default(), diagnostics)
+}
+
+/// As a template, the text prints the same twice. As a value, it survives each encoding.
+fn go_template(text: &str) {
+    const CHART: (&str, &str) = ("Chart.yaml", "{apiVersion: v2, name: fuzz, version: 1.0.0}");
+    const ROUND_TRIPS: &str = r#"{{ $text := .Values.text }}{{ $map := dict "k" $text }}
+        {{- eq $text (toYaml $map | printf "%s\n" | fromYaml).k }} {{ eq $text (toJson $map | fromJson).k }}
+        {{- " " }}{{ eq $text (toToml $map | fromToml).k }} {{ eq $text (b64enc $text | b64dec) }}"#;
+    let world = World::offline();
+    let notes = |template, values: &Node| rendered(&[CHART, ("templates/NOTES.txt", template)], values, &world).0.notes;
+    if let Some(printed) = notes(text, &subject()) {
+        // The second run may find a pattern compiled, and so has steps to spare.
+        assert_eq!(notes(text, &subject()).unwrap_or(printed.clone()), printed);
+        rendered(&[CHART, ("templates/a.yaml", text)], &subject(), &world);
     }
+    assert_eq!(notes(ROUND_TRIPS, &Node::map([("text", text)])).as_deref(), Some("true true true true"));
+}
+
+/// As a template, the text never shows the calls that we add to it. As a value, it stays that one string.
+fn jinja(text: &str) {
+    const PACKAGE: (&str, &str) = ("package.yaml", "{apiVersion: plimsoll/v1, name: fuzz, version: 1.0.0}");
+    const PRINTS: &str =
+        "apiVersion: v1\nkind: A\na: {{ values.text }}\nb: '{{ values.text }}'\nc: |-\n  {{ values.text }}\n";
+    let run =
+        |template, values: &Node| rendered(&[PACKAGE, ("templates/a.yaml.j2", template)], values, &World::offline());
+    for found in run(text, &subject()).1 {
+        assert!(!found.message.contains("could not be run") || text.contains("could"));
+        assert!(!found.message.contains("|__") || text.contains('_'), "{found}");
+    }
+    let objects = run(PRINTS, &Node::map([("text", text)])).0.objects;
+    let printed = Vec::from_iter(objects.iter().map(|object| ["a", "b", "c"].map(|key| object.node[key].as_str())));
+    assert_eq!(printed, [[Some(text); 3]]);
 }
 
 #[cfg(test)]

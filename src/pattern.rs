@@ -1,20 +1,38 @@
 //! Regular expressions in Go's syntax, as the API server and Helm read them.
 
+mod search;
 mod translate;
 
+use std::collections::HashMap;
+use std::convert::Infallible;
 use std::fmt;
+use std::sync::{Arc, LazyLock, PoisonError, RwLock};
 
-use regex::{Captures, Regex, RegexBuilder};
+pub use search::{Pattern, Searcher};
 
-/// The most memory that one compiled pattern may take.
-const MAX_COMPILED_BYTES: usize = 128 << 20;
+const STEPS_PER_BYTE_READ: usize = 20;
+const BYTES_BUILT_PER_STEP: usize = 10;
+const MAX_KEPT_BYTES: usize = 192 << 20;
+/// Room for the states that a pattern builds as it searches.
+const SEARCH_BYTES: usize = 256 << 10;
 
-#[derive(Clone, Debug)]
-pub struct Pattern {
-    source: String,
-    regex: Regex,
-    /// Go allows repeated names and names that start with a digit, so `regex` never sees them.
-    group_names: Vec<(String, usize)>,
+/// Takes steps from a budget, or refuses. A step is about as long as a call in a template.
+pub trait Pay {
+    type Error;
+
+    fn pay(&self, steps: usize) -> Result<(), Self::Error>;
+}
+
+impl<E, F: Fn(usize) -> Result<(), E>> Pay for F {
+    type Error = E;
+
+    fn pay(&self, steps: usize) -> Result<(), E> {
+        self(steps)
+    }
+}
+
+pub fn free(_steps: usize) -> Result<(), Infallible> {
+    Ok(())
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -38,6 +56,7 @@ impl PatternError {
             [b'{', ..] if self.problem == translate::REPEAT_COUNT => {
                 Some("counts, multiplied where they are nested, may not exceed 1000")
             }
+            _ if self.problem == translate::TOO_LARGE => Some(r"lower the counts of Unicode classes such as \pL"),
             _ => None,
         }
     }
@@ -53,74 +72,56 @@ impl std::error::Error for PatternError {}
 
 /// Whether Go would accept the pattern. This is far cheaper than [`compile`].
 pub fn validate(source: &str) -> Result<(), PatternError> {
-    translate::translate(source).map(drop)
+    respell(source).map(drop)
 }
 
-pub fn compile(source: &str) -> Result<Pattern, PatternError> {
-    let translation = translate::translate(source)?;
-    let regex = RegexBuilder::new(&translation.text)
-        .size_limit(MAX_COMPILED_BYTES)
-        .nest_limit(8 * translate::MAX_NESTING)
-        .build()
-        .map_err(|_| PatternError { problem: "expression too large", fragment: source.into(), offset: 0 })?;
-    Ok(Pattern { source: source.into(), regex, group_names: translation.group_names })
+/// The same expression in the syntax of `regex`.
+pub fn respell(source: &str) -> Result<String, PatternError> {
+    translate::translate(source).map(|translation| translation.text)
 }
 
-impl Pattern {
-    /// The pattern as it was written.
-    pub fn as_str(&self) -> &str {
-        &self.source
-    }
+/// A pattern that matches just this text.
+pub fn quote(text: &str) -> String {
+    text.chars().flat_map(|c| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
 
-    /// Whether any part of `text` matches.
-    pub fn is_match(&self, text: &str) -> bool {
-        self.regex.is_match(text)
-    }
+pub fn compile(source: &str) -> Result<Arc<Pattern>, PatternError> {
+    let Ok(searcher) = searcher(source, free);
+    searcher.map(|searcher| searcher.pattern)
+}
 
-    pub fn find_all<'t>(&self, text: &'t str) -> impl Iterator<Item = &'t str> {
-        self.regex.find_iter(text).map(|found| found.as_str())
-    }
+/// The patterns compiled lately, by their text.
+#[derive(Default)]
+struct Kept {
+    patterns: HashMap<String, Arc<Pattern>>,
+    bytes: usize,
+}
 
-    /// The translated expression. Its groups keep their numbers but have no names.
-    pub fn regex(&self) -> &Regex {
-        &self.regex
+/// Compiles a pattern unless that was done lately. The outer error is a refusal to pay.
+pub fn searcher<P: Pay>(source: &str, pay: P) -> Result<Result<Searcher<P>, PatternError>, P::Error> {
+    static KEPT: LazyLock<RwLock<Kept>> = LazyLock::new(RwLock::default);
+    if let Some(pattern) = KEPT.read().unwrap_or_else(PoisonError::into_inner).patterns.get(source) {
+        return Ok(Ok(Searcher { pattern: Arc::clone(pattern), pay }));
     }
+    pay.pay(source.len().min(translate::MAX_LENGTH) * STEPS_PER_BYTE_READ)?;
+    let translation = match translate::translate(source) {
+        Ok(translation) => translation,
+        Err(error) => return Ok(Err(error)),
+    };
+    pay.pay(translation.bytes / BYTES_BUILT_PER_STEP)?;
 
-    /// Appends `template` to `out`, with `$1`, `${1}`, `$name` and `$$` read as Go reads them.
-    pub fn expand(&self, captures: &Captures<'_>, template: &str, out: &mut String) {
-        let mut rest = template;
-        while let Some((before, after)) = rest.split_once('$') {
-            out.push_str(before);
-            rest = match group_reference(after) {
-                Some((name, after)) => {
-                    out.push_str(self.group(captures, name).unwrap_or_default());
-                    after
-                }
-                None => {
-                    out.push('$');
-                    after.strip_prefix('$').unwrap_or(after)
-                }
-            };
+    // One thread compiles at a time, which bounds the memory that compiling takes.
+    let mut kept = KEPT.write().unwrap_or_else(PoisonError::into_inner);
+    if !kept.patterns.contains_key(source) {
+        let bytes = translation.bytes + SEARCH_BYTES;
+        if kept.bytes + bytes > MAX_KEPT_BYTES {
+            *kept = Kept::default();
         }
-        out.push_str(rest);
+        kept.bytes += bytes;
+        kept.patterns.extend(Pattern::new(translation).map(|pattern| (source.to_owned(), Arc::new(pattern))));
     }
-
-    fn group<'t>(&self, captures: &Captures<'t>, name: &str) -> Option<&'t str> {
-        let found = match name.parse::<usize>() {
-            Ok(number) if number.to_string() == name => captures.get(number),
-            _ => self.group_names.iter().filter(|(known, _)| known == name).find_map(|(_, n)| captures.get(*n)),
-        };
-        found.map(|found| found.as_str())
-    }
-}
-
-/// The name at the start of `text`, bare or in braces, and what follows it.
-fn group_reference(text: &str) -> Option<(&str, &str)> {
-    let braced = text.strip_prefix('{');
-    let text = braced.unwrap_or(text);
-    let (name, rest) = text.split_at(text.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(text.len()));
-    let rest = if braced.is_some() { rest.strip_prefix('}')? } else { rest };
-    (!name.is_empty()).then_some((name, rest))
+    let pattern = kept.patterns.get(source).cloned().ok_or_else(|| translate::too_large(source));
+    Ok(pattern.map(|pattern| Searcher { pattern, pay }))
 }
 
 #[cfg(test)]
@@ -193,10 +194,37 @@ mod tests {
 
     #[test]
     fn expands_groups_as_go_does() {
-        let pattern = compile("(?P<x>a)|(?P<x>b)").unwrap();
-        let mut out = String::new();
-        pattern.expand(&pattern.regex().captures("b").unwrap(), "$x ${2}y $2y $$ $02 ${x $", &mut out);
-        assert_eq!(out, "b by  $  ${x $");
+        let Ok(pattern) = searcher("(?P<x>a)|(?P<x>b)", free);
+        assert_eq!(pattern.unwrap().replace_all("b", "$x ${2}y $2y $$ $02 ${x $").unwrap(), "b by  $  ${x $");
+    }
+
+    #[test]
+    fn an_empty_match_does_not_follow_another_or_split_a_character() {
+        let Ok(pattern) = searcher("a*", free);
+        assert_eq!(pattern.unwrap().replace_all_literally("éaab", "-").unwrap(), "-é-b-");
+    }
+
+    /// The steps that finding every match takes, and how many there are.
+    fn cost(source: &str, text: &str) -> (usize, usize) {
+        let steps = std::cell::Cell::new(0);
+        let Ok(pattern) = searcher(source, |more| free(steps.replace(steps.get() + more)));
+        let found = pattern.unwrap().find_all(text).count();
+        (steps.get(), found)
+    }
+
+    #[test]
+    fn a_search_costs_what_it_does() {
+        let text = "A".repeat(3000);
+        let (linear, quadratic) = (cost("[A-Z]", &text), cost(".*[^A-Z]|[A-Z]", &text));
+        assert_eq!((linear.1, quadratic.1), (3000, 3000));
+        assert!(linear.0 < 10_000 && quadratic.0 > 100_000, "{linear:?} {quadratic:?}");
+    }
+
+    #[test]
+    fn a_pattern_with_too_many_states_still_answers() {
+        let text: String = (0..4000_u32).map(|n| format!("{:b}", n.wrapping_mul(2_654_435_761) >> 16)).collect();
+        let (steps, found) = cost("1[01]{24}2", &format!("{text}1{}2", "0".repeat(24)));
+        assert!(found == 1 && steps > text.len(), "{steps} {found}");
     }
 
     proptest! {

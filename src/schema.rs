@@ -17,7 +17,7 @@ mod validate;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use compare::{Aspect, Comparison, CrdChange, Effect, Outline, Risk, compare, compare_schemas};
 pub use crd::{Conversion, Crd, CrdVersion, Scale, Scope};
@@ -27,7 +27,6 @@ pub use normalize::MAX_VALUES;
 pub use validate::RATCHETING_SINCE;
 
 use crate::diagnostic::{Path, Step, Text};
-use crate::pattern::Pattern;
 use crate::yaml::Node;
 
 /// The fields that every object has, whatever its schema says.
@@ -52,7 +51,6 @@ pub struct Schema {
     pub min_length: Option<i64>,
     pub max_length: Option<i64>,
     pub pattern: Option<Text>,
-    compiled_pattern: OnceLock<Option<Box<Pattern>>>,
 
     pub items: Option<Arc<Schema>>,
     pub min_items: Option<i64>,

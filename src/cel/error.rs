@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::meter::{COST_LIMIT, OBJECT_COST_LIMIT};
 use crate::diagnostic::{Diagnostic, Span};
 use crate::object::KubeVersion;
 use crate::yaml::Node;
@@ -111,6 +112,8 @@ pub enum Failure {
     NoSuchKey(String),
     /// The server's limit on one evaluation.
     CostLimit,
+    /// The server's limit on all evaluations for one object.
+    ObjectCostLimit,
     /// Our limit on time and memory that the server's cost does not count.
     WorkLimit,
 }
@@ -121,7 +124,7 @@ impl Failure {
     }
 
     pub fn is_limit(&self) -> bool {
-        matches!(self, Self::CostLimit | Self::WorkLimit)
+        matches!(self, Self::CostLimit | Self::ObjectCostLimit | Self::WorkLimit)
     }
 }
 
@@ -130,8 +133,9 @@ impl fmt::Display for Failure {
         match self {
             Self::Error(message) => f.write_str(message),
             Self::NoSuchKey(key) => write!(f, "no such key: {key}"),
-            Self::CostLimit => write!(f, "its cost exceeds the limit of {}", super::COST_LIMIT),
-            Self::WorkLimit => f.write_str("it builds or compares too much data"),
+            Self::CostLimit => write!(f, "its cost exceeds the limit of {}", COST_LIMIT),
+            Self::ObjectCostLimit => write!(f, "the object's rules cost more than {OBJECT_COST_LIMIT} in all"),
+            Self::WorkLimit => f.write_str("the object's rules build, compare or search too much data"),
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::estimate::{LIST_COST, MAP_COST};
-use super::library::{Arguments, Patterns};
+use super::library::Arguments;
 use super::meter::Meter;
 use super::price::Price;
 use super::syntax::{Access, Bind, Call, Element, Expr, Fold, Kind, Loop, Select};
@@ -12,7 +12,7 @@ use super::{Evaluation, Failure, Input, OldSelf, Program, types};
 use crate::object::KubeVersion;
 
 pub fn evaluate<'a>(program: &'a Program, input: Input<'a>) -> Evaluation<Value<'a>> {
-    let mut evaluator = Evaluator::new(&program.patterns, input.server);
+    let mut evaluator = Evaluator::new(input.server);
     evaluator.scope.push(("self", Value::of(input.new, input.shape)));
     let old = || input.old.map(|old| Value::of(old, input.shape));
     let old = match program.old_self {
@@ -22,12 +22,12 @@ pub fn evaluate<'a>(program: &'a Program, input: Input<'a>) -> Evaluation<Value<
     };
     evaluator.scope.extend(old.map(|old| ("oldSelf", old)));
     let result = evaluator.eval(&program.expr);
-    Evaluation { result, cost: evaluator.meter.cost.get() }
+    Evaluation { result, spent: evaluator.meter.spent() }
 }
 
 /// Whether an expression that has no variables gives a value.
 pub fn constant(expr: &Expr) -> Result<(), Failure> {
-    Evaluator::new(&Patterns::default(), KubeVersion::NEWEST).eval(expr).map(drop)
+    Evaluator::new(KubeVersion::NEWEST).eval(expr).map(drop)
 }
 
 struct Evaluator<'a> {
@@ -35,7 +35,6 @@ struct Evaluator<'a> {
     scope: Vec<(&'a str, Outcome<'a>)>,
     constants: HashMap<usize, Outcome<'a>>,
     meter: Meter,
-    patterns: &'a Patterns,
     server: KubeVersion,
 }
 
@@ -66,11 +65,17 @@ impl Logic {
 type Variables<'a, 'r> = Box<dyn Iterator<Item = (Outcome<'a>, Outcome<'a>)> + 'r>;
 
 impl<'a> Evaluator<'a> {
-    fn new(patterns: &'a Patterns, server: KubeVersion) -> Self {
-        Self { scope: Vec::new(), constants: HashMap::new(), meter: Meter::default(), patterns, server }
+    fn new(server: KubeVersion) -> Self {
+        Self { scope: Vec::new(), constants: HashMap::new(), meter: Meter::default(), server }
     }
 
+    /// Whatever takes the value may read all of it, even where the server charges one unit or none.
     fn eval(&mut self, expr: &'a Expr) -> Outcome<'a> {
+        let value = self.folded(expr);
+        self.meter.read(value.as_ref().map_or(0, Value::bytes)).and(value)
+    }
+
+    fn folded(&mut self, expr: &'a Expr) -> Outcome<'a> {
         if !expr.constant || matches!(expr.kind, Kind::Literal(_)) {
             return self.compute(expr);
         }
@@ -191,9 +196,7 @@ impl<'a> Evaluator<'a> {
 
     fn apply(&self, call: &Call, values: &[Value<'a>]) -> Outcome<'a> {
         let overload = call.function.dispatch(call, values)?;
-        let arguments = Arguments { values, meter: &self.meter, patterns: self.patterns, server: self.server };
-        let text_length = |value: &Value<'_>| if let Value::String(text) = value { text.len() } else { 0 };
-        self.meter.work(values.iter().map(text_length).sum::<usize>() / 256)?;
+        let arguments = Arguments { values, meter: &self.meter, server: self.server };
         let run = || (overload.run)(&arguments);
         match overload.price {
             _ if call.function.is_index() => self.charge_access(run()),

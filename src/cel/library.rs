@@ -16,7 +16,7 @@ mod url;
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 pub use formats::NamedFormat;
 pub use network::Cidr;
@@ -30,9 +30,9 @@ use super::syntax::{Call, Style};
 use super::types::Type;
 use super::value::{List, Outcome, Value};
 use super::{Error, ErrorKind, Failure};
-use crate::diagnostic::{Text, did_you_mean};
+use crate::diagnostic::did_you_mean;
 use crate::object::{KubeVersion, Quantity};
-use crate::pattern::{self, Pattern};
+use crate::pattern::{self, Pay, Searcher};
 
 /// Each table, with the first version of Kubernetes 1 that lets a new CRD use it. A server can run a library one
 /// release earlier, so that it may be rolled back.
@@ -182,37 +182,10 @@ fn admits(ty: &Type<'_>, value: &Value<'_>) -> bool {
     }
 }
 
-/// The regular expressions of one program, compiled on first use.
-#[derive(Debug, Default)]
-pub struct Patterns(Mutex<HashMap<Text, Arc<Pattern>>>);
-
-impl Patterns {
-    const CAPACITY: usize = 64;
-    /// Compiling takes about as long as this many comparisons, for each character.
-    const WORK_PER_CHARACTER: usize = 50;
-
-    fn get(&self, source: &Text, meter: &Meter) -> Result<Arc<Pattern>, Failure> {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(pattern) = known.get(source) {
-            return Ok(pattern.clone());
-        }
-        meter.work((source.len() + 20) * Self::WORK_PER_CHARACTER)?;
-        let invalid =
-            |error: pattern::PatternError| Failure::new(format!("invalid regular expression: {}", error.problem));
-        let pattern = Arc::new(pattern::compile(source).map_err(invalid)?);
-        if known.len() == Self::CAPACITY {
-            known.clear();
-        }
-        known.insert(source.clone(), pattern.clone());
-        Ok(pattern)
-    }
-}
-
 /// What a function is called with. A method's receiver is at position 0.
 pub struct Arguments<'a, 'c> {
     pub values: &'c [Value<'a>],
     pub meter: &'c Meter,
-    pub patterns: &'c Patterns,
     pub server: KubeVersion,
 }
 
@@ -247,8 +220,9 @@ impl<'a, 'c> Arguments<'a, 'c> {
         semver: Semver -> Semver,
     }
 
-    fn pattern(&self, position: usize) -> Result<Arc<Pattern>, Failure> {
-        self.patterns.get(self.value(position).as_text()?, self.meter)
+    fn pattern(&self, position: usize) -> Result<Searcher<impl Pay<Error = Failure>>, Failure> {
+        pattern::searcher(self.text(position)?, |steps| self.meter.work(steps))?
+            .map_err(|error| Failure::new(format!("invalid regular expression: {}", error.problem)))
     }
 
     /// How the first argument compares with the second.

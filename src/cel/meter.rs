@@ -2,13 +2,35 @@
 
 use std::cell::Cell;
 
-use super::Failure;
+use super::{Evaluation, Failure};
 
-/// What the server allows one evaluation to cost.
+/// What the server allows one evaluation to cost, and all those on one object.
 pub const COST_LIMIT: u64 = 1_000_000;
-/// The server charges one unit to join or compare lists of any size. This bounds the time and memory that
-/// takes. A step is one comparison, or eight bytes built.
+pub const OBJECT_COST_LIMIT: u64 = 10 * COST_LIMIT;
+/// The server charges one unit to join or compare lists of any size, and guesses at a regular expression. This bounds
+/// the time and memory that an object's rules really take. A step is one operation, 16 bytes read or 8 bytes built.
 const WORK_LIMIT: u64 = 30_000_000;
+
+/// What one evaluation took, or all those on one object.
+#[derive(Clone, Copy, Default)]
+pub struct Spent {
+    /// As the server counts.
+    pub cost: u64,
+    work: u64,
+}
+
+impl Spent {
+    /// Adds an evaluation to an object's, and passes its result on unless together they are past a limit.
+    pub fn settle<T>(&mut self, Evaluation { result, spent }: Evaluation<T>) -> Result<T, Failure> {
+        *self = Self { cost: self.cost.saturating_add(spent.cost), work: self.work.saturating_add(spent.work) };
+        match result {
+            Err(failure) if failure.is_limit() => Err(failure),
+            _ if self.cost > OBJECT_COST_LIMIT => Err(Failure::ObjectCostLimit),
+            _ if self.work > WORK_LIMIT => Err(Failure::WorkLimit),
+            result => result,
+        }
+    }
+}
 
 #[derive(Default)]
 pub struct Meter {
@@ -25,6 +47,15 @@ impl Meter {
     pub fn work(&self, steps: usize) -> Result<(), Failure> {
         self.work.set(self.work.get().saturating_add(steps as u64));
         if self.work.get() > WORK_LIMIT { Err(Failure::WorkLimit) } else { Ok(()) }
+    }
+
+    /// One operation on a value of this size.
+    pub fn read(&self, bytes: usize) -> Result<(), Failure> {
+        self.work(1 + bytes / 16)
+    }
+
+    pub fn spent(&self) -> Spent {
+        Spent { cost: self.cost.get(), work: self.work.get() }
     }
 
     /// Call this before building `count` values of type `T`.

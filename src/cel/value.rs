@@ -129,6 +129,22 @@ impl<'a> Value<'a> {
         }
     }
 
+    /// How much there is to read, not counting the items of a list or a map.
+    pub fn bytes(&self) -> usize {
+        match self {
+            Self::String(text) => text.len(),
+            Self::Bytes(bytes) => bytes.len(),
+            Self::Optional(Some(inner)) => inner.bytes(),
+            Self::Url(url) => url.bytes(),
+            Self::Semver(version) => version.bytes(),
+            Self::Unknown(node) => {
+                let (values, bytes) = node.size();
+                values * size_of::<Node>() + bytes
+            }
+            _ => 0,
+        }
+    }
+
     /// The size by which a call is priced.
     pub fn charged_size(&self) -> u64 {
         match self {

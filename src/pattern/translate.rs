@@ -2,14 +2,28 @@
 
 use std::fmt::Write;
 
+use regex_automata::util::syntax;
+
 use super::PatternError;
 
-pub const MAX_NESTING: u32 = 100;
+pub const MAX_LENGTH: usize = 100_000;
+const MAX_BYTES: usize = 128 << 20;
+const MAX_NESTING: u32 = 100;
 const MAX_REPEAT: u32 = 1000;
 pub const REPEAT_COUNT: &str = "invalid repeat count";
+pub const TOO_LARGE: &str = "expression too large";
 const BAD_ESCAPE: &str = "invalid escape sequence";
 const BAD_RANGE: &str = "invalid character class range";
 const NOTHING: &str = r"[^\x00-\x{10ffff}]";
+
+/// Roughly what compiling builds: for any pattern; for each byte of an atom as it is spelled here; for an atom that
+/// matches every length of UTF-8, such as `.`; and for one with a Unicode class.
+const PATTERN_BYTES: usize = 10_000;
+const SPELLED_BYTES: usize = 40;
+const ANY_CHARACTER_BYTES: usize = 1500;
+const UNICODE_BYTES: usize = 60_000;
+/// Ignoring case visits every character of a class, which counts as this much if the class is large.
+const FOLDING_BYTES: usize = 500_000;
 
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",
@@ -22,16 +36,49 @@ type Result<T> = std::result::Result<T, PatternError>;
 
 pub struct Translation {
     pub text: String,
+    pub groups: usize,
+    /// Go allows repeated names and names that start with a digit, so `text` has none.
     pub group_names: Vec<(String, usize)>,
+    /// An estimate of the memory that compiling takes, and so of its time.
+    pub bytes: usize,
+    /// How many states can be live at once.
+    pub width: usize,
 }
 
 pub fn translate(source: &str) -> Result<Translation> {
-    let mut parser = Parser { source, rest: source, out: String::new(), groups: 0, group_names: Vec::new() };
+    if source.len() > MAX_LENGTH {
+        return Err(too_large(source));
+    }
+    let size = Size { bytes: PATTERN_BYTES, width: 2 };
+    let mut parser =
+        Parser { source, rest: source, out: String::new(), groups: 0, group_names: Vec::new(), size, reading: 0 };
     parser.sequence(Flags::default(), 0)?;
     if parser.eat(")") {
         return Err(parser.error("unexpected )", 0));
     }
-    Ok(Translation { text: parser.out, group_names: parser.group_names })
+    let Parser { out: text, groups, group_names, size, reading, .. } = parser;
+    // Each state has room for every group.
+    let bytes = size.bytes.saturating_mul(1 + groups / 5).saturating_add(reading);
+    if bytes > MAX_BYTES {
+        return Err(too_large(source));
+    }
+    Ok(Translation { text, groups, group_names, bytes, width: size.width })
+}
+
+pub fn too_large(source: &str) -> PatternError {
+    PatternError { problem: TOO_LARGE, fragment: source[..source.floor_char_boundary(60)].into(), offset: 0 }
+}
+
+/// How to parse a translation.
+pub fn syntax() -> syntax::Config {
+    syntax::Config::new().nest_limit(8 * MAX_NESTING)
+}
+
+/// What the output so far compiles to; see [`Translation`].
+#[derive(Clone, Copy)]
+struct Size {
+    bytes: usize,
+    width: usize,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -49,6 +96,7 @@ struct Operand {
     start: usize,
     /// The largest product of the nested counts inside it.
     copies: u32,
+    before: Size,
 }
 
 struct Parser<'a> {
@@ -57,6 +105,9 @@ struct Parser<'a> {
     out: String,
     groups: usize,
     group_names: Vec<(String, usize)>,
+    size: Size,
+    /// The bytes that are built once, however often their atom is repeated.
+    reading: usize,
 }
 
 impl Parser<'_> {
@@ -84,7 +135,7 @@ impl Parser<'_> {
     fn sequence(&mut self, mut flags: Flags, depth: u32) -> Result<u32> {
         let (mut operand, mut last_repeat, mut most_copies) = (None::<Operand>, None, 1);
         while !self.rest.is_empty() && !self.rest.starts_with(')') {
-            let (at, start) = (self.offset(), self.out.len());
+            let (at, here) = (self.offset(), Operand { start: self.out.len(), copies: 1, before: self.size });
             if let Some((min, max)) = self.repetition() {
                 let lazy = self.eat("?") != flags.lazy;
                 if let Some(first) = last_repeat.replace(at) {
@@ -92,12 +143,13 @@ impl Parser<'_> {
                 }
                 let missing = || self.error("missing argument to repetition operator", at);
                 let operand = operand.as_mut().ok_or_else(missing)?;
-                operand.copies =
-                    if max == Some(0) { 1 } else { operand.copies.saturating_mul(max.unwrap_or(min).max(1)) };
+                let count = max.unwrap_or(min).max(1);
+                operand.copies = if max == Some(0) { 1 } else { operand.copies.saturating_mul(count) };
                 if operand.copies > MAX_REPEAT || max.is_some_and(|max| max < min) {
                     return Err(self.error(REPEAT_COUNT, at));
                 }
                 most_copies = most_copies.max(operand.copies);
+                self.repeat(operand.before, count as usize);
                 self.out.insert_str(operand.start, "(?:");
                 let max = max.map(|max| max.to_string()).unwrap_or_default();
                 let _ = write!(self.out, "){{{min},{max}}}{}", if lazy { "?" } else { "" });
@@ -105,30 +157,53 @@ impl Parser<'_> {
             }
             last_repeat = None;
             if self.eat("|") {
+                self.grow(SPELLED_BYTES);
                 self.out.push('|');
                 operand = None;
             } else if self.eat("(") {
                 if let Some(copies) = self.group(&mut flags, at, depth)? {
                     most_copies = most_copies.max(copies);
-                    operand = Some(Operand { start, copies });
+                    operand = Some(Operand { copies, ..here });
                 }
             } else if self.eat(r"\Q") {
                 let (quoted, rest) = self.rest.split_once(r"\E").unwrap_or((self.rest, ""));
                 self.rest = rest;
                 for c in quoted.chars() {
-                    operand = Some(Operand { start: self.out.len(), copies: 1 });
-                    self.push_cased(&literal(c.into()), flags);
+                    operand = Some(Operand { start: self.out.len(), copies: 1, before: self.size });
+                    self.push_atom(&literal(c.into()), flags);
                 }
             } else {
                 let atom = self.atom(flags)?;
-                self.push_cased(&atom, flags);
-                operand = Some(Operand { start, copies: 1 });
+                self.push_atom(&atom, flags);
+                operand = Some(here);
             }
         }
         Ok(most_copies)
     }
 
-    fn push_cased(&mut self, atom: &str, flags: Flags) {
+    fn grow(&mut self, bytes: usize) {
+        self.size = Size { bytes: self.size.bytes.saturating_add(bytes), width: self.size.width.saturating_add(1) };
+    }
+
+    /// Counts what came after `before` so many times, each with a state for the choice to go on.
+    fn repeat(&mut self, before: Size, count: usize) {
+        self.grow(SPELLED_BYTES);
+        let times = |now: usize, before: usize| (now - before).saturating_mul(count).saturating_add(before);
+        self.size = Size { bytes: times(self.size.bytes, before.bytes), width: times(self.size.width, before.width) };
+    }
+
+    fn push_atom(&mut self, atom: &str, flags: Flags) {
+        let unicode_classes = atom.matches(r"\p").count();
+        let is_large = atom.contains("[^") || atom.contains('.') || unicode_classes > 0;
+        let extra = if unicode_classes > 0 { UNICODE_BYTES } else { usize::from(is_large) * ANY_CHARACTER_BYTES };
+        self.grow((atom.len() + 2) * SPELLED_BYTES + extra);
+        self.reading += unicode_classes * UNICODE_BYTES / 10;
+        if flags.ignore_case && atom.starts_with('[') {
+            // A class is folded before it is negated. A range that ends past U+0FFF may be wide.
+            let is_wide = |range: &&str| range.find('}').is_some_and(|digits| digits > 3);
+            let wide = atom.split(r"-\x{").skip(1).filter(is_wide).count() + atom[1..].matches("[^").count();
+            self.reading = self.reading.saturating_add((unicode_classes + wide.min(1)).saturating_mul(FOLDING_BYTES));
+        }
         self.out.extend(if flags.ignore_case { ["(?i:", atom, ")"] } else { ["", atom, ""] });
     }
 
@@ -186,6 +261,7 @@ impl Parser<'_> {
         if !self.eat(")") {
             return Err(self.error("missing closing )", at));
         }
+        self.grow(4 * SPELLED_BYTES);
         self.out.push(')');
         Ok(Some(copies))
     }
@@ -240,8 +316,10 @@ impl Parser<'_> {
             if self.rest.is_empty() {
                 return Err(self.error("missing closing ]", at));
             }
-            if let Some((name, rest)) = self.rest.strip_prefix("[:").and_then(|rest| rest.split_once(":]")) {
-                self.rest = rest;
+            // Far enough for any name, so that a run of `[:` is not searched again and again.
+            let near = &self.rest[..self.rest.floor_char_boundary(100)];
+            if let Some((name, _)) = near.strip_prefix("[:").and_then(|near| near.split_once(":]")) {
+                self.rest = &self.rest[name.len() + 4..];
                 if !POSIX_CLASSES.contains(&name.strip_prefix('^').unwrap_or(name)) {
                     return Err(self.error(BAD_RANGE, item));
                 }
@@ -334,8 +412,7 @@ fn unicode_class(name: &str) -> Option<String> {
             let is_abbreviation = name.len() == 4 && !FOUR_LETTER_SCRIPTS.contains(&name.as_str());
             let properties = ["gc"].into_iter().chain((!is_abbreviation).then_some("sc"));
             let mut classes = properties.map(|property| format!(r"\p{{{property}={name}}}"));
-            // Repeated zero times, the class is looked up but not compiled.
-            classes.find(|class| regex::Regex::new(&format!("{class}{{0}}")).is_ok())
+            classes.find(|class| syntax::parse(class).is_ok())
         }
     }
 }

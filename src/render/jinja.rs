@@ -21,6 +21,7 @@ mod session;
 mod tests;
 mod unused;
 mod view;
+mod weight;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;

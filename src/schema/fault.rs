@@ -21,6 +21,7 @@ pub enum Problem<'a> {
     Type,
     Enum,
     Pattern,
+    PatternTooCostly,
     Format,
     Range,
     /// Does not fit the integer type that it is read into.
@@ -95,6 +96,8 @@ impl Fault<'_> {
                 let pattern = schema.pattern.as_deref().unwrap_or_default();
                 found(error("pattern", &format!("must match {pattern}"))).maybe_help(fix::for_pattern(schema, value))
             }
+            Problem::PatternTooCostly => error("limit", "cannot be checked: the object's patterns take too many steps")
+                .help("use a shorter text, or lower the counts in the CRD's patterns"),
             Problem::Format => {
                 let (expected, help) = expected_format(schema, root);
                 found(error("format", &format!("must be {expected}")))

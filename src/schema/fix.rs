@@ -120,12 +120,12 @@ fn quantity_meant(text: &str) -> Option<String> {
 /// The error for a bare number where a duration is expected.
 pub(super) fn missing_unit(schema: &Schema, path: &Path, value: Shown) -> Option<Diagnostic> {
     let number = bare_number(value.node)?;
-    let takes_units = |pattern: &crate::pattern::Pattern| {
+    let takes_units = |pattern: &std::sync::Arc<crate::pattern::Pattern>| {
         ["s", "m"].iter().all(|unit| pattern.is_match(&format!("{number}{unit}"))) && !pattern.is_match("3x")
     };
     let code = match schema.compiled_pattern() {
         _ if schema.ty != Some(Type::String) && !schema.int_or_string => return None,
-        Some(pattern) if takes_units(pattern) => "pattern",
+        Some(pattern) if takes_units(&pattern) => "pattern",
         None if schema.format.as_deref() == Some("duration") => "format",
         None if is_documented_as_duration(schema) || has_duration_name(schema, path) => "type",
         _ => return None,

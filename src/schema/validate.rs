@@ -1,6 +1,8 @@
 //! Judges a value by the keywords of its schema, with the server's quirks and its ratcheting.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
+use std::sync::Arc;
 
 use super::fault::{Fault, Measure, Problem};
 use super::lists::Counterparts;
@@ -15,12 +17,22 @@ use crate::yaml::{Node, Value};
 /// From this version on, an update may keep an invalid value that it does not change.
 pub const RATCHETING_SINCE: KubeVersion = KubeVersion::minor(30);
 
+/// What compiling and matching the patterns of one object may take.
+const PATTERN_STEPS: usize = 30_000_000;
+
 impl Schema {
     /// The faults of a normalized value. `old` is the stored value that it replaces.
     pub fn validate(&self, node: &Node, old: Option<&Node>, version: KubeVersion) -> Vec<Fault<'_>> {
-        let mut validator = Validator { version, path: Path::root(), faults: Vec::new() };
+        let mut validator = Validator {
+            version,
+            path: Path::root(),
+            faults: Vec::new(),
+            pattern_steps: Cell::new(0),
+            over_limit: None,
+        };
         let old = old.filter(|_| version >= RATCHETING_SINCE).map(|node| Old { node, schema: self });
         validator.ratcheted(self, node, old);
+        validator.faults.extend(validator.over_limit);
         validator.faults
     }
 
@@ -38,10 +50,8 @@ impl Schema {
         }
     }
 
-    /// Compiled on first use, since most of a large CRD's patterns are never needed.
-    pub(super) fn compiled_pattern(&self) -> Option<&Pattern> {
-        let source = self.pattern.as_ref()?;
-        self.compiled_pattern.get_or_init(|| pattern::compile(source).ok().map(Box::new)).as_deref()
+    pub(super) fn compiled_pattern(&self) -> Option<Arc<Pattern>> {
+        pattern::compile(self.pattern.as_ref()?).ok()
     }
 }
 
@@ -57,6 +67,9 @@ struct Validator<'a> {
     version: KubeVersion,
     path: Path,
     faults: Vec<Fault<'a>>,
+    pattern_steps: Cell<usize>,
+    /// Kept apart, since `anyOf` and ratcheting drop faults.
+    over_limit: Option<Fault<'a>>,
 }
 
 impl<'a> Validator<'a> {
@@ -113,11 +126,26 @@ impl<'a> Validator<'a> {
         if schema.min_length.or(schema.max_length).is_some() {
             self.size(schema, Measure::Characters, text.chars().count());
         }
-        if schema.compiled_pattern().is_some_and(|pattern| !pattern.is_match(text)) {
+        if self.misses_pattern(schema, text) {
             self.report(schema, Problem::Pattern);
         } else if format.is_some_and(|format| !(format.accepts)(text)) {
             self.report(schema, Problem::Format);
         }
+    }
+
+    /// A pattern that does not compile is the lint's to report.
+    fn misses_pattern(&mut self, schema: &'a Schema, text: &str) -> bool {
+        let Some(source) = schema.pattern.as_ref().filter(|_| self.over_limit.is_none()) else { return false };
+        let pay = |steps: usize| {
+            self.pattern_steps.set(self.pattern_steps.get().saturating_add(steps));
+            if self.pattern_steps.get() > PATTERN_STEPS { Err(()) } else { Ok(()) }
+        };
+        let matches =
+            pattern::searcher(source, pay).and_then(|found| found.map_or(Ok(true), |found| found.is_match(text)));
+        if matches.is_err() {
+            self.over_limit = Some(Fault { path: self.path.clone(), schema, problem: Problem::PatternTooCostly });
+        }
+        matches == Ok(false)
     }
 
     fn size(&mut self, schema: &'a Schema, measure: Measure, size: usize) {

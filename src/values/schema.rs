@@ -26,7 +26,7 @@ pub struct Schema {
     document: Node,
     compiled: Schemas,
     index: SchemaIndex,
-    key_patterns: HashMap<Text, Pattern>,
+    key_patterns: HashMap<Text, Arc<Pattern>>,
     /// Where each `$id` and anchor is, the anchors with a `#` in front.
     names: HashMap<String, Path>,
 }
@@ -155,8 +155,8 @@ fn unusable(error: &CompileError, document: &Node, source: &Arc<Source>) -> Diag
 /// Helm takes patterns in Go's syntax, such as `[\w-.]`, that the validator knows only in another spelling.
 fn respell_pattern(schema: &mut Node) {
     let foreign = schema["pattern"].as_str().filter(|text| regex::Regex::new(text).is_err());
-    if let Some(pattern) = foreign.and_then(|text| pattern::compile(text).ok()) {
-        *schema.slot("pattern") = pattern.regex().as_str().into();
+    if let Some(pattern) = foreign.and_then(|text| pattern::respell(text).ok()) {
+        *schema.slot("pattern") = pattern.into();
     }
 }
 

@@ -26,6 +26,13 @@ pub struct Semver {
     prerelease: Vec<Identifier>,
 }
 
+impl Semver {
+    pub fn bytes(&self) -> usize {
+        let length = |identifier: &Identifier| if let Identifier::Word(word) = identifier { word.len() } else { 0 };
+        size_of_val(self.prerelease.as_slice()) + self.prerelease.iter().map(length).sum::<usize>()
+    }
+}
+
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum Identifier {
     Number(u64),

@@ -12,7 +12,7 @@ pub const STANDARD: &[Row] = &[
     Row("string:startsWith(string) bool", Affix, |a| ok(a.text(0)?.starts_with(a.text(1)?))),
     Row("string:endsWith(string) bool", Affix, |a| ok(a.text(0)?.ends_with(a.text(1)?))),
     Row("string:matches(string) bool", Match, matches),
-    Row("string:find(string) string", Find, |a| ok(a.pattern(1)?.find_all(a.text(0)?).next().unwrap_or_default())),
+    Row("string:find(string) string", Find, |a| ok(a.pattern(1)?.find(a.text(0)?)?.unwrap_or_default())),
     Row("string:findAll(string) list<string>", Find, find_all),
     Row("string:findAll(string, int) list<string>", Find, find_all),
     Row("string:charAt(int) string", Unit, |a| {
@@ -115,7 +115,11 @@ fn split<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
 }
 
 fn collect<'a, 't>(a: &Arguments<'a, '_>, parts: impl Iterator<Item = &'t str>) -> Outcome<'a> {
-    parts.map(|part| a.meter.reserve::<Value<'_>>(1).map(|()| Value::from(part))).collect()
+    parts.map(|part| item(a, part)).collect()
+}
+
+fn item<'a>(a: &Arguments<'a, '_>, text: &str) -> Outcome<'a> {
+    a.meter.reserve::<Value<'_>>(1).map(|()| text.into())
 }
 
 fn join<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
@@ -130,11 +134,12 @@ fn join<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
 }
 
 fn matches<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
-    ok(a.pattern(1)?.is_match(a.text(0)?))
+    ok(a.pattern(1)?.is_match(a.text(0)?)?)
 }
 
 fn find_all<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
-    collect(a, a.pattern(1)?.find_all(a.text(0)?).take(limit(a, 2)))
+    let (pattern, text) = (a.pattern(1)?, a.text(0)?);
+    pattern.find_all(text).take(limit(a, 2)).map(|found| item(a, &text[found?])).collect()
 }
 
 pub fn quote(text: &str) -> String {

@@ -51,6 +51,10 @@ impl Url {
         Some(Self { scheme, rest: rest.into(), host, escaped_path, query: query.into() })
     }
 
+    pub fn bytes(&self) -> usize {
+        self.scheme.len() + self.rest.len()
+    }
+
     fn host_and_port(&self) -> (&str, &str) {
         let has_port = |(_, port): &(&str, &str)| port.bytes().all(|byte| byte.is_ascii_digit());
         let (name, port) = self.host.rsplit_once(':').filter(has_port).unwrap_or((&self.host, ""));

@@ -108,6 +108,9 @@ impl<'a> List<'a> {
         let mut positions = BTreeMap::new();
         for (index, item) in self.iter().chain(other.iter()).enumerate() {
             let item = item?;
+            if self.kind != ListKind::Ordered {
+                meter.read(item.bytes()).and_then(|()| meter.reserve::<Key>(1))?;
+            }
             let position = self.identity(&item).map(|key| *positions.entry(key).or_insert(values.len()));
             match position.filter(|_| index >= self.len()).and_then(|position| values.get_mut(position)) {
                 Some(earlier) => *earlier = item,

@@ -35,13 +35,13 @@ impl<'a> Value<'a> {
     }
 
     pub fn equals(&self, other: &Self, meter: &Meter) -> Verdict {
-        meter.work(1)?;
+        meter.read(self.bytes())?;
         Ok(match (self, other) {
             (Self::List(a), Self::List(b)) => a.len() == b.len() && a.equals(b, meter)?,
             (Self::Map(a), Self::Map(b)) => a.len() == b.len() && a.equals(b, meter)?,
             (Self::Optional(Some(a)), Self::Optional(Some(b))) => a.equals(b, meter)?,
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
-            (Self::String(a), Self::String(b)) => meter.work(a.len().min(b.len()) / 256).map(|()| a == b)?,
+            (Self::String(a), Self::String(b)) => a == b,
             (Self::Type(a), Self::Type(b)) => a == b,
             (Self::Url(a), Self::Url(b)) => a == b,
             (Self::Ip(a), Self::Ip(b)) => a == b,
@@ -74,6 +74,7 @@ impl<'a> List<'a> {
         // The server indexes a set by its items as written, so it never finds a duration or a whole `number`.
         for (item, written) in self.iter().zip(self.as_written()) {
             let (item, written) = (item?, written?);
+            meter.read(written.bytes())?;
             let key = self.identity(&written).ok_or_else(|| written.unexpected("a scalar in a set"))?;
             if item.simple_type() == written.simple_type() {
                 by_identity.insert(key, item);
@@ -113,6 +114,6 @@ fn objects_equal<'a>(
             Value::of(a, Some(property))?.equals(&Value::of(b, twin)?, meter)
         }
         (Some(_), None) => Ok(a.is_null()),
-        (None, b) => Ok(b.is_none_or(|b| a == b)),
+        (None, b) => b.map_or(Ok(true), |b| Value::Unknown(a).equals(&Value::Unknown(b), meter)),
     }))
 }

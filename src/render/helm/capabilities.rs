@@ -59,6 +59,7 @@ fn version_string(version: &Value) -> String {
 
 fn has(call: &Call) -> Result<Value> {
     let (wanted, all) = (call.text(0), call.receiver.to_list()?);
+    call.spend(all.as_deref().map_or(0, <[Value]>::len) / 32)?;
     Ok(all.iter().flat_map(|list| list.iter()).filter_map(Value::as_str).any(|served| &**served == wanted).into())
 }
 

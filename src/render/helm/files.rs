@@ -41,7 +41,7 @@ fn named(call: &Call) -> Option<Str> {
 
 fn lines(call: &Call) -> Result<Value> {
     let file = named(call).unwrap_or_default();
-    call.spend(file.bytes().iter().filter(|byte| **byte == b'\n').count() * 8)?;
+    call.spend(file.len() / 64 + file.bytes().iter().filter(|byte| **byte == b'\n').count() * 8)?;
     let lines = file.bytes().split_inclusive(|byte| *byte == b'\n');
     Ok(List::strings(lines.map(|line| line.strip_suffix(b"\n").unwrap_or(line))).into())
 }
@@ -49,7 +49,8 @@ fn lines(call: &Call) -> Result<Value> {
 /// As in Helm, a pattern that cannot be read matches every file.
 fn glob(call: &Call) -> Result<Value> {
     let (glob, files) = (Glob::extended(call.text(0)), all(call));
-    call.spend(files.len().saturating_mul(glob.as_ref().map_or(1, Glob::size)))?;
+    let paths: usize = files.iter().map(|(path, _)| 1 + path.len() / 64).sum();
+    call.spend(call.text(0).len() + paths.saturating_mul(glob.as_ref().map_or(1, Glob::size)))?;
     Ok(Map::typed(&FILES, files.into_iter().filter(|(path, _)| glob.as_ref().is_none_or(|glob| glob.matches(path))))
         .into())
 }

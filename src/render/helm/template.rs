@@ -55,7 +55,7 @@ pub struct Engine<'a> {
     printed: Cell<usize>,
     /// Holds no text, only the volatile calls that the running file is assumed to print.
     assumed: RefCell<Buffer>,
-    state: functions::State,
+    draws: RefCell<functions::Draws>,
 }
 
 pub struct Output {
@@ -97,7 +97,7 @@ impl<'a> Engine<'a> {
             parsed_inline: RefCell::default(),
             printed: Cell::new(0),
             assumed: RefCell::default(),
-            state: functions::State::default(),
+            draws: RefCell::default(),
         }
     }
 
@@ -116,7 +116,7 @@ impl<'a> Engine<'a> {
 
     pub fn execute(&self, name: &str, data: &Value) -> Result<Output> {
         let template = self.find(name)?;
-        self.state.start(name);
+        self.draws.replace(functions::Draws::new(name));
         let mut out = Buffer::default();
         let result = exec::run(self, &template, data.clone(), &mut out);
         self.assumed.take().volatile.iter().for_each(|volatile| out.note_volatile(volatile));
@@ -149,7 +149,7 @@ impl<'a> Engine<'a> {
 
     fn find(&self, name: &str) -> Result<Rc<Template>> {
         let inline = self.inline.borrow();
-        self.budget.note(inline.len() / 8);
+        self.budget.note((inline.len() + 1) * (name.len() + 32) / 256);
         let found = inline
             .iter()
             .rev()

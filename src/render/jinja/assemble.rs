@@ -65,6 +65,14 @@ struct Assembler<'a> {
     diagnostics: &'a mut Diagnostics,
 }
 
+/// What `<<` has put into one map.
+#[derive(Default)]
+struct Spliced {
+    keys: HashSet<Text>,
+    /// Where the map that wins was written, of those that came from the values.
+    values: Option<Span>,
+}
+
 /// Whether a part of a printed value may have been through layering, which does not look inside lists.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Reach {
@@ -136,7 +144,7 @@ impl<'a> Assembler<'a> {
     }
 
     fn map(&mut self, pairs: Vec<(Draft, Draft)>, span: Option<Span>, if_empty: IfEmpty) -> Result<Open> {
-        let (mut map, mut gap, mut spliced) = (Map::new(), None, HashSet::new());
+        let (mut map, mut gap, mut spliced) = (Map::new(), None, Spliced::default());
         for (key, draft) in pairs {
             if matches!(&key.content, Content::Plain(text) if text == "<<") {
                 let left_out = self.splice(draft, if_empty, &mut map, &mut spliced)?;
@@ -158,23 +166,19 @@ impl<'a> Assembler<'a> {
                 self.diagnostics.extend(key_span.as_ref().and_then(lint::blank_selector));
             }
             if let Some(first) =
-                map.insert_entry(Entry { key, key_span, node }).filter(|first| !spliced.remove(&first.key))
+                map.insert_entry(Entry { key, key_span, node }).filter(|first| !spliced.keys.remove(&first.key))
             {
                 self.diagnostics.push(yaml::duplicate_key(&first, &map));
             }
         }
         map.shrink_to_fit();
+        // A field that the map lacks is the user's to add. An object is known by its template, though.
+        let span = spliced.values.filter(|_| !self.path.is_root()).or(span);
         Ok(Open { node: Node::new(Value::Map(map), span), gap })
     }
 
     /// The map's own keys win; then a later `<<` over an earlier one; then, in one list, the earlier map.
-    fn splice(
-        &mut self,
-        draft: Draft,
-        if_empty: IfEmpty,
-        map: &mut Map,
-        spliced: &mut HashSet<Text>,
-    ) -> Result<Option<Gap>> {
+    fn splice(&mut self, draft: Draft, if_empty: IfEmpty, map: &mut Map, spliced: &mut Spliced) -> Result<Option<Gap>> {
         let if_empty = self.if_empty(&draft, if_empty.inherited());
         let drafts = match draft.content {
             Content::List(items) => items,
@@ -191,9 +195,10 @@ impl<'a> Assembler<'a> {
                     self.diagnostics.push(Diagnostic::error("template-error", message).at(source.span()));
                     continue;
                 };
+                spliced.values = source.span.filter(|span| !self.templates.contain(span)).or(spliced.values.take());
                 for entry in entries {
-                    if !map.contains_key(&entry.key) || spliced.contains(&entry.key) {
-                        spliced.insert(entry.key.clone());
+                    if !map.contains_key(&entry.key) || spliced.keys.contains(&entry.key) {
+                        spliced.keys.insert(entry.key.clone());
                         map.insert_entry(entry);
                     }
                 }
@@ -307,7 +312,7 @@ impl<'a> Assembler<'a> {
         let was_filled = std::mem::replace(self.filled.get_mut(index)?, true);
         let hole = self.holes.get(index)?;
         // An alias prints it again. Past the budget it is left empty, and the next value ends the template.
-        let (values, bytes) = if was_filled && hole.node.is_container() { budget::size(&hole.node) } else { (0, 0) };
+        let (values, bytes) = if was_filled && hole.node.is_container() { hole.node.size() } else { (0, 0) };
         self.budget.produce(values, bytes).ok().map(|()| hole)
     }
 

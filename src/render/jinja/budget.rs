@@ -1,52 +1,54 @@
 //! Limits on what templates may do in one render.
 
 use crate::diagnostic::{Diagnostic, Result};
-use crate::yaml::Node;
+use crate::yaml::{MAX_DEPTH, Node};
 
-/// A step is one instruction, or 64 bytes of text or list that a template builds.
-pub const MAX_STEPS: u64 = 60_000_000;
+/// A step is one instruction, 64 bytes that a template builds, or 8 bytes that a filter reads.
+/// A fuzzer gets through more inputs if they end sooner.
+pub const MAX_STEPS: u64 = if cfg!(feature = "fuzz") { 20_000 } else { 30_000_000 };
 /// Steps beyond these are earned by input and by output, which stops a runaway loop before it takes much memory.
 const FREE_STEPS: u64 = 4_000_000;
-const STEPS_PER_VALUE: u64 = 100;
-const BYTES_PER_STEP: u64 = 2;
+const STEPS_PER_VALUE: usize = 100;
+const BYTES_PER_STEP: usize = 2;
 
 /// The most that one expression may give.
 const MAX_TEXT_BYTES: usize = 64 << 20;
-const MAX_VALUES: u64 = 2_000_000;
+const MAX_VALUES: usize = 2_000_000;
 
-const MAX_OUTPUT_BYTES: u64 = 128 << 20;
-const MAX_OUTPUT_VALUES: u64 = 4_000_000;
+const MAX_OUTPUT_BYTES: usize = 128 << 20;
+const MAX_OUTPUT_VALUES: usize = 4_000_000;
 pub const MAX_NESTED_PARTIALS: usize = 16;
 
 #[derive(Default)]
 pub struct Budget {
-    earned: u64,
+    /// The steps that may be taken before there is more output. What output earns cannot be saved up past `allowance`.
+    credit: u64,
+    allowance: u64,
     steps: u64,
-    bytes: u64,
-    values: u64,
+    bytes: usize,
+    values: usize,
 }
 
-/// How many values a tree holds, and how many bytes of text.
-pub fn size(node: &Node) -> (u64, u64) {
-    let (values, bytes) = node.size();
-    (values as u64, bytes as u64)
+fn earnings((values, bytes): (usize, usize)) -> u64 {
+    (values * STEPS_PER_VALUE + bytes / BYTES_PER_STEP) as u64
 }
 
 impl Budget {
     pub fn new(input: &Node) -> Self {
-        let (values, bytes) = size(input);
-        Self { earned: FREE_STEPS + values * STEPS_PER_VALUE + bytes / BYTES_PER_STEP, ..Self::default() }
+        let allowance = FREE_STEPS + earnings(input.size());
+        Self { credit: allowance, allowance, ..Self::default() }
     }
 
     pub fn spend(&mut self, steps: u64) -> Result<()> {
         self.steps += steps;
-        if self.steps > self.earned.min(MAX_STEPS) { Err(out_of_steps()) } else { Ok(()) }
+        self.credit = self.credit.checked_sub(steps).filter(|_| self.steps <= MAX_STEPS).ok_or_else(out_of_steps)?;
+        Ok(())
     }
 
-    pub fn produce(&mut self, values: u64, bytes: u64) -> Result<()> {
+    pub fn produce(&mut self, values: usize, bytes: usize) -> Result<()> {
         self.values += values;
         self.bytes += bytes;
-        self.earned += values * STEPS_PER_VALUE + bytes / BYTES_PER_STEP;
+        self.credit = self.allowance.min(self.credit + earnings((values, bytes)));
         if self.values > MAX_OUTPUT_VALUES || self.bytes > MAX_OUTPUT_BYTES { Err(too_much_output()) } else { Ok(()) }
     }
 }
@@ -56,17 +58,24 @@ pub fn out_of_steps() -> Diagnostic {
         .help("look for nested loops over large ranges, or for text that keeps growing")
 }
 
-pub fn too_much_output() -> Diagnostic {
+fn too_much_output() -> Diagnostic {
     let message =
         format!("the templates produce more than {MAX_OUTPUT_VALUES} values or {} MiB", MAX_OUTPUT_BYTES >> 20);
     Diagnostic::error("limit", message).help("split the release into several")
 }
 
-pub fn check_values(values: u64) -> Result<()> {
+pub fn check_values(values: usize) -> Result<()> {
     if values <= MAX_VALUES {
         return Ok(());
     }
     Err(Diagnostic::error("limit", format!("an expression holds more than {MAX_VALUES} values")))
+}
+
+pub fn check_depth(depth: usize) -> Result<()> {
+    if depth <= MAX_DEPTH {
+        return Ok(());
+    }
+    Err(Diagnostic::error("limit", format!("an expression nests maps and lists more than {MAX_DEPTH} deep")))
 }
 
 pub fn check_text(bytes: usize) -> Result<()> {

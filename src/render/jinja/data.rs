@@ -9,10 +9,10 @@ use super::view::{Tracker, View};
 use super::{budget, error};
 use crate::diagnostic::{Diagnostic, Result, Text};
 use crate::object::generated;
-use crate::yaml::{self, Entry, MAX_DEPTH, Map, Node};
+use crate::yaml::{self, Entry, Map, Node};
 
 /// A node takes more memory than the 64 bytes that one step pays for.
-const STEPS_PER_NODE: u64 = 2;
+const STEPS_PER_NODE: usize = 2;
 
 /// What `warn()` returns: it prints nothing at all.
 #[derive(Debug)]
@@ -105,7 +105,7 @@ pub fn to_node(state: &State<'_, '_>, tracker: &Tracker, value: &Value) -> Resul
 struct Converter<'a, 'template, 'env> {
     state: &'a State<'template, 'env>,
     tracker: &'a Tracker,
-    values: u64,
+    values: usize,
 }
 
 impl Converter<'_, '_, '_> {
@@ -113,7 +113,7 @@ impl Converter<'_, '_, '_> {
         let value = known(self.state, value)?;
         if let Some(view) = value.downcast_object_ref::<View>() {
             let node = view.read_whole();
-            self.count(budget::size(node).0, depth + height(node))?;
+            self.count(node.size().0, depth + height(node))?;
             return Ok(node.clone());
         }
         self.count(1, depth)?;
@@ -146,14 +146,11 @@ impl Converter<'_, '_, '_> {
         entries.collect()
     }
 
-    fn count(&mut self, values: u64, depth: usize) -> Result<(), Error> {
+    fn count(&mut self, values: usize, depth: usize) -> Result<(), Error> {
         self.values += values;
         budget::check_values(self.values).map_err(error::raise)?;
-        if depth > MAX_DEPTH {
-            let message = format!("an expression nests maps and lists more than {MAX_DEPTH} deep");
-            return Err(error::raise(Diagnostic::error("limit", message)));
-        }
-        self.state.consume_fuel(values * STEPS_PER_NODE)
+        budget::check_depth(depth).map_err(error::raise)?;
+        self.state.consume_fuel((values * STEPS_PER_NODE) as u64)
     }
 }
 

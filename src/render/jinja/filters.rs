@@ -9,7 +9,7 @@ use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, State, Value, filters as builtin};
 
 use super::session::Session;
-use super::{budget, data, error, growth};
+use super::{budget, data, error, growth, weight};
 use crate::diagnostic::Diagnostic;
 
 /// What a filter takes. A typo is an error for all but the last.
@@ -86,17 +86,20 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>) {
     for filter in FILTERS.iter() {
         let session = Arc::clone(session);
         environment.add_filter(filter.name, move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
-            session.check_steps(state)?;
-            state.get_or_insert_extension_with(|| Arc::clone(&session.tracker));
-            filter.apply(state, arguments.into_values())
+            state.get_or_insert_extension_with(|| Arc::clone(&session));
+            filter.apply(&session, state, arguments.into_values())
         });
     }
-    environment.add_test("match", text::matches);
-    environment.add_test("search", text::searches);
+    for (name, [before, after]) in [("match", ["^(?:", ")"]), ("search", ["", ""])] {
+        let session = Arc::clone(session);
+        environment.add_test(name, move |state: &State, value: &Value, pattern: &str| {
+            text::is_found(&session, state, value, &[before, pattern, after].concat())
+        });
+    }
 }
 
 impl Filter {
-    fn apply(&self, state: &mut State<'_, '_>, mut arguments: Vec<Value>) -> Result<Value, Error> {
+    fn apply(&self, session: &Session, state: &mut State<'_, '_>, mut arguments: Vec<Value>) -> Result<Value, Error> {
         let has_options = arguments.last().is_some_and(Value::is_kwargs);
         let Some((input, rest)) = arguments.split_first_mut() else { return self.function.call(state, &[]) };
         // `default(values.a)` may fall back on something that a later `default` replaces.
@@ -105,8 +108,8 @@ impl Filter {
                 *argument = data::known(state, argument)?;
             }
         }
-        budget::check_values(input.len().filter(|_| input.as_str().is_none()).unwrap_or(0) as u64)
-            .map_err(error::raise)?;
+        budget::check_values(input.len().filter(|_| input.as_str().is_none()).unwrap_or(0)).map_err(error::raise)?;
+        weight::of_call(session, state, self.name, input, rest)?;
         match self.takes {
             Takes::Text | Takes::Any | Takes::Format if input.is_none() => return Ok(input.clone()),
             Takes::List | Takes::Texts if input.is_none() => *input = Value::from(Vec::<Value>::new()),

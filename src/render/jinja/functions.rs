@@ -18,6 +18,7 @@ pub const NAMES: [&str; 9] =
     ["partial", "file", "files", "fail", "warn", "generated_secret", "range", "dict", "namespace"];
 
 const DEFAULT_SECRET_LENGTH: usize = 32;
+const STEPS_PER_PARTIAL: usize = 20;
 
 pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>, files: &Files) {
     let shared = Arc::clone(session);
@@ -32,7 +33,7 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>, files
     environment.add_function("warn", move |state: &State, message: &str, culprit: Option<Value>| {
         shared.report(blame(&shared, Diagnostic::warning("package-warning", message), culprit));
         // A diagnostic takes memory.
-        state.consume_fuel(10).map(|()| Value::from_object(Nothing))
+        shared.spend(state, 40 + message.len() / 2).map(|()| Value::from_object(Nothing))
     });
     let shared = Arc::clone(session);
     environment.add_function("generated_secret", move |arguments: Rest<ValueOrKwargs>| {
@@ -49,6 +50,7 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>, files
 
 /// `partial("_labels.yaml.j2", component="db")` is the data of that file's document, or a list of its documents.
 fn partial(session: &Session, state: &State, name: &str, maps: &[Value]) -> Result<Value, Error> {
+    session.spend(state, STEPS_PER_PARTIAL)?;
     let mut variables = Vec::new();
     for map in maps {
         if data::known(state, map)?.kind() != ValueKind::Map && !data::is_none(map) {
@@ -57,6 +59,7 @@ fn partial(session: &Session, state: &State, name: &str, maps: &[Value]) -> Resu
             ));
         }
         for name in map.try_iter()? {
+            state.consume_fuel(1)?;
             let value = map.get_item(&name)?;
             variables.push((name, if value.is_undefined() { data::known(state, &value)? } else { value }));
         }
@@ -98,6 +101,7 @@ fn file(package: &Files, path: &str) -> Result<Value, Error> {
 /// `files("dashboards/*.json")` maps the name of each file, without its directory, to its text.
 fn glob(package: &Files, state: &State, pattern: &str) -> Result<Value, Error> {
     let glob = Glob::extended(pattern).ok_or_else(|| error::failure(format!("{pattern} is not a valid pattern")))?;
+    state.consume_fuel((pattern.len() + package.paths().count().saturating_mul(glob.size()) / 4) as u64)?;
     let mut texts = std::collections::BTreeMap::new();
     for (path, bytes) in package.iter().filter(|(path, _)| glob.matches(path)) {
         state.consume_fuel(1 + bytes.len() as u64 / 64)?;

@@ -16,7 +16,7 @@ static PLACEHOLDER: LazyLock<Option<Regex>> =
 pub fn check(name: &str, input: &Value, arguments: &[Value]) -> Result<()> {
     let argument = |index: usize| arguments.get(index).and_then(Value::as_str);
     match (name, input.as_str()) {
-        ("batch" | "slice", _) => check_values(arguments.first().and_then(Value::as_usize).unwrap_or(0) as u64),
+        ("batch" | "slice", _) => check_values(arguments.first().and_then(Value::as_usize).unwrap_or(0)),
         ("join", Some(separator)) => {
             arguments.first().map_or(Ok(()), |items| check_text(joined_length(items, separator.len())))
         }
@@ -29,10 +29,10 @@ pub fn check(name: &str, input: &Value, arguments: &[Value]) -> Result<()> {
         ("format", Some(text)) => check_text(formatted_length(text, longest_text(arguments))),
         ("split", Some(text)) => {
             let parts = argument(0).map_or_else(|| text.split_whitespace().count(), |at| text.matches(at).count());
-            check_values(parts as u64)
+            check_values(parts)
         }
-        ("lines" | "splitlines", Some(text)) => check_values(text.lines().count() as u64),
-        ("list" | "sort" | "unique" | "map" | "select" | "reject", Some(text)) => check_values(text.len() as u64),
+        ("lines" | "splitlines", Some(text)) => check_values(text.lines().count()),
+        ("list" | "sort" | "unique" | "map" | "select" | "reject", Some(text)) => check_values(text.len()),
         _ => Ok(()),
     }
 }

@@ -8,7 +8,7 @@ use minijinja::{Environment, Error, State, Value};
 use super::data::{self, Nothing};
 use super::session::Session;
 use super::view::View;
-use super::{budget, error, growth};
+use super::{budget, error, growth, weight};
 
 pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>) {
     let shared = Arc::clone(session);
@@ -25,18 +25,36 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>) {
     });
     let shared = Arc::clone(session);
     environment.add_function("__step", move |state: &State| shared.check_steps(state).map(|()| Value::from(())));
-    environment.add_filter("__text", |value: &Value| data::joinable(value));
+    let shared = Arc::clone(session);
+    environment.add_filter("__text", move |state: &State, value: &Value| {
+        shared.check_steps(state).and_then(|()| data::joinable(value))
+    });
     environment.add_filter("__known", |state: &State, value: &Value| data::known(state, value));
     environment.add_filter("__maybe", |value: &Value, key: &str| value.get_attr(key).unwrap_or(Value::UNDEFINED));
-    environment.add_filter("__term", term);
-    environment.add_filter("__members", members);
-    environment.set_unknown_method_callback(method);
+    let shared = Arc::clone(session);
+    environment
+        .add_filter("__term", move |state: &State, value: &Value| shared.check_steps(state).and_then(|()| term(value)));
+    let shared = Arc::clone(session);
+    environment.add_filter("__compared", move |state: &State, value: &Value| {
+        weight::of_comparison(&shared, state, value).map(|()| value.clone())
+    });
+    let shared = Arc::clone(session);
+    environment.add_filter("__members", move |state: &State, value: &Value| {
+        if matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable) {
+            weight::of_comparison(&shared, state, value)?;
+        }
+        Ok::<_, Error>(members(value))
+    });
+    let shared = Arc::clone(session);
+    environment.set_unknown_method_callback(move |state, value, name, arguments| {
+        method(&shared, state, value, name, arguments)
+    });
 }
 
 /// minijinja adds lists lazily, so a sum can double for free until it is far too large to build.
 fn term(value: &Value) -> Result<Value, Error> {
     let items = if value.as_str().is_some() { None } else { value.len() };
-    budget::check_values(items.unwrap_or(0) as u64).map(|()| value.clone()).map_err(error::raise)
+    budget::check_values(items.unwrap_or(0)).map(|()| value.clone()).map_err(error::raise)
 }
 
 fn members(value: &Value) -> Value {
@@ -48,7 +66,13 @@ fn members(value: &Value) -> Value {
 }
 
 /// Python's methods of strings, lists and maps. An unset map has those of an empty one.
-fn method(state: &mut State<'_, '_>, value: &Value, name: &str, arguments: &[Value]) -> Result<Value, Error> {
+fn method(
+    session: &Session,
+    state: &mut State<'_, '_>,
+    value: &Value,
+    name: &str,
+    arguments: &[Value],
+) -> Result<Value, Error> {
     let receiver = match data::known(state, value)? {
         none if none.is_none() && matches!(name, "items" | "keys" | "values" | "get") => data::empty_map(),
         receiver => receiver,
@@ -59,6 +83,7 @@ fn method(state: &mut State<'_, '_>, value: &Value, name: &str, arguments: &[Val
         (_, argument) => Ok(argument),
     });
     let arguments: Vec<Value> = arguments.collect::<Result<_, _>>()?;
+    weight::of_call(session, state, name, &receiver, &arguments)?;
     growth::check(name, &receiver, &arguments).map_err(error::raise)?;
     let result = minijinja_contrib::pycompat::unknown_method_callback(state, &receiver, name, &arguments)?;
     Ok(match arguments.as_slice() {

@@ -5,6 +5,8 @@
 //! | `{{ a.b }}` | `{{ (a.b)\|__print(7, a) }}` | a printed value knows its place and its origin |
 //! | `a ~ b` | `a\|__text ~ b\|__text` | `none` is refused, and `true` is not `True` |
 //! | `a + b` | `a\|__term + b\|__term` | a list cannot grow past the limit |
+//! | `a * b` | `a\|__term * b` | the budget is checked |
+//! | `a == b` | `a\|__compared == b` | comparing is paid for |
 //! | `a is none` | `a\|__known is none` | a typo is an error |
 //! | `a in b` | `a in b\|__members` | a key that is only declared is not a member |
 //! | `a.b.c\|default` | `a\|__maybe("b")\|__maybe("c")\|default` | any part may be missing |
@@ -176,7 +178,7 @@ impl Editor<'_> {
         let [(opening, start), words @ .., (_, end)] = tag else { return };
         self.operators(words);
         match (opening, words) {
-            (Token::BlockStart, [(Token::Ident("for" | "macro" | "set"), _), ..]) => {
+            (Token::BlockStart, [(Token::Ident("for" | "macro" | "set" | "include" | "import" | "from"), _), ..]) => {
                 self.after(words, " %}{% do __step() ");
             }
             // These write their template's text straight to the output.
@@ -215,6 +217,13 @@ impl Editor<'_> {
                 ) => {
                     self.after(before, "|__known");
                 }
+                // Comparing with a constant stops at once.
+                (_, [_, (Token::Str(_) | Token::String(_) | Token::Int(_) | Token::Float(_), _)])
+                | (_, [_, (Token::BracketOpen, _), (Token::BracketClose, _), ..])
+                    if is_comparison(&rest[0].0) => {}
+                (_, [(operator, _), ..]) if is_comparison(operator) => self.after(before, "|__compared"),
+                ([.., (Token::ParenOpen | Token::Comma, _)], [(Token::Mul, _), ..]) => {}
+                (_, [(Token::Mul, _), ..]) => self.after(before, "|__term"),
                 (_, [(Token::Tilde, _), right @ ..]) => {
                     self.after(before, "|__text");
                     let (operand, following) = right.split_at(operand_length(right));
@@ -251,6 +260,10 @@ impl Editor<'_> {
             self.edits.extend(edits);
         }
     }
+}
+
+fn is_comparison(token: &Token<'_>) -> bool {
+    matches!(token, Token::Eq | Token::Ne | Token::Lt | Token::Lte | Token::Gt | Token::Gte)
 }
 
 /// For `a.b.c`, alone or with a filter that passes it on: the last key, and code for the map that holds it.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use minijinja::{Environment, Error, State, Value};
 
-use super::budget::{self, Budget, MAX_NESTED_PARTIALS};
+use super::budget::{Budget, MAX_NESTED_PARTIALS};
 use super::instrument::Templates;
 use super::output::{Hole, Output};
 use super::view::Tracker;
@@ -50,6 +50,14 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Session {
+    /// The session in which a filter runs.
+    pub fn of(state: &State<'_, '_>) -> Result<Arc<Self>, Error> {
+        state
+            .get_extension::<Arc<Self>>()
+            .cloned()
+            .ok_or_else(|| error::failure("this runs only as a filter or a test"))
+    }
+
     pub fn new(templates: Templates, input: &Node) -> Self {
         let progress = Progress { budget: Budget::new(input), ..Progress::default() };
         Self { templates, tracker: Arc::default(), progress: Mutex::new(progress) }
@@ -81,7 +89,13 @@ impl Session {
     pub fn check_steps(&self, state: &State<'_, '_>) -> Result<(), Error> {
         let progress = &mut *lock(&self.progress);
         let (Some((steps, _)), Some(frame)) = (state.fuel_levels(), progress.frames.last_mut()) else { return Ok(()) };
-        progress.budget.spend(steps.saturating_sub(std::mem::replace(&mut frame.steps, steps))).map_err(error::raise)
+        let new = steps.saturating_sub(std::mem::replace(&mut frame.steps, steps));
+        progress.budget.spend(new + self.tracker.take_steps()).map_err(error::raise)
+    }
+
+    /// Pays for work that minijinja does not count, before it is done.
+    pub fn spend(&self, state: &State<'_, '_>, steps: usize) -> Result<(), Error> {
+        state.consume_fuel(steps as u64).and_then(|()| self.check_steps(state))
     }
 
     pub fn announce_print(&self, site: u32, origin: Option<Span>) {
@@ -95,13 +109,14 @@ impl Session {
         lock(&self.progress).is_probing = true;
         out.write_str("")?;
         if std::mem::take(&mut lock(&self.progress).is_probing) {
+            self.check_steps(state)?;
             return Ok(out.write_str(&data::text(state, value)?)?);
         }
         let mut node = data::to_node(state, &self.tracker, value)?;
         node.span = origin.flatten().or(node.span);
         let span = site.and_then(|site| self.templates.site(site as usize)).map(|site| site.span.clone());
         let progress = &mut *lock(&self.progress);
-        let (values, bytes) = budget::size(&node);
+        let (values, bytes) = node.size();
         progress.budget.produce(values, bytes).map_err(error::raise)?;
         if let Some(frame) = progress.frames.last_mut() {
             frame.output.push_hole(Hole { node, site, is_blank: value.is_undefined() }, span);
@@ -144,7 +159,7 @@ impl io::Write for Sink<'_> {
         if let Some(frame) = progress.frames.last_mut().filter(|_| !bytes.is_empty()) {
             let span = self.0.templates.locate(bytes);
             // Each piece also takes memory for its position, however short it is.
-            let charged = progress.budget.produce(0, bytes.len().max(16) as u64);
+            let charged = progress.budget.produce(0, bytes.len().max(16));
             charged.map_err(|error| io::Error::other(error.at(span.as_ref())))?;
             frame.output.push_literal(&String::from_utf8_lossy(bytes), span);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use minijinja::Value;
@@ -51,6 +52,8 @@ pub enum Read {
 pub struct Tracker {
     strings: Mutex<Strings>,
     misses: Mutex<Misses>,
+    /// Work on trees that the budget has yet to hear of.
+    steps: AtomicUsize,
 }
 
 /// A string is known by its address, which stays the same however a template passes it around.
@@ -90,7 +93,16 @@ impl Tracker {
         keys
     }
 
+    pub fn take_steps(&self) -> u64 {
+        self.steps.swap(0, Ordering::Relaxed) as u64
+    }
+
+    fn charge(&self, steps: usize) {
+        self.steps.fetch_add(steps, Ordering::Relaxed);
+    }
+
     fn string(&self, text: &Text, span: Option<&Span>) -> Value {
+        self.charge(text.len() / 1024);
         let Some(span) = span else { return Value::from(Arc::<str>::from(text.clone())) };
         let Strings { by_place, by_address } = &mut *lock(&self.strings);
         let shared = by_place.entry((Arc::as_ptr(span.source()).addr(), span.range().start)).or_insert_with(|| {
@@ -259,6 +271,7 @@ impl View {
     }
 
     fn get(&self, key: &str) -> Option<Value> {
+        self.tree.tracker.charge(1 + key.len() / 32);
         let child = match self.node().get(key) {
             Some(child) if !child.is_null() || self.sees_declarations => child,
             None if self.sees_declarations && self.tree.declaration(&self.path).declares(key) => &NULL,
@@ -303,7 +316,10 @@ impl Object for View {
         let key = |entry: &yaml::Entry| self.tree.tracker.string(&entry.key, entry.key_span.as_ref());
         match self.node().as_list() {
             Some(items) => Enumerator::Seq(items.len()),
-            None => Enumerator::Values(self.set_entries().map(key).collect()),
+            None => {
+                self.tree.tracker.charge(self.node().as_map().map_or(0, yaml::Map::len));
+                Enumerator::Values(self.set_entries().map(key).collect())
+            }
         }
     }
 

@@ -3,15 +3,13 @@
 use std::collections::HashMap;
 
 use super::{Part, Rule, field_path};
-use crate::cel::{COST_LIMIT, Failure, Input, OldSelf};
+use crate::cel::{Evaluation, Failure, Input, OldSelf, Spent};
 use crate::diagnostic::{Diagnostic, Path, Severity, Step};
 use crate::object::KubeVersion;
 use crate::schema::lists::Counterparts;
 use crate::schema::{RATCHETING_SINCE, Schema};
 use crate::yaml::Node;
 
-/// What all rules together may cost on one object.
-const OBJECT_BUDGET: u64 = 10 * COST_LIMIT;
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
 
 /// The rules that `new` breaks; with `old`, as an update. Both must be pruned and defaulted.
@@ -28,7 +26,7 @@ pub fn validate(
         server,
         broken,
         path: Path::root(),
-        budget: OBJECT_BUDGET,
+        spent: Spent::default(),
         unchanged: HashMap::new(),
         diagnostics: Vec::new(),
     };
@@ -57,7 +55,7 @@ struct Validator<'a> {
     server: KubeVersion,
     broken: &'a [Path],
     path: Path,
-    budget: u64,
+    spent: Spent,
     /// By the new value: every item of a long list may ask about the same one.
     unchanged: HashMap<*const Node, bool>,
     diagnostics: Vec<Diagnostic>,
@@ -105,8 +103,7 @@ impl Validator<'_> {
             return Some(());
         }
         let input = Input { new: visit.new, old, shape: Some(visit.shape), server: self.server };
-        let evaluation = program.condition(input);
-        match self.pay(rule, evaluation.cost, evaluation.result)? {
+        match self.pay(rule, program.condition(input))? {
             Ok(true) => {}
             Ok(false) => {
                 let mut error = self.violation(rule, input, visit.shape)?;
@@ -136,15 +133,11 @@ impl Validator<'_> {
     }
 
     /// Takes an evaluation's cost from the budget, and passes its result on unless a limit was reached.
-    fn pay<T>(&mut self, rule: &Rule, cost: u64, result: Result<T, Failure>) -> Option<Result<T, Failure>> {
-        let (code, reason) = match (self.budget.checked_sub(cost), &result) {
-            (_, Err(failure @ Failure::WorkLimit)) => ("limit", failure.to_string()),
-            (_, Err(failure @ Failure::CostLimit)) => ("rule-cost", failure.to_string()),
-            (None, _) => ("rule-cost", format!("the object's rules cost more than {OBJECT_BUDGET} in all")),
-            (Some(left), _) => {
-                self.budget = left;
-                return Some(result);
-            }
+    fn pay<T>(&mut self, rule: &Rule, evaluation: Evaluation<T>) -> Option<Result<T, Failure>> {
+        let (code, reason) = match self.spent.settle(evaluation) {
+            Err(failure @ Failure::WorkLimit) => ("limit", failure),
+            Err(failure) if failure.is_limit() => ("rule-cost", failure),
+            result => return Some(result),
         };
         let message = self.unchecked(rule, reason);
         self.diagnostics.push(self.error(code, message, rule).help("use fewer or shorter items"));
@@ -156,7 +149,7 @@ impl Validator<'_> {
         let program =
             rule.program(Part::Message, shape, self.server).filter(|program| program.old_self() != OldSelf::Optional);
         let computed = match program.map(|program| program.text(input)) {
-            Some(evaluation) => self.pay(rule, evaluation.cost, evaluation.result)?.unwrap_or_default(),
+            Some(evaluation) => self.pay(rule, evaluation)?.unwrap_or_default(),
             None => Default::default(),
         };
         let is_usable = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');

@@ -5,9 +5,10 @@ use std::cell::Cell;
 use crate::diagnostic::{Diagnostic, Result};
 
 /// A step is one action, call or loop turn. Reading and building data cost steps too.
-pub const MAX_STEPS: usize = 30_000_000;
+/// A fuzzer gets through more inputs if they end sooner.
+pub const MAX_STEPS: usize = if cfg!(feature = "fuzz") { 40_000 } else { 30_000_000 };
 /// The largest string, and the most that one chart may print.
-pub const MAX_TEXT: usize = 64 << 20;
+pub const MAX_TEXT: usize = if cfg!(feature = "fuzz") { 1 << 20 } else { 64 << 20 };
 /// The deepest nesting of maps and lists that is printed, copied, merged or compared.
 pub const MAX_VALUE_DEPTH: usize = 200;
 /// Templates, blocks and parentheses that are running at once.
@@ -15,7 +16,9 @@ const MAX_NESTING: usize = 10_000;
 const MAX_MEMORY: usize = 256 << 20;
 
 const BYTES_READ_PER_STEP: usize = 16;
+/// Lists and maps are copied in bulk. Text is often escaped or converted, a character at a time.
 const BYTES_BUILT_PER_STEP: usize = 128;
+const TEXT_BUILT_PER_STEP: usize = 32;
 
 /// More than any function needs between two calls of [`Budget::nested`].
 const STACK_MARGIN: usize = 1 << 20;
@@ -36,6 +39,11 @@ impl Held {
         let held = Self::default();
         held.grow(bytes);
         held
+    }
+
+    pub fn text(bytes: usize) -> Self {
+        BUILT.set(BUILT.get() + bytes * (BYTES_BUILT_PER_STEP / TEXT_BUILT_PER_STEP - 1));
+        Self::new(bytes)
     }
 
     pub fn grow(&self, bytes: usize) {

@@ -142,6 +142,8 @@ impl<'a> Call<'a> {
     /// An argument of type `Any` that has to be some kind of list.
     pub fn list(&self, index: usize) -> Result<List> {
         let value = self.value(index);
+        // Bytes become a list of their own, and there may be many such arguments.
+        self.spend(0)?;
         value.to_list()?.ok_or_else(|| {
             let help = value.is_nil().then(|| "if it may be unset, add `| default list`".to_owned());
             self.error(format!("needs a list, and got {}", value.described())).maybe_help(help)
@@ -150,8 +152,19 @@ impl<'a> Call<'a> {
 
     /// A value that is safe to recurse over: it does not hold itself and is not huge.
     pub fn whole<'v>(&self, value: &'v Value) -> Result<&'v Value> {
-        self.depend_on(value.survey(&self.engine.budget)?.volatile.as_ref());
-        Ok(value)
+        self.whole_at(value, 0).map(|()| value)
+    }
+
+    /// Like [`Call::whole`], for work that takes some more steps for each part of the value.
+    pub fn whole_at(&self, value: &Value, steps_each: usize) -> Result<()> {
+        let survey = value.survey(&self.engine.budget)?;
+        self.depend_on(survey.volatile.as_ref());
+        self.spend(survey.values.saturating_mul(steps_each))
+    }
+
+    /// Pays for finding the place of each of a map's keys.
+    pub fn spend_on_keys(&self, map: &Map) -> Result<()> {
+        self.spend(map.entries().keys().map(|key| 1 + key.len() / 64).sum())
     }
 
     /// What `toString` makes of a value.

@@ -8,6 +8,9 @@ use super::syntax::{At, Binding, Block, Command, Keyword, Operand, Pipeline, Sta
 use super::{Call, Engine, File, Function, Param, Str, Template, Value, explain, format};
 use crate::diagnostic::{Diagnostic, Result, Span, Text};
 
+/// A function pays for reading when it returns. With more arguments than this, that could be far too late.
+const MANY_ARGUMENTS: usize = 16;
+
 /// A place in a running template.
 #[derive(Clone, Copy)]
 pub struct Site<'a> {
@@ -201,7 +204,7 @@ impl<'a> Frame<'a> {
         let (site, budget) = (self.site(at), &self.engine.budget);
         let found = self.variables.iter_mut().rev().enumerate().find(|(_, (declared, _))| declared == name);
         let (passed, (_, value)) = found.ok_or_else(|| site.blame(explain::undeclared(name)))?;
-        budget.note(passed / 16);
+        budget.note((passed + 1) * (name.len() + 16) / 256);
         Ok(value)
     }
 
@@ -267,6 +270,7 @@ impl<'a> Frame<'a> {
         if let Some(method) = receiver.ty().method(name) {
             return Ok(self.call(method, receiver, dot, arguments)?);
         }
+        self.engine.budget.note(name.len() / 256);
         let value = match receiver {
             Value::Missing => return Ok(Value::Missing),
             Value::Map(map) => map.get(name.as_bytes()).unwrap_or_else(map.ty().zero),
@@ -341,6 +345,11 @@ impl<'a> Frame<'a> {
         }
 
         let site = self.site(arguments.at);
+        if count > MANY_ARGUMENTS {
+            let bytes = values.iter().filter_map(Value::as_str).map(|text| text.len()).sum();
+            self.engine.budget.note_read(bytes);
+            self.engine.budget.spend(0).map_err(|error| site.blame(error))?;
+        }
         let call =
             Call { engine: self.engine, function, site, receiver, arguments: &values, volatile: OnceCell::new() };
         call.depend_on(receiver.volatile());

@@ -22,10 +22,10 @@ mod url;
 mod words;
 mod yaml;
 
-use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::LazyLock;
 
+pub use self::random::Draws;
 pub use self::yaml::to_yaml;
 use super::budget;
 use super::{Call, Function, List, Map, Param, Str, Struct, Type, Value, format, literal, types};
@@ -68,20 +68,6 @@ pub fn names() -> Vec<&'static str> {
     let mut names: Vec<_> = ALL.keys().copied().collect();
     names.sort_unstable();
     names
-}
-
-/// What functions keep between calls.
-#[derive(Default)]
-pub struct State {
-    patterns: RefCell<regex::Patterns>,
-    draws: RefCell<random::Draws>,
-}
-
-impl State {
-    /// Begins a file.
-    pub fn start(&self, name: &str) {
-        self.draws.replace(random::Draws::new(name));
-    }
 }
 
 /// Joins strings, unless the result would be too large.

@@ -50,8 +50,9 @@ impl Str {
     }
 
     fn shared(text: String, raw: Option<Vec<u8>>, provenance: Provenance) -> Self {
-        let size = text.len() + raw.as_ref().map_or(0, Vec::len) + size_of_val(provenance.pieces.as_slice());
-        let _held = Held::new(size_of::<Shared>() + size);
+        let size = text.len() + raw.as_ref().map_or(0, Vec::len);
+        let _held = Held::text(size);
+        _held.grow(size_of::<Shared>() + size_of_val(provenance.pieces.as_slice()));
         Self(Repr::Shared(Rc::new(Shared { text, raw, provenance, _held })))
     }
 

@@ -206,21 +206,25 @@ impl Value {
         survey.add(self, 0)?;
         // Printing is slower than reading.
         budget.note_read(2 * survey.bytes);
-        budget.spend(survey.values)?;
+        budget.spend(survey.values + survey.structs * Survey::STEPS_PER_STRUCT)?;
         Ok(survey)
     }
 }
 
 #[derive(Default)]
 pub struct Survey {
-    values: usize,
-    pub bytes: usize,
+    pub values: usize,
+    structs: usize,
+    bytes: usize,
     pub volatile: Option<Rc<Volatile>>,
 }
 
 impl Survey {
     /// Roughly what a value takes in print, apart from its text.
     const BYTES_PER_VALUE: usize = 24;
+
+    /// A time or a version is formatted, and YAML then reads it back.
+    const STEPS_PER_STRUCT: usize = 64;
 
     fn add(&mut self, value: &Value, depth: usize) -> Result<()> {
         budget::check_depth(depth)?;
@@ -237,7 +241,10 @@ impl Survey {
                 self.bytes += key.len();
                 self.add(item, depth + 1)
             })?,
-            Value::Struct(fields) => fields.fields.iter().try_for_each(|field| self.add(&field.value, depth + 1))?,
+            Value::Struct(fields) => {
+                self.structs += 1;
+                fields.fields.iter().try_for_each(|field| self.add(&field.value, depth + 1))?;
+            }
             _ => {}
         }
         budget::check_size(self.bytes)

@@ -7,14 +7,18 @@ use minijinja::{Error, State, Value};
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 
+use super::super::session::Session;
 use super::super::view::{Tracker, Tree};
 use super::super::{budget, data, error};
 use crate::diagnostic::{Diagnostics, Source, SourceKind};
 use crate::object::generated;
 use crate::yaml::{self, Map, Node};
 
+const STEPS_TO_PARSE: usize = 20;
+const STEPS_PER_PARSED_VALUE: usize = 4;
+
 fn tracker(state: &State) -> Arc<Tracker> {
-    state.get_extension::<Arc<Tracker>>().cloned().unwrap_or_default()
+    Session::of(state).map(|session| Arc::clone(&session.tracker)).unwrap_or_default()
 }
 
 fn node(state: &State, value: &Value) -> Result<Node, Error> {
@@ -40,7 +44,9 @@ fn document(state: &State, value: &Value) -> Result<Node, Error> {
         holds_secret |= generated::length(node).is_some();
         node.as_map_mut().into_iter().for_each(|map| map.retain(|_, child| !child.is_null() || child.span.is_none()));
     });
-    budget::check_text(budget::size(&document).1 as usize).map_err(error::raise)?;
+    let (values, bytes) = document.size();
+    budget::check_text(bytes).map_err(error::raise)?;
+    Session::of(state)?.spend(state, values + bytes / 8)?;
     if holds_secret { Err(error::raise(data::misplaced_secret())) } else { Ok(document) }
 }
 
@@ -102,7 +108,7 @@ pub fn from_yaml(state: &State, text: &str) -> Result<Value, Error> {
         error::raise(error.note(format!("on line {line} of the text given to this filter")))
     })?;
     let mut node = if documents.len() > 1 { documents.into() } else { documents.pop().unwrap_or_default() };
-    state.consume_fuel(budget::size(&node).0)?;
+    state.consume_fuel((STEPS_TO_PARSE + STEPS_PER_PARSED_VALUE * node.size().0) as u64)?;
     node.walk_mut(&mut |node| {
         node.span = None;
         if let Some(map) = node.as_map_mut() {

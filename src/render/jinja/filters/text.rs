@@ -1,20 +1,18 @@
 //! Filters and tests on text.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use minijinja::value::Kwargs;
 use minijinja::{Error, State, Value};
+use regex::Regex;
 use sha2::Digest;
 
+use super::super::session::Session;
 use super::super::{budget, data, error};
 use crate::package::semver::{Constraint, Version};
-use crate::pattern::{self, Pattern};
-
-/// Compiling a pattern is as slow as this many steps.
-const STEPS_PER_PATTERN: u64 = 2_000;
+use crate::pattern::{self, Pay, Searcher};
 
 /// `text | indent(2)` indents every line but the first and the blank ones.
 pub fn indent(text: &str, width: Option<usize>, first: Option<bool>, options: Kwargs) -> Result<String, Error> {
@@ -85,60 +83,42 @@ pub fn semver(text: &str, range: Option<&str>) -> Result<Value, Error> {
 }
 
 /// `name | regex_replace("(\\w+)-(\\d+)", "\\2-\\1")`, with Python's `\1` and `\g<name>`.
-pub fn regex_replace(state: &mut State, text: &str, pattern: &str, replacement: &str) -> Result<String, Error> {
-    let pattern = compiled(state, pattern)?;
-    let groups = compiled(state, r"\$|\\(\d+)|\\g<(\w+)>")?;
-    let template = groups.regex().replace_all(replacement, |found: &regex::Captures<'_>| {
+pub fn regex_replace(state: &State, text: &str, pattern: &str, replacement: &str) -> Result<String, Error> {
+    static REFERENCE: LazyLock<Option<Regex>> = LazyLock::new(|| Regex::new(r"(?-u)\$|\\(\d+)|\\g<(\w+)>").ok());
+    let in_go = |found: &regex::Captures<'_>| {
         found.get(1).or(found.get(2)).map_or("$$".into(), |group| format!("${{{}}}", group.as_str()))
-    });
-    let (mut result, mut copied) = (String::new(), 0);
-    for captures in pattern.regex().captures_iter(text) {
-        let found = captures.get_match();
-        result.push_str(&text[copied..found.start()]);
-        pattern.expand(&captures, &template, &mut result);
-        budget::check_text(result.len()).map_err(error::raise)?;
-        copied = found.end();
-    }
-    Ok(result + &text[copied..])
+    };
+    let session = Session::of(state)?;
+    session.spend(state, replacement.len())?;
+    let template = REFERENCE.as_ref().map_or(replacement.into(), |reference| reference.replace_all(replacement, in_go));
+    searcher(&session, state, pattern)?.replace_all(text, &template)
 }
 
 /// `image | regex_search(":.*")` is the first match, or `none`.
-pub fn regex_search(state: &mut State, text: &str, pattern: &str) -> Result<Value, Error> {
-    Ok(compiled(state, pattern)?.find_all(text).next().map_or(Value::from(()), Value::from))
+pub fn regex_search(state: &State, text: &str, pattern: &str) -> Result<Value, Error> {
+    Ok(searcher(&*Session::of(state)?, state, pattern)?.find(text)?.map_or(Value::from(()), Value::from))
 }
 
 /// `text | regex_findall("[0-9]+")`; with one group in the pattern, what that group matched.
-pub fn regex_findall(state: &mut State, text: &str, pattern: &str) -> Result<Vec<Value>, Error> {
-    let pattern = compiled(state, pattern)?;
-    let group = usize::from(pattern.regex().captures_len() == 2);
-    let found =
-        pattern.regex().captures_iter(text).map(|captures| captures.get(group).map_or("", |found| found.as_str()));
-    found.map(|found| state.consume_fuel(1).map(|()| Value::from(found))).collect()
+pub fn regex_findall(state: &State, text: &str, pattern: &str) -> Result<Vec<Value>, Error> {
+    let session = Session::of(state)?;
+    let pattern = searcher(&session, state, pattern)?;
+    let part = |found| if pattern.group_count() == 1 { pattern.group(text, found, 1) } else { Ok(&text[found]) };
+    pattern.find_all(text).map(|found| part(found?).map(Value::from)).collect()
 }
 
 /// `host | regex_escape`
 pub fn regex_escape(text: &str) -> String {
-    text.chars().flat_map(|c| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    pattern::quote(text)
 }
 
-/// `name is match("prod-")`, at the start of the text.
-pub fn matches(state: &mut State, value: &Value, pattern: &str) -> Result<bool, Error> {
-    searches(state, value, &format!("^(?:{pattern})"))
+/// `name is search("prod")`, anywhere in the text; `name is match("prod-")`, at its start.
+pub fn is_found(session: &Session, state: &State, value: &Value, pattern: &str) -> Result<bool, Error> {
+    session.spend(state, pattern.len() / 64)?;
+    Ok(!data::is_none(value) && searcher(session, state, pattern)?.is_match(&data::text(state, value)?)?)
 }
 
-/// `name is search("prod")`, anywhere in the text.
-pub fn searches(state: &mut State, value: &Value, pattern: &str) -> Result<bool, Error> {
-    Ok(!data::is_none(value) && compiled(state, pattern)?.is_match(&data::text(state, value)?))
-}
-
-fn compiled(state: &mut State, source: &str) -> Result<Arc<Pattern>, Error> {
-    type Compiled = HashMap<String, Arc<Pattern>>;
-    if let Some(known) = state.get_extension::<Compiled>().and_then(|compiled| compiled.get(source)) {
-        return Ok(Arc::clone(known));
-    }
-    state.consume_fuel(STEPS_PER_PATTERN)?;
-    let pattern =
-        Arc::new(pattern::compile(source).map_err(|error| error::failure(format!("invalid pattern: {error}")))?);
-    state.get_or_insert_extension_with(Compiled::new).insert(source.to_owned(), Arc::clone(&pattern));
-    Ok(pattern)
+fn searcher(session: &Session, state: &State, source: &str) -> Result<Searcher<impl Pay<Error = Error>>, Error> {
+    pattern::searcher(source, move |steps| session.spend(state, steps))?
+        .map_err(|error| error::failure(format!("invalid pattern: {error}")))
 }

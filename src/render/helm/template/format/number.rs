@@ -3,7 +3,7 @@
 use super::{Printer, Spec, zero_extended};
 
 /// Past this, a float's digits are all zeros. Rust's formatter takes no precision above 65,535.
-const MOST_DIGITS: usize = 1100;
+pub(super) const MOST_DIGITS: usize = 1100;
 
 /// The shortest text that reads back as the same finite float, with an exponent when that is below
 /// -4 or at least `exponent_from`.

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use super::number::MOST_DIGITS;
 use super::{Printer, Spec};
 use crate::diagnostic::Result;
 use crate::render::helm::template::{Str, Value};
@@ -9,8 +10,8 @@ use crate::render::helm::template::{Str, Value};
 /// Go takes no larger width, precision or argument index.
 const LARGEST_NUMBER: usize = 1_000_000;
 
-/// `survey` is asked before an argument's contents are printed.
-pub fn printf(format: &[u8], arguments: &[Value], survey: impl Fn(&Value) -> Result<()>) -> Result<Str> {
+/// `survey` is asked before an argument's contents are printed, with the extra steps that each number in it takes.
+pub fn printf(format: &[u8], arguments: &[Value], survey: impl Fn(&Value, usize) -> Result<()>) -> Result<Str> {
     let mut printer = Printer { out: Vec::with_capacity(format.len() + 32), spec: Spec::default() };
     let mut reader = Reader { rest: format, arguments, next: 0, reordered: false, bad_index: false };
     while !printer.is_full() {
@@ -28,7 +29,9 @@ pub fn printf(format: &[u8], arguments: &[Value], survey: impl Fn(&Value) -> Res
             None => _ = write!(printer.out, "%!{verb}(MISSING)"),
             Some(argument) => {
                 if verb != 'T' {
-                    survey(argument)?;
+                    let digits = printer.spec.precision.unwrap_or(0).min(MOST_DIGITS)
+                        + if matches!(verb, 'f' | 'F') { 64 } else { 0 };
+                    survey(argument, digits / 2)?;
                 }
                 printer.argument(argument, verb);
                 reader.next += 1;
@@ -38,7 +41,10 @@ pub fn printf(format: &[u8], arguments: &[Value], survey: impl Fn(&Value) -> Res
     if !reader.reordered && reader.next < arguments.len() {
         printer.spec = Spec::default();
         for (index, argument) in arguments[reader.next..].iter().enumerate() {
-            survey(argument)?;
+            if printer.is_full() {
+                break;
+            }
+            survey(argument, 0)?;
             printer.push(if index == 0 { "%!(EXTRA " } else { ", " });
             printer.typed(argument);
         }

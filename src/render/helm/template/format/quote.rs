@@ -27,6 +27,9 @@ pub fn quote_with(bytes: &[u8], delimiter: char, is_kept: impl Fn(char) -> bool)
                 _ => _ = write!(out, "\\U{:08x}", c as u32),
             }
         }
+        if out.len() > MAX_TEXT {
+            return out;
+        }
         chunk.invalid().iter().for_each(|byte| _ = write!(out, "\\x{byte:02x}"));
     }
     out.push(delimiter);

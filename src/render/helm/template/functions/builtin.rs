@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use super::budget::MAX_TEXT;
 use super::url::{self, Part};
 use super::{Call, Function, Param, Result, Str, Value, format, join};
 use crate::diagnostic::Diagnostic;
@@ -14,7 +15,7 @@ pub static FUNCTIONS: &[Function] = &[
         print(call, &[words, "\n".into()])
     }),
     Function::variadic("printf", &[Param::Str], Param::Any, |call| {
-        Ok(format::printf(call.bytes(0), &call.arguments[1..], |value| call.whole(value).map(drop))?.into())
+        Ok(format::printf(call.bytes(0), &call.arguments[1..], |value, steps| call.whole_at(value, steps))?.into())
     }),
     Function::new("len", &[Param::Any], len),
     Function::variadic("index", &[Param::Any], Param::Any, |call| {
@@ -50,7 +51,8 @@ fn print(call: &Call, values: &[Value]) -> Result<Value> {
 fn to_escape(call: &Call) -> Result<Str> {
     let values: Vec<_> =
         call.arguments.iter().map(|value| if value.is_nil() { NO_VALUE.into() } else { value.clone() }).collect();
-    Ok(print(call, &values)?.as_str().cloned().unwrap_or_default())
+    let text = print(call, &values)?.as_str().cloned().unwrap_or_default();
+    call.spend(text.len() / 8).map(|()| text)
 }
 
 fn len(call: &Call) -> Result<Value> {
@@ -99,6 +101,7 @@ fn html(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
+            _ if escaped.len() > MAX_TEXT => break,
             '\0' => escaped.push(char::REPLACEMENT_CHARACTER),
             '"' => escaped.push_str("&#34;"),
             '\'' => escaped.push_str("&#39;"),
@@ -115,6 +118,7 @@ fn javascript(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
+            _ if escaped.len() > MAX_TEXT => break,
             '\\' | '\'' | '"' => escaped.extend(['\\', c]),
             _ if "<>&=".contains(c) || c != '\x7f' && !format::is_printable(c) => {
                 _ = write!(escaped, "\\u{:04X}", c as u32)

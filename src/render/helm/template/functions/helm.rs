@@ -28,7 +28,8 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     Function::new("fail", &[Str], |call| Err(refusal(call, "chart-refused", "the chart refuses these values"))),
     Function::new("lookup", &[Str, Str, Str, Str], |call| {
-        call.spend(LOOKUP_STEPS)?;
+        // The host keeps the question.
+        call.spend(LOOKUP_STEPS + (0..4).map(|index| call.text(index).len()).sum::<usize>())?;
         let [api_version, kind, namespace, name] = [0, 1, 2, 3].map(|index| call.text(index).into());
         let found = call.engine.host.lookup(&Lookup { api_version, kind, namespace, name })?;
         Ok(found.map_or_else(|| Map::new().into(), |object| Value::from_node(&object, Integers::Int64)))

@@ -133,6 +133,9 @@ impl Writer {
                     _ => self.out.push(c),
                 }
             }
+            if self.out.len() > budget::MAX_TEXT {
+                return;
+            }
             self.out.extend(chunk.invalid().iter().map(|_| "\\ufffd"));
         }
         self.out.push('"');
@@ -144,7 +147,7 @@ pub type Parsed = Result<Value, String>;
 
 /// Pays for parsing a text, before a tree is built that is many times its size.
 pub fn spend_on_parsing(call: &Call, text: &str) -> Result<()> {
-    let values = text.bytes().filter(|byte| matches!(byte, b',' | b'\n' | b'[' | b'{' | b':' | b'.')).count();
+    let values = text.bytes().filter(|byte| matches!(byte, b',' | b'\n' | b'[' | b'{' | b':' | b'.' | b'-')).count();
     budget::check_size(values * 2 * size_of::<Value>())?;
     call.spend(16 + text.len() / 4 + 2 * values)
 }

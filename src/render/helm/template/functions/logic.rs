@@ -107,14 +107,15 @@ pub fn deep_equal(call: &Call, a: &Value, b: &Value, depth: usize) -> Result<boo
             a.is_nil() == b.is_nil() && a.len() == b.len() && all(call, a.iter().zip(b.iter()), depth)?
         }
         (Value::Map(a), Value::Map(b)) if a.is(b) => true,
+        (Value::Map(a), Value::Map(b)) if a.len() != b.len() => false,
         (Value::Map(a), Value::Map(b)) => {
-            call.spend(a.len().min(b.len()))?;
+            call.spend_on_keys(a)?;
             a.is_nil() == b.is_nil()
                 && a.entries().keys().eq(b.entries().keys())
                 && all(call, a.entries().values().zip(b.entries().values()), depth)?
         }
         (Value::Struct(x), Value::Struct(y)) => {
-            format_of(a) == format_of(b)
+            format_of(call.whole(a)?) == format_of(b)
                 && all(call, x.fields.iter().zip(&y.fields).map(|(a, b)| (&a.value, &b.value)), depth)?
         }
         _ => a.is_nil(),

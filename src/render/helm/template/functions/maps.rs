@@ -23,6 +23,7 @@ pub static FUNCTIONS: &[Function] = &[
         Ok(call.value(0).clone())
     }),
     Function::variadic("pluck", &[Text], Dict, |call| {
+        call.spend(call.arguments.len().saturating_mul(call.bytes(0).len()) / 256)?;
         Ok(List::from_iter(maps(call).filter_map(|map| map.get(call.bytes(0)))).into())
     }),
     Function::variadic("keys", &[], Dict, |call| {
@@ -36,6 +37,7 @@ pub static FUNCTIONS: &[Function] = &[
         ))
     }),
     Function::variadic("omit", &[Dict], Text, |call| {
+        call.spend_on_keys(&call.map(0))?;
         let kept = Map::from_iter(call.map(0).snapshot());
         (1..call.arguments.len()).for_each(|index| _ = kept.remove(call.bytes(index)));
         Ok(kept.into())
@@ -96,6 +98,7 @@ fn merge(call: &Call, target: &Map, source: &Map, winner: Winner, depth: usize) 
     }
     budget::check_depth(depth)?;
     call.spend(1 + 2 * source.len())?;
+    call.spend_on_keys(source)?;
     for (key, incoming) in source.snapshot() {
         let present = target.get(key.bytes()).unwrap_or_default();
         let is_taken = match (&present, &incoming) {
@@ -129,6 +132,7 @@ fn copy(call: &Call, value: &Value, depth: usize) -> Result<Value> {
             List::typed(list.ty(), list.iter().map(inner).collect::<Result<Vec<_>>>()?).into()
         }
         Value::Map(map) if !map.is_nil() => {
+            call.spend_on_keys(map)?;
             let entries = map
                 .entries()
                 .iter()

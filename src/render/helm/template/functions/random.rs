@@ -60,7 +60,7 @@ impl Draws {
 fn draw(call: &Call) -> Sha256 {
     call.varies();
     call.engine.budget.note(SEEDING_STEPS);
-    let mut draws = call.engine.state.draws.borrow_mut();
+    let mut draws = call.engine.draws.borrow_mut();
     draws.count += 1;
     let file = Sha256::digest(&draws.file);
     Sha256::new().chain_update(call.engine.host.seed()).chain_update(draws.count.to_le_bytes()).chain_update(file)

@@ -4,7 +4,7 @@ use super::Param::{Str, Struct as Of};
 use super::{Call, Function, Result, Struct, Type, Value, types};
 use crate::package::semver::{Constraint, Version};
 
-const PARSING_STEPS: usize = 8;
+const PARSING_STEPS: usize = 16;
 /// Helm reads none that is longer.
 const LONGEST_VERSION: usize = 256;
 
@@ -92,11 +92,13 @@ fn version(call: &Call, index: usize) -> Result<Version> {
 }
 
 fn compare(call: &Call) -> std::cmp::Ordering {
+    call.engine.budget.note(PARSING_STEPS);
     parsed(call.receiver).version.cmp(&parsed(call.value(0)).version)
 }
 
 fn changed(call: &Call, change: impl Fn(Version) -> Version) -> Result<Value> {
     let Parsed { version, original } = parsed(call.receiver);
+    call.spend(PARSING_STEPS + original.len() / 8)?;
     let version = change(version);
     let original = format!("{}{version}", if original.starts_with('v') { "v" } else { "" });
     if original.len() > LONGEST_VERSION || original.parse::<Version>().is_err() {

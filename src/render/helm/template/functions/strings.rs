@@ -82,6 +82,7 @@ fn count(call: &Call) -> Result<usize> {
 }
 
 fn trim_all(call: &Call) -> Result<Value> {
+    call.spend(call.text(0).len() / 2)?;
     let (text, mut unwanted) = (call.string(1), Vec::from_iter(call.text(0).chars()));
     unwanted.sort_unstable();
     Ok(trim(&text, |c| unwanted.binary_search(&c).is_ok()))

@@ -30,15 +30,13 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("date_modify", &[Str, Of(&TIME)], |call| modify(call).or_else(|_| Ok(call.value(1).clone()))),
     Function::new("mustDateModify", &[Str, Of(&TIME)], modify),
     Function::new("must_date_modify", &[Str, Of(&TIME)], modify),
-    Function::new("toDate", &[Str, Str], |call| {
-        Ok(value(parse(call.text(0), call.text(1), TimeZone::system).unwrap_or_else(zero)))
-    }),
+    Function::new("toDate", &[Str, Str], |call| Ok(value(to_date(call)?.unwrap_or_else(zero)))),
     Function::new("mustToDate", &[Str, Str], |call| {
         let mismatch = || {
             call.error("got a date that does not fit the layout")
                 .help("a layout spells the moment 2006-01-02T15:04:05Z07:00")
         };
-        parse(call.text(0), call.text(1), TimeZone::system).map(value).ok_or_else(mismatch)
+        to_date(call)?.map(value).ok_or_else(mismatch)
     }),
     Function::new("unixEpoch", &[Of(&TIME)], |call| Ok(unix(&argument(call, 0), SECOND).to_string().into())),
     Function::new("ago", &[Any], |call| {
@@ -189,6 +187,11 @@ fn out_of_range(call: &Call) -> crate::diagnostic::Diagnostic {
 fn format(call: &Call, time: &ZonedDateTime, layout: &str) -> Result<Value> {
     call.spend(FORMATTING_STEPS + 2 * layout.len())?;
     Ok(layout::format(time, layout).into())
+}
+
+fn to_date(call: &Call) -> Result<Option<ZonedDateTime>> {
+    call.spend(FORMATTING_STEPS + 2 * call.text(0).len())?;
+    Ok(parse(call.text(0), call.text(1), TimeZone::system))
 }
 
 fn format_in(call: &Call, layout: &str, time: &Value, zone: &str) -> Result<Value> {

@@ -130,6 +130,7 @@ fn table(out: &mut String, value: &Value, path: &str, depth: usize) -> Written {
 
 fn inline(out: &mut String, value: &Value) -> Written {
     match value {
+        _ if out.len() > budget::MAX_TEXT => {}
         _ if let Some(marshal) = value.ty().marshal => {
             out.push_str(&if value.ty() == &time::TIME { marshal(value) } else { quoted(&marshal(value)) });
         }
@@ -168,5 +169,15 @@ fn key(name: &str) -> String {
 }
 
 fn quoted(text: &str) -> String {
-    serde_json::Value::from(text).to_string().replace('\x7f', "\\u007f")
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        match c {
+            _ if quoted.len() > budget::MAX_TEXT => break,
+            '"' | '\\' => quoted.extend(['\\', c]),
+            '\x08'..='\n' | '\x0c' | '\r' => quoted.extend(['\\', b"btnvfr"[c as usize - 8].into()]),
+            _ if c.is_ascii_control() => _ = write!(quoted, "\\u{:04x}", c as u32),
+            _ => quoted.push(c),
+        }
+    }
+    quoted + "\""
 }

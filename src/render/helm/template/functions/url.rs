@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::Param::{Map, Str};
-use super::{Call, Function, Result, Value};
+use super::{Call, Function, Result, Value, budget};
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("urlParse", &[Str], |call| {
@@ -39,6 +39,7 @@ pub fn escape(bytes: &[u8], part: Part) -> String {
     let mut escaped = String::with_capacity(bytes.len());
     for &byte in bytes {
         match byte {
+            _ if escaped.len() > budget::MAX_TEXT => break,
             _ if part.keeps(byte) => escaped.push(byte.into()),
             b' ' if part == Part::Query => escaped.push('+'),
             _ => _ = write!(escaped, "%{byte:02X}"),
@@ -142,6 +143,7 @@ fn join(call: &Call) -> Result<Value> {
     };
     let (scheme, opaque, host, query, fragment) =
         (part("scheme")?, part("opaque")?, part("host")?, part("query")?, part("fragment")?);
+    call.whole(call.value(0))?;
     let user = user_info(&part("userinfo")?)
         .ok_or_else(|| call.error("got an invalid `userinfo`").help("escape it with `urlquery`"))?;
     let path = part("path").map(|path| if &*path == "*" { "*".into() } else { escape(path.bytes(), Part::Path) })?;

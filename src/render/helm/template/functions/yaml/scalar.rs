@@ -58,11 +58,15 @@ fn reads_as_another_type(text: &str) -> bool {
 }
 
 fn is_timestamp(text: &str) -> bool {
-    const LAYOUTS: [&str; 4] =
-        ["2006-1-2", "2006-1-2T15:4:5.999999999Z07:00", "2006-1-2t15:4:5.999999999Z07:00", "2006-1-2 15:4:5.999999999"];
+    let layout = || match text.bytes().take(11).find(|byte| matches!(byte, b'T' | b't' | b' ')) {
+        Some(b'T') => "2006-1-2T15:4:5.999999999Z07:00",
+        Some(b't') => "2006-1-2t15:4:5.999999999Z07:00",
+        Some(_) => "2006-1-2 15:4:5.999999999",
+        None => "2006-1-2",
+    };
     text.as_bytes().get(4) == Some(&b'-')
         && text.bytes().take(4).all(|byte| byte.is_ascii_digit())
-        && LAYOUTS.iter().any(|layout| time::parse(layout, text, || jiff::tz::TimeZone::UTC).is_some())
+        && time::parse(layout(), text, || jiff::tz::TimeZone::UTC).is_some()
 }
 
 /// `1:20`, which YAML 1.1 reads as 80.

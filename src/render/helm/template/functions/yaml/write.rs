@@ -227,6 +227,7 @@ impl Writer {
             let may_fold =
                 c == ' ' && folds && self.column > FOLD_AFTER && at > 0 && !before.ends_with(' ') && !after.is_empty();
             match form {
+                _ if self.out.len() > MAX_TEXT => break,
                 Form::DoubleQuoted if is_escaped => self.escape(c),
                 Form::DoubleQuoted if may_fold => {
                     self.start_line(indent);
