@@ -1,12 +1,14 @@
 //! Input past a limit is refused, not run out of memory on: every command here has 1 GiB of address space.
 
 mod charts;
+mod checks;
 mod jinja;
 mod packages;
 mod values;
 
 use std::path::Path;
 
+use crate::support::control_plane::say_skipped;
 use crate::support::{Run, Scratch, repository};
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
@@ -24,6 +26,14 @@ fn capped(scratch: &Scratch, line: &str) -> Run {
 fn refused(scratch: &Scratch, line: &str, reason: &str) {
     let output = capped(scratch, line).exits(2).stderr_has("error[limit]").stderr_has(reason);
     assert_eq!(output.stdout, "");
+}
+
+/// For a limit that a debug build takes too long to reach.
+fn is_optimised() -> bool {
+    if cfg!(debug_assertions) {
+        say_skipped("it needs an optimised build: cargo test --release --test cli limits");
+    }
+    !cfg!(debug_assertions)
 }
 
 fn package(template: &str) -> Scratch {

@@ -1,6 +1,6 @@
 //! YAML files and `--set`.
 
-use super::{CONFIG_MAP, package, refused};
+use super::{CONFIG_MAP, is_optimised, package, refused};
 
 #[test]
 fn yaml_nesting_and_aliases() {
@@ -18,5 +18,20 @@ fn yaml_nesting_and_aliases() {
 fn set_flags() {
     let scratch = package(CONFIG_MAP);
     refused(&scratch, "render app --set a[4000000000]=1", "index");
-    refused(&scratch, &format!("render app --set {}a=1", "a.".repeat(10_000)), "dots");
+    refused(&scratch, "render app --set a[65537]=1", "65536");
+    refused(&scratch, &format!("render app --set {}a=1", "a.".repeat(31)), "30 dots");
+    refused(&scratch, &format!("render app --set a{}=1", "[0]".repeat(10_000)), "64 parts");
+    let sparse = Vec::from_iter((0..20).map(|list| format!("l{list}[65536]=x"))).join(",");
+    refused(&scratch, &format!("render app --set {sparse}"), "1000000 list items");
+}
+
+#[test]
+fn yaml_values_and_copied_bytes() {
+    let scratch = package(CONFIG_MAP);
+    scratch.write("copies.yaml", format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(70)));
+    refused(&scratch, "render app -f copies.yaml", "64 MiB");
+    if is_optimised() {
+        scratch.write("many.yaml", format!("a:\n{}", "- 1\n".repeat(4_000_001)));
+        refused(&scratch, "render app -f many.yaml", "4000000 values");
+    }
 }

@@ -52,7 +52,7 @@ fn find_program(name: &str) -> Result<PathBuf, String> {
 }
 
 /// Writes to the handle itself, since the test runner hides what a passing test prints.
-fn say_skipped(reason: &str) {
+pub fn say_skipped(reason: &str) {
     let test = std::thread::current();
     writeln!(std::io::stderr(), "SKIPPED {}: {reason}", test.name().unwrap_or("a test")).ok();
 }
