@@ -31,7 +31,17 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Parsers and templates recurse, within limits that this much stack covers.
 const STACK_BYTES: usize = 128 << 20;
 
+/// For clusters and downloads alike. X25519 comes first, as in kubectl: P-384 makes each connection much slower.
+#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
+fn choose_cryptography() {
+    use rustls::crypto::{CryptoProvider, ring};
+    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP384R1, ring::kx_group::SECP256R1];
+    // It fails only if a provider is already set.
+    CryptoProvider { kx_groups, ..ring::default_provider() }.install_default().ok();
+}
+
 fn main() -> ExitCode {
+    choose_cryptography();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
     worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(ExitCode::from(2))
 }

@@ -25,12 +25,6 @@ pub struct Http {
 
 impl Http {
     pub fn new(options: &Options) -> Result<Self> {
-        // It fails only if the provider is already set.
-        #[expect(
-            deprecated,
-            reason = "it lacks post-quantum key exchange, but is the provider that the cluster client uses"
-        )]
-        rustls::crypto::ring::default_provider().install_default().ok();
         let timeout = options.timeout();
         let identity =
             options.cert_file.as_deref().map(|file| identity(file, options.key_file.as_deref())).transpose()?;

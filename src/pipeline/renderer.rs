@@ -31,9 +31,9 @@ impl<'a> Renderer<'a> {
     /// `None` comes with at least one error.
     pub fn render(&self, situation: &Situation<'_>, diagnostics: &mut Diagnostics) -> Option<Desired> {
         let Prepared { package, schemas, .. } = self.prepared;
-        let capabilities = match package {
-            Package::Plain(_) => situation.version_only.clone(),
-            _ => diagnostics.accept(situation.capabilities())?,
+        let capabilities = match may_ask_for_apis(package) {
+            true => diagnostics.accept(situation.capabilities())?,
+            false => situation.version_only.clone(),
         };
         let context = Context {
             release: self.target.release.into(),
@@ -80,4 +80,11 @@ impl<'a> Renderer<'a> {
     fn last(&self) -> MutexGuard<'_, Option<Render<'a>>> {
         self.last.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Only then is every group discovered. A chart can reach `.Capabilities` without naming it; a Jinja template cannot.
+fn may_ask_for_apis(package: &Package) -> bool {
+    let Some(files) = package.native().map(|native| &native.files) else { return matches!(package, Package::Chart(_)) };
+    let mut templates = files.under("templates").filter_map(|path| files.source(path).ok().flatten());
+    templates.any(|template| template.text().contains("capabilities"))
 }

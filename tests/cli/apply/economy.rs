@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{config_map, installed, widget, widget_crd};
-use crate::support::size;
+use crate::support::{Sandbox, size};
 
 #[test]
 fn unchanged_objects_cost_no_request_of_their_own() {
@@ -59,4 +59,17 @@ fn secrets_are_never_listed_and_only_needed_groups_are_discovered() {
         !requests.iter().any(|request| request.verb == "list" || request.uri.starts_with("/apis")),
         "{requests:#?}"
     );
+}
+
+#[test]
+fn every_group_is_discovered_only_for_a_package_that_asks() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app/package.yaml", "{apiVersion: plimsoll/v1, name: app, version: 1.0.0}");
+    let discovers = |value: &str, shown: &str| {
+        sandbox.write("app/templates/a.yaml.j2", config_map("a", &format!("k: 'is {value}'")));
+        let requests = sandbox.requests(|| sandbox.plimsoll("diff app app").exits(1).stdout_has(shown));
+        requests.iter().any(|request| request.uri == "/apis")
+    };
+    assert!(!discovers("{{ release.name }}", "is app"));
+    assert!(discovers(r#"{{ "served" if "apps/v1/Deployment" in capabilities.api_versions }}"#, "is served"));
 }
