@@ -60,7 +60,7 @@ pub fn objects(objects: &[Object], catalog: &Catalog, context: &Context, diagnos
         }
         let old = (!earlier.is_empty()).then(|| earlier.get(&identity(object))).flatten();
         let found = one(object, old.map(|old| catalog.normalized(old)).as_ref(), catalog, context);
-        if found.iter().any(|found| matches!(found.code, "limit" | "rule-cost")) {
+        if found.iter().any(Diagnostic::is_limit) {
             last.fetch_min(index, Ordering::Relaxed);
         }
         found

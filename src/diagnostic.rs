@@ -152,6 +152,11 @@ impl Diagnostic {
         self
     }
 
+    /// Whether something was cut short, by a limit of ours or by the server's on the cost of rules.
+    pub fn is_limit(&self) -> bool {
+        matches!(self.code, "limit" | "rule-cost")
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

@@ -146,16 +146,24 @@ fn is_email(text: &str) -> bool {
     PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(text))
 }
 
+/// Decodes the `%20` and the like in a part of a URL. As in Go, any other `%` makes it invalid.
+pub fn percent_decoded(text: &str) -> Option<Vec<u8>> {
+    escapes_are_whole(text).then(|| percent_encoding::percent_decode_str(text).collect())
+}
+
+fn escapes_are_whole(text: &str) -> bool {
+    text.split('%').skip(1).all(|after| after.get(..2).is_some_and(is_hex))
+}
+
 /// What may stand in an HTTP request line.
 fn is_request_uri(text: &str) -> bool {
     let scheme = text.split_once(':').filter(|(scheme, _)| matches_pattern!(scheme, "^[a-zA-Z][-+.a-zA-Z0-9]*$"));
     let rest = scheme.map_or(text, |(_, rest)| rest).split('?').next().unwrap_or_default();
-    let escapes_are_whole = || rest.split('%').skip(1).all(|after| after.get(..2).is_some_and(is_hex));
     let authority = rest.strip_prefix("//").filter(|_| scheme.is_some()).and_then(|rest| rest.split('/').next());
     if text.bytes().any(|byte| byte.is_ascii_control()) {
         false
     } else if rest.starts_with('/') {
-        escapes_are_whole() && authority.is_none_or(is_authority)
+        escapes_are_whole(rest) && authority.is_none_or(is_authority)
     } else {
         scheme.is_some() || text == "*"
     }

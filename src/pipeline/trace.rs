@@ -84,7 +84,8 @@ fn is_worth_tracing(diagnostic: &Diagnostic) -> bool {
     let (Some(object), Some(field)) = (&diagnostic.object, &diagnostic.field) else { return false };
     let is_routine =
         object.kind == "CustomResourceDefinition" || field.steps().len() < 2 || diagnostic.code == "null-field";
-    diagnostic.is_error() || !is_routine
+    // Each trial would take as long to reach the limit again.
+    !diagnostic.is_limit() && (diagnostic.is_error() || !is_routine)
 }
 
 /// A value that the values schema refuses is often refused again in the object that it went into.

@@ -6,9 +6,12 @@ use std::sync::Arc;
 
 use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
-use super::read::{self, MAX_COPIED_BYTES, MAX_COPIED_NODES, MAX_DEPTH, MAX_NODES};
+use super::read::{self, MAX_COPIED_BYTES, MAX_COPIED_NODES, MAX_DEPTH};
 use super::syntax::syntax_error;
 use crate::diagnostic::{Diagnostic, Result, Source, Text};
+
+/// In one document. A draft is larger than a node, and is held beside the node that it becomes.
+const MAX_NODES: usize = 2_000_000;
 
 #[derive(Clone)]
 pub struct Draft {
@@ -82,7 +85,9 @@ impl<'a> Reader<'a> {
             Event::SequenceStart { .. } => Content::List(self.children(&mut range, depth, &mut height)?),
             Event::MappingStart { .. } => {
                 let mut children = self.children(&mut range, depth, &mut height)?.into_iter();
-                Content::Map(std::iter::from_fn(|| children.next().zip(children.next())).collect())
+                let mut pairs = Vec::with_capacity(children.len() / 2);
+                pairs.extend(std::iter::from_fn(|| children.next().zip(children.next())));
+                Content::Map(pairs)
             }
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &range, depth),
             _ => return Err(Diagnostic::error("yaml-syntax", "expected a value").at(&self.source.span(range))),

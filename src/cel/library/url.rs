@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::{Arguments, Row, not_a, ok};
 use crate::cel::price::Price::{ParseUrl, Unit};
 use crate::cel::value::{MapBuilder, Outcome, Value};
-use crate::object::format::Format;
+use crate::object::format::{Format, percent_decoded};
 
 pub const URLS: &[Row] = &[
     Row("isURL(string) bool", Unit, |a| ok(is_url(a.text(0)?))),
@@ -45,8 +45,8 @@ impl Url {
             _ if scheme.is_empty() || hierarchy.starts_with('/') => ("", hierarchy),
             _ => ("", ""),
         };
-        decode(fragment).filter(|_| is_url(text))?;
-        let host = String::from_utf8_lossy(&decode(authority.rsplit('@').next()?)?).into_owned();
+        percent_decoded(fragment).filter(|_| is_url(text))?;
+        let host = String::from_utf8_lossy(&percent_decoded(authority.rsplit('@').next()?)?).into_owned();
         let (scheme, escaped_path) = (scheme.to_ascii_lowercase(), escape_path(path)?);
         Some(Self { scheme, rest: rest.into(), host, escaped_path, query: query.into() })
     }
@@ -62,17 +62,6 @@ impl Url {
     }
 }
 
-fn decode(text: &str) -> Option<Vec<u8>> {
-    let mut parts = text.split('%');
-    let mut bytes = Vec::from(parts.next()?);
-    for part in parts {
-        let (digits, rest) = part.split_at_checked(2).filter(|_| !part.starts_with('+'))?;
-        bytes.push(u8::from_str_radix(digits, 16).ok()?);
-        bytes.extend(rest.bytes());
-    }
-    Some(bytes)
-}
-
 /// A path that is validly escaped stays as it is; any other is escaped afresh.
 fn escape_path(path: &str) -> Option<String> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~$&+,/:;=@".contains(&byte);
@@ -80,7 +69,7 @@ fn escape_path(path: &str) -> Option<String> {
         return Some(path.into());
     }
     let mut escaped = String::new();
-    for byte in decode(path)? {
+    for byte in percent_decoded(path)? {
         if is_plain(byte) { escaped.write_char(byte.into()) } else { write!(escaped, "%{byte:02X}") }.ok()?;
     }
     Some(escaped)
@@ -88,7 +77,7 @@ fn escape_path(path: &str) -> Option<String> {
 
 /// Pairs that do not parse are left out.
 fn query<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
-    let read = |text: &str| Some(String::from_utf8_lossy(&decode(&text.replace('+', " "))?).into_owned());
+    let read = |text: &str| Some(String::from_utf8_lossy(&percent_decoded(&text.replace('+', " "))?).into_owned());
     let (query, mut values) = (&a.url(0)?.query, BTreeMap::<_, Vec<_>>::new());
     a.meter.reserve::<Value<'_>>(query.len())?;
     for pair in query.split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')) {

@@ -280,7 +280,9 @@ impl<'a> Assembler<'a> {
                     let node = child(self, (&key).into(), node, reach)?;
                     Some(Entry { key, key_span: key_span.or_else(|| site.cloned()), node })
                 });
-                Value::Map(entries.collect())
+                let mut map: Map = entries.collect();
+                map.shrink_to_fit();
+                Value::Map(map)
             }
             Value::Null => {
                 let is_layered =

@@ -17,6 +17,9 @@ const MAX_VALUES: usize = 2_000_000;
 
 const MAX_OUTPUT_BYTES: usize = 128 << 20;
 const MAX_OUTPUT_VALUES: usize = 4_000_000;
+/// Each stretch of a template's text is kept with its position until the template ends, and so is each value.
+const MAX_PIECES: usize = 4_000_000;
+const MAX_HOLES: usize = 2_000_000;
 pub const MAX_NESTED_PARTIALS: usize = 16;
 
 #[derive(Default)]
@@ -62,6 +65,14 @@ fn too_much_output() -> Diagnostic {
     let message =
         format!("the templates produce more than {MAX_OUTPUT_VALUES} values or {} MiB", MAX_OUTPUT_BYTES >> 20);
     Diagnostic::error("limit", message).help("split the release into several")
+}
+
+pub fn check_pieces(pieces: usize, holes: usize) -> Result<()> {
+    if pieces <= MAX_PIECES && holes <= MAX_HOLES {
+        return Ok(());
+    }
+    let message = format!("a template prints more than {MAX_HOLES} expressions, or {MAX_PIECES} pieces in all");
+    Err(Diagnostic::error("limit", message).help("look for nested loops, or split it into several templates"))
 }
 
 pub fn check_values(values: usize) -> Result<()> {

@@ -127,15 +127,17 @@ impl Converter<'_, '_, '_> {
             ValueKind::String => {
                 Node::new(yaml::Value::String(text(self.state, &value)?.into()), self.tracker.origin(&value))
             }
-            ValueKind::Seq | ValueKind::Iterable => value
-                .try_iter()?
-                .checked()
-                .map(|item| self.node(&item?, depth + 1))
-                .collect::<Result<Vec<_>, _>>()?
-                .into(),
+            ValueKind::Seq | ValueKind::Iterable => self.list(&value, depth)?.into(),
             ValueKind::Map => self.map(&value, depth)?.into(),
             other => return Err(error::failure(format!("a manifest cannot hold a value of the type {other}"))),
         })
+    }
+
+    fn list(&mut self, list: &Value, depth: usize) -> Result<Vec<Node>, Error> {
+        let mut items =
+            list.try_iter()?.checked().map(|item| self.node(&item?, depth + 1)).collect::<Result<Vec<_>, _>>()?;
+        items.shrink_to_fit();
+        Ok(items)
     }
 
     fn map(&mut self, map: &Value, depth: usize) -> Result<Map, Error> {
@@ -143,7 +145,9 @@ impl Converter<'_, '_, '_> {
             let node = self.node(&map.get_item(&key)?, depth + 1)?;
             Ok(Entry { key: text(self.state, &key)?.into(), key_span: self.tracker.origin(&key), node })
         });
-        entries.collect()
+        let mut map = entries.collect::<Result<Map, Error>>()?;
+        map.shrink_to_fit();
+        Ok(map)
     }
 
     fn count(&mut self, values: usize, depth: usize) -> Result<(), Error> {

@@ -11,6 +11,7 @@ use minijinja::{Environment, Error, State, Value, filters as builtin};
 use super::session::Session;
 use super::{budget, data, error, growth, weight};
 use crate::diagnostic::Diagnostic;
+use crate::pattern;
 
 /// What a filter takes. A typo is an error for all but the last.
 #[derive(Clone, Copy)]
@@ -55,7 +56,7 @@ static FILTERS: LazyLock<Vec<Filter>> = LazyLock::new(|| {
             "b64encode" => text::b64encode, "b64decode" => text::b64decode,
             "sha256" => text::sha256, "hash" => text::hash, "semver" => text::semver,
             "regex_replace" => text::regex_replace, "regex_search" => text::regex_search,
-            "regex_findall" => text::regex_findall, "regex_escape" => text::regex_escape,
+            "regex_findall" => text::regex_findall, "regex_escape" => pattern::quote,
             "from_yaml" | "from_json" => structure::from_yaml;
         Any: "int" => builtin::int, "float" => builtin::float, "bool" => boolean, "abs" => builtin::abs,
             "round" => builtin::round, "first" => builtin::first, "last" => builtin::last, "min" => builtin::min,

@@ -4,7 +4,8 @@ use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::diagnostic::Span;
+use super::budget;
+use crate::diagnostic::{Result, Span};
 use crate::yaml::Node;
 
 /// Unicode sets these noncharacters aside for such use, and YAML allows them in any scalar.
@@ -37,16 +38,23 @@ struct Stretch {
 }
 
 impl Output {
-    pub fn push_literal(&mut self, text: &str, span: Option<Span>) {
+    pub fn push_literal(&mut self, text: &str, span: Option<Span>) -> Result<()> {
         self.origins.0.extend(span.map(|span| Stretch { start: self.text.len() as u32, is_literal: true, span }));
         self.text.push_str(text);
+        self.check_size()
     }
 
-    pub fn push_hole(&mut self, hole: Hole, span: Option<Span>) {
+    pub fn push_hole(&mut self, hole: Hole, span: Option<Span>) -> Result<()> {
         let span = span.or_else(|| self.origins.end());
         self.origins.0.extend(span.map(|span| Stretch { start: self.text.len() as u32, is_literal: false, span }));
         let _ = write!(self.text, "{HOLE_START}{}{HOLE_END}", self.holes.len());
         self.holes.push(hole);
+        self.check_size()
+    }
+
+    fn check_size(&self) -> Result<()> {
+        budget::check_pieces(self.origins.0.len(), self.holes.len())
+            .map_err(|error| error.at(self.origins.end().as_ref()))
     }
 }
 

@@ -119,7 +119,7 @@ impl Session {
         let (values, bytes) = node.size();
         progress.budget.produce(values, bytes).map_err(error::raise)?;
         if let Some(frame) = progress.frames.last_mut() {
-            frame.output.push_hole(Hole { node, site, is_blank: value.is_undefined() }, span);
+            frame.output.push_hole(Hole { node, site, is_blank: value.is_undefined() }, span).map_err(error::raise)?;
         }
         Ok(())
     }
@@ -161,7 +161,7 @@ impl io::Write for Sink<'_> {
             // Each piece also takes memory for its position, however short it is.
             let charged = progress.budget.produce(0, bytes.len().max(16));
             charged.map_err(|error| io::Error::other(error.at(span.as_ref())))?;
-            frame.output.push_literal(&String::from_utf8_lossy(bytes), span);
+            frame.output.push_literal(&String::from_utf8_lossy(bytes), span).map_err(io::Error::other)?;
         }
         Ok(())
     }

@@ -53,7 +53,16 @@ fn output() {
     all_refused(&[("{% set s = 'x' * 1000000 %}{% for _ in range(200) %}\n- {{ s }}{% endfor %}", "128 MiB")]);
     if is_optimised() {
         let lists = "{% set l = range(1000) | list %}{% for _ in range(5000) %}\n- {{ l }}{% endfor %}";
-        all_refused(&[(lists, "4000000 values"), (&endless("\n- {{ i }}"), ""), (&endless("\n- a"), "")]);
+        all_refused(&[
+            (lists, "4000000 values"),
+            (&endless("\n- {{ [{'a': 1}] * 1000 }}"), "4000000 values"),
+            (&endless("{{ i }}"), "2000000 expressions"),
+            (&endless("\n- a"), "4000000 pieces"),
+            (
+                "{% for _ in range(100000) %}\n- [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]{% endfor %}",
+                "a document holds",
+            ),
+        ]);
     }
 }
 

@@ -107,11 +107,6 @@ pub fn regex_findall(state: &State, text: &str, pattern: &str) -> Result<Vec<Val
     pattern.find_all(text).map(|found| part(found?).map(Value::from)).collect()
 }
 
-/// `host | regex_escape`
-pub fn regex_escape(text: &str) -> String {
-    pattern::quote(text)
-}
-
 /// `name is search("prod")`, anywhere in the text; `name is match("prod-")`, at its start.
 pub fn is_found(session: &Session, state: &State, value: &Value, pattern: &str) -> Result<bool, Error> {
     session.spend(state, pattern.len() / 64)?;

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::Param::{Map, Str};
 use super::{Call, Function, Result, Value, budget};
+use crate::object::format::percent_decoded;
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("urlParse", &[Str], |call| {
@@ -48,17 +49,6 @@ pub fn escape(bytes: &[u8], part: Part) -> String {
     escaped
 }
 
-fn unescape(text: &str) -> Option<Vec<u8>> {
-    let mut parts = text.split('%');
-    let mut bytes = parts.next()?.as_bytes().to_vec();
-    for part in parts {
-        let (digits, rest) = part.split_at_checked(2).filter(|(digits, _)| !digits.starts_with('+'))?;
-        bytes.push(u8::from_str_radix(digits, 16).ok()?);
-        bytes.extend_from_slice(rest.as_bytes());
-    }
-    Some(bytes)
-}
-
 fn parse(url: &str) -> Option<Value> {
     let (url, fragment) = url.split_once('#').unwrap_or((url, ""));
     if url.starts_with(':') || url.contains(|c: char| c.is_ascii_control()) {
@@ -89,10 +79,10 @@ fn parse(url: &str) -> Option<Value> {
         ("scheme", scheme.into()),
         ("userinfo", user_info(user)?.into()),
         ("host", host.as_str().into()),
-        ("path", unescape(path)?.into()),
+        ("path", percent_decoded(path)?.into()),
         ("opaque", opaque.into()),
         ("query", query.into()),
-        ("fragment", unescape(fragment)?.into()),
+        ("fragment", percent_decoded(fragment)?.into()),
     ]))
 }
 
@@ -116,7 +106,7 @@ fn parse_host(host: &str, scheme: &str) -> Option<String> {
         }
     };
     let is_valid = is_valid && host.bytes().all(|byte| !byte.is_ascii() || byte == b'%' || Part::Host.keeps(byte));
-    Some(String::from_utf8_lossy(&unescape(host).filter(|_| is_valid)?).into_owned())
+    Some(String::from_utf8_lossy(&percent_decoded(host).filter(|_| is_valid)?).into_owned())
 }
 
 /// `user:password`, escaped afresh.
@@ -126,7 +116,7 @@ fn user_info(text: &str) -> Option<String> {
     }
     Some(
         text.splitn(2, ':')
-            .map(|part| Some(escape(&unescape(part)?, Part::User)))
+            .map(|part| Some(escape(&percent_decoded(part)?, Part::User)))
             .collect::<Option<Vec<_>>>()?
             .join(":"),
     )
