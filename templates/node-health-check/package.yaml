@@ -30,6 +30,19 @@ rules:
         has(self.spec.selector.matchExpressions) && size(self.spec.selector.matchExpressions) > 0)
     fieldPath: .spec.selector
     message: the selector may not be empty; choose nodes with matchLabels or matchExpressions
+  # The CRD takes "1", on which the controller fails just when a node needs remediation.
+  - group: remediation.medik8s.io
+    kind: NodeHealthCheck
+    rule: "!has(self.spec.minHealthy) || type(self.spec.minHealthy) == int || self.spec.minHealthy.endsWith('%')"
+    fieldPath: .spec.minHealthy
+    severity: warning
+    message: the operator reads a minHealthy in quotes only as a percentage; remove the quotes, or add %
+  - group: remediation.medik8s.io
+    kind: NodeHealthCheck
+    rule: "!has(self.spec.maxUnhealthy) || type(self.spec.maxUnhealthy) == int || self.spec.maxUnhealthy.endsWith('%')"
+    fieldPath: .spec.maxUnhealthy
+    severity: warning
+    message: the operator reads a maxUnhealthy in quotes only as a percentage; remove the quotes, or add %
 
 readiness:
   - group: remediation.medik8s.io

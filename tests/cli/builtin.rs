@@ -147,6 +147,11 @@ fn a_node_health_check_obeys_the_operators_webhook() {
         let spec = &objects("node-health-check", &values(format!("{valid}, {given}")))[0]["spec"];
         assert_eq!(json!([spec["minHealthy"], spec["maxUnhealthy"]]), expected);
     }
+    for key in ["minHealthy", "maxUnhealthy"] {
+        let with = |limit| render("node-health-check", &values(format!("{valid}, {key}: {limit}"))).exits(0);
+        with("'1'").stderr_has("remove the quotes");
+        ["1", "'1%'"].into_iter().for_each(|limit| _ = with(limit).never_says("package-rule"));
+    }
     let escalating = "escalatingRemediations: [{remediationTemplate: {name: t}, order: 1, timeout: 1m}]";
     for (spec, message) in [
         (format!("{valid}, minHealthy: 1, maxUnhealthy: 1"), "exactly one of minHealthy"),

@@ -371,3 +371,16 @@ fn a_directory_for_flux_passes_a_strict_check() {
     scratch.plimsoll("render web v1 -n prod --for flux --output-dir out").ok();
     scratch.plimsoll("check out --strict").ok().stderr_has("Checked 3 objects");
 }
+
+#[test]
+fn flux_reads_a_hooks_events_as_apply_does() {
+    let hook = |name: &str, events: &str| {
+        format!(
+            "---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}, annotations: {{helm.sh/hook: '{events}'}}}}}}\n"
+        )
+    };
+    let scratch = Scratch::new();
+    scratch.write("in.yaml", hook("a", "post-delete, Pre-Install") + &hook("b", "pre-installation"));
+    scratch.plimsoll("render in.yaml --for flux --output-dir out").ok().stderr_has("ConfigMap b: left out");
+    assert!(scratch.path("out/0002-pre-hooks/configmap_a.yaml").exists());
+}
