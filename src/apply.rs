@@ -1,7 +1,8 @@
 //! Executes a plan, step by step, and keeps the inventory true as it goes.
 
-pub mod crd;
+mod crd;
 mod hooks;
+mod overwrite;
 pub mod ready;
 mod remove;
 mod report;
@@ -107,7 +108,11 @@ impl<'a> Executor<'a> {
                 }
             }
         }
-        self.finish_applying(progress)
+        self.finish_applying(progress)?;
+        let release = self.planner.context.release.to_string();
+        let leave =
+            |id: &ObjectId| crd::forget(self.cluster(), &id.name, &release).map_err(|error| vec![error.object(id)]);
+        self.cluster().try_each(&self.plan.crds_left, leave).map(drop)
     }
 
     fn run_step(&self, step: &'a Step, progress: &mut Progress<'_>) -> Result<(), Failure> {
@@ -190,9 +195,10 @@ impl<'a> Executor<'a> {
     fn run_crd(&self, change: &Change, phase: CrdPhase) -> Result<(), Failure> {
         let Some(plan) = &change.crd else { return Ok(()) };
         let note = |line: &str| (self.on_event)(Event::Note(&format!("{}: {line}", change.id)));
-        let result = crd::run(self.cluster(), plan, phase, &note);
+        let request = self.planner.crd_request().map_err(|error| vec![error])?;
+        let result = crd::run(self.cluster(), plan, &request, phase, &note);
         self.cluster().rediscover(plan.served.node["spec"]["group"].as_str().unwrap_or_default());
-        result.map_err(|error| vec![error])
+        result
     }
 
     /// Custom resources wait for the workloads behind the webhooks that will see them, with or without `--wait`.

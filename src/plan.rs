@@ -5,18 +5,18 @@ pub mod adopt;
 mod change;
 mod checks;
 pub mod crd;
-pub mod emptied;
-pub mod fields;
+mod fields;
 mod fingerprint;
 mod foresight;
 mod hooks;
 mod judge;
 mod kinds;
-pub mod leftover;
-pub mod merge;
+mod leftover;
+mod merge;
 mod namespaces;
 pub mod offline;
 mod options;
+mod outdated;
 mod payload;
 mod planner;
 mod prune;
@@ -26,13 +26,13 @@ mod trial;
 
 use std::fmt;
 
-pub use change::{Action, Change, Packed};
+pub use change::{Action, Change, Packed, content};
 pub use hooks::{Occupant, Operation, is_hook};
 pub use options::{Consent, Options, Selector};
 pub use planner::{Context, Input, Planner};
 pub use prune::reason_to_keep;
 pub use snapshot::ReadAhead;
-pub use task::{HookRun, Removal, Seen, Task, Write};
+pub use task::{Overwrite, Removal, Seen, Task, Write};
 pub use trial::ONLY_IF_NEW;
 
 use crate::object::{HookEvent, ObjectId, Stage};
@@ -46,6 +46,8 @@ pub struct Plan {
     pub kept: Vec<Kept>,
     /// Entries that leave the inventory without a delete: their objects are kept, gone or someone else's.
     pub forgotten: Vec<ObjectId>,
+    /// The kept CRDs that still list the release among their users.
+    pub crds_left: Vec<ObjectId>,
 }
 
 impl Plan {
@@ -61,7 +63,7 @@ impl Plan {
     /// Whether an object joins or leaves `inventory`, which it can do without being written.
     pub fn changes_members_of(&self, inventory: &Inventory) -> bool {
         let joins = |entry: &Entry| inventory.get(&entry.id).is_none_or(|recorded| recorded.uid != entry.uid);
-        !self.forgotten.is_empty() || self.entries().any(joins)
+        !self.forgotten.is_empty() || !self.crds_left.is_empty() || self.entries().any(joins)
     }
 
     /// Makes `inventory` name every object that the plan may create, so that a crash orphans nothing.
@@ -108,4 +110,6 @@ pub struct Kept {
     pub id: ObjectId,
     /// Completes "it stays, because …".
     pub reason: &'static str,
+    /// A diagnostic already says so.
+    pub has_a_warning: bool,
 }

@@ -1,55 +1,73 @@
 //! Carries out the steps of a CRD's plan.
 
 mod backup;
+mod lookout;
 mod migrate;
 mod serve;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use super::Failure;
 use crate::cluster::{self, Cluster, Patch, Preconditions, Resource};
 use crate::diagnostic::{Diagnostic, Result, Text};
 use crate::object::Object;
-use crate::plan::crd::{CrdPlan, Phase, RELEASES, Step, Write, refusal, releases, same_definition};
+use crate::plan::crd::{CrdPlan, Phase, RELEASES, Request, Step, Write, refusal, releases, same_definition};
 use crate::yaml::Node;
+use lookout::Lookout;
 
 /// Finalizers may keep a deleted CRD's objects for ever, now that their operator is gone.
 const DELETION_WAIT: Duration = Duration::from_secs(15);
 
 /// Runs the steps of `plan` that belong to `phase`. `progress` gets a line for each step that a user should see.
-pub fn run(cluster: &Cluster, plan: &CrdPlan, phase: Phase, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
-    for step in plan.steps_in(phase) {
+pub fn run(
+    cluster: &Cluster,
+    plan: &CrdPlan,
+    request: &Request,
+    phase: Phase,
+    progress: &dyn Fn(&str),
+) -> Result<(), Failure> {
+    let failed = |error: Diagnostic| vec![error.object(&plan.id)];
+    let inspection = plan.inspection.as_deref().filter(|_| phase == Phase::Crds);
+    let mut lookout = inspection.map(|inspection| Lookout::post(cluster, inspection, request)).transpose()?;
+    let is_unsaved = !plan.steps.iter().any(|step| matches!(step, Step::Save));
+    let late_save = (is_unsaved && lookout.as_ref().is_some_and(|it| it.needs_a_backup)).then_some(&Step::Save);
+
+    for step in late_save.into_iter().chain(plan.steps_in(phase)) {
         if !plan.notable_steps().is_empty() && !matches!(step, Step::Save) {
             progress(&step.to_string());
         }
-        perform(cluster, plan, step, progress).map_err(|error| error.object(&plan.id))?;
+        let done = match step {
+            Step::Save => save(cluster, plan.served.name(), progress),
+            Step::WriteInterim(crd) | Step::Write(crd) => {
+                let watched = crd.expects.as_ref().filter(|_| crd.changes_spec());
+                let old_handler = watched.map(|before| serve::OldHandler::watch(cluster, before));
+                lookout.as_mut().map(Lookout::before_the_write).transpose()?;
+                let (written, at) = (write(cluster, crd).map_err(failed)?, Instant::now());
+                lookout.take().map(|lookout| lookout.after_the_write(progress)).transpose()?;
+                old_handler.map(|handler| handler.await_end(cluster, at)).transpose().map_err(failed)?;
+                serve::await_established(cluster, written)
+            }
+            Step::AwaitWebhook => migrate::await_conversion(cluster, &plan.served),
+            Step::Rewrite { .. } => migrate::rewrite(cluster, &plan.served),
+            Step::RepairManagedFields { .. } | Step::RepairStragglers => migrate::repair(cluster, &plan.served),
+            Step::TrimStoredVersions { version } => trim(cluster, plan, version),
+            Step::Delete { .. } => delete(cluster, &plan.served, progress),
+        };
+        done.map_err(failed)?;
     }
     Ok(())
 }
 
-fn perform(cluster: &Cluster, plan: &CrdPlan, step: &Step, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
-    let name = plan.served.name();
-    match step {
-        Step::Save => {
-            backup::save(cluster, &existing(cluster, name)?)?.iter().for_each(|saved| progress(&saved.to_string()))
-        }
-        Step::WriteInterim(crd) | Step::Write(crd) => write(cluster, crd)?,
-        Step::AwaitWebhook => migrate::await_conversion(cluster, &plan.served)?,
-        Step::Rewrite { .. } => migrate::rewrite(cluster, &plan.served)?,
-        Step::RepairManagedFields { .. } | Step::RepairStragglers => migrate::repair(cluster, &plan.served)?,
-        Step::TrimStoredVersions { version } => trim(cluster, plan, version)?,
-        Step::Forget { release } => forget(cluster, name, release)?,
-        Step::Delete { .. } => delete(cluster, &plan.served, progress)?,
-    }
+fn save(cluster: &Cluster, name: &str, progress: &dyn Fn(&str)) -> Result<()> {
+    backup::save(cluster, &existing(cluster, name)?)?.iter().for_each(|saved| progress(&saved.to_string()));
     Ok(())
 }
 
-fn write(cluster: &Cluster, write: &Write) -> Result<()> {
+fn write(cluster: &Cluster, write: &Write) -> Result<Object> {
     let crds = Resource::crds();
-    let watched = write.expects.as_ref().filter(|_| write.changes_spec());
-    let old_handler = watched.map(|before| serve::OldHandler::watch(cluster, before));
-    let written = until_settled(cluster, write.manifest.name(), |current| {
+    until_settled(cluster, write.manifest.name(), |current| {
         let is_as_checked = match (&write.expects, current) {
             (_, Some(current)) if same_definition(current, &write.result) => true,
             (Some(checked), Some(current)) => {
@@ -67,9 +85,7 @@ fn write(cluster: &Cluster, write: &Write) -> Result<()> {
             }
             answer => Ok(answer),
         }
-    })?;
-    old_handler.map_or(Ok(()), |handler| handler.await_end(cluster))?;
-    serve::await_established(cluster, written)
+    })
 }
 
 /// Trimming while an object is still stored in another version would make it unreadable, so the CRD must be
@@ -86,7 +102,8 @@ fn trim(cluster: &Cluster, plan: &CrdPlan, version: &Text) -> Result<()> {
     })
 }
 
-fn forget(cluster: &Cluster, name: &str, release: &str) -> Result<()> {
+/// Takes `release` off the list of the CRD's users.
+pub fn forget(cluster: &Cluster, name: &str, release: &str) -> Result<()> {
     let crds = Resource::crds();
     until_settled(cluster, name, |current| {
         let Some(current) = current else { return Ok(Ok(())) };
@@ -96,7 +113,7 @@ fn forget(cluster: &Cluster, name: &str, release: &str) -> Result<()> {
     })
 }
 
-fn delete(cluster: &Cluster, crd: &Object, progress: &(dyn Fn(&str) + Sync)) -> Result<()> {
+fn delete(cluster: &Cluster, crd: &Object, progress: &dyn Fn(&str)) -> Result<()> {
     let (crds, uid) = (Resource::crds(), crd.metadata()["uid"].as_str());
     let api = cluster.api(&crds, None).metadata_only();
     api.delete(crd.name(), Preconditions { uid, resource_version: None }).map_err(|error| error.during("delete it"))?;

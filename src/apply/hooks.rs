@@ -4,20 +4,20 @@ use super::{Effect, Executor, Failure, Progress};
 use crate::cluster::{self, Api, Preconditions};
 use crate::diagnostic::Result;
 use crate::object::{DeletePolicy, Object};
-use crate::plan::{Change, HookRun, Occupant, Seen, Task};
+use crate::plan::{Change, Occupant, Seen, Task};
 
 impl Executor<'_> {
     pub(super) fn run_hooks(&self, changes: &[&Change], progress: &mut Progress<'_>) -> Result<(), Failure> {
         let (mut ran, mut failure) = (Vec::new(), Failure::new());
         for change in changes {
             let Task::RunHook(hook) = &change.task else { continue };
-            let finished = self.start_hook(hook).and_then(|created| {
+            let resource = self.planner.await_resource(&hook.resource, &hook.manifest).map_err(|error| vec![error]);
+            let finished = resource.and_then(|resource| {
+                let api = self.cluster().api(&resource, hook.manifest.namespace());
+                let created = self.start_hook(api, &hook.manifest)?;
                 let finished = self.waiting(|waiter| waiter.until_finished(&[created.id()]));
-                ran.push((
-                    hook,
-                    created,
-                    if finished.is_ok() { DeletePolicy::Succeeded } else { DeletePolicy::Failed },
-                ));
+                let ending = if finished.is_ok() { DeletePolicy::Succeeded } else { DeletePolicy::Failed };
+                ran.push((resource, created, ending));
                 finished.map_err(|error| vec![error])
             });
             progress.note(change, finished.is_ok().then_some(Effect::None));
@@ -31,10 +31,10 @@ impl Executor<'_> {
         }
 
         // Only now, since a Job may use the ServiceAccount of an earlier hook.
-        for (hook, created, ending) in ran.iter().rev() {
+        for (resource, created, ending) in ran.iter().rev() {
             let is_due = created.hook().is_some_and(|hook| hook.deletes(*ending));
             if is_due && Occupant::of(created, self.planner.context.release) == Occupant::Replace {
-                let deleted = self.delete_hook(hook, created);
+                let deleted = self.delete_hook(self.cluster().api(resource, created.namespace()), created);
                 failure.extend(deleted.err().filter(|_| failure.is_empty()));
             }
         }
@@ -42,8 +42,8 @@ impl Executor<'_> {
     }
 
     /// Clears away what an earlier run left, whatever its delete policy: a rerun must not need a manual step.
-    fn start_hook(&self, hook: &HookRun) -> Result<Object, Failure> {
-        let (context, manifest, api) = (self.planner.context, &hook.manifest, self.hook_api(hook));
+    fn start_hook(&self, api: Api<'_>, manifest: &Object) -> Result<Object, Failure> {
+        let context = self.planner.context;
         let failed = |error: cluster::Error| vec![error.during("create the hook").at(manifest.span()).object(manifest)];
         let read = || if manifest.name().is_empty() { Ok(None) } else { api.get(manifest.name()) };
         if let Some(live) = read().map_err(failed)? {
@@ -54,7 +54,7 @@ impl Executor<'_> {
                 }
                 Occupant::Replace => {}
             }
-            self.delete_hook(hook, &live).map_err(|error| vec![error])?;
+            self.delete_hook(api, &live).map_err(|error| vec![error])?;
         }
         match self.planner.until_possible(manifest, || api.create(manifest)) {
             // The name was free a moment ago, so this is our own create, sent again after a lost reply.
@@ -64,17 +64,12 @@ impl Executor<'_> {
         .map_err(failed)
     }
 
-    fn delete_hook(&self, hook: &HookRun, live: &Object) -> Result<()> {
+    fn delete_hook(&self, api: Api<'_>, live: &Object) -> Result<()> {
         let uid = Seen::of(live).uid;
-        let delete =
-            || self.hook_api(hook).delete(live.name(), Preconditions { uid: Some(&uid), resource_version: None });
+        let delete = || api.delete(live.name(), Preconditions { uid: Some(&uid), resource_version: None });
         match self.planner.until_possible(live, delete).map_err(|error| error.during("delete the hook").object(live))? {
             Some(_) => self.waiting(|waiter| waiter.until_gone(&[(live.id(), uid.clone())])),
             None => Ok(()),
         }
-    }
-
-    fn hook_api<'h>(&'h self, hook: &'h HookRun) -> Api<'h> {
-        self.cluster().api(&hook.resource, hook.manifest.namespace())
     }
 }

@@ -7,7 +7,7 @@ use crate::cluster::{self, Preconditions};
 use crate::diagnostic::{Result, Text};
 use crate::object::{Object, Stage};
 use crate::plan::crd::Phase;
-use crate::plan::{Action, Change, Removal, Seen, Task, reason_to_keep};
+use crate::plan::{Change, Removal, Seen, Task, reason_to_keep};
 
 enum Fate {
     Gone,
@@ -30,8 +30,7 @@ impl Executor<'_> {
             progress,
             |change| {
                 let Task::Delete(removal) = &change.task else {
-                    self.run_crd(change, Phase::Prune)?;
-                    return Ok(if change.action == Action::Delete { Effect::Removed } else { Effect::None });
+                    return self.run_crd(change, Phase::Prune).map(|()| Effect::Removed);
                 };
                 match self.remove(removal).map_err(|error| vec![error.during("delete it").object(&change.id)])? {
                     Fate::Lingers(uid) if stage == Stage::CustomResources => {

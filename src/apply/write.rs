@@ -1,12 +1,10 @@
 //! Writes one object, with whatever must go before its apply.
 
-use serde_json::json;
-
-use super::{Executor, Failure};
-use crate::cluster::{self, Api, Patch, Preconditions, Resource};
+use super::{Event, Executor, Failure};
+use crate::cluster::{self, Api, Preconditions, Resource, Status};
 use crate::diagnostic::Result;
 use crate::object::{Object, ObjectId};
-use crate::plan::{Action, Change, ONLY_IF_NEW, Task, Write, adopt, emptied, leftover};
+use crate::plan::{Action, Change, ONLY_IF_NEW, Overwrite, Packed, Seen, Task, Write, content};
 use crate::release::Entry;
 
 /// How often an object that changes under a write is judged again.
@@ -32,8 +30,17 @@ impl Executor<'_> {
                 return change.task.entry().cloned().ok_or_else(Failure::new);
             };
             let payload = Object { node: write.payload.unpack() };
-            let error = match self.attempt(change.action, write, &payload, guard).map_err(|error| vec![error])? {
-                Ok(stored) => return Ok(self.planner.entry_after(&payload, &stored)),
+            let error = match self.attempt(change, write, &payload, guard).map_err(|error| vec![error])? {
+                Ok(stored) => {
+                    let stored = self.with_new_defaults(write, &payload, stored).map_err(|error| {
+                        vec![
+                            error
+                                .during("replace the default of the earlier CRD, which it was stored with")
+                                .object(&payload),
+                        ]
+                    })?;
+                    return Ok(self.planner.entry_after(&payload, &stored));
+                }
                 Err(error) => error,
             };
             let is_stale = error.is_conflict() || error.to_string().contains("resourceVersion");
@@ -48,14 +55,14 @@ impl Executor<'_> {
     /// The inner error is the server's answer to a write; the outer one is of a wait.
     fn attempt(
         &self,
-        action: Action,
+        change: &Change,
         write: &Write,
         payload: &Object,
         guard: Guard,
     ) -> Result<cluster::Result<Object>> {
         let api = self.cluster().api(&write.resource, payload.namespace());
         let mut seen = write.seen.as_ref();
-        if let Some(old) = seen.take_if(|_| action == Action::Recreate) {
+        if let Some(old) = seen.take_if(|_| change.action == Action::Recreate) {
             let preconditions = Preconditions { uid: Some(&old.uid), resource_version: None };
             match self.planner.until_possible(payload, || api.delete(payload.name(), preconditions)) {
                 Ok(Some(_)) => self.waiting(|waiter| waiter.until_gone(&[(payload.id(), old.uid.clone())]))?,
@@ -64,20 +71,65 @@ impl Executor<'_> {
             }
         }
 
-        let mut guarded = payload.clone();
-        let metadata = guarded.node.slot("metadata");
-        match (seen, guard) {
-            (Some(seen), Guard::Version) if !write.repairs.go_first() => {
-                *metadata.slot("resourceVersion") = seen.resource_version.clone().into();
+        let precondition = match (seen, guard) {
+            (Some(seen), Guard::Version) if write.overwrite.is_none() => {
+                Some(("resourceVersion", &*seen.resource_version))
             }
-            (Some(seen), _) => *metadata.slot("uid") = seen.uid.clone().into(),
-            (None, Guard::Version) => *metadata.slot("resourceVersion") = ONLY_IF_NEW.into(),
-            (None, Guard::Identity) => {}
+            (Some(seen), _) => Some(("uid", &*seen.uid)),
+            (None, Guard::Version) => Some(("resourceVersion", ONLY_IF_NEW)),
+            (None, Guard::Identity) => None,
+        };
+        if let Some(Overwrite { operations, adopts }) = &write.overwrite {
+            let judged = change.before.as_ref().map(Packed::unpack).unwrap_or_default();
+            let is_as_judged =
+                |live: &Object| seen.is_some_and(|it| it.uid == Seen::of(live).uid) && content(live) == judged;
+            match self.overwrite(api, payload, *adopts, |live| {
+                is_as_judged(live).then(|| operations.unpack().items().to_vec())
+            }) {
+                Ok(true) => {}
+                Ok(false) => return Ok(Err(Status::conflict("somebody keeps changing it").into())),
+                Err(error) => return Ok(Err(error)),
+            }
         }
-        Ok(self.planner.until_possible(payload, || {
-            repair(api, write, payload)?;
-            if write.repairs.force { api.force() } else { api }.apply(&guarded)
-        }))
+        Ok(self.apply(api, write, payload, precondition))
+    }
+
+    /// `precondition` is a key of the metadata, and the value that it must have.
+    fn apply(
+        &self,
+        api: Api<'_>,
+        write: &Write,
+        payload: &Object,
+        precondition: Option<(&str, &str)>,
+    ) -> cluster::Result<Object> {
+        let mut guarded = payload.clone();
+        if let Some((key, value)) = precondition {
+            *guarded.node.slot("metadata").slot(key) = value.into();
+        }
+        self.planner.until_possible(payload, || if write.force { api.force() } else { api }.apply(&guarded))
+    }
+
+    /// Reads back what was stored. Of several API servers, the one that took the write may not have seen the new CRD.
+    fn with_new_defaults(&self, write: &Write, payload: &Object, mut stored: Object) -> cluster::Result<Object> {
+        let api = self.cluster().api(&write.resource, payload.namespace());
+        let mut patience = self.cluster().patience();
+        while write.outdated.first_in(&stored).is_some() {
+            self.overwrite(api, payload, false, |live| write.outdated.corrections(live))?;
+            stored = self.apply(api, write, payload, Some(("uid", &Seen::of(&stored).uid)))?;
+            match write.outdated.first_in(&stored) {
+                None => {}
+                Some(_) if self.planner.may_still_lag() => patience.pause()?,
+                Some(field) => {
+                    let cause = "a mutating webhook sets it, or an API server still uses that CRD";
+                    (self.on_event)(Event::Note(&format!(
+                        "{}: {field} has the default of the earlier CRD; {cause}",
+                        stored.id()
+                    )));
+                    break;
+                }
+            }
+        }
+        Ok(stored)
     }
 
     pub(super) fn create_namespace(&self, id: &ObjectId) -> Result<()> {
@@ -86,39 +138,4 @@ impl Executor<'_> {
             _ => Ok(()),
         }
     }
-}
-
-fn repair(api: Api<'_>, write: &Write, payload: &Object) -> cluster::Result<()> {
-    let name = payload.name();
-    if let Some(patch) = &write.repairs.rewrite {
-        rewrite(api, name, patch)?;
-    }
-    if write.repairs.take_over {
-        adopt::take_over(api, name)?;
-    }
-    if !write.repairs.leftovers.is_empty()
-        && let Some(live) = api.get(name)?
-    {
-        api.patch(name, &leftover::claim(&live, &write.repairs.leftovers))?;
-    }
-    // A leftover may be the last part of its map too.
-    if (write.repairs.empty_first || !write.repairs.leftovers.is_empty())
-        && let Some(patch) = api.get(name)?.and_then(|live| emptied::patch(&live, payload))
-    {
-        api.patch(name, &patch)?;
-    }
-    Ok(())
-}
-
-/// A patch that the server cannot type wipes `managedFields`, and any other makes a second owner of our fields.
-/// Either way those that we later drop would stay, so the owners are put back.
-fn rewrite(api: Api<'_>, name: &str, patch: &Patch) -> cluster::Result<()> {
-    let Some(before) = api.metadata_only().get(name)? else { return Ok(()) };
-    let rewritten = api.patch(name, patch).map(drop);
-    // The conflict may be with this very patch, sent again after a lost reply.
-    if rewritten.as_ref().err().is_none_or(cluster::Error::is_conflict) {
-        let owners = json!({"metadata": {"managedFields": before.metadata()["managedFields"]}});
-        api.patch(name, &Patch::Merge(owners.into()))?;
-    }
-    rewritten
 }

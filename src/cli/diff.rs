@@ -71,7 +71,10 @@ pub fn summary(plan: &Plan) -> String {
 }
 
 pub fn kept(plan: &Plan) -> impl Iterator<Item = String> {
-    plan.kept.iter().map(|kept| format!("{} stays, because {}.", kept.id, kept.reason))
+    plan.kept
+        .iter()
+        .filter(|kept| !kept.has_a_warning)
+        .map(|kept| format!("{} stays, because {}.", kept.id, kept.reason))
 }
 
 pub fn action_style(action: Action) -> anstyle::Style {

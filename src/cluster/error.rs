@@ -28,6 +28,11 @@ pub enum Error {
     TimedOut {
         after: Duration,
     },
+    /// The answer has more than `limit` bytes.
+    TooLarge {
+        server: String,
+        limit: usize,
+    },
     Cancelled(Cancellation),
 }
 
@@ -49,6 +54,11 @@ pub struct Cause {
 }
 
 impl Status {
+    /// For a precondition that we check ourselves.
+    pub fn conflict(message: &str) -> Self {
+        Self { code: 409, message: message.into(), ..Self::default() }
+    }
+
     pub(super) fn from_body(code: u16, body: &[u8]) -> Self {
         match yaml::from_json(body) {
             Ok(node) if node["kind"].as_str() == Some("Status") => Self { code, ..Self::from_node(&node) },
@@ -129,7 +139,7 @@ impl Error {
 
     /// Whether other requests would fare no better, so that there is no point in sending them.
     pub fn ends_the_run(&self) -> bool {
-        self.status().is_none_or(|status| status.code == 401)
+        !matches!(self, Self::TooLarge { .. }) && self.status().is_none_or(|status| status.code == 401)
     }
 
     /// As a diagnostic that says what could not be done: `action` is a phrase such as "list Secrets".
@@ -155,6 +165,7 @@ impl fmt::Display for Error {
             Self::Unreachable { server, reason } => write!(f, "the connection to {server} failed: {reason}"),
             Self::Silent { server, after } => write!(f, "{server} did not answer within {after:?}"),
             Self::TimedOut { after } => write!(f, "gave up after {after:?}"),
+            Self::TooLarge { server, limit } => write!(f, "an answer of {server} is larger than {} MiB", limit >> 20),
             Self::Cancelled(Cancellation::Interrupted) => f.write_str("interrupted"),
             Self::Cancelled(Cancellation::LockLost) => f.write_str("this run lost the release's lock, and stopped"),
         }
@@ -172,6 +183,7 @@ impl From<Error> for Diagnostic {
             Error::Unreachable { .. } => ("unreachable", Some("check --context and KUBECONFIG, and the network")),
             Error::Silent { .. } => ("timeout", Some("check the network and the server, or raise --timeout")),
             Error::TimedOut { .. } => ("timeout", Some("raise --timeout, or run the command again")),
+            Error::TooLarge { .. } => ("limit", None),
             Error::Cancelled(Cancellation::Interrupted) => ("interrupted", Some("run the command again to finish")),
             Error::Cancelled(Cancellation::LockLost) => ("lock-lost", Some("run the command again to finish")),
         };

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
 use http::{HeaderMap, Method, Response};
-use http_body_util::{BodyExt, Limited};
+use http_body_util::BodyExt;
 use kube::client::Body;
 
 use super::error::root_cause;
@@ -15,7 +15,10 @@ use crate::diagnostic::{Diagnostic, Subject};
 use crate::yaml::{self, Node};
 
 pub(super) const JSON: &str = "application/json";
-pub(super) const MAX_RESPONSE_BYTES: usize = 512 << 20;
+/// A page of a list, whose objects are parsed one at a time.
+const MAX_PAGE_BYTES: usize = 128 << 20;
+/// What is parsed at once. The server takes no object over 3 MiB, and a tree is many times the size of its text.
+pub(super) const MAX_OBJECT_BYTES: usize = 8 << 20;
 
 /// How long to retry a server that has never answered: the address is probably wrong.
 const RETRY_FIRST_CONTACT: Duration = Duration::from_millis(200);
@@ -144,12 +147,19 @@ impl Cluster {
     }
 
     pub(super) fn fetch_json(&self, request: &Request) -> Result<Node> {
-        yaml::from_json(&self.fetch(request)?).map_err(|error| self.garbled(&error))
+        self.parse(&self.exchange(request, async |body| self.read(body, MAX_OBJECT_BYTES).await)?)
+    }
+
+    pub(super) fn parse(&self, json: &[u8]) -> Result<Node> {
+        if json.len() > MAX_OBJECT_BYTES {
+            return Err(self.too_large(MAX_OBJECT_BYTES));
+        }
+        yaml::from_json(json).map_err(|error| self.garbled(&error))
     }
 
     /// The whole body of a successful answer.
     pub(super) fn fetch(&self, request: &Request) -> Result<Vec<u8>> {
-        self.exchange(request, async |body| self.read(body).await)
+        self.exchange(request, async |body| self.read(body, MAX_PAGE_BYTES).await)
     }
 
     /// Sends `request` until `finish` has dealt with a successful answer's body, or there is no hope of one.
@@ -166,7 +176,7 @@ impl Cluster {
                 }
                 let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
                 retry_after = Duration::from_secs(seconds.unwrap_or_default());
-                Err(Status::from_body(head.status.as_u16(), &self.read(body).await?).into())
+                Err(Status::from_body(head.status.as_u16(), &self.read(body, MAX_OBJECT_BYTES).await?).into())
             };
             let silent = || Error::Silent { server: self.server().into(), after: self.timeout };
             let error = match self.bounded(patience.remaining(), grace, attempt).unwrap_or_else(|| Err(silent())) {
@@ -231,12 +241,24 @@ impl Cluster {
         Ok(response)
     }
 
-    async fn read(&self, body: Body) -> Result<Vec<u8>> {
-        let collected = Limited::new(body, MAX_RESPONSE_BYTES).collect().await;
-        Ok(collected.map_err(|error| self.unreachable(&*error))?.to_bytes().into())
+    async fn read(&self, mut body: Body, limit: usize) -> Result<Vec<u8>> {
+        let (mut pieces, mut length) = (Vec::new(), 0);
+        while let Some(frame) = body.frame().await {
+            let piece = frame.map_err(|error| self.unreachable(&error))?.into_data().unwrap_or_default();
+            length += piece.len();
+            if length > limit {
+                return Err(self.too_large(limit));
+            }
+            pieces.push(piece);
+        }
+        Ok(pieces.concat())
     }
 
-    pub(super) fn unreachable(&self, error: &dyn std::error::Error) -> Error {
+    fn too_large(&self, limit: usize) -> Error {
+        Error::TooLarge { server: self.server().into(), limit }
+    }
+
+    fn unreachable(&self, error: &dyn std::error::Error) -> Error {
         Error::Unreachable { server: self.server().into(), reason: root_cause(error) }
     }
 

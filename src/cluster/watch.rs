@@ -5,14 +5,14 @@ use std::time::{Duration, Instant};
 use http_body_util::BodyExt;
 use kube::client::Body;
 
-use super::transport::{MAX_RESPONSE_BYTES, Request};
+use super::transport::{MAX_OBJECT_BYTES, Request};
 use super::{Cluster, Result};
-use crate::yaml;
+use crate::object::Object;
 
 #[derive(Debug)]
 pub enum WatchEvent {
-    /// An object was added, modified or deleted.
-    Changed,
+    /// An object was added or modified.
+    Stored(Object),
     /// Nothing happened in the time given.
     Quiet,
     /// The server or the network ended the watch.
@@ -35,12 +35,14 @@ impl Watch {
     pub fn next(&mut self, limit: Duration) -> Result<WatchEvent> {
         let started = Instant::now();
         loop {
-            if let Some(end) = self.pending.iter().position(|byte| *byte == b'\n') {
+            if let Some(end) = memchr::memchr(b'\n', &self.pending) {
                 let line: Vec<u8> = self.pending.drain(..=end).collect();
-                let event = yaml::from_json(&line).map_err(|error| self.cluster.garbled(&error))?;
+                let mut event = self.cluster.parse(&line)?;
                 return Ok(match event["type"].as_str() {
-                    Some("ADDED" | "MODIFIED" | "DELETED") => WatchEvent::Changed,
-                    Some("BOOKMARK") => continue,
+                    Some("ADDED" | "MODIFIED") => {
+                        WatchEvent::Stored(Object { node: event.remove("object").unwrap_or_default() })
+                    }
+                    Some("DELETED" | "BOOKMARK") => continue,
                     _ => WatchEvent::Closed,
                 });
             }
@@ -48,7 +50,7 @@ impl Watch {
             let body = &mut self.body;
             match self.cluster.bounded(remaining, Duration::ZERO, async { Ok(body.frame().await) }).transpose()? {
                 None => return Ok(WatchEvent::Quiet),
-                Some(Some(Ok(frame))) if self.pending.len() < MAX_RESPONSE_BYTES => {
+                Some(Some(Ok(frame))) if self.pending.len() < MAX_OBJECT_BYTES => {
                     self.pending.extend(frame.into_data().unwrap_or_default());
                 }
                 Some(_) => return Ok(WatchEvent::Closed),

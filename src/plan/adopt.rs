@@ -6,65 +6,52 @@
 use serde_json::json;
 
 use super::fields::{FieldSet, Manager};
-use crate::cluster::{self, Api, FIELD_MANAGER, Patch};
+use crate::cluster::FIELD_MANAGER;
 use crate::diagnostic::Diagnostic;
 use crate::object::Object;
 use crate::release::{self, ReleaseId};
 use crate::yaml::Node;
 
-/// How often a takeover is tried on an object that its controller keeps writing.
-const ATTEMPTS: usize = 20;
-
-pub struct Takeover {
-    /// The live object as the takeover leaves it: only `managedFields` differ.
-    pub live: Object,
+/// `live` once the fields of our own patches are those of our applies, and if it `adopts`, those of Helm and kubectl
+/// too. Only `managedFields` differ. `None` if there are no fields to take.
+pub fn take_over(live: &Object, adopts: bool) -> Option<Object> {
+    let yields = |manager: &Manager<'_>| manager.is_our_update() || (adopts && is_predecessor(manager));
+    let (taken, others): (Vec<_>, Vec<_>) = Manager::all(live).into_iter().partition(|it| it.is_ours() || yields(it));
+    if taken.iter().all(Manager::is_ours) {
+        return None;
+    }
+    let mut fields = FieldSet::default();
+    for manager in &taken {
+        fields.union(&manager.fields);
+        // Helm 4 and `kubectl --server-side` own `stringData`, but what the server stored is `data`.
+        if let Some(keys) = manager.entry["fieldsV1"].get("f:stringData").filter(|_| live.is_secret()) {
+            fields.union(&FieldSet::parse(&Node::map([("f:data", keys.clone())])));
+        }
+    }
+    let mut taken = live.clone();
+    *taken.node.slot("metadata").slot("managedFields") = managed_fields(live, &fields, &others);
+    Some(taken)
 }
 
-impl Takeover {
-    /// `None` if there are no fields to take.
-    pub fn of(live: &Object) -> Option<Self> {
-        let (taken, others): (Vec<_>, Vec<_>) =
-            Manager::all(live).into_iter().partition(|manager| manager.is_ours() || is_predecessor(manager));
-        if taken.iter().all(Manager::is_ours) {
-            return None;
-        }
-        let mut fields = FieldSet::default();
-        for manager in &taken {
-            fields.union(&manager.fields);
-            // Helm 4 and `kubectl --server-side` own `stringData`, but what the server stored is `data`.
-            if let Some(keys) = manager.entry["fieldsV1"].get("f:stringData").filter(|_| live.is_secret()) {
-                fields.union(&FieldSet::parse(&Node::map([("f:data", keys.clone())])));
-            }
-        }
-        let ours = json!({
-            "manager": FIELD_MANAGER,
-            "operation": "Apply",
-            "apiVersion": live.api_version(),
-            "time": taken.iter().filter_map(|manager| manager.entry["time"].as_str()).max(),
-            "fieldsType": "FieldsV1",
-            "fieldsV1": fields.to_fields_v1(),
-        });
-        let entries = others.iter().map(|manager| manager.entry.clone()).chain([ours.into()]);
-        let mut live = live.clone();
-        *live.node.slot("metadata").slot("managedFields") = Vec::from_iter(entries).into();
-        Some(Self { live })
-    }
-
-    /// It holds the `resourceVersion`, so that it cannot undo a write that it has not seen.
-    fn patch(&self) -> Patch {
-        let replace = |key: &str| json!({"op": "replace", "path": format!("/metadata/{key}"), "value": self.live.metadata()[key]});
-        Patch::Json(json!([replace("managedFields"), replace("resourceVersion")]).into())
-    }
+/// The `managedFields` for `patched`, under which an apply of `payload` removes nothing.
+pub fn owners_after_patch(patched: &Object, payload: &Object) -> Node {
+    let (ours, others): (Vec<_>, Vec<_>) =
+        Manager::all(patched).into_iter().partition(|manager| manager.is_ours() || manager.is_our_update());
+    let mut fields = FieldSet::default();
+    ours.iter().for_each(|manager| fields.union(&manager.fields));
+    managed_fields(patched, &fields.within(&payload.node), &others)
 }
 
-/// Carries the takeover out. It is harmless to repeat, and the apply that follows needs no force.
-pub fn take_over(api: Api<'_>, name: &str) -> cluster::Result<()> {
-    let attempt = || match api.get(name)?.as_ref().and_then(Takeover::of) {
-        Some(takeover) => api.metadata_only().patch(name, &takeover.patch()).map(drop),
-        None => Ok(()),
-    };
-    let is_stale = |result: &cluster::Result<()>| result.as_ref().is_err_and(cluster::Error::is_conflict);
-    (1..ATTEMPTS).map(|_| attempt()).find(|result| !is_stale(result)).unwrap_or_else(attempt)
+fn managed_fields(live: &Object, ours: &FieldSet, others: &[Manager<'_>]) -> Node {
+    let ours = json!({
+        "manager": FIELD_MANAGER,
+        "operation": "Apply",
+        "apiVersion": live.api_version(),
+        "time": live.metadata()["managedFields"].items().iter().filter_map(|entry| entry["time"].as_str()).max(),
+        "fieldsType": "FieldsV1",
+        "fieldsV1": ours.to_fields_v1(),
+    });
+    Vec::from_iter(others.iter().map(|manager| manager.entry.clone()).chain([ours.into()])).into()
 }
 
 /// Why an object that exists is not written without `--adopt`.
@@ -128,15 +115,15 @@ mod tests {
             ("helm-controller", "{'f:data': {'f:d': {}}}"),
             ("kubectl, subresource: scale", "{'f:data': {'f:e': {}}}"),
         ]);
-        let taken = Takeover::of(&live).unwrap().live;
+        let taken = take_over(&live, true).unwrap();
         assert_eq!(FieldSet::ours(&taken).to_fields_v1(), parse("{'f:data': {'f:a': {}, 'f:b': {}}}"));
         assert_eq!(FieldSet::others(&taken).to_fields_v1(), parse("{'f:data': {'f:c': {}, 'f:d': {}, 'f:e': {}}}"));
-        assert!(Takeover::of(&taken).is_none());
+        assert!(take_over(&taken, true).is_none() && take_over(&live, false).is_none());
     }
 
     #[test]
     fn owning_string_data_means_owning_data() {
-        let taken = Takeover::of(&secret(&[("helm", "{'f:stringData': {'f:a': {}}}")])).unwrap().live;
+        let taken = take_over(&secret(&[("helm", "{'f:stringData': {'f:a': {}}}")]), true).unwrap();
         assert_eq!(FieldSet::ours(&taken).to_fields_v1()["f:data"], parse("{'f:a': {}}"));
     }
 }

@@ -76,7 +76,7 @@ impl Change {
 }
 
 /// The part of an object that a diff compares, with its keys in one order.
-pub(super) fn content(object: &Object) -> Node {
+pub fn content(object: &Object) -> Node {
     let mut object = object.clone();
     object.drop_server_fields();
     object.node.sort_keys();

@@ -17,14 +17,16 @@ const LEFT_TO_THE_SERVER: [&str; 3] = ["no-schema", "unknown-kind", "deprecated-
 
 pub struct Checks {
     catalog: Catalog,
+    /// The CRDs that this run changes, as they were.
+    earlier: Catalog,
     rules: Vec<Rule>,
-    enabled: bool,
+    pub enabled: bool,
 }
 
 impl Checks {
     pub fn new(context: Context<'_>, rules: Vec<Rule>) -> Result<Self> {
         let (catalog, enabled) = (Catalog::new(Some(context.cluster.version()?.kube)), !context.options.no_check);
-        Ok(Self { catalog, rules: if enabled { rules } else { Vec::new() }, enabled })
+        Ok(Self { catalog, earlier: Catalog::default(), rules: if enabled { rules } else { Vec::new() }, enabled })
     }
 
     /// Takes in the CRDs and mutating webhooks among `objects`. A later CRD replaces an earlier one.
@@ -34,6 +36,21 @@ impl Checks {
 
     pub fn schema(&self, object: &Object) -> Option<Arc<Schema>> {
         self.catalog.schema(object.api_version(), object.kind())
+    }
+
+    /// Takes in a live CRD that this run is to change.
+    pub fn remember(&mut self, crd: &Object) {
+        self.earlier.add_all([crd]);
+    }
+
+    /// The schema that the object's kind had, if this run changes it.
+    pub fn earlier_schema(&self, object: &Object) -> Option<Arc<Schema>> {
+        Some(Arc::clone(&self.earlier.crd(object.group(), object.kind())?.version(object.version())?.schema))
+    }
+
+    /// `None` for a kind that has no schema.
+    pub fn is_namespaced(&self, object: &Object) -> Option<bool> {
+        self.schema(object).and(self.catalog.namespaced(object.api_version(), object.kind()))
     }
 
     /// Charts print nulls for what they leave unset. An apply would refuse them, or own the field and reset it.

@@ -2,6 +2,7 @@
 
 mod findings;
 mod harm;
+mod inspection;
 mod manifest;
 mod owners;
 mod scan;
@@ -10,6 +11,7 @@ mod steps;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+pub use inspection::{Inspection, Inspector};
 pub use manifest::{Write, same_definition};
 pub use owners::{RELEASES, releases};
 pub use scan::revealing_versions;
@@ -23,10 +25,9 @@ use crate::schema::{Aspect, Comparison, Outline, compare};
 use steps::Migration;
 
 /// What planning a CRD needs to know of the run.
-#[derive(Clone, Copy)]
 pub struct Request<'a> {
     /// `NAMESPACE/NAME`.
-    pub release: &'a str,
+    pub release: String,
     /// The CRDs named by `--allow-data-loss`.
     pub allow_data_loss: &'a [String],
     /// Everything that the run applies, with namespaces filled in.
@@ -35,7 +36,7 @@ pub struct Request<'a> {
 }
 
 impl Request<'_> {
-    fn consents(&self, crd: &Object) -> bool {
+    pub fn consents(&self, crd: &Object) -> bool {
         self.allow_data_loss.iter().any(|name| name == crd.name())
     }
 }
@@ -47,8 +48,6 @@ pub enum Outcome {
     Unchanged,
     /// A controller manages it.
     LeftAlone,
-    /// It leaves the release and stays in the cluster.
-    Kept,
     Delete,
 }
 
@@ -60,12 +59,14 @@ pub struct CrdPlan {
     pub served: Arc<Object>,
     pub comparison: Comparison,
     pub steps: Vec<Step>,
+    /// How stored objects were checked, if the change could hurt any.
+    pub inspection: Option<Arc<Inspection>>,
 }
 
 impl CrdPlan {
     fn leaving_as_it_is(live: &Object, outcome: Outcome) -> Self {
         let served = Arc::new(live.clone());
-        Self { id: live.id(), outcome, served, comparison: Comparison::default(), steps: Vec::new() }
+        Self { id: live.id(), outcome, served, comparison: Comparison::default(), steps: Vec::new(), inspection: None }
     }
 
     /// Whether the server cannot yet judge objects as it will after this plan.
@@ -83,7 +84,7 @@ impl CrdPlan {
     pub fn steps_in(&self, phase: Phase) -> &[Step] {
         let wait = self.steps.iter().position(|step| matches!(step, Step::AwaitWebhook));
         let (early, late) = self.steps.split_at(wait.unwrap_or(self.steps.len()));
-        match (phase, matches!(self.outcome, Outcome::Kept | Outcome::Delete)) {
+        match (phase, self.outcome == Outcome::Delete) {
             (Phase::Crds, false) | (Phase::Prune, true) => early,
             (Phase::Converted, false) => late,
             _ => &[],
@@ -110,7 +111,7 @@ pub fn plan(
         diagnostics.extend(owners::left_alone(live, desired, &controller));
         return Ok(CrdPlan::leaving_as_it_is(live, Outcome::LeftAlone));
     }
-    let manifest = manifest::prepare(desired, live, request.release);
+    let manifest = manifest::prepare(desired, live, &request.release);
     let Some(live) = live else {
         let mut write = Write::new(manifest, None);
         rehearse(cluster, &mut write, diagnostics)?;
@@ -160,8 +161,9 @@ fn update(
         return Ok(CrdPlan { outcome: Outcome::Unchanged, ..plan });
     }
 
-    let mut losses = Vec::from_iter(owners::downgrade(live, &plan.comparison, request.release));
+    let mut losses = Vec::from_iter(owners::downgrade(live, &plan.comparison, &request.release));
     let survey = scan::survey(cluster, live, &plan.served, migration.as_ref(), request)?;
+    plan.inspection = survey.inspection.map(Arc::new);
     losses.extend(survey.losses);
     diagnostics.extend(survey.others.into_iter().map(|diagnostic| locate(&desired, diagnostic)));
     let save = survey.converts_blindly || (!losses.is_empty() && request.consents(live));
@@ -169,13 +171,25 @@ fn update(
     Ok(CrdPlan { steps: steps::order(live, write, migration, save), ..plan })
 }
 
-/// Plans for a CRD that leaves the release. It is deleted only with consent; either way its objects are counted.
-pub fn deletion(cluster: &Cluster, live: &Object, request: &Request, diagnostics: &mut Diagnostics) -> Result<CrdPlan> {
-    let name = live.name();
-    let others = owners::other_releases(live, request.release);
-    let protected = owners::controller(live, &Object { node: Default::default() })
-        .map(|controller| format!("{controller} manages it"))
-        .or_else(|| live.is_kept().then(|| "it is marked keep".into()));
+/// What becomes of a CRD that leaves the release.
+pub enum Departure {
+    Kept { reason: &'static str, lists_the_release: bool },
+    Deleted(CrdPlan),
+}
+
+/// It is deleted only with consent; either way its objects are counted.
+pub fn departure(
+    cluster: &Cluster,
+    live: &Object,
+    request: &Request,
+    diagnostics: &mut Diagnostics,
+) -> Result<Departure> {
+    let others = owners::other_releases(live, &request.release);
+    let controller = owners::controller(live, &Object { node: Default::default() });
+    let protection = match &controller {
+        Some(_) => Some("a controller manages it"),
+        None => live.is_kept().then_some("it is marked keep"),
+    };
     let objects = match count_objects(cluster, live) {
         Err(error) if error.ends_the_run() => return Err(error.into()),
         objects => objects,
@@ -185,28 +199,31 @@ pub fn deletion(cluster: &Cluster, live: &Object, request: &Request, diagnostics
         false => diagnostic.object(live).note(format!("it is also used by {}", others.join(", "))),
     };
 
-    let mut plan = CrdPlan::leaving_as_it_is(live, Outcome::Kept);
     match objects {
-        Ok(objects) if protected.is_none() && request.consents(live) => {
+        Ok(objects) if protection.is_none() && request.consents(live) => {
             let message = format!("deleting it deletes its {} in all namespaces", count(objects, "object"));
-            let warning = Diagnostic::warning("data-loss", message).note(SAVED_FIRST);
-            diagnostics.push(shared(warning));
-            plan.outcome = Outcome::Delete;
-            plan.steps = vec![Step::Save, Step::Delete { objects }];
+            diagnostics.push(shared(Diagnostic::warning("data-loss", message).note(SAVED_FIRST)));
+            let plan = CrdPlan::leaving_as_it_is(live, Outcome::Delete);
+            return Ok(Departure::Deleted(CrdPlan { steps: vec![Step::Save, Step::Delete { objects }], ..plan }));
         }
-        Err(error) if protected.is_none() && request.consents(live) => diagnostics.push(scan::unlistable(live, &error)),
+        Err(error) if protection.is_none() && request.consents(live) => {
+            diagnostics.push(scan::unlistable(live, &error))
+        }
         objects => {
             let objects = objects.map_or("objects".into(), |objects| count(objects, "object"));
             let warning = Diagnostic::warning("crd-kept", format!("it stays in the cluster, with its {objects}"));
-            diagnostics.push(shared(match protected {
-                Some(reason) => warning.note(reason),
-                None => warning.help(format!("--allow-data-loss {name} deletes it, and its objects in all namespaces")),
+            diagnostics.push(shared(match (controller, protection) {
+                (Some(controller), _) => warning.note(format!("{controller} manages it")),
+                (None, Some(reason)) => warning.note(reason),
+                (None, None) => warning
+                    .help(format!("--allow-data-loss {} deletes it, and its objects in all namespaces", live.name())),
             }));
-            let recorded = releases(live).any(|release| release == request.release);
-            plan.steps.extend(recorded.then(|| Step::Forget { release: request.release.into() }));
         }
     }
-    Ok(plan)
+    Ok(Departure::Kept {
+        reason: protection.unwrap_or("deleting a CRD takes --allow-data-loss"),
+        lists_the_release: releases(live).any(|release| release == request.release),
+    })
 }
 
 const SAVED_FIRST: &str = "the objects are saved to a local file first";
@@ -218,6 +235,10 @@ fn settle(mut loss: Diagnostic, live: &Object, request: &Request) -> Diagnostic 
         loss.help = None;
         return loss.note(format!("allowed by --allow-data-loss; {SAVED_FIRST}"));
     }
+    ask_consent(loss, live)
+}
+
+fn ask_consent(mut loss: Diagnostic, live: &Object) -> Diagnostic {
     let remedy = loss.help.take().map(|remedy| format!("{remedy}, or ")).unwrap_or_default();
     loss.help(format!("{remedy}pass --allow-data-loss {} to save the objects to a file and go ahead", live.name()))
 }

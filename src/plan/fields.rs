@@ -27,6 +27,11 @@ impl<'a> Manager<'a> {
     pub fn is_ours(&self) -> bool {
         is_ours(self.entry)
     }
+
+    /// Whether this is the entry of our patches and creates.
+    pub fn is_our_update(&self) -> bool {
+        self.name() == FIELD_MANAGER && self.entry["operation"].as_str() == Some("Update")
+    }
 }
 
 fn entries(live: &Object) -> &[Node] {
@@ -42,7 +47,6 @@ fn is_ours(entry: &Node) -> bool {
 /// A set of fields, as a tree shaped like the object.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FieldSet {
-    /// The node itself is in the set, and not only something below it.
     member: bool,
     children: BTreeMap<Text, FieldSet>,
 }
@@ -134,6 +138,11 @@ impl FieldSet {
         !self.member && self.children.is_empty()
     }
 
+    /// Names the node itself, and not only something below it.
+    pub fn is_member(&self) -> bool {
+        self.member
+    }
+
     /// Names nothing below itself: a scalar, an atomic value, or a container that was written empty.
     pub fn is_leaf(&self) -> bool {
         self.children.is_empty()
@@ -179,30 +188,15 @@ impl FieldSet {
         !set.is_empty()
     }
 
-    /// Adds the field at `path` of `root`. An item on the way is named as `known` names it; false if it does not.
-    /// An apply that stops setting a named field removes all that is below it.
-    pub fn insert(&mut self, root: &Node, path: &Path, known: &Self) -> bool {
-        let (mut node, mut known) = (root, Some(known));
-        let mut names = Vec::new();
-        for step in path.steps() {
-            let name = known.unwrap_or(&Self::default()).name_of(node, step);
-            let Some((name, child)) = name.zip(node.step(step)) else { return false };
-            (node, known) = (child, known.and_then(|known| known.children.get(&name)));
-            names.push(name);
-        }
-        names.into_iter().fold(self, |set, name| set.children.entry(name).or_default()).member = true;
-        true
-    }
-
-    /// Takes out what is below the field at `path` of `root`, and leaves that field in.
-    pub fn clear_below(&mut self, root: &Node, path: &Path) {
-        let (mut set, mut node) = (self, root);
-        for step in path.steps() {
-            let subset = set.name_of(node, step).and_then(|name| set.children.get_mut(&name));
-            let Some(next) = subset.zip(node.step(step)) else { return };
-            (set, node) = next;
-        }
-        *set = Self { member: true, children: BTreeMap::new() };
+    /// The part of the set that names values of `manifest`. An apply of it removes nothing of that part.
+    pub fn within(&self, manifest: &Node) -> Self {
+        let part = |(name, subset): (&Text, &Self)| {
+            let written = Element::parse(name)?.find_in(manifest)?;
+            let inside = subset.within(written);
+            let is_value = subset.is_leaf() && written.as_map().is_none() && written.as_list() != Some(&[]);
+            (is_value || !inside.is_leaf()).then(|| (name.clone(), inside))
+        };
+        Self { member: self.member, children: self.children.iter().filter_map(part).collect() }
     }
 
     fn name_of(&self, parent: &Node, step: &Step) -> Option<Text> {
@@ -239,11 +233,9 @@ mod tests {
     }
 
     #[test]
-    fn a_field_is_added_under_an_item_that_some_set_names() {
-        let (known, object) = (FieldSet::parse(&parse(SET)), parse(OBJECT));
-        let mut set = FieldSet::default();
-        assert!(!set.insert(&object, &Path::parse("ports[0].port"), &known));
-        assert!(set.insert(&object, &Path::parse("ports[1].protocol"), &known));
-        assert_eq!(set.to_fields_v1(), parse(r#"{"f:ports": {'k:{"port":80}': {"f:protocol": {}}}}"#));
+    fn a_set_is_narrowed_to_what_a_manifest_sets() {
+        let within = |manifest| FieldSet::parse(&parse(SET)).within(&parse(manifest)).to_fields_v1();
+        assert_eq!(within(OBJECT), parse(SET));
+        assert_eq!(within("{ports: [{port: 1}], args: []}"), parse("{}"));
     }
 }

@@ -1,7 +1,7 @@
 //! Tells a refusal that stands from one that an earlier stage of the same run will lift.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::admission::{Gate, Verb};
 use super::judge::Verdict;
@@ -9,9 +9,9 @@ use super::planner::Position;
 use super::snapshot::{ReadAhead, Snapshot};
 use super::task::Task;
 use super::trial::{Oracle, is_denial};
-use super::{Action, Change, Planner};
+use super::{Action, Change, Planner, kinds};
 use crate::cluster::{self, Resource};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Path, Result};
 use crate::object::{Object, ObjectId};
 
 /// How long the server's caches, and its other replicas, may take to see what an earlier stage wrote.
@@ -119,11 +119,7 @@ impl Planner<'_> {
         for change in changes {
             cases.push(match &change.task {
                 Task::Write(write) if is_doubtful(change) => {
-                    let resource = match write.resource.plural.is_empty() {
-                        true => Arc::new(self.await_resource(&self.objects[write.index])?),
-                        false => Arc::clone(&write.resource),
-                    };
-                    Some((&change.id, write.index, resource))
+                    Some((&change.id, write.index, self.await_resource(&write.resource, &self.objects[write.index])?))
                 }
                 _ => None,
             });
@@ -142,17 +138,26 @@ impl Planner<'_> {
         })
     }
 
-    /// Waits until the release's own API service describes the kind.
-    fn await_resource(&self, manifest: &Object) -> Result<Resource> {
-        let cluster = self.context.cluster;
+    /// The `planned` resource, or if that only stood in for one that an earlier step brings, the real one.
+    pub fn await_resource(&self, planned: &Arc<Resource>, manifest: &Object) -> Result<Arc<Resource>> {
+        if !kinds::is_stand_in(planned) {
+            return Ok(Arc::clone(planned));
+        }
+        let (cluster, Resource { api_version, kind, .. }) = (self.context.cluster, &**planned);
         let mut patience = cluster.patience();
         loop {
-            match cluster.resource(manifest.api_version(), manifest.kind()) {
-                Ok(Some(resource)) => return Ok(resource),
+            match cluster.resource(api_version, kind) {
+                Ok(Some(resource)) => return Ok(Arc::new(resource)),
                 Err(error) if error.ends_the_run() => return Err(error.into()),
-                _ => _ = self.waits_for(&format!("the API service for {}", manifest.api_version())),
+                _ => _ = self.waits_for(&format!("the kind {kind} in {api_version}")),
             }
-            patience.pause().map_err(|error| error.during(&format!("discover {}", manifest.api_version())))?;
+            patience.pause().map_err(|error| {
+                let cluster::Error::TimedOut { after } = error else { return error.into() };
+                let message = format!("the server still has no kind {kind} in {api_version} after {after:?}");
+                let help =
+                    "see why the hook, operator or API service that should bring it does not, or raise --timeout";
+                manifest.blame(Path::parse("kind"), Diagnostic::error("unknown-kind", message).help(help))
+            })?;
             cluster.rediscover(manifest.group());
         }
     }
@@ -163,7 +168,7 @@ impl Planner<'_> {
         loop {
             let verdict = judge()?;
             let may_pass = |refusal| self.is_premature(refusal, manifest, patience.elapsed() < catch_up);
-            if !verdict.refusal.as_ref().is_some_and(may_pass) {
+            if !verdict.refusal.as_ref().is_some_and(may_pass) && !(verdict.is_outdated && self.may_still_lag()) {
                 return Ok(verdict);
             }
             // One more wait for each of a thousand objects would multiply the timeout.
@@ -188,6 +193,12 @@ impl Planner<'_> {
                 answer => return answer,
             }
         }
+    }
+
+    /// Whether a server that has filled in an outdated default may yet catch up. All objects share the one wait, since
+    /// a mutating webhook may set the same value for good.
+    pub fn may_still_lag(&self) -> bool {
+        self.lag_noticed.get_or_init(Instant::now).elapsed() < CATCH_UP.min(self.context.cluster.timeout() / 2)
     }
 
     /// Says what the run is waiting for, if it is one that waits.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::kinds::may_install_crds;
 use super::payload::payload;
 use super::planner::Position;
 use super::task::{HookRun, Task};
@@ -16,7 +17,7 @@ pub fn is_hook(object: &Object) -> bool {
     object.hook().is_some() && !object.is_crd() && !object.is("", "Namespace")
 }
 
-/// What a run is, as far as hooks can tell.
+/// What a run is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operation {
     Install,
@@ -71,16 +72,21 @@ impl Occupant {
 
 impl Planner<'_> {
     /// Pre-hooks come after the CRDs and namespaces, and post-hooks after everything.
-    pub fn plan_hooks(&mut self, operation: Operation, plan: &mut Plan, diagnostics: &mut Diagnostics) -> Result<()> {
+    pub fn plan_hooks(&mut self, plan: &mut Plan, diagnostics: &mut Diagnostics) -> Result<()> {
         let Context { cluster, release, .. } = self.context;
-        for event in operation.events() {
-            let runs = |object: &&Object| object.hook().is_some_and(|hook| hook.runs_on(event));
-            let mut hooks: Vec<_> = self.hooks.iter().filter(runs).cloned().collect();
+        for event in self.operation.events() {
+            let mut hooks: Vec<_> = self.hooks_on(event).cloned().collect();
             hooks.sort_by_cached_key(|hook| {
                 (hook.hook().map(|it| it.weight), hook.name().to_owned(), self.order.position(hook))
             });
             self.kinds.discover(cluster, &hooks)?;
-            hooks.iter_mut().for_each(|hook| self.kinds.place(hook, &release.namespace));
+            let mut follows_installer =
+                !event.is_pre() && (self.begins_with_an_installer() || self.objects.iter().any(may_install_crds));
+            for hook in &mut hooks {
+                self.kinds.reconsider(hook, follows_installer, &self.checks);
+                self.kinds.place(hook, &release.namespace);
+                follows_installer |= may_install_crds(hook);
+            }
             let namespaces = self.find_missing_namespaces(&Vec::from_iter(&hooks), diagnostics)?;
             self.create_namespaces(namespaces, plan);
 
@@ -98,6 +104,16 @@ impl Planner<'_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether a pre-hook of this run may install CRDs.
+    pub(super) fn begins_with_an_installer(&self) -> bool {
+        let [pre, _] = self.operation.events();
+        !self.context.options.no_hooks && self.hooks_on(pre).any(may_install_crds)
+    }
+
+    fn hooks_on(&self, event: HookEvent) -> impl Iterator<Item = &Object> {
+        self.hooks.iter().filter(move |object| object.hook().is_some_and(|hook| hook.runs_on(event)))
     }
 
     fn judge_hook(&self, hook: &Object, position: Position) -> Result<(Option<Change>, Vec<Diagnostic>)> {

@@ -2,15 +2,14 @@
 
 use std::sync::Arc;
 
-use super::adopt::{self, Takeover};
 use super::change::content;
 use super::fields::FieldSet;
 use super::fingerprint::fingerprint;
 use super::payload::payload;
-use super::task::{Repairs, Seen, Task, Write};
-use super::trial::{Answer, Oracle, Subject, Trial};
-use super::{Action, Change, Packed, Planner, Selector, emptied, leftover};
-use crate::cluster::{self, FIELD_MANAGER, Resource};
+use super::task::{Overwrite, Seen, Task, Write};
+use super::trial::{Answer, Method, Oracle, Subject, Trial};
+use super::{Action, Change, Operation, Packed, Planner, Selector, adopt, leftover, merge};
+use crate::cluster::{self, Resource};
 use crate::diagnostic::{Diagnostic, Path, Result};
 use crate::object::{Object, is_built_in_group};
 use crate::release::{self, Entry, Fingerprint};
@@ -23,6 +22,8 @@ pub struct Verdict {
     pub diagnostics: Vec<Diagnostic>,
     /// The server's refusal, if that is among the diagnostics.
     pub refusal: Option<cluster::Error>,
+    /// The server filled in a default of the CRD as it was before this run.
+    pub is_outdated: bool,
 }
 
 impl Verdict {
@@ -41,7 +42,8 @@ struct Case<'a> {
     subject: Subject<'a>,
     /// The inventory's entry as the run found it.
     recorded: Option<&'a Entry>,
-    repairs: Repairs,
+    method: Method,
+    adopts: bool,
     notes: Vec<String>,
     diagnostics: Vec<Diagnostic>,
 }
@@ -66,7 +68,8 @@ impl Planner<'_> {
                 resource,
                 subject: Subject::new(self, resource, manifest, payload, oracle),
                 recorded: self.inventory.get(&manifest.id()),
-                repairs: Repairs::default(),
+                method: Method::default(),
+                adopts: false,
                 notes: Vec::new(),
                 diagnostics: Vec::new(),
             };
@@ -121,20 +124,21 @@ impl Case<'_> {
                 return Ok((self.unchanged(live, fingerprint), None));
             }
         }
-        let takeover = if is_ours { None } else { Takeover::of(live) };
-        self.repairs.take_over = takeover.is_some();
-        let base = takeover.as_ref().map_or(live, |takeover| &takeover.live);
-        self.repairs.empty_first = emptied::patch(base, &self.subject.payload).is_some();
+        self.adopts = !is_ours;
+        let taken = adopt::take_over(live, self.adopts);
+        let base = taken.as_ref().unwrap_or(live);
+        self.method.by_patch =
+            taken.is_some() || merge::defeats_the_server(base, &self.subject.payload, self.subject.schema.as_deref());
 
-        let mut trial = self.subject.try_update(base, &self.repairs)?;
+        let mut trial = self.subject.try_update(base, self.method)?;
         if trial.finds_the_stored_object_unfit() {
-            self.repairs.rewrite = Some(self.subject.rewrite(base));
-            trial = self.subject.try_update(base, &self.repairs)?;
+            self.method.by_patch = true;
+            trial = self.subject.try_update(base, self.method)?;
         }
         if !trial.conflicts.is_empty() {
             let conflicts = std::mem::take(&mut trial.conflicts);
-            self.repairs.force = true;
-            trial = self.subject.try_update(base, &self.repairs)?;
+            self.method.force = true;
+            trial = self.subject.try_update(base, self.method)?;
             if let Some(replacement) = self.replacement(live, &trial)? {
                 return Ok(self.conclude(Action::Recreate, Some(live), replacement));
             }
@@ -149,7 +153,7 @@ impl Case<'_> {
         self.warn_of_stored_state(base, &trial.after);
 
         let is_same = content(&trial.after) == content(live);
-        if is_ours && is_same && trial.passes() && self.keeps_its_fields(live, &trial) {
+        if is_ours && taken.is_none() && is_same && trial.passes() && self.keeps_its_fields(live, &trial) {
             self.diagnostics.extend(self.subject.diagnostics(trial));
             let fingerprint = fingerprint(&self.subject.payload, live);
             return Ok((self.unchanged(live, fingerprint), None));
@@ -198,24 +202,26 @@ impl Case<'_> {
     fn keeps_its_fields(&self, live: &Object, trial: &Trial) -> bool {
         let recorded = self.recorded.and_then(|entry| entry.fingerprint.as_ref());
         match trial.answer {
-            Answer::Accepted => {
+            Answer::Accepted if trial.patch.is_none() => {
                 FieldSet::ours(&trial.after).values(&trial.after.node) == FieldSet::ours(live).values(&live.node)
             }
             _ => recorded.is_some_and(|it| it.manifest == fingerprint(&self.subject.payload, live).manifest),
         }
     }
 
-    fn settle_conflicts(&mut self, conflicts: Vec<super::merge::Conflict>) {
-        // An object that began as a hook was created under our own name.
-        for conflict in conflicts.into_iter().filter(|conflict| conflict.manager != FIELD_MANAGER) {
-            let (field, manager) = (conflict.field, conflict.manager);
+    fn settle_conflicts(&mut self, conflicts: Vec<merge::Conflict>) {
+        let help = match self.planner.operation {
+            Operation::Rollback => "pass --force-conflicts to give it the value of the earlier revision",
+            _ => "leave the field out to yield it, or pass --force-conflicts to take it",
+        };
+        for merge::Conflict { field, manager } in conflicts {
             if self.planner.context.options.consent.force_conflicts {
                 self.notes.push(format!("takes {field} from {manager}"));
                 continue;
             }
             let error =
                 Diagnostic::error("conflict", format!("{field} belongs to {manager}, which gave it another value"))
-                    .help("leave the field out to yield it, or pass --force-conflicts to take it");
+                    .help(help);
             self.diagnostics.push(self.subject.payload.blame(field, error));
         }
     }
@@ -228,7 +234,6 @@ impl Case<'_> {
             return Ok(failed);
         };
         self.notes.extend(removal.paths.iter().map(|path| format!("removes {path}, a leftover that makes it invalid")));
-        self.repairs.leftovers = removal.paths;
         self.subject.try_result(base, removal.stored)
     }
 
@@ -258,7 +263,7 @@ impl Case<'_> {
             }
             self.diagnostics.extend(immutable.into_iter().map(refuse));
         }
-        self.repairs = Repairs::default();
+        self.method = Method::default();
         self.subject.try_replace(live).map(Some)
     }
 
@@ -281,7 +286,7 @@ impl Case<'_> {
         let masked = self.masked_with(entry.masked.clone());
         let change =
             Change { task: Task::Record(Entry { masked, ..entry }), ..Change::new(Action::Unchanged, live.id()) };
-        Verdict { change, diagnostics: self.diagnostics, refusal: None }
+        Verdict { change, diagnostics: self.diagnostics, refusal: None, is_outdated: false }
     }
 
     fn masked_with(&self, mut paths: Vec<Path>) -> Vec<Path> {
@@ -303,7 +308,11 @@ impl Case<'_> {
         };
         let masked = self.masked_with(Vec::new());
         let (resource, payload) = (Arc::clone(self.resource), Packed::new(&payload.node));
-        let write = Write { index: self.index, resource, payload, entry, seen, repairs: self.repairs };
+        let overwrite = trial.patch.as_ref().map(|it| Overwrite { operations: Packed::new(it), adopts: self.adopts });
+        let outdated = self.subject.outdated_defaults(live.filter(|_| action == Action::Update));
+        let is_outdated = outdated.first_in(&trial.after).is_some();
+        let force = self.method.force;
+        let write = Write { index: self.index, resource, payload, entry, seen, force, overwrite, outdated };
         let change = Change {
             predicted: self.subject.oracle == Oracle::Local,
             notes: self.notes,
@@ -316,6 +325,6 @@ impl Case<'_> {
             .then(|| Seen::of(&trial.after));
         let refusal = trial.refusal().cloned();
         self.diagnostics.extend(self.subject.diagnostics(trial));
-        (Verdict { change, diagnostics: self.diagnostics, refusal }, judged)
+        (Verdict { change, diagnostics: self.diagnostics, refusal, is_outdated }, judged)
     }
 }

@@ -1,10 +1,11 @@
-//! Where each kind is served: now, or once this run has applied its CRD or API service.
+//! Where each kind is served: now, or once this run has brought its CRD or API service.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use super::checks::Checks;
 use super::crd::CrdPlan;
-use crate::cluster::{self, Cluster, Resource};
+use crate::cluster::{Cluster, Resource};
 use crate::diagnostic::{Diagnostic, Path, Result, Text, did_you_mean};
 use crate::object::{Object, is_built_in_group, split_api_version};
 use crate::yaml::Node;
@@ -17,6 +18,8 @@ pub struct Kinds {
     known: HashMap<Type, Result<Arc<Resource>>>,
     /// The server does not serve these yet. Each comes with another version of its kind that it does serve, if any.
     awaited: HashMap<Type, Option<Resource>>,
+    /// Custom kinds that the server has in no version, until [`Kinds::reconsider`] has seen them.
+    absent: HashSet<Type>,
     /// The API versions of the release's API services.
     aggregated: HashSet<Text>,
     /// Groups and kinds whose schema this run creates or changes.
@@ -31,6 +34,20 @@ fn served_by(crd: &Object) -> impl Iterator<Item = Resource> {
     let versions =
         crd.node["spec"]["versions"].items().iter().filter(|version| version["served"].as_bool() == Some(true));
     versions.filter_map(|version| Some(Resource::defined_by(crd, version["name"].as_str()?)))
+}
+
+/// For a kind whose plural is found out only once it is served.
+fn stand_in((api_version, kind): &Type, namespaced: bool) -> Resource {
+    Resource { namespaced, ..Resource::namespaced(api_version, kind, "") }
+}
+
+pub fn is_stand_in(resource: &Resource) -> bool {
+    resource.plural.is_empty()
+}
+
+/// Whether the object may run something that installs CRDs: an operator, a Job, or a request to a package manager.
+pub fn may_install_crds(object: &Object) -> bool {
+    matches!((object.group(), object.kind()), ("apps" | "batch", _) | ("", "Pod")) || !is_built_in_group(object.group())
 }
 
 impl Kinds {
@@ -57,17 +74,46 @@ impl Kinds {
         for (kind, object) in unknown {
             let resource = match cluster.resource(&kind.0, &kind.1) {
                 Ok(Some(resource)) => Ok(resource),
-                // Its plural and scope are found out once its server runs.
                 _ if self.aggregated.contains(&kind.0) => {
                     self.awaited.insert(kind.clone(), None);
-                    Ok(Resource::namespaced(&kind.0, &kind.1, ""))
+                    Ok(stand_in(&kind, true))
                 }
-                Ok(None) => Err(not_served(cluster, object)),
+                Ok(None) => {
+                    let elsewhere = cluster.resource_at_any_version(&object.id());
+                    if matches!(elsewhere, Ok(None)) && !is_built_in_group(object.group()) {
+                        self.absent.insert(kind.clone());
+                    }
+                    Err(not_served(cluster, object, elsewhere.ok().flatten()))
+                }
                 Err(error) => Err(error.during(&format!("discover {}", kind.0))),
             };
             self.known.insert(kind, resource.map(Arc::new));
         }
         Ok(())
+    }
+
+    /// Expects the absent kind of `object` to be there in time, if something that `may_install_crds` precedes it, and if
+    /// it can be checked meanwhile or need not be. The first object of a kind decides.
+    pub fn reconsider(&mut self, object: &Object, follows_installer: bool, checks: &Checks) {
+        let Some(kind) = (!self.absent.is_empty()).then(|| self.absent.take(&type_of(object))).flatten() else {
+            return;
+        };
+        let namespaced = checks.is_namespaced(object);
+        let note = match (follows_installer, namespaced.is_some() || !checks.enabled) {
+            (true, true) => {
+                self.known.insert(kind.clone(), Ok(Arc::new(stand_in(&kind, namespaced.unwrap_or(true)))));
+                self.awaited.insert(kind, None);
+                return;
+            }
+            (true, false) => {
+                "if a hook or an operator of this release installs the CRD, pass it with --schemas, or pass --no-check"
+            }
+            (false, true) => "if an operator of this release installs the CRD, give this object a later plimsoll/wave",
+            (false, false) => return,
+        };
+        if let Some(Err(error)) = self.known.get_mut(&kind) {
+            error.notes.push(note.into());
+        }
     }
 
     /// Takes in what a CRD will be once its plan is done.
@@ -99,7 +145,7 @@ impl Kinds {
 
     /// The cluster's CRDs for the kinds in use, other than `except`. Without the right to read one, we do without it.
     pub fn live_crds(&self, cluster: &Cluster, except: &[Object]) -> Result<Vec<Object>> {
-        let custom = self.known.values().flatten().filter(|it| !is_built_in_group(it.group()) && !it.plural.is_empty());
+        let custom = self.known.values().flatten().filter(|it| !is_built_in_group(it.group()) && !is_stand_in(it));
         let names: BTreeSet<_> = custom.map(|resource| format!("{}.{}", resource.plural, resource.group())).collect();
         let names: Vec<_> = names.into_iter().filter(|name| except.iter().all(|crd| crd.name() != name)).collect();
         let crds = cluster.try_each(&names, |name| match cluster.api(&Resource::crds(), None).get(name) {
@@ -156,16 +202,11 @@ fn is_unset(node: &Node) -> bool {
     node.is_null() || node.as_str() == Some("")
 }
 
-fn not_served(cluster: &Cluster, object: &Object) -> Diagnostic {
+fn not_served(cluster: &Cluster, object: &Object, elsewhere: Option<Resource>) -> Diagnostic {
     let (api_version, kind) = (object.api_version(), object.kind());
     let siblings = cluster.resources(api_version).unwrap_or_default();
-    let elsewhere = || -> cluster::Result<_> {
-        Ok(cluster
-            .resource_at_any_version(&object.id())?
-            .map(|served| format!("it serves {kind} as {}", served.api_version)))
-    };
     let help = did_you_mean(kind, siblings.iter().map(|resource| resource.kind.as_str()))
-        .or_else(|| elsewhere().ok().flatten())
+        .or_else(|| elsewhere.map(|served| format!("it serves {kind} as {}", served.api_version)))
         .unwrap_or_else(|| "install its CRD first, or add the CRD to the release with --crds".into());
     Diagnostic::error("unknown-kind", format!("the server has no kind {kind} in {api_version}")).help(help)
 }

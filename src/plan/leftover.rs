@@ -1,9 +1,6 @@
 //! Values that an earlier default left in a stored object. Nobody owns them, so no apply removes them.
 
-use serde_json::json;
-
-use super::fields::{FieldSet, Manager};
-use crate::cluster::{FIELD_MANAGER, Patch};
+use super::fields::FieldSet;
 use crate::diagnostic::{Diagnostic, Path, Result, Step};
 use crate::object::Object;
 use crate::schema::Schema;
@@ -58,25 +55,6 @@ pub fn find(
         }
     }
     Ok(Some(removal(&chosen)))
-}
-
-/// A patch that makes the leftovers ours, so that the apply which follows removes them in its own write.
-pub fn claim(live: &Object, paths: &[Path]) -> Patch {
-    let (mut ours, mut known) = (FieldSet::ours(live), FieldSet::others(live));
-    known.union(&ours);
-    for path in paths {
-        ours.insert(&live.node, path, &known);
-    }
-    let (own, others): (Vec<_>, Vec<_>) = Manager::all(live).into_iter().partition(Manager::is_ours);
-    let fresh = || {
-        json!({"manager": FIELD_MANAGER, "operation": "Apply", "apiVersion": live.api_version(), "fieldsType": "FieldsV1"}).into()
-    };
-    let mut entry: Node = own.first().map_or_else(fresh, |manager| manager.entry.clone());
-    *entry.slot("fieldsV1") = ours.to_fields_v1();
-    let entries: Vec<_> = others.iter().map(|manager| manager.entry.clone()).chain([entry]).collect();
-    Patch::Merge(
-        json!({"metadata": {"resourceVersion": live.metadata()["resourceVersion"], "managedFields": entries}}).into(),
-    )
 }
 
 /// Warns of each leftover in `stored`, the result of applying `manifest`, that `schema` would not default again.

@@ -1,4 +1,4 @@
-//! Server-side apply, done locally for the objects that the server cannot be asked about.
+//! Server-side apply, done locally where the server cannot be asked or would get it wrong.
 
 use std::collections::HashMap;
 
@@ -33,6 +33,14 @@ fn merge_as(live: &Object, manifest: &Object, schema: Option<&Schema>, ours: &Fi
     withdraw(&mut node, &manifest.node, ours, Some(others), shape);
     overlay(&mut node, &manifest.node, shape);
     Object { node }
+}
+
+/// Whether the server would get [`merge`] wrong. It makes a map or list null when it removes its last part. And it
+/// does not see an empty list, so it removes a map in which it sees nothing else, with all that nobody owns in it.
+pub fn defeats_the_server(live: &Object, manifest: &Object, schema: Option<&Schema>) -> bool {
+    let owned = owned(live);
+    let shape = Shape { schema, owned: Some(&owned), place: Place::Root };
+    withdraw(&mut live.node.clone(), &manifest.node, &FieldSet::ours(live), Some(&FieldSet::others(live)), shape)
 }
 
 /// The fields of other managers that `manifest` would give another value.
@@ -107,6 +115,21 @@ impl Shape<'_> {
         }
     }
 
+    /// Whether the server sees a value where `written` is applied over `live`.
+    fn is_seen(self, live: &Node, written: &Node) -> bool {
+        match &written.value {
+            Value::List(items) => !items.is_empty() || self.list_type() == ListType::Atomic,
+            Value::Map(_) if written.fields().next().is_none() => !holds_an_empty_list(live),
+            Value::Map(_) => self.has_a_seen_part(live, written),
+            _ => !written.is_null(),
+        }
+    }
+
+    fn has_a_seen_part(self, live: &Node, written: &Node) -> bool {
+        let is_seen = |(key, child): (&Text, &Node)| self.child(written, &key.into()).is_seen(&live[key], child);
+        !written.items().is_empty() || written.fields().any(is_seen)
+    }
+
     /// What identifies each item of a list that merges.
     fn identities(self, list: &Node) -> Vec<String> {
         let list_type = self.list_type();
@@ -130,22 +153,35 @@ impl Shape<'_> {
     }
 }
 
+fn holds_an_empty_list(node: &Node) -> bool {
+    node.as_list() == Some(&[]) || node.fields().any(|(_, child)| holds_an_empty_list(child))
+}
+
 /// Removes from `live` what we owned and `manifest` no longer sets, unless someone else owns it too.
-fn withdraw(live: &mut Node, manifest: &Node, ours: &FieldSet, others: Option<&FieldSet>, shape: Shape<'_>) {
+/// Returns whether that [`defeats_the_server`].
+fn withdraw(live: &mut Node, manifest: &Node, ours: &FieldSet, others: Option<&FieldSet>, shape: Shape<'_>) -> bool {
+    let mut defeats = false;
     // From the end, so that a removal moves no item that is still to come.
     for (step, wanted) in shape.pairs(live, manifest).into_iter().rev() {
         let Some(ours) = ours.child(live, &step) else { continue };
         let others = others.and_then(|others| others.child(live, &step));
+        // To own a part of a declared field is to own the field. An item, or an entry of a map, goes with all its parts.
+        let is_declared =
+            matches!(&step, Step::Key(key) if shape.schema.is_none_or(|it| it.properties.contains_key(key)));
+        let is_shared = others.is_some_and(|others| is_declared || others.is_member() || !ours.is_member());
         let (inner, path) = (shape.child(live, &step), Path::from_iter([step]));
-        if wanted.is_none() && others.is_none() && inner.place != Place::Metadata {
+        if wanted.is_none() && !is_shared && inner.place != Place::Metadata {
             live.remove_at(&path);
+            defeats |= !shape.has_a_seen_part(live, manifest);
         } else if let Some(child) = live.at_mut(&path) {
             // An item that stays for another owner keeps the fields that identify it.
             let keys = if let ListType::Map(keys) = shape.list_type() { keys } else { Vec::new() };
             let remnant = Node::map(keys.into_iter().map(|key| (key, Node::default())));
-            withdraw(child, wanted.unwrap_or(&remnant), ours, others, inner);
+            defeats |= wanted.is_some_and(|wanted| wanted.is_container() && !inner.is_seen(child, wanted));
+            defeats |= withdraw(child, wanted.unwrap_or(&remnant), ours, others, inner);
         }
     }
+    defeats
 }
 
 fn overlay(live: &mut Node, manifest: &Node, shape: Shape<'_>) {

@@ -1,15 +1,16 @@
 //! Puts a plan together: CRDs first, since they decide how everything else is judged.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use super::admission::Gate;
 use super::checks::Checks;
 use super::crd::{self, CrdPlan};
-use super::kinds::Kinds;
+use super::kinds::{Kinds, may_install_crds};
 use super::snapshot::{ReadAhead, Snapshot};
 use super::task::{Task, Write};
-use super::{Action, Change, Options, Phase, Plan, Step, is_hook};
+use super::{Action, Change, Operation, Options, Phase, Plan, Step, is_hook};
 use crate::cluster::{self, Cluster, Resource};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Text, did_you_mean};
 use crate::object::{Object, ObjectId, Order, Secrets, Stage};
@@ -44,6 +45,7 @@ pub struct Input {
 /// Judges objects against the cluster. It outlives the planning, since some must be judged again before their stage.
 pub struct Planner<'a> {
     pub context: Context<'a>,
+    pub operation: Operation,
     /// In apply order, with their namespaces; neither CRDs nor hooks.
     pub objects: Vec<Object>,
     pub hooks: Vec<Object>,
@@ -58,12 +60,15 @@ pub struct Planner<'a> {
     pub(super) changing: HashMap<ObjectId, Position>,
     /// Those that do not exist yet.
     pub(super) missing_namespaces: HashSet<Text>,
+    /// When a server first filled in an outdated default.
+    pub(super) lag_noticed: OnceLock<Instant>,
 }
 
 impl<'a> Planner<'a> {
     /// Refusals go to `diagnostics`, and the plan still holds what it can. An error means that there is no plan.
     pub fn plan(
         context: Context<'a>,
+        operation: Operation,
         input: Input,
         inventory: &Inventory,
         diagnostics: &mut Diagnostics,
@@ -73,6 +78,7 @@ impl<'a> Planner<'a> {
         let (hooks, objects) = objects.into_iter().partition(is_hook);
         let mut planner = Self {
             context,
+            operation,
             objects,
             hooks,
             order,
@@ -83,10 +89,13 @@ impl<'a> Planner<'a> {
             gates: Vec::new(),
             changing: HashMap::new(),
             missing_namespaces: HashSet::new(),
+            lag_noticed: OnceLock::new(),
         };
         let mut plan = Plan::default();
-        planner.prepare_objects(&crds, diagnostics)?;
-        planner.plan_crds(&crds, &schemas, &mut plan, diagnostics)?;
+        let (applied, skipped) = crds.split_at(if context.options.skip_crds { 0 } else { crds.len() });
+        planner.checks.learn(schemas.iter().chain(skipped));
+        planner.prepare_objects(applied, diagnostics)?;
+        planner.plan_crds(applied, &mut plan, diagnostics)?;
         planner.plan_objects(ahead, &mut plan, diagnostics)?;
         planner.plan_crd_removals(&crds, &mut plan, diagnostics)?;
         planner.check_consent(&plan, diagnostics);
@@ -95,48 +104,54 @@ impl<'a> Planner<'a> {
 
     /// Gives each object its resource, its namespace, its generated values and its place in the order.
     fn prepare_objects(&mut self, crds: &[Object], diagnostics: &mut Diagnostics) -> Result<()> {
-        let Context { cluster, release, options, .. } = self.context;
-        self.kinds.expect(if options.skip_crds { &[] } else { crds }, &self.objects);
+        let Context { cluster, release, .. } = self.context;
+        self.order.sort(&mut self.objects);
+        self.kinds.expect(crds, &self.objects);
         self.kinds.discover(cluster, &self.objects)?;
-        self.objects.iter_mut().for_each(|object| self.kinds.place(object, &release.namespace));
+        let after_a_hook = self.begins_with_an_installer();
+        let installer = self.objects.iter().find(|object| may_install_crds(object)).map(|it| self.order.position(it));
+        for object in &mut self.objects {
+            let follows_installer = after_a_hook || installer.is_some_and(|at| at < self.order.position(object));
+            self.kinds.reconsider(object, follows_installer, &self.checks);
+            self.kinds.place(object, &release.namespace);
+        }
         release::generated::fill(cluster, &mut self.objects)?;
         diagnostics.extend(self.objects.iter().filter_map(|object| object.wave().err()));
-        self.order.sort(&mut self.objects);
         Ok(())
     }
 
-    fn plan_crds(
-        &mut self,
-        crds: &[Object],
-        schemas: &[Object],
-        plan: &mut Plan,
-        diagnostics: &mut Diagnostics,
-    ) -> Result<()> {
-        let Context { cluster, release, options, .. } = self.context;
-        let applied = if options.skip_crds { &[] } else { crds };
-        let (release, server) = (release.to_string(), cluster.version()?.kube);
-        let allow_data_loss = &options.consent.allow_data_loss;
-        let request = crd::Request { release: &release, allow_data_loss, objects: &self.objects, server };
+    fn plan_crds(&mut self, applied: &[Object], plan: &mut Plan, diagnostics: &mut Diagnostics) -> Result<()> {
+        let (cluster, request) = (self.context.cluster, self.crd_request()?);
         let planned = cluster.try_each(applied, |desired| {
             let mut found = Diagnostics::new();
             let live = self.live_crd(desired)?;
             crd::plan(cluster, desired, live.as_ref(), &request, &mut found).map(|plan| (plan, live, found))
         })?;
 
-        // Later ones replace earlier ones, and the cluster knows best.
+        // They replace the schemas that were given, since the cluster knows best.
         let installed = self.kinds.live_crds(cluster, applied)?;
-        let skipped = if options.skip_crds { crds } else { &[] };
         let served = planned.iter().map(|(crd, ..)| &*crd.served);
-        self.checks.learn(schemas.iter().chain(skipped).chain(&installed).chain(served).chain(&self.objects));
+        self.checks.learn(installed.iter().chain(served).chain(&self.objects));
         diagnostics.extend(self.checks.duplicates(applied));
         let mut changes = Vec::new();
         for (desired, (crd, live, found)) in applied.iter().zip(planned) {
             diagnostics.extend(self.checks.settle_crd(desired, &crd, found));
             self.kinds.redefine(&crd, live.as_ref());
+            live.iter().filter(|_| crd.changes_schema()).for_each(|live| self.checks.remember(live));
             changes.push(self.crd_change(crd));
         }
         plan.push(Phase::Apply { wave: None, stage: Stage::Crds }, changes);
         Ok(())
+    }
+
+    pub fn crd_request(&self) -> Result<crd::Request<'_>> {
+        let Context { cluster, release, options, .. } = self.context;
+        Ok(crd::Request {
+            release: release.to_string(),
+            allow_data_loss: &options.consent.allow_data_loss,
+            objects: &self.objects,
+            server: cluster.version()?.kube,
+        })
     }
 
     fn live_crd(&self, desired: &Object) -> Result<Option<Object>> {
@@ -157,7 +172,7 @@ impl<'a> Planner<'a> {
             _ => Action::Update,
         };
         let task = match crd.outcome {
-            crd::Outcome::LeftAlone | crd::Outcome::Kept | crd::Outcome::Delete => Task::None,
+            crd::Outcome::LeftAlone | crd::Outcome::Delete => Task::None,
             _ => Task::Record(release::Entry::ahead(&crd.served, &self.order)),
         };
         let change = Change::new(action, crd.id.clone());

@@ -3,12 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 
+use super::crd::Departure;
 use super::planner::Position;
 use super::snapshot::Snapshot;
 use super::task::{Removal, Seen, Task};
-use super::{Action, Change, Context, Kept, Phase, Plan, Planner, Step, crd};
+use super::{Action, Change, Context, Kept, Operation, Phase, Plan, Planner, Step, crd};
 use crate::cluster::{Preconditions, Resource};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Severity};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::object::{Object, ObjectId, Stage, is_built_in_group};
 use crate::release::{self, Entry, ReleaseId};
 
@@ -68,7 +69,11 @@ impl Planner<'_> {
             match (reason, resource) {
                 (Some(None), Some(resource)) => doomed.push((entry, resource)),
                 (reason, _) => {
-                    plan.kept.extend(reason.flatten().map(|reason| Kept { id: entry.id.clone(), reason }));
+                    plan.kept.extend(reason.flatten().map(|reason| Kept {
+                        id: entry.id.clone(),
+                        reason,
+                        has_a_warning: false,
+                    }));
                     plan.forgotten.push(entry.id);
                 }
             }
@@ -126,20 +131,18 @@ impl Planner<'_> {
         plan: &mut Plan,
         diagnostics: &mut Diagnostics,
     ) -> Result<()> {
-        let Context { cluster, release, options, .. } = self.context;
+        let Context { cluster, options, .. } = self.context;
         let is_leaving =
             |entry: &&Entry| entry.stage == Stage::Crds && staying.iter().all(|crd| crd.name() != entry.id.name);
         let leaving: Vec<_> = self.inventory.iter().filter(is_leaving).collect();
         if options.skip_crds || options.no_prune || leaving.is_empty() {
             return Ok(());
         }
-        let (release, server) = (release.to_string(), cluster.version()?.kube);
-        let allow_data_loss = &options.consent.allow_data_loss;
-        let request = crd::Request { release: &release, allow_data_loss, objects: &self.objects, server };
+        let request = self.crd_request()?;
         let planned = cluster.try_each(&leaving, |entry| {
             let mut found = Diagnostics::new();
             let crd = match cluster.api(&Resource::crds(), None).get(&entry.id.name) {
-                Ok(Some(live)) => Some(crd::deletion(cluster, &live, &request, &mut found)?),
+                Ok(Some(live)) => Some(crd::departure(cluster, &live, &request, &mut found)?),
                 Ok(None) => None,
                 Err(error) => {
                     return Err(error.during(&format!("read {}", entry.id)).help("--skip-crds leaves CRDs alone"));
@@ -149,18 +152,19 @@ impl Planner<'_> {
         })?;
 
         let mut changes = Vec::new();
-        for (entry, (crd, found)) in leaving.into_iter().zip(planned) {
-            let Some(crd) = crd else {
-                plan.forgotten.push(entry.id.clone());
-                continue;
-            };
-            if crd.outcome == crd::Outcome::Kept {
-                plan.kept.push(Kept { id: entry.id.clone(), reason: "deleting a CRD takes --allow-data-loss" });
+        for (entry, (departure, found)) in leaving.into_iter().zip(planned) {
+            let mut is_news = true;
+            match departure {
+                None => plan.forgotten.push(entry.id.clone()),
+                Some(Departure::Deleted(crd)) => changes.push(self.crd_change(crd)),
+                Some(Departure::Kept { reason, lists_the_release }) => {
+                    // The warning that it stays is for the run in which it leaves.
+                    is_news = lists_the_release || self.operation == Operation::Delete;
+                    plan.kept.push(Kept { id: entry.id.clone(), reason, has_a_warning: is_news });
+                    plan.crds_left.extend(lists_the_release.then(|| entry.id.clone()));
+                }
             }
-            // The warning that it stays is for the run in which it leaves.
-            let is_news = !crd.steps.is_empty() || self.objects.is_empty();
-            diagnostics.extend(found.into_iter().filter(|found| is_news || found.severity == Severity::Error));
-            changes.extend(Some(self.crd_change(crd)).filter(Change::is_write));
+            diagnostics.extend(found.into_iter().filter(|found| is_news || found.is_error()));
         }
         plan.push(Phase::Prune(Stage::Crds), changes);
         Ok(())

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::Packed;
-use crate::cluster::{Patch, Resource};
-use crate::diagnostic::{Path, Text};
+use super::outdated::OutdatedDefaults;
+use crate::cluster::Resource;
+use crate::diagnostic::Text;
 use crate::object::Object;
 use crate::release::Entry;
 
@@ -32,7 +33,9 @@ pub struct Write {
     pub entry: Entry,
     /// The object that was judged; `None` if there was none.
     pub seen: Option<Seen>,
-    pub repairs: Repairs,
+    pub force: bool,
+    pub overwrite: Option<Overwrite>,
+    pub outdated: OutdatedDefaults,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,25 +51,14 @@ impl Seen {
     }
 }
 
-/// What goes with an apply that alone would not give the planned result.
-#[derive(Clone, Debug, Default)]
-pub struct Repairs {
-    /// The stored object does not fit its schema, so the server can merge nothing into it until this has run.
-    pub rewrite: Option<Patch>,
-    /// The fields of Helm and kubectl become ours first, so that those left out go.
-    pub take_over: bool,
-    /// Fields that nobody owns become ours first, so that they go.
-    pub leftovers: Vec<Path>,
-    /// A map or list that the apply would leave null is emptied first.
-    pub empty_first: bool,
-    pub force: bool,
-}
-
-impl Repairs {
-    /// Whether a patch goes before the apply, which a dry-run of the apply would know nothing of.
-    pub fn go_first(&self) -> bool {
-        self.rewrite.is_some() || self.take_over || self.empty_first || !self.leftovers.is_empty()
-    }
+/// The patch that goes first where an apply alone would not give the planned result. It is the very one that was
+/// dry-run, and makes the whole change in one write, so the apply only settles who owns which field.
+#[derive(Clone, Debug)]
+pub struct Overwrite {
+    /// Those of a JSON patch.
+    pub operations: Packed,
+    /// The fields of Helm and kubectl become ours with it.
+    pub adopts: bool,
 }
 
 #[derive(Debug)]

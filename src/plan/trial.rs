@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::Planner;
 use super::merge::{self, Conflict};
-use super::task::Repairs;
+use super::outdated::OutdatedDefaults;
 use crate::cluster::{self, Api, Patch, Preconditions, Resource, Status};
 use crate::diagnostic::{Diagnostic, Path, Result};
 use crate::object::{Object, is_built_in_group};
@@ -54,6 +54,16 @@ pub struct Trial {
     /// What the offline checks found, less the errors that the server has overruled.
     pub findings: Vec<Diagnostic>,
     pub conflicts: Vec<Conflict>,
+    /// The operations of the JSON patch that was tried in place of an apply.
+    pub patch: Option<Node>,
+}
+
+/// How an update is made.
+#[derive(Clone, Copy, Default)]
+pub struct Method {
+    pub force: bool,
+    /// We merge, and send the result as a patch.
+    pub by_patch: bool,
 }
 
 impl Trial {
@@ -156,21 +166,30 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// What the apply would make of `live`, before any repair.
+    /// What the apply should make of `live`.
     pub fn merged(&self, live: &Object) -> Object {
         self.defaulted(merge::merge(&self.as_served(live), &self.payload, self.schema.as_deref()))
     }
 
-    pub fn try_update(&self, live: &Object, repairs: &Repairs) -> Result<Trial> {
-        let local_conflicts = || match repairs.force {
+    /// What a server that still uses the CRD as it was before this run would fill in.
+    pub fn outdated_defaults(&self, live: Option<&Object>) -> OutdatedDefaults {
+        let Some((old, new)) = self.planner.checks.earlier_schema(self.manifest).zip(self.schema.as_deref()) else {
+            return OutdatedDefaults::default();
+        };
+        let merged = live.map(|live| merge::merge(live, &self.payload, Some(new)));
+        OutdatedDefaults::of(&merged.as_ref().unwrap_or(&self.payload).node, &old, new)
+    }
+
+    pub fn try_update(&self, live: &Object, method: Method) -> Result<Trial> {
+        let local_conflicts = || match method.force {
             true => Vec::new(),
             false => merge::conflicts(live, &self.payload, self.schema.as_deref()),
         };
         let merged = self.merged(live);
-        if self.oracle == Oracle::Local || repairs.go_first() {
+        if self.oracle == Oracle::Local || method.by_patch {
             return Ok(Trial { conflicts: local_conflicts(), ..self.try_result(live, merged)? });
         }
-        let answer = if repairs.force { self.api().force() } else { self.api() }.apply(&self.payload);
+        let answer = if method.force { self.api().force() } else { self.api() }.apply(&self.payload);
         let mut conflicts =
             answer.as_ref().err().and_then(cluster::Error::status).map(conflicts_in).unwrap_or_default();
         // Ours name list items by position, which leads to the line that the user wrote.
@@ -181,26 +200,19 @@ impl<'a> Subject<'a> {
         Ok(Trial { conflicts, ..self.trial(merged, findings, Some(answer))? })
     }
 
-    /// Tries turning `live` into `result`, for an apply whose repairs a dry-run of it would not see.
+    /// Tries turning `live` into `result` by a patch.
     pub fn try_result(&self, live: &Object, result: Object) -> Result<Trial> {
         let result = self.defaulted(result);
         let findings = self.planner.checks.as_update(self.manifest, &result, &self.as_served(live));
+        let patch = Node::from(operations_between(live, &result));
         let answer = (self.oracle == Oracle::Server).then(|| {
             // A patch prunes unknown fields and forgives some types, where an apply refuses them.
             match self.api().force().apply(&self.payload) {
                 Err(error) if error.status().is_none_or(|it| it.is_schema_mismatch() && !is_unfit(it)) => Err(error),
-                _ => self.api().patch(live.name(), &Patch::Json(operations_between(live, &result).into())),
+                _ => self.api().patch(live.name(), &Patch::Json(patch.clone())),
             }
         });
-        self.trial(result, findings, answer)
-    }
-
-    /// A patch that gives `live` the manifest's values, and that fails if `live` has changed.
-    pub fn rewrite(&self, live: &Object) -> Patch {
-        let mut operations = operations_between(live, &self.merged(live));
-        let version = &live.metadata()["resourceVersion"];
-        operations.push(json!({"op": "replace", "path": "/metadata/resourceVersion", "value": version}).into());
-        Patch::Json(operations.into())
+        Ok(Trial { patch: Some(patch), ..self.trial(result, findings, answer)? })
     }
 
     /// Tries deleting `live` and creating the manifest in its place.
@@ -249,7 +261,7 @@ impl<'a> Subject<'a> {
             }
         };
         findings.extend(self.broken_rules(&after));
-        Ok(Trial { after, answer, findings, conflicts: Vec::new() })
+        Ok(Trial { after, answer, findings, conflicts: Vec::new(), patch: None })
     }
 
     /// The package's rules that `stored` breaks, at the manifest's lines.
@@ -304,7 +316,7 @@ fn operations_between(live: &Object, result: &Object) -> Vec<Node> {
     let metadata =
         WRITABLE_METADATA.map(|key| ("/metadata", key, live.metadata().get(key), result.metadata().get(key)));
     let operation = |(parent, key, old, new): (&str, &str, Option<&Node>, Option<&Node>)| {
-        let path = format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"));
+        let path = format!("{parent}{}", Path::root().join(key).pointer());
         match (old, new) {
             (_, Some(value)) => Some(json!({"op": "add", "path": path, "value": value}).into()),
             (Some(_), None) => Some(json!({"op": "remove", "path": path}).into()),

@@ -5,42 +5,21 @@ mod connection;
 mod economy;
 mod encrypted;
 mod hooks;
+mod installers;
+mod merging;
 mod preview;
 mod prompt;
 mod prune;
+mod silence;
 mod writes;
 
 use serde_json::{Value, json};
 
+use crate::support::widgets::{widget, widget_crd};
 use crate::support::{Sandbox, eventually};
 
 fn config_map(name: &str, data: &str) -> String {
     format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{{data}}}}}\n")
-}
-
-/// `properties` are those of the Widget's `spec`.
-fn widget_crd(properties: &str) -> String {
-    format!(
-        "---
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {{name: widgets.$GROUP}}
-spec:
-  group: $GROUP
-  names: {{kind: Widget, plural: widgets}}
-  scope: Namespaced
-  versions:
-  - name: v1
-    served: true
-    storage: true
-    schema:
-      openAPIV3Schema: {{type: object, properties: {{spec: {{type: object, properties: {{{properties}}}}}}}}}
-"
-    )
-}
-
-fn widget(name: &str, spec: &str) -> String {
-    format!("---\n{{apiVersion: $GROUP/v1, kind: Widget, metadata: {{name: {name}}}, spec: {{{spec}}}}}\n")
 }
 
 /// `spec` adds to what every Deployment needs, and `container` to its one container.

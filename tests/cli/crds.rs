@@ -1,7 +1,9 @@
 //! CRD upgrades that cannot lose data.
 
 mod against;
+mod lagging;
 mod leftovers;
+mod meanwhile;
 mod migration;
 mod owners;
 mod random;
@@ -12,30 +14,11 @@ use std::fs;
 
 use serde_json::{Value, json};
 
+use crate::support::widgets::crd;
 use crate::support::{Sandbox, Scratch, eventually};
 
 const CRD: &str = "widgets.$GROUP";
 const CONSENT: &str = "--allow-data-loss widgets.$GROUP";
-
-/// The Widget CRD. Each version comes with the properties of its `spec`; the last is the storage version.
-fn crd(versions: &[(&str, Value)]) -> Value {
-    let version = |(index, (name, properties)): (usize, &(&str, Value))| {
-        let spec = json!({"type": "object", "properties": properties});
-        let schema = json!({"openAPIV3Schema": {"type": "object", "properties": {"spec": spec}}});
-        json!({"name": name, "served": true, "storage": index + 1 == versions.len(), "schema": schema})
-    };
-    json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": CRD},
-        "spec": {
-            "group": "$GROUP",
-            "scope": "Namespaced",
-            "names": {"kind": "Widget", "plural": "widgets"},
-            "versions": versions.iter().enumerate().map(version).collect::<Vec<_>>(),
-        },
-    })
-}
 
 /// Properties that are all strings.
 fn strings(names: &[&str]) -> Value {

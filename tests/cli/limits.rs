@@ -2,6 +2,7 @@
 
 mod charts;
 mod checks;
+mod cluster;
 mod jinja;
 mod packages;
 mod values;

@@ -10,6 +10,7 @@ mod waiting;
 use serde_json::Value;
 
 use crate::support::Sandbox;
+use crate::support::widgets::{widget, widget_crd_with_status};
 
 /// A document for each name, all with the same `data.value`.
 fn config_maps(names: impl IntoIterator<Item = impl std::fmt::Display>, value: impl std::fmt::Display) -> String {
@@ -17,36 +18,6 @@ fn config_maps(names: impl IntoIterator<Item = impl std::fmt::Display>, value: i
         format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{value: '{value}'}}}}\n")
     };
     names.into_iter().map(document).collect()
-}
-
-/// The CRD of `$GROUP/v1` `Widget`, with a status, and with these `properties` in its spec.
-fn widget_crd(properties: &str) -> String {
-    format!(
-        "---
-apiVersion: apiextensions.k8s.io/v1
-kind: CustomResourceDefinition
-metadata: {{name: widgets.$GROUP}}
-spec:
-  group: $GROUP
-  scope: Namespaced
-  names: {{kind: Widget, plural: widgets}}
-  versions:
-  - name: v1
-    served: true
-    storage: true
-    subresources: {{status: {{}}}}
-    schema:
-      openAPIV3Schema:
-        type: object
-        properties:
-          spec: {{type: object, properties: {{{properties}}}}}
-          status: {{type: object, x-kubernetes-preserve-unknown-fields: true}}
-"
-    )
-}
-
-fn widget(spec: &str) -> String {
-    format!("---\n{{apiVersion: $GROUP/v1, kind: Widget, metadata: {{name: w}}, spec: {{{spec}}}}}\n")
 }
 
 const OPERATOR: &str = "---

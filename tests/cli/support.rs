@@ -8,6 +8,7 @@ pub mod proxy;
 pub mod sandbox;
 pub mod scratch;
 pub mod webhook;
+pub mod widgets;
 
 use std::time::{Duration, Instant};
 

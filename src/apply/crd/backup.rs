@@ -27,14 +27,29 @@ impl fmt::Display for Saved {
 
 /// One file for each version in which objects may be stored, since each version hides what it has no field for.
 pub fn save(cluster: &Cluster, crd: &Object) -> Result<Vec<Saved>> {
-    let directory = PathBuf::from(std::env::var_os(DIRECTORY_VARIABLE).unwrap_or_default());
-    revealing_versions(Outline(crd))
-        .into_iter()
-        .map(|version| save_version(cluster, crd, version, &directory))
-        .collect()
+    let save = |version| {
+        write_file(crd, version, |visit| {
+            let listed = cluster.api(&Resource::defined_by(crd, version), None).scan(visit);
+            listed.map(drop).map_err(|error| error.during("list the objects to save them"))
+        })
+    };
+    revealing_versions(Outline(crd)).into_iter().map(save).collect()
 }
 
-fn save_version(cluster: &Cluster, crd: &Object, version: &str, directory: &std::path::Path) -> Result<Saved> {
+/// For objects that the server no longer shows as they are here.
+pub fn save_these(crd: &Object, version: &str, mut objects: impl Iterator<Item = Object>) -> Result<Saved> {
+    write_file(crd, version, |visit| {
+        _ = objects.try_for_each(visit);
+        Ok(())
+    })
+}
+
+fn write_file(
+    crd: &Object,
+    version: &str,
+    list: impl FnOnce(&mut dyn FnMut(Object) -> ControlFlow<()>) -> Result<()>,
+) -> Result<Saved> {
+    let directory = &PathBuf::from(std::env::var_os(DIRECTORY_VARIABLE).unwrap_or_default());
     let failed = |error: std::io::Error| {
         Diagnostic::io("save the objects in", &directory.join("."), &error)
             .help(format!("set {DIRECTORY_VARIABLE} to a directory that you can write to"))
@@ -55,7 +70,7 @@ fn save_version(cluster: &Cluster, crd: &Object, version: &str, directory: &std:
     let mut definition = crd.clone();
     definition.drop_server_fields();
     let (mut written, mut objects) = (out.write_all(yaml::to_yaml(&definition.node).as_bytes()), 0);
-    let listed = cluster.api(&Resource::defined_by(crd, version), None).scan(|mut object| {
+    list(&mut |mut object| {
         let status = object.node.remove("status");
         object.drop_server_fields();
         if let Some(status) = status {
@@ -66,8 +81,7 @@ fn save_version(cluster: &Cluster, crd: &Object, version: &str, directory: &std:
             written = write!(out, "---\n{}", yaml::to_yaml(&object.node));
         }
         if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    });
-    listed.map_err(|error| error.during("list the objects to save them"))?;
+    })?;
     written.and_then(|()| out.flush()).and_then(|()| file.as_file().sync_all()).map_err(failed)?;
     drop(out);
     let (_, path) = file.keep().map_err(|error| failed(error.error))?;

@@ -12,10 +12,10 @@ use crate::plan::crd::reachable_version;
 use crate::schema::Outline;
 
 /// A watch cannot be opened while a conversion webhook is down.
-const OPENING_LIMIT: Duration = Duration::from_secs(5);
+pub const OPENING_LIMIT: Duration = Duration::from_secs(5);
 /// A watch that closes sooner than this after the write was closed by something else.
 const EARLIEST_CLOSE: Duration = Duration::from_millis(500);
-const LATEST_CLOSE: Duration = Duration::from_secs(30);
+pub const LATEST_CLOSE: Duration = Duration::from_secs(30);
 /// The wait when there is no watch to go by.
 const BLIND_WAIT: Duration = Duration::from_secs(3);
 
@@ -30,9 +30,8 @@ impl OldHandler {
         Self(cluster.api(&resource, None).fields("metadata.name=-").watch(Some("0")).ok())
     }
 
-    /// Call right after the write.
-    pub fn await_end(self, cluster: &Cluster) -> Result<()> {
-        let written = Instant::now();
+    /// `written` is when the write was answered.
+    pub fn await_end(self, cluster: &Cluster, written: Instant) -> Result<()> {
         if let Some(mut watch) = self.0 {
             let limit = LATEST_CLOSE.min(cluster.timeout());
             while written.elapsed() < limit

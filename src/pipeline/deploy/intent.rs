@@ -81,13 +81,13 @@ impl Intent<'_> {
             Self::Delete => Some(nothing(context)?),
         };
         let Some((input, goal)) = wanted else { return Ok(None) };
-        let (planner, plan) = Planner::plan(context, input, &goal.record.inventory, diagnostics)?;
+        let (planner, plan) = Planner::plan(context, goal.operation, input, &goal.record.inventory, diagnostics)?;
         let mut proposal = Proposal { planner, plan, goal };
         if !context.options.no_hooks
             && !proposal.planner.hooks.is_empty()
             && (proposal.writes_anything() || self.changes_hooks(&proposal)?)
         {
-            let planned = proposal.planner.plan_hooks(proposal.goal.operation, &mut proposal.plan, diagnostics);
+            let planned = proposal.planner.plan_hooks(&mut proposal.plan, diagnostics);
             diagnostics.accept(planned);
         }
         Ok(Some(proposal))

@@ -18,6 +18,13 @@ pub enum Harm {
     Invalid,
 }
 
+impl Harm {
+    /// A server that does not ratchet refuses every update of an invalid object.
+    pub fn needs_consent(self, server: KubeVersion) -> bool {
+        self != Self::Invalid || server < RATCHETING_SINCE
+    }
+}
+
 #[derive(Default)]
 pub struct Findings {
     by_field: BTreeMap<(Harm, String), Finding>,
@@ -67,6 +74,10 @@ impl Findings {
             }
             finding.last = Some(id);
         }
+    }
+
+    pub fn needs_consent(&self, server: KubeVersion) -> bool {
+        self.by_field.keys().any(|(harm, _)| harm.needs_consent(server))
     }
 
     pub fn end_pass(&mut self) {

@@ -1,21 +1,16 @@
-//! Checks every stored object against the incoming CRD, one page at a time.
+//! Works out which stored objects a change of their CRD could hurt, and reports those that it would.
 
-use std::collections::HashMap;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
-use super::findings::{Findings, Harm};
+use super::findings::Findings;
+use super::inspection::{Inspection, Pass};
 use super::steps::{self, Migration};
-use super::{Request, harm, reachable_version};
+use super::{Request, reachable_version};
 use crate::cluster::{self, Cluster, Resource};
-use crate::diagnostic::{Diagnostic, Result};
-use crate::object::{Object, ObjectId};
-use crate::plan::adopt::Takeover;
-use crate::plan::merge::merge;
-use crate::release;
-use crate::schema::{Crd, Outline, RATCHETING_SINCE, Risk, Schema, compare_schemas};
-
-/// An object may be over a megabyte, and a whole page is held at once.
-const PAGE_SIZE: usize = 100;
+use crate::diagnostic::{Diagnostic, Result, Text};
+use crate::object::Object;
+use crate::schema::{Outline, Risk, compare_schemas};
 
 #[derive(Default)]
 pub struct Survey {
@@ -25,19 +20,13 @@ pub struct Survey {
     pub others: Vec<Diagnostic>,
     /// A webhook will convert stored objects, with a result that no schema can foretell.
     pub converts_blindly: bool,
-}
-
-/// The objects as one version of the live CRD shows them, and the versions of the new one that could hurt them.
-#[derive(Debug, PartialEq)]
-struct Pass<'a> {
-    view: &'a str,
-    judges: Vec<&'a str>,
+    pub inspection: Option<Inspection>,
 }
 
 pub fn survey(
     cluster: &Cluster,
     live: &Object,
-    incoming: &Object,
+    incoming: &Arc<Object>,
     migration: Option<&Migration>,
     request: &Request,
 ) -> Result<Survey> {
@@ -48,8 +37,10 @@ pub fn survey(
     let passes = passes(old, new, moves && !by_webhook);
     survey.losses.extend(passes.iter().filter_map(|pass| hidden(old, new, pass)));
 
+    survey.inspection = Inspection::new(live, incoming, passes);
     let mut findings = Findings::default();
-    let mut inspected = inspect(cluster, live, incoming, &passes, request, &mut findings);
+    let inspector = survey.inspection.as_ref().map(|inspection| inspection.inspector(request));
+    let mut inspected = inspector.map_or(Ok(()), |inspector| inspector.scan(cluster, &mut findings).map(drop));
     if inspected.is_ok() && (moves || !steps::dropped(old, new).is_empty()) {
         inspected = has_objects(cluster, live).map(|any| survey.converts_blindly = any && moves && by_webhook);
     }
@@ -64,8 +55,7 @@ pub fn survey(
         survey.others.push(Diagnostic::warning("webhook-conversion", message).note(super::SAVED_FIRST));
     }
     for (harm, diagnostic) in findings.report(incoming, request.server) {
-        let needs_consent = harm != Harm::Invalid || request.server < RATCHETING_SINCE;
-        if needs_consent { &mut survey.losses } else { &mut survey.others }.push(diagnostic);
+        if harm.needs_consent(request.server) { &mut survey.losses } else { &mut survey.others }.push(diagnostic);
     }
     Ok(survey)
 }
@@ -86,7 +76,7 @@ pub fn revealing_versions(crd: Outline<'_>) -> Vec<&str> {
 }
 
 /// A client of any version erases what that version drops. If objects `move` as they are, so does the storage version.
-fn passes<'a>(old: Outline<'a>, new: Outline<'a>, moves: bool) -> Vec<Pass<'a>> {
+fn passes<'a>(old: Outline<'a>, new: Outline<'a>, moves: bool) -> Vec<Pass> {
     let stored = old.stored();
     let pass = |view: &'a str| {
         let is_stored = stored.contains(&view);
@@ -95,9 +85,13 @@ fn passes<'a>(old: Outline<'a>, new: Outline<'a>, moves: bool) -> Vec<Pass<'a>> 
         let mut route = vec![new.storage(), reachable_version(new)];
         route.dedup();
         route.retain(|version| moves && is_stored && *version != view);
-        let judges: Vec<_> =
-            own.into_iter().chain(route).filter(|judge| risk(old, view, new, judge) >= Risk::Invalidates).collect();
-        (!judges.is_empty()).then_some(Pass { view, judges })
+        let judges: Vec<_> = own
+            .into_iter()
+            .chain(route)
+            .filter(|judge| risk(old, view, new, judge) >= Risk::Invalidates)
+            .map(Text::from)
+            .collect();
+        (!judges.is_empty()).then(|| Pass { view: view.into(), judges })
     };
     old.versions().filter_map(|(name, _)| pass(name)).collect()
 }
@@ -111,7 +105,7 @@ fn risk(old: Outline, from: &str, new: Outline, to: &str) -> Risk {
 
 /// The loss that cannot be ruled out when objects are stored in a version that is not served.
 fn hidden(old: Outline, new: Outline, pass: &Pass) -> Option<Diagnostic> {
-    let view = pass.view;
+    let view = &pass.view;
     let is_hidden = !old.serves(view) && risk(old, view, old, reachable_version(old)) == Risk::Loses;
     pass.judges.iter().find(|judge| is_hidden && risk(old, view, new, judge) == Risk::Loses)?;
     let message = format!(
@@ -130,91 +124,6 @@ fn has_objects(cluster: &Cluster, live: &Object) -> cluster::Result<bool> {
         // The webhook was called for some object. This run may be the one that starts it.
         Err(error) if error.is_webhook_down() => Ok(true),
         listed => listed.map(|_| any),
-    }
-}
-
-fn inspect(
-    cluster: &Cluster,
-    live: &Object,
-    incoming: &Object,
-    passes: &[Pass],
-    request: &Request,
-    findings: &mut Findings,
-) -> cluster::Result<()> {
-    if passes.is_empty() {
-        return Ok(());
-    }
-    let (Ok(old), Ok(new)) = (Crd::parse(live), Crd::parse(incoming)) else { return Ok(()) };
-    let ours = request.objects.iter().filter(|object| object.is(&old.group, &old.kind));
-    let ours: HashMap<ObjectId, &Object> = ours.map(|object| (object.id(), object)).collect();
-    for pass in passes {
-        let view = if Outline(live).serves(pass.view) { pass.view } else { reachable_version(Outline(live)) };
-        let Some(before) = schema_of(&old, view) else { continue };
-        cluster.api(&Resource::defined_by(live, view), None).page_size(PAGE_SIZE).scan(|stored| {
-            for &judge in &pass.judges {
-                let Some(after) = schema_of(&new, judge) else { continue };
-                let trial = Trial { before, after, also_before: schema_of(&old, judge), version: judge, request };
-                trial.judge(&stored, ours.get(&stored.id()).copied(), findings);
-            }
-            ControlFlow::Continue(())
-        })?;
-        findings.end_pass();
-    }
-    Ok(())
-}
-
-fn schema_of<'a>(crd: &'a Crd, version: &str) -> Option<&'a Schema> {
-    crd.version(version).map(|version| &*version.schema)
-}
-
-/// One new schema against objects that were read under an old one.
-struct Trial<'a> {
-    before: &'a Schema,
-    after: &'a Schema,
-    /// The live schema of the version that `after` belongs to.
-    also_before: Option<&'a Schema>,
-    version: &'a str,
-    request: &'a Request<'a>,
-}
-
-impl Trial<'_> {
-    /// Only what this change does is its fault: an object may have been invalid all along.
-    fn judge(&self, stored: &Object, manifest: Option<&Object>, findings: &mut Findings) {
-        let rewritten = manifest.map(|manifest| {
-            // Without `--adopt` such a run is refused anyway.
-            let takeover = stored.annotation(release::ANNOTATION).is_none().then(|| Takeover::of(stored)).flatten();
-            merge(takeover.as_ref().map_or(stored, |takeover| &takeover.live), manifest, Some(self.before))
-        });
-        let object = rewritten.as_ref().unwrap_or(stored);
-        let mut losses = harm::losses(&object.node, self.after);
-        if !losses.is_empty() {
-            let earlier = harm::losses(&object.node, self.before);
-            // A wrong value that only the manifest has is a mistake in it, which the checks report at its line.
-            let is_stored =
-                |field| stored.node.at(field).is_some() || manifest.is_none_or(|it| it.node.at(field).is_none());
-            losses = losses.iter().filter(|loss| !earlier.contains(loss) && is_stored(&loss.0)).cloned().collect();
-        }
-        for (field, loss) in &losses {
-            findings.add(Harm::Lost(*loss), self.version, field, stored, String::new);
-        }
-        // The run's own objects are checked as updates, at the lines that the user wrote.
-        if manifest.is_some() {
-            return;
-        }
-        let faults = harm::faults(&stored.node, self.after, self.request.server);
-        if faults.is_empty() {
-            return;
-        }
-        let earlier = [Some(self.before), self.also_before].into_iter().flatten();
-        let earlier: Vec<_> =
-            earlier.flat_map(|schema| harm::faults(&stored.node, schema, self.request.server)).collect();
-        for fault in faults {
-            let field = fault.field.clone().unwrap_or_default();
-            let is_known = earlier.iter().any(|other| other.field == fault.field && other.message == fault.message);
-            if !is_known && !losses.iter().any(|(lost, _)| field.starts_with(lost)) {
-                findings.add(Harm::Invalid, self.version, &field, stored, || fault.message.clone());
-            }
-        }
     }
 }
 

@@ -39,10 +39,6 @@ pub enum Step {
     Write(Write),
     /// Until the last write was served, a client could still use a version that is now gone.
     RepairStragglers,
-    /// Takes a release off the CRD's list.
-    Forget {
-        release: Text,
-    },
     Delete {
         objects: usize,
     },
@@ -63,7 +59,6 @@ impl fmt::Display for Step {
             Self::TrimStoredVersions { version } => write!(f, "trim status.storedVersions to {version}"),
             Self::Write(_) => f.write_str("apply the CRD and wait until it is served"),
             Self::RepairStragglers => f.write_str("repair managedFields that clients wrote meanwhile"),
-            Self::Forget { release } => write!(f, "record that {release} no longer uses it"),
             Self::Delete { objects } => write!(f, "delete the CRD and its {}", count(*objects, "object")),
         }
     }

@@ -40,6 +40,16 @@ fn an_autoscalers_replicas_are_a_conflict_until_yielded_or_forced() {
 }
 
 #[test]
+fn a_conflict_in_a_rollback_gets_advice_that_needs_no_manifest() {
+    let sandbox = installed(deployment("web", "replicas: 2", ""));
+    sandbox.write("app.yaml", deployment("web", "replicas: 3", "")).plimsoll("apply app app.yaml").ok();
+    sandbox.patch("apps/v1", "Deployment", "web", json!({"spec": {"replicas": 8}}));
+    sandbox.plimsoll("rollback app").exits(2).stderr_has("--force-conflicts").never_says("leave the field out");
+    sandbox.plimsoll("rollback app --force-conflicts").ok();
+    assert_eq!(sandbox.get("apps/v1", "Deployment", "web")["spec"]["replicas"], 2);
+}
+
+#[test]
 fn a_conflict_is_found_before_the_crd_is_written() {
     let sandbox = installed(widget_crd("size: {type: integer}") + &widget("a", "size: 1"));
     sandbox.patch("$GROUP/v1", "Widget", "a", json!({"spec": {"size": 9}}));

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{config_map, deployment, installed, predicted, widget, widget_crd};
 use crate::support::Sandbox;
+use crate::support::widgets::crd;
 
 #[test]
 fn a_crd_and_its_first_object_are_previewed_with_defaults() {
@@ -129,19 +130,16 @@ fn the_servers_warnings_are_shown_and_fail_a_strict_run() {
 
 #[test]
 fn an_object_that_moves_to_a_new_version_of_its_crd_is_an_update() {
-    let crd = widget_crd("size: {type: integer}");
-    let sandbox = installed(crd.clone() + &widget("a", "size: 1"));
-    let second = crd.split_once("  - name: v1").unwrap().1.replace("storage: true", "storage: false");
-    let both = format!("{crd}  - name: v2{second}");
-    sandbox.write("app.yaml", both.clone() + &widget("a", "size: 2").replace("/v1", "/v2"));
+    let sandbox = installed(widget_crd("size: {type: integer}") + &widget("a", "size: 1"));
+    let mut both = crd(&["v2", "v1"].map(|version| (version, json!({"size": {"type": "integer"}}))));
+    let moved = widget("a", "size: 2").replace("/v1", "/v2");
+    sandbox.write("app.yaml", format!("---\n{both}\n{moved}"));
     assert!(sandbox.plimsoll("diff app app.yaml -o json").exits(1).changes().contains(&"update Widget a".into()));
     sandbox.plimsoll("apply app app.yaml").ok();
     sandbox.plimsoll("diff app app.yaml").ok();
 
-    sandbox.write(
-        "app.yaml",
-        both.replace("v2\n    served: true", "v2\n    served: false") + &widget("a", "size: 2").replace("/v1", "/v2"),
-    );
+    both["spec"]["versions"][0]["served"] = false.into();
+    sandbox.write("app.yaml", format!("---\n{both}\n{moved}"));
     assert_eq!(
         sandbox.writes(|| sandbox.plimsoll("apply app app.yaml").exits(2).stderr_has("does not serve")),
         [""; 0]

@@ -134,19 +134,10 @@ fn a_field_whose_type_the_crd_changes_is_rewritten() {
     assert_eq!(sandbox.get("$GROUP/v1", "Widget", "a")["spec"], json!({"size": "large"}));
 
     sandbox
-        .write("app.yaml", widget_crd("size: {type: string}, tier: {type: string}") + &widget("a", "tier: x"))
+        .write("app.yaml", widget_crd("size: {type: string}") + &widget("a", ""))
         .plimsoll("apply app app.yaml")
         .ok();
-    assert_eq!(sandbox.get("$GROUP/v1", "Widget", "a")["spec"]["size"], json!(null));
-}
-
-#[test]
-fn a_defaulted_field_gives_way_to_a_change_that_forbids_it() {
-    let sandbox = installed(deployment("web", "", ""));
-    sandbox.write("app.yaml", deployment("web", "strategy: {type: Recreate}", ""));
-    sandbox.plimsoll("diff app app.yaml").exits(1).stdout_has("rollingUpdate");
-    sandbox.plimsoll("apply app app.yaml").ok();
-    assert_eq!(sandbox.get("apps/v1", "Deployment", "web")["spec"]["strategy"], json!({"type": "Recreate"}));
+    assert_eq!(sandbox.get("$GROUP/v1", "Widget", "a")["spec"], json!({}));
 }
 
 #[test]

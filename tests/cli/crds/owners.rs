@@ -77,7 +77,9 @@ fn a_crd_is_deleted_only_with_consent_and_a_count() {
     sandbox.plimsoll("apply app ./pkg").ok().stderr_has("stays in the cluster, with its 2 objects");
     survives();
     sandbox.write("pkg/crds/crd.yaml", &definition).plimsoll("apply app ./pkg").ok();
-    sandbox.plimsoll("delete app --yes").ok().stderr_has("with its 2 objects");
+    let deleted = sandbox.plimsoll("delete app --yes").ok().stderr_has("with its 2 objects").never_says("updated");
+    assert_eq!(deleted.stderr.matches("CustomResourceDefinition").count(), 1, "{deleted}");
+    assert_eq!(releases(&sandbox), Value::Null);
     survives();
 
     sandbox.plimsoll("apply app ./pkg").ok();

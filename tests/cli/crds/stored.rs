@@ -5,7 +5,8 @@ use std::thread;
 use std::time::Duration;
 
 use super::*;
-use crate::support::{Fault, Proxy, size};
+use crate::support::control_plane::Options;
+use crate::support::{ControlPlane, Fault, Proxy, size};
 
 #[test]
 fn a_stored_value_is_erased_only_with_consent_and_after_a_backup() {
@@ -62,6 +63,21 @@ fn a_wrong_type_is_refused_and_a_tighter_bound_is_a_warning() {
             .stderr_has("/big")
             .never_says("/small");
     }
+}
+
+#[test]
+fn on_a_server_that_does_not_ratchet_an_invalid_object_takes_consent() {
+    let sandbox = Sandbox::on(ControlPlane::start(Options { version: Some("1.29"), ..Options::default() }));
+    install(&sandbox, &[crd(&[("v1", json!({"size": {"type": "integer"}}))])]);
+    store(&sandbox, &widget("v1", "big", json!({"size": 9})));
+    sandbox.write("app.yaml", manifests(&[crd(&[("v1", json!({"size": {"type": "integer", "maximum": 5}}))])]));
+    let refused =
+        || sandbox.plimsoll("apply app app.yaml").exits(2).stderr_has("error[becomes-invalid]").stderr_has("1.29");
+    assert_eq!(sandbox.writes(refused), [""; 0]);
+
+    sandbox.plimsoll(&format!("apply app app.yaml {CONSENT}")).ok();
+    assert!(backups(&sandbox).concat().contains("size: 9"));
+    sandbox.kubectl("label widget big a=b").exits(1).stderr_has("spec.size");
 }
 
 #[test]

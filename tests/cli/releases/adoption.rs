@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{config_maps, stored_values, uid, widget, widget_crd};
+use super::{config_maps, stored_values, uid, widget, widget_crd_with_status};
 use crate::support::proxy::Request;
 use crate::support::{Fault, Proxy, Sandbox};
 
@@ -61,14 +61,14 @@ fn chart(sandbox: &Sandbox, templates: &str) {
 
 fn adopt_from(helm: &str) {
     let sandbox = Sandbox::new();
-    chart(&sandbox, &(TEMPLATES.to_owned() + &widget("size: 1")));
-    sandbox.write("chart/crds/widget.yaml", widget_crd("size: {type: integer}"));
+    chart(&sandbox, &(TEMPLATES.to_owned() + &widget("w", "size: 1")));
+    sandbox.write("chart/crds/widget.yaml", widget_crd_with_status("size: {type: integer}"));
     sandbox.tool(helm, "install r chart --set old=true").ok();
     sandbox.patch("v1", "ConfigMap", "settings", json!({"data": {"theirs": "x"}}));
     let uids = || ADOPTED.map(|(api_version, kind, name)| uid(&sandbox.get(api_version, kind, name)));
     let original = uids();
-    chart(&sandbox, &(TEMPLATES.to_owned() + &widget("colour: red")));
-    sandbox.write("chart/crds/widget.yaml", widget_crd("size: {type: integer}, colour: {type: string}"));
+    chart(&sandbox, &(TEMPLATES.to_owned() + &widget("w", "colour: red")));
+    sandbox.write("chart/crds/widget.yaml", widget_crd_with_status("size: {type: integer}, colour: {type: string}"));
 
     let writes = sandbox.writes(|| {
         sandbox.plimsoll("apply r chart").exits(2).stderr_has("--adopt");
@@ -117,13 +117,13 @@ fn a_map_or_list_that_loses_its_last_part_stays_empty() {
         tags: {type: array, x-kubernetes-list-type: set, items: {type: string}},
         parts: {type: array, x-kubernetes-list-type: map, x-kubernetes-list-map-keys: [name], items: {type: object,
             required: [name], properties: {name: {type: string}, a/b: {type: object, additionalProperties: {type: string}}}}}";
-    sandbox.write("chart/crds/widget.yaml", widget_crd(properties));
-    chart(&sandbox, &widget("defaulted: {}, tags: [a], parts: [{name: a}, {name: b, a/b: {key: value} }]"));
+    sandbox.write("chart/crds/widget.yaml", widget_crd_with_status(properties));
+    chart(&sandbox, &widget("w", "defaulted: {}, tags: [a], parts: [{name: a}, {name: b, a/b: {key: value} }]"));
     sandbox.tool("helm3", "install r chart").ok();
     sandbox.plimsoll("apply r chart --adopt").ok();
     assert_eq!(sandbox.get("$GROUP/v1", "Widget", "w")["spec"]["defaulted"], json!({"size": 3}));
 
-    chart(&sandbox, &widget("defaulted: {}, tags: [], parts: [{name: b, a/b: {} }]"));
+    chart(&sandbox, &widget("w", "defaulted: {}, tags: [], parts: [{name: b, a/b: {} }]"));
     sandbox.plimsoll("apply r chart").ok();
     let emptied = json!({"defaulted": {"size": 3}, "tags": [], "parts": [{"name": "b", "a/b": {}}]});
     assert_eq!(sandbox.get("$GROUP/v1", "Widget", "w")["spec"], emptied);

@@ -6,7 +6,7 @@ use std::thread;
 
 use serde_json::json;
 
-use super::{config_maps, history, stored_values, uid, widget, widget_crd};
+use super::{config_maps, history, stored_values, uid, widget, widget_crd_with_status};
 use crate::support::proxy::Request;
 use crate::support::{Fault, Proxy, Sandbox, eventually};
 
@@ -19,8 +19,8 @@ const APPLY: &str = "apply r all.yaml --concurrency 1";
 fn write_version(sandbox: &Sandbox, version: usize) {
     let fields: String = (0..=version).map(|n| format!("field{n}: {{type: integer}}, ")).collect();
     let objects = [
-        widget_crd(&fields),
-        widget(&format!("field{version}: 1")),
+        widget_crd_with_status(&fields),
+        widget("w", &format!("field{version}: 1")),
         config_maps(["changed".into(), format!("only-in-{version}")], version),
         config_maps(["untouched"], "same"),
     ];

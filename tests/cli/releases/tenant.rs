@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use super::{config_maps, stored_values, widget, widget_crd};
+use super::{config_maps, stored_values, widget, widget_crd_with_status};
 use crate::support::{Output, Sandbox, eventually, repository};
 
 /// Gives the tenant the Role of `docs/releases.md`, and a second Role with `rules` for the release's own objects.
@@ -29,13 +29,13 @@ fn as_tenant(sandbox: &Sandbox, line: &str) -> Output {
 #[test]
 fn a_tenant_can_do_everything_with_skip_crds() {
     let sandbox = Sandbox::new();
-    let crd = widget_crd("size: {type: integer}");
+    let crd = widget_crd_with_status("size: {type: integer}");
     sandbox.kubectl("create -f -").stdin(sandbox.expand(&crd)).ok();
     // No `list`: with this many ConfigMaps it is tried, and must not be taken for an empty answer.
     let verbs = ["get", "create", "patch", "delete"];
     grant(&sandbox, json!([{"apiGroups": ["", "$GROUP"], "resources": ["configmaps", "widgets"], "verbs": verbs}]));
     let version =
-        |n: usize| [crd.clone(), widget(&format!("size: {n}")), config_maps((n..40).map(|n| format!("c{n}")), n)];
+        |n: usize| [crd.clone(), widget("w", &format!("size: {n}")), config_maps((n..40).map(|n| format!("c{n}")), n)];
 
     sandbox.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
     sandbox.write("chart/templates/all.yaml", config_maps(["c1", "obsolete"], 0)).tool("helm", "install r chart").ok();

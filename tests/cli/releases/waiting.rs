@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{OPERATOR, history, widget, widget_crd};
+use super::{OPERATOR, history, widget, widget_crd_with_status};
+use crate::support::widgets::widget_crd;
 use crate::support::{Sandbox, Webhook, eventually};
 
 const SIZE: &str = "size: {type: integer}";
@@ -45,15 +46,15 @@ webhooks:
   rules: *rules
 "
     );
-    let operator = [&admission, OPERATOR, &widget_crd(SIZE)].concat();
-    sandbox.write("operator.yaml", &operator).write("all.yaml", widget("size: 1") + &operator);
+    let operator = [&admission, OPERATOR, &widget_crd_with_status(SIZE)].concat();
+    sandbox.write("operator.yaml", &operator).write("all.yaml", widget("w", "size: 1") + &operator);
     webhook
 }
 
 /// The server takes a moment to start using a new webhook.
 fn await_admission(sandbox: &Sandbox, refusal: &str) {
     let url = sandbox.url("$GROUP/v1", "Widget", "").unwrap() + "?dryRun=All";
-    let probe = || sandbox.plane.send("POST", &url, "application/yaml", sandbox.expand(&widget(""))).1.to_string();
+    let probe = || sandbox.plane.send("POST", &url, "application/yaml", sandbox.expand(&widget("w", ""))).1.to_string();
     eventually("the server uses the webhook", || probe().contains(refusal));
 }
 
@@ -105,7 +106,7 @@ fn a_webhook_that_never_starts_ends_at_the_timeout() {
 #[test]
 fn wait_goes_stage_by_stage_and_understands_a_generation_written_as_text() {
     let sandbox = Sandbox::new();
-    sandbox.write("all.yaml", [&widget_crd(SIZE), OPERATOR, &widget("size: 1")].concat());
+    sandbox.write("all.yaml", [&widget_crd_with_status(SIZE), OPERATOR, &widget("w", "size: 1")].concat());
     let mut run = sandbox.plimsoll("apply r all.yaml --wait").spawn();
     run.wait_for("0 of 1 Pods updated");
     assert_eq!(sandbox.find("$GROUP/v1", "Widget", "w"), None);
@@ -117,7 +118,7 @@ fn wait_goes_stage_by_stage_and_understands_a_generation_written_as_text() {
     );
     run.wait().exits(0);
 
-    sandbox.write("all.yaml", [&widget_crd(SIZE), OPERATOR, &widget("size: 2")].concat());
+    sandbox.write("all.yaml", [&widget_crd_with_status(SIZE), OPERATOR, &widget("w", "size: 2")].concat());
     let mut run = sandbox.plimsoll("apply r all.yaml --wait").spawn();
     run.wait_for("has not seen the change");
     set_widget_status(&sandbox, json!({"observedGeneration": "2"}));
@@ -166,7 +167,7 @@ fn a_packages_rules_decide_for_apply_status_and_rollback() {
     let package = r#"{apiVersion: plimsoll/v1, name: p, version: 1.0.0, readiness: [
         {group: $GROUP, kind: Widget, ready: self.status.size == self.spec.size, failed: self.status.phase == 'Broken'}]}"#;
     sandbox.write("p/package.yaml", package).write("p/values.yaml", "size: 1\n");
-    sandbox.write("p/crds/widget.yaml", widget_crd(SIZE));
+    sandbox.write("p/crds/widget.yaml", widget_crd_with_status(SIZE));
     let template = "apiVersion: $GROUP/v1\nkind: Widget\nmetadata: {name: w}\nspec:\n  size: {{ values.size }}\n";
     sandbox.write("p/templates/widget.yaml.j2", template);
 
@@ -186,7 +187,5 @@ fn a_packages_rules_decide_for_apply_status_and_rollback() {
 #[test]
 fn a_kind_that_has_no_status_is_not_waited_for() {
     let sandbox = Sandbox::new();
-    let crd = widget_crd(SIZE);
-    let without_status = crd.lines().filter(|line| !line.contains("status")).collect::<Vec<_>>().join("\n");
-    sandbox.write("all.yaml", without_status + "\n" + &widget("size: 1")).plimsoll("apply r all.yaml --wait").ok();
+    sandbox.write("all.yaml", widget_crd(SIZE) + &widget("w", "size: 1")).plimsoll("apply r all.yaml --wait").ok();
 }

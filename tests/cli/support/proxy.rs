@@ -2,6 +2,7 @@
 
 use std::io::{self, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde_json::json;
@@ -20,6 +21,10 @@ pub enum Fault {
     LostReply,
     /// Never answers; the server never sees the request.
     Hang,
+    /// Sends the head of an answer and the start of its body, and then nothing.
+    Stall,
+    /// Answers with a body that never ends.
+    Flood,
 }
 
 pub struct Proxy<'a> {
@@ -45,8 +50,11 @@ impl<'a> Proxy<'a> {
 
     /// Like [`Sandbox::plimsoll`], but through the proxy.
     pub fn plimsoll(&self, line: &str) -> Run {
-        let kubeconfig = self.sandbox.kubeconfig_for(&self.url(), &self.sandbox.namespace);
-        self.sandbox.plimsoll(line).env("KUBECONFIG", kubeconfig)
+        self.sandbox.plimsoll(line).env("KUBECONFIG", self.kubeconfig())
+    }
+
+    pub fn kubeconfig(&self) -> PathBuf {
+        self.sandbox.kubeconfig_for(&self.url(), &self.sandbox.namespace)
     }
 
     pub fn url(&self) -> String {
@@ -68,6 +76,13 @@ fn answer(
         Some(Fault::Reset) => dropped,
         Some(Fault::LostReply) => forward(plane, user, request).and(dropped),
         Some(Fault::Hang) => io::copy(client, &mut io::sink()).and(dropped),
+        Some(fault @ (Fault::Stall | Fault::Flood)) => {
+            client.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n{\"items\": [")?;
+            if fault == Fault::Flood {
+                std::iter::repeat("{},".repeat(20_000)).try_for_each(|more| client.write_all(more.as_bytes()))?;
+            }
+            io::copy(client, &mut io::sink()).and(dropped)
+        }
         Some(Fault::Status(code)) => {
             let status = json!({"apiVersion": "v1", "kind": "Status", "status": "Failure", "code": code, "message": "injected fault"});
             respond(client, code, &status.to_string())

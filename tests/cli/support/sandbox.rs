@@ -73,7 +73,7 @@ impl Sandbox {
         self.kubeconfig_for(&self.plane.server, &self.namespace)
     }
 
-    pub(super) fn kubeconfig_for(&self, server: &str, user: &str) -> PathBuf {
+    pub fn kubeconfig_for(&self, server: &str, user: &str) -> PathBuf {
         let path = self.home().join(format!("kubeconfig-{user}-{}", server.rsplit(':').next().unwrap()));
         let context = |name: &str| json!({"name": name, "context": {"cluster": "local", "user": name, "namespace": self.namespace}});
         let cluster = json!({"server": server, "certificate-authority": self.plane.dir.join("certs/apiserver.crt")});

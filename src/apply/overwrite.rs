@@ -1,0 +1,69 @@
+//! Changes an object by a patch, and leaves it so that the apply which follows removes nothing.
+
+use serde_json::json;
+
+use super::Executor;
+use crate::cluster::{self, Api, Patch};
+use crate::object::Object;
+use crate::plan::adopt;
+use crate::yaml::Node;
+
+impl Executor<'_> {
+    /// `operations` gives the JSON patch for the object as it is now. Returns false if it gives none, or if the
+    /// object is gone.
+    pub(super) fn overwrite(
+        &self,
+        api: Api<'_>,
+        payload: &Object,
+        adopts: bool,
+        operations: impl Fn(&Object) -> Option<Vec<Node>>,
+    ) -> cluster::Result<bool> {
+        let mut patience = self.cluster().patience();
+        // The object as it was when it was last patched, with its owners as the patch named them.
+        let mut earlier = None::<Object>;
+        let mut patched = loop {
+            let Some(live) = api.get(payload.name())? else { return Ok(false) };
+            if earlier.as_ref().is_some_and(|earlier| !owners(earlier).is_null()) && owners(&live).is_null() {
+                break live;
+            }
+            let Some(operations) = operations(&live) else { return Ok(false) };
+            let live = earlier.insert(adopt::take_over(&live, adopts).unwrap_or(live));
+            match self.patch_exactly(api, live, operations, owners(live).clone()) {
+                // A controller has written its status, or this very patch was sent again after a lost reply.
+                Err(error) if error.is_conflict() => patience.pause()?,
+                patched => break patched?,
+            }
+        };
+        loop {
+            // A patch of an object that does not fit its schema wipes `managedFields`.
+            if let Some(earlier) = earlier.as_ref().filter(|_| owners(&patched).is_null()) {
+                *patched.node.slot("metadata").slot("managedFields") = owners(earlier).clone();
+            }
+            match self.patch_exactly(api, &patched, Vec::new(), adopt::owners_after_patch(&patched, payload)) {
+                Err(error) if error.is_conflict() => patience.pause()?,
+                answer => return answer.map(|_| true),
+            }
+            let Some(live) = api.get(payload.name())? else { return Ok(false) };
+            patched = live;
+        }
+    }
+
+    /// Fails with a conflict unless the object is still `live`.
+    fn patch_exactly(
+        &self,
+        api: Api<'_>,
+        live: &Object,
+        mut operations: Vec<Node>,
+        owners: Node,
+    ) -> cluster::Result<Object> {
+        let set =
+            |key: &str, value: &Node| json!({"op": "add", "path": format!("/metadata/{key}"), "value": value}).into();
+        operations.extend([set("managedFields", &owners), set("resourceVersion", &live.metadata()["resourceVersion"])]);
+        let patch = Patch::Json(operations.into());
+        self.planner.until_possible(live, || api.patch(live.name(), &patch))
+    }
+}
+
+fn owners(live: &Object) -> &Node {
+    &live.metadata()["managedFields"]
+}
