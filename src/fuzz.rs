@@ -168,7 +168,6 @@ fn jinja(text: &str) {
     let run =
         |template, values: &Node| rendered(&[PACKAGE, ("templates/a.yaml.j2", template)], values, &World::offline());
     for found in run(text, &subject()).1 {
-        assert!(!found.message.contains("could not be run") || text.contains("could"));
         assert!(!found.message.contains("|__") || text.contains('_'), "{found}");
     }
     let objects = run(PRINTS, &Node::map([("text", text)])).0.objects;

@@ -66,11 +66,7 @@ pub fn render(package: &Native, user: &Node, context: &Context, diagnostics: &mu
     let templates = Templates::load(&package.files, &mut found);
     if !found.has_errors() {
         let run = || run(package, templates, user, context, &mut found);
-        let outcome = std::thread::scope(|scope| {
-            std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, run).ok()?.join().ok()
-        });
-        let failure = || Diagnostic::error("template-error", "the templates could not be run");
-        objects.extend(found.accept(outcome.ok_or_else(failure)).into_iter().flatten());
+        objects.extend(stacker::maybe_grow(STACK_BYTES, STACK_BYTES, run));
     }
     // Templates still run on values that the schema refuses, so that one run finds every mistake. If they trip over
     // those values, though, neither their complaints nor their objects say anything new.
