@@ -22,6 +22,17 @@ fn an_object_is_read_as_it_is_written() {
 }
 
 #[test]
+fn a_network_contains_one_that_starts_later_only_from_1_32_4() {
+    let program = Program::dynamic("cidr('10.0.0.0/8').containsCIDR('10.1.0.0/16')").unwrap();
+    let on = |server: &str| {
+        program
+            .condition(Input { new: &Node::default(), old: None, shape: None, server: server.parse().unwrap() })
+            .result
+    };
+    assert_eq!(["1.31.4", "1.32.3", "1.32.4", "1.32"].map(on), [false, false, true, true].map(Ok));
+}
+
+#[test]
 fn an_error_points_into_a_folded_scalar() {
     let source = Source::file("package.yaml", "rule: >-\n  self.a == 'it''s' &&\n  self.b.size() == self.c.sise()\n");
     let rule = &yaml::read(&source, yaml::Dialect::Manifest, &mut Default::default()).unwrap()[0]["rule"];

@@ -39,7 +39,7 @@ impl FromStr for KubeVersion {
     }
 }
 
-/// `1.31`: the patch never changes a verdict.
+/// `1.31`: the patch hardly ever changes a verdict.
 impl fmt::Display for KubeVersion {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "1.{}", self.minor)

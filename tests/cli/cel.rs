@@ -51,7 +51,8 @@ impl Comparison {
     /// The errors, each as `code: message`.
     fn ours(&self, objects: &[&Value]) -> Findings {
         self.sandbox.write("input.json", json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
-        let line = format!("check input.json -o json --kube-version 1.{}", self.sandbox.plane.minor_version());
+        let server = self.sandbox.plane.get("/version").unwrap();
+        let line = format!("check input.json -o json --kube-version {}", text(&server["gitVersion"]));
         let report = self.sandbox.plimsoll(&line).run().json();
         let errors = report["diagnostics"].as_array().unwrap().iter().filter(|it| it["severity"] == "error");
         errors

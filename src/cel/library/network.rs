@@ -47,11 +47,13 @@ fn parse_address(text: &str) -> Result<IpAddr, Failure> {
         .ok_or_else(|| not_a("an IP address"))
 }
 
-/// Up to 1.31 the server also wants the two networks to start at the same address.
+/// Before 1.32.4 the server also wants the two networks to start at the same address. A bare 1.32 means its latest patch.
 fn covers<'a>(a: &Arguments<'a, '_>, inner: Cidr) -> Outcome<'a> {
     let outer = a.cidr(0)?;
-    let inside =
-        if a.server.minor < 32 { outer.masked().address == inner.address } else { outer.contains(inner.address) };
+    let inside = match (a.server.minor, a.server.patch) {
+        (..32, _) | (32, 1..4) => outer.masked().address == inner.address,
+        _ => outer.contains(inner.address),
+    };
     ok(inside && outer.prefix_length <= inner.prefix_length)
 }
 

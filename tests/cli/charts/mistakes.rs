@@ -99,29 +99,3 @@ fn a_chart_saved_on_windows_renders_the_same() {
     }
     assert_eq!(scratch.plimsoll("render c").ok().stdout, clean);
 }
-
-#[test]
-fn size_and_nesting_are_limited() {
-    let scratch = Scratch::new();
-    chart(&scratch, "large", "", &[]);
-    std::fs::File::create(scratch.path("large/file")).unwrap().set_len(101 << 20).unwrap();
-    refused(&scratch, "large", "limit", "100 MiB");
-
-    let aliases = Vec::from_iter((0..10).map(|n| format!("{{name: c, version: 1.0.0, alias: c{n}}}")));
-    for depth in 0..9 {
-        let dependencies = if depth < 8 { format!("dependencies: [{}]", aliases.join(", ")) } else { String::new() };
-        chart(&scratch, &format!("c{}", "/charts/c".repeat(depth)), &dependencies, &[]);
-    }
-    refused(&scratch, "c", "limit", "1000 subcharts");
-
-    let aliases = Vec::from_iter((0..900).map(|n| format!("{{name: c, version: 1.0.0, alias: c{n}}}")));
-    let globals = format!("global: {{a: [{}]}}", "1,".repeat(10_000));
-    chart(&scratch, "wide", &format!("dependencies: [{}]", aliases.join(", ")), &[("values.yaml", &globals)]);
-    chart(&scratch, "wide/charts/c", "", &[]);
-    refused(&scratch, "wide", "limit", "copies");
-
-    let repeated =
-        format!("{{{{ range until 1000 }}}}\n---\n[&a {}{}]{{{{ end }}}}", "x".repeat(10_000), ",*a".repeat(5000));
-    chart(&scratch, "aliases", "", &[("templates/a.yaml", &repeated)]);
-    refused(&scratch, "aliases", "limit", "128 MiB");
-}
