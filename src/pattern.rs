@@ -80,6 +80,11 @@ pub fn respell(source: &str) -> Result<String, PatternError> {
     translate::translate(source).map(|translation| translation.text)
 }
 
+/// About how much memory the compiled pattern would take.
+pub fn compiled_bytes(source: &str) -> Result<usize, PatternError> {
+    translate::translate(source).map(|translation| translation.bytes)
+}
+
 /// A pattern that matches just this text.
 pub fn quote(text: &str) -> String {
     text.chars().flat_map(|c| r"\.+*?()|[]{}^$".contains(c).then_some('\\').into_iter().chain([c])).collect()

@@ -2,23 +2,34 @@
 
 use super::Schema;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::pattern;
 use crate::yaml::Node;
 
 const MAX_SCHEMA_MAPS: usize = 50_000;
 const MAX_SCHEMA_VALUES: usize = 500_000;
+const MAX_PATTERN_BYTES: usize = 128 << 20;
 const MAX_STEPS: usize = 200_000;
 const STEPS_PER_VALUE: usize = 50;
 const MAX_DEPTH: usize = 1000;
 
-/// Compiling takes time with the square of the number of subschemas.
+/// Compiling takes time with the square of the number of subschemas, and builds every pattern.
 pub fn bound_compiling(document: &Node) -> Result<()> {
-    let (mut maps, mut values) = (0, 0);
-    document.walk(&mut |_, node| (maps, values) = (maps + usize::from(node.as_map().is_some()), values + 1));
-    if maps <= MAX_SCHEMA_MAPS && values <= MAX_SCHEMA_VALUES {
+    let (mut maps, mut values, mut pattern_bytes) = (0, 0, 0);
+    document.walk(&mut |_, node| {
+        maps += usize::from(node.as_map().is_some());
+        values += 1;
+        let patterns = node["patternProperties"].fields().map(|(key, _)| key.as_str()).chain(node["pattern"].as_str());
+        pattern_bytes += patterns.filter_map(|source| pattern::compiled_bytes(source).ok()).sum::<usize>();
+    });
+    let excess = if maps > MAX_SCHEMA_MAPS || values > MAX_SCHEMA_VALUES {
+        format!("{MAX_SCHEMA_MAPS} maps or {MAX_SCHEMA_VALUES} values")
+    } else if pattern_bytes > MAX_PATTERN_BYTES {
+        format!("{} MiB of patterns, once they are compiled", MAX_PATTERN_BYTES >> 20)
+    } else {
         return Ok(());
-    }
-    let message = format!("the values schema holds more than {MAX_SCHEMA_MAPS} maps or {MAX_SCHEMA_VALUES} values");
-    Err(Diagnostic::error("limit", message).at(document.span()).help("share what repeats through `$ref`"))
+    };
+    let error = Diagnostic::error("limit", format!("the values schema holds more than {excess}"));
+    Err(error.at(document.span()).help("share what repeats through `$ref`"))
 }
 
 /// References can double the work at each level. This takes every branch that the validator might, and judges nothing.

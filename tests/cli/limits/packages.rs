@@ -188,9 +188,12 @@ fn values_that_subcharts_multiply() {
 
 #[test]
 fn the_size_of_a_values_schema() {
-    let properties: Value = (0..50_000).map(|number| (number.to_string(), json!({}))).collect();
-    let schema = json!({"properties": properties}).to_string();
-    refused(chart(CONFIG_MAP).write("app/values.schema.json", schema), "render app", "50000 maps");
+    for (count, each, reason) in [(50_000, json!({}), "50000 maps"), (500, json!({"pattern": r"\pL{100}"}), "patterns")]
+    {
+        let properties: Value = (0..count).map(|number| (number.to_string(), each.clone())).collect();
+        let schema = json!({"properties": properties}).to_string();
+        refused(chart(CONFIG_MAP).write("app/values.schema.json", schema), "render app", reason);
+    }
 }
 
 #[test]
