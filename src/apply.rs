@@ -17,7 +17,7 @@ use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
 use crate::object::{ObjectId, Stage};
 use crate::package::Readiness;
-use crate::plan::crd::Phase as CrdPhase;
+use crate::plan::crd::{Phase as CrdPhase, reachable};
 use crate::plan::{Action, Change, Phase, Plan, Planner, Step, Task};
 use crate::release::{Entry, Inventory};
 use ready::{Pending, Waiter};
@@ -197,7 +197,7 @@ impl<'a> Executor<'a> {
         let note = |line: &str| (self.on_event)(Event::Note(&format!("{}: {line}", change.id)));
         let request = self.planner.crd_request().map_err(|error| vec![error])?;
         let result = crd::run(self.cluster(), plan, &request, phase, &note);
-        self.cluster().rediscover(plan.served.node["spec"]["group"].as_str().unwrap_or_default());
+        self.cluster().rediscover(reachable(&plan.served).group());
         result
     }
 

@@ -111,6 +111,11 @@ impl Object {
         self.metadata()["annotations"][key].as_str()
     }
 
+    /// The entries of `metadata.managedFields`.
+    pub fn managed_fields(&self) -> &[Node] {
+        self.metadata()["managedFields"].items()
+    }
+
     pub fn set_annotation(&mut self, key: &str, value: &str) {
         *self.node.slot("metadata").slot("annotations").slot(key) = value.into();
     }

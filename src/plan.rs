@@ -27,6 +27,7 @@ mod trial;
 use std::fmt;
 
 pub use change::{Action, Change, Packed, content};
+pub use fields::{FieldSet, Manager};
 pub use hooks::{Occupant, Operation, is_hook};
 pub use options::{Consent, Options, Selector};
 pub use planner::{Context, Input, Planner};

@@ -125,7 +125,6 @@ fn delete(cluster: &Cluster, crd: &Object, progress: &dyn Fn(&str)) -> Result<()
         }
         patience.pause()?;
     }
-    cluster.rediscover(crd.node["spec"]["group"].as_str().unwrap_or_default());
     Ok(())
 }
 

@@ -19,25 +19,24 @@ impl Executor<'_> {
         operations: impl Fn(&Object) -> Option<Vec<Node>>,
     ) -> cluster::Result<bool> {
         let mut patience = self.cluster().patience();
-        // The object as it was when it was last patched, with its owners as the patch named them.
+        // A patch of an object that does not fit its schema wipes `managedFields`. They are put back from this.
         let mut earlier = None::<Object>;
         let mut patched = loop {
             let Some(live) = api.get(payload.name())? else { return Ok(false) };
-            if earlier.as_ref().is_some_and(|earlier| !owners(earlier).is_null()) && owners(&live).is_null() {
+            if earlier.as_ref().is_some_and(has_owners) && !has_owners(&live) {
                 break live;
             }
             let Some(operations) = operations(&live) else { return Ok(false) };
             let live = earlier.insert(adopt::take_over(&live, adopts).unwrap_or(live));
-            match self.patch_exactly(api, live, operations, owners(live).clone()) {
+            match self.patch_exactly(api, live, operations, live.managed_fields().to_vec().into()) {
                 // A controller has written its status, or this very patch was sent again after a lost reply.
                 Err(error) if error.is_conflict() => patience.pause()?,
                 patched => break patched?,
             }
         };
         loop {
-            // A patch of an object that does not fit its schema wipes `managedFields`.
-            if let Some(earlier) = earlier.as_ref().filter(|_| owners(&patched).is_null()) {
-                *patched.node.slot("metadata").slot("managedFields") = owners(earlier).clone();
+            if let Some(earlier) = earlier.as_ref().filter(|_| !has_owners(&patched)) {
+                *patched.node.slot("metadata").slot("managedFields") = earlier.managed_fields().to_vec().into();
             }
             match self.patch_exactly(api, &patched, Vec::new(), adopt::owners_after_patch(&patched, payload)) {
                 Err(error) if error.is_conflict() => patience.pause()?,
@@ -64,6 +63,6 @@ impl Executor<'_> {
     }
 }
 
-fn owners(live: &Object) -> &Node {
-    &live.metadata()["managedFields"]
+fn has_owners(live: &Object) -> bool {
+    !live.managed_fields().is_empty()
 }

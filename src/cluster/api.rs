@@ -9,13 +9,15 @@ use serde_json::json;
 use serde_json::value::RawValue;
 
 use super::transport::{Effect, JSON, Request};
-use super::{Cluster, Resource, Result, Watch};
+use super::{Cluster, Error, Resource, Result, Watch};
 use crate::object::{Object, ObjectId};
 use crate::yaml::{self, Node};
 
 pub const FIELD_MANAGER: &str = "plimsoll";
 
 const PAGE_SIZE: usize = 500;
+/// This many fit in a page, however large they are.
+const FEW: usize = 15;
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -146,13 +148,19 @@ impl<'a> Api<'a> {
 
     /// Parses an item of a page.
     pub fn object(&self, item: &RawValue) -> Result<Object> {
-        let node = yaml::from_json(item.get().as_bytes()).map_err(|error| self.cluster.garbled(&error))?;
-        Ok(self.resource.typed(node))
+        Ok(self.resource.typed(self.cluster.parse(item.get().as_bytes())?))
     }
 
     /// Visits the objects, holding one page at a time, and returns the list's `resourceVersion`.
     pub fn scan(&self, mut visit: impl FnMut(Object) -> ControlFlow<()>) -> Result<String> {
-        let mut page = self.page(None)?;
+        let mut api = *self;
+        let mut fetch = |continuation: Option<&str>| loop {
+            match api.page(continuation) {
+                Err(Error::TooLarge { .. }) if api.page_size > FEW => api.page_size = FEW,
+                page => return page,
+            }
+        };
+        let mut page = fetch(None)?;
         'pages: loop {
             for item in page.items() {
                 if visit(self.object(item)?).is_break() {
@@ -160,7 +168,7 @@ impl<'a> Api<'a> {
                 }
             }
             let Some(continuation) = page.continuation() else { break };
-            page = self.page(Some(continuation))?;
+            page = fetch(Some(continuation))?;
         }
         Ok(page.metadata["resourceVersion"].as_str().unwrap_or_default().into())
     }

@@ -69,7 +69,7 @@ impl Status {
         }
     }
 
-    pub(super) fn from_node(status: &Node) -> Self {
+    fn from_node(status: &Node) -> Self {
         let text = |node: &Node, key| node[key].as_str().unwrap_or_default().to_owned();
         let causes = status["details"]["causes"].items().iter().map(|cause| Cause {
             reason: text(cause, "reason"),
@@ -87,9 +87,18 @@ impl Status {
 
     /// Server-side apply reports an unknown field or a wrong type as HTTP 500.
     pub fn is_schema_mismatch(&self) -> bool {
-        ["failed to create typed patch object", "failed to create typed live object", "strict decoding error"]
-            .iter()
-            .any(|phrase| self.message.contains(phrase))
+        let phrases = ["failed to create typed patch object", "strict decoding error"];
+        phrases.iter().any(|phrase| self.message.contains(phrase)) || self.finds_the_stored_object_unfit()
+    }
+
+    /// As after a CRD has changed the type of a stored field.
+    pub fn finds_the_stored_object_unfit(&self) -> bool {
+        self.message.contains("failed to create typed live object")
+    }
+
+    /// Whether an admission webhook or policy said no.
+    pub fn is_denial(&self) -> bool {
+        self.message.contains("denied the request") || self.message.contains("denied request")
     }
 
     /// The name of an admission webhook that the server could not call. A denial is not this.
@@ -104,7 +113,7 @@ impl Status {
 
     /// Whether the same request may well succeed in a moment.
     pub(super) fn is_transient(&self) -> bool {
-        let verdict = self.is_schema_mismatch() || self.message.contains("denied the request");
+        let verdict = self.is_schema_mismatch() || self.is_denial();
         let webhook = self.unreachable_webhook().is_some() || self.is_conversion_failure();
         matches!(self.code, 500 | 502..=504) && !verdict && !webhook
     }

@@ -15,7 +15,7 @@ use crate::yaml::Node;
 /// `live` once the fields of our own patches are those of our applies, and if it `adopts`, those of Helm and kubectl
 /// too. Only `managedFields` differ. `None` if there are no fields to take.
 pub fn take_over(live: &Object, adopts: bool) -> Option<Object> {
-    let yields = |manager: &Manager<'_>| manager.is_our_update() || (adopts && is_predecessor(manager));
+    let yields = |manager: &Manager<'_>| manager.is_our_update() || (adopts && manager.is_a_predecessor());
     let (taken, others): (Vec<_>, Vec<_>) = Manager::all(live).into_iter().partition(|it| it.is_ours() || yields(it));
     if taken.iter().all(Manager::is_ours) {
         return None;
@@ -47,7 +47,7 @@ fn managed_fields(live: &Object, ours: &FieldSet, others: &[Manager<'_>]) -> Nod
         "manager": FIELD_MANAGER,
         "operation": "Apply",
         "apiVersion": live.api_version(),
-        "time": live.metadata()["managedFields"].items().iter().filter_map(|entry| entry["time"].as_str()).max(),
+        "time": live.managed_fields().iter().filter_map(|entry| entry["time"].as_str()).max(),
         "fieldsType": "FieldsV1",
         "fieldsV1": ours.to_fields_v1(),
     });
@@ -56,7 +56,7 @@ fn managed_fields(live: &Object, ours: &FieldSet, others: &[Manager<'_>]) -> Nod
 
 /// Why an object that exists is not written without `--adopt`.
 pub fn refusal(desired: &Object, live: &Object, release: &ReleaseId) -> Diagnostic {
-    let first_manager = live.metadata()["managedFields"].items().iter().find_map(|entry| entry["manager"].as_str());
+    let first_manager = live.managed_fields().iter().find_map(|entry| entry["manager"].as_str());
     let message = match (live.annotation(release::ANNOTATION), release::helm::owner(live), first_manager) {
         (Some(owner), ..) => format!("it belongs to release {owner}"),
         (None, Some(helm), _) => format!("it belongs to the Helm release {helm}"),
@@ -75,23 +75,6 @@ pub fn caution(live: &Object, release: &ReleaseId) -> Option<Diagnostic> {
     let help =
         format!("to take over that whole release, give this one the same name and namespace: {name} -n {namespace}");
     Some(Diagnostic::warning("still-in-helm", message).object(live).help(help))
-}
-
-/// Whether the manager wrote whole manifests, as we do. What `kubectl edit`, `scale` or a controller set stays theirs.
-fn is_predecessor(manager: &Manager<'_>) -> bool {
-    const WHOLE_MANIFESTS: [&str; 6] = [
-        "before-first-apply",
-        "kubectl",
-        "kubectl-client-side-apply",
-        "kubectl-create",
-        "kubectl-last-applied",
-        "kubectl-replace",
-    ];
-    // Helm goes by its file's name: helm, helm3, helm-v3.19.0, helm.exe.
-    let name = manager.name().trim_end_matches(".exe");
-    let is_version = |suffix: &str| suffix.chars().all(|c| c.is_ascii_digit() || "v.-_".contains(c));
-    let is_helm = name.strip_prefix("helm").is_some_and(is_version) || name.starts_with("terraform-provider-helm");
-    manager.entry["subresource"].as_str().is_none_or(str::is_empty) && (is_helm || WHOLE_MANIFESTS.contains(&name))
 }
 
 #[cfg(test)]

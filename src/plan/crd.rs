@@ -19,7 +19,7 @@ pub use steps::{Phase, Step};
 
 use crate::check::{self, Catalog};
 use crate::cluster::{self, Cluster, Resource};
-use crate::diagnostic::{Diagnostic, Diagnostics, Path, Result, count};
+use crate::diagnostic::{Diagnostic, Diagnostics, Path, Result, Severity, count};
 use crate::object::{KubeVersion, Object, ObjectId};
 use crate::schema::{Aspect, Comparison, Outline, compare};
 use steps::Migration;
@@ -231,7 +231,7 @@ const SAVED_FIRST: &str = "the objects are saved to a local file first";
 /// A loss is an error, unless the user has consented to it.
 fn settle(mut loss: Diagnostic, live: &Object, request: &Request) -> Diagnostic {
     if request.consents(live) {
-        loss.severity = crate::diagnostic::Severity::Warning;
+        loss.severity = Severity::Warning;
         loss.help = None;
         return loss.note(format!("allowed by --allow-data-loss; {SAVED_FIRST}"));
     }
@@ -266,17 +266,27 @@ pub fn refusal(manifest: &Object, error: cluster::Error) -> Vec<Diagnostic> {
 }
 
 fn count_objects(cluster: &Cluster, crd: &Object) -> cluster::Result<usize> {
-    let resource = Resource::defined_by(crd, reachable_version(Outline(crd)));
     let mut objects = 0;
-    cluster.api(&resource, None).metadata_only().scan(|_| {
+    cluster.api(&reachable(crd), None).metadata_only().scan(|_| {
         objects += 1;
         ControlFlow::Continue(())
     })?;
     Ok(objects)
 }
 
+/// Where to read and write the CRD's objects.
+pub fn reachable(crd: &Object) -> Resource {
+    Resource::defined_by(crd, reachable_version(Outline(crd)))
+}
+
+/// Its kind in each version that the CRD serves.
+pub fn served_by(crd: &Object) -> impl Iterator<Item = Resource> {
+    let served = Outline(crd).versions().filter(|(version, _)| Outline(crd).serves(version));
+    served.map(|(version, _)| Resource::defined_by(crd, version))
+}
+
 /// The storage version, or if that is not served, one that is.
-pub fn reachable_version(crd: Outline<'_>) -> &str {
+fn reachable_version(crd: Outline<'_>) -> &str {
     let mut candidates = [crd.storage()].into_iter().chain(crd.versions().map(|(name, _)| name));
     candidates.find(|name| crd.serves(name)).unwrap_or(crd.storage())
 }

@@ -16,7 +16,12 @@ pub struct Manager<'a> {
 
 impl<'a> Manager<'a> {
     pub fn all(live: &'a Object) -> Vec<Self> {
-        entries(live).iter().map(|entry| Self { entry, fields: FieldSet::parse(&entry["fieldsV1"]) }).collect()
+        live.managed_fields().iter().map(|entry| Self { entry, fields: FieldSet::parse(&entry["fieldsV1"]) }).collect()
+    }
+
+    /// Those that own the field at `path`, or a part of it.
+    pub fn of(live: &'a Object, path: &Path) -> Vec<Self> {
+        Self::all(live).into_iter().filter(|manager| manager.fields.touches(&live.node, path)).collect()
     }
 
     pub fn name(&self) -> &'a str {
@@ -32,10 +37,23 @@ impl<'a> Manager<'a> {
     pub fn is_our_update(&self) -> bool {
         self.name() == FIELD_MANAGER && self.entry["operation"].as_str() == Some("Update")
     }
-}
 
-fn entries(live: &Object) -> &[Node] {
-    live.metadata()["managedFields"].items()
+    /// Whether another tool wrote whole manifests, as we do. `kubectl edit`, `scale` and controllers do not.
+    pub fn is_a_predecessor(&self) -> bool {
+        const WHOLE_MANIFESTS: [&str; 6] = [
+            "before-first-apply",
+            "kubectl",
+            "kubectl-client-side-apply",
+            "kubectl-create",
+            "kubectl-last-applied",
+            "kubectl-replace",
+        ];
+        // Helm goes by its file's name: helm, helm3, helm-v3.19.0, helm.exe.
+        let name = self.name().trim_end_matches(".exe");
+        let is_version = |suffix: &str| suffix.chars().all(|c| c.is_ascii_digit() || "v.-_".contains(c));
+        let is_helm = name.strip_prefix("helm").is_some_and(is_version) || name.starts_with("terraform-provider-helm");
+        self.entry["subresource"].as_str().is_none_or(str::is_empty) && (is_helm || WHOLE_MANIFESTS.contains(&name))
+    }
 }
 
 fn is_ours(entry: &Node) -> bool {
@@ -110,7 +128,7 @@ impl FieldSet {
 
     /// The fields that our applies own in `live`.
     pub fn ours(live: &Object) -> Self {
-        entries(live)
+        live.managed_fields()
             .iter()
             .find(|entry| is_ours(entry))
             .map(|entry| Self::parse(&entry["fieldsV1"]))

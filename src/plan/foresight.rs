@@ -8,7 +8,7 @@ use super::judge::Verdict;
 use super::planner::Position;
 use super::snapshot::{ReadAhead, Snapshot};
 use super::task::Task;
-use super::trial::{Oracle, is_denial};
+use super::trial::Oracle;
 use super::{Action, Change, Planner, kinds};
 use crate::cluster::{self, Resource};
 use crate::diagnostic::{Diagnostic, Path, Result};
@@ -91,7 +91,7 @@ impl Planner<'_> {
             return status.is_conversion_failure() || self.gates.iter().any(|gate| gate.is_named_in(status));
         }
         let mut gates = self.gates_changed_before(position);
-        if is_denial(status) {
+        if status.is_denial() {
             return gates.any(|gate| gate.is_named_in(status));
         }
         if status.code == 422 {
@@ -162,13 +162,15 @@ impl Planner<'_> {
         }
     }
 
-    /// Repeats `judge` while the refusal is one that time cures.
+    /// Repeats `judge` while what is wrong with the verdict is something that time cures.
     fn patiently(&self, manifest: &Object, catch_up: Duration, judge: impl Fn() -> Result<Verdict>) -> Result<Verdict> {
         let mut patience = self.context.cluster.patience();
         loop {
             let verdict = judge()?;
             let may_pass = |refusal| self.is_premature(refusal, manifest, patience.elapsed() < catch_up);
-            if !verdict.refusal.as_ref().is_some_and(may_pass) && !(verdict.is_outdated && self.may_still_lag()) {
+            let is_early =
+                verdict.refusal.as_ref().is_some_and(may_pass) || (verdict.is_outdated && self.may_still_lag());
+            if !is_early {
                 return Ok(verdict);
             }
             // One more wait for each of a thousand objects would multiply the timeout.
@@ -219,7 +221,7 @@ impl Planner<'_> {
         let in_new_namespace = object.namespace().is_some_and(|namespace| self.missing_namespaces.contains(namespace));
         may_lag
             && match status.code {
-                _ if is_denial(status) => self.gates.iter().any(is_new_policy),
+                _ if status.is_denial() => self.gates.iter().any(is_new_policy),
                 403 | 404 if in_new_namespace || prerequisites(object).iter().any(changes) => true,
                 404 | 422 | 400 | 500 => self.kinds.is_redefined(object),
                 _ => false,

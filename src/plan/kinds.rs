@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::checks::Checks;
-use super::crd::CrdPlan;
+use super::crd::{CrdPlan, served_by};
 use crate::cluster::{Cluster, Resource};
 use crate::diagnostic::{Diagnostic, Path, Result, Text, did_you_mean};
 use crate::object::{Object, is_built_in_group, split_api_version};
@@ -28,12 +28,6 @@ pub struct Kinds {
 
 fn type_of(object: &Object) -> Type {
     (object.api_version().into(), object.kind().into())
-}
-
-fn served_by(crd: &Object) -> impl Iterator<Item = Resource> {
-    let versions =
-        crd.node["spec"]["versions"].items().iter().filter(|version| version["served"].as_bool() == Some(true));
-    versions.filter_map(|version| Some(Resource::defined_by(crd, version["name"].as_str()?)))
 }
 
 /// For a kind whose plural is found out only once it is served.

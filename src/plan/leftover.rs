@@ -84,7 +84,7 @@ pub fn kept(live: &Object, manifest: &Object, stored: &Object, schema: &Schema) 
 fn candidates(live: &Object, manifest: &Object, merged: &Object) -> Vec<Candidate> {
     let mut search = Search { at: Candidate { in_live: Path::root(), in_merged: Path::root() }, found: Vec::new() };
     // With no record of owners, anything could be somebody's.
-    if !live.metadata()["managedFields"].items().is_empty() {
+    if !live.managed_fields().is_empty() {
         let (ours, others) = (FieldSet::ours(live), FieldSet::others(live));
         search.descend(Sides {
             live: &live.node,

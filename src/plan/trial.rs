@@ -78,14 +78,13 @@ impl Trial {
     /// Whether it fails for what the object says, so that a different object might pass.
     pub fn is_invalid(&self) -> bool {
         match self.refusal().and_then(cluster::Error::status) {
-            Some(status) => status.code == 422 || is_denial(status),
+            Some(status) => status.code == 422 || status.is_denial(),
             None => !self.passes(),
         }
     }
 
-    /// As after a CRD has changed the type of a stored field.
     pub fn finds_the_stored_object_unfit(&self) -> bool {
-        self.refusal().and_then(cluster::Error::status).is_some_and(is_unfit)
+        self.refusal().and_then(cluster::Error::status).is_some_and(Status::finds_the_stored_object_unfit)
     }
 
     /// The fields that were refused for having changed, each with the reason given.
@@ -106,15 +105,6 @@ impl Trial {
         };
         reasons.into_iter().filter_map(brief).collect()
     }
-}
-
-fn is_unfit(status: &Status) -> bool {
-    status.message.contains("failed to create typed live object")
-}
-
-/// Whether an admission webhook or policy said no.
-pub fn is_denial(status: &Status) -> bool {
-    status.message.contains("denied the request") || status.message.contains("denied request")
 }
 
 /// The object on trial.
@@ -159,7 +149,7 @@ impl<'a> Subject<'a> {
         *stand_in.node.slot("metadata").slot("resourceVersion") = ONLY_IF_NEW.into();
         let api = self.planner.context.cluster.api(self.resource, Some(STAND_IN_NAMESPACE));
         let is_about_the_object =
-            |status: &Status| (status.code == 422 || status.is_schema_mismatch()) && !is_denial(status);
+            |status: &Status| (status.code == 422 || status.is_schema_mismatch()) && !status.is_denial();
         match api.dry_run().quiet().apply(&stand_in) {
             Err(error) if !error.ends_the_run() && !error.status().is_some_and(is_about_the_object) => None,
             answer => Some(answer.map(drop)),
@@ -208,7 +198,13 @@ impl<'a> Subject<'a> {
         let answer = (self.oracle == Oracle::Server).then(|| {
             // A patch prunes unknown fields and forgives some types, where an apply refuses them.
             match self.api().force().apply(&self.payload) {
-                Err(error) if error.status().is_none_or(|it| it.is_schema_mismatch() && !is_unfit(it)) => Err(error),
+                Err(error)
+                    if error
+                        .status()
+                        .is_none_or(|it| it.is_schema_mismatch() && !it.finds_the_stored_object_unfit()) =>
+                {
+                    Err(error)
+                }
                 _ => self.api().patch(live.name(), &Patch::Json(patch.clone())),
             }
         });

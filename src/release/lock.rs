@@ -199,7 +199,7 @@ fn is_abandoned(lease: &Object) -> bool {
 /// Goes by the time at which the server saw the last renewal, since `renewTime` is by the holder's clock.
 fn has_lapsed(lease: &Object, now: Timestamp) -> bool {
     let spec = &lease.node["spec"];
-    let writes = lease.metadata()["managedFields"].items().iter();
+    let writes = lease.managed_fields().iter();
     let renewals = writes.filter(|entry| entry["fieldsV1"]["f:spec"].get("f:renewTime").is_some());
     let renewed = renewals.filter_map(|entry| time(&entry["time"])).max().or_else(|| time(&spec["renewTime"]));
     let duration = spec["leaseDurationSeconds"].as_i64().unwrap_or_default();

@@ -9,7 +9,6 @@ use super::chunks::pack;
 use super::inventory::paths;
 use crate::diagnostic::{Diagnostics, Result};
 use crate::object::{Object, Order, Path, Secrets};
-
 use crate::package::Readiness;
 use crate::yaml::Node;
 

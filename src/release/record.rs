@@ -3,13 +3,15 @@
 //! Every change is one guarded write of the head, a Secret that names the chunks in use. Chunks are written before
 //! it names them and deleted after it stops, so a crash at any point leaves a whole record.
 
+use std::ops::ControlFlow;
+
 use serde::{Deserialize, Serialize};
 
 use super::chunks::{self, CHUNK_BYTES, Chunks, NAME_LABEL, ROLE_LABEL, Store, damaged};
 use super::history::History;
 use super::{Attempt, Entry, Inventory, Manifests, Outcome, ReleaseId, Revision, Stored, helm, holder};
 use crate::cluster::{self, Cluster, Preconditions, Resource};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Text, did_you_mean};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Severity, Text, did_you_mean};
 use crate::object::Object;
 use crate::yaml;
 
@@ -100,11 +102,11 @@ impl Record {
             match Head::read(&secret, &release) {
                 Ok(head) => summaries.push(head.summary(release)),
                 Err(mut error) => {
-                    error.severity = crate::diagnostic::Severity::Warning;
+                    error.severity = Severity::Warning;
                     warnings.push(error);
                 }
             }
-            std::ops::ControlFlow::Continue(())
+            ControlFlow::Continue(())
         });
         listed.map_err(|error| error.during("list releases"))?;
         summaries.sort_by(|a, b| a.release.cmp(&b.release));

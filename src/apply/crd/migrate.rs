@@ -3,10 +3,11 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use crate::cluster::{self, Api, Cluster, FIELD_MANAGER, Patch, Resource};
+use crate::cluster::{self, Api, Cluster, Patch, Resource};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{Object, ObjectId, split_api_version};
-use crate::plan::crd::reachable_version;
+use crate::plan::crd::reachable;
+use crate::plan::{FieldSet, Manager};
 use crate::schema::Outline;
 use crate::yaml::{Map, Node};
 
@@ -15,22 +16,22 @@ const OTHER_SERVERS_LAG: Duration = Duration::from_secs(1);
 
 /// Waits until every object can be read in the version to which it will be rewritten.
 pub fn await_conversion(cluster: &Cluster, crd: &Object) -> Result<()> {
-    ids(cluster, &resource(crd), |_| false).map(drop)
+    ids(cluster, &reachable(crd), |_| false).map(drop)
 }
 
 /// Any patch is enough: the server writes whenever the bytes it would store differ from those it holds.
 pub fn rewrite(cluster: &Cluster, crd: &Object) -> Result<()> {
     cluster.sleep(OTHER_SERVERS_LAG)?;
-    let resource = resource(crd);
+    let resource = reachable(crd);
     let all = ids(cluster, &resource, |_| true)?;
     for_each(cluster, &resource, &all, "rewrite", |api, name| write_back(api, name, Outline(crd), &resource))
 }
 
 /// Makes every `managedFields` entry name a version that `crd` has.
 pub fn repair(cluster: &Cluster, crd: &Object) -> Result<()> {
-    let (resource, crd) = (resource(crd), Outline(crd));
+    let (resource, crd) = (reachable(crd), Outline(crd));
     let is_broken =
-        |object: &Object| entries(object).iter().any(|entry| is_by_product(entry) || !has_version_of(crd, entry));
+        |object: &Object| Manager::all(object).iter().any(|it| it.is_our_update() || !has_version_of(crd, it.entry));
     let broken = ids(cluster, &resource, is_broken)?;
     for_each(cluster, &resource, &broken, "repair the managedFields of", |api, name| {
         write_back(api, name, crd, &resource)
@@ -48,10 +49,6 @@ fn write_back(api: Api<'_>, name: &str, crd: Outline, resource: &Resource) -> cl
         None => Patch::Merge(Map::new().into()),
     };
     api.patch(name, &patch).map(drop)
-}
-
-fn resource(crd: &Object) -> Resource {
-    Resource::defined_by(crd, reachable_version(Outline(crd)))
 }
 
 /// Names alone are kept, so that the list is read to its end before its continuation token expires.
@@ -102,15 +99,6 @@ fn resumable(error: cluster::Error, action: &str) -> Diagnostic {
     error.during(action).note("no object was lost, and running the command again resumes the migration")
 }
 
-fn entries(object: &Object) -> &[Node] {
-    object.metadata()["managedFields"].items()
-}
-
-/// A rewrite makes us the owner of the new version's defaults, which would conflict with other managers' applies.
-fn is_by_product(entry: &Node) -> bool {
-    entry["manager"].as_str() == Some(FIELD_MANAGER) && entry["operation"].as_str() == Some("Update")
-}
-
 fn has_version_of(crd: Outline, entry: &Node) -> bool {
     crd.version(split_api_version(entry["apiVersion"].as_str().unwrap_or_default()).1).is_some()
 }
@@ -118,7 +106,9 @@ fn has_version_of(crd: Outline, entry: &Node) -> bool {
 /// The object's `managedFields` as they should be. Without a webhook, a field has one path in every version.
 fn repaired(object: &Object, crd: Outline, api_version: &str) -> Node {
     let mut after: Vec<Node> = Vec::new();
-    for mut entry in entries(object).iter().filter(|entry| !is_by_product(entry)).cloned() {
+    // A rewrite makes us the owner of the new version's defaults, which would conflict with other managers' applies.
+    for Manager { entry, mut fields } in Manager::all(object).into_iter().filter(|manager| !manager.is_our_update()) {
+        let mut entry = entry.clone();
         if !crd.converts_by_webhook() || !has_version_of(crd, &entry) {
             *entry.slot("apiVersion") = api_version.into();
         }
@@ -126,21 +116,15 @@ fn repaired(object: &Object, crd: Outline, api_version: &str) -> Node {
             ["manager", "operation", "apiVersion", "subresource"].iter().all(|key| other[key] == entry[key])
         };
         match after.iter_mut().find(is_twin) {
-            Some(twin) => unite(twin.slot("fieldsV1"), &entry["fieldsV1"]),
+            Some(twin) => {
+                fields.union(&FieldSet::parse(&twin["fieldsV1"]));
+                *twin.slot("fieldsV1") = fields.to_fields_v1();
+            }
             None => after.push(entry),
         }
     }
     // The server reads an empty list as "leave them", and one empty entry as "none".
     if after.is_empty() { vec![Map::new().into()].into() } else { after.into() }
-}
-
-fn unite(fields: &mut Node, more: &Node) {
-    for (key, inside) in more.fields() {
-        match fields.get_mut(key) {
-            Some(ours) => unite(ours, inside),
-            None => *fields.slot(key) = inside.clone(),
-        }
-    }
 }
 
 #[cfg(test)]
@@ -159,6 +143,6 @@ mod tests {
         };
         let whole = object(&[entry("v1", "f:a: {}, f:b: {}")]);
         let split = object(&[entry("v1beta1", "f:a: {}"), entry("v1", "f:b: {}")]);
-        assert_eq!(repaired(&split, Outline(&crd), "g/v1").items(), entries(&whole));
+        assert_eq!(repaired(&split, Outline(&crd), "g/v1").items(), whole.managed_fields());
     }
 }

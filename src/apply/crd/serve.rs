@@ -5,11 +5,10 @@
 
 use std::time::{Duration, Instant};
 
-use crate::cluster::{Cluster, Resource, Watch, WatchEvent};
+use crate::cluster::{Cluster, Watch, WatchEvent};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::Object;
-use crate::plan::crd::reachable_version;
-use crate::schema::Outline;
+use crate::plan::crd::{reachable, served_by};
 
 /// A watch cannot be opened while a conversion webhook is down.
 pub const OPENING_LIMIT: Duration = Duration::from_secs(5);
@@ -25,9 +24,8 @@ pub struct OldHandler(Option<Watch>);
 impl OldHandler {
     /// Call before the write. The watch selects no object, so it carries no data.
     pub fn watch(cluster: &Cluster, crd: &Object) -> Self {
-        let resource = Resource::defined_by(crd, reachable_version(Outline(crd)));
         let cluster = cluster.within(OPENING_LIMIT);
-        Self(cluster.api(&resource, None).fields("metadata.name=-").watch(Some("0")).ok())
+        Self(cluster.api(&reachable(crd), None).fields("metadata.name=-").watch(Some("0")).ok())
     }
 
     /// `written` is when the write was answered.
@@ -67,10 +65,8 @@ pub fn await_established(cluster: &Cluster, mut crd: Object) -> Result<()> {
 }
 
 fn is_discoverable(cluster: &Cluster, crd: &Object) -> Result<bool> {
-    let outline = Outline(crd);
-    cluster.rediscover(outline.spec()["group"].as_str().unwrap_or_default());
-    for (version, _) in outline.versions().filter(|(version, _)| outline.serves(version)) {
-        let resource = Resource::defined_by(crd, version);
+    cluster.rediscover(reachable(crd).group());
+    for resource in served_by(crd) {
         match cluster.resource(&resource.api_version, &resource.kind) {
             Ok(Some(_)) => {}
             Err(error) if error.ends_the_run() => return Err(error.into()),

@@ -9,7 +9,9 @@ use super::owners::{self, RELEASES};
 use crate::cluster::{self, Api, Cluster, FIELD_MANAGER, Patch, Resource};
 use crate::diagnostic::Path;
 use crate::object::Object;
-use crate::schema::{Outline, compare};
+use crate::plan::ONLY_IF_NEW;
+use crate::plan::fields::{FieldSet, Manager};
+use crate::schema::{Aspect, Outline, compare};
 use crate::yaml::Node;
 
 const CA_BUNDLE: &str = "spec.conversion.webhook.clientConfig.caBundle";
@@ -73,8 +75,7 @@ impl Write {
 
     /// Writes over `current`, and fails with a conflict if the CRD is no longer that.
     pub fn send(&self, api: Api<'_>, current: Option<&Object>) -> cluster::Result<Object> {
-        // A create ignores the version. If somebody else was first, it conflicts with theirs.
-        let mut version = current.map_or("1".into(), |current| current.metadata()["resourceVersion"].clone());
+        let mut version = current.map_or(ONLY_IF_NEW.into(), |current| current.metadata()["resourceVersion"].clone());
         if let Some(patch) = self.webhook_removal(Some(&version)) {
             version = api.patch(self.manifest.name(), &patch)?.metadata()["resourceVersion"].clone();
         }
@@ -124,8 +125,9 @@ pub(super) fn prepare(desired: &Object, live: Option<&Object>, release: &str) ->
     // A webhook that an operator adds while it runs is not ours to remove. One from an earlier manifest is.
     let is_silent = manifest.node["spec"]["conversion"]["strategy"].is_null();
     let installed = |live: &Object| {
-        let strategy = Path::parse("spec.conversion.strategy");
-        Outline(live).converts_by_webhook() && owners::managers(live, &strategy).all(owners::is_installer)
+        let managers = Manager::of(live, &Path::parse("spec.conversion.strategy"));
+        Outline(live).converts_by_webhook()
+            && managers.iter().all(|it| it.name() == FIELD_MANAGER || it.is_a_predecessor())
     };
     if is_silent && live.is_some_and(installed) {
         *manifest.node.slot("spec").slot("conversion").slot("strategy") = "None".into();
@@ -145,7 +147,7 @@ fn keep_ca_bundle(manifest: &mut Object, live: Option<&Object>) {
         return;
     }
     manifest.node.remove_at(&path);
-    let only_ours = stored.filter(|(live, _)| owners::managers(live, &path).eq([FIELD_MANAGER]));
+    let only_ours = stored.filter(|(live, _)| Manager::of(live, &path).iter().map(Manager::name).eq([FIELD_MANAGER]));
     if let Some(((_, bundle), client)) = only_ours.zip(path.parent().and_then(|parent| manifest.node.at_mut(&parent))) {
         *client.slot("caBundle") = bundle.clone();
     }
@@ -163,23 +165,18 @@ pub(super) fn is_applied(manifest: &Object, live: &Object) -> bool {
         let mut fields = owned.fields().filter_map(|(key, inside)| Some((key.strip_prefix("f:")?, inside)));
         fields.all(|(key, inside)| manifest.get(key).is_some_and(|child| still_sets(child, inside)))
     }
-    let mut ours = live.metadata()["managedFields"]
-        .items()
-        .iter()
-        .filter(|entry| entry["manager"].as_str() == Some(FIELD_MANAGER));
     let same_versions = || {
         compare(live, manifest)
             .changes
             .iter()
-            .all(|change| change.version.is_none() && change.aspect != crate::schema::Aspect::Storage)
+            .all(|change| change.version.is_none() && change.aspect != Aspect::Storage)
     };
     let spec_is_there = manifest.node["spec"]
         .fields()
         .all(|(key, part)| covers(&live.node["spec"][key], part) || (key == "versions" && same_versions()));
     spec_is_there
         && covers(live.metadata(), manifest.metadata())
-        && ours
-            .all(|entry| entry["operation"].as_str() != Some("Apply") || still_sets(&manifest.node, &entry["fieldsV1"]))
+        && still_sets(&manifest.node, &FieldSet::ours(live).to_fields_v1())
 }
 
 /// Gives the server's answer the positions of the manifest that it came from.
@@ -235,6 +232,6 @@ mod tests {
                 .keeps_a_webhook()
         };
         assert!(keeps("widget-operator"));
-        assert!(!keeps("helm") && !keeps("plimsoll") && !keeps("kubectl-client-side-apply"));
+        assert!(!keeps("helm") && !keeps("helm3") && !keeps("plimsoll") && !keeps("kubectl-client-side-apply"));
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::cluster::FIELD_MANAGER;
-use crate::diagnostic::{Diagnostic, Path, Step, count};
+use crate::diagnostic::{Diagnostic, Path, count};
 use crate::object::Object;
+use crate::plan::Manager;
+use crate::release::helm;
 use crate::schema::{Aspect, Comparison, compare};
 
 /// The annotation that lists the releases that use a CRD, as `NAMESPACE/NAME,NAMESPACE/NAME`.
@@ -50,23 +51,8 @@ pub(super) fn listed<'a>(releases: impl Iterator<Item = &'a str>) -> String {
 
 /// The releases other than `release` that use the CRD, Helm's included.
 pub(super) fn other_releases(crd: &Object, release: &str) -> Vec<String> {
-    let helm = crd.annotation("meta.helm.sh/release-namespace").zip(crd.annotation("meta.helm.sh/release-name"));
-    let all = releases(crd).map(String::from).chain(helm.map(|(namespace, name)| format!("{namespace}/{name}")));
+    let all = releases(crd).map(String::from).chain(helm::owner(crd).map(|release| release.to_string()));
     Vec::from_iter(all.filter(|other| other != release).collect::<BTreeSet<_>>())
-}
-
-/// The field managers that own something at or below `path`, which leads through maps only.
-pub(super) fn managers<'a>(crd: &'a Object, path: &Path) -> impl Iterator<Item = &'a str> {
-    let key = |step: &Step| if let Step::Key(key) = step { format!("f:{key}") } else { String::new() };
-    let owned: Path = path.steps().iter().map(|step| Step::Key(key(step).into())).collect();
-    let entries = crd.metadata()["managedFields"].items().iter();
-    entries.filter(move |entry| entry["fieldsV1"].at(&owned).is_some()).filter_map(|entry| entry["manager"].as_str())
-}
-
-/// Whether a field manager applies manifests on a user's command.
-pub(super) fn is_installer(manager: &str) -> bool {
-    [FIELD_MANAGER, "helm", "kubectl", "kubectl-client-side-apply", "kubectl-create", "kubectl-replace"]
-        .contains(&manager)
 }
 
 /// The controller that would put the CRD back if we changed it. Marks that the manifest itself carries do not count.
@@ -79,7 +65,7 @@ pub(super) fn controller(live: &Object, desired: &Object) -> Option<String> {
             })
         })
     };
-    let writers: Vec<_> = managers(live, &Path::parse("spec.versions")).collect();
+    let writers: Vec<_> = Manager::of(live, &Path::parse("spec.versions")).iter().map(Manager::name).collect();
     let known = CONTROLLERS
         .iter()
         .find(|(_, marks, managers)| marked(marks) || managers.iter().any(|name| writers.contains(name)));
@@ -127,7 +113,7 @@ mod tests {
     use crate::yaml::parse;
 
     fn crd(metadata: &str) -> Object {
-        Object { node: parse(&format!("metadata: {metadata}")) }
+        Object { node: parse(&format!("{{metadata: {metadata}, spec: {{versions: []}}}}")) }
     }
 
     #[test]

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::findings::Findings;
 use super::inspection::{Inspection, Pass};
 use super::steps::{self, Migration};
-use super::{Request, reachable_version};
-use crate::cluster::{self, Cluster, Resource};
+use super::{Request, reachable, reachable_version};
+use crate::cluster::{self, Cluster};
 use crate::diagnostic::{Diagnostic, Result, Text};
 use crate::object::Object;
 use crate::schema::{Outline, Risk, compare_schemas};
@@ -115,7 +115,7 @@ fn hidden(old: Outline, new: Outline, pass: &Pass) -> Option<Diagnostic> {
 }
 
 fn has_objects(cluster: &Cluster, live: &Object) -> cluster::Result<bool> {
-    let (resource, mut any) = (Resource::defined_by(live, reachable_version(Outline(live))), false);
+    let (resource, mut any) = (reachable(live), false);
     let listed = cluster.api(&resource, None).metadata_only().page_size(1).scan(|_| {
         any = true;
         ControlFlow::Break(())

@@ -6,9 +6,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair, date_time_ymd};
 use serde_json::{Value, json};
 
 use super::config_map;
+use crate::support::http::Tls;
 use crate::support::{Fault, Proxy, Sandbox};
 
 fn sandbox() -> (Sandbox, Value) {
@@ -136,17 +138,26 @@ fn as_acts_with_another_users_rights() {
 }
 
 #[test]
-fn a_server_that_never_answers_is_named_at_the_timeout() {
+fn a_server_may_present_the_authority_itself() {
     let (sandbox, mut kubeconfig) = sandbox();
-    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    let server = format!("https://{}", silent.local_addr().unwrap());
-    kubeconfig["clusters"][0]["cluster"]["server"] = server.clone().into();
-    sandbox.write("silent", kubeconfig.to_string());
-    sandbox
-        .plimsoll("apply app app.yaml --kubeconfig silent --timeout 300ms")
-        .exits(2)
-        .stderr_has(&server)
-        .stderr_has("timeout");
+    let authority = |name: &str, expires: i32| {
+        let (mut params, key) = (CertificateParams::new([name.to_owned()]).unwrap(), KeyPair::generate().unwrap());
+        (params.is_ca, params.not_after) = (IsCa::Ca(BasicConstraints::Unconstrained), date_time_ymd(expires, 1, 1));
+        let certificate = params.self_signed(&key).unwrap();
+        (Tls::new(&certificate, &key), certificate.pem())
+    };
+    let mut diff = |(tls, trusted): (Tls, String)| {
+        let proxy = Proxy::with_tls(&sandbox, tls);
+        kubeconfig["clusters"][0]["cluster"] = json!({"server": proxy.url(), "certificate-authority": "ca.crt"});
+        sandbox.write("ca.crt", trusted).write("config", kubeconfig.to_string());
+        sandbox.plimsoll("diff app app.yaml --kubeconfig ./config").run()
+    };
+    diff(authority("127.0.0.1", 2999)).exits(1);
+
+    let another = (authority("127.0.0.1", 2999).0, authority("127.0.0.1", 2999).1);
+    for refused in [another, authority("elsewhere.example.com", 2999), authority("127.0.0.1", 2001)] {
+        diff(refused).exits(2).stderr_has("invalid peer certificate");
+    }
 }
 
 #[test]

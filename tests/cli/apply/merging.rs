@@ -171,7 +171,7 @@ fn value(rng: &mut StdRng, schema: &Value) -> Value {
         (_, Some(fields)) => {
             let ours = fields.iter().filter(|(name, _)| !matches!(name.as_str(), "theirs" | "unowned"));
             let odds = |name: &str| if matches!(name, "map" | "keyed") { 0.6 } else { 0.2 };
-            ours.filter_map(|(name, field)| rng.random_bool(odds(name)).then(|| (name, value(rng, field)))).collect()
+            ours.flat_map(|(name, field)| rng.random_bool(odds(name)).then(|| (name, value(rng, field)))).collect()
         }
     }
 }

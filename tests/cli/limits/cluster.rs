@@ -20,7 +20,8 @@ fn an_endless_answer_is_cut_off() {
     flooding("/version", "diff app app.yaml").exits(2).stderr_has("error[limit]").stderr_has("8 MiB");
     flooding("/widgets?", "diff app narrower.yaml").exits(2).stderr_has("objects-unlistable").stderr_has("128 MiB");
 
-    // Where a list is too large its objects are asked for by name, many at once.
+    // Where a page is too large, a shorter one is asked for, or each object by name and many at once.
+    flooding("/widgets?limit=100", "diff app narrower.yaml").exits(1);
     flooding("/widgets?", "diff app app.yaml").exits(0);
     flooding("/widgets", "diff app app.yaml").exits(2).stderr_has("error[limit]");
 }

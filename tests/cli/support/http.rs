@@ -6,6 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
+use rustls::pki_types::PrivateKeyDer;
+use rustls::{ServerConfig, ServerConnection, StreamOwned};
+
+use super::control_plane::crypto;
+
 #[derive(Clone, Debug)]
 pub struct Request {
     pub method: String,
@@ -40,6 +45,23 @@ pub fn respond(stream: &mut impl Write, status: u16, body: &str) -> io::Result<(
     let head = format!("HTTP/1.1 {status} \r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
     stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
     stream.flush()
+}
+
+/// The server's side of TLS.
+#[derive(Clone)]
+pub struct Tls(Arc<ServerConfig>);
+
+impl Tls {
+    pub fn new(certificate: &rcgen::Certificate, key: &rcgen::KeyPair) -> Self {
+        let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
+        let config = ServerConfig::builder_with_provider(crypto().into());
+        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+        Self(Arc::new(config.with_single_cert(vec![certificate.der().clone()], key).unwrap()))
+    }
+
+    pub fn accept(&self, stream: TcpStream) -> StreamOwned<ServerConnection, TcpStream> {
+        StreamOwned::new(ServerConnection::new(self.0.clone()).unwrap(), stream)
+    }
 }
 
 /// Listens on a free loopback port until it is dropped, and gives each connection a thread.

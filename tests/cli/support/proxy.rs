@@ -1,14 +1,13 @@
 //! A proxy in front of the real API server that fails the requests a test picks.
 
 use std::io::{self, BufReader, Read, Write};
-use std::net::TcpStream;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use serde_json::json;
 
 pub use super::http::Request;
-use super::http::{Server, respond};
+use super::http::{Server, Tls, respond};
 use super::{ControlPlane, Run, Sandbox};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,22 +29,22 @@ pub enum Fault {
 pub struct Proxy<'a> {
     sandbox: &'a Sandbox,
     server: Server,
+    scheme: &'static str,
 }
 
 impl<'a> Proxy<'a> {
     /// `decide` sees each request first, on its connection's thread, and may block or act on the cluster.
     pub fn start(sandbox: &'a Sandbox, decide: impl Fn(&Request) -> Option<Fault> + Send + Sync + 'static) -> Self {
         let (plane, user) = (Arc::downgrade(&sandbox.plane), sandbox.namespace.clone());
-        let server = Server::start(move |stream| {
-            let mut stream = BufReader::new(stream);
-            while let Some(request) = Request::read(&mut stream) {
-                let Some(plane) = plane.upgrade() else { return };
-                if answer(&plane, &user, decide(&request), request, stream.get_mut()).is_err() {
-                    return;
-                }
-            }
-        });
-        Self { sandbox, server }
+        let server = Server::start(move |stream| serve(&plane, &user, &decide, stream));
+        Self { sandbox, server, scheme: "http" }
+    }
+
+    /// One that fails nothing, and stands in for a server with another certificate.
+    pub fn with_tls(sandbox: &'a Sandbox, tls: Tls) -> Self {
+        let (plane, user) = (Arc::downgrade(&sandbox.plane), sandbox.namespace.clone());
+        let server = Server::start(move |stream| serve(&plane, &user, |_| None, tls.accept(stream)));
+        Self { sandbox, server, scheme: "https" }
     }
 
     /// Like [`Sandbox::plimsoll`], but through the proxy.
@@ -58,7 +57,22 @@ impl<'a> Proxy<'a> {
     }
 
     pub fn url(&self) -> String {
-        format!("http://{}", self.server.address)
+        format!("{}://{}", self.scheme, self.server.address)
+    }
+}
+
+fn serve(
+    plane: &Weak<ControlPlane>,
+    user: &str,
+    decide: impl Fn(&Request) -> Option<Fault>,
+    stream: impl Read + Write,
+) {
+    let mut stream = BufReader::new(stream);
+    while let Some(request) = Request::read(&mut stream) {
+        let Some(plane) = plane.upgrade() else { return };
+        if answer(&plane, user, decide(&request), request, stream.get_mut()).is_err() {
+            return;
+        }
     }
 }
 
@@ -68,7 +82,7 @@ fn answer(
     user: &str,
     fault: Option<Fault>,
     request: Request,
-    client: &mut TcpStream,
+    client: &mut (impl Read + Write),
 ) -> io::Result<()> {
     let dropped = Err(io::ErrorKind::ConnectionAborted.into());
     match fault {
@@ -102,7 +116,7 @@ fn forward(plane: &ControlPlane, user: &str, request: Request) -> io::Result<req
 }
 
 /// Passes the reply on as it arrives, so that watches work.
-fn relay(mut reply: reqwest::blocking::Response, client: &mut TcpStream) -> io::Result<()> {
+fn relay(mut reply: reqwest::blocking::Response, client: &mut impl Write) -> io::Result<()> {
     let mut head = format!("HTTP/1.1 {}\r\nTransfer-Encoding: chunked\r\n", reply.status());
     for (name, value) in reply.headers() {
         if name != "content-length" && name != "transfer-encoding" {

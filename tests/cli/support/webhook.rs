@@ -5,11 +5,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rustls::pki_types::PrivateKeyDer;
 use serde_json::{Value, json};
 
-use super::control_plane::crypto;
-use super::http::{Request, Server, respond};
+use super::http::{Request, Server, Tls, respond};
 
 type Handler = Box<dyn Fn(&Value) -> Value + Send + Sync>;
 
@@ -25,10 +23,7 @@ pub struct Webhook {
 impl Webhook {
     pub fn new() -> Self {
         let identity = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
-        let key = PrivateKeyDer::Pkcs8(identity.signing_key.serialize_der().into());
-        let config = rustls::ServerConfig::builder_with_provider(crypto().into());
-        let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-        let config = Arc::new(config.with_single_cert(vec![identity.cert.der().clone()], key).unwrap());
+        let tls = Tls::new(&identity.cert, &identity.signing_key);
 
         let (handler, dropped) = (Arc::<OnceLock<Handler>>::default(), Arc::<AtomicUsize>::default());
         let shared = (handler.clone(), dropped.clone());
@@ -37,8 +32,7 @@ impl Webhook {
                 shared.1.fetch_add(1, Ordering::SeqCst);
                 return;
             };
-            let connection = rustls::ServerConnection::new(config.clone()).unwrap();
-            let mut stream = BufReader::new(rustls::StreamOwned::new(connection, stream));
+            let mut stream = BufReader::new(tls.accept(stream));
             while let Some(request) = Request::read(&mut stream) {
                 let review: Value = serde_json::from_slice(&request.body).unwrap();
                 let mut response = handler(&review["request"]);
