@@ -33,12 +33,8 @@ pub(super) fn settings(config: &mut Config) -> Result<ClientConfig, BoxError> {
         tls.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
     }
     if let Some(roots) = config.root_cert.clone().filter(|_| !config.accept_invalid_certs) {
-        let roots = Vec::from_iter(roots.into_iter().map(CertificateDer::from));
-        let mut store = RootCertStore::empty();
-        store.add_parsable_certificates(roots.iter().cloned());
-        let provider = Arc::clone(tls.crypto_provider());
-        let chains = WebPkiServerVerifier::builder_with_provider(store.into(), provider).build()?;
-        tls.dangerous().set_certificate_verifier(Arc::new(Authorities { roots, chains }));
+        let authorities = Authorities::new(roots.into_iter().map(CertificateDer::from).collect(), &tls)?;
+        tls.dangerous().set_certificate_verifier(Arc::new(authorities));
     }
     Ok(tls)
 }
@@ -58,6 +54,15 @@ fn pem(inline: Option<&str>, file: Option<String>) -> Result<Option<Vec<u8>>, Bo
 struct Authorities {
     roots: Vec<CertificateDer<'static>>,
     chains: Arc<WebPkiServerVerifier>,
+}
+
+impl Authorities {
+    fn new(roots: Vec<CertificateDer<'static>>, tls: &ClientConfig) -> Result<Self, BoxError> {
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(roots.iter().cloned());
+        let provider = Arc::clone(tls.crypto_provider());
+        Ok(Self { roots, chains: WebPkiServerVerifier::builder_with_provider(store.into(), provider).build()? })
+    }
 }
 
 impl ServerCertVerifier for Authorities {
@@ -98,5 +103,32 @@ impl ServerCertVerifier for Authorities {
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.chains.supported_verify_schemes()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn authority(last_year: i32) -> CertificateDer<'static> {
+        let mut parameters = rcgen::CertificateParams::new(["api.example.com".into()]).unwrap();
+        parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
+        parameters.not_after = rcgen::date_time_ymd(last_year, 1, 1);
+        parameters.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().der().clone()
+    }
+
+    #[test]
+    fn an_authority_may_serve_only_under_its_own_name_while_it_is_valid_and_trusted() {
+        let (valid, expired, stranger) = (authority(4000), authority(2001), authority(4000));
+        let mut config = Config::new("https://127.0.0.1".parse().unwrap());
+        config.root_cert = Some(vec![valid.to_vec()]);
+        let verifier = Authorities::new(vec![valid.clone(), expired.clone()], &settings(&mut config).unwrap()).unwrap();
+        let accepts = |shown, name: &'static str| {
+            verifier.verify_server_cert(shown, &[], &name.try_into().unwrap(), &[], UnixTime::now()).is_ok()
+        };
+        assert!(accepts(&valid, "api.example.com"));
+        assert!(!accepts(&valid, "other.example.com"));
+        assert!(!accepts(&expired, "api.example.com"));
+        assert!(!accepts(&stranger, "api.example.com"));
     }
 }

@@ -9,6 +9,8 @@ use serde_json::value::RawValue;
 use super::read::{MAX_NODES, parser};
 use crate::diagnostic::{Diagnostic, Source, Span};
 
+/// Stands for a lone `-` in brackets, which the reader then puts back.
+pub const DASH: &str = "x";
 /// Each repair reads the text again.
 const MAX_REPAIRS: usize = 32;
 const MAX_BYTES_READ: usize = 64 << 20;
@@ -50,6 +52,11 @@ pub fn respell(text: &str, error: &Diagnostic) -> Option<String> {
             ErrorKind::UnknownQuotedScalarEscape => {
                 let respelt = unescape_apostrophes(after)?;
                 text.replace_range(at..at + respelt.len(), &respelt);
+                continue;
+            }
+            // `[apply, -f, -]`.
+            ErrorKind::PlainScalarStartsWithDashFlowIndicator if after.starts_with('-') => {
+                text.replace_range(at..=at, DASH);
                 continue;
             }
             _ => return None,
@@ -125,6 +132,7 @@ mod tests {
             ("a: \"b\"#é\nc: [d]# e\nf: |# g\n  h\n", "{a: b, c: [d], f: \"h\\n\"}"),
             ("a:\n  b:\n  |-\n    c\n  d: e\n", "{a: {b: c, d: e}}"),
             ("a:\n  b: {\n\t\"c\": [\n\t\t1]\n}\n", "{a: {b: {c: [1]}}}"),
+            ("a: [-, x, {b: -}, -]\n", "{a: ['-', x, {b: '-'}, '-']}"),
             (r#"{"a\'s": "\'b\\' \"c\'", d: e}"#, r#"{"a's": "'b\\' \"c'", d: e}"#),
         ] {
             assert_eq!(parse(text), parse(meaning), "{text}");

@@ -232,8 +232,12 @@ impl<'a> Reader<'a> {
 
     fn scalar(&self, text: &str, style: ScalarStyle, tag: Option<&Tag>, span: &Span) -> Result<Value> {
         let is_plain = matches!(style, ScalarStyle::Plain { .. });
-        // The parser spells a value that was left out as `~`.
-        let text = if is_plain && span.range().is_empty() { "" } else { text };
+        let text = match text {
+            // The parser spells a value that was left out as `~`.
+            _ if is_plain && span.range().is_empty() => "",
+            lenient::DASH if span.text() == "-" => "-",
+            _ => text,
+        };
         let value = scalar::read(text, is_plain && tag.is_none(), tag.and_then(standard_name));
         value.map(|value| self.dialect.number(value)).map_err(|error| error.at(span))
     }

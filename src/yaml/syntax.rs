@@ -76,7 +76,9 @@ fn fix(kind: &ErrorKind, span: &Span) -> &'static str {
         ErrorKind::UnexpectedCharacter { .. } if span.text().starts_with(char::is_control) => {
             "remove this control character, or write it as an escape in double quotes"
         }
-        ErrorKind::UnexpectedCharacter { .. } => "put the text in quotes",
+        ErrorKind::UnexpectedCharacter { .. } | ErrorKind::PlainScalarStartsWithDashFlowIndicator => {
+            "put the text in quotes"
+        }
         ErrorKind::MappingValueNotAllowed => "check this line's indentation, and put text that holds `: ` in quotes",
         ErrorKind::UnclosedQuotedScalar | ErrorKind::UnclosedFlowCollection { .. } => "close it",
         ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape => {
