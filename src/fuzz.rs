@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use crate::cel::{self, Environment, OldSelf, Output, Program};
 use crate::diagnostic::{Diagnostics, Source};
-use crate::object::{KubeVersion, Quantity, duration};
+use crate::object::{KubeVersion, Quantity, duration, generated};
 use crate::package::{Files, Package};
 use crate::pattern;
 use crate::render::{self, Context, Rendered, World};
@@ -160,7 +160,8 @@ fn go_template(text: &str) {
     assert_eq!(notes(ROUND_TRIPS, &Node::map([("text", text)])).as_deref(), Some("true true true true"));
 }
 
-/// As a template, the text never shows the calls that we add to it. As a value, it stays that one string.
+/// As a template, the text never shows the calls that we add to it. As a value, it stays that one string,
+/// unless it spells the marker of a generated secret, which is refused.
 fn jinja(text: &str) {
     const PACKAGE: (&str, &str) = ("package.yaml", "{apiVersion: plimsoll/v1, name: fuzz, version: 1.0.0}");
     const PRINTS: &str =
@@ -170,7 +171,11 @@ fn jinja(text: &str) {
     for found in run(text, &subject()).1 {
         assert!(!found.message.contains("|__") || text.contains('_'), "{found}");
     }
-    let objects = run(PRINTS, &Node::map([("text", text)])).0.objects;
+    let values = Node::map([("text", text)]);
+    let (Rendered { objects, .. }, diagnostics) = run(PRINTS, &values);
+    if generated::length(&values["text"]).is_some() {
+        return assert!(diagnostics.iter().any(|found| found.code == "generated-secret"));
+    }
     let printed = Vec::from_iter(objects.iter().map(|object| ["a", "b", "c"].map(|key| object.node[key].as_str())));
     assert_eq!(printed, [[Some(text); 3]]);
 }

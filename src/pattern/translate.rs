@@ -23,7 +23,7 @@ const SPELLED_BYTES: usize = 40;
 const ANY_CHARACTER_BYTES: usize = 1500;
 const UNICODE_BYTES: usize = 60_000;
 /// Ignoring case visits every character of a class, which counts as this much if the class is large.
-const FOLDING_BYTES: usize = 500_000;
+const FOLDING_BYTES: usize = 1_000_000;
 
 const POSIX_CLASSES: [&str; 14] = [
     "alnum", "alpha", "ascii", "blank", "cntrl", "digit", "graph", "lower", "print", "punct", "space", "upper", "word",

@@ -18,7 +18,7 @@ const APPROVAL: &str = "api-approved.kubernetes.io";
 
 /// Every fault of an `apiextensions.k8s.io/v1` CRD. `parsed` is the same CRD, if the caller has it at hand.
 pub fn lint(object: &Object, parsed: Option<&Crd>, version: KubeVersion) -> Vec<Diagnostic> {
-    let mut lint = Lint { root: &object.node, version, found: Vec::new() };
+    let mut lint = Lint { root: &object.node, version, found: Vec::new(), pattern_bytes: 0 };
     let spec = &object.node["spec"];
     lint.names(object);
     lint.choice(&Path::parse("spec.scope"), &["Cluster", "Namespaced"], Presence::Required);
@@ -45,6 +45,8 @@ struct Lint<'a> {
     root: &'a Node,
     version: KubeVersion,
     found: Vec<Diagnostic>,
+    /// What checking defaults has compiled so far.
+    pattern_bytes: usize,
 }
 
 impl<'a> Lint<'a> {

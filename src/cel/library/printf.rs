@@ -63,6 +63,7 @@ pub fn format(template: &str, values: &List<'_>, meter: &Meter) -> Result<String
         Piece::Text(text) => Ok(text.to_owned()),
         Piece::Clause(verb, precision) => {
             let value = values.next().ok_or_else(|| Failure::new("the format has more clauses than values"))??;
+            meter.work(if verb == 'f' { WORK_PER_VALUE + precision } else { 0 })?;
             let text = clause(verb, precision, &value, meter)?;
             meter.reserve::<u8>(text.len()).map(|()| text)
         }

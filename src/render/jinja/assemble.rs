@@ -39,7 +39,7 @@ pub fn documents(
     let mut documents = Vec::new();
     let outcome = yaml::read_drafts(&source, |draft| {
         documents.extend(assembler.node(draft, IfEmpty::Undecided)?.ok().filter(|document| !document.is_null()));
-        Ok(())
+        budget::check_documents(documents.len()).map_err(|error| error.at(documents.last().and_then(Node::span)))
     });
     if outcome.is_err() || assembler.filled.contains(&false) {
         assembler.misplaced_hole(source.text(), outcome.is_err())?;

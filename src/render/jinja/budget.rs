@@ -20,6 +20,7 @@ const MAX_OUTPUT_VALUES: usize = 4_000_000;
 /// Each stretch of a template's text is kept with its position until the template ends, and so is each value.
 const MAX_PIECES: usize = 4_000_000;
 const MAX_HOLES: usize = 2_000_000;
+const MAX_DOCUMENTS: usize = 200_000;
 pub const MAX_NESTED_PARTIALS: usize = 16;
 
 #[derive(Default)]
@@ -73,6 +74,13 @@ pub fn check_pieces(pieces: usize, holes: usize) -> Result<()> {
     }
     let message = format!("a template prints more than {MAX_HOLES} expressions, or {MAX_PIECES} pieces in all");
     Err(Diagnostic::error("limit", message).help("look for nested loops, or split it into several templates"))
+}
+
+pub fn check_documents(documents: usize) -> Result<()> {
+    if documents <= MAX_DOCUMENTS {
+        return Ok(());
+    }
+    Err(Diagnostic::error("limit", format!("a template prints more than {MAX_DOCUMENTS} documents")))
 }
 
 pub fn check_values(values: usize) -> Result<()> {

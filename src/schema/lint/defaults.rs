@@ -4,13 +4,20 @@ use super::structure::{Defaults, Place};
 use super::{Lint, brief};
 use crate::diagnostic::{Diagnostic, Path, Step};
 use crate::object::Naming;
+use crate::pattern;
 use crate::schema::fault::Values;
 use crate::schema::{Schema, embedded, rules};
 use crate::yaml::Node;
 
+/// What the patterns of all fields with a default may compile to, since each is compiled to check that default.
+const MAX_PATTERN_BYTES: usize = 1 << 30;
+
 impl Lint<'_> {
     pub(super) fn default(&mut self, schema: &Schema, path: &Path, place: Place) {
         let Some(default) = &schema.default else { return };
+        if !self.can_compile(schema, path) {
+            return;
+        }
         let faults = match place.defaults {
             Defaults::Forbidden => return self.refuse(path.join("default"), "is not allowed in metadata", "remove it"),
             Defaults::Unchecked => return,
@@ -34,6 +41,19 @@ impl Lint<'_> {
             fault.message = format!("{} is invalid: {}", brief(&path), fault.message);
             self.report(path.concat(&inside), fault);
         }
+    }
+
+    fn can_compile(&mut self, schema: &Schema, path: &Path) -> bool {
+        if self.pattern_bytes <= MAX_PATTERN_BYTES {
+            self.pattern_bytes +=
+                schema.pattern.as_deref().and_then(|source| pattern::compiled_bytes(source).ok()).unwrap_or(0);
+            if self.pattern_bytes > MAX_PATTERN_BYTES {
+                let error =
+                    Diagnostic::error("limit", "the patterns of fields with defaults compile to more than 1 GiB");
+                self.report(path.join("pattern"), error.help(r"lower the counts of Unicode classes such as \pL"));
+            }
+        }
+        self.pattern_bytes <= MAX_PATTERN_BYTES
     }
 
     fn value_faults(&self, schema: &Schema, default: &Node) -> Vec<Diagnostic> {

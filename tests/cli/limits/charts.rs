@@ -83,7 +83,19 @@ fn escaping_or_splitting_the_longest_text() {
     if !is_optimised() {
         return;
     }
-    for call in ["js", "html", "urlquery", "quote", "toJson", "toYaml", "toToml", r#"splitList """#, "shuffle"] {
+    for call in [
+        "js",
+        "html",
+        "urlquery",
+        "quote",
+        "toJson",
+        "toYaml",
+        "toToml",
+        r#"splitList """#,
+        "shuffle",
+        "regexQuoteMeta",
+        "nindent 2",
+    ] {
         for unit in [r"\x01", r"\xff"] {
             let template = format!(
                 r#"{{{{ $s := repeat 60000000 "{unit}" }}}}{{{{ range 99 }}}}{{{{ $_ := {call} $s }}}}{{{{ end }}}}"#

@@ -110,6 +110,10 @@ fn patterns_that_take_too_long() {
     if is_optimised() {
         let all = Vec::from_iter((0..1000).map(|n| json!({"pattern": format!(r"\pL{{1000}}|{n}")})));
         refused(&widgets(json!({"type": "string", "anyOf": all}), &[json!("a")]), "render all.yaml", "too many steps");
+        let field =
+            |n| (format!("f{n}"), json!({"type": "string", "default": "a", "pattern": format!(r"a|\pL{{1000}}|{n}")}));
+        let fields = Value::from_iter((0..200).map(field));
+        refused(&widgets(json!({"type": "object", "properties": fields}), &[]), "render all.yaml", "1 GiB");
     }
 }
 

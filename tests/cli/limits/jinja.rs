@@ -55,6 +55,7 @@ fn output() {
         let lists = "{% set l = range(1000) | list %}{% for _ in range(5000) %}\n- {{ l }}{% endfor %}";
         all_refused(&[
             (lists, "4000000 values"),
+            ("{% for _ in range(100000) %}\n--- a\n--- b\n--- c{% endfor %}", "200000 documents"),
             (&endless("\n- {{ [{'a': 1}] * 1000 }}"), "4000000 values"),
             (&endless("{{ i }}"), "2000000 expressions"),
             (&endless("\n- a"), "4000000 pieces"),

@@ -360,7 +360,7 @@ impl<'a> Frame<'a> {
             (Some(volatile), Value::Int(..) | Value::Float(_)) => self.engine.assume_printed(volatile),
             (Some(volatile), _) => result.mark_volatile(volatile),
         }
-        let size = result.as_str().map_or(0, |text| text.bytes().len());
+        let size = result.as_str().map_or(0, |text| text.len());
         budget::check_size(size).and_then(|()| self.engine.budget.spend(1)).map_err(|error| site.blame(error))?;
         Ok(result)
     }

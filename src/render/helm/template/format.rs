@@ -209,7 +209,8 @@ impl Printer {
         for (index, byte) in bytes.iter().take(precision.unwrap_or(MAX_TEXT / 2 + 1)).enumerate() {
             let separator = if space && index > 0 { " " } else { "" };
             let prefix = if sharp && (space || index == 0) { "0x" } else { "" };
-            _ = write!(digits, "{separator}{prefix}{byte:02x}");
+            let pair = [byte >> 4, byte & 15].map(|digit| b"0123456789abcdef"[usize::from(digit)]);
+            digits.extend(separator.bytes().chain(prefix.bytes()).chain(pair));
         }
         if verb == 'X' {
             digits.make_ascii_uppercase();

@@ -1,5 +1,6 @@
 //! Filters on maps and lists, and between them and documents in strings.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use minijinja::value::{Kwargs, Rest, ValueOrKwargs};
@@ -167,18 +168,18 @@ fn layered(state: &State, maps: &[Value], depth: usize) -> Result<Value, Error> 
 
 /// `values.db | pick("host", "port")`
 pub fn pick(state: &State, value: &Value, keys: Rest<String>) -> Result<Value, Error> {
-    Ok(show(
-        state,
-        map(state, value)?.into_iter().filter(|entry| keys.iter().any(|key| *key == entry.key)).collect::<Map>(),
-    ))
+    filtered(state, value, &keys, true)
 }
 
 /// `values.db | omit("password")`
 pub fn omit(state: &State, value: &Value, keys: Rest<String>) -> Result<Value, Error> {
-    Ok(show(
-        state,
-        map(state, value)?.into_iter().filter(|entry| keys.iter().all(|key| *key != entry.key)).collect::<Map>(),
-    ))
+    filtered(state, value, &keys, false)
+}
+
+fn filtered(state: &State, value: &Value, keys: &[String], keeps_named: bool) -> Result<Value, Error> {
+    let (mut map, named) = (map(state, value)?, keys.iter().map(String::as_str).collect::<HashSet<_>>());
+    map.retain(|key, _| named.contains(key.as_str()) == keeps_named);
+    Ok(show(state, map))
 }
 
 /// `[a, [b, [c]]] | flatten`

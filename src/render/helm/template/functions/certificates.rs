@@ -11,16 +11,17 @@ use super::Param::{Int, List, Str as Text, Struct as Of};
 use super::{Call, Function, Result, Str, Struct, Type, Value, encoding, format, keys, random, time};
 use crate::diagnostic::Diagnostic;
 
-/// What a 2048-bit RSA key and a signature cost.
+/// What a 2048-bit RSA key, a 4096-bit one or a DSA key, and a signature cost.
 const KEY_STEPS: usize = 300_000;
+const LARGE_KEY_STEPS: usize = 4_000_000;
 const SIGNING_STEPS: usize = 30_000;
 
 static CERTIFICATE: Type = Type::named("sprig.certificate");
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("genPrivateKey", &[Text], |call| match call.text(0) {
-        "" | "rsa" => Ok(new_key(call, 10 * KEY_STEPS, || keys::rsa(4096))?.into()),
-        "dsa" => Ok(new_key(call, 10 * KEY_STEPS, keys::dsa)?.into()),
+        "" | "rsa" => Ok(new_key(call, LARGE_KEY_STEPS, || keys::rsa(4096))?.into()),
+        "dsa" => Ok(new_key(call, LARGE_KEY_STEPS, keys::dsa)?.into()),
         "ecdsa" => Ok(new_key(call, SIGNING_STEPS, keys::ecdsa)?.into()),
         "ed25519" => Ok(new_key(call, SIGNING_STEPS, keys::ed25519)?.into()),
         other => Ok(format!("Unknown type {other}").into()),
