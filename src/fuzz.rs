@@ -186,7 +186,10 @@ mod tests {
     fn every_kept_input_passes() {
         for (name, target) in super::TARGETS {
             let kept = std::fs::read_dir(format!("{}/tests/data/fuzz/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-            kept.for_each(|file| target(&std::fs::read_to_string(file.unwrap().path()).unwrap()));
+            for bytes in kept.map(|file| std::fs::read(file.unwrap().path()).unwrap()) {
+                // The fuzzer hands over as much as is UTF-8.
+                target(bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+            }
         }
     }
 }
