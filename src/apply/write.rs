@@ -32,13 +32,8 @@ impl Executor<'_> {
             let payload = Object { node: write.payload.unpack() };
             let error = match self.attempt(change, write, &payload, guard).map_err(|error| vec![error])? {
                 Ok(stored) => {
-                    let stored = self.with_new_defaults(write, &payload, stored).map_err(|error| {
-                        vec![
-                            error
-                                .during("replace the default of the earlier CRD, which it was stored with")
-                                .object(&payload),
-                        ]
-                    })?;
+                    let failed = |error: cluster::Error| vec![error.during("replace an old default").object(&payload)];
+                    let stored = self.with_new_defaults(write, &payload, stored).map_err(failed)?;
                     return Ok(self.planner.entry_after(&payload, &stored));
                 }
                 Err(error) => error,
@@ -83,9 +78,8 @@ impl Executor<'_> {
             let judged = change.before.as_ref().map(Packed::unpack).unwrap_or_default();
             let is_as_judged =
                 |live: &Object| seen.is_some_and(|it| it.uid == Seen::of(live).uid) && content(live) == judged;
-            match self.overwrite(api, payload, *adopts, |live| {
-                is_as_judged(live).then(|| operations.unpack().items().to_vec())
-            }) {
+            let if_as_judged = |live: &Object| is_as_judged(live).then(|| operations.unpack().items().to_vec());
+            match self.overwrite(api, payload, *adopts, if_as_judged) {
                 Ok(true) => {}
                 Ok(false) => return Ok(Err(Status::conflict("somebody keeps changing it").into())),
                 Err(error) => return Ok(Err(error)),
@@ -121,10 +115,8 @@ impl Executor<'_> {
                 Some(_) if self.planner.may_still_lag() => patience.pause()?,
                 Some(field) => {
                     let cause = "a mutating webhook sets it, or an API server still uses that CRD";
-                    (self.on_event)(Event::Note(&format!(
-                        "{}: {field} has the default of the earlier CRD; {cause}",
-                        stored.id()
-                    )));
+                    let note = format!("{}: {field} has the default of the earlier CRD; {cause}", stored.id());
+                    (self.on_event)(Event::Note(&note));
                     break;
                 }
             }

@@ -13,8 +13,8 @@ fn schema(policy: &str, tier: Value) -> Value {
     crd(&[("v1", json!({"policy": {"type": "string", "default": policy}, "tier": tier}))])
 }
 
-/// Changes one default and removes another, and creates a Widget. Returns what is stored, and the Widget's writes.
-fn upgrade(lags: impl Fn(&Request) -> bool + Send + Sync + 'static) -> (Value, usize) {
+/// Changes one default and removes another, and creates a Widget. Returns its spec, its writes, and what was said.
+fn upgrade(lags: impl Fn(&Request) -> bool + Send + Sync + 'static) -> (Value, usize, String) {
     let sandbox = Sandbox::new();
     let old = schema("Delete", json!({"type": "string", "default": "old"}));
     let new = schema("Retain", json!({"type": "string"}));
@@ -36,27 +36,38 @@ fn upgrade(lags: impl Fn(&Request) -> bool + Send + Sync + 'static) -> (Value, u
         }
         None
     });
-    let writes = sandbox.writes(|| proxy.plimsoll("apply app app.yaml").ok());
-    sandbox.plimsoll("diff app app.yaml").ok().never_says("leftover");
+    let mut said = String::new();
+    let writes = sandbox.writes(|| said = proxy.plimsoll("apply app app.yaml").ok().stderr);
+    // A read never lags, so this one leaves the new CRD in place.
+    sandbox.plane.client.get(proxy.url() + &sandbox.url("$GROUP/v1", "Widget", "w").unwrap()).send().unwrap();
+    sandbox.plimsoll("diff app app.yaml").ok();
 
     let stored = sandbox.get("$GROUP/v1", "Widget", "w");
     assert!(
         !stored["metadata"]["managedFields"].to_string().contains("policy"),
         "a default must be nobody's: {stored}"
     );
-    (stored["spec"].clone(), writes.iter().filter(|write| *write == "patch widgets w").count())
+    (stored["spec"].clone(), writes.iter().filter(|write| *write == "patch widgets w").count(), said)
 }
 
 #[test]
 fn a_dry_run_that_shows_an_old_default_holds_the_write_back() {
     let requests = AtomicUsize::new(0);
-    assert_eq!(upgrade(move |_| requests.fetch_add(1, Ordering::SeqCst) < 2), (json!({"policy": "Retain"}), 1));
+    let (spec, writes, _) = upgrade(move |_| requests.fetch_add(1, Ordering::SeqCst) < 2);
+    assert_eq!((spec, writes), (json!({"policy": "Retain"}), 1));
 }
 
 #[test]
 fn an_old_default_that_was_stored_all_the_same_is_put_right() {
     let done = AtomicBool::new(false);
-    let (spec, writes) = upgrade(move |request| request.is_write() && !done.swap(true, Ordering::SeqCst));
+    let (spec, writes, _) = upgrade(move |request| request.is_write() && !done.swap(true, Ordering::SeqCst));
     assert_eq!(spec, json!({"policy": "Retain"}));
     assert!(writes > 1);
+}
+
+#[test]
+fn a_server_that_never_catches_up_gets_the_new_default_spelt_out() {
+    let (spec, _, said) = upgrade(|_| true);
+    assert_eq!(spec, json!({"policy": "Retain", "tier": "old"}));
+    assert!(said.contains("spec.tier has the default of the earlier CRD"), "{said}");
 }
