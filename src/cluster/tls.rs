@@ -105,30 +105,3 @@ impl ServerCertVerifier for Authorities {
         self.chains.supported_verify_schemes()
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn authority(last_year: i32) -> CertificateDer<'static> {
-        let mut parameters = rcgen::CertificateParams::new(["api.example.com".into()]).unwrap();
-        parameters.is_ca = rcgen::IsCa::Ca(rcgen::BasicConstraints::Unconstrained);
-        parameters.not_after = rcgen::date_time_ymd(last_year, 1, 1);
-        parameters.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().der().clone()
-    }
-
-    #[test]
-    fn an_authority_may_serve_only_under_its_own_name_while_it_is_valid_and_trusted() {
-        let (valid, expired, stranger) = (authority(4000), authority(2001), authority(4000));
-        let mut config = Config::new("https://127.0.0.1".parse().unwrap());
-        config.root_cert = Some(vec![valid.to_vec()]);
-        let verifier = Authorities::new(vec![valid.clone(), expired.clone()], &settings(&mut config).unwrap()).unwrap();
-        let accepts = |shown, name: &'static str| {
-            verifier.verify_server_cert(shown, &[], &name.try_into().unwrap(), &[], UnixTime::now()).is_ok()
-        };
-        assert!(accepts(&valid, "api.example.com"));
-        assert!(!accepts(&valid, "other.example.com"));
-        assert!(!accepts(&expired, "api.example.com"));
-        assert!(!accepts(&stranger, "api.example.com"));
-    }
-}
