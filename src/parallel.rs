@@ -57,3 +57,8 @@ pub fn beside<A: Send, B>(aside: impl Fn() -> A + Sync, here: impl FnOnce() -> B
         (joined.unwrap_or_else(|_| aside()), result)
     })
 }
+
+/// Starts work that only fills a cache, and does not wait for it.
+pub fn in_background(warm_up: fn()) {
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(warm_up).ok();
+}

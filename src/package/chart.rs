@@ -13,8 +13,8 @@ pub use resolve::Instance;
 use super::archive;
 use super::files::{Budget, Files};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source};
-use crate::values;
 use crate::yaml::{Map, Node};
+use crate::{parallel, values};
 
 /// The deepest nesting of subcharts.
 const MAX_DEPTH: usize = 16;
@@ -34,6 +34,9 @@ pub struct Chart {
 
 impl Chart {
     pub(super) fn load(files: Files, budget: &mut Budget, diagnostics: &mut Diagnostics) -> Result<Self> {
+        if files.paths().any(|path| path.ends_with("values.schema.json")) {
+            parallel::in_background(values::Schema::warm_up);
+        }
         let chart = Self::load_at(&files, 0, budget)?;
         let is_present =
             |dependency: &&Dependency| chart.subcharts.iter().any(|sub| sub.metadata.name == dependency.name);

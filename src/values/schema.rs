@@ -15,7 +15,7 @@ pub use report::names_a_secret;
 use super::layer;
 use crate::diagnostic::{Diagnostic, Diagnostics, Path, Result, Source, Text};
 use crate::pattern::{self, Pattern};
-use crate::yaml::{self, Node};
+use crate::yaml::{self, Map, Node};
 use report::Report;
 
 const LOCATION: &str = "file:///values.schema.json";
@@ -45,6 +45,11 @@ impl Schema {
         }
         let document = yaml::read(source, yaml::Dialect::Values, &mut Diagnostics::new())?.pop();
         Self::new(document.unwrap_or(true.into()), source, warnings)
+    }
+
+    /// Has the validator compile its own meta-schemas, which often takes longer than the first schema does.
+    pub fn warm_up() {
+        compile(&Map::new().into()).ok();
     }
 
     fn new(mut document: Node, source: &Arc<Source>, warnings: &mut Diagnostics) -> Result<Self> {

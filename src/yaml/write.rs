@@ -103,8 +103,12 @@ impl Writer {
             return self.out.push_str(text);
         }
         self.out.push('"');
-        for c in text.chars() {
-            if is_printable(c) && c != '"' && c != '\\' { self.out.push(c) } else { self.escape(c) }
+        if is_printable_ascii(text) && memchr::memchr2(b'"', b'\\', text.as_bytes()).is_none() {
+            self.out.push_str(text);
+        } else {
+            for c in text.chars() {
+                if is_printable(c) && c != '"' && c != '\\' { self.out.push(c) } else { self.escape(c) }
+            }
         }
         self.out.push('"');
     }
