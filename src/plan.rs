@@ -5,6 +5,7 @@ pub mod adopt;
 mod change;
 mod checks;
 pub mod crd;
+mod derived;
 mod fields;
 mod fingerprint;
 mod foresight;
@@ -61,10 +62,12 @@ impl Plan {
         self.changes().any(Change::is_write)
     }
 
-    /// Whether an object joins or leaves `inventory`, which it can do without being written.
+    /// Whether an object joins or leaves `inventory` or moves to another version, which it can without being written.
     pub fn changes_members_of(&self, inventory: &Inventory) -> bool {
-        let joins = |entry: &Entry| inventory.get(&entry.id).is_none_or(|recorded| recorded.uid != entry.uid);
-        !self.forgotten.is_empty() || !self.crds_left.is_empty() || self.entries().any(joins)
+        let is_recorded = |entry: &Entry| {
+            inventory.get(&entry.id).is_some_and(|it| it.uid == entry.uid && it.id.api_version == entry.id.api_version)
+        };
+        !self.forgotten.is_empty() || !self.crds_left.is_empty() || !self.entries().all(is_recorded)
     }
 
     /// Makes `inventory` name every object that the plan may create, so that a crash orphans nothing.

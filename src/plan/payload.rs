@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::fields::FieldSet;
+use super::{adopt, derived};
 use crate::diagnostic::Path;
 use crate::object::Object;
 use crate::release::{self, ReleaseId};
@@ -25,9 +26,14 @@ pub fn payload(manifest: &Object, live: Option<&Object>, release: &ReleaseId) ->
     if payload.is_secret() {
         encode_string_data(&mut payload.node);
     }
+    // A tool that we take over from is not someone else.
+    let adopted = live.filter(|live| live.annotation(release::ANNOTATION) != payload.annotation(release::ANNOTATION));
+    let adopted = adopted.and_then(|live| adopt::take_over(live, true));
+    let live = adopted.as_ref().or(live);
     for path in left_to_controllers(&payload, live) {
         payload.node.remove_at(&path);
     }
+    derived::add(&mut payload, live);
     payload
 }
 

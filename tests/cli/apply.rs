@@ -2,6 +2,7 @@
 
 mod conflicts;
 mod connection;
+mod derived;
 mod economy;
 mod encrypted;
 mod hooks;

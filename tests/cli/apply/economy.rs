@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{config_map, installed, widget, widget_crd};
-use crate::support::{Sandbox, size};
+use crate::support::{Sandbox, size, widgets};
 
 #[test]
 fn unchanged_objects_cost_no_request_of_their_own() {
@@ -72,4 +72,15 @@ fn every_group_is_discovered_only_for_a_package_that_asks() {
     };
     assert!(!discovers("{{ release.name }}", "is app"));
     assert!(discovers(r#"{{ "served" if "apps/v1/Deployment" in capabilities.api_versions }}"#, "is served"));
+}
+
+#[test]
+fn a_move_to_another_version_is_recorded_and_then_costs_nothing() {
+    let size = json!({"size": {"type": "integer"}});
+    let crd = widgets::crd(&[("v2", size.clone()), ("v1", size)]);
+    let sandbox = installed(format!("{crd}\n{}", widget("w", "size: 1")));
+    sandbox.write("app.yaml", format!("{crd}\n{}", widget("w", "size: 1").replace("/v1", "/v2")));
+    sandbox.plimsoll("apply app app.yaml").ok().stdout_has("revision 2");
+    let requests = sandbox.requests(|| sandbox.plimsoll("apply app app.yaml").ok());
+    assert!(requests.iter().all(|it| it.verb == "get"), "{requests:#?}");
 }

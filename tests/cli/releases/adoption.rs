@@ -190,3 +190,14 @@ fn a_helm_release_of_another_name_is_left_to_helm_with_a_warning() {
     assert_eq!(stored_values(&sandbox), ["a=2", "b=1"]);
     sandbox.tool("helm", "status other").ok();
 }
+
+#[test]
+fn a_key_that_is_emptied_while_adopting_stays_as_an_empty_key() {
+    let sandbox = Sandbox::new();
+    let settings =
+        |value| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: s}}, data: {{a: '{value}'}}}}");
+    sandbox.write("app.yaml", format!("---\n{}", settings("x"))).kubectl("apply -f app.yaml").ok();
+    sandbox.write("app.yaml", settings("")).plimsoll("apply app app.yaml --adopt").ok();
+    assert_eq!(sandbox.get("v1", "ConfigMap", "s")["data"], json!({"a": ""}));
+    sandbox.plimsoll("diff app app.yaml").ok();
+}
