@@ -50,6 +50,8 @@ pub struct Rendered {
     pub objects: Vec<Object>,
     /// A chart's `NOTES.txt`.
     pub notes: Option<String>,
+    /// The work that the templates did, less what the host remembered from an earlier render.
+    pub steps: u64,
 }
 
 /// Renders as much as it can; the result is whole only if no error was added. `values` are the user's alone,

@@ -24,7 +24,7 @@ const SMALLEST_SECRET_NUMBER: f64 = 100_000.0;
 impl Prepared {
     /// The encrypted values, and what became of them in what this context and host rendered.
     pub(super) fn encrypted(&self, rendered: &Rendered, context: &Context, host: &dyn Host) -> Secrets {
-        let Rendered { objects, notes } = rendered;
+        let Rendered { objects, notes, .. } = rendered;
         let UserValues { node: values, secrets: known } = &self.values;
         let mut secrets = known.clone();
         if known.is_empty() {

@@ -47,7 +47,7 @@ impl<'a> Renderer<'a> {
         let host = World::with_cluster(move |query| lookup(cluster, query));
         let rendered = self.prepared.render(&context, &host, diagnostics);
         let mut secrets = self.prepared.encrypted(&rendered, &context, &host);
-        let Rendered { objects, notes } = rendered;
+        let Rendered { objects, notes, .. } = rendered;
         secrets.add_from(&objects);
         // A past revision is rendered only to compare its hooks.
         if self.last().as_ref().is_none_or(|last| last.context.revision <= context.revision) {

@@ -44,8 +44,10 @@ pub fn render(
         (reader.crds(&root, &mut found), found)
     };
     let ((crds, found_aside), mut rendered) = parallel::beside(aside, || {
-        let outputs = run_templates(&root, &values, context, host, &mut found);
-        read_outputs(chart, outputs, &reader, &mut found)
+        let mut engine = Engine::new(host);
+        let outputs = run_templates(&mut engine, &root, &values, context, &mut found);
+        let steps = engine.into_work();
+        Rendered { steps, ..read_outputs(chart, outputs, &reader, &mut found) }
     });
     // What templates make of values that the schema refuses is beside the point.
     if found_aside.has_errors() {
@@ -121,15 +123,14 @@ fn templates<'a>(scopes: &'a [Scope<'a>]) -> Vec<Template<'a>> {
 
 /// What each template prints, by its path from the top chart; nothing if any fails.
 fn run_templates(
+    engine: &mut Engine,
     root: &Instance,
     values: &Node,
     context: &Context,
-    host: &dyn Host,
     diagnostics: &mut Diagnostics,
 ) -> BTreeMap<String, Output> {
     let scopes = objects::scopes(root, values, context);
     let templates = templates(&scopes);
-    let mut engine = Engine::new(host);
     for template in &templates {
         diagnostics.accept(engine.add(&template.name, Arc::clone(template.source)));
     }
@@ -162,7 +163,7 @@ fn read_outputs(
     diagnostics: &mut Diagnostics,
 ) -> Rendered {
     let notes = outputs.get("templates/NOTES.txt").map(|notes| notes.source.text().trim().to_owned());
-    let mut rendered = Rendered { objects: Vec::new(), notes: notes.filter(|notes| !notes.is_empty()) };
+    let mut rendered = Rendered { notes: notes.filter(|notes| !notes.is_empty()), ..Rendered::default() };
     outputs.retain(|path, _| !path.ends_with("NOTES.txt"));
     let texts =
         outputs.iter().map(|(path, output)| Named { name: chart.files.name(path), source: Arc::clone(&output.source) });

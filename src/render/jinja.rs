@@ -64,8 +64,9 @@ pub fn render(package: &Native, user: &Node, context: &Context, diagnostics: &mu
     let crds = found.accept(package.files.manifests("crds")).unwrap_or_default();
     let mut objects = plain::render(&crds, &mut found);
     let templates = Templates::load(&package.files, &mut found);
+    let session = Arc::new(Session::new(templates, user));
     if !found.has_errors() {
-        let run = || run(package, templates, user, context, &mut found);
+        let run = || run(package, &session, user, context, &mut found);
         objects.extend(stacker::maybe_grow(STACK_BYTES, STACK_BYTES, run));
     }
     // Templates still run on values that the schema refuses, so that one run finds every mistake. If they trip over
@@ -80,13 +81,18 @@ pub fn render(package: &Native, user: &Node, context: &Context, diagnostics: &mu
     let mut seen = HashSet::new();
     let place = |found: &Diagnostic| found.span.as_ref().map(|span| (span.source().name().to_owned(), span.range()));
     diagnostics.extend(found.into_iter().filter(|found| seen.insert((place(found), found.message.clone()))));
-    Rendered { objects, ..Rendered::default() }
+    Rendered { objects, notes: None, steps: session.steps() }
 }
 
-fn run(package: &Native, templates: Templates, user: &Node, context: &Context, found: &mut Diagnostics) -> Vec<Object> {
-    let session = Arc::new(Session::new(templates, user));
+fn run(
+    package: &Native,
+    session: &Arc<Session>,
+    user: &Node,
+    context: &Context,
+    found: &mut Diagnostics,
+) -> Vec<Object> {
     let values = Tree::of_values(package, user, &session.tracker);
-    let Some(mut environment) = found.accept(environment(&session, &package.files)) else { return Vec::new() };
+    let Some(mut environment) = found.accept(environment(session, &package.files)) else { return Vec::new() };
     environment.add_global("values", values.root());
     for (name, facts) in facts(package, context) {
         environment.add_global(name, Tree::named(name, facts, &session.tracker).root());
@@ -95,7 +101,7 @@ fn run(package: &Native, templates: Templates, user: &Node, context: &Context, f
     for template in session.templates.manifests() {
         let documents = session.run(&environment, &template.name, Value::from(()), Role::Manifest);
         found.extend(session.take_diagnostics());
-        let documents = documents.map_err(|error| error::explain(&error, &session));
+        let documents = documents.map_err(|error| error::explain(&error, session));
         let is_over_a_limit = documents.as_ref().is_err_and(|error| error.code == "limit");
         let documents = found.accept(documents).unwrap_or_default();
         objects.extend(Object::from_documents(manifests(documents, found), found));

@@ -42,6 +42,7 @@ const CALLERS_SHOWN: usize = 6;
 /// Charts give the same few texts to `tpl` again and again.
 const TPL_TEXTS_KEPT: usize = 1024;
 const LONGEST_TPL_TEXT_KEPT: usize = 4096;
+const BYTES_PARSED_PER_STEP: usize = 4;
 
 /// The templates of a chart and its dependencies, for one render.
 pub struct Engine<'a> {
@@ -53,6 +54,8 @@ pub struct Engine<'a> {
     inline: RefCell<Vec<(Rc<Inline>, Span)>>,
     parsed_inline: RefCell<HashMap<String, Rc<Inline>>>,
     printed: Cell<usize>,
+    /// Steps that were charged for what the host already had.
+    spared: Cell<usize>,
     /// Holds no text, only the volatile calls that the running file is assumed to print.
     assumed: RefCell<Buffer>,
     draws: RefCell<functions::Draws>,
@@ -96,6 +99,7 @@ impl<'a> Engine<'a> {
             inline: RefCell::default(),
             parsed_inline: RefCell::default(),
             printed: Cell::new(0),
+            spared: Cell::new(0),
             assumed: RefCell::default(),
             draws: RefCell::default(),
         }
@@ -145,6 +149,11 @@ impl<'a> Engine<'a> {
                     ))
             }
         }
+    }
+
+    /// The steps that were really taken, and those that reading the output will take.
+    pub fn into_work(self) -> u64 {
+        (self.budget.spent().saturating_sub(self.spared.get()) + self.printed.get() / BYTES_PARSED_PER_STEP) as u64
     }
 
     fn find(&self, name: &str) -> Result<Rc<Template>> {

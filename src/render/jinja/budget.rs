@@ -11,9 +11,13 @@ const FREE_STEPS: u64 = 4_000_000;
 const STEPS_PER_VALUE: usize = 100;
 const BYTES_PER_STEP: usize = 2;
 
+/// Any step may have built this much, and a value in the output takes about as much.
+const BYTES_HELD_PER_STEP: u64 = 64;
+const MAX_HELD_BYTES: u64 = 320 << 20;
+
 /// The most that one expression may give.
 const MAX_TEXT_BYTES: usize = 64 << 20;
-const MAX_VALUES: usize = 2_000_000;
+pub const MAX_VALUES: usize = 2_000_000;
 
 const MAX_OUTPUT_BYTES: usize = 128 << 20;
 const MAX_OUTPUT_VALUES: usize = 4_000_000;
@@ -28,7 +32,9 @@ pub struct Budget {
     /// The steps that may be taken before there is more output. What output earns cannot be saved up past `allowance`.
     credit: u64,
     allowance: u64,
-    steps: u64,
+    pub steps: u64,
+    /// The steps whose results may still be in memory. Output does not earn these back.
+    pub held: u64,
     bytes: usize,
     values: usize,
 }
@@ -46,7 +52,9 @@ impl Budget {
     pub fn spend(&mut self, steps: u64) -> Result<()> {
         self.steps += steps;
         self.credit = self.credit.checked_sub(steps).filter(|_| self.steps <= MAX_STEPS).ok_or_else(out_of_steps)?;
-        Ok(())
+        self.held += steps;
+        let held = (self.held + self.values as u64) * BYTES_HELD_PER_STEP + self.bytes as u64;
+        if held > MAX_HELD_BYTES { Err(too_much_held()) } else { Ok(()) }
     }
 
     pub fn produce(&mut self, values: usize, bytes: usize) -> Result<()> {
@@ -60,6 +68,11 @@ impl Budget {
 pub fn out_of_steps() -> Diagnostic {
     Diagnostic::error("limit", "the templates take too many steps for what they produce")
         .help("look for nested loops over large ranges, or for text that keeps growing")
+}
+
+fn too_much_held() -> Diagnostic {
+    Diagnostic::error("limit", format!("the templates may be holding more than {} MiB", MAX_HELD_BYTES >> 20))
+        .help("look for a long loop that keeps lists or texts in a namespace(), or that runs inside a macro")
 }
 
 fn too_much_output() -> Diagnostic {

@@ -106,7 +106,13 @@ fn undefined(detail: &str, session: &Session) -> Diagnostic {
             return undeclared(expression, None);
         }
         let help = did_you_mean(expression, VARIABLES).unwrap_or("if it may be missing, add `| default(…)`".into());
-        return Diagnostic::error("undefined-name", format!("`{expression}` is not defined")).help(help);
+        // minijinja misquotes what comes before a subscript that is not a constant.
+        let name = match key {
+            _ if !expression.contains("...") => format!("`{expression}`"),
+            Some(key) => format!("`{key}`"),
+            None => "this key or item".into(),
+        };
+        return Diagnostic::error("undefined-name", format!("{name} is not defined")).help(help);
     };
     let (name, help) = (map.name_of(&key), did_you_mean(&key, map.known_keys()));
     if !map.is_of_values() {

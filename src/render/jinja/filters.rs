@@ -5,8 +5,8 @@ mod text;
 
 use std::sync::{Arc, LazyLock};
 
-use minijinja::value::{Rest, ValueOrKwargs};
-use minijinja::{Environment, Error, State, Value, filters as builtin};
+use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
+use minijinja::{Environment, Error, State, Value, filters as builtin, tests};
 
 use super::session::Session;
 use super::{budget, data, error, growth, weight};
@@ -91,12 +91,48 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>) {
             filter.apply(&session, state, arguments.into_values())
         });
     }
+    for (names, test) in reading_tests() {
+        for &name in names {
+            let (session, test) = (Arc::clone(session), test.clone());
+            environment.add_test(name, move |state: &mut State, arguments: Rest<Value>| {
+                for (index, argument) in arguments.iter().enumerate() {
+                    match (name, index, argument.kind()) {
+                        ("in", 1, ValueKind::Map) => {}
+                        ("in", 0, _) => weight::of_key(&session, state, argument)?,
+                        ("lower" | "upper" | "startingwith" | "endingwith", ..) => {
+                            weight::of_call(&session, state, name, argument, &[])?;
+                        }
+                        _ => weight::of_comparison(&session, state, argument)?,
+                    }
+                }
+                test.call(state, &arguments)
+            });
+        }
+    }
     for (name, [before, after]) in [("match", ["^(?:", ")"]), ("search", ["", ""])] {
         let session = Arc::clone(session);
         environment.add_test(name, move |state: &State, value: &Value, pattern: &str| {
             text::is_found(&session, state, value, &[before, pattern, after].concat())
         });
     }
+}
+
+/// minijinja's tests that go through their values.
+fn reading_tests() -> [(&'static [&'static str], Value); 12] {
+    [
+        (&["eq", "equalto", "=="], Value::from_function(tests::is_eq)),
+        (&["ne", "!="], Value::from_function(tests::is_ne)),
+        (&["lt", "lessthan", "<"], Value::from_function(tests::is_lt)),
+        (&["le", "<="], Value::from_function(tests::is_le)),
+        (&["gt", "greaterthan", ">"], Value::from_function(tests::is_gt)),
+        (&["ge", ">="], Value::from_function(tests::is_ge)),
+        (&["in"], Value::from_function(tests::is_in)),
+        (&["sameas"], Value::from_function(tests::is_sameas)),
+        (&["lower"], Value::from_function(tests::is_lower)),
+        (&["upper"], Value::from_function(tests::is_upper)),
+        (&["startingwith"], Value::from_function(tests::is_startingwith)),
+        (&["endingwith"], Value::from_function(tests::is_endingwith)),
+    ]
 }
 
 impl Filter {

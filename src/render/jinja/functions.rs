@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
-use minijinja::{Environment, Error, State, Value};
+use minijinja::{Environment, Error, State, Value, functions as builtin};
 
 use super::data::{self, GeneratedSecret, Nothing};
-use super::error;
 use super::session::{Role, Session};
 use super::view::Tree;
+use super::{error, weight};
 use crate::diagnostic::{Diagnostic, did_you_mean};
 use crate::object::generated;
 use crate::package::Files;
@@ -44,6 +44,16 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>, files
     environment.add_function("file", move |path: &str| file(&package, path));
     let package = files.clone();
     environment.add_function("files", move |state: &State, pattern: &str| glob(&package, state, pattern));
+    for (name, copy) in
+        [("dict", Value::from_function(builtin::dict)), ("namespace", Value::from_function(builtin::namespace))]
+    {
+        let shared = Arc::clone(session);
+        environment.add_function(name, move |state: &mut State, maps: Rest<ValueOrKwargs>| {
+            let maps = maps.into_values();
+            maps.iter().try_for_each(|map| weight::of_copy(&shared, state, map))?;
+            copy.call(state, &maps)
+        });
+    }
     // It would print secrets.
     environment.remove_global("debug");
 }
@@ -58,8 +68,8 @@ fn partial(session: &Session, state: &State, name: &str, maps: &[Value]) -> Resu
                 "a partial takes its variables by name or as a map: partial(\"file\", name=value)",
             ));
         }
+        weight::of_copy(session, state, map)?;
         for name in map.try_iter()? {
-            state.consume_fuel(1)?;
             let value = map.get_item(&name)?;
             variables.push((name, if value.is_undefined() { data::known(state, &value)? } else { value }));
         }

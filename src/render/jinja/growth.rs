@@ -41,7 +41,7 @@ fn length(value: &Value) -> usize {
     value.as_str().map_or(0, str::len)
 }
 
-fn longest_text(arguments: &[Value]) -> usize {
+pub fn longest_text(arguments: &[Value]) -> usize {
     let named = arguments.iter().filter(|argument| argument.is_kwargs());
     let named = named.flat_map(|map| map.try_iter().into_iter().flatten().filter_map(|key| map.get_item(&key).ok()));
     arguments.iter().cloned().chain(named).map(|argument| length(&argument)).max().unwrap_or(0)

@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
-use minijinja::value::ValueKind;
+use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 
 use super::data::{self, Nothing};
-use super::session::Session;
+use super::session::{Keeper, Session};
 use super::view::View;
 use super::{budget, error, growth, weight};
+
+/// A namespace has few keys, so texts this short cannot add up in it.
+const LONGEST_FREE_TEXT: usize = 256;
 
 pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>) {
     let shared = Arc::clone(session);
@@ -24,7 +27,28 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>) {
         value.clone()
     });
     let shared = Arc::clone(session);
-    environment.add_function("__step", move |state: &State| shared.check_steps(state).map(|()| Value::from(())));
+    environment.add_filter("__step", move |state: &State, _: &Value| shared.check_steps(state).map(|()| false));
+    let shared = Arc::clone(session);
+    environment.add_filter("__turn", move |state: &State, is_first: bool, id: usize| {
+        shared.check_steps(state).map(|()| shared.begin_turn(id, is_first))
+    });
+    let shared = Arc::clone(session);
+    environment.add_filter("__stored", move |state: &State, value: &Value| {
+        if value.as_object().is_some() || value.as_str().is_some_and(|text| text.len() > LONGEST_FREE_TEXT) {
+            shared.keep(Keeper::Namespace);
+        }
+        shared.check_steps(state)
+    });
+    let shared = Arc::clone(session);
+    environment.add_filter("__enclosed", move |_: &Value| shared.keep(Keeper::Macro));
+    let shared = Arc::clone(session);
+    environment.add_filter("__key", move |state: &State, value: &Value| {
+        weight::of_key(&shared, state, value).map(|()| value.clone())
+    });
+    let shared = Arc::clone(session);
+    environment.add_filter("__indexed", move |state: &State, value: &Value| {
+        shared.check_steps(state).map(|()| Indexed::of(value))
+    });
     let shared = Arc::clone(session);
     environment.add_filter("__text", move |state: &State, value: &Value| {
         shared.check_steps(state).and_then(|()| data::joinable(value))
@@ -49,6 +73,40 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>) {
     environment.set_unknown_method_callback(move |state, value, name, arguments| {
         method(&shared, state, value, name, arguments)
     });
+}
+
+/// minijinja charges for the size of what a filter returns. That suits a text, which it goes through to find a
+/// character, but not a list or a map; this hides their size.
+#[derive(Debug)]
+struct Indexed(Value);
+
+impl Indexed {
+    const LARGEST_SHOWN: usize = 16;
+
+    fn of(value: &Value) -> Value {
+        let is_charged = matches!(value.kind(), ValueKind::Seq | ValueKind::Map)
+            && value.downcast_object_ref::<View>().is_none()
+            && value.len().is_some_and(|length| length > Self::LARGEST_SHOWN);
+        if is_charged { Value::from_object(Self(value.clone())) } else { value.clone() }
+    }
+}
+
+impl Object for Indexed {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        self.0.as_object().map_or(ObjectRepr::Plain, |object| object.repr())
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.0.as_object()?.get_value(key)
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        self.0.as_object().map_or(Enumerator::NonEnumerable, |object| object.enumerate())
+    }
+
+    fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
+        self.0.len()
+    }
 }
 
 /// minijinja adds lists lazily, so a sum can double for free until it is far too large to build.

@@ -8,9 +8,14 @@
 //! | `a * b` | `a\|__term * b` | the budget is checked |
 //! | `a == b` | `a\|__compared == b` | comparing is paid for |
 //! | `a is none` | `a\|__known is none` | a typo is an error |
-//! | `a in b` | `a in b\|__members` | a key that is only declared is not a member |
+//! | `a in b` | `a\|__key in b\|__members` | a key that is only declared is not a member |
+//! | `a[b]`, `{b: c}` | `(a\|__indexed)[b\|__key]`, `{b\|__key: c}` | a long key or text is paid for |
 //! | `a.b.c\|default` | `a\|__maybe("b")\|__maybe("c")\|default` | any part may be missing |
-//! | `{% for … %}` | `{% for … %}{% do __step() %}` | the budget is checked |
+//! | `{% set … %}` | the same, then `0\|__step` | the budget is checked |
+//! | `{% for … %}` | the same, then `loop.first\|__turn(7)` | what the last turn built no longer counts as held |
+//! | `{% set a.b = … %}` | the same, then `a.b\|__stored` | unless it may have been kept |
+
+mod lookups;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -20,9 +25,12 @@ use minijinja::machinery::{self, Token};
 use super::{error, lint};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, Text};
 use crate::package::Files;
+use lookups::find_outside_groups;
 
 /// An expression is compiled by recursion, so its length is bounded.
 const MAX_TOKENS_IN_A_TAG: usize = 10_000;
+/// A longer name or constant takes more than a step to look up or compare.
+pub const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Default)]
 pub struct Templates {
@@ -117,8 +125,13 @@ impl Template {
             let message = format!("a tag holds more than {MAX_TOKENS_IN_A_TAG} words");
             return Err(Diagnostic::error("limit", message).at(&source.span(first.1.clone())));
         }
+        let is_long_name = |word: &&Word<'_>| matches!(word.0, Token::Ident(name) if name.len() > MAX_NAME_BYTES);
+        if let Some((_, name)) = words.iter().find(is_long_name) {
+            let message = format!("a name is longer than {MAX_NAME_BYTES} bytes");
+            return Err(Diagnostic::error("limit", message).at(&source.span(name.clone())));
+        }
         machinery::parse(text, name, super::syntax()).map_err(|error| error::syntax(&error, &source))?;
-        let mut editor = Editor { source: &source, sites, edits: Vec::new() };
+        let mut editor = Editor { source: &source, sites, edits: Vec::new(), open_sets: Vec::new() };
         for tag in tags() {
             lint::tag(tag, &source, diagnostics);
             editor.tag(tag);
@@ -161,6 +174,8 @@ struct Editor<'a> {
     source: &'a Arc<Source>,
     sites: &'a mut Vec<Site>,
     edits: Vec<(Range<usize>, String)>,
+    /// For each `set` block that has not ended, whether it assigns to a namespace.
+    open_sets: Vec<bool>,
 }
 
 impl Editor<'_> {
@@ -178,8 +193,18 @@ impl Editor<'_> {
         let [(opening, start), words @ .., (_, end)] = tag else { return };
         self.operators(words);
         match (opening, words) {
-            (Token::BlockStart, [(Token::Ident("for" | "macro" | "set" | "include" | "import" | "from"), _), ..]) => {
-                self.after(words, " %}{% do __step() ");
+            // A parenthesis after `call` would be read as the block's parameters.
+            (Token::BlockStart, [(Token::Ident("call"), _), _, rest @ ..]) | (Token::BlockStart, [_, rest @ ..]) => {
+                self.lookups(rest);
+            }
+            _ => self.lookups(words),
+        }
+        match (opening, words) {
+            (Token::BlockStart, _) => {
+                if let Some(hook) = self.statement(words) {
+                    // Unlike a function, a filter cannot be hidden by a variable.
+                    self.after(words, &format!(" %}}{{% if {hook} %}}{{% endif "));
+                }
             }
             // These write their template's text straight to the output.
             (_, [(Token::Ident("loop" | "super"), _), (Token::ParenOpen, _), .., (Token::ParenClose, _)])
@@ -187,6 +212,37 @@ impl Editor<'_> {
             (Token::VariableStart, [(_, first), ..]) => self.print(words, first.start, start.start..end.end),
             _ => {}
         }
+    }
+
+    /// The hook to run after a `{% … %}`.
+    fn statement(&mut self, words: &[Word<'_>]) -> Option<String> {
+        const STEP: &str = "0|__step";
+        const STORED: &str = "[]|__stored";
+        let [(Token::Ident(keyword), place), rest @ ..] = words else { return None };
+        Some(match (*keyword, rest) {
+            ("for", _) => {
+                if let Some(condition) = find_outside_groups(rest, |token| matches!(token, Token::Ident("if"))) {
+                    self.after(&rest[..=condition], &format!(" {STEP} or "));
+                }
+                // Its address tells the loop from those of other templates.
+                format!("loop.first|__turn({})", self.source.text().as_ptr().addr() + place.start)
+            }
+            ("set", [(Token::Ident(space), _), (Token::Dot, _), (Token::Ident(key), _), (Token::Assign, _), ..]) => {
+                format!("{space}.{key}|__stored")
+            }
+            ("set", _) => {
+                let mut target = rest.iter().take_while(|word| !matches!(word.0, Token::Assign | Token::Pipe));
+                let is_stored = target.any(|word| matches!(word.0, Token::Dot));
+                if find_outside_groups(rest, |token| matches!(token, Token::Assign)).is_none() {
+                    self.open_sets.push(is_stored);
+                }
+                if is_stored { STORED } else { STEP }.into()
+            }
+            ("endset", _) => if self.open_sets.pop()? { STORED } else { STEP }.into(),
+            ("endmacro" | "endcall", _) => "0|__enclosed".into(),
+            ("macro" | "include" | "import" | "from", _) => STEP.into(),
+            _ => return None,
+        })
     }
 
     fn print(&mut self, words: &[Word<'_>], start: usize, whole: Range<usize>) {
@@ -218,9 +274,9 @@ impl Editor<'_> {
                     self.after(before, "|__known");
                 }
                 // Comparing with a constant stops at once.
-                (_, [_, (Token::Str(_) | Token::String(_) | Token::Int(_) | Token::Float(_), _)])
-                | (_, [_, (Token::BracketOpen, _), (Token::BracketClose, _), ..])
-                    if is_comparison(&rest[0].0) => {}
+                (_, [(operator, _), right @ ..]) if is_comparison(operator) && is_small_constant(right) => {}
+                (_, [(operator, _), (Token::BracketOpen, _), (Token::BracketClose, _), ..])
+                    if is_comparison(operator) => {}
                 (_, [(operator, _), ..]) if is_comparison(operator) => self.after(before, "|__compared"),
                 ([.., (Token::ParenOpen | Token::Comma, _)], [(Token::Mul, _), ..]) => {}
                 (_, [(Token::Mul, _), ..]) => self.after(before, "|__term"),
@@ -239,7 +295,11 @@ impl Editor<'_> {
                     }
                 }
                 ([.., (Token::Ident("is"), _)] | [.., (Token::Ident("is"), _), (Token::Ident("not"), _)], _) => {}
-                (_, [(Token::Ident("in"), _), right @ ..]) if !std::mem::take(&mut awaits_loop_in) => {
+                (_, [(Token::Ident("in"), _), right @ ..]) if std::mem::take(&mut awaits_loop_in) => {
+                    self.after(&right[..operand_length(right)], "|__indexed");
+                }
+                ([left @ .., (Token::Ident("not"), _)] | left, [(Token::Ident("in"), _), right @ ..]) => {
+                    self.after(left, "|__key");
                     self.after(&right[..operand_length(right)], "|__members");
                 }
                 _ => {}
@@ -259,6 +319,15 @@ impl Editor<'_> {
         if edits.len() > 1 && !binds_otherwise {
             self.edits.extend(edits);
         }
+    }
+}
+
+fn is_small_constant(words: &[Word<'_>]) -> bool {
+    match words {
+        [(Token::Str(_) | Token::String(_), place)] => place.len() <= MAX_NAME_BYTES,
+        // As an index into a text, it is a number of characters to pass.
+        [(Token::Int(number), _)] => *number <= MAX_NAME_BYTES as u64,
+        _ => matches!(words, [(Token::Float(_), _)]),
     }
 }
 

@@ -1,5 +1,6 @@
 //! The state of one render, which the hooks, filters and functions of its templates share.
 
+use std::collections::HashMap;
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -17,6 +18,14 @@ use crate::yaml::Node;
 pub enum Role {
     Manifest,
     Partial,
+}
+
+/// What can keep a value past the turn of the loop that built it.
+pub enum Keeper {
+    /// It may have been passed to a partial.
+    Namespace,
+    /// minijinja keeps the variables around a macro or a `call` block until the template ends.
+    Macro,
 }
 
 pub struct Session {
@@ -43,6 +52,13 @@ struct Frame {
     output: Output,
     /// The steps of this frame that the budget has been told of.
     steps: u64,
+    /// How the current turn of each loop began. A turn that may have kept something is forgotten.
+    turns: HashMap<usize, Turn>,
+}
+
+struct Turn {
+    held: u64,
+    printed: usize,
 }
 
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -81,6 +97,9 @@ impl Session {
             template.render_captured_to(variables, Sink(self)).and_then(|done| self.check_steps(done.state()));
         let progress = &mut *lock(&self.progress);
         let output = progress.frames.pop().unwrap_or_default().output;
+        if role == Role::Manifest {
+            progress.budget.held = 0;
+        }
         outcome?;
         assemble::documents(output, &self.templates, role, &mut progress.budget, &mut progress.diagnostics)
             .map_err(error::raise)
@@ -96,6 +115,32 @@ impl Session {
     /// Pays for work that minijinja does not count, before it is done.
     pub fn spend(&self, state: &State<'_, '_>, steps: usize) -> Result<(), Error> {
         state.consume_fuel(steps as u64).and_then(|()| self.check_steps(state))
+    }
+
+    /// If the loop's last turn kept nothing, what it built is gone. That it printed shows that no macro or block
+    /// is collecting the loop's text.
+    pub fn begin_turn(&self, id: usize, is_first: bool) {
+        let Progress { frames, budget, .. } = &mut *lock(&self.progress);
+        let Some(Frame { turns, output, .. }) = frames.last_mut() else { return };
+        let printed = output.text.len();
+        match turns.get(&id).filter(|_| !is_first) {
+            Some(last) if last.printed == printed => return,
+            Some(last) => budget.held = last.held,
+            None => {}
+        }
+        turns.insert(id, Turn { held: budget.held, printed });
+    }
+
+    pub fn keep(&self, keeper: Keeper) {
+        let reach = match keeper {
+            Keeper::Namespace => usize::MAX,
+            Keeper::Macro => 1,
+        };
+        lock(&self.progress).frames.iter_mut().rev().take(reach).for_each(|frame| frame.turns.clear());
+    }
+
+    pub fn steps(&self) -> u64 {
+        lock(&self.progress).budget.steps
     }
 
     pub fn announce_print(&self, site: u32, origin: Option<Span>) {

@@ -18,6 +18,8 @@ static NULL: Node = Node { value: yaml::Value::Null, span: None };
 
 /// Larger maps remember their length, so that asking for it inside a loop stays linear.
 const COUNTED_EACH_TIME: usize = 32;
+/// Past this, the keys that were missed are forgotten; only suggestions need them.
+const MISSED_BYTES_KEPT: usize = 16 << 20;
 
 /// A null in a map is a key that is not set: it reads as `none`, and loops do not see it.
 pub struct Tree {
@@ -68,6 +70,7 @@ struct Strings {
 struct Misses {
     maps: HashMap<Text, (Weak<Tree>, Path)>,
     last: Text,
+    bytes: usize,
 }
 
 impl Tracker {
@@ -98,7 +101,9 @@ impl Tracker {
     }
 
     fn charge(&self, steps: usize) {
-        self.steps.fetch_add(steps, Ordering::Relaxed);
+        if steps > 0 {
+            self.steps.fetch_add(steps, Ordering::Relaxed);
+        }
     }
 
     fn string(&self, text: &Text, span: Option<&Span>) -> Value {
@@ -232,6 +237,8 @@ pub struct View {
 
 impl View {
     fn node(&self) -> &Node {
+        let bytes = |step: &Step| if let Step::Key(key) = step { key.len() } else { 0 };
+        self.tree.tracker.charge(self.path.steps().iter().map(bytes).sum::<usize>() / 128);
         self.tree.node.at(&self.path).unwrap_or(&NULL)
     }
 
@@ -277,6 +284,10 @@ impl View {
             None if self.sees_declarations && self.tree.declaration(&self.path).declares(key) => &NULL,
             _ => {
                 let mut misses = lock(&self.tree.tracker.misses);
+                misses.bytes += key.len() + size_of::<(Text, Weak<Tree>, Path)>() + size_of_val(self.path.steps());
+                if misses.bytes > MISSED_BYTES_KEPT {
+                    *misses = Misses::default();
+                }
                 misses.maps.insert(key.into(), (Arc::downgrade(&self.tree), self.path.clone()));
                 misses.last = key.into();
                 return None;

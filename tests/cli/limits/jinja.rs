@@ -1,6 +1,6 @@
 //! A package's Jinja templates.
 
-use super::{is_optimised, package, refused};
+use super::{CONFIG_MAP, capped, is_optimised, package, refused};
 
 const STEPS: &str = "too many steps";
 
@@ -107,4 +107,57 @@ fn what_output_earns_cannot_be_saved_up() {
 #[test]
 fn the_most_steps_there_are() {
     all_refused(&[(&endless("{% set _ = 'x' * 1000000 %}{{ 'x' * 40000 }}"), STEPS)]);
+}
+
+#[test]
+fn what_a_loop_keeps_is_not_earned_back() {
+    let (start, earn) = ("{% set n = namespace(l=[]) %}", "{{ 'x' * 40000 }}");
+    for keep in [
+        "{% set n.l = [n.l, 'x' * 1000000] %}",
+        "{% set _, n.l = 1, [n.l, 'x' * 1000000] %}",
+        "{% set s = 'x' * 1000000 %}{% macro m() %}{{ s }}{% endmacro %}",
+    ] {
+        all_refused(&[(&format!("{start}{}", endless(&format!("{keep}{earn}"))), "320 MiB")]);
+    }
+    let in_a_row = (0..150).map(|n| format!("{{% set s{n} = 'x' * 10000000 %}}{{{{ 'x' * 400000 }}}}"));
+    all_refused(&[(&in_a_row.collect::<String>(), "320 MiB")]);
+}
+
+#[test]
+fn what_a_loop_lets_go_of_is_not_held() {
+    let turn = "{% set s = 'x' * 1000000 %}{% set n.count = n.count + 1 %}\n  k{{ i }}: {{ 'x' * 40000 }}";
+    let template =
+        format!("{{% set n = namespace(count=0) %}}{CONFIG_MAP}data:{{% for i in range(500) %}}{turn}{{% endfor %}}");
+    capped(&package(&template), "render app --no-check").ok().stdout_has("k499");
+}
+
+#[test]
+fn a_long_key_is_paid_for_each_time() {
+    let spent = "{% for _ in range(200) %}{% set s = 'x' * 1000000 %}{% endfor %}";
+    let given = "{% set k = 'é' * 1000000 %}{% set m = {k: 1, 'b': 2} %}{% set l = [{'a': 1, 'b': 2}] * 100 %}";
+    let literal = format!("m['{}']", "x".repeat(1_000_000));
+    for expression in [
+        "m[k]",
+        "m[k if i else k]",
+        &literal,
+        "k in m",
+        "k not in m",
+        "k is in m",
+        "1 is eq m[k]",
+        "{k: 1}",
+        "m.get(k)",
+        "m | attr(k)",
+        "dict(m)",
+        "dict(**m)",
+        "namespace(m)",
+        "l | map(attribute=k, default=1) | list",
+        "k[-1]",
+        "k[999999]",
+        "k[-2:]",
+        "k is lower",
+        "loop.changed(k)",
+    ] {
+        all_refused(&[(&format!("{spent}{given}{}", endless(&format!("{{% set _ = {expression} %}}"))), STEPS)]);
+    }
+    all_refused(&[(&format!("a: {{{{ values.{} }}}}", "x".repeat(2000)), "1024 bytes")]);
 }

@@ -82,10 +82,13 @@ impl Budget {
         self.note(bytes / BYTES_READ_PER_STEP);
     }
 
+    pub fn spent(&self) -> usize {
+        self.steps.get().saturating_add((BUILT.get() - self.built_before) / BYTES_BUILT_PER_STEP)
+    }
+
     pub fn spend(&self, steps: usize) -> Result<()> {
         self.note(steps);
-        let building = (BUILT.get() - self.built_before) / BYTES_BUILT_PER_STEP;
-        if self.steps.get().saturating_add(building) > self.max_steps {
+        if self.spent() > self.max_steps {
             let message = format!("the chart's templates take more than {} steps", self.max_steps);
             return Err(Diagnostic::error("limit", message).help("look for a loop over a very long range"));
         }

@@ -118,3 +118,27 @@ fn a_generated_secret_is_a_marker() {
     assert!(diagnostics.is_empty(), "{diagnostics:?}");
     assert_eq!(generated::keys(&objects[0]).collect::<Vec<_>>(), [(&"a".into(), 8)]);
 }
+
+#[test]
+fn paying_for_lookups_changes_no_result() {
+    let given = "{% set k = 'app' %}{% set i = 1 %}{% set l = range(40) | list %}{% set m = {k: [k, {k ~ 's': 7}]} %}";
+    for (expression, expected) in [
+        ("values.labels[k]", "web"),
+        ("m[k][i][k~'s']", "7"),
+        ("m[m[k][0]][0][i:]", "pp"),
+        ("[l[-1], l[i + 1], l[-2:], l[::-1][i], (l)[l[i]]]", "[39, 2, [38, 39], 38, 1]"),
+        (
+            "[1 is eq l[i], 1 is not eq l[i], 1 is in [1], 1 is in l[i:], 1 is eq(l[i])]",
+            "[true, false, true, true, true]",
+        ),
+        ("[k in m, k not in m, not k in [k], 'a' 'b'[i], [3, 4][i] if [i] else [5][i]]", "[true, false, false, b, 4]"),
+        ("[dict(m, b=1) | length, dict(**m) | length, namespace(m).app[0], m.get(k)[0]]", "[2, 1, app, app]"),
+        ("l | select('in', [1, 2]) | select('>', 1) | list", "[2]"),
+        ("m[k ~ 'x'] | default(0)", "0"),
+    ] {
+        assert_renders(&[(&format!("{given}a: {{{{ {expression} }}}}"), "", &format!("a: {expected}"))]);
+    }
+    let changes = "a: x{% for n in l if n > 35 %}{{ n if loop.changed(n // 2) }}{% endfor %}";
+    assert_renders(&[(&format!("{given}{changes}"), "", "a: x3638")]);
+    assert_reports(&[(&format!("{given}a: {{{{ m[i] }}}}"), "", "undefined-name … this key or item")]);
+}

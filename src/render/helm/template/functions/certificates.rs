@@ -60,9 +60,8 @@ fn pair(certificate: Str, key: Str) -> Value {
 }
 
 fn new_key(call: &Call, steps: usize, make: fn() -> Option<String>) -> Result<String> {
-    call.spend(steps)?;
     let kind = if call.function.name == "genPrivateKey" { call.bytes(0) } else { b"certificate" };
-    random::remembered(call, kind, &|| make().ok_or_else(|| call.error("cannot generate a key")))
+    random::remembered(call, steps, kind, &|| make().ok_or_else(|| call.error("cannot generate a key")))
 }
 
 fn bad_key(call: &Call) -> Diagnostic {
@@ -84,7 +83,7 @@ fn issue(call: &Call, role: Role, key: Option<&str>) -> Result<Value> {
         None => new_key(call, KEY_STEPS, || keys::rsa(2048))?,
     };
     let arguments = super::List::from_iter(call.arguments.iter().cloned().chain([key.as_str().into()])).into();
-    let certificate = random::remembered(call, format::plain(call.whole(&arguments)?).bytes(), &|| {
+    let certificate = random::remembered(call, 0, format::plain(call.whole(&arguments)?).bytes(), &|| {
         let signer = keys::signer(&key).ok_or_else(|| bad_key(call))?;
         let signed = if role == Role::Signed {
             let part = |name| call.stringify(&call.value(4).get(name).unwrap_or_default());

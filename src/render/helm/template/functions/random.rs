@@ -71,8 +71,14 @@ pub fn generator(call: &Call) -> StdRng {
 }
 
 /// Something slow and random that is made from `inputs`. The host keeps it for the next render.
-pub fn remembered(call: &Call, inputs: &[u8], make: &dyn Fn() -> Result<String>) -> Result<String> {
-    call.engine.host.remember(draw(call).chain_update(inputs).finalize().into(), make)
+pub fn remembered(call: &Call, steps: usize, inputs: &[u8], make: &dyn Fn() -> Result<String>) -> Result<String> {
+    call.spend(steps)?;
+    let spared = &call.engine.spared;
+    spared.set(spared.get() + steps);
+    call.engine.host.remember(draw(call).chain_update(inputs).finalize().into(), &|| {
+        spared.set(spared.get() - steps);
+        make()
+    })
 }
 
 fn text(call: &Call, is_allowed: fn(&u8) -> bool) -> Result<Value> {
