@@ -1,12 +1,14 @@
 //! A Helm chart with its subcharts, sorted into the parts that Helm gives a meaning.
 
 mod coalesce;
+mod declared;
 mod metadata;
 mod resolve;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+pub use declared::Declared;
 pub use metadata::{Dependency, Import, Metadata};
 pub use resolve::Instance;
 

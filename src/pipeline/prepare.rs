@@ -58,7 +58,9 @@ impl Prepared {
 
     /// The objects as written, with the CRDs of `--crds` in place of the package's.
     pub fn render(&self, context: &Context, host: &dyn Host, diagnostics: &mut Diagnostics) -> Rendered {
-        self.render_values(&self.values.node, context, host, diagnostics)
+        let rendered = self.render_values(&self.values.node, context, host, diagnostics);
+        self.warn_of_near_misses(context, host, diagnostics);
+        rendered
     }
 
     /// The same, with other values in place of the user's.

@@ -3,7 +3,10 @@
 //! Resemblance only picks suspects. A value is blamed when rendering again with that one value changed makes the field
 //! follow it. Short of that proof the diagnostic stays at the template, which is never the wrong line.
 
+mod mismatch;
+mod rerender;
 mod suspect;
+mod unused;
 
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
@@ -14,35 +17,45 @@ use crate::check;
 use crate::diagnostic::{Diagnostic, Diagnostics, Path, Span, Subject};
 use crate::object::Object;
 use crate::package::Package;
-use crate::render::{self, Context, Host};
+use crate::render::{Context, Host};
 use crate::yaml::{Map, Node};
+use rerender::Rerender;
 use suspect::{Field, Link, Suspect};
 
 /// How much work tracing may take. Diagnostics past it keep their place in the template.
 const MAX_DIAGNOSTICS: usize = 200;
 const MAX_SEARCHED_VALUES: usize = 5_000_000;
-const MAX_RENDERS: usize = 100;
-const MAX_RENDERED_OBJECTS: usize = 100_000;
 
 impl Prepared {
     /// Points diagnostics about the objects that this context and host rendered at the values behind them.
     pub fn blame(&self, context: &Context, host: &dyn Host, diagnostics: &mut Diagnostics) {
         if !matches!(self.package, Package::Plain(_)) {
-            self.trace(context, host, diagnostics);
+            let rerender = Rerender::new(&self.package, context, host);
+            if let Package::Chart(chart) = &self.package {
+                mismatch::blame(chart, &self.values.node, &rerender, diagnostics);
+            }
+            self.trace(context, &rerender, diagnostics);
             drop_echoes(&self.values.node, diagnostics);
         }
     }
 
-    fn trace(&self, context: &Context, host: &dyn Host, diagnostics: &mut [Diagnostic]) {
+    /// Warns of the user's keys that a chart ignores, and that are nearly keys of its own.
+    pub(super) fn warn_of_near_misses(&self, context: &Context, host: &dyn Host, diagnostics: &mut Diagnostics) {
+        if let Package::Chart(chart) = &self.package
+            && !diagnostics.iter().any(Diagnostic::is_limit)
+        {
+            unused::warn(chart, &self.values.node, &Rerender::new(&self.package, context, host), diagnostics);
+        }
+    }
+
+    fn trace(&self, context: &Context, rerender: &Rerender<'_>, diagnostics: &mut [Diagnostic]) {
         let has_user_values = self.values.node.fields().next().is_some();
         if !diagnostics.iter().any(|found| is_worth_tracing(found) && (found.is_error() || has_user_values)) {
             return;
         }
-        let (user, context) = (&self.values.node, Context { skip_schema: true, ..context.clone() });
+        let user = &self.values.node;
         let Ok(merged) = self.package.values(user) else { return };
-        let render =
-            |values: &Node| render::render(&self.package, values, &context, host, &mut Diagnostics::new()).objects;
-        let objects = LazyCell::new(|| render(user));
+        let objects = LazyCell::new(|| rerender.objects(user).unwrap_or_default());
         let catalog = LazyCell::new(|| {
             let crds: Vec<Object> =
                 objects.iter().filter(|object| object.is_crd()).chain(&self.crds).cloned().collect();
@@ -59,15 +72,13 @@ impl Prepared {
         };
         let open = outside(&merged, diagnostics);
         if !open.is_empty() {
-            let renders = MAX_RENDERS.min(1 + MAX_RENDERED_OBJECTS / objects.len().max(1));
             let mut trial = Trial {
                 user,
                 merged: &merged,
                 defaults: &self.package.values(&Map::new().into()).unwrap_or_default(),
                 objects: &objects,
-                render: &render,
+                rerender,
                 check: &check,
-                renders,
                 verdicts: HashMap::new(),
             };
             let mut size = 0;
@@ -128,14 +139,11 @@ struct Trial<'a> {
     /// The same over the package's defaults.
     merged: &'a Node,
     defaults: &'a Node,
-    /// Renders other values of the user's, without checking them against the values schema.
-    render: &'a dyn Fn(&Node) -> Vec<Object>,
+    rerender: &'a Rerender<'a>,
     /// The offline checks of one object.
     check: &'a dyn Fn(&Object) -> Diagnostics,
     /// What the user's own values render.
     objects: &'a [Object],
-    /// How many more renders there may be.
-    renders: usize,
     /// One field often has several diagnostics.
     verdicts: HashMap<(usize, Path, Path, Link), bool>,
 }
@@ -179,10 +187,8 @@ impl Trial<'_> {
     }
 
     /// The same object, rendered from other values. `None` if those change which objects there are.
-    fn rerender(&mut self, values: &Node, index: usize) -> Option<Object> {
-        self.renders = self.renders.checked_sub(1)?;
-        let objects = (self.render)(values);
-        Some(objects).filter(|objects| objects.len() == self.objects.len())?.into_iter().nth(index)
+    fn rerender(&self, values: &Node, index: usize) -> Option<Object> {
+        self.rerender.objects(values).filter(|objects| objects.len() == self.objects.len())?.into_iter().nth(index)
     }
 
     fn is_followed(&mut self, suspect: &Suspect<'_>, field: &Field<'_>, index: usize) -> bool {

@@ -99,3 +99,74 @@ fn a_chart_saved_on_windows_renders_the_same() {
     }
     assert_eq!(scratch.plimsoll("render c").ok().stdout, clean);
 }
+
+const DEFAULTS: &str =
+    "replicaCount: 1\nimage: {repository: app, tag: v1}\nenv: []\nextra: {}\nlabels: {app1: a}\nunset:\n";
+
+fn with_defaults(scratch: &Scratch, directory: &str) {
+    let template = printing(&[
+        ".Values.replicaCount",
+        ".Values.image.repository",
+        ".Values.image.tag",
+        ".Values.labels",
+        ".Values.labels.app1",
+        ".Values.unset",
+        ".Values.envs",
+    ]);
+    let rest = "{{ range .Values.env }}  {{ .name }}: a\n{{ end }}{{ if .Values.extra }}{{ .Values.no.such }}{{ end }}";
+    chart(scratch, directory, "", &[("values.yaml", DEFAULTS), ("templates/a.yaml", &(template + rest))]);
+}
+
+/// The code and the place of each diagnostic that these values earn.
+fn reported(scratch: &Scratch, values: &str) -> Vec<String> {
+    let output = scratch.write("v.yaml", values).plimsoll("render c -f v.yaml").run();
+    let lines: Vec<&str> = output.stderr.lines().collect();
+    let headlines = lines.windows(2).filter(|pair| pair[0].starts_with("error[") || pair[0].starts_with("warning["));
+    let brief = |pair: &[&str]| {
+        format!("{} {}", pair[0].split(['[', ']']).nth(1).unwrap(), pair[1].rsplit(' ').next().unwrap())
+    };
+    headlines.map(brief).collect()
+}
+
+#[test]
+fn a_value_of_the_wrong_shape_is_reported_where_it_was_written() {
+    let scratch = Scratch::new();
+    with_defaults(&scratch, "c");
+    with_defaults(&scratch, "c/charts/sub");
+    assert_eq!(reported(&scratch, "image:\n  tag:v2\n"), ["template v.yaml:2:3"]);
+    refused(&scratch, "c -f v.yaml", "template", "c/templates/a.yaml:7:").stderr_has("a space after");
+    assert_eq!(reported(&scratch, "sub:\n  image: [a]\n"), ["template v.yaml:2:3"]);
+    assert_eq!(reported(&scratch, "env:\n  name: a\n"), ["template v.yaml:1:1"]);
+    // The templates take the first as it is, and never reach the third.
+    assert_eq!(reported(&scratch, "replicaCount: [1]\nimage: a\nenv: {name: a}\n"), ["template v.yaml:2:8"]);
+    // This only leads the template to a fault of its own.
+    assert!(
+        matches!(&reported(&scratch, "extra: [a]\n")[..], [only] if only.starts_with("template c/templates/a.yaml"))
+    );
+}
+
+#[test]
+fn a_key_that_is_nearly_the_charts_gets_a_warning() {
+    let scratch = Scratch::new();
+    with_defaults(&scratch, "c");
+    with_defaults(&scratch, "c/charts/sub");
+    scratch.write("c/values.schema.json", r#"{"properties": {"images": {}}}"#);
+    for (values, place, help) in [
+        ("replicacount: 3", "1:1", "`replicaCount`"),
+        ("replica_count: 3", "1:1", "`replicaCount`"),
+        ("replicaCoun: 3", "1:1", "`replicaCount`"),
+        ("unsett: 3", "1:1", "`unset`"),
+        ("image: {tga: v9}", "1:9", "`tag`"),
+        ("sub: {image: {Tag: v9}}", "1:15", "`tag`"),
+        ("image.tag: v9", "1:1", "`image: {tag: …}`"),
+        ("sub.image.tag: v9", "1:1", "`sub: {image: {tag: …}}`"),
+    ] {
+        assert_eq!(reported(&scratch, values), [format!("unused-value v.yaml:{place}")]);
+        scratch.plimsoll("render c -f v.yaml").ok().stderr_has(help);
+    }
+    scratch.plimsoll("render c --set replicacount=3 --strict").exits(2).stderr_has("error[unused-value]");
+    for values in ["colour: red", "envs: 1", "images: 1", "labels: {app2: b}", "image.digest: a", "replicacount: null"]
+    {
+        assert_eq!(reported(&scratch, values), [""; 0], "{values}");
+    }
+}

@@ -1,0 +1,143 @@
+//! Moves the failure of a chart's template to the value that the user gave in the wrong shape.
+//!
+//! A suspect is a map where the default is none, or the reverse. It is blamed for a failure that shows with it, and
+//! not with a value of the default's shape in its place.
+
+use std::ops::Range;
+
+use super::rerender::Rerender;
+use crate::diagnostic::{Diagnostic, Diagnostics, Path, Span};
+use crate::package::chart::{Chart, Declared};
+use crate::yaml::{Node, Value};
+
+const MAX_SUSPECTS: usize = 16;
+
+struct Suspect<'a> {
+    path: Path,
+    given: &'a Node,
+    default: &'a Node,
+}
+
+/// What tells one failure from another, across renders.
+#[derive(PartialEq)]
+struct Failure {
+    place: Option<(String, Range<usize>)>,
+    message: String,
+}
+
+impl Failure {
+    fn of(error: &Diagnostic) -> Self {
+        let place = error.span.as_ref().map(Span::written).map(|span| (span.source().name().to_owned(), span.range()));
+        Self { place, message: error.message.clone() }
+    }
+
+    fn all(found: &Diagnostics) -> Vec<Self> {
+        found.iter().filter(|found| found.is_error()).map(Self::of).collect()
+    }
+}
+
+pub fn blame(chart: &Chart, user: &Node, rerender: &Rerender<'_>, diagnostics: &mut Diagnostics) -> Option<()> {
+    let is_failure = |found: &Diagnostic| matches!(found.code, "template" | "yaml-syntax");
+    if !diagnostics.iter().any(is_failure) {
+        return None;
+    }
+    let mut suspects = Vec::new();
+    find(user, &Declared::of(chart), &Path::root(), &mut suspects);
+    suspects.truncate(MAX_SUSPECTS);
+    let failures_with = |kept: Option<&Path>| {
+        let mut values = user.clone();
+        for suspect in suspects.iter().filter(|suspect| Some(&suspect.path) != kept) {
+            suspect.repair(&mut values);
+        }
+        rerender.run(&values).map(|(_, found)| Failure::all(&found))
+    };
+    suspects.first()?;
+    let (original, remaining) = (Failure::all(diagnostics), failures_with(None)?);
+    // A template stops at its first failure, so a new one may only be hiding the old.
+    let is_clean = remaining.iter().all(|failure| original.contains(failure));
+    for suspect in &suspects {
+        let (own, span) = (failures_with(Some(&suspect.path))?, user.locate(&suspect.path)?);
+        let mut is_first = true;
+        diagnostics.retain_mut(|error| {
+            let is_sure = is_clean || (error.code == "template" && is_set(suspect.default));
+            if !is_failure(error) || !is_sure {
+                return true;
+            }
+            let failure = Failure::of(error);
+            if !own.contains(&failure) || remaining.contains(&failure) {
+                return true;
+            }
+            suspect.accuse(error, span);
+            // One value that breaks several templates is one mistake.
+            std::mem::take(&mut is_first)
+        });
+    }
+    Some(())
+}
+
+fn find<'a>(user: &'a Node, declared: &Declared<'a>, path: &Path, suspects: &mut Vec<Suspect<'a>>) {
+    for (key, given) in user.fields().filter(|(_, given)| !given.is_null()) {
+        let Some(declared) = declared.get(key) else { continue };
+        match declared.value() {
+            Some(default) if default.as_map().is_some() != given.as_map().is_some() => {
+                suspects.push(Suspect { path: path.join(key), given, default });
+            }
+            _ => find(given, &declared, &path.join(key), suspects),
+        }
+    }
+}
+
+/// Whether `if` would take it as true.
+fn is_set(node: &Node) -> bool {
+    match &node.value {
+        Value::Map(map) => !map.is_empty(),
+        Value::List(items) => !items.is_empty(),
+        Value::String(text) => !text.is_empty(),
+        Value::Bool(value) => *value,
+        _ => node.as_f64().is_some_and(|number| number != 0.0),
+    }
+}
+
+impl Suspect<'_> {
+    /// An empty default would turn off the part of the template that fails, which proves nothing.
+    fn repair(&self, values: &mut Node) -> Option<()> {
+        *values.at_mut(&self.path)? = match &self.default.value {
+            _ if is_set(self.default) => self.default.clone(),
+            Value::Map(_) => Node::map([("a", "a")]),
+            Value::List(_) => vec![self.given.clone()].into(),
+            Value::String(_) => "a".into(),
+            Value::Bool(_) => true.into(),
+            _ => 1_i64.into(),
+        };
+        Some(())
+    }
+
+    fn accuse(&self, error: &mut Diagnostic, span: &Span) {
+        let (given, wanted) = (described(self.given), described(self.default));
+        let reason =
+            std::mem::replace(&mut error.message, format!("{} is {given}, where the chart has {wanted}", self.path));
+        if let Some(template) = error.span.replace(span.clone()) {
+            error.related.insert(0, (template.written(), reason));
+        }
+        error.label = Some(format!("expected {wanted}"));
+        let lacks_a_space = self
+            .given
+            .as_str()
+            .is_some_and(|text| text.split_once(':').is_some_and(|(key, _)| self.default.get(key).is_some()));
+        error.help = Some(match &self.default.value {
+            _ if lacks_a_space => "put a space after the colon".into(),
+            Value::List(_) => "start each item with `- `".into(),
+            _ => "`plimsoll values PACKAGE` shows the defaults".into(),
+        });
+    }
+}
+
+fn described(node: &Node) -> &'static str {
+    match node.value {
+        Value::Map(_) => "a map",
+        Value::List(_) => "a list",
+        Value::String(_) => "text",
+        Value::Bool(_) => "a boolean",
+        _ => "a number",
+    }
+}

@@ -1,0 +1,89 @@
+//! Renders a package with other values, for as long as that stays cheap.
+
+use std::cell::Cell;
+
+use crate::diagnostic::Diagnostics;
+use crate::object::Object;
+use crate::package::Package;
+use crate::render::{self, Context, Host, Rendered};
+use crate::yaml::Node;
+
+const MAX_RENDERS: u64 = 100;
+/// No render starts once the earlier ones have taken this many steps.
+const MAX_STEPS: u64 = 30_000_000;
+const STEPS_PER_OBJECT: u64 = 300;
+
+pub struct Rerender<'a> {
+    package: &'a Package,
+    context: Context,
+    host: &'a dyn Host,
+    renders: Cell<u64>,
+    steps: Cell<u64>,
+}
+
+impl<'a> Rerender<'a> {
+    pub fn new(package: &'a Package, context: &Context, host: &'a dyn Host) -> Self {
+        let context = Context { skip_schema: true, ..context.clone() };
+        Self { package, context, host, renders: Cell::new(0), steps: Cell::new(0) }
+    }
+
+    /// `values` are not checked against the values schema. `None` if too much work has been done.
+    pub fn run(&self, values: &Node) -> Option<(Rendered, Diagnostics)> {
+        if self.renders.get() >= MAX_RENDERS || self.steps.get() >= MAX_STEPS {
+            return None;
+        }
+        let mut found = Diagnostics::new();
+        let rendered = render::render(self.package, values, &self.context, self.host, &mut found);
+        self.renders.update(|renders| renders + 1);
+        self.steps.update(|steps| steps + rendered.steps + rendered.objects.len() as u64 * STEPS_PER_OBJECT);
+        Some((rendered, found))
+    }
+
+    pub fn objects(&self, values: &Node) -> Option<Vec<Object>> {
+        self.run(values).map(|(rendered, _)| rendered.objects)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::package::Files;
+    use crate::render::{Capabilities, World};
+    use crate::yaml::Map;
+
+    fn renders_allowed(path: &str, template: &str) -> usize {
+        let manifest = match path.ends_with(".j2") {
+            true => ("package.yaml", "{apiVersion: plimsoll/v1, name: a, version: 1.0.0}"),
+            false => ("Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}"),
+        };
+        let files = Files::of(&[manifest, (path, template)]);
+        let package = Package::from_files(files, &mut Default::default(), &mut Diagnostics::new()).unwrap();
+        let context = Context {
+            release: "r".into(),
+            namespace: "n".into(),
+            capabilities: Capabilities::default(),
+            is_upgrade: false,
+            revision: 1,
+            skip_schema: false,
+        };
+        let host = World::offline();
+        let rerender = Rerender::new(&package, &context, &host);
+        std::iter::from_fn(|| rerender.run(&Map::new().into())).count()
+    }
+
+    #[test]
+    fn costly_templates_are_rendered_fewer_times() {
+        assert_eq!(renders_allowed("templates/a.yaml", "{{ $_ := 1 }}"), 100);
+        assert!(
+            renders_allowed("templates/a.yaml", "{{ range 400 }}{{ $_ := repeat 1000 (repeat 1000 \"x\") }}{{ end }}")
+                <= 3
+        );
+        let jinja = "{% for _ in range(200) %}{% set s = 'x' * 1000000 %}{% endfor %}";
+        assert_eq!(renders_allowed("templates/a.yaml.j2", jinja), 10);
+    }
+
+    #[test]
+    fn a_remembered_hash_costs_nothing() {
+        assert_eq!(renders_allowed("templates/a.yaml", "{{ $_ := bcrypt \"a\" }}"), 100);
+    }
+}
