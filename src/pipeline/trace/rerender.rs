@@ -11,7 +11,7 @@ use crate::yaml::Node;
 const MAX_RENDERS: u64 = 100;
 /// No render starts once the earlier ones have taken this many steps.
 const MAX_STEPS: u64 = 30_000_000;
-const STEPS_PER_OBJECT: u64 = 300;
+const STEPS_PER_OBJECT: u64 = 100;
 
 pub struct Rerender<'a> {
     package: &'a Package,
