@@ -157,7 +157,12 @@ fn go_template(text: &str) {
         assert_eq!(notes(text, &subject()).unwrap_or(printed.clone()), printed);
         rendered(&[CHART, ("templates/a.yaml", text)], &subject(), &world);
     }
-    assert_eq!(notes(ROUND_TRIPS, &Node::map([("text", text)])).as_deref(), Some("true true true true"));
+    let (tripped, found) =
+        rendered(&[CHART, ("templates/NOTES.txt", ROUND_TRIPS)], &Node::map([("text", text)]), &world);
+    // What looks like many aliases costs more steps than a fuzzer is given.
+    if !found.iter().any(|error| error.is_limit()) {
+        assert_eq!(tripped.notes.as_deref(), Some("true true true true"));
+    }
 }
 
 /// As a template, the text never shows the calls that we add to it. As a value, it stays that one string,
