@@ -23,10 +23,14 @@ mod schema;
 mod values;
 mod yaml;
 
+use std::ffi::c_long;
 use std::process::ExitCode;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Larger blocks come straight from the system. In an arena they leave gaps, which count against `ulimit -v`.
+const LARGEST_ARENA_BLOCK_KIB: c_long = 16 << 10;
 
 /// Parsers and templates recurse, within limits that this much stack covers.
 const STACK_BYTES: usize = 128 << 20;
@@ -41,6 +45,7 @@ fn choose_cryptography() {
 }
 
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_max_object_size, LARGEST_ARENA_BLOCK_KIB);
     choose_cryptography();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
     worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(ExitCode::from(2))

@@ -119,8 +119,10 @@ fn what_a_loop_keeps_is_not_earned_back() {
     ] {
         all_refused(&[(&format!("{start}{}", endless(&format!("{keep}{earn}"))), "320 MiB")]);
     }
-    let in_a_row = (0..150).map(|n| format!("{{% set s{n} = 'x' * 10000000 %}}{{{{ 'x' * 400000 }}}}"));
-    all_refused(&[(&in_a_row.collect::<String>(), "320 MiB")]);
+    for size in [10_000_000, 40_000_000, 50_000_000] {
+        let in_a_row = (0..150).map(|n| format!("{{% set s{n} = 'x' * {size} %}}{{{{ 'x' * {} }}}}", size / 25));
+        all_refused(&[(&in_a_row.collect::<String>(), "320 MiB")]);
+    }
 }
 
 #[test]
