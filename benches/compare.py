@@ -154,13 +154,15 @@ class Bench:
 
     def scale(self) -> None:
         works = ["install", "upgrade of every object"]
-        samples = {}
-        with self.control_plane():
-            for count in (1000, 10000):
-                output(self.kubectl, "create", "namespace", f"n{count}")
-                for work, changed in zip(works, (0, count)):
-                    samples[work, count] = self.audited(self.ours("apply", f"n{count}", count, changed))
-        pairs = [(work, samples[work, 1000], samples[work, 10000]) for work in works]
+        samples: dict[tuple[str, int], list[Sample]] = {}
+        for _ in range(self.rounds):
+            with self.control_plane():
+                for count in (1000, 10000):
+                    output(self.kubectl, "create", "namespace", f"n{count}")
+                    for work, changed in zip(works, (0, count)):
+                        sample = self.audited(self.ours("apply", f"n{count}", count, changed))
+                        samples.setdefault((work, count), []).append(sample)
+        pairs = [(work, median(samples[work, 1000]), median(samples[work, 10000])) for work in works]
         rows: list[list[object]] = [[work, small, large, f"{large.seconds / small.seconds:.1f}", large.failed] for work, small, large in pairs]
         print_table(["`apply`", "1,000 objects", "10,000 objects", "Times the time", "Failed requests"], rows)
 
@@ -168,7 +170,8 @@ class Bench:
         rows: list[list[object]] = []
         for name, package in ("Helm chart", CHART), ("Jinja package", str(ROOT / "benches" / "package")):
             command = [self.plimsoll, "render", package, "--crds", f"{CHART}/crds"]
-            small, large = (median([measure([*command, *self.values(count, 0)]) for _ in range(self.rounds)]) for count in (5000, 50000))
+            rounds = [[measure([*command, *self.values(count, 0)]) for count in (5000, 50000)] for _ in range(3 * self.rounds)]
+            small, large = (median(list(samples)) for samples in zip(*rounds))
             rows.append([name, small, large, f"{large.seconds / small.seconds:.1f}"])
         print_table(["`render`", "5,000 objects", "50,000 objects", "Times the time"], rows)
 
