@@ -58,7 +58,7 @@ fn output() {
             ("{% for _ in range(100000) %}\n--- a\n--- b\n--- c{% endfor %}", "200000 documents"),
             (&endless("\n- {{ [{'a': 1}] * 1000 }}"), "4000000 values"),
             (&endless(&"{{ i }}".repeat(10)), "2000000 expressions"),
-            (&endless("\n- a"), "4000000 pieces"),
+            (&endless(&"\n- a{# #}".repeat(10)), "4000000 pieces"),
             (
                 "{% for _ in range(100000) %}\n- [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]{% endfor %}",
                 "a document holds",
