@@ -14,8 +14,8 @@ use crate::support::{Run, Scratch, repository};
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 
-/// Ends a command that would run for ever. A debug build on a slow machine needs a fraction of it.
-const CPU_SECONDS: u32 = 120;
+/// Ends a command that would run for ever. A debug build is many times slower.
+const CPU_SECONDS: u32 = if cfg!(debug_assertions) { 120 } else { 10 };
 
 fn capped(scratch: &Scratch, line: &str) -> Run {
     let caps = format!("ulimit -v 1048576 && ulimit -t {CPU_SECONDS}");
