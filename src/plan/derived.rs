@@ -13,8 +13,8 @@ const ACCOUNT_KEYS: [&str; 2] = ["serviceAccountName", "serviceAccount"];
 /// Adds them as the server would to a new object, unless another manager has set them in `live`.
 pub fn add(payload: &mut Object, live: Option<&Object>) {
     for (parent, key, value) in derived(payload) {
-        let is_theirs = live.is_some_and(|live| FieldSet::others(live).touches(&live.node, &parent.join(key)));
-        if let Some(map) = payload.node.at_mut(&parent).filter(|map| !is_theirs && map[key].is_null()) {
+        let is_theirs = || live.is_some_and(|live| FieldSet::others(live).touches(&live.node, &parent.join(key)));
+        if let Some(map) = payload.node.at_mut(&parent).filter(|map| map[key].is_null() && !is_theirs()) {
             *map.slot(key) = value;
         }
     }

@@ -184,8 +184,8 @@ impl FieldSet {
             let child = root.step(&step)?;
             let inner =
                 if subset.is_leaf() && child.as_map().is_none() { vec![Path::root()] } else { subset.values(child) };
-            let prefixed = |path: Path| [step.clone()].into_iter().chain(path.steps().iter().cloned()).collect();
-            Some(inner.into_iter().map(prefixed).collect::<Vec<Path>>())
+            let here = Path::from_iter([step]);
+            Some(Vec::from_iter(inner.iter().map(|path| here.concat(path))))
         };
         self.children().filter_map(below).flatten().collect()
     }
