@@ -84,11 +84,22 @@ impl ControlPlane {
     /// The one that the tests of this process share: that in the directory `TEST_CONTROL_PLANE`, or a new one.
     pub fn shared() -> Arc<Self> {
         static SHARED: OnceLock<Result<Arc<ControlPlane>, String>> = OnceLock::new();
-        let open = || match env::var_os("TEST_CONTROL_PLANE") {
-            Some(dir) => Self::connect(dir.into(), None),
-            None => Self::try_start(Options::default()),
-        };
+        let open = || Self::kept_or_new("TEST_CONTROL_PLANE", Options::default());
         SHARED.get_or_init(open).clone().unwrap_or_else(|reason| panic!("{reason}"))
+    }
+
+    /// A second shared one, which runs the controller manager: that in `TEST_CONTROLLERS_PLANE`, or a new one.
+    pub fn shared_with_controllers() -> Arc<Self> {
+        static SHARED: OnceLock<Result<Arc<ControlPlane>, String>> = OnceLock::new();
+        let open = || Self::kept_or_new("TEST_CONTROLLERS_PLANE", Options { controllers: true, version: None });
+        SHARED.get_or_init(open).clone().unwrap_or_else(|reason| panic!("{reason}"))
+    }
+
+    fn kept_or_new(variable: &str, options: Options) -> Result<Arc<Self>, String> {
+        match env::var_os(variable) {
+            Some(dir) => Self::connect(dir.into(), None),
+            None => Self::try_start(options),
+        }
     }
 
     /// A private one, for a test that disturbs the whole cluster or needs another version. It takes seconds.

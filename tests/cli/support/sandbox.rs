@@ -28,6 +28,11 @@ impl Sandbox {
         Self::on(ControlPlane::shared())
     }
 
+    /// For a test that deletes something, or needs Pods made for its workloads.
+    pub fn with_controllers() -> Self {
+        Self::on(ControlPlane::shared_with_controllers())
+    }
+
     pub fn on(plane: Arc<ControlPlane>) -> Self {
         let first = rand::random_range(0..USERS);
         let claim = |name: &String| {
