@@ -11,6 +11,7 @@ mod diagnostic;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod gitops;
+mod net;
 mod object;
 mod package;
 mod parallel;
@@ -25,6 +26,7 @@ mod yaml;
 
 use std::ffi::c_long;
 use std::process::ExitCode;
+use std::sync::Arc;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -35,18 +37,10 @@ const LARGEST_ARENA_BLOCK_KIB: c_long = 16 << 10;
 /// Parsers and templates recurse, within limits that this much stack covers.
 const STACK_BYTES: usize = 128 << 20;
 
-/// For clusters and downloads alike. X25519 comes first, as in kubectl: P-384 makes each connection much slower.
-#[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds with only a C compiler")]
-fn choose_cryptography() {
-    use rustls::crypto::{CryptoProvider, ring};
-    let kx_groups = vec![ring::kx_group::X25519, ring::kx_group::SECP384R1, ring::kx_group::SECP256R1];
-    // It fails only if a provider is already set.
-    CryptoProvider { kx_groups, ..ring::default_provider() }.install_default().ok();
-}
-
 fn main() -> ExitCode {
     mimalloc::option_set(mimalloc::sys::mi_option_arena_max_object_size, LARGEST_ARENA_BLOCK_KIB);
-    choose_cryptography();
+    // It fails only if a provider is already set.
+    Arc::unwrap_or_clone(net::tls::provider()).install_default().ok();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
     worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(ExitCode::from(2))
 }
