@@ -26,8 +26,21 @@ pub fn main() -> ExitCode {
     };
     let ui = Ui::new(if no_color { clap::ColorChoice::Never } else { color });
     let mut session = Session::new(&ui, connection);
-    let outcome = run(command, &mut session);
+    let outcome = heed_helm_variables(&command, &mut session).and_then(|()| run(command, &mut session));
     session.finish(outcome).into()
+}
+
+fn heed_helm_variables(command: &Command, session: &mut Session<'_>) -> Result<()> {
+    let is_online = match command {
+        Command::Render(_) => false,
+        Command::Diff(args) => args.against.is_none(),
+        Command::Apply(_) | Command::Rollback(_) | Command::Delete(_) => true,
+        Command::List(_) | Command::Status(_) | Command::History(_) => true,
+        _ => return Ok(()),
+    };
+    let warnings = args::helm_variables::apply(&mut session.connection, is_online)?;
+    session.warn_at_once(&warnings);
+    Ok(())
 }
 
 fn run(command: Command, session: &mut Session<'_>) -> Result<Exit> {

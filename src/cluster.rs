@@ -3,10 +3,11 @@
 mod api;
 mod client;
 mod config;
+mod credentials;
 mod discovery;
 mod error;
+mod kubeconfig;
 mod pace;
-mod tls;
 mod transport;
 mod watch;
 
@@ -15,6 +16,8 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use secrecy::SecretString;
 
 pub use api::{Api, FIELD_MANAGER, Page, Patch, Preconditions};
 pub use discovery::Resource;
@@ -31,6 +34,12 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct Options {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    /// This and the next four replace what the kubeconfig says.
+    pub server: Option<String>,
+    pub token: Option<SecretString>,
+    pub ca_file: Option<PathBuf>,
+    pub tls_server_name: Option<String>,
+    pub insecure_skip_tls_verify: bool,
     /// `--as`.
     pub user: Option<String>,
     /// `--as-group`.
@@ -54,9 +63,11 @@ pub struct Cluster {
 }
 
 struct Shared {
-    client: kube::Client,
+    client: client::Client,
+    credentials: credentials::Credentials,
     runtime: transport::Runtime,
-    server: String,
+    namespace: String,
+    pod_namespace: Option<String>,
     concurrency: NonZeroUsize,
     /// Until the server has answered once, a failure to connect is more likely a wrong address than a restart.
     has_answered: AtomicBool,
@@ -67,12 +78,13 @@ struct Shared {
 impl Cluster {
     /// Reads the kubeconfig and runs its credential plugin, if any. It sends no request.
     pub fn connect(options: &Options) -> Result<Self, Diagnostic> {
-        let runtime = transport::Runtime::start()?;
-        let (client, server) = runtime.block_on(config::client(options))?;
+        let config::Config { endpoint, credentials, namespace, pod_namespace } = config::Config::load(options)?;
         let shared = Shared {
-            client,
-            runtime,
-            server,
+            client: client::Client::new(endpoint)?,
+            credentials,
+            runtime: transport::Runtime::start()?,
+            namespace,
+            pod_namespace,
             concurrency: options.concurrency,
             has_answered: AtomicBool::new(false),
             discovery: discovery::Cache::default(),
@@ -83,12 +95,17 @@ impl Cluster {
 
     /// The server's URL.
     pub fn server(&self) -> &str {
-        &self.shared.server
+        self.shared.client.server()
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod that we run in.
     pub fn default_namespace(&self) -> &str {
-        self.shared.client.default_namespace()
+        &self.shared.namespace
+    }
+
+    /// What kubectl and Helm would take instead, since we run in a Pod and the context names no namespace.
+    pub fn pod_namespace(&self) -> Option<&str> {
+        self.shared.pod_namespace.as_deref()
     }
 
     pub fn timeout(&self) -> Duration {
@@ -110,9 +127,9 @@ impl Cluster {
         Api::new(self, resource, namespace)
     }
 
-    /// The server's warnings since the last call, each once.
+    /// The warnings of the server, and about the credentials, since the last call, each once.
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
-        locked(&self.shared.warnings).take()
+        [self.shared.credentials.take_warnings(), locked(&self.shared.warnings).take()].concat()
     }
 }
 

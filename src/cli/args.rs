@@ -2,6 +2,7 @@
 
 mod groups;
 pub mod helm;
+pub mod helm_variables;
 
 use std::path::PathBuf;
 

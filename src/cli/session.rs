@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use serde_json::{Map, Value};
 
-use super::args::Connection;
+use super::args::{Connection, helm_variables};
 use super::report::Report;
 use super::ui::Ui;
 use crate::cluster::Cluster;
@@ -63,8 +63,30 @@ impl<'a> Session<'a> {
     /// The cluster, and the namespace to work in.
     pub fn connect(&self) -> Result<(Cluster, String)> {
         let cluster = Cluster::connect(&self.connection.options())?;
-        let namespace = self.connection.namespace.clone().unwrap_or_else(|| cluster.default_namespace().into());
+        self.warn_at_once(&cluster.take_warnings());
+        let namespace = self.connection.namespace.clone().unwrap_or_else(|| self.default_namespace(&cluster).into());
         Ok((cluster, namespace))
+    }
+
+    /// Like Helm's variables, the namespace of the Pod that we run in counts only for Helm's commands.
+    fn default_namespace<'c>(&self, cluster: &'c Cluster) -> &'c str {
+        let Some(of_pod) = cluster.pod_namespace() else { return cluster.default_namespace() };
+        let (chosen, message) = match cluster.default_namespace() {
+            _ if helm_variables::is_helm_command() => {
+                (of_pod, format!("using this Pod's namespace {of_pod}, as Helm does"))
+            }
+            own => (own, format!("using the namespace {own}, where kubectl would use this Pod's, {of_pod}")),
+        };
+        self.warn_at_once(&[Diagnostic::warning("kubeconfig", message).help("pass --namespace")]);
+        chosen
+    }
+
+    /// For what concerns the connection, not the package: it goes to standard error before anything is done, whatever
+    /// the format, and `--strict` does not count it.
+    pub fn warn_at_once(&self, warnings: &[Diagnostic]) {
+        for warning in warnings {
+            self.ui.say(&(self.report.text(std::slice::from_ref(warning), self.ui.stderr) + "\n"));
+        }
     }
 
     /// For `--strict`.

@@ -1,23 +1,22 @@
 //! The verbs: get, list, apply, patch, create, replace and delete.
 
+mod list;
+
 use std::fmt::Write;
-use std::ops::ControlFlow;
 
 use http::Method;
-use serde::Deserialize;
 use serde_json::json;
-use serde_json::value::RawValue;
+
+pub use list::Page;
 
 use super::transport::{Effect, JSON, Request};
-use super::{Cluster, Error, Resource, Result, Watch};
+use super::{Cluster, Resource, Result, Watch};
 use crate::object::{Object, ObjectId};
 use crate::yaml::{self, Node};
 
 pub const FIELD_MANAGER: &str = "plimsoll";
 
 const PAGE_SIZE: usize = 500;
-/// This many fit in a page, however large they are.
-const FEW: usize = 15;
 const METADATA: &str = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1,application/json";
 const METADATA_LIST: &str = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
 
@@ -52,28 +51,6 @@ pub struct Api<'a> {
     dry_run: bool,
     force: bool,
     quiet: bool,
-}
-
-/// One answer to a list.
-#[derive(Deserialize)]
-pub struct Page {
-    #[serde(default)]
-    metadata: Node,
-    /// Parsed one at a time, since a tree is ten times the size of its text.
-    #[serde(default)]
-    items: Option<Vec<Box<RawValue>>>,
-}
-
-impl Page {
-    /// For [`Api::object`].
-    pub fn items(&self) -> &[Box<RawValue>] {
-        self.items.as_deref().unwrap_or_default()
-    }
-
-    /// What asks for the next page, unless this is the last.
-    pub fn continuation(&self) -> Option<&str> {
-        self.metadata["continue"].as_str().filter(|token| !token.is_empty())
-    }
 }
 
 impl<'a> Api<'a> {
@@ -137,50 +114,6 @@ impl<'a> Api<'a> {
             Err(error) if error.is_not_found() => Ok(None),
             answer => Ok(Some(self.resource.typed(answer?))),
         }
-    }
-
-    /// The first page of a list, or the one that a [`Page::continuation`] asks for.
-    pub fn page(&self, continuation: Option<&str>) -> Result<Page> {
-        let url = self.selection(&[("limit", Some(&self.page_size.to_string())), ("continue", continuation)]);
-        let body = self.cluster.fetch(&Request { accept: self.accept(METADATA_LIST), ..Request::get(url) })?;
-        serde_json::from_slice(&body).map_err(|error| self.cluster.garbled(&error))
-    }
-
-    /// Parses an item of a page.
-    pub fn object(&self, item: &RawValue) -> Result<Object> {
-        Ok(self.resource.typed(self.cluster.parse(item.get().as_bytes())?))
-    }
-
-    /// Visits the objects, holding one page at a time, and returns the list's `resourceVersion`.
-    pub fn scan(&self, mut visit: impl FnMut(Object) -> ControlFlow<()>) -> Result<String> {
-        let mut api = *self;
-        let mut fetch = |continuation: Option<&str>| loop {
-            match api.page(continuation) {
-                Err(Error::TooLarge { .. }) if api.page_size > FEW => api.page_size = FEW,
-                page => return page,
-            }
-        };
-        let mut page = fetch(None)?;
-        'pages: loop {
-            for item in page.items() {
-                if visit(self.object(item)?).is_break() {
-                    break 'pages;
-                }
-            }
-            let Some(continuation) = page.continuation() else { break };
-            page = fetch(Some(continuation))?;
-        }
-        Ok(page.metadata["resourceVersion"].as_str().unwrap_or_default().into())
-    }
-
-    /// All the objects at once. Use [`Self::scan`] where there may be many.
-    pub fn list(&self) -> Result<Vec<Object>> {
-        let mut objects = Vec::new();
-        self.scan(|object| {
-            objects.push(object);
-            ControlFlow::Continue(())
-        })?;
-        Ok(objects)
     }
 
     /// Returns once the server has accepted the watch. With no version, it starts with an event for each object.

@@ -1,111 +1,240 @@
-//! Finds the server and the credentials where kubectl finds them.
+//! Chooses the server, the user and the namespace from the kubeconfig, the flags and the Pod that we run in.
 
-use std::net::IpAddr;
-use std::path::PathBuf;
+use std::env;
+use std::path::Path;
 
-use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use kube::{Client, Config};
+use http::{HeaderMap, HeaderName, HeaderValue};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use secrecy::ExposeSecret;
+use url::Url;
 
-use super::error::root_cause;
-use super::{Options, client};
+use super::Options;
+use super::credentials::{self, Credentials};
+use super::kubeconfig::{Kubeconfig, Section, invalid};
 use crate::diagnostic::{Diagnostic, Result, did_you_mean};
+use crate::net::proxy;
+use crate::net::tls::{Authorities, Trust};
 
-/// A client, and the URL of its server.
-pub(super) async fn client(options: &Options) -> Result<(Client, String)> {
-    let mut config = match read_kubeconfig(options)? {
-        Some(kubeconfig) => select_context(kubeconfig, options.context.as_deref()).await?,
-        None => in_cluster()?,
-    };
-    // On loopback, compressing a list takes the server longer than sending it.
-    config.disable_compression |= is_loopback(&config.cluster_url);
-    if options.user.is_some() || !options.groups.is_empty() {
-        config.auth_info.impersonate = options.user.clone().or(config.auth_info.impersonate.take());
-        config.auth_info.impersonate_groups = Some(options.groups.clone());
-    }
-    let server = config.cluster_url.to_string().trim_end_matches('/').to_owned();
-    let client = client::build(config).map_err(|error| {
-        Diagnostic::error("kubeconfig", format!("cannot load the credentials for {server}: {}", root_cause(&*error)))
-    })?;
-    Ok((client, server))
+const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+const AUTHORITY: &str = "certificate-authority";
+const AUTHORITY_DATA: &str = "certificate-authority-data";
+const INSECURE: &str = "insecure-skip-tls-verify";
+const ESCAPED_IN_HEADER_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_');
+
+pub(super) struct Config {
+    pub endpoint: Endpoint,
+    pub credentials: Credentials,
+    pub namespace: String,
+    /// What kubectl and Helm take in a Pod, where that is not `namespace`.
+    pub pod_namespace: Option<String>,
 }
 
-/// `None` if no file names a cluster. As in kubectl, only a file given by flag has to exist.
-fn read_kubeconfig(options: &Options) -> Result<Option<Kubeconfig>> {
-    let listed = std::env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty());
-    let paths: Vec<PathBuf> = match (&options.kubeconfig, listed) {
-        (Some(path), _) => vec![path.clone()],
-        (None, Some(paths)) => std::env::split_paths(&paths).filter(|path| path.exists()).collect(),
-        (None, None) => {
-            std::env::home_dir().map(|home| home.join(".kube/config")).into_iter().filter(|p| p.exists()).collect()
+/// Where requests go, and how.
+pub(super) struct Endpoint {
+    /// Its path, if it has one, comes before that of each request.
+    pub server: Url,
+    pub proxy: Option<Url>,
+    pub trust: Trust,
+    /// What the certificate must name, in place of the address.
+    pub server_name: Option<String>,
+    pub compression: bool,
+    pub impersonation: HeaderMap,
+}
+
+impl Config {
+    pub(super) fn load(options: &Options) -> Result<Self> {
+        let kubeconfig = Kubeconfig::load(options.kubeconfig.as_deref())?;
+        let context = select_context(&kubeconfig, options)?;
+        let user_name = context.text("user")?.unwrap_or_default();
+        let mut user = kubeconfig.users.get(user_name).cloned().unwrap_or_default();
+        let mut cluster = kubeconfig.clusters.get(context.text("cluster")?.unwrap_or_default()).cloned();
+        let (pod, mut namespace) = (Pod::detect(), context.text("namespace")?.map(String::from));
+        let pod_namespace = pod.as_ref().filter(|_| namespace.is_none()).and_then(Pod::namespace);
+
+        if cluster.is_none() && options.server.is_none() {
+            // A misspelt cluster must not lead to the Pod's own.
+            let Some(pod) = pod.filter(|_| !context.has("cluster")) else {
+                return Err(no_cluster(&kubeconfig, &context));
+            };
+            (cluster, user) = (Some(pod.cluster()), Pod::user());
+            namespace = namespace.or_else(Pod::account_namespace);
         }
-    };
-    let mut merged = Kubeconfig::default();
-    for path in &paths {
-        let mut next = Kubeconfig::read_from(path).map_err(|error| match error {
-            KubeconfigError::ReadConfig(error, _) => Diagnostic::io("read", path, &error),
-            // Past its first line, the parser's message quotes the file, credentials and all.
-            error => {
-                let reason = root_cause(&error);
-                invalid(format!(
-                    "{} is not a kubeconfig: {}",
-                    path.display(),
-                    reason.lines().next().unwrap_or_default()
-                ))
-            }
-        })?;
-        next.current_context.take_if(|name| name.is_empty());
-        merged = merged.merge(next).map_err(|error| invalid(format!("{}: {error}", path.display())))?;
+        let mut cluster = cluster.unwrap_or_default();
+        apply_overrides(options, &mut cluster, &mut user);
+
+        let endpoint = Endpoint::new(&cluster, &user)?;
+        // No secret crosses a network in the clear.
+        let is_private = endpoint.server.scheme() == "https" || endpoint.is_local();
+        let credentials = Credentials::new(user_name, if is_private { user } else { Section::default() }, &cluster)?;
+        let namespace = namespace.unwrap_or_else(|| "default".into());
+        Ok(Self { endpoint, credentials, pod_namespace: pod_namespace.filter(|it| *it != namespace), namespace })
     }
-    Ok((!merged.clusters.is_empty() || options.context.is_some()).then_some(merged))
 }
 
-async fn select_context(mut kubeconfig: Kubeconfig, requested: Option<&str>) -> Result<Config> {
-    let names = || kubeconfig.contexts.iter().map(|context| context.name.as_str());
-    let choices = || format!("pass --context; the kubeconfig has: {}", names().collect::<Vec<_>>().join(", "));
-    let Some(name) = requested.or(kubeconfig.current_context.as_deref()).map(str::to_owned) else {
-        return Err(invalid("the kubeconfig has no current context").help(choices()));
+/// An empty one if none is asked for and none is current.
+fn select_context(kubeconfig: &Kubeconfig, options: &Options) -> Result<Section> {
+    let Some(name) = options.context.as_ref().or(kubeconfig.current_context.as_ref()) else {
+        return Ok(Section::default());
     };
-    let Some(context) = kubeconfig.contexts.iter().find(|context| context.name == name) else {
-        let help = did_you_mean(&name, names()).unwrap_or_else(choices);
-        return Err(invalid(format!("the kubeconfig has no context `{name}`")).help(help));
-    };
+    kubeconfig.contexts.get(name).cloned().ok_or_else(|| {
+        let help = did_you_mean(name, kubeconfig.contexts.keys().map(String::as_str));
+        invalid(format!("the kubeconfig has no context `{name}`")).help(help.unwrap_or_else(|| choices(kubeconfig)))
+    })
+}
 
-    let cluster_name = context.context.as_ref().map(|context| context.cluster.clone()).unwrap_or_default();
-    let cluster = kubeconfig.clusters.iter_mut().find(|cluster| cluster.name == cluster_name);
-    let mut names_a_proxy = false;
-    if let Some(cluster) = cluster.and_then(|named| named.cluster.as_mut()) {
-        names_a_proxy = cluster.proxy_url.as_ref().is_some_and(|url| !url.is_empty());
-        if let Some(server) = cluster.server.as_mut().filter(|server| !server.contains("://")) {
-            server.insert_str(0, "https://");
+fn no_cluster(kubeconfig: &Kubeconfig, context: &Section) -> Diagnostic {
+    match context.node["cluster"].as_str().filter(|name| !name.is_empty()) {
+        Some(name) => context
+            .error("cluster", format!("the kubeconfig has no cluster `{name}`"))
+            .maybe_help(did_you_mean(name, kubeconfig.clusters.keys().map(String::as_str))),
+        None if !context.node.is_null() => context.error("cluster", "the context names no cluster"),
+        None if kubeconfig.contexts.is_empty() => invalid("no cluster is configured").help(choices(kubeconfig)),
+        None => invalid("the kubeconfig has no current context").help(choices(kubeconfig)),
+    }
+}
+
+fn choices(kubeconfig: &Kubeconfig) -> String {
+    match Vec::from_iter(kubeconfig.contexts.keys().map(String::as_str)).join(", ") {
+        names if names.is_empty() => "set KUBECONFIG or pass --kubeconfig".into(),
+        names => format!("pass --context; the kubeconfig has: {names}"),
+    }
+}
+
+fn apply_overrides(options: &Options, cluster: &mut Section, user: &mut Section) {
+    if let Some(server) = &options.server {
+        cluster.set("server", server.as_str());
+    }
+    if options.server.is_some() || options.tls_server_name.is_some() {
+        cluster.set("tls-server-name", options.tls_server_name.as_deref().unwrap_or_default());
+    }
+    if options.ca_file.is_some() || options.insecure_skip_tls_verify {
+        let file = options.ca_file.as_ref().and_then(|file| std::path::absolute(file).ok()).unwrap_or_default();
+        cluster.set(AUTHORITY, &*file.to_string_lossy());
+        cluster.set(AUTHORITY_DATA, "");
+        cluster.set(INSECURE, options.insecure_skip_tls_verify);
+    }
+    if let Some(token) = &options.token {
+        user.set("token", token.expose_secret());
+        user.set("tokenFile", "");
+    }
+    if let Some(name) = &options.user {
+        user.set("as", name.as_str());
+    }
+    if !options.groups.is_empty() {
+        user.set("as-groups", serde_json::json!(options.groups));
+    }
+}
+
+impl Endpoint {
+    fn new(cluster: &Section, user: &Section) -> Result<Self> {
+        for (one, other) in [(AUTHORITY, AUTHORITY_DATA), (AUTHORITY, INSECURE), (AUTHORITY_DATA, INSECURE)] {
+            cluster.refuse_both(one, other)?;
         }
+        let trust = Trust { insecure: cluster.flag(INSECURE)?, ..trust(cluster, AUTHORITY)? };
+        let needs_tls = !trust.system || trust.insecure || credentials::are_given(user);
+        let server = match cluster.required("server")? {
+            url if url.contains("://") => url.to_owned(),
+            host => format!("{}://{host}", if needs_tls { "https" } else { "http" }),
+        };
+        let server = Url::parse(&server).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let server = server.ok_or_else(|| cluster.error("server", "expected a server such as https://host:6443"))?;
+
+        // NO_PROXY does not apply to the kubeconfig's own proxy.
+        let proxy = match cluster.text("proxy-url")? {
+            Some(url) => Some(Url::parse(url).ok()),
+            None => proxy::from_environment(&server).map(Some),
+        };
+        let is_usable = |url: &Url| url.has_host() && matches!(url.scheme(), "http" | "https" | "socks5" | "socks5h");
+        let unusable = || match cluster.has("proxy-url") {
+            true => cluster.error("proxy-url", "`proxy-url` must start with http://, https:// or socks5://"),
+            false => invalid("the proxy in HTTPS_PROXY or HTTP_PROXY must start with http://, https:// or socks5://"),
+        };
+        Ok(Self {
+            proxy: proxy.map(|url| url.filter(is_usable).ok_or_else(unusable)).transpose()?,
+            trust,
+            server_name: cluster.text("tls-server-name")?.map(String::from),
+            // On loopback, compressing a list takes the server longer than sending it.
+            compression: !cluster.flag("disable-compression")? && !proxy::is_loopback(&server),
+            impersonation: impersonation(user)?,
+            server,
+        })
     }
 
-    let selection = KubeConfigOptions { context: Some(name.clone()), ..Default::default() };
-    let mut config = Config::from_custom_kubeconfig(kubeconfig, &selection)
-        .await
-        .map_err(|error| invalid(format!("cannot use the context `{name}`: {error}")))?;
-    // Like every Go program, kubectl never sends loopback traffic to HTTPS_PROXY.
-    if !names_a_proxy && is_loopback(&config.cluster_url) {
-        config.proxy_url = None;
+    fn is_local(&self) -> bool {
+        proxy::is_loopback(&self.server) && self.proxy.is_none()
     }
-    if config.default_namespace.is_empty() {
-        config.default_namespace = "default".into();
-    }
-    Ok(config)
 }
 
-fn in_cluster() -> Result<Config> {
-    if std::env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
-        return Err(invalid("no cluster is configured").help("set KUBECONFIG or pass --kubeconfig"));
+/// The authorities at `key`, or else the system's.
+pub(super) fn trust(section: &Section, key: &str) -> Result<Trust> {
+    let inline = format!("{key}-data");
+    let given = if section.has(&inline) { &inline } else { key };
+    let unusable = || section.error(given, format!("`{given}` holds no PEM certificate"));
+    let authorities = section.pem(key)?.map(|pem| Authorities::from_pem(&pem).ok_or_else(unusable));
+    Ok(Trust::only_or_system(authorities.transpose()?))
+}
+
+fn impersonation(user: &Section) -> Result<HeaderMap> {
+    let mut fields = Vec::new();
+    for (key, header) in [("as", "user"), ("as-uid", "uid")] {
+        fields.extend(user.text(key)?.map(|value| (key, header.to_owned(), value.to_owned())));
     }
-    Config::incluster().map_err(|error| invalid(format!("cannot use the Pod's service account: {error}")))
+    fields.extend(user.texts("as-groups")?.into_iter().map(|group| ("as-groups", "group".into(), group)));
+    let extra = user.section("as-user-extra")?.unwrap_or_default();
+    for (name, _) in extra.node.fields() {
+        let header = format!("extra-{}", utf8_percent_encode(name, ESCAPED_IN_HEADER_NAMES));
+        fields.extend(extra.texts(name)?.into_iter().map(|value| ("as-user-extra", header.clone(), value)));
+    }
+    let mut headers = HeaderMap::new();
+    for (key, header, value) in fields {
+        if !user.has("as") {
+            let error = user.error(key, format!("`{key}` needs a user to act as"));
+            return Err(error.help("pass --as, or set `as` in the kubeconfig"));
+        }
+        let pair = HeaderName::try_from(format!("impersonate-{header}")).ok().zip(HeaderValue::try_from(value).ok());
+        pair.and_then(|(name, value)| headers.try_append(name, value).ok())
+            .ok_or_else(|| user.error(key, format!("`{key}` cannot be sent in a header")))?;
+    }
+    Ok(headers)
 }
 
-fn is_loopback(url: &http::Uri) -> bool {
-    let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse::<IpAddr>().is_ok_and(|address| address.is_loopback())
+/// The Pod that we run in, if it has its service account's token.
+struct Pod {
+    server: String,
 }
 
-fn invalid(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("kubeconfig", message)
+impl Pod {
+    fn detect() -> Option<Self> {
+        let (host, port) = (variable("KUBERNETES_SERVICE_HOST")?, variable("KUBERNETES_SERVICE_PORT")?);
+        let host = if host.contains(':') { format!("[{host}]") } else { host };
+        Path::new(SERVICE_ACCOUNT).join("token").is_file().then(|| Self { server: format!("https://{host}:{port}") })
+    }
+
+    fn cluster(&self) -> Section {
+        let mut cluster = Section::default();
+        cluster.set("server", self.server.as_str());
+        if Path::new(SERVICE_ACCOUNT).join("ca.crt").exists() {
+            cluster.set(AUTHORITY, format!("{SERVICE_ACCOUNT}/ca.crt"));
+        }
+        cluster
+    }
+
+    fn user() -> Section {
+        let mut user = Section::default();
+        user.set("tokenFile", format!("{SERVICE_ACCOUNT}/token"));
+        user
+    }
+
+    fn namespace(&self) -> Option<String> {
+        variable("POD_NAMESPACE").or_else(Self::account_namespace)
+    }
+
+    fn account_namespace() -> Option<String> {
+        let text = std::fs::read_to_string(Path::new(SERVICE_ACCOUNT).join("namespace")).ok()?;
+        Some(text.trim().to_owned()).filter(|name| !name.is_empty())
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -1,12 +1,11 @@
 //! What the server serves. Each group is asked about when it is first needed, and once.
 
-use std::collections::HashMap;
-use std::ops::ControlFlow;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use super::api::group_version_path;
 use super::transport::Request;
-use super::{Cluster, Error, Result, locked};
+use super::{Cluster, Result, locked};
 use crate::diagnostic::Text;
 use crate::object::{KubeVersion, Object, ObjectId, split_api_version};
 use crate::yaml::Node;
@@ -141,40 +140,54 @@ impl Cluster {
         locked(&self.shared.discovery.resources).retain(|api_version, _| split_api_version(api_version).0 != group);
     }
 
-    /// Every API version that the server lists, with its kinds. One that is down has none.
-    pub fn all_resources(&self) -> Result<Vec<(Text, Arc<[Resource]>)>> {
-        let mut api_versions = Vec::new();
+    /// Each `GROUP/VERSION` and `GROUP/VERSION/KIND` that Helm shows a chart. The kinds of subresources count too.
+    pub fn api_versions(&self) -> Result<BTreeSet<Text>> {
+        let (mut names, mut undescribed) = (BTreeSet::new(), Vec::new());
         for root in ["/api", "/apis"] {
             let index = self.fetch_json(&Request { accept: AGGREGATED, ..Request::get(root.into()) })?;
             let plain = index["groups"].items().iter().flat_map(|group| group["versions"].items());
             let plain = plain.map(|version| &version["groupVersion"]).chain(index["versions"].items());
-            api_versions.extend(plain.filter_map(Node::as_str).map(|api_version| (Text::from(api_version), None)));
-            api_versions.extend(index["items"].items().iter().flat_map(|group| self.remember_aggregated(group)));
+            undescribed.extend(plain.filter_map(Node::as_str).map(Text::from));
+            names.extend(index["items"].items().iter().flat_map(|group| self.remember_aggregated(group)));
         }
-        let describe = |(api_version, known): &(Text, Option<Arc<[Resource]>>)| match known
-            .clone()
-            .map_or_else(|| self.resources(api_version), Ok)
-        {
-            Err(error) if error.ends_the_run() => ControlFlow::Break(Err::<_, Error>(error)),
-            resources => ControlFlow::Continue(Ok((api_version.clone(), resources.unwrap_or_default()))),
-        };
-        self.each(&api_versions, describe).into_iter().collect()
+        // An old server does not say which versions are down, so such a one stays, with no kinds.
+        let described =
+            self.try_each(&undescribed, |api_version| match self.get_json(&group_version_path(api_version)) {
+                Err(error) if error.ends_the_run() => Err(error),
+                Err(_) => Ok(vec![api_version.clone()]),
+                Ok(list) => {
+                    let items = list["resources"].items();
+                    self.remember(api_version, items.iter().filter_map(|item| listed(api_version, item)));
+                    Ok(with_kinds(api_version, items.iter().map(|item| &item["kind"])))
+                }
+            })?;
+        names.extend(described.into_iter().flatten());
+        Ok(names)
     }
 
-    fn remember_aggregated(&self, group: &Node) -> Vec<(Text, Option<Arc<[Resource]>>)> {
+    /// Returns the group's part of [`Self::api_versions`], in which a version that is down has no place.
+    fn remember_aggregated(&self, group: &Node) -> Vec<Text> {
         let name = group["metadata"]["name"].as_str().unwrap_or_default();
         let describe = |version: &Node| {
             let number = version["version"].as_str().unwrap_or_default();
             let api_version = if name.is_empty() { number.into() } else { Text::from(format!("{name}/{number}")) };
-            let resources: Arc<[_]> =
-                version["resources"].items().iter().filter_map(|item| aggregated(&api_version, item)).collect();
-            if version["freshness"].as_str() != Some("Stale") {
-                locked(&self.shared.discovery.resources).insert(api_version.clone(), Ok(Arc::clone(&resources)));
-            }
-            (api_version, Some(resources))
+            let items = version["resources"].items();
+            self.remember(&api_version, items.iter().filter_map(|item| aggregated(&api_version, item)));
+            let all = items.iter().chain(items.iter().flat_map(|item| item["subresources"].items()));
+            with_kinds(&api_version, all.map(|item| &item["responseKind"]["kind"]))
         };
-        group["versions"].items().iter().map(describe).collect()
+        let is_up = |version: &&Node| version["freshness"].as_str() != Some("Stale");
+        group["versions"].items().iter().filter(is_up).flat_map(describe).collect()
     }
+
+    fn remember(&self, api_version: &str, resources: impl Iterator<Item = Resource>) {
+        locked(&self.shared.discovery.resources).insert(api_version.into(), Ok(resources.collect()));
+    }
+}
+
+fn with_kinds<'a>(api_version: &Text, kinds: impl Iterator<Item = &'a Node>) -> Vec<Text> {
+    let kinds = kinds.filter_map(Node::as_str).filter(|kind| !kind.is_empty());
+    kinds.map(|kind| Text::from(format!("{api_version}/{kind}"))).chain([api_version.clone()]).collect()
 }
 
 /// An entry of an `APIResourceList`, unless it is a subresource.

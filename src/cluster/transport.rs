@@ -4,14 +4,15 @@ use std::collections::HashSet;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, USER_AGENT, WARNING};
+use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WARNING};
 use http::{HeaderMap, Method, Response};
 use http_body_util::BodyExt;
-use kube::client::Body;
 
-use super::error::root_cause;
-use super::{Cluster, Error, Patience, Result, Status, locked};
+use super::client::Body;
+use super::credentials::Credential;
+use super::{Cluster, Error, Result, Status, locked};
 use crate::diagnostic::{Diagnostic, Subject};
+use crate::net::root_cause;
 use crate::yaml::{self, Node};
 
 pub(super) const JSON: &str = "application/json";
@@ -93,15 +94,14 @@ impl Request {
         Self { method: Method::GET, url, accept: JSON, body: None, effect: Effect::None, subject: None }
     }
 
-    fn to_http(&self) -> http::Result<http::Request<Body>> {
+    fn to_http(&self, server: &str) -> http::Result<http::Request<String>> {
         let request = http::Request::builder()
             .method(&self.method)
-            .uri(&self.url)
-            .header(ACCEPT, self.accept)
-            .header(USER_AGENT, concat!("plimsoll/", env!("CARGO_PKG_VERSION")));
+            .uri(format!("{server}{}", self.url))
+            .header(ACCEPT, self.accept);
         match &self.body {
-            Some((kind, content)) => request.header(CONTENT_TYPE, *kind).body(content.clone().into_bytes().into()),
-            None => request.body(Body::empty()),
+            Some((kind, content)) => request.header(CONTENT_TYPE, *kind).body(content.clone()),
+            None => request.body(String::new()),
         }
     }
 }
@@ -140,6 +140,20 @@ fn warning_text(header: &str) -> String {
     .collect()
 }
 
+/// Like a refused credential, it ends the run.
+fn not_renewed(error: Diagnostic) -> Error {
+    Status { code: 401, message: error.message.clone(), ..Status::default() }.into()
+}
+
+/// How long the server, or a proxy before it, asks us to wait: a number of seconds, or a date.
+fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let text = headers.get(RETRY_AFTER)?.to_str().ok()?;
+    text.parse().map(Duration::from_secs).ok().or_else(|| {
+        let date = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok()?;
+        Some(date.duration_since(jiff::Timestamp::now()).try_into().unwrap_or_default())
+    })
+}
+
 impl Cluster {
     /// GETs a path that is not an object's, such as `/openapi/v3`.
     pub fn get_json(&self, path: &str) -> Result<Node> {
@@ -164,18 +178,21 @@ impl Cluster {
 
     /// Sends `request` until `finish` has dealt with a successful answer's body, or there is no hope of one.
     pub(super) fn exchange<T>(&self, request: &Request, finish: impl AsyncFn(Body) -> Result<T>) -> Result<T> {
+        self.ensure_not_cancelled()?;
+        let credentials = &self.shared.credentials;
+        let mut credential = credentials.current().map_err(not_renewed)?;
         let mut patience = self.patience();
         let grace = if request.effect == Effect::None { Duration::ZERO } else { WRITE_GRACE };
+        // Time that the server asked for does not count against the windows for other failures.
+        let (mut has_renewed, mut asked_until) = (false, Duration::ZERO);
         loop {
-            self.ensure_not_cancelled()?;
-            let mut retry_after = Duration::ZERO;
+            let mut asked_wait = None;
             let attempt = async {
-                let (head, body) = self.send(request).await?.into_parts();
+                let (head, body) = self.send(request, &credential).await?.into_parts();
                 if head.status.is_success() {
                     return finish(body).await;
                 }
-                let seconds = head.headers.get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
-                retry_after = Duration::from_secs(seconds.unwrap_or_default());
+                asked_wait = retry_after(&head.headers);
                 Err(Status::from_body(head.status.as_u16(), &self.read(body, MAX_OBJECT_BYTES).await?).into())
             };
             let silent = || Error::Silent { server: self.server().into(), after: self.timeout };
@@ -183,13 +200,26 @@ impl Cluster {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
-            if !self.is_worth_retrying(&error, request.effect, &patience) || retry_after >= patience.remaining() {
-                return Err(error);
+            if error.status().is_some_and(|status| status.code == 401) {
+                // A plugin may have the user log in, which is no part of the request's time.
+                if has_renewed || !credentials.replace(&credential).map_err(not_renewed)? {
+                    return Err(error);
+                }
+                (has_renewed, asked_until, patience) = (true, Duration::ZERO, self.patience());
+            } else {
+                let window = self.retry_window(&error, request.effect, asked_wait.is_some());
+                let wait = asked_wait.unwrap_or_default();
+                if patience.elapsed().saturating_sub(asked_until) >= window || wait >= patience.remaining() {
+                    return Err(error);
+                }
+                self.sleep(wait)?;
+                asked_until = asked_wait.map_or(asked_until, |_| patience.elapsed());
+                if patience.pause().is_err() || patience.remaining().is_zero() {
+                    return self.ensure_not_cancelled().and(Err(error));
+                }
             }
-            self.sleep(retry_after)?;
-            if patience.pause().is_err() || patience.remaining().is_zero() {
-                return self.ensure_not_cancelled().and(Err(error));
-            }
+            self.ensure_not_cancelled()?;
+            credential = credentials.current().map_err(not_renewed)?;
         }
     }
 
@@ -214,26 +244,28 @@ impl Cluster {
         })
     }
 
-    fn is_worth_retrying(&self, error: &Error, effect: Effect, patience: &Patience<'_>) -> bool {
-        let window = match error {
-            // Throttled requests were not executed.
-            Error::Refused(status) if status.code == 429 => return true,
-            _ if effect == Effect::Cumulative => return false,
+    /// For how long such a failure is retried.
+    fn retry_window(&self, error: &Error, effect: Effect, has_retry_after: bool) -> Duration {
+        match error {
+            // These were turned away, not executed.
+            Error::Refused(status) if status.code == 429 || status.code == 503 && has_retry_after => self.timeout,
+            _ if effect == Effect::Cumulative => Duration::ZERO,
+            Error::Refused(status) if status.is_transient() && has_retry_after => self.timeout,
             Error::Refused(status) if status.is_transient() => RETRY_SERVER_ERROR,
             Error::Unreachable { .. } if self.shared.has_answered.load(Ordering::Relaxed) => RETRY_CONNECTION,
             Error::Unreachable { .. } => RETRY_FIRST_CONTACT,
-            _ => return false,
-        };
-        patience.elapsed() < window
+            _ => Duration::ZERO,
+        }
     }
 
-    async fn send(&self, request: &Request) -> Result<Response<Body>> {
-        let http_request = request.to_http().map_err(|error| Status {
+    async fn send(&self, request: &Request, credential: &Credential) -> Result<Response<Body>> {
+        let http_request = request.to_http(self.server()).map_err(|error| Status {
             code: 400,
             message: format!("cannot request {}: {error}", request.url),
             ..Status::default()
         })?;
-        let response = self.shared.client.send(http_request).await.map_err(|error| self.unreachable(&error))?;
+        let response =
+            self.shared.client.send(http_request, credential).await.map_err(|error| self.unreachable(&*error))?;
         self.shared.has_answered.store(true, Ordering::Relaxed);
         if let Some(subject) = request.subject.as_ref().filter(|_| response.headers().contains_key(WARNING)) {
             locked(&self.shared.warnings).note(response.headers(), subject);
@@ -244,7 +276,7 @@ impl Cluster {
     async fn read(&self, mut body: Body, limit: usize) -> Result<Vec<u8>> {
         let (mut pieces, mut length) = (Vec::new(), 0);
         while let Some(frame) = body.frame().await {
-            let piece = frame.map_err(|error| self.unreachable(&error))?.into_data().unwrap_or_default();
+            let piece = frame.map_err(|error| self.unreachable(&*error))?.into_data().unwrap_or_default();
             length += piece.len();
             if length > limit {
                 return Err(self.too_large(limit));
@@ -259,7 +291,9 @@ impl Cluster {
     }
 
     fn unreachable(&self, error: &dyn std::error::Error) -> Error {
-        Error::Unreachable { server: self.server().into(), reason: root_cause(error) }
+        let proxy = self.shared.client.proxy().and_then(http::Uri::authority);
+        let route = proxy.map(|proxy| format!(" (through the proxy {proxy})")).unwrap_or_default();
+        Error::Unreachable { server: self.server().into(), reason: root_cause(error) + &route }
     }
 
     pub(super) fn garbled(&self, error: &serde_json::Error) -> Error {

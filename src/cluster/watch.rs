@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use http_body_util::BodyExt;
-use kube::client::Body;
 
+use super::client::Body;
 use super::transport::{MAX_OBJECT_BYTES, Request};
 use super::{Cluster, Result};
 use crate::object::Object;

@@ -1,7 +1,7 @@
 //! Reads the live objects that a plan is about, in as few requests as is safe.
 
 use std::collections::{HashMap, HashSet};
-use std::ops::RangeInclusive;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use super::Packed;
 use crate::cluster::{self, Api, Cluster, Page, Resource};
@@ -102,7 +102,7 @@ impl ReadAhead {
             let wanted = ids.iter().map(|id| (*id, &resource)).collect();
             let everywhere = across_namespaces(&wanted);
             let listings = if everywhere.is_empty() { within_namespaces(&wanted) } else { everywhere };
-            listings.iter().map(|listing| Ok((listing.key(), listing.api(cluster).page(None)?))).collect()
+            listings.iter().map(|listing| Ok((listing.key(), listing.api(cluster).first_page()?))).collect()
         });
         Self(pages.into_iter().flatten().flatten().collect())
     }
@@ -152,28 +152,17 @@ impl<'a> Listing<'a> {
 
     fn collect(&self, api: Api<'_>, first: Option<&Page>, found: &mut Found<'a>) -> cluster::Result<()> {
         let (mut missing, mut budget) = (self.wanted.clone(), self.wanted.len() * MOST_READ_PER_WANTED);
-        let mut fetched;
-        let mut page = match first {
-            Some(page) => page,
-            None => {
-                fetched = api.page(None)?;
-                &fetched
-            }
-        };
-        loop {
+        api.scan_pages(first, |page| {
             let keep = |live: Object| Some((*self.wanted.get(&live.id())?, Some(Packed::new(&live.node))));
             for kept in parallel::map(page.items(), |item| api.object(item).map(keep)) {
                 found.extend(kept?.filter(|(id, _)| missing.remove(id)));
             }
             budget = budget.saturating_sub(page.items().len());
-            match page.continuation() {
-                None => break,
-                Some(_) if missing.is_empty() || budget == 0 => return Ok(()),
-                continuation => fetched = api.page(continuation)?,
+            if page.is_last() {
+                found.extend(missing.drain().map(|id| (id, None)));
             }
-            page = &fetched;
-        }
-        found.extend(missing.into_iter().map(|id| (id, None)));
+            Ok(if missing.is_empty() || budget == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        })?;
         Ok(())
     }
 }

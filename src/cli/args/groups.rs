@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
+use clap::builder::{OsStringValueParser, TypedValueParser};
 
 use crate::object::{KubeVersion, Naming, duration};
 use crate::pipeline::{Request, offline};
@@ -12,14 +13,14 @@ use crate::plan::{Consent, Selector};
 use crate::render::Capabilities;
 use crate::{cluster, package, values};
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster", next_display_order = 100)]
 pub struct Connection {
     /// The release's namespace [default: the context's]
     #[arg(short, long, global = true, value_parser = namespace)]
     pub namespace: Option<String>,
     /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's account]
-    #[arg(long, global = true, value_name = "FILE")]
+    #[arg(long, global = true, value_name = "FILE", value_parser = path_or_empty())]
     pub kubeconfig: Option<PathBuf>,
     /// The kubeconfig's context
     #[arg(long, global = true, visible_alias = "kube-context")]
@@ -30,6 +31,17 @@ pub struct Connection {
     /// Act as a member of this group (repeats)
     #[arg(long = "as-group", global = true, value_name = "GROUP", alias = "kube-as-group")]
     pub groups: Vec<String>,
+    // Helm's flags that replace a part of the kubeconfig. They are rare enough to be left to the manual.
+    #[arg(long, global = true, hide = true)]
+    pub kube_apiserver: Option<String>,
+    #[arg(long, global = true, hide = true)]
+    pub kube_token: Option<String>,
+    #[arg(long, global = true, hide = true, value_parser = path_or_empty())]
+    pub kube_ca_file: Option<PathBuf>,
+    #[arg(long, global = true, hide = true)]
+    pub kube_tls_server_name: Option<String>,
+    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub kube_insecure_skip_tls_verify: Option<bool>,
     /// The longest that each request and each wait may take
     #[arg(long, global = true, value_name = "DURATION", default_value = "5m", value_parser = timeout)]
     pub timeout: Duration,
@@ -39,11 +51,19 @@ pub struct Connection {
 }
 
 impl Connection {
+    /// An empty value counts as none, as scripts for kubectl and Helm expect.
     pub fn options(&self) -> cluster::Options {
+        let text = |value: &Option<String>| value.clone().filter(|text| !text.is_empty());
+        let path = |value: &Option<PathBuf>| value.clone().filter(|path| !path.as_os_str().is_empty());
         cluster::Options {
-            kubeconfig: self.kubeconfig.clone(),
-            context: self.context.clone(),
-            user: self.user.clone(),
+            kubeconfig: path(&self.kubeconfig),
+            context: text(&self.context),
+            server: text(&self.kube_apiserver),
+            token: text(&self.kube_token).map(Into::into),
+            ca_file: path(&self.kube_ca_file),
+            tls_server_name: text(&self.kube_tls_server_name),
+            insecure_skip_tls_verify: self.kube_insecure_skip_tls_verify.unwrap_or_default(),
+            user: text(&self.user),
             groups: self.groups.clone(),
             timeout: self.timeout,
             concurrency: self.concurrency,
@@ -256,7 +276,11 @@ pub struct RunFlags {
     pub show_secrets: bool,
 }
 
-fn namespace(text: &str) -> Result<String, &'static str> {
+fn path_or_empty() -> impl TypedValueParser<Value = PathBuf> {
+    OsStringValueParser::new().map(PathBuf::from)
+}
+
+pub(super) fn namespace(text: &str) -> Result<String, &'static str> {
     let is_valid = Naming::Label.accepts(text);
     is_valid.then(|| text.into()).ok_or("expected up to 63 lower-case letters, digits and inner dashes")
 }

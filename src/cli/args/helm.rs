@@ -49,6 +49,7 @@ pub fn advice(error: &clap::Error) -> Option<(&str, &'static str)> {
         "--dry-run" => "`render` and `diff` never write to the cluster, so leave it out",
         "--history-max" | "--keep-history" | "--max" => "a release keeps its last ten revisions until it is deleted",
         "--generate-name" | "-g" | "--name-template" | "--name" => "give the release's name as the first argument",
+        "--burst-limit" | "--qps" => "--concurrency limits the requests in flight",
         "--devel" => "use --version '>0.0.0-0'",
         "lint" => "`plimsoll render PACKAGE --strict` checks a package, and `plimsoll check PATH` checks manifests",
         "repo" | "search" => "name the repository where it is used: `plimsoll render NAME --repo URL --version RANGE`",

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::cluster::Cluster;
-use crate::diagnostic::{Result, Text};
+use crate::diagnostic::Result;
 use crate::render::{Capabilities, Lookup};
 use crate::yaml::Node;
 
@@ -23,14 +23,8 @@ impl<'a> Situation<'a> {
 
     /// All that the server serves. It takes two requests, and on old servers one more for each group.
     pub fn capabilities(&self) -> Result<Capabilities> {
-        let mut capabilities = Capabilities { discovered: true, ..self.version_only.clone() };
-        for (api_version, resources) in
-            self.cluster.all_resources().map_err(|error| error.during("list the server's APIs"))?
-        {
-            let kinds = resources.iter().map(|resource| Text::from(format!("{api_version}/{}", resource.kind)));
-            capabilities.api_versions.extend(kinds.chain([api_version.clone()]));
-        }
-        Ok(capabilities)
+        let served = self.cluster.api_versions().map_err(|error| error.during("list the server's APIs"))?;
+        Ok(Capabilities { api_versions: served.into_iter().collect(), discovered: true, ..self.version_only.clone() })
     }
 }
 
