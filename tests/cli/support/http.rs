@@ -41,9 +41,10 @@ impl Request {
     }
 }
 
-pub fn respond(stream: &mut impl Write, status: u16, body: &str) -> io::Result<()> {
+pub fn respond(stream: &mut impl Write, status: u16, body: &(impl AsRef<[u8]> + ?Sized)) -> io::Result<()> {
+    let body = body.as_ref();
     let head = format!("HTTP/1.1 {status} \r\nContent-Type: application/json\r\nContent-Length: {}", body.len());
-    stream.write_all(format!("{head}\r\n\r\n{body}").as_bytes())?;
+    stream.write_all(&[head.as_bytes(), b"\r\n\r\n", body].concat())?;
     stream.flush()
 }
 

@@ -1,7 +1,7 @@
 //! One test's share of a control plane: a namespace, an API group and a user of its own.
 
 use std::fs;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -34,14 +34,19 @@ impl Sandbox {
     }
 
     pub fn on(plane: Arc<ControlPlane>) -> Self {
-        let first = rand::random_range(0..USERS);
+        Self::among(plane, 0..USERS)
+    }
+
+    /// Takes a namespace with one of these numbers.
+    pub fn among(plane: Arc<ControlPlane>, numbers: Range<u32>) -> Self {
+        let first = rand::random_range(numbers.clone());
         let claim = |name: &String| {
             let (status, reply) =
                 plane.send("POST", "/api/v1/namespaces", "application/json", json!({"metadata": {"name": name}}));
             assert!(matches!(status, 201 | 409), "cannot create a namespace: {reply}");
             status == 201
         };
-        let namespace = (0..USERS).map(|n| format!("t{}", (first + n) % USERS)).find(claim);
+        let namespace = (first..numbers.end).chain(numbers.start..first).map(|n| format!("t{n}")).find(claim);
         let namespace = namespace.expect("this control plane is used up; start a new one");
         // No controller makes it, and Pods are refused without it.
         let accounts = format!("/api/v1/namespaces/{namespace}/serviceaccounts");
