@@ -6,21 +6,25 @@ mod overwrite;
 pub mod ready;
 mod remove;
 mod report;
+mod upcoming;
+mod wait;
 mod write;
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 pub use report::{Event, Report};
+pub use wait::Wait;
 
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::object::{ObjectId, Stage};
+use crate::object::{Object, ObjectId, Stage, is_built_in_group};
 use crate::package::Readiness;
 use crate::plan::crd::{Phase as CrdPhase, reachable};
 use crate::plan::{Action, Change, Phase, Plan, Planner, Step, Task};
 use crate::release::{Entry, Inventory};
 use ready::{Pending, Waiter};
+use wait::Waits;
 
 /// Why a change failed: at least one error.
 type Failure = Vec<Diagnostic>;
@@ -29,8 +33,9 @@ type Failure = Vec<Diagnostic>;
 pub struct Executor<'a> {
     pub planner: &'a Planner<'a>,
     pub plan: &'a Plan,
-    /// With `--wait`, the package's readiness rules.
-    pub readiness: Option<&'a [Readiness]>,
+    pub wait: Wait,
+    /// The package's readiness rules.
+    pub readiness: &'a [Readiness],
     pub on_event: &'a (dyn Fn(Event<'_>) + Sync),
 }
 
@@ -49,8 +54,7 @@ struct Progress<'a> {
     report: Report,
     /// By address, since a hook may have the identity of another change.
     attempted: HashSet<*const Change>,
-    /// Objects that are awaited later than their own step.
-    unawaited: Vec<ObjectId>,
+    waits: Waits<'a>,
     converted: bool,
 }
 
@@ -71,7 +75,7 @@ impl<'a> Executor<'a> {
             inventory,
             report: Report::default(),
             attempted: HashSet::new(),
-            unawaited: Vec::new(),
+            waits: self.prepare_waits(),
             converted: false,
         };
         if let Err(failure) = self.run_steps(&mut progress) {
@@ -88,27 +92,27 @@ impl<'a> Executor<'a> {
 
     fn run_steps(&self, progress: &mut Progress<'_>) -> Result<(), Failure> {
         let mut current_wave = None;
-        for step in &self.plan.steps {
+        for (index, step) in self.plan.steps.iter().enumerate() {
             match step.phase {
                 Phase::Apply { wave, stage } => {
                     if std::mem::replace(&mut current_wave, wave) != wave {
-                        // A claim binds only once a Pod uses it, and that may come in any wave.
-                        self.await_deferred(progress, |id| !id.is("", "PersistentVolumeClaim"))?;
+                        self.await_deferred(index, progress)?;
                     }
-                    if stage == Stage::CustomResources {
-                        self.await_operator(step, progress)?;
+                    match stage {
+                        Stage::CustomResources => self.run_custom_resources(step, progress)?,
+                        _ => self.run_step(step, progress)?,
                     }
-                    self.run_step(step, progress)?;
-                    self.await_step(step, stage, progress)?;
+                    self.await_step(index, progress)?;
                 }
                 Phase::Hooks(event) if event.is_pre() => self.run_step(step, progress)?,
                 Phase::Hooks(_) | Phase::Prune(_) => {
-                    self.finish_applying(progress)?;
+                    self.finish_applying(index, progress)?;
                     self.run_step(step, progress)?;
                 }
             }
         }
-        self.finish_applying(progress)?;
+        self.finish_applying(self.plan.steps.len(), progress)?;
+        self.check_once(progress)?;
         let release = self.planner.context.release.to_string();
         let leave =
             |id: &ObjectId| crd::forget(self.cluster(), &id.name, &release).map_err(|error| vec![error.object(id)]);
@@ -116,13 +120,16 @@ impl<'a> Executor<'a> {
     }
 
     fn run_step(&self, step: &'a Step, progress: &mut Progress<'_>) -> Result<(), Failure> {
-        let writes: Vec<_> = step.changes.iter().filter(|change| change.is_write()).collect();
+        self.run_changes(step.phase, step.changes.iter().filter(|change| change.is_write()).collect(), progress)
+    }
+
+    fn run_changes(&self, phase: Phase, writes: Vec<&'a Change>, progress: &mut Progress<'_>) -> Result<(), Failure> {
         if writes.is_empty() {
             return Ok(());
         }
-        (self.on_event)(Event::Step { phase: step.phase, writes: writes.len() });
-        match step.phase {
-            Phase::Hooks(_) => self.run_hooks(&writes, progress),
+        (self.on_event)(Event::Step { phase, writes: writes.len() });
+        match phase {
+            Phase::Hooks(event) => self.run_hooks(event, &writes, progress),
             Phase::Prune(stage) => self.run_removals(&writes, stage, progress),
             Phase::Apply { .. } => {
                 let (dependents, others): (Vec<_>, Vec<_>) =
@@ -202,11 +209,21 @@ impl<'a> Executor<'a> {
     }
 
     /// Custom resources wait for the workloads behind the webhooks that will see them, with or without `--wait`.
-    fn await_operator(&self, step: &Step, progress: &mut Progress<'_>) -> Result<(), Failure> {
+    fn run_custom_resources(&self, step: &'a Step, progress: &mut Progress<'_>) -> Result<(), Failure> {
         let writes = step.changes.iter().filter(|change| change.is_write());
-        let workloads: HashSet<_> = writes.flat_map(|change| self.planner.workloads_admitting(change)).collect();
-        self.await_ready(&Vec::from_iter(workloads))?;
-        self.finish_migrations(progress)
+        let writes: Vec<_> = writes.map(|change| (change, self.planner.workloads_admitting(change))).collect();
+        let workloads: HashSet<_> = writes.iter().flat_map(|(_, workloads)| workloads).cloned().collect();
+        // A webhook may itself need another of these resources, such as its Certificate.
+        let lacks_something =
+            |live: &Object, _| live.pod_dependencies().iter().any(|needed| ready::is_missing(self.cluster(), needed));
+        let held_up = self.await_ready_unless(&Vec::from_iter(workloads), progress, lacks_something)?;
+        self.finish_migrations(progress)?;
+
+        let (later, first): (Vec<_>, Vec<_>) =
+            writes.into_iter().partition(|(_, workloads)| workloads.iter().any(|id| held_up.contains(id)));
+        self.run_changes(step.phase, first.into_iter().map(|(change, _)| change).collect(), progress)?;
+        self.await_ready(&held_up, progress)?;
+        self.run_changes(step.phase, later.into_iter().map(|(change, _)| change).collect(), progress)
     }
 
     /// A storage migration through a conversion webhook can go on only once that runs.
@@ -216,7 +233,7 @@ impl<'a> Executor<'a> {
         }
         for (change, plan) in self.plan.changes().filter_map(|change| Some((change, change.crd.as_ref()?))) {
             if let Some((namespace, service)) = plan.awaits_webhook() {
-                self.await_ready(&self.planner.workloads_behind(namespace, service))?;
+                self.await_ready(&self.planner.workloads_behind(namespace, service), progress)?;
             }
             if !plan.steps_in(CrdPhase::Converted).is_empty() {
                 self.run_crd(change, CrdPhase::Converted)?;
@@ -225,36 +242,11 @@ impl<'a> Executor<'a> {
         Ok(())
     }
 
-    /// Configuration is often ready only once a workload runs, and another operator's resource may need one.
-    fn await_step(&self, step: &Step, stage: Stage, progress: &mut Progress<'_>) -> Result<(), Failure> {
-        let ids = step.changes.iter().map(|change| change.id.clone());
-        match stage {
-            _ if self.readiness.is_none() => Ok(()),
-            Stage::Crds => Ok(()),
-            Stage::Configuration => {
-                progress.unawaited.extend(ids);
-                Ok(())
-            }
-            _ => self.await_ready(&Vec::from_iter(ids)),
-        }
-    }
-
-    fn await_deferred(&self, progress: &mut Progress<'_>, is_due: impl Fn(&ObjectId) -> bool) -> Result<(), Failure> {
-        let due: Vec<_> = progress.unawaited.extract_if(.., |id| is_due(id)).collect();
-        self.await_ready(&due)
-    }
-
-    /// Nothing is pruned until what replaces it is in place.
-    fn finish_applying(&self, progress: &mut Progress<'_>) -> Result<(), Failure> {
+    /// Nothing is pruned until what replaces it is in place. `next` is the index of the step that follows.
+    fn finish_applying(&self, next: usize, progress: &mut Progress<'_>) -> Result<(), Failure> {
         self.finish_migrations(progress)?;
-        self.await_deferred(progress, |_| true)
-    }
-
-    fn await_ready(&self, ids: &[ObjectId]) -> Result<(), Failure> {
-        if ids.is_empty() {
-            return Ok(());
-        }
-        self.waiting(|waiter| waiter.until_ready(ids)).map_err(|error| vec![error])
+        self.await_deferred(next, progress)?;
+        self.check_nothing_is_terminating(progress)
     }
 
     fn waiting(&self, wait: impl FnOnce(Waiter<'_>) -> Result<()>) -> Result<()> {
@@ -263,7 +255,9 @@ impl<'a> Executor<'a> {
             [only] => (self.on_event)(Event::Waiting(&only.to_string())),
             [first, others @ ..] => (self.on_event)(Event::Waiting(&format!("{first} (and {} more)", others.len()))),
         };
-        wait(Waiter { cluster: self.cluster(), rules: self.readiness.unwrap_or_default(), progress: &progress })
+        let is_custom = |change: &Change| change.action != Action::Delete && !is_built_in_group(change.id.group());
+        let has_operators = || self.plan.changes().any(is_custom);
+        wait(Waiter { cluster: self.cluster(), has_operators: &has_operators, progress: &progress })
     }
 
     fn announce(&self, change: &Change) {

@@ -6,6 +6,7 @@ pub mod generated;
 mod hook;
 mod id;
 mod naming;
+mod pod;
 mod quantity;
 mod read;
 mod secrets;
@@ -148,6 +149,11 @@ impl Object {
             ("", "PersistentVolumeClaim") => Some("volume claims are never deleted"),
             _ => self.is_kept().then_some("it is marked keep"),
         }
+    }
+
+    /// Whether it has been deleted, and waits for its finalizers.
+    pub fn is_terminating(&self) -> bool {
+        !self.metadata()["deletionTimestamp"].is_null()
     }
 
     /// Where to point when speaking of the whole object.

@@ -6,14 +6,16 @@ pub mod helm;
 mod history;
 mod holder;
 mod inventory;
+mod job;
 mod lock;
 mod manifests;
 mod record;
 
 use std::fmt;
 
-pub use history::{Action, Attempt, Outcome, Revision};
+pub use history::{Action, Attempt, Outcome, RenderedAs, Revision};
 pub use inventory::{Entry, Fingerprint, Inventory};
+pub use job::{ExpiringJob, JobOutcome};
 pub use lock::Lock;
 pub use manifests::{Manifests, Stored};
 pub use record::{Record, Summary};

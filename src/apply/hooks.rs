@@ -1,24 +1,34 @@
 //! Runs the hooks of one event, one after another, as Helm does.
 
+use super::ready::JobWatch;
 use super::{Effect, Executor, Failure, Progress};
-use crate::cluster::{self, Api, Preconditions};
+use crate::cluster::{self, Api, Patch, Preconditions};
 use crate::diagnostic::Result;
-use crate::object::{DeletePolicy, Object};
+use crate::object::{DeletePolicy, HookEvent, Object};
 use crate::plan::{Change, Occupant, Seen, Task};
+use crate::yaml::Node;
+
+const TTL: &str = "ttlSecondsAfterFinished";
 
 impl Executor<'_> {
-    pub(super) fn run_hooks(&self, changes: &[&Change], progress: &mut Progress<'_>) -> Result<(), Failure> {
+    pub(super) fn run_hooks(
+        &self,
+        event: HookEvent,
+        changes: &[&Change],
+        progress: &mut Progress<'_>,
+    ) -> Result<(), Failure> {
         let (mut ran, mut failure) = (Vec::new(), Failure::new());
         for change in changes {
             let Task::RunHook(hook) = &change.task else { continue };
             let resource = self.planner.await_resource(&hook.resource, &hook.manifest).map_err(|error| vec![error]);
             let finished = resource.and_then(|resource| {
                 let api = self.cluster().api(&resource, hook.manifest.namespace());
-                let created = self.start_hook(api, &hook.manifest)?;
-                let finished = self.waiting(|waiter| waiter.until_finished(&[created.id()]));
+                let (created, finished) = self.run_hook(api, &hook.manifest, &progress.waits.jobs)?;
                 let ending = if finished.is_ok() { DeletePolicy::Succeeded } else { DeletePolicy::Failed };
                 ran.push((resource, created, ending));
-                finished.map_err(|error| vec![error])
+                let is_delete = matches!(event, HookEvent::PreDelete | HookEvent::PostDelete);
+                finished
+                    .map_err(|error| vec![if is_delete { error.note("--no-hooks deletes without it") } else { error }])
             });
             progress.note(change, finished.is_ok().then_some(Effect::None));
             match finished {
@@ -39,6 +49,21 @@ impl Executor<'_> {
             }
         }
         if failure.is_empty() { Ok(()) } else { Err(failure) }
+    }
+
+    /// The hook as it was created, and how it ended.
+    fn run_hook(&self, api: Api<'_>, manifest: &Object, jobs: &JobWatch<'_>) -> Result<(Object, Result<()>), Failure> {
+        let mut manifest = manifest.clone();
+        // Without the right to watch, a Job gets its TTL only once we have seen how it ended.
+        let is_unwatched = manifest.is("batch", "Job") && !jobs.start(manifest.namespace().unwrap_or_default());
+        let ttl = manifest.node.get_mut("spec").filter(|_| is_unwatched).and_then(|spec| spec.remove(TTL));
+        let created = self.start_hook(api, &manifest)?;
+        let finished = self.waiting(|waiter| waiter.until_finished(&created, jobs));
+        if let Some(ttl) = ttl {
+            // If this fails the Job only stays longer, and the hook's next run replaces it.
+            api.patch(created.name(), &Patch::Merge(Node::map([("spec", Node::map([(TTL, ttl)]))]))).ok();
+        }
+        Ok((created, finished))
     }
 
     /// Clears away what an earlier run left, whatever its delete policy: a rerun must not need a manual step.

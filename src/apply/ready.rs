@@ -1,24 +1,31 @@
 //! Waits for objects to be ready, finished or gone, and says why they are not.
 
+mod check;
+mod jobs;
 mod observe;
+mod refusal;
 mod verdict;
 
 use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
-pub use observe::{StatusKinds, each_live};
-pub use verdict::{Verdict, judge};
+pub use check::{ReadinessCheck, age};
+pub use jobs::JobWatch;
+pub use observe::{each_live, is_missing};
+pub use verdict::{Verdict, doomed};
 
 use crate::cluster::{self, Cluster};
 use crate::diagnostic::{Diagnostic, Result, Text};
-use crate::object::{Object, ObjectId};
-use crate::package::Readiness;
+use crate::object::{Object, ObjectId, is_built_in_group};
+use refusal::{PodCreator, PodRefusals};
 
 /// How many of the objects that hold up a wait are explained.
 const EXPLAINED: usize = 5;
 /// A workload's Pods are examined once a wait has gone on for this long.
 const EXAMINE_PODS_AFTER: Duration = Duration::from_secs(5);
+/// Events are read once a wait has gone on for this long.
+const READ_EVENTS_AFTER: Duration = Duration::from_secs(1);
 
 /// An object that a wait is still for.
 #[derive(Clone, Debug, PartialEq)]
@@ -37,31 +44,31 @@ impl fmt::Display for Pending {
 #[derive(Clone, Copy)]
 pub struct Waiter<'a> {
     pub cluster: &'a Cluster,
-    pub rules: &'a [Readiness],
+    /// Whether the run has custom resources, whose operators may yet make what a Pod lacks.
+    pub has_operators: &'a (dyn Fn() -> bool + Sync),
     /// Called whenever what is pending has changed, and never with nothing.
     pub progress: &'a (dyn Fn(&[Pending]) + Sync),
 }
 
 impl Waiter<'_> {
-    pub fn until_ready(&self, ids: &[ObjectId]) -> Result<()> {
-        let status_kinds = StatusKinds::default();
-        let slow = ids.iter().filter(|id| verdict::takes_time(id, self.rules));
-        self.until("ready", slow.collect(), |id, live| match live {
-            Some(live) => judge(live, self.rules, || status_kinds.includes(self.cluster, id)),
-            None => absent(id),
+    /// For a hook that has just been created: a Job or a Pod must run to its end.
+    pub fn until_finished(&self, hook: &Object, jobs: &JobWatch<'_>) -> Result<()> {
+        let (id, uid) = (hook.id(), hook.metadata()["uid"].as_str().unwrap_or_default());
+        let running = [&id].into_iter().filter(|id| id.is("batch", "Job") || id.is("", "Pod"));
+        self.until("finished", running.collect(), |id, live, _| {
+            jobs.keep_up();
+            match live {
+                _ if id.is("batch", "Job") => jobs.verdict(id, uid, live),
+                Some(live) => verdict::judge_finished(live),
+                None => absent(id),
+            }
         })
-    }
-
-    /// For hooks: Jobs and Pods must run to their end.
-    pub fn until_finished(&self, ids: &[ObjectId]) -> Result<()> {
-        let running = ids.iter().filter(|id| id.is("batch", "Job") || id.is("", "Pod"));
-        self.until("finished", running.collect(), |id, live| live.map_or_else(|| absent(id), verdict::judge_finished))
     }
 
     /// Takes each object's UID, since another of the same name may take its place.
     pub fn until_gone(&self, objects: &[(ObjectId, Text)]) -> Result<()> {
         let uids: HashMap<_, _> = objects.iter().map(|(id, uid)| (id, uid.as_str())).collect();
-        self.until("gone", objects.iter().map(|(id, _)| id).collect(), |id, live| {
+        self.until("gone", objects.iter().map(|(id, _)| id).collect(), |id, live, _| {
             match live.filter(|live| live.metadata()["uid"].as_str() == uids.get(id).copied()) {
                 Some(live) => Verdict::Waiting(verdict::terminating(live).unwrap_or_else(|| "it still exists".into())),
                 None => Verdict::Ready,
@@ -69,58 +76,80 @@ impl Waiter<'_> {
         })
     }
 
-    fn until(
+    /// `judge` is also told how long the wait has lasted.
+    pub fn until(
         &self,
         goal: &str,
         mut ids: Vec<&ObjectId>,
-        judge: impl Fn(&ObjectId, Option<&Object>) -> Verdict + Sync,
+        judge: impl Fn(&ObjectId, Option<&Object>, Duration) -> Verdict + Sync,
     ) -> Result<()> {
-        let (mut patience, mut shown) = (self.cluster.patience(), Vec::new());
+        let (mut patience, mut shown, mut refusals) = (self.cluster.patience(), Vec::new(), PodRefusals::default());
         loop {
+            let (waited, is_last) = (patience.elapsed(), patience.remaining().is_zero());
             let verdicts = each_live(self.cluster, &ids, |id, sighting| match sighting {
-                Ok(live) => Ok(judge(id, live)),
-                Err(error) if error.is_webhook_down() => Ok(Verdict::Waiting(error.to_string())),
+                Ok(live) => {
+                    let lasting = live.filter(|live| !live.is_terminating());
+                    Ok((judge(id, live, waited), lasting.and_then(PodCreator::short_of_pods)))
+                }
+                Err(error) if error.is_webhook_down() => Ok((Verdict::Waiting(error.to_string()), None)),
                 Err(error) => Err(error.during(&format!("see whether it is {goal}")).object(id)),
             })?;
-            let (mut remaining, mut pending) = (Vec::new(), Vec::new());
+            self.cluster.ensure_not_cancelled()?;
+            let (mut remaining, mut pending, mut creators) = (Vec::new(), Vec::new(), HashMap::new());
             for (id, verdict) in ids.into_iter().zip(verdicts) {
                 match verdict? {
-                    Verdict::Ready => {}
-                    Verdict::Failed(reason) => return Err(self.failed(id, &reason)),
-                    Verdict::Waiting(reason) => {
+                    (Verdict::Ready | Verdict::Idle(_), _) => {}
+                    (Verdict::Failed(reason), _) => return Err(failed(id, &self.with_trouble(id, &reason))),
+                    (Verdict::Waiting(reason), creator) => {
                         remaining.push(id);
                         pending.push(Pending { id: id.clone(), reason });
+                        creators.extend(creator.filter(|_| waited > READ_EVENTS_AFTER || is_last).map(|it| (id, it)));
                     }
                 }
             }
             ids = remaining;
+
+            let refused = refusals.read(self.cluster, &creators, !creators.is_empty() && (self.has_operators)());
+            for Pending { id, reason } in &mut pending {
+                let Some(refusal) = refused.get(id) else { continue };
+                *reason = format!("it cannot create its Pods: {}", refusal.message);
+                if refusal.is_final {
+                    return Err(failed(id, reason));
+                }
+            }
+            // The first is the one that is shown.
+            pending.sort_by_key(|it| !refused.contains_key(&it.id));
             let Some(first) = pending.first_mut() else { return Ok(()) };
-            if patience.elapsed() > EXAMINE_PODS_AFTER || patience.remaining().is_zero() {
-                first.reason = self.with_pods(&first.id, &first.reason);
+            if refused.is_empty() && (waited > EXAMINE_PODS_AFTER || is_last) {
+                first.reason = self.with_trouble(&first.id, &first.reason);
             }
             if pending != shown {
                 (self.progress)(&pending);
                 shown = pending;
             }
-            patience.pause().map_err(|error| gave_up(error, goal, &shown))?;
+            match patience.pause() {
+                // The time ran out during this look, so one more finds out why.
+                Err(cluster::Error::TimedOut { .. }) if !is_last => {}
+                paused => paused.map_err(|error| gave_up(error, goal, &shown))?,
+            }
         }
     }
 
-    fn failed(&self, id: &ObjectId, reason: &str) -> Diagnostic {
-        Diagnostic::error("not-ready", format!("it failed: {}", self.with_pods(id, reason)))
-            .object(id)
-            .help(describe(id))
-    }
-
-    fn with_pods(&self, id: &ObjectId, reason: &str) -> String {
-        observe::pod_in_trouble(self.cluster, id)
-            .map_or_else(|| reason.into(), |trouble| format!("{reason}; {trouble}"))
+    fn with_trouble(&self, id: &ObjectId, reason: &str) -> String {
+        let trouble = observe::trouble(self.cluster, id).filter(|trouble| !reason.contains(trouble));
+        trouble.map_or_else(|| reason.into(), |trouble| format!("{reason}; {trouble}"))
     }
 }
 
-/// `ttlSecondsAfterFinished` can remove a Job between two looks at it.
-fn absent(id: &ObjectId) -> Verdict {
-    if id.is("batch", "Job") { Verdict::Ready } else { Verdict::Waiting("it does not exist".into()) }
+/// The verdict on an object that the run has written or seen, and that is not there.
+pub fn absent(id: &ObjectId) -> Verdict {
+    // A custom kind may be too new for discovery.
+    let verdict = if is_built_in_group(id.group()) { Verdict::Failed } else { Verdict::Waiting };
+    verdict("it does not exist".into())
+}
+
+fn failed(id: &ObjectId, reason: &str) -> Diagnostic {
+    Diagnostic::error("not-ready", format!("it failed: {reason}")).object(id).help(describe(id))
 }
 
 fn gave_up(error: cluster::Error, goal: &str, pending: &[Pending]) -> Diagnostic {

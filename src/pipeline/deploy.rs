@@ -8,12 +8,12 @@ use std::time::Duration;
 pub use intent::{Desired, Render};
 pub use situation::{Situation, lookup};
 
-use crate::apply::{Event, Executor, Report};
+use crate::apply::{Event, Executor, Report, Wait};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Severity};
 use crate::object::Stage;
-use crate::plan::{self, Action, Change, Operation, Plan};
-use crate::release::{Attempt, Lock, Manifests, ReleaseId};
+use crate::plan::{self, Action, Change, Operation, Plan, Task};
+use crate::release::{Attempt, Inventory, JobOutcome, Lock, Manifests, ReleaseId};
 use intent::{Goal, Intent, Proposal};
 
 /// How long a run that has already failed spends on recording that.
@@ -40,6 +40,9 @@ pub trait Observer: Sync {
 
     /// Whether [`Observer::confirm`] waits for a person, which may take any time.
     fn asks(&self) -> bool;
+
+    /// Whether the run must not write at all, not even to the record.
+    fn is_dry_run(&self) -> bool;
 
     fn event(&self, event: Event<'_>);
 }
@@ -106,6 +109,10 @@ fn close_planning(cluster: &Cluster, options: &Options, diagnostics: &mut Diagno
     }
 }
 
+fn count_failed_jobs(inventory: &Inventory) -> usize {
+    inventory.iter().filter(|entry| entry.job.is_some_and(|job| job.outcome == JobOutcome::Failed)).count()
+}
+
 struct Run<'a, 'r> {
     context: plan::Context<'a>,
     options: &'a Options,
@@ -165,8 +172,14 @@ impl<'a> Run<'a, '_> {
     fn lock_and_execute(&mut self, proposal: Proposal<'a>) -> Option<Proposal<'a>> {
         let plan::Context { cluster, release, .. } = self.context;
         let on_event = |event: Event<'_>| self.observer.event(event);
-        Executor { planner: &proposal.planner, plan: &proposal.plan, readiness: None, on_event: &on_event }
-            .create_own_namespace(&mut self.outcome.diagnostics);
+        Executor {
+            planner: &proposal.planner,
+            plan: &proposal.plan,
+            wait: Wait::No,
+            readiness: &[],
+            on_event: &on_event,
+        }
+        .create_own_namespace(&mut self.outcome.diagnostics);
         if self.outcome.diagnostics.has_errors() {
             return Some(proposal);
         }
@@ -187,32 +200,49 @@ impl<'a> Run<'a, '_> {
         }
     }
 
-    /// A plan that writes nothing leaves the record alone, and may still have something to wait for.
+    /// A plan that writes nothing adds no revision, and may still have something to wait for.
     fn execute(&mut self, mut proposal: Proposal<'a>) -> Proposal<'a> {
         let writes = proposal.writes_anything();
+        let failed_jobs = count_failed_jobs(&proposal.goal.record.inventory);
+        let awaited = proposal.goal.record.unfinished_wait();
         if writes && let Err(error) = self.begin(&mut proposal) {
             self.outcome.diagnostics.push(error);
             return proposal;
         }
         let Proposal { planner, plan, goal: Goal { record, readiness, .. } } = &mut proposal;
+        let is_retry = self.outcome.revision == awaited || plan.changes().all(|it| !matches!(it.task, Task::Write(_)));
+        let wait = match self.options.wait {
+            true => Wait::UntilReady,
+            false if awaited.is_some() && is_retry => Wait::CheckOnce,
+            false => Wait::No,
+        };
+        if wait == Wait::CheckOnce {
+            record.keep_waiting();
+        }
+        if !writes {
+            plan.write_ahead(&mut record.inventory);
+        }
         let on_event = |event: Event<'_>| self.observer.event(event);
-        let executor =
-            Executor { planner, plan, readiness: self.options.wait.then_some(readiness), on_event: &on_event };
+        let executor = Executor { planner, plan, wait, readiness, on_event: &on_event };
         let report = executor.run(&mut record.inventory, &mut self.outcome.diagnostics);
         if writes {
             self.outcome.report = Some(report);
             self.finish(&mut proposal.goal);
+        } else if count_failed_jobs(&record.inventory) > failed_jobs && !self.observer.is_dry_run() {
+            // Once its TTL has removed the Job, only the record can tell that it failed. Another run's write wins.
+            record.save(self.context.cluster).ok();
         }
         proposal
     }
 
     fn begin(&mut self, proposal: &mut Proposal<'_>) -> Result<()> {
-        let Proposal { planner, plan, goal: Goal { record, readiness, package, action, .. } } = proposal;
+        let Proposal { planner, plan, goal: Goal { record, readiness, package, action, rendered_as, .. } } = proposal;
         let Some(action) = *action else { return record.begin_delete(self.context.cluster) };
         plan.write_ahead(&mut record.inventory);
         let objects = &Vec::from_iter(planner.objects.iter().chain(&planner.hooks));
         let manifests = Manifests { objects, order: &planner.order, readiness, secrets: &planner.secrets };
-        self.outcome.revision = Some(record.begin(self.context.cluster, Attempt { action, package }, manifests)?);
+        let attempt = Attempt { action, package, rendered_as: *rendered_as, waits: self.options.wait };
+        self.outcome.revision = Some(record.begin(self.context.cluster, attempt, manifests)?);
         Ok(())
     }
 

@@ -1,14 +1,15 @@
 //! What `list`, `status` and `history` report. None of them writes, or waits for the lock.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::Serialize;
 
-use crate::apply::ready::{self, StatusKinds, Verdict};
+use crate::apply::ready::{self, ReadinessCheck, Verdict};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostics, Result, Text};
-use crate::object::ObjectId;
-use crate::release::{Action, Lock, Outcome, Record, ReleaseId, Revision, Summary};
+use crate::object::{ObjectId, Stage};
+use crate::release::{Action, Entry, JobOutcome, Lock, Outcome, Record, ReleaseId, Revision, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -111,19 +112,21 @@ pub fn status(cluster: &Cluster, namespace: &str, name: &str) -> Result<Status> 
 
     let mut entries = Vec::from_iter(record.inventory.iter());
     entries.sort_by_key(|entry| (entry.wave, entry.stage));
-    let status_kinds = StatusKinds::default();
+    let own_resources = entries.iter().filter(|entry| entry.stage == Stage::CustomResources);
+    let check = ReadinessCheck::new(cluster, &rules, HashSet::from_iter(own_resources.map(|it| it.id.group().into())));
     let inventory =
         ready::each_live(cluster, &Vec::from_iter(entries.iter().map(|entry| &entry.id)), |id, sighting| {
             // CRDs are shared between releases, and so carry no release's annotation.
             let is_ours = |live| record.inventory.get(id).is_some_and(|entry| entry.owns(&release, live));
             let (health, reason) = match sighting {
                 Err(error) => (Health::Unknown, error.to_string()),
-                Ok(None) => (Health::Missing, String::new()),
+                Ok(None) => health_once_gone(cluster, record.inventory.get(id)),
                 Ok(Some(live)) if !live.is_crd() && !is_ours(live) => {
                     (Health::Foreign, "replaced or taken over".into())
                 }
-                Ok(Some(live)) => match ready::judge(live, &rules, || status_kinds.includes(cluster, id)) {
+                Ok(Some(live)) => match check.verdict(live, ready::age(live)) {
                     Verdict::Ready => (Health::Ready, String::new()),
+                    Verdict::Idle(reason) => (Health::Ready, reason),
                     Verdict::Waiting(reason) => (Health::Waiting, reason),
                     Verdict::Failed(reason) => (Health::Failed, reason),
                 },
@@ -134,6 +137,16 @@ pub fn status(cluster: &Cluster, namespace: &str, name: &str) -> Result<Status> 
     let locked_by = holder(cluster, &release);
     let overview = overview(&record.summary(), || locked_by.is_some());
     Ok(Status { overview, description: latest.map(describe).unwrap_or_default(), locked_by, inventory })
+}
+
+fn health_once_gone(cluster: &Cluster, entry: Option<&Entry>) -> (Health, String) {
+    let (health, reason) = match entry.and_then(|entry| entry.job?.outcome_once_gone(cluster, entry)) {
+        None => (Health::Missing, ""),
+        Some(JobOutcome::Completed) => (Health::Ready, "it completed, and its TTL removed it"),
+        Some(JobOutcome::Failed) => (Health::Failed, "it failed, and its TTL removed it"),
+        Some(JobOutcome::Unknown | JobOutcome::Overdue) => (Health::Unknown, "it was removed before its end was seen"),
+    };
+    (health, reason.into())
 }
 
 /// A reader who may not see Leases still gets the rest.

@@ -49,15 +49,22 @@ impl<'a> Renderer<'a> {
         let mut secrets = self.prepared.encrypted(&rendered, &context, &host);
         let Rendered { objects, notes, .. } = rendered;
         secrets.add_from(&objects);
-        // A past revision is rendered only to compare its hooks.
+        // A past revision is rendered only to see whether anything has changed.
         if self.last().as_ref().is_none_or(|last| last.context.revision <= context.revision) {
             *self.last() = Some(Render { context, host, secrets: secrets.clone(), notes });
         }
 
         let (rules, readiness) =
             package.native().map(|native| (native.rules.clone(), native.readiness.clone())).unwrap_or_default();
-        let desired =
-            Desired { objects, schemas: schemas.clone(), rules, readiness, secrets, package: self.prepared.label() };
+        let desired = Desired {
+            objects,
+            schemas: schemas.clone(),
+            rules,
+            readiness,
+            secrets,
+            package: self.prepared.label(),
+            sees_revision: matches!(package, Package::Chart(_)),
+        };
         Some(desired).filter(|_| !diagnostics.has_errors())
     }
 

@@ -42,6 +42,10 @@ pub struct Change {
     pub after: Option<Packed>,
     /// The server cannot judge the object until an earlier stage has run.
     pub predicted: bool,
+    /// The live object is being deleted.
+    pub terminating: bool,
+    /// It is a Job that has run, and that its TTL has removed.
+    pub expired: bool,
     /// What the diff does not show, such as an adoption.
     pub notes: Vec<String>,
     /// The fields that held a secret when the object was last written.
@@ -58,6 +62,8 @@ impl Change {
             before: None,
             after: None,
             predicted: false,
+            terminating: false,
+            expired: false,
             notes: Vec::new(),
             masked: Vec::new(),
             crd: None,

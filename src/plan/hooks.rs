@@ -1,5 +1,7 @@
 //! Plans Helm's hooks, as steps around the others.
 
+mod dependencies;
+
 use std::sync::Arc;
 
 use super::kinds::may_install_crds;
@@ -103,6 +105,7 @@ impl Planner<'_> {
                 plan.steps.insert(at, Step { phase: Phase::Hooks(event), changes });
             }
         }
+        dependencies::check(plan, diagnostics);
         Ok(())
     }
 

@@ -30,6 +30,16 @@ pub struct Attempt<'a> {
     pub action: Action,
     /// The package's name and version.
     pub package: &'a str,
+    pub rendered_as: Option<RenderedAs>,
+    pub waits: bool,
+}
+
+/// What a chart was told of the release. A rollback keeps that of its manifests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RenderedAs {
+    pub revision: u32,
+    pub is_upgrade: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,6 +55,11 @@ pub struct Revision {
     /// The code and the object of the error that stopped it. A message could hold a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
+    #[serde(default, rename = "renderedAs", skip_serializing_if = "Option::is_none")]
+    pub rendered_as: Option<RenderedAs>,
+    /// It is deployed only once its objects are ready.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits: bool,
     pub(super) manifests: Chunks,
 }
 
@@ -59,6 +74,14 @@ impl History {
 
     pub fn last_deployed(&self) -> Option<&Revision> {
         self.0.iter().rfind(|revision| revision.outcome == Outcome::Deployed)
+    }
+
+    /// How the last revision was rendered. Where the record does not say, it is worked out from the history.
+    pub fn rendered_as(&self) -> Option<RenderedAs> {
+        let last = self.0.last()?;
+        let revision = if let Action::Rollback { to } = last.action { to } else { last.number };
+        let is_upgrade = self.0.iter().any(|it| it.number < revision && it.outcome == Outcome::Deployed);
+        last.rendered_as.or(Some(RenderedAs { revision, is_upgrade }))
     }
 
     /// Adds a revision and returns its number. A retry takes the place of the attempt that it repeats.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ANNOTATION, ReleaseId, helm};
+use super::{ANNOTATION, ExpiringJob, ReleaseId, helm};
 use crate::diagnostic::Text;
 use crate::object::{Object, ObjectId, Order, Path, Stage};
 
@@ -29,6 +29,8 @@ pub struct Entry {
     /// Inherited from Helm's record, so the object may still carry Helm's annotations instead of ours.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub from_helm: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub job: Option<ExpiringJob>,
 }
 
 /// Hashes taken at the last write. While both match, an apply would change nothing.
@@ -43,7 +45,16 @@ impl Entry {
     /// The entry to record before `object` is written.
     pub fn ahead(object: &Object, order: &Order) -> Self {
         let (wave, stage) = order.position(object);
-        Self { id: object.id(), uid: None, fingerprint: None, masked: Vec::new(), wave, stage, from_helm: false }
+        Self {
+            id: object.id(),
+            uid: None,
+            fingerprint: None,
+            masked: Vec::new(),
+            wave,
+            stage,
+            from_helm: false,
+            job: ExpiringJob::of(object),
+        }
     }
 
     /// Whether `live` is still the object that this entry recorded, and still belongs to `release`.

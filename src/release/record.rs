@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::chunks::{self, CHUNK_BYTES, Chunks, NAME_LABEL, ROLE_LABEL, Store, damaged};
 use super::history::History;
-use super::{Attempt, Entry, Inventory, Manifests, Outcome, ReleaseId, Revision, Stored, helm, holder};
+use super::{Attempt, Entry, Inventory, Manifests, Outcome, ReleaseId, RenderedAs, Revision, Stored, helm, holder};
 use crate::cluster::{self, Cluster, Preconditions, Resource};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Severity, Text, did_you_mean};
 use crate::object::Object;
@@ -140,6 +140,20 @@ impl Record {
         self.head.revisions.last_deployed().is_some()
     }
 
+    pub fn rendered_as(&self) -> Option<RenderedAs> {
+        self.head.revisions.rendered_as()
+    }
+
+    /// The number of the last revision, if it was begun with `--wait` and is not deployed.
+    pub fn unfinished_wait(&self) -> Option<u32> {
+        self.revisions().last().filter(|last| last.waits && last.outcome != Outcome::Deployed).map(|last| last.number)
+    }
+
+    /// Holds the revision that has just begun to the `--wait` of the one that it finishes.
+    pub fn keep_waiting(&mut self) {
+        self.head.revisions.0.last_mut().into_iter().for_each(|last| last.waits = true);
+    }
+
     /// Whether nobody has written the record since it was loaded.
     pub fn is_current(&self, cluster: &Cluster) -> Result<bool> {
         let stored = Store::new(cluster, &self.release).api().metadata_only().get(&self.release.object_name());
@@ -169,6 +183,8 @@ impl Record {
             by: holder::person(),
             outcome: Outcome::Unfinished,
             failure: None,
+            rendered_as: attempt.rendered_as,
+            waits: attempt.waits,
             manifests,
         });
         self.save(cluster).map(|()| number)

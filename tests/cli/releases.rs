@@ -2,8 +2,11 @@
 
 mod adoption;
 mod faults;
+mod jobs;
 mod lock;
 mod record;
+mod revisions;
+mod stalls;
 mod tenant;
 mod waiting;
 

@@ -2,11 +2,9 @@
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
-use std::sync::{Mutex, PoisonError};
 
-use super::verdict::pod_trouble;
+use super::verdict::{explain, pod_trouble};
 use crate::cluster::{self, Cluster, Resource};
-use crate::diagnostic::Text;
 use crate::object::{Object, ObjectId};
 
 /// From this many objects of one kind in one namespace, one list is cheaper than a request for each.
@@ -52,38 +50,36 @@ fn get(cluster: &Cluster, id: &ObjectId) -> cluster::Result<Option<Object>> {
     cluster.api(&resource, id.namespace.as_deref()).get(&id.name)
 }
 
-/// Remembers which custom kinds have a status for their operator to fill in.
-#[derive(Default)]
-pub struct StatusKinds(Mutex<HashMap<(Text, Text), bool>>);
-
-impl StatusKinds {
-    /// In doubt it has one, since calling an object ready too early is the worse mistake.
-    pub fn includes(&self, cluster: &Cluster, id: &ObjectId) -> bool {
-        let key = (id.api_version.clone(), id.kind.clone());
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        *known.entry(key).or_insert_with(|| has_status(cluster, id).unwrap_or(true))
-    }
+/// False in doubt.
+pub fn is_missing(cluster: &Cluster, id: &ObjectId) -> bool {
+    let Ok(Some(resource)) = cluster.resource_at_any_version(id) else { return false };
+    matches!(cluster.api(&resource, id.namespace.as_deref()).metadata_only().get(&id.name), Ok(None))
 }
 
-fn has_status(cluster: &Cluster, id: &ObjectId) -> Option<bool> {
-    let resource = cluster.resource_at_any_version(id).ok()??;
-    let subresource = format!("{}/status", resource.plural);
-    let discovery = cluster.get_json(&format!("/apis/{}", resource.api_version)).ok()?;
-    if discovery["resources"].items().iter().any(|it| it["name"].as_str() == Some(&subresource)) {
-        return Some(true);
-    }
-    // A few operators keep the status inline. Only the CRD shows that, and a tenant may not read it.
-    let crd = cluster.api(&Resource::crds(), None).get(&format!("{}.{}", resource.plural, resource.group()));
-    let declares = |crd: Object| {
-        let mut versions = crd.node["spec"]["versions"].items().iter();
-        versions.any(|version| version["schema"]["openAPIV3Schema"]["properties"].get("status").is_some())
-    };
-    Some(crd.ok().flatten().is_some_and(declares))
+/// Oldest first, and none without the right to list them.
+pub fn events(cluster: &Cluster, namespace: Option<&str>, selector: &str) -> Vec<Object> {
+    let resource = Resource::namespaced("v1", "Event", "events");
+    let mut events = cluster.api(&resource, namespace).fields(selector).list().unwrap_or_default();
+    events.sort_by_cached_key(|event| event.node["lastTimestamp"].as_str().map(String::from));
+    events
 }
 
-/// What is wrong with one of a workload's Pods, which the workload's own status does not say.
-pub fn pod_in_trouble(cluster: &Cluster, id: &ObjectId) -> Option<String> {
-    let workload = matches!(id.group(), "apps" | "batch").then(|| get(cluster, id))?.ok()??;
+pub fn events_of(cluster: &Cluster, live: &Object) -> Vec<Object> {
+    let uid = live.metadata()["uid"].as_str().unwrap_or_default();
+    events(cluster, live.namespace(), &format!("involvedObject.uid={uid}"))
+}
+
+/// What is wrong with a workload or a claim, which its own status does not say.
+pub fn trouble(cluster: &Cluster, id: &ObjectId) -> Option<String> {
+    let live = matches!(id.group(), "" | "apps" | "batch").then(|| get(cluster, id))?.ok()??;
+    if live.is("", "PersistentVolumeClaim") {
+        return events_of(cluster, &live).last().map(|event| explain(&event.node));
+    }
+    let missing = || live.pod_dependencies().into_iter().find(|needed| is_missing(cluster, needed));
+    pod_in_trouble(cluster, &live).or_else(|| Some(format!("it needs {}, which does not exist", missing()?)))
+}
+
+fn pod_in_trouble(cluster: &Cluster, workload: &Object) -> Option<String> {
     let labels = workload.node["spec"]["selector"]["matchLabels"].fields();
     let terms: Vec<_> = labels.filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?))).collect();
     let (pods, selector) = (Resource::namespaced("v1", "Pod", "pods"), terms.join(","));

@@ -5,11 +5,14 @@
 
 use crate::object::{Object, ObjectId, is_built_in_group};
 use crate::package::Readiness;
+use crate::release::{ExpiringJob, JobOutcome};
 use crate::yaml::Node;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
     Ready,
+    /// It counts as ready, since nothing more will happen to it.
+    Idle(String),
     Waiting(String),
     /// More waiting would not help.
     Failed(String),
@@ -25,7 +28,7 @@ pub fn takes_time(id: &ObjectId, rules: &[Readiness]) -> bool {
 /// `reports_status` says whether anything is expected to fill in the status of a custom resource that has none.
 pub fn judge(live: &Object, rules: &[Readiness], reports_status: impl FnOnce() -> bool) -> Verdict {
     let id = live.id();
-    if let Some(reason) = terminating(live) {
+    if let Some(reason) = terminating(live).filter(|_| !is_finished_job(live)) {
         Waiting(reason)
     } else if is_behind(live, &live.node["status"]) {
         Waiting("its controller has not seen the change yet".into())
@@ -48,11 +51,22 @@ pub fn judge(live: &Object, rules: &[Readiness], reports_status: impl FnOnce() -
 /// For a hook: a Job or a Pod must run to its end, and anything else only has to exist.
 pub fn judge_finished(live: &Object) -> Verdict {
     match (live.group(), live.kind(), pod(live)) {
+        ("batch", "Job", _) if let Some(verdict) = doomed(live) => verdict,
         ("batch", "Job", _) => job(live),
         ("", "Pod", Ready) if live.node["status"]["phase"].as_str() != Some("Succeeded") => Waiting("running".into()),
         ("", "Pod", verdict) => verdict,
         _ => Ready,
     }
+}
+
+/// An object that is being deleted will never be ready.
+pub fn doomed(live: &Object) -> Option<Verdict> {
+    terminating(live).filter(|_| !is_finished_job(live)).map(Failed)
+}
+
+/// Its TTL may be removing it, which takes nothing from how it ended.
+fn is_finished_job(live: &Object) -> bool {
+    ExpiringJob::of(live).is_some_and(|job| job.outcome != JobOutcome::Unknown)
 }
 
 /// What holds up an object that is being deleted.
@@ -81,7 +95,7 @@ pub fn pod_trouble(pod: &Object) -> Option<String> {
     troubles.next().or_else(|| condition(pod, "PodScheduled", "False").map(explain))
 }
 
-fn rules_for<'a>(id: &ObjectId, rules: &'a [Readiness]) -> impl Iterator<Item = &'a Readiness> {
+pub fn rules_for<'a>(id: &ObjectId, rules: &'a [Readiness]) -> impl Iterator<Item = &'a Readiness> {
     rules.iter().filter(move |rule| id.is(&rule.group, &rule.kind))
 }
 
@@ -213,11 +227,11 @@ fn needs(live: &Object, name: &str) -> Verdict {
     }
 }
 
-fn replicas(live: &Object) -> i64 {
+pub fn replicas(live: &Object) -> i64 {
     live.node["spec"]["replicas"].as_i64().unwrap_or(1)
 }
 
-fn counted(live: &Object, key: &str) -> i64 {
+pub fn counted(live: &Object, key: &str) -> i64 {
     live.node["status"][key].as_i64().unwrap_or_default()
 }
 
@@ -242,7 +256,7 @@ fn conditions(live: &Object) -> impl Iterator<Item = &Node> {
     live.node["status"]["conditions"].items().iter()
 }
 
-fn condition<'a>(live: &'a Object, name: &str, status: &str) -> Option<&'a Node> {
+pub fn condition<'a>(live: &'a Object, name: &str, status: &str) -> Option<&'a Node> {
     conditions(live).find(|condition| condition["type"].as_str() == Some(name) && has_status(condition, status))
 }
 
@@ -251,8 +265,8 @@ fn has_status(condition: &Node, expected: &str) -> bool {
     condition["status"].to_string().trim_matches('"').eq_ignore_ascii_case(expected)
 }
 
-/// `Reason: message` of a condition or a container's state, on one line.
-fn explain(report: &Node) -> String {
+/// `Reason: message` of a condition, an event or a container's state, on one line.
+pub fn explain(report: &Node) -> String {
     let parts = ["reason", "message"].into_iter().filter_map(|key| report[key].as_str()).filter(|it| !it.is_empty());
     let words = parts.collect::<Vec<_>>().join(": ");
     match (words.split_whitespace().collect::<Vec<_>>().join(" "), report["type"].as_str()) {

@@ -7,7 +7,7 @@ use crate::package::{Readiness, Rule};
 use crate::parallel;
 use crate::plan::{self, Input, Operation, Plan, Planner, ReadAhead};
 use crate::release::helm::{self, HelmRelease};
-use crate::release::{self, Record};
+use crate::release::{self, Record, RenderedAs};
 
 /// A rendered package.
 #[derive(Default)]
@@ -21,6 +21,8 @@ pub struct Desired {
     pub secrets: Secrets,
     /// Its name and version, for the history.
     pub package: String,
+    /// Its templates can see the revision's number, and whether it is an upgrade.
+    pub sees_revision: bool,
 }
 
 /// Renders the package for a situation. A run that had to wait for another renders again.
@@ -49,6 +51,8 @@ pub(super) struct Goal {
     pub action: Option<release::Action>,
     pub package: String,
     pub readiness: Vec<Readiness>,
+    /// `None` if the templates cannot tell.
+    pub rendered_as: Option<RenderedAs>,
 }
 
 impl Proposal<'_> {
@@ -75,14 +79,24 @@ impl Intent<'_> {
         context: plan::Context<'a>,
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<Proposal<'a>>> {
+        let earlier_diagnostics = diagnostics.clone();
         let wanted = match self {
             Self::Apply(render) => rendered(context, render, diagnostics)?,
             Self::Rollback(revision) => Some(earlier(context, *revision)?),
             Self::Delete => Some(nothing(context)?),
         };
         let Some((input, goal)) = wanted else { return Ok(None) };
+        let may_be_unchanged = goal.rendered_as.is_some() && goal.record.is_settled() && goal.helm.is_none();
+        let as_rendered = may_be_unchanged.then(|| input.objects.clone());
         let (planner, plan) = Planner::plan(context, goal.operation, input, &goal.record.inventory, diagnostics)?;
         let mut proposal = Proposal { planner, plan, goal };
+        if let Some(objects) = as_rendered.filter(|_| proposal.writes_anything()) {
+            let mut found = earlier_diagnostics;
+            if let Some(unchanged) = self.as_last_revision(&proposal, &objects, &mut found)? {
+                *diagnostics = found;
+                return Ok(Some(unchanged));
+            }
+        }
         if !context.options.no_hooks
             && !proposal.planner.hooks.is_empty()
             && (proposal.writes_anything() || self.changes_hooks(&proposal)?)
@@ -91,6 +105,33 @@ impl Intent<'_> {
             diagnostics.accept(planned);
         }
         Ok(Some(proposal))
+    }
+
+    /// A plan that writes nothing, if all that `proposal` changes comes from the revision's number or `IsUpgrade`.
+    fn as_last_revision<'a>(
+        &mut self,
+        proposal: &Proposal<'a>,
+        as_next_revision: &[Object],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Option<Proposal<'a>>> {
+        let (context, goal) = (proposal.planner.context, &proposal.goal);
+        let (Self::Apply(render), Some(last)) = (&mut *self, goal.record.rendered_as()) else { return Ok(None) };
+        let desired = render(&Situation::new(context.cluster, last.revision, last.is_upgrade)?, diagnostics);
+        let differs = |desired: &Desired| {
+            let is_applied = |object: &&Object| !plan::is_hook(object);
+            desired.objects.iter().filter(is_applied).ne(as_next_revision.iter().filter(is_applied))
+        };
+        let Some(Desired { objects, schemas, rules, readiness, secrets, package, .. }) = desired.filter(differs) else {
+            return Ok(None);
+        };
+        let input = Input { order: Order::new(&objects), objects, schemas, rules, secrets, ..Input::default() };
+        let goal = Goal { record: goal.record.clone(), helm: None, package, readiness, ..*goal };
+        let (planner, plan) = Planner::plan(context, goal.operation, input, &goal.record.inventory, diagnostics)?;
+        let unchanged = Proposal { planner, plan, goal };
+        let has_hooks = !context.options.no_hooks && !unchanged.planner.hooks.is_empty();
+        let changes =
+            diagnostics.has_errors() || unchanged.writes_anything() || (has_hooks && self.changes_hooks(&unchanged)?);
+        Ok((!changes).then_some(unchanged))
     }
 
     /// Whether the hooks differ from the last revision's by more than its number, which is often in their names.
@@ -102,9 +143,8 @@ impl Intent<'_> {
         if recorded == planner.hooks {
             return Ok(false);
         }
-        let Self::Apply(render) = self else { return Ok(true) };
-        let was_upgrade = record.revisions().iter().rev().skip(1).any(|it| it.outcome == release::Outcome::Deployed);
-        let as_before = render(&Situation::new(cluster, last.number, was_upgrade)?, &mut Diagnostics::new());
+        let (Self::Apply(render), Some(last)) = (self, record.rendered_as()) else { return Ok(true) };
+        let as_before = render(&Situation::new(cluster, last.revision, last.is_upgrade)?, &mut Diagnostics::new());
         Ok(as_before.is_none_or(|desired| hooks_of(desired.objects) != recorded))
     }
 }
@@ -122,7 +162,7 @@ fn rendered(
     let situation = Situation::new(cluster, record.next_revision(), is_upgrade)?;
     let (ahead, desired) =
         parallel::beside(|| ReadAhead::fetch(cluster, &record.inventory), || render(&situation, diagnostics));
-    let Some(Desired { objects, schemas, rules, readiness, secrets, package }) =
+    let Some(Desired { objects, schemas, rules, readiness, secrets, package, sees_revision }) =
         desired.filter(|_| !diagnostics.has_errors())
     else {
         return Ok(None);
@@ -141,7 +181,8 @@ fn rendered(
         None => {}
     }
     let operation = if is_upgrade { Operation::Upgrade } else { Operation::Install };
-    let goal = Goal { record, helm, operation, action: Some(release::Action::Apply), package, readiness };
+    let rendered_as = sees_revision.then_some(RenderedAs { revision: situation.revision, is_upgrade });
+    let goal = Goal { record, helm, operation, action: Some(release::Action::Apply), package, readiness, rendered_as };
     Ok(Some((Input { objects, schemas, rules, order, secrets, ahead }, goal)))
 }
 
@@ -150,7 +191,15 @@ fn earlier(context: plan::Context<'_>, revision: Option<u32>) -> Result<(Input, 
     let revision = record.rollback_target(revision)?.clone();
     let release::Stored { objects, order, readiness, secrets } = record.manifests(context.cluster, &revision)?;
     let (action, package) = (Some(release::Action::Rollback { to: revision.number }), revision.package);
-    let goal = Goal { record, helm: None, operation: Operation::Rollback, action, package, readiness };
+    let goal = Goal {
+        record,
+        helm: None,
+        operation: Operation::Rollback,
+        action,
+        package,
+        readiness,
+        rendered_as: revision.rendered_as,
+    };
     Ok((Input { objects, order, secrets, ..Input::default() }, goal))
 }
 
@@ -164,6 +213,9 @@ fn nothing(context: plan::Context<'_>) -> Result<(Input, Goal)> {
         let objects = stored.objects.into_iter().filter(plan::is_hook).collect();
         input = Input { objects, order: stored.order, secrets: stored.secrets, ..input };
     }
-    let (package, readiness) = Default::default();
-    Ok((input, Goal { record, helm: None, operation: Operation::Delete, action: None, package, readiness }))
+    let (package, readiness, rendered_as) = Default::default();
+    Ok((
+        input,
+        Goal { record, helm: None, operation: Operation::Delete, action: None, package, readiness, rendered_as },
+    ))
 }

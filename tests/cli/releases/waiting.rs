@@ -8,7 +8,7 @@ use crate::support::{Sandbox, Webhook, eventually};
 
 const SIZE: &str = "size: {type: integer}";
 
-fn make_operator_ready(sandbox: &Sandbox) {
+pub(super) fn make_operator_ready(sandbox: &Sandbox) {
     let generation = &sandbox.get("apps/v1", "Deployment", "operator")["metadata"]["generation"];
     let status = json!({"observedGeneration": generation, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1});
     sandbox.set_status("apps/v1", "Deployment", "operator", status);

@@ -129,7 +129,7 @@ impl<'a, 'ui> Watcher<'a, '_, 'ui> {
 
 impl Observer for Watcher<'_, '_, '_> {
     fn confirm(&self, plan: &Plan, diagnostics: &Diagnostics) -> bool {
-        if self.run.write.dry_run != DryRun::None {
+        if self.is_dry_run() {
             return false;
         }
         self.progress.clear();
@@ -147,6 +147,10 @@ impl Observer for Watcher<'_, '_, '_> {
 
     fn asks(&self) -> bool {
         self.session().ui.is_interactive() && !self.run.flags.yes
+    }
+
+    fn is_dry_run(&self) -> bool {
+        self.run.write.dry_run != DryRun::None
     }
 
     fn event(&self, event: Event<'_>) {
