@@ -22,7 +22,7 @@ use secrecy::SecretString;
 pub use api::{Api, FIELD_MANAGER, Page, Patch, Preconditions};
 pub use discovery::Resource;
 pub use error::{Error, Status};
-pub use pace::{Cancellation, Patience};
+pub use pace::Cancellation;
 pub use watch::{Watch, WatchEvent};
 
 use crate::diagnostic::Diagnostic;

@@ -109,7 +109,10 @@ impl Record {
             ControlFlow::Continue(())
         });
         listed.map_err(|error| error.during("list releases"))?;
+        // A release comes twice if it changed while the list had to start again. The later one counts.
+        summaries.reverse();
         summaries.sort_by(|a, b| a.release.cmp(&b.release));
+        summaries.dedup_by(|a, b| a.release == b.release);
         Ok(summaries)
     }
 

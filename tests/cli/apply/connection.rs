@@ -1,8 +1,15 @@
 //! Kubeconfigs, impersonation, and servers that misbehave.
 
+mod front;
+mod helm_variables;
+mod kubeconfig;
+mod oidc;
+mod plugins;
+mod proxies;
+mod server;
+
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -20,6 +27,22 @@ fn sandbox() -> (Sandbox, Value) {
     (sandbox, kubeconfig)
 }
 
+/// The kubeconfig with another user, and with more fields in its cluster.
+fn with(kubeconfig: &Value, user: Value, cluster: Value) -> Value {
+    let mut changed = kubeconfig.clone();
+    changed["users"][0]["user"] = user;
+    changed["clusters"][0]["cluster"].as_object_mut().unwrap().extend(cluster.as_object().unwrap().clone());
+    changed
+}
+
+/// Writes `user.crt` and `user.key`, which have every right.
+fn sign_client_certificate(sandbox: &Sandbox) {
+    let openssl = |line: &str| sandbox.run(std::path::Path::new("openssl"), line).ok();
+    let plane = sandbox.plane.dir.display();
+    openssl("req -newkey rsa:2048 -nodes -keyout user.key -out user.csr -subj /CN=user/O=system:masters");
+    openssl(&format!("x509 -req -in user.csr -CA {plane}/client-ca.crt -CAkey {plane}/sa.key -out user.crt"));
+}
+
 #[test]
 fn kubeconfigs_are_merged_and_a_missing_one_is_skipped() {
     let (sandbox, mut kubeconfig) = sandbox();
@@ -31,29 +54,9 @@ fn kubeconfigs_are_merged_and_a_missing_one_is_skipped() {
 }
 
 #[test]
-fn an_exec_plugin_supplies_the_token_and_runs_once() {
-    let (sandbox, mut kubeconfig) = sandbox();
-    let credential =
-        json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": "$NS"}});
-    sandbox.write("kube/login", format!("#!/bin/sh\necho run >>runs\necho '{credential}'\n"));
-    std::fs::set_permissions(sandbox.path("kube/login"), std::fs::Permissions::from_mode(0o755)).unwrap();
-    let exec =
-        json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "./login", "interactiveMode": "Never"});
-    kubeconfig["users"][0]["user"] = json!({"exec": exec});
-    sandbox
-        .write("kube/config", kubeconfig.to_string())
-        .plimsoll("diff app app.yaml --kubeconfig kube/config")
-        .exits(1);
-    assert_eq!(std::fs::read_to_string(sandbox.path("runs")).unwrap(), "run\n");
-}
-
-#[test]
 fn a_client_certificate_signed_by_plain_openssl_is_accepted() {
     let (sandbox, mut kubeconfig) = sandbox();
-    let openssl = |line: &str| sandbox.run(std::path::Path::new("openssl"), line).ok();
-    let plane = sandbox.plane.dir.display();
-    openssl("req -newkey rsa:2048 -nodes -keyout user.key -out user.csr -subj /CN=user/O=system:masters");
-    openssl(&format!("x509 -req -in user.csr -CA {plane}/client-ca.crt -CAkey {plane}/sa.key -out user.crt"));
+    sign_client_certificate(&sandbox);
     kubeconfig["users"][0]["user"] = json!({"client-certificate": "user.crt", "client-key": "user.key"});
     sandbox.write("config", kubeconfig.to_string()).plimsoll("diff app app.yaml --kubeconfig ./config").exits(1);
 }
@@ -79,7 +82,8 @@ fn the_server_must_have_the_name_and_the_authority_that_the_kubeconfig_gives() {
     diff_with("tls-server-name", "kubernetes.default".into()).exits(1);
     diff_with("tls-server-name", "other.example.com".into()).exits(2).stderr_has("not valid for name");
     let stranger = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap().cert.pem();
-    diff_with("certificate-authority-data", BASE64_STANDARD.encode(stranger).into()).exits(2).stderr_has("certificate");
+    sandbox.write("stranger.crt", stranger);
+    diff_with("certificate-authority", "stranger.crt".into()).exits(2).stderr_has("invalid peer certificate");
 }
 
 /// Runs a diff through a proxy that opens with `greet`, and returns what that gave for the first connection.
