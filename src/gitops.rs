@@ -3,6 +3,7 @@
 mod argocd;
 mod directory;
 pub mod flux;
+mod hooks;
 mod layout;
 
 pub use directory::write;
@@ -43,7 +44,12 @@ fn must_survive(object: &Object) -> bool {
 }
 
 /// `encrypted` are the values that the user keeps encrypted.
-pub fn warn_of_plain_secrets(objects: &[Object], encrypted: &Secrets, diagnostics: &mut Diagnostics) {
+pub fn warn_of_plain_secrets(
+    objects: &[Object],
+    encrypted: &Secrets,
+    controller: Option<Controller>,
+    diagnostics: &mut Diagnostics,
+) {
     for object in objects {
         let has_values = ["data", "stringData"].iter().any(|key| object.node[key].fields().next().is_some());
         let what = match encrypted.paths_in(&object.node).first() {
@@ -52,8 +58,14 @@ pub fn warn_of_plain_secrets(objects: &[Object], encrypted: &Secrets, diagnostic
             None => continue,
         };
         let warning = Diagnostic::warning("plain-secret", format!("{what} written in plain text"));
-        let help =
-            "encrypt the file before you commit it, or keep the secret out of the package and refer to it by name";
+        let encrypt = match controller {
+            Some(Controller::Flux) if object.is_secret() => {
+                "before you commit the file, run `sops --encrypt --in-place --encrypted-regex '^(data|stringData)$'` on \
+                 it, and give Flux the key for its decryption with --flux-decryption-secret"
+            }
+            _ => "encrypt the file before you commit it",
+        };
+        let help = format!("{encrypt}; or keep the secret out of the package and refer to it by name");
         diagnostics.push(warning.at(object.span()).object(object).help(help));
     }
 }

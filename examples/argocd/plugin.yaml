@@ -4,9 +4,8 @@ kind: ConfigManagementPlugin
 metadata:
   name: plimsoll
 spec:
-  # Packages are found by this file. For a chart or plain manifests, name the plugin in the Application.
-  discover:
-    fileName: ./package.yaml
+  # There is no `discover` rule, so an Application names this plugin. Argo CD holds even a named plugin to such a rule,
+  # and one that matched charts would take every chart away from Argo CD's own Helm.
   generate:
     command: [plimsoll, argocd-plugin]
   parameters:

@@ -145,6 +145,15 @@ pub struct Render {
     /// The output directory's path in that source [default: its path in the git checkout]
     #[arg(long, value_name = "PATH")]
     pub flux_path: Option<String>,
+    /// The Secret with the keys with which Flux decrypts the files that you encrypt
+    #[arg(long, value_name = "NAME")]
+    pub flux_decryption_secret: Option<String>,
+    /// Have Flux decrypt with its own identity, and no such Secret
+    #[arg(long, value_name = "PROVIDER", value_parser = ["sops"])]
+    pub flux_decryption_provider: Option<String>,
+    /// Name Flux's Kustomizations RELEASE-STAGE, as in a directory from the first version
+    #[arg(long)]
+    pub flux_legacy_names: bool,
     /// Print only what this template renders (repeats)
     #[arg(short, long, value_name = "TEMPLATE", conflicts_with = "output_dir")]
     pub show_only: Vec<String>,

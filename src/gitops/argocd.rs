@@ -1,5 +1,7 @@
 //! Sync waves and sync options for Argo CD.
 
+mod hooks;
+
 use std::collections::HashSet;
 
 use super::must_survive;
@@ -7,6 +9,9 @@ use crate::object::{Object, Order, Stage};
 
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+/// Client-side apply copies an object into an annotation, and the annotations may come to 256 KiB. The rest is room for
+/// what Argo CD and others add.
+const LARGEST_CLIENT_SIDE: usize = 240 << 10;
 
 /// A sync wave or an option that the package sets itself is left as it is.
 pub fn annotate(objects: &mut [Object], order: &Order) {
@@ -16,27 +21,17 @@ pub fn annotate(objects: &mut [Object], order: &Order) {
             Some((spec["group"].as_str()?.into(), spec["names"]["kind"].as_str()?.into()))
         })
         .collect();
-    let own_wave = |object: &Object| object.annotation(SYNC_WAVE).and_then(|wave| wave.parse::<i32>().ok());
-    let first_wave =
-        |object: &Object| order.position(object).0.map(|wave| own_wave(object).map_or(i64::from(wave) * 10, i64::from));
-    let lowest = objects.iter().filter_map(first_wave).fold(0, i64::min);
+    let ordinary = objects.iter().filter(|object| order.position(object).0.is_some());
+    let (lowest, highest) = ordinary.map(wave).fold((0, 0), |(low, high), wave| (wave.min(low), wave.max(high)));
+    let lowest = hooks::protect_data(objects, &(lowest..=highest + offset(Stage::CustomResources)));
 
     for object in objects.iter_mut() {
         let (wave, stage) = order.position(object);
         let base = wave.map_or(lowest, |wave| i64::from(wave) * 10);
-        let offset = match stage {
-            Stage::Crds => -2,
-            Stage::Namespaces => -1,
-            // Argo CD waits for a wave to be healthy, and a volume claim or an Ingress is not until its
-            // workload runs. Inside a wave it applies configuration first anyway.
-            Stage::Configuration | Stage::Workloads => 0,
-            Stage::Webhooks => 1,
-            Stage::CustomResources => 2,
-        };
         if needs_wave(object) && object.annotation(SYNC_WAVE).is_none() {
-            object.set_annotation(SYNC_WAVE, &(base + offset).to_string());
+            object.set_annotation(SYNC_WAVE, &(base + offset(stage)).to_string());
         }
-        if object.is_crd() {
+        if object.is_crd() || is_too_large_for_client_side(object) {
             add_options(object, &["ServerSideApply=true"]);
         }
         if must_survive(object) {
@@ -47,6 +42,34 @@ pub fn annotate(objects: &mut [Object], order: &Order) {
             add_options(object, &["SkipDryRunOnMissingResource=true", "Validate=false"]);
         }
     }
+}
+
+fn offset(stage: Stage) -> i64 {
+    match stage {
+        Stage::Crds => -2,
+        Stage::Namespaces => -1,
+        // Argo CD waits for a wave to be healthy, and a volume claim or an Ingress is not until its
+        // workload runs. Inside a wave it applies configuration first anyway.
+        Stage::Configuration | Stage::Workloads => 0,
+        Stage::Webhooks => 1,
+        Stage::CustomResources => 2,
+    }
+}
+
+fn own_wave(object: &Object) -> Option<i64> {
+    object.annotation(SYNC_WAVE)?.parse::<i32>().ok().map(i64::from)
+}
+
+/// The sync wave that an object has, or that it would get as a workload.
+fn wave(object: &Object) -> i64 {
+    own_wave(object).unwrap_or_else(|| i64::from(object.wave().unwrap_or_default()) * 10)
+}
+
+fn is_too_large_for_client_side(object: &Object) -> bool {
+    let json = object.node.to_string();
+    // Go writes each of these as six characters.
+    let escapes = 5 * json.matches(['<', '>', '&']).count();
+    json.len() + escapes + object.metadata()["annotations"].size().1 > LARGEST_CLIENT_SIDE
 }
 
 pub fn is_annotated(objects: &[Object]) -> bool {

@@ -10,7 +10,9 @@ use crate::diagnostic::{Diagnostic, Result, Source};
 
 /// Lists our files. Its name does not end in `.yaml`, so that no controller reads it as a manifest.
 const INDEX: &str = ".plimsoll-files";
-const FORMAT: &str = "plimsoll-files/v1";
+const FORMAT_1: &str = "plimsoll-files/v1";
+/// The same list. It shuts out a plimsoll that knows only format 1, which would rename the Flux Kustomizations.
+const FORMAT_2: &str = "plimsoll-files/v2";
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Written {
@@ -21,12 +23,13 @@ pub struct Written {
 
 pub fn write(directory: &Path, layout: &Layout) -> Result<Written> {
     let earlier = read_index(directory)?;
-    let current: BTreeSet<String> = layout.0.keys().cloned().collect();
+    let format = if layout.has_namespaced_names { FORMAT_2 } else { FORMAT_1 };
+    let current: BTreeSet<String> = layout.files.keys().cloned().collect();
     for name in earlier.union(&current) {
         refuse_obstacles(directory, name)?;
     }
     let mut changed = Vec::new();
-    for (name, text) in &layout.0 {
+    for (name, text) in &layout.files {
         let path = directory.join(name);
         match fs::read(&path) {
             Ok(bytes) if bytes == text.as_bytes() => {}
@@ -44,7 +47,7 @@ pub fn write(directory: &Path, layout: &Layout) -> Result<Written> {
         attempt("write", path, fs::write(staged(number), text))?;
     }
     // The index goes ahead of the files, so that an interrupted run leaves none unaccounted for.
-    write_index(directory, staging.path(), earlier.union(&current))?;
+    write_index(directory, staging.path(), format, earlier.union(&current))?;
     for (number, (path, _)) in changed.iter().enumerate() {
         attempt(
             "write",
@@ -61,7 +64,7 @@ pub fn write(directory: &Path, layout: &Layout) -> Result<Written> {
             let _ = fs::remove_dir(stage);
         }
     }
-    write_index(directory, staging.path(), current.iter())?;
+    write_index(directory, staging.path(), format, current.iter())?;
     Ok(Written { changed: changed.len(), unchanged: current.len() - changed.len(), removed })
 }
 
@@ -73,8 +76,8 @@ fn read_index(directory: &Path) -> Result<BTreeSet<String>> {
     let source = Source::read(&path)?;
     let mut lines = source.text().lines().filter(|line| !line.is_empty());
     let invalid = |problem: &str| Diagnostic::error("output-directory", format!("{} {problem}", path.display()));
-    if lines.next() != Some(FORMAT) {
-        return Err(invalid(&format!("does not start with {FORMAT}"))
+    if !matches!(lines.next(), Some(FORMAT_1 | FORMAT_2)) {
+        return Err(invalid(&format!("does not start with {FORMAT_1} or {FORMAT_2}"))
             .help("use the newer plimsoll that wrote it, or restore the file"));
     }
     let stays_inside = |line: &str| Path::new(line).components().all(|part| matches!(part, Component::Normal(_)));
@@ -88,8 +91,13 @@ fn read_index(directory: &Path) -> Result<BTreeSet<String>> {
         .collect()
 }
 
-fn write_index<'a>(directory: &Path, staging: &Path, names: impl Iterator<Item = &'a String>) -> Result<()> {
-    let text = names.fold(format!("{FORMAT}\n"), |text, name| text + name + "\n");
+fn write_index<'a>(
+    directory: &Path,
+    staging: &Path,
+    format: &str,
+    names: impl Iterator<Item = &'a String>,
+) -> Result<()> {
+    let text = names.fold(format!("{format}\n"), |text, name| text + name + "\n");
     let (staged, path) = (staging.join(INDEX), directory.join(INDEX));
     attempt("write", &path, fs::write(&staged, text).and_then(|()| fs::rename(&staged, &path)))
 }

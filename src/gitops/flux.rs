@@ -1,14 +1,19 @@
 //! A directory a stage, and the Flux Kustomizations that apply them in turn.
 
+mod names;
+
 use std::collections::BTreeMap;
 use std::path::{Component, Path};
 use std::str::FromStr;
 
 use serde_json::json;
 
+pub use names::StageNames;
+
+use super::hooks::HookTiming;
 use super::{Layout, must_survive};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::object::{HookEvent, Object, Order, Stage};
+use crate::object::{Object, Order, Stage};
 
 const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";
@@ -18,11 +23,19 @@ const STAGE: &str = "plimsoll/stage";
 /// Directories are numbered with four digits, so that they sort in the order to apply them.
 const WAVES: std::ops::RangeInclusive<i32> = -499..=498;
 
-/// Where Flux finds the output directory.
-pub struct Location {
+/// What the Kustomizations are called, and where they find their files and their keys.
+pub struct Delivery {
+    pub names: StageNames,
     pub source: SourceRef,
     /// The directory's path inside the source.
     pub path: String,
+    pub decryption: Option<Decryption>,
+}
+
+/// Flux decrypts with sops alone.
+pub struct Decryption {
+    /// The Secret that holds the keys; without one, Flux uses its own identity with a cloud's key service.
+    pub secret: Option<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,7 +82,7 @@ pub fn path_in_source(directory: &Path) -> String {
 
 pub fn annotate(objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
     objects.retain(|object| {
-        let runs = hook_timing(object) != Some(HookTiming::Never);
+        let runs = HookTiming::of(object) != Some(HookTiming::Never);
         if !runs {
             let message = "left out: Flux has no hooks, and would run this one at install";
             diagnostics.push(Diagnostic::warning("hook-left-out", message).at(object.span()).object(object));
@@ -77,11 +90,16 @@ pub fn annotate(objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
         runs
     });
     for object in objects {
+        // Flux would create the Job again, and so run it, each time that its TTL had removed it.
+        let is_job = object.is("batch", "Job");
+        let spec = object.node.get_mut("spec").filter(|_| is_job);
+        let had_ttl = spec.and_then(|spec| spec.remove("ttlSecondsAfterFinished")).is_some_and(|ttl| !ttl.is_null());
+        let is_run_by_hook = HookTiming::of(object).is_some() && (is_job || object.is("", "Pod"));
         let wanted = [
             (PRUNE, "disabled", must_survive(object)),
             (SUBSTITUTE, "disabled", object.node.to_string().contains("${")),
-            // A changed Job can only be replaced.
-            (FORCE, "enabled", hook_timing(object).is_some() && object.is("batch", "Job")),
+            // A changed Job or Pod can only be replaced.
+            (FORCE, "enabled", had_ttl || is_run_by_hook),
         ];
         for (key, value, applies) in wanted {
             if applies && object.annotation(key).is_none() {
@@ -91,16 +109,17 @@ pub fn annotate(objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
     }
 }
 
-pub fn layout(objects: &[Object], order: &Order, release: &str, location: &Location) -> Result<Layout> {
+pub fn layout(objects: &[Object], order: &Order, delivery: &Delivery) -> Result<Layout> {
     let mut stages: BTreeMap<Directory, Vec<&Object>> = BTreeMap::new();
     for object in objects {
         stages.entry(Directory::of(object, order)?).or_default().push(object);
     }
-    let mut layout = Layout::default();
+    let has_namespaced_names = matches!(delivery.names, StageNames::Namespaced { .. });
+    let mut layout = Layout { has_namespaced_names, ..Layout::default() };
     let mut kustomizations: Vec<Object> = Vec::new();
     for (directory, objects) in stages {
         layout.add(&directory.path(), objects)?;
-        kustomizations.push(directory.kustomization(release, location, kustomizations.last()));
+        kustomizations.push(directory.kustomization(delivery, kustomizations.last()));
     }
     layout.add("", &kustomizations)?;
     Ok(layout)
@@ -122,7 +141,7 @@ impl Directory {
         let (wave, stage) = order.position(object);
         let name = stage.to_string().to_lowercase().replace(' ', "-");
         let hooks = |number, name: &str| Self { number, name: name.into(), stage: Stage::Workloads };
-        Ok(match (wave, hook_timing(object)) {
+        Ok(match (wave, HookTiming::of(object)) {
             (None, _) => Self { number: stage as i32, name, stage },
             (_, Some(HookTiming::Before)) => hooks(2, "pre-hooks"),
             (_, Some(_)) => hooks(9999, "post-hooks"),
@@ -141,13 +160,13 @@ impl Directory {
         format!("{:04}-{}", self.number, self.name)
     }
 
-    fn kustomization(&self, release: &str, location: &Location, previous: Option<&Object>) -> Object {
-        let SourceRef { kind, namespace, name } = &location.source;
-        let path = location.path.split('/').filter(|part| !matches!(*part, "" | "."));
+    fn kustomization(&self, delivery: &Delivery, previous: Option<&Object>) -> Object {
+        let SourceRef { kind, namespace, name } = &delivery.source;
+        let path = delivery.path.split('/').filter(|part| !matches!(*part, "" | "."));
         let mut kustomization = json!({
             "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
             "kind": "Kustomization",
-            "metadata": {"name": format!("{release}-{}", self.name), "namespace": namespace, "annotations": {STAGE: self.name}},
+            "metadata": {"name": delivery.names.name(&self.name), "namespace": namespace, "annotations": {STAGE: self.name}},
             "spec": {
                 "interval": "10m",
                 "retryInterval": "1m",
@@ -159,28 +178,15 @@ impl Directory {
                 "wait": self.stage != Stage::Configuration,
             },
         });
+        if let Some(Decryption { secret }) = &delivery.decryption {
+            kustomization["spec"]["decryption"] = match secret {
+                Some(name) => json!({"provider": "sops", "secretRef": {"name": name}}),
+                None => json!({"provider": "sops"}),
+            };
+        }
         if let Some(previous) = previous {
             kustomization["spec"]["dependsOn"] = json!([{"name": previous.name()}]);
         }
         Object { node: kustomization.into() }
     }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum HookTiming {
-    Before,
-    After,
-    /// Only on deletion or rollback.
-    Never,
-}
-
-fn hook_timing(object: &Object) -> Option<HookTiming> {
-    let hook = object.hook()?;
-    let runs = |install, upgrade| hook.runs_on(install) || hook.runs_on(upgrade);
-    let before = runs(HookEvent::PreInstall, HookEvent::PreUpgrade);
-    Some(match (before, runs(HookEvent::PostInstall, HookEvent::PostUpgrade)) {
-        (true, _) => HookTiming::Before,
-        (_, true) => HookTiming::After,
-        _ => HookTiming::Never,
-    })
 }

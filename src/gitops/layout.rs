@@ -14,9 +14,13 @@ const KUSTOMIZATION: &str = "kustomization.yaml";
 /// Leaves room for the directories above, where a whole path may have only 260 characters.
 const LONGEST_STEM: usize = 120;
 
-/// The text of each file, by its path below the output directory.
 #[derive(Default)]
-pub struct Layout(pub(super) BTreeMap<String, String>);
+pub struct Layout {
+    /// The text of each file, by its path below the output directory.
+    pub(super) files: BTreeMap<String, String>,
+    /// Whether Flux Kustomizations have their namespace in their names, which takes format 2.
+    pub(super) has_namespaced_names: bool,
+}
 
 impl Layout {
     pub fn flat(objects: &[Object]) -> Result<Self> {
@@ -37,7 +41,7 @@ impl Layout {
                 );
             }
             let name = file_name(object);
-            if self.0.insert(path(&name), to_yaml(&object.node)).is_some() {
+            if self.files.insert(path(&name), to_yaml(&object.node)).is_some() {
                 return Err(
                     refuse("duplicate-object", "Kustomize takes each object only once").help("give it another name")
                 );
@@ -46,7 +50,7 @@ impl Layout {
         }
         let kustomization =
             json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": names});
-        self.0.insert(path(KUSTOMIZATION), to_yaml(&kustomization.into()));
+        self.files.insert(path(KUSTOMIZATION), to_yaml(&kustomization.into()));
         Ok(())
     }
 }

@@ -1,5 +1,8 @@
 //! Output directories, Argo CD, Flux, and diffs against an earlier render.
 
+mod argocd;
+mod flux;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
@@ -19,7 +22,7 @@ fn config_maps(names: &[&str]) -> String {
 }
 
 /// Every file below a directory, by its path from there.
-fn tree(directory: &Path) -> BTreeMap<String, String> {
+pub fn tree(directory: &Path) -> BTreeMap<String, String> {
     let mut files = BTreeMap::new();
     for entry in fs::read_dir(directory).unwrap().map(Result::unwrap) {
         let name = entry.file_name().into_string().unwrap();
@@ -143,7 +146,7 @@ fn kustomize_builds_every_layout() {
     let mut stages = items(&scratch, &scratch.tool("kustomize", "build out").ok().stdout);
     stages.sort_by_key(|stage| stage["spec"]["path"].to_string());
     let names: Vec<_> = stages.iter().map(|stage| &stage["metadata"]["name"]).collect();
-    assert_eq!(names, ["web-crds", "web-configuration", "web-workloads", "web-custom-resources"]);
+    assert_eq!(names, ["prod.web.crds", "prod.web.configuration", "prod.web.workloads", "prod.web.custom-resources"]);
     assert!(
         stages.windows(2).all(|pair| pair[1]["spec"]["dependsOn"] == json!([{"name": pair[0]["metadata"]["name"]}]))
     );
@@ -223,7 +226,7 @@ fn github_gets_an_annotation_at_the_line() {
 /// The `generate` command of `plugin.yaml`, as Argo CD runs it for the source directory `v2`.
 fn plugin(scratch: &Scratch, parameters: Value) -> Run {
     let plugin = &items(scratch, &fs::read_to_string(repository("examples/argocd/plugin.yaml")).unwrap())[0]["spec"];
-    assert!(scratch.path("v2").join(plugin["discover"]["fileName"].as_str().unwrap()).exists());
+    assert_eq!(plugin["discover"], Value::Null, "a rule would shut out the sources that it does not match");
     let words: Vec<_> =
         plugin["generate"]["command"].as_array().unwrap().iter().map(|word| word.as_str().unwrap()).collect();
     let run = scratch.run(Path::new("env"), &words.join(" ")).with_program(Path::new(env!("CARGO_BIN_EXE_plimsoll")));

@@ -39,7 +39,12 @@ pub fn run(args: &Render, session: &mut Session<'_>) -> Result<Exit> {
         return Ok(Exit::Failed);
     };
     if args.output_dir.is_some() {
-        gitops::warn_of_plain_secrets(&manifests.objects, &manifests.encrypted, &mut report.diagnostics);
+        gitops::warn_of_plain_secrets(
+            &manifests.objects,
+            &manifests.encrypted,
+            args.controller,
+            &mut report.diagnostics,
+        );
     }
     if args.rendering.checks.strict {
         session.fail_on_warnings();
@@ -96,12 +101,13 @@ fn write_directory(
 ) -> Result<()> {
     let layout = if args.controller == Some(Controller::Flux) {
         let path = args.flux_path.clone().unwrap_or_else(|| flux::path_in_source(directory));
-        flux::layout(
-            &manifests.objects,
-            &manifests.order,
-            release,
-            &flux::Location { source: args.flux_source.clone(), path },
-        )?
+        let namespace = session.connection.namespace.as_deref().unwrap_or("default");
+        let names = flux::StageNames::of(directory, namespace, release, args.flux_legacy_names)?;
+        let secret = args.flux_decryption_secret.clone();
+        let decryption =
+            (secret.is_some() || args.flux_decryption_provider.is_some()).then_some(flux::Decryption { secret });
+        let delivery = flux::Delivery { names, source: args.flux_source.clone(), path, decryption };
+        flux::layout(&manifests.objects, &manifests.order, &delivery)?
     } else {
         Layout::flat(&manifests.objects)?
     };
