@@ -11,6 +11,7 @@ mod check;
 mod command_line;
 mod crds;
 mod docs;
+mod first_release;
 mod gitops;
 mod harness;
 mod incidents;

@@ -1,0 +1,4 @@
+greeting: first
+password: first-password
+size: 1
+extra: false
