@@ -6,6 +6,7 @@ mod catalog;
 mod custom;
 mod explain;
 mod kinds;
+mod repeats;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use catalog::Catalog;
 pub use explain::explain;
+pub use repeats::fold_repeats;
 pub use upgrade::upgrade;
 
 use crate::diagnostic::{Diagnostic, Diagnostics, Path};

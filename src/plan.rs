@@ -21,21 +21,25 @@ mod outdated;
 mod payload;
 mod planner;
 mod prune;
+mod replicas;
+mod reset;
 mod snapshot;
 mod task;
 mod trial;
+mod versions;
 
 use std::fmt;
 
 pub use change::{Action, Change, Packed, content};
-pub use fields::{FieldSet, Manager};
+pub use fields::Manager;
 pub use hooks::{Occupant, Operation, is_hook};
 pub use options::{Consent, Options, Selector};
 pub use planner::{Context, Input, Planner};
 pub use prune::reason_to_keep;
 pub use snapshot::ReadAhead;
-pub use task::{Overwrite, Removal, Seen, Task, Write};
+pub use task::{Handover, Overwrite, Removal, Seen, Task, Write};
 pub use trial::ONLY_IF_NEW;
+pub use versions::move_entries;
 
 use crate::object::{HookEvent, ObjectId, Stage};
 use crate::release::{Entry, Inventory};

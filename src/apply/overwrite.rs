@@ -5,7 +5,7 @@ use serde_json::json;
 use super::Executor;
 use crate::cluster::{self, Api, Patch};
 use crate::object::Object;
-use crate::plan::adopt;
+use crate::plan::{Handover, adopt, move_entries};
 use crate::yaml::Node;
 
 impl Executor<'_> {
@@ -15,7 +15,7 @@ impl Executor<'_> {
         &self,
         api: Api<'_>,
         payload: &Object,
-        adopts: bool,
+        handover: Handover,
         operations: impl Fn(&Object) -> Option<Vec<Node>>,
     ) -> cluster::Result<bool> {
         let mut patience = self.cluster().patience();
@@ -27,8 +27,8 @@ impl Executor<'_> {
                 break live;
             }
             let Some(operations) = operations(&live) else { return Ok(false) };
-            let live = earlier.insert(adopt::take_over(&live, adopts).unwrap_or(live));
-            match self.patch_exactly(api, live, operations, live.managed_fields().to_vec().into()) {
+            let live = earlier.insert(adopt::take_over(&live, handover.adopts).unwrap_or(live));
+            match self.patch_exactly(api, live, operations, live.managed_fields(), handover) {
                 // A controller has written its status, or this very patch was sent again after a lost reply.
                 Err(error) if error.is_conflict() => patience.pause()?,
                 patched => break patched?,
@@ -38,7 +38,8 @@ impl Executor<'_> {
             if let Some(earlier) = earlier.as_ref().filter(|_| !has_owners(&patched)) {
                 *patched.node.slot("metadata").slot("managedFields") = earlier.managed_fields().to_vec().into();
             }
-            match self.patch_exactly(api, &patched, Vec::new(), adopt::owners_after_patch(&patched, payload)) {
+            let owners = adopt::owners_after_patch(&patched, payload);
+            match self.patch_exactly(api, &patched, Vec::new(), owners.items(), handover) {
                 Err(error) if error.is_conflict() => patience.pause()?,
                 answer => return answer.map(|_| true),
             }
@@ -53,8 +54,10 @@ impl Executor<'_> {
         api: Api<'_>,
         live: &Object,
         mut operations: Vec<Node>,
-        owners: Node,
+        owners: &[Node],
+        handover: Handover,
     ) -> cluster::Result<Object> {
+        let owners = Node::from(move_entries(owners, live.api_version(), |_| handover.unifies_versions));
         let set =
             |key: &str, value: &Node| json!({"op": "add", "path": format!("/metadata/{key}"), "value": value}).into();
         operations.extend([set("managedFields", &owners), set("resourceVersion", &live.metadata()["resourceVersion"])]);

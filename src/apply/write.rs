@@ -4,7 +4,7 @@ use super::{Event, Executor, Failure};
 use crate::cluster::{self, Api, Preconditions, Resource, Status};
 use crate::diagnostic::Result;
 use crate::object::{Object, ObjectId};
-use crate::plan::{Action, Change, ONLY_IF_NEW, Overwrite, Packed, Seen, Task, Write, content};
+use crate::plan::{Action, Change, Handover, ONLY_IF_NEW, Overwrite, Packed, Seen, Task, Write, content};
 use crate::release::Entry;
 
 /// How often an object that changes under a write is judged again.
@@ -38,7 +38,9 @@ impl Executor<'_> {
                 }
                 Err(error) => error,
             };
-            let is_stale = error.is_conflict() || error.to_string().contains("resourceVersion");
+            let is_stale = error.is_conflict()
+                || error.to_string().contains("resourceVersion")
+                || error.status().is_some_and(Status::finds_an_entry_of_another_version);
             if !is_stale || chances.next().is_none() {
                 return Err(self.planner.explain(write, error));
             }
@@ -74,12 +76,12 @@ impl Executor<'_> {
             (None, Guard::Version) => Some(("resourceVersion", ONLY_IF_NEW)),
             (None, Guard::Identity) => None,
         };
-        if let Some(Overwrite { operations, adopts }) = &write.overwrite {
+        if let Some(Overwrite { operations, handover }) = &write.overwrite {
             let judged = change.before.as_ref().map(Packed::unpack).unwrap_or_default();
             let is_as_judged =
                 |live: &Object| seen.is_some_and(|it| it.uid == Seen::of(live).uid) && content(live) == judged;
             let if_as_judged = |live: &Object| is_as_judged(live).then(|| operations.unpack().items().to_vec());
-            match self.overwrite(api, payload, *adopts, if_as_judged) {
+            match self.overwrite(api, payload, *handover, if_as_judged) {
                 Ok(true) => {}
                 Ok(false) => return Ok(Err(Status::conflict("somebody keeps changing it").into())),
                 Err(error) => return Ok(Err(error)),
@@ -108,7 +110,7 @@ impl Executor<'_> {
         let api = self.cluster().api(&write.resource, payload.namespace());
         let mut patience = self.cluster().patience();
         while write.outdated.first_in(&stored).is_some() {
-            self.overwrite(api, payload, false, |live| write.outdated.corrections(live))?;
+            self.overwrite(api, payload, Handover::default(), |live| write.outdated.corrections(live))?;
             stored = self.apply(api, write, payload, Some(("uid", &Seen::of(&stored).uid)))?;
             match write.outdated.first_in(&stored) {
                 None => {}

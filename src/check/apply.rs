@@ -1,6 +1,8 @@
 //! What server-side apply refuses although a plain create would take it.
 
 use super::Writer;
+use super::builtin::lowered;
+use super::repeats::folded;
 use crate::diagnostic::{Diagnostic, Path, Severity, Step};
 use crate::schema::builtin::object_meta;
 use crate::schema::{Fault, ListType, Problem, Schema, Type, Values};
@@ -46,8 +48,20 @@ pub fn check(schema: &Schema, root: &Node, writer: Writer, refused: &[Path]) -> 
 /// For a built-in kind: two `env` entries with one name, say.
 pub fn repeated_items(schema: &Schema, root: &Node, writer: Writer) -> Vec<Diagnostic> {
     let mut found = Vec::new();
-    schema.walk(root, &mut |path, level, node| found.extend(repeats(level, root, path, node)));
-    found.into_iter().map(|refusal| writer.judge(refusal)).collect()
+    schema.walk(root, &mut |path, level, node| {
+        let refusals = repeats(level, root, path, node);
+        let Some(folded) = (!refusals.is_empty()).then(|| folded(path, level, node.items())) else { return };
+        found.extend(refusals.into_iter().map(|refusal| match folded {
+            Ok(_) => {
+                let mut warning = lowered(refusal);
+                warning.code = "apply-refuses";
+                warning.note("server-side apply refuses this, so `plimsoll apply` sends a list that means the same")
+            }
+            Err(None) => writer.judge(refusal),
+            Err(Some(reason)) => writer.judge(refusal).note(reason),
+        }));
+    });
+    found
 }
 
 fn repeats(list: &Schema, root: &Node, path: &Path, node: &Node) -> Vec<Diagnostic> {

@@ -93,7 +93,12 @@ impl Status {
 
     /// As after a CRD has changed the type of a stored field.
     pub fn finds_the_stored_object_unfit(&self) -> bool {
-        self.message.contains("failed to create typed live object")
+        self.message.contains("failed to create typed live object") || self.finds_an_entry_of_another_version()
+    }
+
+    /// The object has a field that the version of one of its `managedFields` entries lacks.
+    pub fn finds_an_entry_of_another_version(&self) -> bool {
+        self.message.contains("field not declared in schema") && !self.message.contains("failed to create typed")
     }
 
     /// Whether an admission webhook or policy said no.

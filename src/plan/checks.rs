@@ -9,7 +9,7 @@ use crate::cluster;
 use crate::diagnostic::{Diagnostic, Diagnostics, Path, Result};
 use crate::object::{Object, is_built_in_group};
 use crate::package::Rule;
-use crate::schema::Schema;
+use crate::schema::{Crd, Schema};
 use crate::yaml::Node;
 
 /// What the server says for itself, when there is one to ask.
@@ -36,6 +36,10 @@ impl Checks {
 
     pub fn schema(&self, object: &Object) -> Option<Arc<Schema>> {
         self.catalog.schema(object.api_version(), object.kind())
+    }
+
+    pub fn crd(&self, object: &Object) -> Option<&Crd> {
+        self.catalog.crd(object.group(), object.kind())
     }
 
     /// Takes in a live CRD that this run is to change.

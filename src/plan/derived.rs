@@ -6,7 +6,7 @@ use crate::diagnostic::Path;
 use crate::object::{Object, is_built_in_group};
 use crate::yaml::Node;
 
-const POD_SPECS: [&str; 2] = ["spec.template.spec", "spec.jobTemplate.spec.template.spec"];
+pub const POD_SPECS: [&str; 3] = ["spec.template.spec", "spec.jobTemplate.spec.template.spec", "template.spec"];
 /// The server fills either in from the other.
 const ACCOUNT_KEYS: [&str; 2] = ["serviceAccountName", "serviceAccount"];
 

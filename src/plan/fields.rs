@@ -206,6 +206,16 @@ impl FieldSet {
         !set.is_empty()
     }
 
+    /// Whether the set has the field at `path`, or something below it, even if the object lacks it. No item is found.
+    pub fn names(&self, path: &Path) -> bool {
+        path.steps().iter().try_fold(self, |set, step| set.child(&Node::NULL, step)).is_some()
+    }
+
+    /// Whether `root` has every field of the set.
+    pub fn is_all_in(&self, root: &Node) -> bool {
+        self.children().all(|(element, subset)| element.find_in(root).is_some_and(|child| subset.is_all_in(child)))
+    }
+
     /// The part of the set that names values of `manifest`. An apply of it removes nothing of that part.
     pub fn within(&self, manifest: &Node) -> Self {
         let part = |(name, subset): (&Text, &Self)| {

@@ -6,13 +6,16 @@ use super::change::content;
 use super::fields::FieldSet;
 use super::fingerprint::fingerprint;
 use super::payload::payload;
-use super::task::{Overwrite, Seen, Task, Write};
+use super::replicas::Replicas;
+use super::task::{Handover, Overwrite, Seen, Task, Write};
 use super::trial::{Answer, Method, Oracle, Subject, Trial};
-use super::{Action, Change, Operation, Packed, Planner, Selector, adopt, leftover, merge};
+use super::{Action, Change, Operation, Packed, Planner, Selector, adopt, leftover, merge, reset, versions};
+use crate::check;
 use crate::cluster::{self, Resource};
 use crate::diagnostic::{Diagnostic, Path, Result};
 use crate::object::{Object, is_built_in_group};
 use crate::release::{self, Entry, Fingerprint};
+use crate::schema::Conversion;
 
 /// How often an object that changes while it is judged is read again.
 const REREADS: usize = 3;
@@ -62,6 +65,7 @@ impl Planner<'_> {
         loop {
             let mut payload = payload(manifest, live.as_ref(), self.context.release);
             self.checks.drop_nulls(&mut payload);
+            self.checks.schema(manifest).iter().for_each(|schema| check::fold_repeats(schema, &mut payload));
             let case = Case {
                 planner: self,
                 index,
@@ -127,8 +131,8 @@ impl Case<'_> {
         self.adopts = !is_ours;
         let taken = adopt::take_over(live, self.adopts);
         let base = taken.as_ref().unwrap_or(live);
-        self.method.by_patch =
-            taken.is_some() || merge::defeats_the_server(base, &self.subject.payload, self.subject.schema.as_deref());
+        self.subject.replicas = self.planner.replicas_to_keep(base, &self.subject.payload)?;
+        self.method.by_patch = taken.is_some() || self.subject.needs_a_patch(base);
 
         let mut trial = self.subject.try_update(base, self.method)?;
         if trial.finds_the_stored_object_unfit() {
@@ -144,13 +148,19 @@ impl Case<'_> {
             }
             self.settle_conflicts(conflicts);
         }
+        if let Some(refusal) = reset::stays_headless(base, &self.subject.payload) {
+            trial = Trial { answer: Answer::NotAsked, findings: vec![refusal], ..trial };
+        }
         if trial.is_invalid() && trial.immutable_fields().is_empty() {
             trial = self.without_leftovers(base, trial)?;
         }
         if let Some(replacement) = self.replacement(live, &trial)? {
             return Ok(self.conclude(Action::Recreate, Some(live), replacement));
         }
-        self.warn_of_stored_state(base, &trial.after);
+        self.warn_of_stored_state(base, &trial.after)?;
+        if let Some(Replicas { path, count }) = &self.subject.replicas {
+            self.notes.push(format!("keeps {path} at {count}, for the autoscaler to change"));
+        }
 
         let is_same = content(&trial.after) == content(live);
         if is_ours && taken.is_none() && is_same && trial.passes() && self.keeps_its_fields(live, &trial) {
@@ -202,6 +212,7 @@ impl Case<'_> {
     fn keeps_its_fields(&self, live: &Object, trial: &Trial) -> bool {
         let recorded = self.recorded.and_then(|entry| entry.fingerprint.as_ref());
         match trial.answer {
+            _ if self.subject.replicas.is_some() || versions::hides_a_field_of_ours(live) => false,
             Answer::Accepted if trial.patch.is_none() => {
                 FieldSet::ours(&trial.after).values(&trial.after.node) == FieldSet::ours(live).values(&live.node)
             }
@@ -267,10 +278,15 @@ impl Case<'_> {
         self.subject.try_replace(live).map(Some)
     }
 
-    fn warn_of_stored_state(&mut self, live: &Object, after: &Object) {
+    fn warn_of_stored_state(&mut self, live: &Object, after: &Object) -> Result<()> {
         // Only a CRD's schema has every default in it.
         if let Some(schema) = self.subject.schema.as_deref().filter(|_| !is_built_in_group(live.group())) {
-            self.diagnostics.extend(leftover::kept(live, &self.subject.payload, after, schema));
+            let replicas = Some(self.planner.replicas_path(live));
+            for warning in leftover::kept(live, &self.subject.payload, after, schema) {
+                if warning.field != replicas || !self.planner.is_autoscaled(live)? {
+                    self.diagnostics.push(warning);
+                }
+            }
         }
         if !live.metadata()["deletionTimestamp"].is_null() {
             let warning =
@@ -278,6 +294,7 @@ impl Case<'_> {
                     .help("apply again when it is gone");
             self.diagnostics.push(self.subject.manifest.blame(Path::parse("metadata.name"), warning));
         }
+        Ok(())
     }
 
     fn unchanged(self, live: &Object, fingerprint: Fingerprint) -> Verdict {
@@ -308,7 +325,9 @@ impl Case<'_> {
         };
         let masked = self.masked_with(Vec::new());
         let (resource, payload) = (Arc::clone(self.resource), Packed::new(&payload.node));
-        let overwrite = trial.patch.as_ref().map(|it| Overwrite { operations: Packed::new(it), adopts: self.adopts });
+        let has_one_shape = self.planner.checks.crd(manifest).is_some_and(|crd| crd.conversion == Conversion::None);
+        let handover = Handover { adopts: self.adopts, unifies_versions: has_one_shape || trial.has_mixed_versions };
+        let overwrite = trial.patch.as_ref().map(|it| Overwrite { operations: Packed::new(it), handover });
         let outdated = self.subject.outdated_defaults(live.filter(|_| action == Action::Update));
         let is_outdated = outdated.first_in(&trial.after).is_some();
         let force = self.method.force;

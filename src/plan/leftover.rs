@@ -1,10 +1,12 @@
 //! Values that an earlier default left in a stored object. Nobody owns them, so no apply removes them.
 
+use std::collections::HashSet;
+
 use super::fields::FieldSet;
 use crate::diagnostic::{Diagnostic, Path, Result, Step};
 use crate::object::Object;
-use crate::schema::Schema;
-use crate::yaml::Node;
+use crate::schema::{ListType, Schema};
+use crate::yaml::{Map, Node};
 
 /// Each candidate may cost a dry-run.
 const MAX_CANDIDATES: usize = 64;
@@ -77,6 +79,31 @@ pub fn kept(live: &Object, manifest: &Object, stored: &Object, schema: &Schema) 
         warned.push((path.clone(), manifest.blame(path, warning)));
     }
     warned.into_iter().map(|(_, warning)| warning).collect()
+}
+
+/// The server records no owner for an empty list that merges, so no apply removes one. Takes those that `manifest`
+/// lacks out of `merged`, with each map that then has nothing but defaults.
+pub fn drop_empty_lists(live: &Object, manifest: &Object, merged: &mut Object, schema: Option<&Schema>) {
+    let mut emptied = HashSet::new();
+    for Candidate { in_merged: path, .. } in candidates(live, manifest, merged) {
+        let Some((value, parent)) = merged.node.at(&path).zip(path.parent()) else { continue };
+        let own_schema = schema.and_then(|schema| schema.at(&path));
+        let goes = match value.as_list() {
+            Some(items) => items.is_empty() && own_schema.is_none_or(|it| it.list_type != ListType::Atomic),
+            None => emptied.contains(&path) && has_only_defaults(value, own_schema),
+        };
+        let required = schema.and_then(|schema| schema.at(&parent)).map(|it| &it.required[..]).unwrap_or_default();
+        if goes && !required.iter().any(|key| path.steps().last() == Some(&key.into())) {
+            merged.node.remove_at(&path);
+            emptied.insert(parent);
+        }
+    }
+}
+
+fn has_only_defaults(map: &Node, schema: Option<&Schema>) -> bool {
+    let mut defaults = Node::from(Map::new());
+    schema.into_iter().for_each(|schema| schema.apply_defaults(&mut defaults));
+    map.fields().all(|(key, value)| defaults.get(key) == Some(value))
 }
 
 /// The stored values that outlast the apply although neither the manifest nor another manager sets them.

@@ -1,6 +1,6 @@
 //! Server-side apply, done locally where the server cannot be asked or would get it wrong.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::fields::{Element, FieldSet, Manager};
 use crate::diagnostic::{Path, Step, Text};
@@ -206,9 +206,14 @@ fn overlay_items(live: &Node, manifest: &Node, shape: Shape<'_>) -> Vec<Node> {
     let positions: HashMap<_, _> = shape.identities(manifest).into_iter().zip(0..).collect();
     let mut merged: Vec<Vec<Node>> = manifest.items().iter().map(|item| vec![item.clone()]).collect();
     let (mut leading, mut last_shared) = (Vec::new(), None::<usize>);
+    let mut seen = HashSet::new();
     for (index, (identity, item)) in shape.identities(live).iter().zip(live.items()).enumerate() {
         let mut item = item.clone();
         if let Some(&position) = positions.get(identity) {
+            // Nobody owns the parts of an item that is stored twice, so it is replaced.
+            if !seen.insert(position) {
+                item = Node::default();
+            }
             overlay(&mut item, &manifest.items()[position], shape.child(live, &Step::Index(index)));
             merged[position][0] = item;
             last_shared = Some(position);

@@ -57,8 +57,16 @@ impl Seen {
 pub struct Overwrite {
     /// Those of a JSON patch.
     pub operations: Packed,
-    /// The fields of Helm and kubectl become ours with it.
+    pub handover: Handover,
+}
+
+/// What a patch does to the entries that others have in `managedFields`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Handover {
+    /// The fields of Helm and kubectl become ours.
     pub adopts: bool,
+    /// Every entry moves to the version of the manifest.
+    pub unifies_versions: bool,
 }
 
 #[derive(Debug)]

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::Planner;
 use super::merge::{self, Conflict};
 use super::outdated::OutdatedDefaults;
+use super::replicas::Replicas;
+use super::{Planner, leftover, reset};
 use crate::cluster::{self, Api, Patch, Preconditions, Resource, Status};
 use crate::diagnostic::{Diagnostic, Path, Result};
 use crate::object::{Object, is_built_in_group};
@@ -56,6 +57,8 @@ pub struct Trial {
     pub conflicts: Vec<Conflict>,
     /// The operations of the JSON patch that was tried in place of an apply.
     pub patch: Option<Node>,
+    /// No apply can follow that patch while `managedFields` name several versions.
+    pub has_mixed_versions: bool,
 }
 
 /// How an update is made.
@@ -115,6 +118,8 @@ pub struct Subject<'a> {
     pub payload: Object,
     pub schema: Option<Arc<Schema>>,
     pub oracle: Oracle,
+    /// The count that an update keeps although the manifest drops it.
+    pub replicas: Option<Replicas>,
 }
 
 impl<'a> Subject<'a> {
@@ -125,7 +130,7 @@ impl<'a> Subject<'a> {
         payload: Object,
         oracle: Oracle,
     ) -> Self {
-        Self { planner, resource, manifest, payload, schema: planner.checks.schema(manifest), oracle }
+        Self { planner, resource, manifest, payload, schema: planner.checks.schema(manifest), oracle, replicas: None }
     }
 
     pub fn try_create(&self) -> Result<Trial> {
@@ -156,9 +161,29 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// What the apply should make of `live`.
+    /// What the update should make of `live`.
     pub fn merged(&self, live: &Object) -> Object {
+        self.corrected(live, self.as_applied(live))
+    }
+
+    /// Whether an apply alone would give something other than [`Self::merged`].
+    pub fn needs_a_patch(&self, live: &Object) -> bool {
+        let applied = self.as_applied(live);
+        merge::defeats_the_server(live, &self.payload, self.schema.as_deref())
+            || self.corrected(live, applied.clone()) != applied
+    }
+
+    fn as_applied(&self, live: &Object) -> Object {
         self.defaulted(merge::merge(&self.as_served(live), &self.payload, self.schema.as_deref()))
+    }
+
+    fn corrected(&self, live: &Object, mut applied: Object) -> Object {
+        match is_built_in_group(live.group()) {
+            true => reset::stale_values(live, &self.payload, &mut applied),
+            false => leftover::drop_empty_lists(live, &self.payload, &mut applied, self.schema.as_deref()),
+        }
+        self.replicas.iter().for_each(|replicas| replicas.set_in(&mut applied));
+        self.defaulted(applied)
     }
 
     /// What a server that still uses the CRD as it was before this run would fill in.
@@ -195,9 +220,12 @@ impl<'a> Subject<'a> {
         let result = self.defaulted(result);
         let findings = self.planner.checks.as_update(self.manifest, &result, &self.as_served(live));
         let patch = Node::from(operations_between(live, &result));
-        let answer = (self.oracle == Oracle::Server).then(|| {
+        let applied = (self.oracle == Oracle::Server).then(|| self.api().force().apply(&self.payload));
+        let refusal = applied.as_ref().and_then(|applied| applied.as_ref().err()?.status());
+        let has_mixed_versions = refusal.is_some_and(Status::finds_an_entry_of_another_version);
+        let answer = applied.map(|applied| {
             // A patch prunes unknown fields and forgives some types, where an apply refuses them.
-            match self.api().force().apply(&self.payload) {
+            match applied {
                 Err(error)
                     if error
                         .status()
@@ -208,7 +236,7 @@ impl<'a> Subject<'a> {
                 _ => self.api().patch(live.name(), &Patch::Json(patch.clone())),
             }
         });
-        Ok(Trial { patch: Some(patch), ..self.trial(result, findings, answer)? })
+        Ok(Trial { patch: Some(patch), has_mixed_versions, ..self.trial(result, findings, answer)? })
     }
 
     /// Tries deleting `live` and creating the manifest in its place.
@@ -257,7 +285,7 @@ impl<'a> Subject<'a> {
             }
         };
         findings.extend(self.broken_rules(&after));
-        Ok(Trial { after, answer, findings, conflicts: Vec::new(), patch: None })
+        Ok(Trial { after, answer, findings, conflicts: Vec::new(), patch: None, has_mixed_versions: false })
     }
 
     /// The package's rules that `stored` breaks, at the manifest's lines.

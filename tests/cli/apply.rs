@@ -2,6 +2,7 @@
 
 mod conflicts;
 mod connection;
+mod convergence;
 mod derived;
 mod economy;
 mod encrypted;
@@ -11,6 +12,8 @@ mod merging;
 mod preview;
 mod prompt;
 mod prune;
+mod repeats;
+mod replicas;
 mod silence;
 mod writes;
 

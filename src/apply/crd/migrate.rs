@@ -7,7 +7,7 @@ use crate::cluster::{self, Api, Cluster, Patch, Resource};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::object::{Object, ObjectId, split_api_version};
 use crate::plan::crd::reachable;
-use crate::plan::{FieldSet, Manager};
+use crate::plan::{Manager, move_entries};
 use crate::schema::Outline;
 use crate::yaml::{Map, Node};
 
@@ -105,24 +105,9 @@ fn has_version_of(crd: Outline, entry: &Node) -> bool {
 
 /// The object's `managedFields` as they should be. Without a webhook, a field has one path in every version.
 fn repaired(object: &Object, crd: Outline, api_version: &str) -> Node {
-    let mut after: Vec<Node> = Vec::new();
     // A rewrite makes us the owner of the new version's defaults, which would conflict with other managers' applies.
-    for Manager { entry, mut fields } in Manager::all(object).into_iter().filter(|manager| !manager.is_our_update()) {
-        let mut entry = entry.clone();
-        if !crd.converts_by_webhook() || !has_version_of(crd, &entry) {
-            *entry.slot("apiVersion") = api_version.into();
-        }
-        let is_twin = |other: &&mut Node| {
-            ["manager", "operation", "apiVersion", "subresource"].iter().all(|key| other[key] == entry[key])
-        };
-        match after.iter_mut().find(is_twin) {
-            Some(twin) => {
-                fields.union(&FieldSet::parse(&twin["fieldsV1"]));
-                *twin.slot("fieldsV1") = fields.to_fields_v1();
-            }
-            None => after.push(entry),
-        }
-    }
+    let entries = Manager::all(object).into_iter().filter(|manager| !manager.is_our_update()).map(|it| it.entry);
+    let after = move_entries(entries, api_version, |entry| !crd.converts_by_webhook() || !has_version_of(crd, entry));
     // The server reads an empty list as "leave them", and one empty entry as "none".
     if after.is_empty() { vec![Map::new().into()].into() } else { after.into() }
 }

@@ -68,7 +68,7 @@ fn a_map_that_the_manifest_empties_keeps_what_nobody_owns() {
     let cases = [
         ("map", ["{ours: x}", "{}"], json!({"unowned": "precious"})),
         ("list", ["{tags: [x]}", "{tags: []}"], json!({"unowned": "precious", "tags": []})),
-        ("both", ["{ours: x, tags: []}", "{}"], json!({"unowned": "precious", "tags": []})),
+        ("both", ["{ours: x, tags: []}", "{}"], json!({"unowned": "precious"})),
     ];
     let version = |n: usize| {
         crd.clone() + &String::from_iter(cases.iter().map(|(name, maps, _)| widget(name, &format!("a: {}", maps[n]))))
