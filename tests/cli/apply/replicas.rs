@@ -15,14 +15,14 @@ fn autoscaler(api_version: &str, kind: &str, name: &str) -> Value {
 #[test]
 fn the_count_stays_only_where_an_autoscaler_takes_over() {
     // The workload, and its count before and after.
-    let cases = [("ours", 6, 6), ("theirs", 6, 6), ("keda", 6, 6), ("alone", 6, 1), ("off", 0, 1)];
+    let cases = [("ours", 6, 6), ("theirs", 6, 6), ("keda", 6, 6), ("alone", 6, 1), ("idle", 0, 1)];
     let before = cases.map(|(name, count, _)| deployment(name, &format!("replicas: {count}"), "")).concat();
     let sandbox = installed(&before);
     sandbox.create(autoscaler("apps/v1", "Deployment", "theirs"));
     let scaled_objects =
         crd(&[("v1", json!({"scaleTargetRef": {"type": "object", "additionalProperties": {"type": "string"}}}))]);
     let after = cases.map(|(name, ..)| deployment(name, "", "")).concat()
-        + &["ours", "off"].map(|name| format!("---\n{}\n", autoscaler("apps/v1", "Deployment", name))).concat()
+        + &["ours", "idle"].map(|name| format!("---\n{}\n", autoscaler("apps/v1", "Deployment", name))).concat()
         + &format!("---\n{scaled_objects}\n{}", widget("w", "scaleTargetRef: {name: keda}"));
 
     let note = "keeps spec.replicas at 6";

@@ -12,7 +12,7 @@ const CONTAINER: &str = "
     <|securityContext: {<|runAsUser: 1,> <|capabilities: {drop: [<|ALL>]}>},>";
 
 const POD: &str = "
-    containers: [<||{name: side, image: side},> {name: main, $CONTAINER}], <||initContainers: [<|{name: init, $CONTAINER}>],>
+    containers: [<||{name: side, image: side},> {name: main, $CONTAINER}], <||initContainers: [<|{name: init, restartPolicy: Always, $CONTAINER}>],>
     <|volumes: [<|{name: v, <emptyDir: {<|medium: Memory>}|configMap: {name: c, <|defaultMode: 256>}|secret: {secretName: s}>}>],>
     <||serviceAccountName: <a|b>,|serviceAccount: c,> <|nodeSelector: {<|a: p,> <|b: q>},> <||hostNetwork: false,>
     <|tolerations: [<|{operator: Exists}>],> <|imagePullSecrets: [<|{name: a},> <|{name: a},> <|{name: b}>],>
