@@ -54,6 +54,8 @@ pub struct Options {
     pub plain_http: bool,
     pub username: Option<String>,
     pub password: Option<SecretString>,
+    /// Sends the password to whatever host the repository's index leads to.
+    pub pass_credentials: bool,
     pub ca_file: Option<PathBuf>,
     pub cert_file: Option<PathBuf>,
     pub key_file: Option<PathBuf>,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::directory::{self, Links};
 use super::files::{Budget, Files};
 use super::remote::RemoteChart;
-use super::{Options, archive, builtin, credentials, git, http};
+use super::{Options, archive, builtin, credentials, git, http, repository};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source};
 
 pub enum Found {
@@ -16,19 +16,19 @@ pub enum Found {
 
 pub fn find(reference: &str, options: &Options, budget: &mut Budget, warnings: &mut Diagnostics) -> Result<Found> {
     let version = options.version.as_deref();
-    let mut pull = |repository, name| {
-        let chart = RemoteChart { repository, name, version };
+    let mut pull = |repository, alias, name| {
+        let chart = RemoteChart { repository, alias, name, version };
         archive::unpack(&chart.pull(options, warnings)?, &chart.shown(), budget).map(Found::Files)
     };
     if reference.starts_with("oci://") {
-        return pull(None, reference);
+        return pull(None, None, reference);
     }
     if let Some(repository) = &options.repo {
-        return pull(Some(repository), reference);
+        return pull(Some(repository), None, reference);
     }
     let saved = saved_repository(reference);
     if let Some((repository, name)) = &saved {
-        return pull(Some(repository), name);
+        return pull(Some(&repository.url), Some(repository.name.as_str()), name);
     }
     if version.is_some() {
         let warning = Diagnostic::warning("unused-flag", "--version applies only to a chart at oci:// or in --repo");
@@ -41,8 +41,7 @@ pub fn find(reference: &str, options: &Options, budget: &mut Budget, warnings: &
         read(&checkout.path, &checkout.name, Links::Confined, budget)
     } else if reference.contains("://") {
         let url = http::parse_url(reference).map_err(|error| error.help(KINDS))?;
-        let bytes = http::Http::new(options)?.get(&url, credentials::Login::from_flags(options).as_ref())?;
-        from_bytes(bytes, &http::shown(&url), budget)
+        from_bytes(repository::download(&url, options)?, &http::shown(&url), budget)
     } else if reference == "-" || Path::new(reference).try_exists().unwrap_or(true) {
         read(Path::new(reference), reference, Links::Anywhere, budget)
     } else {
@@ -55,10 +54,10 @@ pub fn find(reference: &str, options: &Options, budget: &mut Budget, warnings: &
 const KINDS: &str = "a package is a path, builtin:NAME, git+URL#ref:subdir, oci://…, or a chart's name with --repo URL";
 
 /// Reads `bitnami/redis` as Helm does, if that is no path and `helm repo add` saved such a repository.
-fn saved_repository(reference: &str) -> Option<(String, &str)> {
+fn saved_repository(reference: &str) -> Option<(credentials::Repository, &str)> {
     let (alias, name) =
         reference.split_once('/').filter(|(_, name)| !name.contains('/') && !Path::new(reference).exists())?;
-    Some((credentials::repositories().ok()?.into_iter().find(|known| known.name == alias)?.url, name))
+    Some((credentials::repositories().ok()?.into_iter().find(|known| known.name == alias)?, name))
 }
 
 fn read(path: &Path, name: &str, manifest_links: Links, budget: &mut Budget) -> Result<Found> {

@@ -1,6 +1,6 @@
 //! What registries and chart repositories have in common: choosing a version, and doing without the server.
 
-use super::http::{UNREACHABLE, without_login};
+use super::http::{self, UNREACHABLE, without_login};
 use super::semver::{Constraint, Version};
 use super::{Options, cache, oci, repository};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result};
@@ -10,6 +10,8 @@ const VERSIONS_SHOWN: usize = 8;
 pub struct RemoteChart<'a> {
     /// `None` if `name` is a whole `oci://` reference.
     pub repository: Option<&'a str>,
+    /// The name under which `helm repo add` saved the repository, if the user chose it by that.
+    pub alias: Option<&'a str>,
     pub name: &'a str,
     pub version: Option<&'a str>,
 }
@@ -17,7 +19,8 @@ pub struct RemoteChart<'a> {
 impl RemoteChart<'_> {
     /// What to call it in a diagnostic.
     pub fn shown(&self) -> String {
-        without_login(&self.address())
+        let repository = self.repository.map(http::shown);
+        without_login(&RemoteChart { repository: repository.as_deref(), ..*self }.address())
     }
 
     fn address(&self) -> String {
@@ -29,15 +32,15 @@ impl RemoteChart<'_> {
     pub fn pull(&self, options: &Options, warnings: &mut Diagnostics) -> Result<Vec<u8>> {
         let version = self.version.map(str::trim).filter(|version| !version.is_empty());
         let pulled = match self.repository.filter(|repository| !repository.starts_with("oci://")) {
-            Some(repository) => repository::pull(repository, self.name, version, options, warnings),
-            None => oci::pull(&self.address(), version, options),
+            Some(repository) => repository::pull(repository, self.alias, self.name, version, options, warnings),
+            None => oci::pull(&self.address(), version, options, warnings),
         };
         let tag = self.name.rsplit('/').next().and_then(|last| Some(last.split_once(':')?.1));
         let Some(exact) = version.or(tag).filter(|version| is_exact(version)) else { return pulled };
-        let key = format!("{} {exact}", self.shown());
+        let key = format!("{} {exact}", without_login(&self.address()));
         pulled.inspect(|bytes| cache::remember(&key, bytes)).or_else(|error| {
             let bytes = (error.code == UNREACHABLE).then(|| cache::recall(&key)).flatten().ok_or(error.clone())?;
-            let message = format!("using the copy of {key} that was downloaded earlier");
+            let message = format!("using the copy of {} {exact} that was downloaded earlier", self.shown());
             warnings.push(Diagnostic::warning(UNREACHABLE, message).note(error.message.clone()));
             Ok(bytes)
         })
@@ -45,7 +48,7 @@ impl RemoteChart<'_> {
 }
 
 /// `1.2` is a range.
-fn is_exact(version: &str) -> bool {
+pub fn is_exact(version: &str) -> bool {
     version.parse::<Version>().is_ok_and(|parsed| parsed.to_string() == version.trim_start_matches('v'))
 }
 

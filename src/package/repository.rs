@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use url::Url;
+
 use super::cache::{self, Digest};
-use super::credentials::{self, Login};
+use super::credentials::{self, Login, Repository};
 use super::http::{self, Http};
 use super::remote::choose;
 use super::{Options, oci};
@@ -11,23 +13,19 @@ use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, did_you_mean};
 use crate::yaml::{self, Dialect, Node};
 
 /// The chart's archive. `version` is a version or a range; none means the newest release.
+/// `alias` is the name by which the user chose the repository among those that `helm repo add` saved.
 pub fn pull(
     repository: &str,
+    alias: Option<&str>,
     name: &str,
     version: Option<&str>,
-    options: &Options,
+    flags: &Options,
     warnings: &mut Diagnostics,
 ) -> Result<Vec<u8>> {
     let base = http::parse_url(repository)?;
-    let mut index_url = base.clone();
-    index_url.set_path(&format!("{}/index.yaml", base.path().trim_end_matches('/')));
-    let login = match Login::from_flags(options) {
-        Some(login) => Some(login),
-        None => credentials::repositories()?
-            .into_iter()
-            .find_map(|known| known.login.filter(|_| known.url == repository.trim_end_matches('/'))),
-    };
-    let http = Http::new(options)?;
+    let index_url = index_of(&base);
+    let options = saved(&index_url, alias, flags)?.map_or_else(|| flags.clone(), |saved| saved.complete(flags));
+    let (http, login) = (Http::new(&options)?, Login::from_flags(&options));
     let index = Source::decode(http::shown(&index_url), http.get(&index_url, login.as_ref())?)?;
     let releases = releases(&index, name)?;
     let numbered = releases.items().iter().filter_map(|release| Some((text(&release["version"])?, release)));
@@ -35,19 +33,32 @@ pub fn pull(
 
     let address = release["urls"].items().first().and_then(Node::as_str);
     if let Some(address) = address.filter(|address| address.starts_with("oci://")) {
-        return oci::pull(address, text(&release["version"]), options);
+        let names_version = address.rsplit('/').next().is_some_and(|last| last.contains(':'));
+        let version = text(&release["version"]).filter(|_| !names_version);
+        // What was saved for the repository was not meant for a registry.
+        let Options { username, password, .. } = if options.pass_credentials { &options } else { flags }.clone();
+        return oci::pull(address, version, &Options { username, password, ..options }, warnings);
     }
-    let url = address.and_then(|address| index_url.join(address).ok()).ok_or_else(|| {
+    let mut url = address.and_then(|address| index_url.join(address).ok()).ok_or_else(|| {
         Diagnostic::error("download", format!("{} gives no address for {name}", index.name())).at(release.span())
     })?;
-    let download = || {
-        // The index may send us anywhere; the password stays with the repository.
-        let mut url = url.clone();
-        if url.origin() != base.origin() {
-            return http.get(&url, None);
-        }
+    // The index may send us anywhere; the password and a token in the query stay with the repository.
+    let is_own = url.origin() == base.origin();
+    let is_relative = address.is_some_and(|address| Url::parse(address).is_err());
+    if is_own && is_relative && base.query().is_some() {
+        url.set_query(base.query());
+    }
+    let may_log_in = is_own || options.pass_credentials;
+    if may_log_in && url.username().is_empty() {
         url.set_username(base.username()).and_then(|()| url.set_password(base.password())).ok();
-        http.get(&url, login.as_ref())
+    }
+    let download = || {
+        http.get(&url, login.as_ref().filter(|_| may_log_in)).map_err(|error| match error.code {
+            "login" if !may_log_in => {
+                error.help("the index leads to another host, which gets the password only with --pass-credentials")
+            }
+            _ => error,
+        })
     };
     match release["digest"].as_str().and_then(Digest::parse) {
         Some(digest) => cache::fetch(&digest, &http::shown(&url), download),
@@ -57,6 +68,31 @@ pub fn pull(
             download()
         }
     }
+}
+
+/// A file at an address of its own, which may lie in a repository that `helm repo add` saved.
+pub fn download(url: &Url, flags: &Options) -> Result<Vec<u8>> {
+    let holders = credentials::repositories().unwrap_or_default().into_iter().filter(|saved| saved.holds(url));
+    let nearest = holders.max_by_key(|saved| saved.url.len());
+    let options = nearest.map_or_else(|| flags.clone(), |saved| saved.complete(flags));
+    Http::new(&options)?.get(url, Login::from_flags(&options).as_ref())
+}
+
+fn index_of(repository: &Url) -> Url {
+    let mut index = repository.clone();
+    index.set_path(&format!("{}/index.yaml", repository.path().trim_end_matches('/')));
+    index
+}
+
+/// One address may be saved under several names, with a login or without.
+fn saved(index: &Url, alias: Option<&str>, flags: &Options) -> Result<Option<Repository>> {
+    let is_meant = |saved: &Repository| match alias {
+        Some(alias) => saved.name == alias,
+        None => Url::parse(&saved.url).is_ok_and(|url| index_of(&url) == *index),
+    };
+    // Whoever gives a login does not depend on Helm's file.
+    let all = credentials::repositories().or_else(|error| flags.username.as_ref().map(|_| Vec::new()).ok_or(error))?;
+    Ok(all.into_iter().filter(is_meant).min_by_key(|saved| saved.login().is_none()))
 }
 
 fn text(node: &Node) -> Option<&str> {

@@ -1,18 +1,17 @@
 //! Where packages come from: a real registry, chart repositories, real git, and `vendor`.
 
 mod git;
+mod oci;
 mod registry;
+mod saved;
 mod vendor;
 
 use std::io::{BufReader, Write};
 use std::sync::{Arc, Mutex};
 
-use rustls::server::WebPkiClientVerifier;
-
 use crate::charts::{chart, printing};
 use crate::support::Scratch;
-use crate::support::control_plane::crypto;
-use crate::support::http::{Request, Server, respond};
+use crate::support::http::{Request, Server};
 
 /// Serves a directory over HTTP, and notes what it is asked.
 struct Site {
@@ -121,35 +120,6 @@ fn a_password_stays_with_its_repository() {
     scratch.plimsoll(&format!("render r app --repo {url}")).ok();
     assert_eq!((index.asked(), elsewhere.asked()), (vec!["/index.yaml+".into()], vec!["/app-1.0.0.tgz".into()]));
     scratch.plimsoll(&format!("render r app --repo {url}/missing")).exits(2).stderr_has("404").never_says("hunter2");
-}
-
-#[test]
-fn a_repository_may_ask_for_a_client_certificate() {
-    let scratch = Scratch::new();
-    let [server, client] =
-        ["127.0.0.1", "client"].map(|name| rcgen::generate_simple_self_signed([name.into()]).unwrap());
-    scratch.write("ca.pem", server.cert.pem()).write("cert.pem", client.cert.pem());
-    scratch.write("key.pem", client.signing_key.serialize_pem());
-    let mut trusted = rustls::RootCertStore::empty();
-    trusted.add(client.cert.der().clone()).unwrap();
-    let verifier = WebPkiClientVerifier::builder_with_provider(trusted.into(), crypto().into()).build().unwrap();
-    let config = rustls::ServerConfig::builder_with_provider(crypto().into()).with_safe_default_protocol_versions();
-    let key = server.signing_key.serialize_der().try_into().unwrap();
-    let config = config.unwrap().with_client_cert_verifier(verifier).with_single_cert(vec![server.cert.into()], key);
-    let config = Arc::new(config.unwrap());
-    let server = Server::start(move |stream| {
-        let mut tls = rustls::StreamOwned::new(rustls::ServerConnection::new(config.clone()).unwrap(), stream);
-        if Request::read(&mut BufReader::new(&mut tls)).is_some() {
-            respond(&mut tls, 200, "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}").ok();
-        }
-        // Closing with bytes unread would reset the connection before the client has read the refusal.
-        std::io::copy(&mut tls.sock, &mut std::io::sink()).ok();
-    });
-    let render = |flags: &str| scratch.plimsoll(&format!("render https://{}/a.yaml {flags}", server.address));
-    render("").exits(2).stderr_has("--ca-file");
-    render("--ca-file ca.pem").exits(2).stderr_has("--cert-file");
-    render("--ca-file ca.pem --cert-file cert.pem").exits(2).stderr_has("--key-file");
-    render("--ca-file ca.pem --cert-file cert.pem --key-file key.pem").ok().stdout_has("kind: ConfigMap");
 }
 
 #[test]

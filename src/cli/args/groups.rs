@@ -157,6 +157,9 @@ pub struct PackageFlags {
     /// That user's password
     #[arg(long, env = "PLIMSOLL_PASSWORD", hide_env_values = true)]
     password: Option<String>,
+    /// Send the password also to other hosts that the repository's index leads to
+    #[arg(long)]
+    pass_credentials: bool,
     /// Trust the certificates in this file too
     #[arg(long, value_name = "FILE")]
     ca_file: Option<PathBuf>,
@@ -182,6 +185,7 @@ impl PackageFlags {
             plain_http: self.plain_http,
             username: self.username.clone(),
             password: self.password.clone().map(Into::into),
+            pass_credentials: self.pass_credentials,
             ca_file: self.ca_file.clone(),
             cert_file: self.cert_file.clone(),
             key_file: self.key_file.clone(),
