@@ -22,6 +22,7 @@ pub fn load(name: &str, dialect: Dialect, secrets: &mut Secrets, warnings: &mut 
             .help("download the file first, or pipe it in: curl -fsSL URL | plimsoll … -f -"));
     }
     let source = without_heading(Source::read(name.as_ref())?);
+    sops::refuse_flat_formats(&source)?;
     let mut documents = documents(&source, dialect, warnings)?;
     if documents.iter().any(sops::is_encrypted) {
         documents = sops::decrypt(&source, &documents, dialect, secrets)?;

@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use super::Dialect;
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, SourceKind};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, SourceKind, Span};
 use crate::object::Secrets;
 use crate::yaml::{self, Entry, Node, Value};
 
@@ -13,9 +13,26 @@ pub fn is_encrypted(document: &Node) -> bool {
     document["sops"]["mac"].as_str().is_some_and(|mac| mac.starts_with("ENC["))
 }
 
+/// sops stores a `.env` or an `.ini` file as lines of `key=value`, which hold no nested values.
+pub fn refuse_flat_formats(file: &Source) -> Result<()> {
+    let has_line = |key: &str| {
+        let mut pairs = file.text().lines().filter_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix('='));
+        pairs.any(|value| value.trim_start().starts_with("ENC["))
+    };
+    if !has_line("sops_mac") && !(has_line("mac") && file.text().lines().any(|line| line == "[sops]")) {
+        return Ok(());
+    }
+    Err(Diagnostic::error("sops", format!("sops encrypted {} as a dotenv or INI file, not as values", file.name()))
+        .help("write the values as YAML, and encrypt them under a name that ends in .yaml"))
+}
+
 /// The plain documents, positioned in the encrypted file: that is the one whose lines the user can find.
 pub fn decrypt(file: &Arc<Source>, encrypted: &[Node], dialect: Dialect, secrets: &mut Secrets) -> Result<Vec<Node>> {
-    let plain = Source::new(SourceKind::Decrypted, file.name(), run_sops(file)?);
+    let is_json = file.text().trim_start().starts_with('{');
+    if is_json && !file.name().ends_with(".json") && matches!(encrypted, [only] if is_binary(only)) {
+        return decrypt_binary(file, dialect, secrets);
+    }
+    let plain = run_sops(file, if is_json { "json" } else { "yaml" })?;
     let mut documents = yaml::read(&plain, dialect.into(), &mut Diagnostics::new())?;
     let hidden = Source::new(SourceKind::Decrypted, file.name(), file.text());
     for (document, encrypted) in documents.iter_mut().zip(encrypted.iter().chain(std::iter::repeat(&Node::default()))) {
@@ -24,13 +41,43 @@ pub fn decrypt(file: &Arc<Source>, encrypted: &[Node], dialect: Dialect, secrets
     Ok(documents)
 }
 
-fn run_sops(file: &Source) -> Result<String> {
+/// sops takes a file whose extension it does not know as one text, and stores that in JSON under `data`.
+fn is_binary(document: &Node) -> bool {
+    document["data"].as_str().is_some() && document.fields().count() == 2
+}
+
+/// Every value is secret. The positions are those of the plain text, as `sops edit` shows it.
+fn decrypt_binary(file: &Source, dialect: Dialect, secrets: &mut Secrets) -> Result<Vec<Node>> {
+    let plain = run_sops(file, "binary")?;
+    // The reader's own message may quote the text.
+    let refused = |span: Option<&Span>| {
+        Diagnostic::error("sops", format!("sops encrypted {} as one text, which is no map of values", file.name()))
+            .at(span)
+            .help("correct the YAML in it; or, if `data` is meant as a value, give the file a name that ends in .json")
+    };
+    let documents =
+        yaml::read(&plain, dialect.into(), &mut Diagnostics::new()).map_err(|error| refused(error.span.as_ref()))?;
+    for document in &documents {
+        document.as_map().ok_or_else(|| refused(document.span()))?;
+        document.walk(&mut |_, node| remember(&node.value, secrets));
+    }
+    Ok(documents)
+}
+
+fn remember(value: &Value, secrets: &mut Secrets) {
+    match value {
+        Value::String(text) => secrets.add(text),
+        Value::Int(_) | Value::Float(_) => secrets.add(&value.to_string()),
+        _ => {}
+    }
+}
+
+fn run_sops(file: &Source, format: &str) -> Result<Arc<Source>> {
     let failed = |reason: &str| Diagnostic::error("sops", format!("cannot decrypt {}: {reason}", file.name()));
     // A copy, since the original may have been a pipe. It is still encrypted.
     let copy = tempfile::NamedTempFile::new()
         .and_then(|mut copy| copy.write_all(file.text().as_bytes()).map(|()| copy))
         .map_err(|error| failed(&error.to_string()))?;
-    let format = if file.text().trim_start().starts_with('{') { "json" } else { "yaml" };
     let output = Command::new("sops")
         .args(["--decrypt", "--input-type", format, "--output-type", format])
         .arg(copy.path())
@@ -46,7 +93,8 @@ fn run_sops(file: &Source) -> Result<String> {
             file.name()
         )));
     }
-    String::from_utf8(output.stdout).map_err(|_| failed("its content is not UTF-8"))
+    let plain = Source::decode(file.name(), output.stdout).map_err(|_| failed("its content is not text"))?;
+    Ok(Source::new(SourceKind::Decrypted, file.name(), plain.text()))
 }
 
 /// A value is secret unless the encrypted file shows it in the clear, as `unencrypted_suffix` allows.
@@ -68,11 +116,7 @@ fn reposition(node: &mut Node, encrypted: Option<&Node>, hidden: &Arc<Source>, s
         }
         value if encrypted.is_some_and(|clear| clear.value == *value) => {}
         value => {
-            match value {
-                Value::String(text) => secrets.add(text),
-                Value::Int(_) | Value::Float(_) => secrets.add(&value.to_string()),
-                _ => {}
-            }
+            remember(value, secrets);
             node.span = Some(hidden.span(node.span().map(|span| span.range()).unwrap_or_default()));
         }
     }

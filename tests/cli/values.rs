@@ -195,6 +195,40 @@ fn a_sops_file_is_decrypted_in_memory_and_its_values_are_never_shown() {
 }
 
 #[test]
+fn a_sops_file_of_any_extension_is_used_or_refused() {
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata:\n  a: {{ values.data | upper }}\n";
+    let scratch = package("data: default", template);
+    scratch.write("none/empty.yaml", "").tool("age-keygen", "-o key.txt").ok();
+    let recipient = scratch.tool("age-keygen", "-y key.txt").ok().stdout;
+    let encrypt = |name: &str, plain: &str| {
+        scratch.write(name, plain).tool("sops", "--encrypt --in-place --age").args([recipient.trim(), name]).ok();
+    };
+    let plimsoll = |line: &str| {
+        scratch.plimsoll(line).with_program(&program("sops")).env("SOPS_AGE_KEY_FILE", scratch.path("key.txt"))
+    };
+
+    encrypt("v.yaml.enc", "# A comment\r\ndata: opensesame\r\n");
+    encrypt("v.json", r#"{"data": "opensesame"}"#);
+    scratch.write("renamed.yaml", scratch.read("v.yaml.enc"));
+    for name in ["v.yaml.enc", "v.json", "renamed.yaml"] {
+        plimsoll(&format!("render app -f {name}")).ok().stdout_has("a: OPENSESAME");
+        plimsoll(&format!("values app -f {name}")).ok().never_says("sesame");
+        plimsoll(&format!("diff r app --against none -f {name}")).exits(1).never_says("SESAME");
+    }
+    plimsoll("render app -f -").stdin(scratch.read("v.yaml.enc")).ok().stdout_has("a: OPENSESAME");
+
+    for (name, plain, reason) in [
+        ("broken.enc", "a: b\ndata: *opensesame\n", "broken.enc:2"),
+        ("text.enc", "opensesame", "no map of values"),
+        ("v.env", "data=opensesame\n", "dotenv or INI"),
+        ("v.ini", "[a]\ndata = opensesame\n", "dotenv or INI"),
+    ] {
+        encrypt(name, plain);
+        plimsoll(&format!("render app -f {name}")).exits(2).stderr_has(reason).never_says("sesame");
+    }
+}
+
+#[test]
 fn text_that_yaml_misreads_is_explained() {
     let scratch = package("db: {login: null, host: null}", "");
     let read = |values: &str| scratch.write("v.yaml", values).plimsoll("values app -f v.yaml");
