@@ -1,5 +1,6 @@
 //! Wires the stages together. Each command is a prefix of values → render → check → plan → apply.
 
+mod api_versions;
 pub mod deploy;
 mod derived;
 mod manifests;

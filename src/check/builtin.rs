@@ -38,7 +38,11 @@ pub fn check(object: &Object, catalog: &Catalog, context: &Context) -> Vec<Diagn
             .zip(spec["names"]["kind"].as_str())
             .and_then(|(group, kind)| catalog.crd(group, kind));
         let parsed = parsed.filter(|crd| crd.span.is_some() && crd.span.as_ref() == object.metadata()["name"].span());
-        found.extend(schema::lint(object, parsed, catalog.version()));
+        let mut lints = schema::lint(object, parsed, catalog.version());
+        // What older servers would refuse matters only while the target is not known.
+        let is_target_known = catalog.knowledge() != Knowledge::Assumed;
+        lints.retain(|lint| !is_target_known || lint.is_error() || lint.code != "needs-newer-server");
+        found.extend(lints);
     } else {
         // The published schemas mark some fields as required that the server does without.
         let unexplained =

@@ -62,6 +62,15 @@ pub fn check(objects: &[Object], catalog: &Catalog) -> Vec<Diagnostic> {
     found
 }
 
+impl Catalog {
+    /// An error for each object whose version of a built-in kind the server has no more, or not yet.
+    pub fn unserved(&self, objects: &[Object]) -> Vec<Diagnostic> {
+        let mut found = check(objects, self);
+        found.retain(|diagnostic| matches!(diagnostic.code, "removed-api" | "unserved-version"));
+        found
+    }
+}
+
 fn judge(object: &Object, catalog: &Catalog) -> Option<Diagnostic> {
     let (api_version, kind) = (object.api_version(), object.kind());
     let of_version = |diagnostic: Diagnostic| diagnostic.field(Path::parse("apiVersion"));

@@ -44,7 +44,7 @@ pub fn render(
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
 ) -> Option<Manifests> {
-    let context = Context {
+    let mut context = Context {
         release: options.release.into(),
         namespace: options.namespace.unwrap_or("default").into(),
         capabilities: options.capabilities.clone(),
@@ -54,7 +54,7 @@ pub fn render(
     };
     let host = World::offline();
     let mut found = Diagnostics::new();
-    let rendered = prepared.render(&context, &host, &mut found);
+    let rendered = prepared.render_offline(&mut context, &host, &mut found);
     let encrypted = prepared.encrypted(&rendered, &context, &host);
     let mut objects = rendered.objects;
     let is_whole = !found.has_errors();

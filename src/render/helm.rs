@@ -4,6 +4,7 @@ mod capabilities;
 mod documents;
 mod files;
 mod objects;
+mod repeats;
 mod template;
 
 use std::cmp::Reverse;
@@ -55,6 +56,7 @@ pub fn render(
     }
     diagnostics.extend(found_aside.into_iter().chain(found));
     rendered.objects.splice(..0, crds);
+    repeats::drop_repeats(&mut rendered.objects, &context.namespace, diagnostics);
     rendered
 }
 

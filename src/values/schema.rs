@@ -1,5 +1,6 @@
 //! Reads `values.schema.json`, and validates values against it.
 
+mod remote;
 mod report;
 mod work;
 
@@ -56,8 +57,11 @@ impl Schema {
         document.span.get_or_insert(source.span(0..0));
         work::bound_compiling(&document)?;
         let (mut local, mut key_patterns, names) = (document.clone(), HashMap::new(), names(&document));
+        remote::detach(&mut local, warnings);
         local.walk_mut(&mut |schema| {
-            warnings.extend(detach(schema, &names));
+            if schema["$schema"].as_str().is_some_and(|url| boon::Draft::from_url(url).is_none()) {
+                schema.remove("$schema");
+            }
             let patterns = schema["patternProperties"].fields();
             key_patterns
                 .extend(patterns.filter_map(|(pattern, _)| Some((pattern.clone(), pattern::compile(pattern).ok()?))));
@@ -163,21 +167,6 @@ fn respell_pattern(schema: &mut Node) {
     if let Some(pattern) = foreign.and_then(|text| pattern::respell(text).ok()) {
         *schema.slot("pattern") = pattern.into();
     }
-}
-
-/// Removes a reference that only the network could resolve.
-fn detach(schema: &mut Node, names: &HashMap<String, Path>) -> Option<Diagnostic> {
-    let is_remote = |url: &str| {
-        ["http://", "https://", "urn:"].iter().any(|scheme| url.starts_with(scheme))
-            && !url.contains("json-schema.org/")
-            && !names.contains_key(url.split('#').next().unwrap_or(url))
-    };
-    if schema["$schema"].as_str().is_some_and(|url| boon::Draft::from_url(url).is_none()) {
-        schema.remove("$schema");
-    }
-    schema["$ref"].as_str().filter(|url| is_remote(url))?;
-    let warning = Diagnostic::warning("values-schema", "a schema on the network is not fetched, so it checks nothing");
-    Some(warning.at(schema.remove("$ref")?.span()))
 }
 
 struct Offline;

@@ -308,5 +308,5 @@ fn jobsets_reserved_word_is_refused_for_1_31_and_accepted_for_1_34() {
         assert!(line.contains("rule:") && line[column..].starts_with("namespace"), "{line}");
         assert!(text(&error["help"]).contains("`__namespace__`"), "{error}");
     }
-    check("1.34").exits(0).stdout_has("needs Kubernetes 1.32 or later");
+    check("1.34").exits(0).never_says("needs-newer-server");
 }

@@ -1,5 +1,6 @@
 //! Helm charts: the same objects as real Helm gives, and errors at the line that caused them.
 
+mod accepted;
 mod mistakes;
 mod values;
 

@@ -71,7 +71,8 @@ fn the_jobset_rule_is_refused_only_by_older_servers() {
     let found = with_code(&report, "needs-newer-server");
     assert_eq!(found["line"], line);
     assert!(found["help"].as_str().unwrap().contains("__namespace__"));
-    scratch.plimsoll("check crd.yaml --kube-version 1.34").ok().stderr_has("needs Kubernetes 1.32");
+    scratch.plimsoll("check crd.yaml --kube-version 1.34").ok().never_says("needs-newer-server");
+    scratch.plimsoll("check crd.yaml").ok().stderr_has("needs Kubernetes 1.32");
 }
 
 #[test]
