@@ -11,6 +11,7 @@ mod diagnostic;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod gitops;
+mod masking;
 mod net;
 mod object;
 mod package;

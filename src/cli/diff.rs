@@ -10,9 +10,10 @@ pub use markdown::markdown;
 pub use mask::hide_old_values;
 
 use super::ui::{BOLD, CYAN, DIM, GREEN, Palette, RED, YELLOW};
-use crate::object::{MASK, Object, Secrets};
+use crate::object::{MASK, Object, ObjectId, Secrets};
 use crate::plan::{Action, Change, Packed, Plan};
 use crate::schema::{self, Comparison, Effect, Risk};
+use crate::yaml::Node;
 
 /// kubectl keeps a copy of the whole object here, a Secret's values included.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -24,10 +25,27 @@ pub enum Disclosure<'a> {
     Show,
 }
 
+impl Disclosure<'_> {
+    pub fn id(self, id: &ObjectId) -> ObjectId {
+        match self {
+            Self::Mask(secrets) => secrets.id(id),
+            Self::Show => id.clone(),
+        }
+    }
+
+    /// A line that speaks of the object `id`.
+    fn line(self, id: &ObjectId, line: &str) -> String {
+        match self {
+            Self::Mask(secrets) => secrets.redact_about(id, line),
+            Self::Show => line.into(),
+        }
+    }
+}
+
 pub fn text(plan: &Plan, disclosure: Disclosure<'_>, palette: Palette) -> String {
     let mut out = String::new();
     for change in plan.changes().filter(|change| change.is_write()) {
-        out += &(palette.paint(action_style(change.action).bold(), heading(change)) + "\n");
+        out += &(palette.paint(action_style(change.action).bold(), heading(change, disclosure)) + "\n");
         for line in body(change, disclosure) {
             let style = match line.chars().next() {
                 Some('+') => GREEN,
@@ -41,18 +59,25 @@ pub fn text(plan: &Plan, disclosure: Disclosure<'_>, palette: Palette) -> String
         }
         out.push('\n');
     }
-    out + &kept(plan).map(|line| palette.paint(DIM, line) + "\n").collect::<String>()
+    out + &kept(plan, disclosure).map(|line| palette.paint(DIM, line) + "\n").collect::<String>()
         + &palette.paint(BOLD, summary(plan))
         + "\n"
 }
 
 pub fn json(plan: &Plan, disclosure: Disclosure<'_>) -> Vec<Value> {
     let entry = |change: &Change| {
-        let mut entry = json!({"action": change.action, "object": change.id, "predicted": change.predicted});
+        let mut entry =
+            json!({"action": change.action, "object": disclosure.id(&change.id), "predicted": change.predicted});
         if change.is_write() {
             entry["diff"] = body(change, disclosure).iter().map(|line| format!("{line}\n")).collect::<String>().into();
             if let Some(comparison) = comparison(change) {
-                entry["crdChanges"] = json!(comparison);
+                let mut changes = Node::from(json!(comparison));
+                changes.walk_mut(&mut |node| {
+                    if let Some(text) = node.as_str() {
+                        *node = disclosure.line(&change.id, text).into();
+                    }
+                });
+                entry["crdChanges"] = json!(changes);
             }
         }
         entry
@@ -70,11 +95,11 @@ pub fn summary(plan: &Plan) -> String {
     if plan.changes_anything() { parts.join(", ") + "." } else { "No changes.".into() }
 }
 
-pub fn kept(plan: &Plan) -> impl Iterator<Item = String> {
+pub fn kept(plan: &Plan, disclosure: Disclosure<'_>) -> impl Iterator<Item = String> {
     plan.kept
         .iter()
         .filter(|kept| !kept.has_a_warning)
-        .map(|kept| format!("{} stays, because {}.", kept.id, kept.reason))
+        .map(move |kept| format!("{} stays, because {}.", disclosure.id(&kept.id), kept.reason))
 }
 
 pub fn action_style(action: Action) -> anstyle::Style {
@@ -86,16 +111,17 @@ pub fn action_style(action: Action) -> anstyle::Style {
     }
 }
 
-fn heading(change: &Change) -> String {
-    format!("{} {}{}", change.action, change.id, if change.predicted { " (predicted)" } else { "" })
+fn heading(change: &Change, disclosure: Disclosure<'_>) -> String {
+    format!("{} {}{}", change.action, disclosure.id(&change.id), if change.predicted { " (predicted)" } else { "" })
 }
 
 /// The lines under a change's heading. Each starts with a sign, which gives its colour.
 fn body(change: &Change, disclosure: Disclosure<'_>) -> Vec<String> {
-    let mut lines: Vec<String> = change.notes.iter().map(|note| format!("# {note}")).collect();
+    let shown = |line: String| disclosure.line(&change.id, &line);
+    let mut lines: Vec<String> = change.notes.iter().map(|note| shown(format!("# {note}"))).collect();
     if let Some(comparison) = comparison(change) {
-        lines.extend(comparison.changes.iter().map(crd_line));
-        lines.extend(change.crd.iter().flat_map(|crd| crd.notable_steps()).map(|step| format!("! {step}")));
+        lines.extend(comparison.changes.iter().map(crd_line).map(shown));
+        lines.extend(change.crd.iter().flat_map(|crd| crd.notable_steps()).map(|step| shown(format!("! {step}"))));
         return lines;
     }
     let [mut before, mut after] =

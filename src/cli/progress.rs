@@ -52,7 +52,7 @@ impl<'a> Progress<'a> {
                 say(format!(
                     "{} {}",
                     self.ui.stderr.paint(action_style(action), past(action)),
-                    Printable(&id.to_string())
+                    Printable(&secrets.id(id).to_string())
                 ));
                 bar.iter().for_each(|bar| bar.inc(1));
             }

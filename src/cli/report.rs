@@ -64,15 +64,16 @@ impl Report {
 
     pub fn json(&self) -> Vec<Value> {
         let entry = |diagnostic: &Diagnostic| {
+            let diagnostic = self.secrets.hide_in(diagnostic);
             let span = diagnostic.span.as_ref().map(Span::written);
             let position = span.as_ref().filter(|span| span.source().kind() != SourceKind::Generated);
             json!({
                 "severity": diagnostic.severity,
                 "code": diagnostic.code,
-                "message": self.secrets.redact(&diagnostic.to_string()),
-                "label": diagnostic.label.as_deref().map(|label| self.secrets.redact(label)),
-                "help": diagnostic.help.as_deref().map(|help| self.secrets.redact(help)),
-                "notes": diagnostic.notes.iter().map(|note| self.secrets.redact(note)).collect::<Vec<_>>(),
+                "message": diagnostic.to_string(),
+                "label": diagnostic.label,
+                "help": diagnostic.help,
+                "notes": diagnostic.notes,
                 "file": span.as_ref().map(|span| span.source().name()),
                 "line": position.map(Span::line),
                 "column": position.map(Span::column),
@@ -102,12 +103,14 @@ impl Report {
 
     /// The headline, the label and the help, a line each.
     fn summary(&self, diagnostic: &Diagnostic) -> String {
+        let diagnostic = self.secrets.hide_in(diagnostic);
         let lines = [Some(diagnostic.to_string()), diagnostic.label.clone(), diagnostic.help.clone()];
-        self.secrets.redact(&lines.into_iter().flatten().collect::<Vec<_>>().join("\n"))
+        lines.into_iter().flatten().collect::<Vec<_>>().join("\n")
     }
 
     fn group(&self, diagnostic: &Diagnostic) -> Group<'static> {
-        let safe = |text: &str| Printable(&self.secrets.redact(text)).to_string();
+        let diagnostic = &self.secrets.hide_in(diagnostic);
+        let safe = |text: &str| Printable(text).to_string();
         let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
         let mut group = Group::with_title(level.primary_title(safe(&diagnostic.to_string())).id(diagnostic.code));
         let mut notes = Vec::new();

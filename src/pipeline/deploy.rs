@@ -1,6 +1,7 @@
 //! `diff`, `apply`, `rollback` and `delete`: plan, ask, lock, record, execute.
 
 mod intent;
+mod masking;
 mod situation;
 
 use std::time::Duration;
@@ -11,7 +12,7 @@ pub use situation::{Situation, lookup};
 use crate::apply::{Event, Executor, Report, Wait};
 use crate::cluster::Cluster;
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Severity};
-use crate::object::Stage;
+use crate::object::{Secrets, Stage};
 use crate::plan::{self, Action, Change, Operation, Plan, Task};
 use crate::release::{Attempt, Inventory, JobOutcome, Lock, Manifests, ReleaseId};
 use intent::{Goal, Intent, Proposal};
@@ -44,6 +45,9 @@ pub trait Observer: Sync {
     /// Whether the run must not write at all, not even to the record.
     fn is_dry_run(&self) -> bool;
 
+    /// What must not be shown from now on. It comes ahead of the plan.
+    fn hide(&self, secrets: &Secrets);
+
     fn event(&self, event: Event<'_>);
 }
 
@@ -57,6 +61,8 @@ pub struct Outcome {
     /// The revision that the run added; `None` if it added none.
     pub revision: Option<u32>,
     pub declined: bool,
+    /// What must not be shown of the plan and the diagnostics.
+    pub secrets: Secrets,
 }
 
 /// What `apply` would do. It writes nothing, and takes no lock.
@@ -65,8 +71,9 @@ pub fn diff(target: &Target<'_>, options: &Options, render: Render<'_>) -> Outco
     if let Some(release) = outcome.diagnostics.accept(ReleaseId::new(target.namespace, target.release)) {
         let context =
             plan::Context { cluster: target.cluster, release: &release, options: &options.plan, on_wait: None };
-        let proposal = Intent::Apply(render).propose(context, &mut outcome.diagnostics);
+        let mut proposal = Intent::Apply(render).propose(context, &mut outcome.diagnostics);
         close_planning(target.cluster, options, &mut outcome.diagnostics);
+        outcome.secrets = proposal.as_mut().map(|proposal| proposal.secrets(context)).unwrap_or_default();
         outcome.plan = proposal.map(|proposal| proposal.plan).unwrap_or_default();
     }
     outcome
@@ -139,7 +146,9 @@ impl<'a> Run<'a, '_> {
         diagnostics.clear();
         let proposal = self.intent.propose(self.context, diagnostics);
         close_planning(self.context.cluster, self.options, diagnostics);
-        let proposal = proposal?;
+        let mut proposal = proposal?;
+        self.outcome.secrets = proposal.secrets(self.context);
+        self.observer.hide(&self.outcome.secrets);
         if diagnostics.has_errors() {
             self.outcome.plan = proposal.plan;
             return None;
@@ -261,9 +270,12 @@ impl<'a> Run<'a, '_> {
         }
         let finished = match diagnostics.iter().find(|diagnostic| diagnostic.is_error()) {
             // What stopped the run may well stop this too, and the next run does not depend on it.
-            Some(failure) => {
-                record.finish(&cluster.for_cleanup(CLEANUP_TIMEOUT.min(cluster.timeout())), Some(failure)).or(Ok(()))
-            }
+            Some(failure) => record
+                .finish(
+                    &cluster.for_cleanup(CLEANUP_TIMEOUT.min(cluster.timeout())),
+                    Some(&self.outcome.secrets.hide_in(failure)),
+                )
+                .or(Ok(())),
             None if *operation == Operation::Delete => record.erase(cluster),
             None => record.finish(cluster, None),
         };

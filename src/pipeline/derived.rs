@@ -1,144 +1,96 @@
-//! Finds the texts that templates make out of encrypted values, so that those are hidden too.
+//! Finds what templates make out of encrypted values, so that it is hidden too.
 //!
-//! A filter such as `upper` or `urlencode` leaves nothing to search for. So the package is rendered again with an
-//! encrypted value changed, and every text that follows it counts as a secret.
+//! A filter such as `upper` or `indent` leaves nothing to search for. So the package is rendered again with an
+//! encrypted value changed, and every value, key, name and word of an error that follows it counts as a secret.
 
-use std::collections::{HashMap, HashSet};
+mod compare;
+mod decoy;
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use std::collections::HashSet;
 
 use super::Prepared;
-use crate::diagnostic::{Diagnostics, Path, SourceKind};
-use crate::object::Secrets;
+use super::trace::Rerender;
+use crate::diagnostic::{Path, SourceKind};
+use crate::masking::{Likeness, text_of};
+use crate::object::{Object, Secrets};
+use crate::package::Package;
 use crate::render::{Context, Host, Rendered};
-use crate::values::UserValues;
-use crate::yaml::{Node, Value};
+use crate::yaml::Node;
+use compare::DecoyComparison;
+use decoy::Decoy;
 
 /// Past these, several values are changed in one render.
-const MAX_RENDERS: usize = 32;
+const MAX_BATCHES: usize = 32;
 const MAX_RENDERED_OBJECTS: usize = 20_000;
-/// A smaller number is a count or a port, and tells nothing.
-const SMALLEST_SECRET_NUMBER: f64 = 100_000.0;
 
 impl Prepared {
-    /// The encrypted values, and what became of them in what this context and host rendered.
+    /// The encrypted values, and what became of them in what this context and host rendered, or in its errors.
     pub(super) fn encrypted(&self, rendered: &Rendered, context: &Context, host: &dyn Host) -> Secrets {
-        let Rendered { objects, notes, .. } = rendered;
-        let UserValues { node: values, secrets: known } = &self.values;
-        let mut secrets = known.clone();
-        if known.is_empty() {
+        let (values, mut secrets) = (&self.values.node, self.values.secrets.clone());
+        if secrets.is_empty() || matches!(self.package, Package::Plain(_)) {
             return secrets;
         }
-        let context = Context { skip_schema: true, ..context.clone() };
-        let originals: HashMap<_, _> = objects.iter().map(|object| (object.id(), object)).collect();
-        let decoys = decoys(values);
+        let rerender = Rerender::new(&self.package, context, host);
+        let is_from_flag = |object: &Object| object.is_crd() && self.crds.iter().any(|crd| crd.name() == object.name());
+        let objects: Vec<&Object> = rendered.objects.iter().filter(|object| !is_from_flag(object)).collect();
+        let public = public_texts(&self.package.values(values).unwrap_or_default());
+        let (_, diagnostics) = rerender.run(values).unwrap_or_default();
+
         // One at a time where possible: a changed value that the templates refuse spoils its whole render.
-        let renders = (MAX_RENDERED_OBJECTS / objects.len().max(1)).clamp(1, MAX_RENDERS);
-        for batch in decoys.chunks(decoys.len().div_ceil(renders).max(1)) {
-            let mut changed = values.clone();
-            for (path, decoy) in batch {
-                if let Some(node) = changed.at_mut(path) {
-                    *node = decoy.clone();
+        let encrypted = encrypted_values(values);
+        let batches =
+            (Rerender::affordable(rendered) / 2).min(MAX_RENDERED_OBJECTS / objects.len().max(1)).clamp(1, MAX_BATCHES);
+        for batch in encrypted.chunks(encrypted.len().div_ceil(batches).max(1)) {
+            let texts: Vec<_> = batch.iter().map(|(_, value)| text_of(value)).collect();
+            let comparison = DecoyComparison { likeness: &Likeness::to(texts.iter().map(|it| &**it)), public: &public };
+            for decoy in [Decoy::Distant, Decoy::Near] {
+                let (mut changed, found) = rerender.run(&replace(values, batch, decoy)).unwrap_or_default();
+                changed.objects.retain(|object| !is_from_flag(object));
+                comparison.objects(&objects, &changed.objects, &mut secrets);
+                for word in comparison.words(rendered.notes.as_deref().unwrap_or_default(), changed.notes.as_deref()) {
+                    secrets.add(word);
                 }
-            }
-            let changed = self.render_values(&changed, &context, host, &mut Diagnostics::new());
-            let mut hide = |text: &str| {
-                if known.paths_in(&text.into()).is_empty() && !is_digest(text) {
-                    secrets.add(text);
+                comparison.diagnostics(&diagnostics, &found, &mut secrets);
+                if !found.has_errors() {
+                    break;
                 }
-            };
-            for (index, object) in changed.objects.iter().enumerate() {
-                // Its name may have followed the value too.
-                let in_its_place = objects.get(index).filter(|_| objects.len() == changed.objects.len());
-                let renamed = in_its_place.filter(|original| original.kind() == object.kind());
-                if let Some(original) = originals.get(&object.id()).copied().or(renamed) {
-                    each_difference(&original.node, &object.node, &mut hide);
-                }
-            }
-            if let Some((notes, changed)) = notes.as_ref().zip(changed.notes) {
-                let unchanged: HashSet<&str> = changed.split_whitespace().collect();
-                notes.split_whitespace().filter(|word| !unchanged.contains(word)).for_each(hide);
             }
         }
         secrets
     }
 }
 
-/// Each encrypted value's place among the values, with another to put there.
-fn decoys(values: &Node) -> Vec<(Path, Node)> {
-    let mut decoys = Vec::new();
+fn is_encrypted(node: &Node) -> bool {
+    node.span().is_some_and(|span| span.source().kind() == SourceKind::Decrypted)
+}
+
+fn encrypted_values(values: &Node) -> Vec<(Path, &Node)> {
+    let mut found = Vec::new();
     values.walk(&mut |path, node| {
-        let is_large = node.as_f64().is_some_and(|number| number.abs() >= SMALLEST_SECRET_NUMBER);
-        let other = match &node.value {
-            _ if !node.span().is_some_and(|span| matches!(span.source().kind(), SourceKind::Decrypted)) => return,
-            Value::String(text) => Value::String(decoy(text).into()),
-            Value::Int(number) if is_large => Value::Int(number / 2),
-            Value::Float(number) if is_large => Value::Float((number / 2.0).trunc()),
-            _ => return,
-        };
-        decoys.push((path.clone(), Node::new(other, None)));
+        found.extend((is_encrypted(node) && Decoy::Near.of(node).is_some()).then(|| (path.clone(), node)));
     });
-    decoys
+    found
 }
 
-/// Another text of the same form, so that a template that decodes, parses or splits it still can.
-fn decoy(text: &str) -> String {
-    let decoded = BASE64_STANDARD.decode(text).ok().and_then(|bytes| String::from_utf8(bytes).ok());
-    if let Some(decoded) = decoded.filter(|decoded| decoded.contains(|c: char| c.is_ascii_alphanumeric())) {
-        return BASE64_STANDARD.encode(decoy(&decoded));
-    }
-    match serde_json::from_str::<Node>(text) {
-        Ok(mut document) if document.is_container() => {
-            document.walk_mut(&mut |node| {
-                if let Some(text) = node.as_str() {
-                    *node = shift(text).into();
-                }
-            });
-            document.to_string()
+fn public_texts(values: &Node) -> HashSet<String> {
+    let mut texts = HashSet::from(["", "null"].map(String::from));
+    values.walk(&mut |_, node| {
+        texts.extend(node.fields().map(|(key, _)| key.to_string()));
+        // A value without a position was computed, perhaps from an encrypted one.
+        if !node.is_container() && node.span().is_some() && !is_encrypted(node) {
+            texts.insert(text_of(node).into_owned());
         }
-        _ => shift(text),
-    }
+    });
+    texts
 }
 
-fn shift(text: &str) -> String {
-    let next = |c: char| match c {
-        'z' => 'a',
-        'Z' => 'A',
-        '9' => '0',
-        _ if c.is_ascii_alphanumeric() => char::from(c as u8 + 1),
-        _ => c,
-    };
-    text.chars().map(next).collect()
-}
-
-/// Visits the strings of `original` that are others in `changed`.
-fn each_difference(original: &Node, changed: &Node, visit: &mut impl FnMut(&str)) {
-    if let Some(text) = original.as_str().filter(|_| original != changed) {
-        visit(text);
+fn replace(values: &Node, batch: &[(Path, &Node)], decoy: Decoy) -> Node {
+    let mut changed = values.clone();
+    for (path, value) in batch {
+        if let Some((node, other)) = changed.at_mut(path).zip(decoy.of(value)) {
+            // It is as secret as the value, so that both are treated alike.
+            node.value = other.value;
+        }
     }
-    for (key, child) in original.fields() {
-        changed.get(key).into_iter().for_each(|other| each_difference(child, other, visit));
-    }
-    // In lists of two lengths, items differ only because they moved.
-    if original.items().len() == changed.items().len() {
-        original.items().iter().zip(changed.items()).for_each(|(item, other)| each_difference(item, other, visit));
-    }
-}
-
-/// Charts annotate pods with a checksum of their Secrets, and it is meant to be seen.
-fn is_digest(text: &str) -> bool {
-    matches!(text.len(), 40 | 64 | 128) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_decoy_keeps_the_form_of_its_secret() {
-        assert_eq!(decoy("Zz9:a@b"), "Aa0:b@c");
-        assert_eq!(decoy(r#"{"password": "abc"}"#), r#"{"password":"bcd"}"#);
-        assert_eq!(decoy(&BASE64_STANDARD.encode("user:pw")), BASE64_STANDARD.encode("vtfs:qx"));
-    }
+    changed
 }

@@ -131,7 +131,7 @@ pub fn status(cluster: &Cluster, namespace: &str, name: &str) -> Result<Status> 
                     Verdict::Failed(reason) => (Health::Failed, reason),
                 },
             };
-            ObjectStatus { object: id.clone(), health, reason: secrets.redact(&reason) }
+            ObjectStatus { object: secrets.id(id), health, reason: secrets.redact_about(id, &reason) }
         })?;
 
     let locked_by = holder(cluster, &release);

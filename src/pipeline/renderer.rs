@@ -49,6 +49,7 @@ impl<'a> Renderer<'a> {
         let mut secrets = self.prepared.encrypted(&rendered, &context, &host);
         let Rendered { objects, notes, .. } = rendered;
         secrets.add_from(&objects);
+        secrets.add_from_cluster(&host.secrets_read(), &objects);
         // A past revision is rendered only to see whether anything has changed.
         if self.last().as_ref().is_none_or(|last| last.context.revision <= context.revision) {
             *self.last() = Some(Render { context, host, secrets: secrets.clone(), notes });

@@ -19,7 +19,7 @@ use crate::object::Object;
 use crate::package::Package;
 use crate::render::{Context, Host};
 use crate::yaml::{Map, Node};
-use rerender::Rerender;
+pub(super) use rerender::Rerender;
 use suspect::{Field, Link, Suspect};
 
 /// How much work tracing may take. Diagnostics past it keep their place in the template.

@@ -67,9 +67,7 @@ impl Stored {
         let mut stored = Self { objects: Vec::new(), order, readiness, secrets: Secrets::default() };
         for line in lines {
             let Line::<Node> { object, masked } = serde_json::from_str(&line.ok()?).ok()?;
-            for value in masked.iter().filter_map(|path| object.at(path)) {
-                stored.secrets.add(&value.as_str().map_or_else(|| value.to_string(), String::from));
-            }
+            stored.secrets.add_recorded(&object, &masked);
             stored.objects.push(Object::new(object).ok()?);
         }
         Some(stored)

@@ -57,6 +57,23 @@ impl<'a> World<'a> {
             made: Mutex::default(),
         }
     }
+
+    /// The Secrets that templates have looked up. Of a list, the records of releases are left out for their size.
+    pub fn secrets_read(&self) -> Vec<Node> {
+        let answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_record = |secret: &Node| {
+            secret["type"].as_str().is_some_and(|it| it.starts_with("helm.sh/") || it.starts_with("plimsoll/"))
+        };
+        let mut secrets = Vec::new();
+        for (query, answer) in answers.iter().filter(|(query, _)| query.kind == "Secret") {
+            let Some(answer) = answer else { continue };
+            match query.name.is_empty() {
+                true => secrets.extend(answer["items"].items().iter().filter(|item| !is_record(item)).cloned()),
+                false => secrets.push(answer.clone()),
+            }
+        }
+        secrets
+    }
 }
 
 impl Host for World<'_> {

@@ -17,6 +17,7 @@ mod harness;
 mod incidents;
 mod init;
 mod limits;
+mod masking;
 mod packages;
 mod project;
 mod releases;

@@ -50,6 +50,7 @@ fn preview(args: &Diff, session: &mut Session<'_>) -> Result<Option<Plan>> {
     let target = Target { cluster: &cluster, release: &flags.release, namespace: &namespace };
     let renderer = Renderer::new(&prepared, &target, flags.rendering.checks.no_check);
     let mut outcome = deploy::diff(&target, &options(flags), &mut |situation, found| renderer.render(situation, found));
+    session.report.secrets.extend(&outcome.secrets);
     explain(Some(&renderer), &outcome.plan, &mut outcome.diagnostics, session);
     session.report.diagnostics.extend(outcome.diagnostics);
     Ok(Some(outcome.plan).filter(|plan| !plan.steps.is_empty() || !session.has_failed()))

@@ -19,7 +19,7 @@ pub fn markdown(release: &str, plan: Option<&Plan>, disclosure: Disclosure<'_>, 
         out += &fenced("text", problems.lines(), PROBLEMS_BUDGET);
     }
     let Some(plan) = plan else { return out };
-    let kept: Vec<String> = kept(plan).collect();
+    let kept: Vec<String> = kept(plan, disclosure).collect();
     if !kept.is_empty() {
         out += &fenced("text", kept.iter().map(String::as_str), PROBLEMS_BUDGET / 4);
     }
@@ -32,7 +32,7 @@ pub fn markdown(release: &str, plan: Option<&Plan>, disclosure: Disclosure<'_>, 
     let open = if changes.len() <= 10 { " open" } else { "" };
     for (shown, change) in changes.iter().enumerate() {
         let (room, left) = (BUDGET.saturating_sub(out.len()), changes.len() - shown);
-        let start = format!("<details{open}><summary>{}</summary>\n\n", escape(&heading(change)));
+        let start = format!("<details{open}><summary>{}</summary>\n\n", escape(&heading(change, disclosure)));
         if room < start.len() + SMALLEST_SHARE {
             return out + &format!("{} not shown, to fit GitHub's size limit.\n", count(left, "more change"));
         }

@@ -1,27 +1,22 @@
 //! Hides secret values on both sides of a change, while still showing which of them changed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use crate::diagnostic::{Details, Diagnostic, Subject};
+use crate::diagnostic::{Diagnostic, Subject};
+use crate::masking::{secret_values, text_of, texts_of, url_passwords};
 use crate::object::{MASK, Path, Secrets, Step};
 use crate::plan::{Packed, Plan};
-use crate::yaml::Node;
-
-const SECRET_FIELDS: [&str; 2] = ["data", "stringData"];
+use crate::yaml::{Entry, Node};
 
 /// `recorded` are the paths that held secrets when the object was last applied.
 fn secret_paths(before: &Node, after: &Node, secrets: &Secrets, recorded: &[Path]) -> Vec<Path> {
     let mut paths = recorded.to_vec();
     for side in [before, after] {
         paths.extend(secrets.paths_in(side));
-        for field in SECRET_FIELDS.into_iter().filter(|_| is_secret(side)) {
-            let path = Path::from_iter([field]);
-            paths.extend(side[field].fields().map(|(key, _)| path.join(key)));
-            paths.extend(side.get(field).filter(|data| data.as_map().is_none()).map(|_| path));
-        }
+        paths.extend(secret_values(side).into_iter().map(|(path, _)| path));
     }
     paths.extend(moved_secrets(before, after, &paths));
     paths.sort();
@@ -29,14 +24,66 @@ fn secret_paths(before: &Node, after: &Node, secrets: &Secrets, recorded: &[Path
     paths
 }
 
+/// The entries whose keys are secret, or were. A map is among `paths` if it has or had such a key.
+fn secret_keys(before: &Node, after: &Node, secrets: &Secrets, paths: &[Path]) -> BTreeSet<Path> {
+    let mut entries = secrets.keys_in(after);
+    let still_secret: BTreeSet<Path> = entries.iter().filter_map(Path::parent).collect();
+    for (path, map) in paths.iter().filter_map(|path| Some((path, before.at(path)?))) {
+        let gone = map.fields().map(|(key, _)| path.join(key)).filter(|entry| after.at(entry).is_none());
+        entries.extend(gone.filter(|entry| still_secret.contains(path) || paths.binary_search(entry).is_ok()));
+    }
+    entries.extend(secrets.keys_in(before));
+    entries
+}
+
 pub fn hide(before: &mut Node, after: &mut Node, secrets: &Secrets, recorded: &[Path]) {
-    for path in secret_paths(before, after, secrets, recorded) {
-        match (before.at_mut(&path), after.at_mut(&path)) {
+    let paths = secret_paths(before, after, secrets, recorded);
+    let keys = secret_keys(before, after, secrets, &paths);
+    for path in paths.iter().chain(&keys).collect::<BTreeSet<_>>() {
+        let is_hidden = |node: &&mut Node| node.as_map().is_none() || keys.contains(path);
+        match (before.at_mut(path).filter(is_hidden), after.at_mut(path).filter(is_hidden)) {
             (Some(old), Some(new)) if old != new => {
                 (*old, *new) = (format!("{MASK} (before)").into(), format!("{MASK} (after)").into());
             }
             (old, new) => old.into_iter().chain(new).for_each(|node| *node = MASK.into()),
         }
+    }
+    hide_url_passwords(before, after);
+    let maps: BTreeSet<Path> = keys.iter().filter_map(Path::parent).collect();
+    let numbers: HashMap<&Path, usize> = keys.iter().zip(1..).collect();
+    for side in [before, after] {
+        for path in maps.iter().rev() {
+            let Some(map) = side.at_mut(path).and_then(Node::as_map_mut) else { continue };
+            let renamed = std::mem::take(map).into_iter().map(|entry| match numbers.get(&path.join(&entry.key)) {
+                Some(number) => Entry { key: format!("{MASK} (key {number})").into(), ..entry },
+                None => entry,
+            });
+            *map = renamed.collect();
+        }
+    }
+}
+
+/// Hides the password alone, since the URL may be one line of a long file.
+fn hide_url_passwords(before: &mut Node, after: &mut Node) {
+    let passwords = |side: &Node| {
+        let mut found = BTreeSet::new();
+        side.walk(&mut |_, node| {
+            let text = node.as_str().unwrap_or_default();
+            found.extend(url_passwords(text).into_iter().map(|range| text[range].to_owned()));
+        });
+        found
+    };
+    let (old, new) = (passwords(before), passwords(after));
+    for (side, others, when) in [(before, new, "before"), (after, old, "after")] {
+        side.walk_mut(&mut |node| {
+            let ranges = url_passwords(node.as_str().unwrap_or_default());
+            let Some(mut text) = node.as_str().filter(|_| !ranges.is_empty()).map(str::to_owned) else { return };
+            for range in ranges.into_iter().rev() {
+                let is_changed = !others.is_empty() && !others.contains(&text[range.clone()]);
+                text.replace_range(range, &if is_changed { format!("{MASK}({when})") } else { MASK.into() });
+            }
+            *node = text.into();
+        });
     }
 }
 
@@ -48,17 +95,20 @@ pub fn hide_old_values(plan: &Plan, secrets: &Secrets, diagnostics: &mut [Diagno
         let [before, after] =
             [&change.before, &change.after].map(|side| side.as_ref().map(Packed::unpack).unwrap_or_default());
         let mut old = Secrets::default();
-        for path in secret_paths(&before, &after, secrets, &change.masked) {
-            let Some(value) = before.at(&path) else { continue };
-            old.add(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        let paths = secret_paths(&before, &after, secrets, &change.masked);
+        let values = paths.iter().filter_map(|path| before.at(path)).filter(|value| value.as_map().is_none());
+        values.for_each(|value| old.add(&text_of(value)));
+        for entry in secret_keys(&before, &after, secrets, &paths).iter().filter(|entry| after.at(entry).is_none()) {
+            if let Some(Step::Key(key)) = entry.steps().last() {
+                old.add(key);
+            }
         }
         if old.is_empty() {
             continue;
         }
         // Together, since an old value may be a part of the new one.
         old.extend(secrets);
-        let Details { message, label, help, notes, .. } = &mut **diagnostic;
-        [message].into_iter().chain(label).chain(help).chain(notes).for_each(|text| *text = old.redact(text));
+        texts_of(diagnostic).for_each(|text| *text = old.redact(text));
     }
 }
 
@@ -93,7 +143,7 @@ fn moved_secrets(before: &Node, after: &Node, paths: &[Path]) -> Vec<Path> {
     if !in_lists.is_empty() {
         after.walk(&mut |path, node| public.extend((is_neighbour(path) && !paths.contains(path)).then_some(node)));
         before.walk(&mut |path, node| {
-            moved.extend((is_neighbour(path) && !public.contains(&node)).then(|| path.clone()))
+            moved.extend((is_neighbour(path) && !node.is_container() && !public.contains(&node)).then(|| path.clone()))
         });
     }
     moved

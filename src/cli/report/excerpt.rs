@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::diagnostic::{Diagnostic, SourceKind, Span};
+use crate::diagnostic::{Diagnostic, SourceKind, Span, Subject};
 use crate::object::{Path, Secrets};
 
 /// A key that sounds as if its value is a secret, up to where that value starts.
@@ -44,9 +44,10 @@ impl Excerpt {
 
         let mut blanks = secrets.ranges_in(text);
         // A whole Secret may be on one line, as in JSON.
-        if text.contains("Secret") || diagnostic.object.as_ref().is_some_and(|object| object.kind == "Secret") {
-            let openings = ["stringData", "data"].into_iter().flat_map(|key| text.match_indices(key));
-            let openings = openings.filter(|(at, _)| !text[..*at].ends_with(char::is_alphabetic));
+        if text.contains("Secret") || diagnostic.object.as_ref().is_some_and(is_secret) {
+            // However `stringData` is spelt.
+            let lower = text.to_ascii_lowercase();
+            let openings = lower.match_indices("data").filter(|(at, _)| !lower[..*at].ends_with("meta"));
             blanks.extend(openings.map(|(at, key)| at + key.len() + 1..text.len()));
         }
         if !text.contains("{{") {
@@ -70,11 +71,15 @@ impl Excerpt {
     }
 }
 
+fn is_secret(object: &Subject) -> bool {
+    object.kind.eq_ignore_ascii_case("secret")
+}
+
 fn is_about_secret_data(diagnostic: &Diagnostic) -> bool {
     let outside_data = |field: &Path| {
         ["metadata", "type", "apiVersion", "kind"].iter().any(|key| field.starts_with(&Path::parse(key)))
     };
-    diagnostic.object.as_ref().is_some_and(|object| object.kind == "Secret")
+    diagnostic.object.as_ref().is_some_and(is_secret)
         && diagnostic.field.as_ref().is_some_and(|field| !outside_data(field))
 }
 
@@ -86,7 +91,9 @@ fn may_continue_a_secret(span: &Span) -> bool {
     let opens_block =
         |line: &str| SECRET_KEY.iter().any(|pattern| pattern.is_match(line)) || line.contains("PRIVATE KEY");
     let last_key = before.lines().rev().find(|line| line.contains(": ") || line.contains("PRIVATE KEY"));
-    document.contains("kind: Secret") || document.contains("stringData:") || last_key.is_some_and(opens_block)
+    document.contains("kind: Secret")
+        || document.to_ascii_lowercase().contains("stringdata:")
+        || last_key.is_some_and(opens_block)
 }
 
 /// A value runs to the end of its line, unless the diagnostic points at a later field on that line.

@@ -35,13 +35,22 @@ impl<'a> Rerender<'a> {
         let mut found = Diagnostics::new();
         let rendered = render::render(self.package, values, &self.context, self.host, &mut found);
         self.renders.update(|renders| renders + 1);
-        self.steps.update(|steps| steps + rendered.steps + rendered.objects.len() as u64 * STEPS_PER_OBJECT);
+        self.steps.update(|steps| steps + cost(&rendered));
         Some((rendered, found))
+    }
+
+    /// About how many renders like this one may be run.
+    pub fn affordable(rendered: &Rendered) -> usize {
+        (MAX_STEPS / cost(rendered).max(1)).min(MAX_RENDERS) as usize
     }
 
     pub fn objects(&self, values: &Node) -> Option<Vec<Object>> {
         self.run(values).map(|(rendered, _)| rendered.objects)
     }
+}
+
+fn cost(rendered: &Rendered) -> u64 {
+    rendered.steps + rendered.objects.len() as u64 * STEPS_PER_OBJECT
 }
 
 #[cfg(test)]

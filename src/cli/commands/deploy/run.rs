@@ -36,11 +36,10 @@ pub fn show_plan(plan: &Plan, flags: &RunFlags, session: &mut Session<'_>) {
     let disclosure = disclosure(flags, &session.report.secrets);
     if session.is_json() {
         let changes = diff::json(plan, disclosure);
+        let kept = plan.kept.iter().map(|kept| json!({"object": disclosure.id(&kept.id), "reason": kept.reason}));
+        let kept = Vec::from_iter(kept);
         session.set_json("changes", changes);
-        session.set_json(
-            "kept",
-            Vec::from_iter(plan.kept.iter().map(|kept| json!({"object": kept.id, "reason": kept.reason}))),
-        );
+        session.set_json("kept", kept);
     } else if plan.changes_anything() || !session.has_failed() {
         session.ui.print(&diff::text(plan, disclosure, session.ui.stdout));
     }
@@ -82,7 +81,9 @@ impl Run<'_, '_> {
                 false => session.answer("summary", "no changes", &format!("{release}: no changes.\n")),
             };
         };
-        let objects = |writes: &[(Action, ObjectId)]| json!(Vec::from_iter(writes.iter().map(|(_, id)| id)));
+        let disclosure = disclosure(self.flags, &outcome.secrets);
+        let objects =
+            |writes: &[(Action, ObjectId)]| json!(Vec::from_iter(writes.iter().map(|(_, id)| disclosure.id(id))));
         session.set_json(
             "report",
             json!({"done": objects(done), "failed": objects(failed), "notAttempted": objects(not_attempted)}),
@@ -95,7 +96,7 @@ impl Run<'_, '_> {
         if session.has_failed() {
             for (fate, writes) in [("failed", failed), ("not attempted", not_attempted)] {
                 for (action, id) in writes.iter().take(MOST_NAMED) {
-                    ui.say(&Printable(&format!("{fate}: {action} {id}")).to_string());
+                    ui.say(&Printable(&format!("{fate}: {action} {}", disclosure.id(id))).to_string());
                 }
                 if writes.len() > MOST_NAMED {
                     ui.say(&format!("{fate}: {} more", writes.len() - MOST_NAMED));
@@ -105,7 +106,7 @@ impl Run<'_, '_> {
                 "{release} stopped: {done}. Once the cause is fixed, the same command finishes the run."
             ));
         }
-        diff::kept(&outcome.plan).for_each(|line| ui.say(&Printable(&line).to_string()));
+        diff::kept(&outcome.plan, disclosure).for_each(|line| ui.say(&Printable(&line).to_string()));
         let revision = outcome.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
         session.answer(
             "summary",
@@ -151,6 +152,10 @@ impl Observer for Watcher<'_, '_, '_> {
 
     fn is_dry_run(&self) -> bool {
         self.run.write.dry_run != DryRun::None
+    }
+
+    fn hide(&self, secrets: &Secrets) {
+        self.session().report.secrets.extend(secrets);
     }
 
     fn event(&self, event: Event<'_>) {
