@@ -12,7 +12,7 @@ pub use host::{Host, Lookup, World};
 pub use select::show_only;
 
 use crate::diagnostic::{Diagnostics, Text};
-use crate::object::{KubeVersion, Object};
+use crate::object::{KubeVersion, Object, ObjectId};
 use crate::package::Package;
 use crate::yaml::Node;
 
@@ -48,6 +48,8 @@ impl Capabilities {
 pub struct Rendered {
     /// In the order written, CRDs and hooks included.
     pub objects: Vec<Object>,
+    /// Those from a chart's `crds/`.
+    pub untemplated: BTreeSet<ObjectId>,
     /// A chart's `NOTES.txt`.
     pub notes: Option<String>,
     /// The work that the templates did, less what the host remembered from an earlier render.

@@ -205,12 +205,6 @@ impl From<Error> for Diagnostic {
     }
 }
 
-/// The innermost message. The layers above it only say "client error".
-pub(super) fn root_cause(error: &dyn std::error::Error) -> String {
-    let message = error.source().map_or_else(|| error.to_string(), root_cause);
-    message.split(" (os error").next().unwrap_or_default().to_owned()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,18 +1,44 @@
-//! Renders a chart without a cluster, and keeps `helm template`'s list of APIs from misleading it.
+//! Renders a chart again where the list of APIs that it was first shown would mislead it.
 //!
-//! That list names no kinds, lacks groups that every server has, and holds versions that none has any more.
+//! `helm template`'s list names no kinds, lacks groups that every server has, and holds versions that none has any
+//! more. A cluster's list lacks what the chart's own `crds/` are about to add.
 
 use std::collections::HashSet;
 
 use super::Prepared;
 use crate::check::Catalog;
 use crate::diagnostic::{Diagnostic, Diagnostics, Text};
-use crate::object::KubeVersion;
+use crate::object::{KubeVersion, Object};
 use crate::package::Package;
 use crate::render::{Context, Host, Rendered};
 use crate::schema::builtin::BuiltIn;
 
 impl Prepared {
+    /// Helm installs `crds/` before it renders, so a chart sees those APIs on a first install too.
+    /// `context` is left as it was for the render that is returned.
+    pub(super) fn render_online(
+        &self,
+        context: &mut Context,
+        host: &dyn Host,
+        diagnostics: &mut Diagnostics,
+    ) -> Rendered {
+        let before = diagnostics.len();
+        let rendered = self.render(context, host, diagnostics);
+        if self.skip_crds || !matches!(self.package, Package::Chart(_)) {
+            return rendered;
+        }
+        let known = &mut context.capabilities.api_versions;
+        let count = known.len();
+        let untemplated = rendered.objects.iter().filter(|it| it.is_crd() && rendered.untemplated.contains(&it.id()));
+        known.extend(untemplated.chain(&self.crds).flat_map(defined_by));
+        if known.len() == count {
+            return rendered;
+        }
+        drop(rendered);
+        diagnostics.truncate(before);
+        self.render(context, host, diagnostics)
+    }
+
     /// Helm's list comes first, so that the output equals Helm's wherever a server would take that.
     /// `context` is left as it was for the render that is returned.
     pub(super) fn render_offline(&self, context: &mut Context, host: &dyn Host, found: &mut Diagnostics) -> Rendered {
@@ -54,4 +80,18 @@ fn served_by_default(version: KubeVersion) -> impl Iterator<Item = Text> {
     };
     let kinds = BuiltIn::all().iter().filter(move |kind| kind.served.contains(&version.minor) && is_on(kind));
     kinds.flat_map(|kind| [kind.api_version.into(), format!("{}/{}", kind.api_version, kind.kind).into()])
+}
+
+/// What discovery will list once the CRD is installed.
+fn defined_by(crd: &Object) -> Vec<Text> {
+    let spec = &crd.node["spec"];
+    let [group, kind] = [&spec["group"], &spec["names"]["kind"]].map(|name| name.as_str().unwrap_or_default());
+    let mut apis = Vec::new();
+    for version in spec["versions"].items().iter().filter(|version| version["served"].as_bool() == Some(true)) {
+        let api_version = format!("{group}/{}", version["name"].as_str().unwrap_or_default());
+        let scale = (!version["subresources"]["scale"].is_null()).then_some("Scale");
+        apis.extend([kind].into_iter().chain(scale).map(|kind| Text::from(format!("{api_version}/{kind}"))));
+        apis.push(api_version.into());
+    }
+    apis
 }

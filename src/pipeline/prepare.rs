@@ -16,6 +16,7 @@ pub struct Request<'a> {
     pub values: values::Inputs,
     pub crds: &'a [PathBuf],
     pub schemas: &'a [PathBuf],
+    pub skip_crds: bool,
 }
 
 /// Everything that a render reads, so that rendering again needs no I/O.
@@ -24,6 +25,7 @@ pub struct Prepared {
     pub values: UserValues,
     /// From `--crds`.
     pub(super) crds: Vec<Object>,
+    pub(super) skip_crds: bool,
     /// The CRDs that are only checked against: the package's, then those of `--schemas`.
     pub schemas: Vec<Object>,
 }
@@ -53,7 +55,7 @@ impl Prepared {
             .flat_map(|native| native.schemas.clone())
             .chain(read_crds(request.schemas, diagnostics))
             .collect();
-        Some(Self { package, values, crds, schemas })
+        Some(Self { package, values, crds, skip_crds: request.skip_crds, schemas })
     }
 
     /// The objects as written, with the CRDs of `--crds` in place of the package's.

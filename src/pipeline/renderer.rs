@@ -35,7 +35,7 @@ impl<'a> Renderer<'a> {
             true => diagnostics.accept(situation.capabilities())?,
             false => situation.version_only.clone(),
         };
-        let context = Context {
+        let mut context = Context {
             release: self.target.release.into(),
             namespace: self.target.namespace.into(),
             capabilities,
@@ -45,7 +45,7 @@ impl<'a> Renderer<'a> {
         };
         let cluster = self.target.cluster;
         let host = World::with_cluster(move |query| lookup(cluster, query));
-        let rendered = self.prepared.render(&context, &host, diagnostics);
+        let rendered = self.prepared.render_online(&mut context, &host, diagnostics);
         let mut secrets = self.prepared.encrypted(&rendered, &context, &host);
         let Rendered { objects, notes, .. } = rendered;
         secrets.add_from(&objects);

@@ -55,6 +55,7 @@ pub fn render(
         found.clear();
     }
     diagnostics.extend(found_aside.into_iter().chain(found));
+    rendered.untemplated = crds.iter().map(Object::id).collect();
     rendered.objects.splice(..0, crds);
     repeats::drop_repeats(&mut rendered.objects, &context.namespace, diagnostics);
     rendered

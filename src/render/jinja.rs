@@ -81,7 +81,7 @@ pub fn render(package: &Native, user: &Node, context: &Context, diagnostics: &mu
     let mut seen = HashSet::new();
     let place = |found: &Diagnostic| found.span.as_ref().map(|span| (span.source().name().to_owned(), span.range()));
     diagnostics.extend(found.into_iter().filter(|found| seen.insert((place(found), found.message.clone()))));
-    Rendered { objects, notes: None, steps: session.steps() }
+    Rendered { objects, steps: session.steps(), ..Rendered::default() }
 }
 
 fn run(

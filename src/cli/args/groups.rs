@@ -90,7 +90,14 @@ pub struct RenderFlags {
 impl RenderFlags {
     pub fn request<'a>(&'a self, package: &'a str, connection: &Connection) -> Request<'a> {
         let (source, values) = (self.source.options(connection), self.values.inputs());
-        Request { package, source, values, crds: &self.checks.crds, schemas: &self.checks.schemas }
+        Request {
+            package,
+            source,
+            values,
+            crds: &self.checks.crds,
+            schemas: &self.checks.schemas,
+            skip_crds: self.checks.skip_crds,
+        }
     }
 
     pub fn offline<'a>(&self, release: &'a str, connection: &'a Connection) -> offline::Options<'a> {

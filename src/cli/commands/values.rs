@@ -13,7 +13,14 @@ use crate::yaml::{Node, Value, scalar, to_yaml};
 
 pub fn run(args: &Values, session: &mut Session<'_>) -> Result<Exit> {
     let source = args.source.options(&session.connection);
-    let request = Request { package: &args.package, source, values: args.values.inputs(), crds: &[], schemas: &[] };
+    let request = Request {
+        package: &args.package,
+        source,
+        values: args.values.inputs(),
+        crds: &[],
+        schemas: &[],
+        skip_crds: false,
+    };
     let Some(prepared) = session.prepare(&request) else { return Ok(Exit::Failed) };
     let mut values = prepared.package.values(&prepared.values.node)?;
     if let Some(schema) = prepared.package.target().schema {

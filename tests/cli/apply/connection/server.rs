@@ -8,6 +8,7 @@ use serde_json::json;
 use super::front::{Answer, Front, remove_header};
 use super::sandbox;
 use crate::support::control_plane::Options;
+use crate::support::widgets::widget_crd;
 use crate::support::{ControlPlane, Run, Sandbox, eventually};
 
 fn through(sandbox: &Sandbox, front: &Front, line: &str) -> Run {
@@ -116,4 +117,20 @@ fn a_chart_sees_the_api_versions_that_helm_shows_it() {
         assert!(ours.contains(&"apps/v1/Scale".into()));
         assert_eq!(ours.contains(&down), is_old_server);
     }
+}
+
+#[test]
+fn a_first_install_sees_the_apis_of_the_charts_own_crds_as_in_helm() {
+    let seen_by = |install: fn(&Sandbox) -> Run| {
+        let sandbox = Sandbox::new();
+        write_chart(
+            &sandbox,
+            r#"{{ range .Capabilities.APIVersions | sortAlpha }}{{ if hasPrefix "$GROUP/" . }}{{ . }} {{ end }}{{ end }}"#,
+        );
+        sandbox.write("chart/crds/widgets.yaml", widget_crd("a: {type: string}"));
+        install(&sandbox).ok();
+        sandbox.get("v1", "ConfigMap", "result")["data"]["all"].as_str().unwrap().replace(&sandbox.group, "")
+    };
+    assert_eq!(seen_by(|sandbox| sandbox.plimsoll("apply app ./chart")), "/v1 /v1/Widget ");
+    assert_eq!(seen_by(|sandbox| sandbox.plimsoll("apply app ./chart --skip-crds")), "");
 }
