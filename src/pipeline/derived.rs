@@ -39,11 +39,11 @@ impl Prepared {
         // One at a time where possible: a changed value that the templates refuse spoils its whole render.
         let encrypted = encrypted_values(values);
         let batches =
-            (Rerender::affordable(rendered) / 2).min(MAX_RENDERED_OBJECTS / objects.len().max(1)).clamp(1, MAX_BATCHES);
+            (Rerender::affordable(rendered) / 3).min(MAX_RENDERED_OBJECTS / objects.len().max(1)).clamp(1, MAX_BATCHES);
         for batch in encrypted.chunks(encrypted.len().div_ceil(batches).max(1)) {
             let texts: Vec<_> = batch.iter().map(|(_, value)| text_of(value)).collect();
             let comparison = DecoyComparison { likeness: &Likeness::to(texts.iter().map(|it| &**it)), public: &public };
-            for decoy in [Decoy::Distant, Decoy::Near] {
+            let mut try_decoy = |decoy| {
                 let (mut changed, found) = rerender.run(&replace(values, batch, decoy)).unwrap_or_default();
                 changed.objects.retain(|object| !is_from_flag(object));
                 comparison.objects(&objects, &changed.objects, &mut secrets);
@@ -51,9 +51,14 @@ impl Prepared {
                     secrets.add(word);
                 }
                 comparison.diagnostics(&diagnostics, &found, &mut secrets);
-                if !found.has_errors() {
-                    break;
-                }
+                found.has_errors()
+            };
+            let is_refused = try_decoy(Decoy::Distant);
+            if is_refused {
+                try_decoy(Decoy::Near);
+            }
+            if batch.iter().any(|(_, value)| Decoy::OtherKeys.of(value) != Decoy::Distant.of(value)) {
+                try_decoy(Decoy::OtherKeys);
             }
         }
         secrets

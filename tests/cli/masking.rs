@@ -91,6 +91,11 @@ fn a_pasted_block_is_masked_and_its_ordinary_words_elsewhere_are_not() {
     let diff = hides(chart.plimsoll("diff r c -f s.yaml").exits(1), &["canary", "finch", "4711"]);
     assert_eq!(diff.stdout.matches("name: bob").count(), 1, "{diff}");
     diff.stdout_has("name: a");
+
+    chart.value(r#"{"finch": "canary"}"#).template(&config_map("a", "{{ .Values.v | fromJson | toYaml | indent 2 }}"));
+    hides(chart.plimsoll("diff r c -f s.yaml").exits(1), &["canary", "finch"]).stdout_has("public: visible");
+    chart.value(&config_map("finch", "  a: canary")).template("{{ .Values.v }}");
+    hides(chart.plimsoll("diff r c -f s.yaml").exits(1), &["canary", "finch", "\n- "]);
 }
 
 #[test]
@@ -120,11 +125,12 @@ fn an_error_quotes_neither_a_secret_nor_a_correction_of_it() {
         (config_map("a", "  {{ trunc 6 .Values.v }}: 3"), "string"),
         (config_map("a", "{{ trunc 6 .Values.v }}: x"), "unknown-field"),
         (config_map("{{ trunc 6 .Values.v }}", ""), "metadata.name"),
+        ("{apiVersion: v1, kind: {{ trunc 6 .Values.v }}, metadata: {name: a}}".into(), "kind"),
         (labelled("a: {{ trunc 6 .Values.v | lower }}!"), "metadata.labels.a"),
         (labelled("{{ trunc 6 .Values.v | lower }}!: a"), "metadata.labels"),
     ] {
         chart.template(&template);
-        for line in ["diff", "diff -o json", "diff --no-check", "render"] {
+        for line in ["diff", "diff -o json", "diff --no-check", "render --strict"] {
             let output = hides(chart.plimsoll(&format!("{line} r c -f s.yaml")).exits(2), &["canary", "INAU4QKS"]);
             assert!(line.contains("no-check") || output.to_string().contains(still_says), "{output}");
         }

@@ -39,7 +39,7 @@ fn secret_keys(before: &Node, after: &Node, secrets: &Secrets, paths: &[Path]) -
 pub fn hide(before: &mut Node, after: &mut Node, secrets: &Secrets, recorded: &[Path]) {
     let paths = secret_paths(before, after, secrets, recorded);
     let keys = secret_keys(before, after, secrets, &paths);
-    for path in paths.iter().chain(&keys).collect::<BTreeSet<_>>() {
+    for path in paths.iter().chain(&keys).filter(|path| !path.is_root()).collect::<BTreeSet<_>>() {
         let is_hidden = |node: &&mut Node| node.as_map().is_none() || keys.contains(path);
         match (before.at_mut(path).filter(is_hidden), after.at_mut(path).filter(is_hidden)) {
             (Some(old), Some(new)) if old != new => {

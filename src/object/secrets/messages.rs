@@ -2,7 +2,7 @@
 
 use super::Secrets;
 use crate::diagnostic::{Diagnostic, Path, Step, Subject};
-use crate::masking::{Likeness, MASK, mask_words, shape, texts_of};
+use crate::masking::{Likeness, MASK, SecretField, mask_words, shape, texts_of};
 
 /// An unquoted word in lower case that is shorter than this is taken for prose.
 const LONGEST_PROSE: usize = 12;
@@ -16,12 +16,18 @@ impl Secrets {
             hidden.object = Some(Subject {
                 namespace: object.namespace.as_ref().map(|namespace| self.name(namespace)),
                 name: self.name(&object.name),
+                kind: if self.has_secret_kind(object) { MASK.into() } else { object.kind.clone() },
                 ..object.clone()
             });
         }
         texts_of(&mut hidden)
             .for_each(|text| *text = mask_words(&self.redact(text), |word, _| self.words.contains(word)));
         hidden
+    }
+
+    fn has_secret_kind(&self, object: &Subject) -> bool {
+        let kind = SecretField { shape: Path::parse("kind"), is_key: false, text: object.kind.to_string() };
+        self.fields.get(&(object.kind.clone(), object.name.clone())).is_some_and(|fields| fields.contains(&kind))
     }
 
     /// Adds a word that a template's error has from a secret. It is hidden in diagnostics only.

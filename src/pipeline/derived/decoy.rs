@@ -15,6 +15,8 @@ pub enum Decoy {
     Distant,
     /// Only the last one differs, for a template that insists on a prefix or an alphabet.
     Near,
+    /// For a JSON document, whose keys the others keep so that a template still finds them.
+    OtherKeys,
 }
 
 impl Decoy {
@@ -36,12 +38,20 @@ impl Decoy {
             return BASE64_STANDARD.encode(self.text(&decoded));
         }
         match serde_json::from_str::<Node>(text) {
-            Ok(mut document) if document.is_container() => {
+            Ok(mut document) if document.is_container() && !matches!(self, Self::OtherKeys) => {
                 document.walk_mut(&mut |node| {
                     if let Some(text) = node.as_str() {
                         *node = self.shift(text).into();
                     } else if let Some(number) = self.of(node) {
                         *node = number;
+                    }
+                });
+                document.to_string()
+            }
+            Ok(mut document) if document.is_container() => {
+                document.walk_mut(&mut |node| {
+                    if node.as_map().is_some() {
+                        *node = Node::map(node.fields().map(|(key, value)| (self.shift(key), value.clone())));
                     }
                 });
                 document.to_string()
