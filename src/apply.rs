@@ -1,6 +1,7 @@
 //! Executes a plan, step by step, and keeps the inventory true as it goes.
 
 mod crd;
+mod detach;
 mod hooks;
 mod overwrite;
 pub mod ready;
@@ -56,6 +57,7 @@ struct Progress<'a> {
     attempted: HashSet<*const Change>,
     waits: Waits<'a>,
     converted: bool,
+    saved: crd::Backups,
 }
 
 impl<'a> Executor<'a> {
@@ -77,6 +79,7 @@ impl<'a> Executor<'a> {
             attempted: HashSet::new(),
             waits: self.prepare_waits(),
             converted: false,
+            saved: crd::Backups::default(),
         };
         if let Err(failure) = self.run_steps(&mut progress) {
             diagnostics.extend(failure);
@@ -91,6 +94,7 @@ impl<'a> Executor<'a> {
     }
 
     fn run_steps(&self, progress: &mut Progress<'_>) -> Result<(), Failure> {
+        self.save_doomed_crds(progress)?;
         let mut current_wave = None;
         for (index, step) in self.plan.steps.iter().enumerate() {
             match step.phase {

@@ -93,7 +93,8 @@ fn one(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &Conte
             [builtin::check(object, catalog, context), rules::check(object, &object.node, context.rules, &[])].concat()
         }
     };
-    let mut found: Vec<_> = found.into_iter().map(|diagnostic| about(object, diagnostic)).collect();
+    let found = found.into_iter().chain(object.misspelt_keep());
+    let mut found: Vec<_> = found.map(|diagnostic| about(object, diagnostic)).collect();
     found.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.range().start));
     found
 }

@@ -2,11 +2,13 @@
 
 mod argocd;
 mod directory;
+mod emptied;
 pub mod flux;
 mod hooks;
 mod layout;
 
 pub use directory::write;
+pub use emptied::refuse_emptying;
 pub use layout::Layout;
 
 use crate::diagnostic::{Diagnostic, Diagnostics};

@@ -5,6 +5,7 @@ pub mod format;
 pub mod generated;
 mod hook;
 mod id;
+mod keep;
 mod naming;
 mod pod;
 mod quantity;
@@ -137,23 +138,14 @@ impl Object {
         self.is("", "Secret")
     }
 
-    /// Whether the object asks never to be pruned or deleted, in our words or in Helm's.
-    pub fn is_kept(&self) -> bool {
-        self.annotation("plimsoll/keep") == Some("true") || self.annotation("helm.sh/resource-policy") == Some("keep")
-    }
-
-    /// Why the object stays when its release no longer has it, if deleting it could lose data.
-    pub fn reason_to_survive(&self) -> Option<&'static str> {
-        match (self.group(), self.kind()) {
-            ("", "Namespace") => Some("namespaces are never deleted"),
-            ("", "PersistentVolumeClaim") => Some("volume claims are never deleted"),
-            _ => self.is_kept().then_some("it is marked keep"),
-        }
-    }
-
     /// Whether it has been deleted, and waits for its finalizers.
     pub fn is_terminating(&self) -> bool {
         !self.metadata()["deletionTimestamp"].is_null()
+    }
+
+    /// Whether it is of the sort that a package renders even when its values turn everything off.
+    pub fn is_scaffolding(&self) -> bool {
+        self.is_crd() || self.is("", "Namespace") || self.hook().is_some()
     }
 
     /// Where to point when speaking of the whole object.

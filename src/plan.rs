@@ -2,6 +2,7 @@
 
 mod admission;
 pub mod adopt;
+pub mod cascade;
 mod change;
 mod checks;
 pub mod crd;
@@ -10,6 +11,7 @@ mod fields;
 mod fingerprint;
 mod foresight;
 mod hooks;
+mod immutable;
 mod judge;
 mod kinds;
 mod leftover;

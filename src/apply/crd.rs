@@ -9,6 +9,8 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+pub use backup::{Backups, save_news};
+
 use super::Failure;
 use crate::cluster::{self, Cluster, Patch, Preconditions, Resource};
 use crate::diagnostic::{Diagnostic, Result, Text};
@@ -39,6 +41,8 @@ pub fn run(
             progress(&step.to_string());
         }
         let done = match step {
+            // The executor has saved a CRD that is deleted, with `save_news`.
+            Step::Save if phase == Phase::Prune => Ok(()),
             Step::Save => save(cluster, plan.served.name(), progress),
             Step::WriteInterim(crd) | Step::Write(crd) => {
                 let watched = crd.expects.as_ref().filter(|_| crd.changes_spec());

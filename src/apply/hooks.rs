@@ -5,7 +5,7 @@ use super::{Effect, Executor, Failure, Progress};
 use crate::cluster::{self, Api, Patch, Preconditions};
 use crate::diagnostic::Result;
 use crate::object::{DeletePolicy, HookEvent, Object};
-use crate::plan::{Change, Occupant, Seen, Task};
+use crate::plan::{Change, Occupant, Seen, Task, cascade};
 use crate::yaml::Node;
 
 const TTL: &str = "ttlSecondsAfterFinished";
@@ -91,6 +91,9 @@ impl Executor<'_> {
 
     fn delete_hook(&self, api: Api<'_>, live: &Object) -> Result<()> {
         let uid = Seen::of(live).uid;
+        if cascade::may_own_claims(&live.id()) {
+            self.detach_dependents(&[cascade::Doomed { id: live.id(), uid: uid.clone() }], |_| Ok(true))?;
+        }
         let delete = || api.delete(live.name(), Preconditions { uid: Some(&uid), resource_version: None });
         match self.planner.until_possible(live, delete).map_err(|error| error.during("delete the hook").object(live))? {
             Some(_) => self.waiting(|waiter| waiter.until_gone(&[(live.id(), uid.clone())])),

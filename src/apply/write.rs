@@ -60,6 +60,7 @@ impl Executor<'_> {
         let api = self.cluster().api(&write.resource, payload.namespace());
         let mut seen = write.seen.as_ref();
         if let Some(old) = seen.take_if(|_| change.action == Action::Recreate) {
+            let api = self.prepare_replacement(api, &old.uid, payload)?;
             let preconditions = Preconditions { uid: Some(&old.uid), resource_version: None };
             match self.planner.until_possible(payload, || api.delete(payload.name(), preconditions)) {
                 Ok(Some(_)) => self.waiting(|waiter| waiter.until_gone(&[(payload.id(), old.uid.clone())]))?,

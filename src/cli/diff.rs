@@ -18,6 +18,9 @@ use crate::yaml::Node;
 /// kubectl keeps a copy of the whole object here, a Secret's values included.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
+/// How many objects of one kind are named among those that go with a change.
+const MOST_NAMED: usize = 5;
+
 /// How much of a secret a diff may show.
 #[derive(Clone, Copy)]
 pub enum Disclosure<'a> {
@@ -70,6 +73,9 @@ pub fn json(plan: &Plan, disclosure: Disclosure<'_>) -> Vec<Value> {
             json!({"action": change.action, "object": disclosure.id(&change.id), "predicted": change.predicted});
         if change.is_write() {
             entry["diff"] = body(change, disclosure).iter().map(|line| format!("{line}\n")).collect::<String>().into();
+            if !change.also_deleted.is_empty() {
+                entry["alsoDeleted"] = change.also_deleted.iter().map(|id| json!(disclosure.id(id))).collect();
+            }
             if let Some(comparison) = comparison(change) {
                 let mut changes = Node::from(json!(comparison));
                 changes.walk_mut(&mut |node| {
@@ -119,6 +125,7 @@ fn heading(change: &Change, disclosure: Disclosure<'_>) -> String {
 fn body(change: &Change, disclosure: Disclosure<'_>) -> Vec<String> {
     let shown = |line: String| disclosure.line(&change.id, &line);
     let mut lines: Vec<String> = change.notes.iter().map(|note| shown(format!("# {note}"))).collect();
+    lines.extend(also_deleted(change, disclosure).into_iter().map(shown));
     if let Some(comparison) = comparison(change) {
         lines.extend(comparison.changes.iter().map(crd_line).map(shown));
         lines.extend(change.crd.iter().flat_map(|crd| crd.notable_steps()).map(|step| shown(format!("! {step}"))));
@@ -135,6 +142,20 @@ fn body(change: &Change, disclosure: Disclosure<'_>) -> Vec<String> {
         Disclosure::Show => [&mut before, &mut after].into_iter().for_each(mask::decode),
     }
     lines.extend(unified::lines(&before, &after));
+    lines
+}
+
+/// A line for each object that goes with a change. Of a kind that holds no data, only the first few are named.
+fn also_deleted(change: &Change, disclosure: Disclosure<'_>) -> Vec<String> {
+    let mut kinds = Vec::from_iter(change.also_deleted.chunk_by(|a, b| a.kind == b.kind));
+    let holds_data = |ids: &[ObjectId]| ids.iter().any(|id| id.kind.starts_with("PersistentVolume"));
+    kinds.sort_by_key(|ids| !holds_data(ids));
+    let mut lines = Vec::new();
+    for ids in kinds {
+        let (named, rest) = ids.split_at(if holds_data(ids) { ids.len() } else { ids.len().min(MOST_NAMED) });
+        lines.extend(named.iter().map(|id| format!("! also deletes {}", disclosure.id(id))));
+        lines.extend(rest.first().map(|id| format!("! also deletes {} more of the kind {}", rest.len(), id.kind)));
+    }
     lines
 }
 

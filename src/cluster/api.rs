@@ -51,6 +51,7 @@ pub struct Api<'a> {
     dry_run: bool,
     force: bool,
     quiet: bool,
+    orphaning: bool,
 }
 
 impl<'a> Api<'a> {
@@ -67,6 +68,7 @@ impl<'a> Api<'a> {
             dry_run: false,
             force: false,
             quiet: false,
+            orphaning: false,
         }
     }
 
@@ -100,6 +102,11 @@ impl<'a> Api<'a> {
     /// An apply takes the fields that other managers own.
     pub fn force(self) -> Self {
         Self { force: true, ..self }
+    }
+
+    /// A delete leaves the object's dependents in place.
+    pub fn orphaning(self) -> Self {
+        Self { orphaning: true, ..self }
     }
 
     /// The server's warnings are dropped.
@@ -158,7 +165,7 @@ impl<'a> Api<'a> {
         let options = json!({
             "apiVersion": "v1",
             "kind": "DeleteOptions",
-            "propagationPolicy": "Background",
+            "propagationPolicy": if self.orphaning { "Orphan" } else { "Background" },
             "preconditions": {"uid": preconditions.uid, "resourceVersion": preconditions.resource_version},
             "dryRun": self.dry_run.then_some(["All"]),
         });

@@ -68,7 +68,7 @@ pub fn write(directory: &Path, layout: &Layout) -> Result<Written> {
     Ok(Written { changed: changed.len(), unchanged: current.len() - changed.len(), removed })
 }
 
-fn read_index(directory: &Path) -> Result<BTreeSet<String>> {
+pub(super) fn read_index(directory: &Path) -> Result<BTreeSet<String>> {
     let path = directory.join(INDEX);
     if !path.exists() {
         return Ok(BTreeSet::new());

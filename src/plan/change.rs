@@ -48,6 +48,8 @@ pub struct Change {
     pub expired: bool,
     /// What the diff does not show, such as an adoption.
     pub notes: Vec<String>,
+    /// What the cluster removes along with it.
+    pub also_deleted: Vec<ObjectId>,
     /// The fields that held a secret when the object was last written.
     pub masked: Vec<Path>,
     pub crd: Option<Box<CrdPlan>>,
@@ -65,6 +67,7 @@ impl Change {
             terminating: false,
             expired: false,
             notes: Vec::new(),
+            also_deleted: Vec::new(),
             masked: Vec::new(),
             crd: None,
             task: Task::None,

@@ -54,7 +54,7 @@ impl Occupant {
         let is_ours =
             live.annotation(release::ANNOTATION).map_or(live.hook().is_some(), |it| it == release.to_string());
         match is_ours {
-            _ if live.is("", "PersistentVolumeClaim") || live.annotation("plimsoll/keep") == Some("true") => Self::Keep,
+            _ if live.outlives_its_hook() => Self::Keep,
             true => Self::Replace,
             false => Self::Foreign,
         }

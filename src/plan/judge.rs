@@ -5,11 +5,12 @@ use std::sync::Arc;
 use super::change::content;
 use super::fields::FieldSet;
 use super::fingerprint::fingerprint;
+use super::immutable::Refused;
 use super::payload::payload;
 use super::replicas::Replicas;
 use super::task::{Handover, Overwrite, Seen, Task, Write};
 use super::trial::{Answer, Method, Oracle, Subject, Trial};
-use super::{Action, Change, Operation, Packed, Planner, Selector, adopt, leftover, merge, reset, versions};
+use super::{Action, Change, Operation, Packed, Planner, adopt, leftover, merge, reset, versions};
 use crate::check;
 use crate::cluster::{self, Resource};
 use crate::diagnostic::{Diagnostic, Path, Result};
@@ -250,29 +251,17 @@ impl Case<'_> {
 
     /// If only a new object can be what the manifest says, the trial of that one.
     fn replacement(&mut self, live: &Object, update: &Trial) -> Result<Option<Trial>> {
-        let (manifest, id) = (self.subject.manifest, live.id());
-        let consent = self.planner.context.options.consent.may_recreate(&id);
+        let consent = self.planner.context.options.consent.may_recreate(&live.id());
         let immutable = update.immutable_fields();
         if !update.is_invalid() || (immutable.is_empty() && !consent) {
             return Ok(None);
         }
-        let help = match live.is_kept() || manifest.is_kept() {
-            true => Some("it is marked keep, so it cannot be recreated; restore the old value".into()),
-            false => {
-                (!consent).then(|| format!("pass --recreate {} to delete it and create it anew", Selector::from(&id)))
-            }
-        };
-        if let Some(help) = help {
-            let refuse = |(field, reason): (Path, String)| {
-                let error = Diagnostic::error("immutable", format!("{field} cannot be changed: {reason}"));
-                let is_claim = live.is("", "PersistentVolumeClaim");
-                let error = if is_claim { error.note("deleting a claim may delete its volume's data") } else { error };
-                self.subject.payload.blame(field, error.help(&help))
-            };
+        let refused = Refused { live, payload: &self.subject.payload, after: &update.after };
+        if !consent || refused.reason_not_to_recreate().is_some() {
             if immutable.is_empty() {
                 return Ok(None);
             }
-            self.diagnostics.extend(immutable.into_iter().map(refuse));
+            self.diagnostics.extend(refused.errors(self.planner.context.cluster, immutable));
         }
         self.method = Method::default();
         self.subject.try_replace(live).map(Some)

@@ -98,11 +98,12 @@ impl<'a> Planner<'a> {
         planner.plan_crds(applied, &mut plan, diagnostics)?;
         planner.plan_objects(ahead, &mut plan, diagnostics)?;
         planner.plan_crd_removals(&crds, &mut plan, diagnostics)?;
+        super::cascade::foresee(context.cluster, &planner.objects, &mut plan, diagnostics)?;
         planner.check_consent(&plan, diagnostics);
         Ok((planner, plan))
     }
 
-    /// Gives each object its resource, its namespace, its generated values and its place in the order.
+    /// Gives each object its resource, its namespace and its place in the order.
     fn prepare_objects(&mut self, crds: &[Object], diagnostics: &mut Diagnostics) -> Result<()> {
         let Context { cluster, release, .. } = self.context;
         self.order.sort(&mut self.objects);
@@ -115,7 +116,6 @@ impl<'a> Planner<'a> {
             self.kinds.reconsider(object, follows_installer, &self.checks);
             self.kinds.place(object, &release.namespace);
         }
-        release::generated::fill(cluster, &mut self.objects)?;
         diagnostics.extend(self.objects.iter().filter_map(|object| object.wave().err()));
         Ok(())
     }

@@ -1,15 +1,16 @@
 //! Plans what becomes of the objects that leave a release.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::ops::ControlFlow;
 
 use super::crd::Departure;
 use super::planner::Position;
 use super::snapshot::Snapshot;
 use super::task::{Removal, Seen, Task};
-use super::{Action, Change, Context, Kept, Operation, Phase, Plan, Planner, Step, crd};
-use crate::cluster::{Preconditions, Resource};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
+use super::{Action, Change, Context, Kept, Operation, Phase, Plan, Planner, Step, cascade, crd};
+use crate::cluster::{Cluster, Preconditions, Resource};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, Text};
 use crate::object::{Object, ObjectId, Stage, is_built_in_group};
 use crate::release::{self, Entry, ReleaseId};
 
@@ -25,6 +26,52 @@ pub fn reason_to_keep(entry: &Entry, live: &Object, release: &ReleaseId) -> Opti
         Some(owner) if owner != release.to_string() => "it now belongs to another release",
         _ => "it is no longer the object that the release made",
     })
+}
+
+/// What the claims that stay cannot do without.
+struct Needs<'a> {
+    cluster: &'a Cluster,
+    /// The volumes that the release's claims name, whether or not they are bound yet.
+    volumes: HashSet<Text>,
+    /// Whether a namespace may hold a claim.
+    has_claims: HashMap<Text, bool>,
+}
+
+impl<'a> Needs<'a> {
+    fn new(planner: &Planner<'a>, leaving: &[Leaver], snapshot: &Snapshot) -> Self {
+        let is_claim = |id: &&ObjectId| id.is("", "PersistentVolumeClaim");
+        let left = leaving.iter().map(|(entry, _)| &entry.id).filter(is_claim).filter_map(|id| snapshot.get(id));
+        let staying = planner.objects.iter().filter(|it| it.is("", "PersistentVolumeClaim")).cloned();
+        let volumes = left.chain(staying).filter_map(|claim| claim.node["spec"]["volumeName"].as_str().map(Text::from));
+        Self { cluster: planner.context.cluster, volumes: volumes.collect(), has_claims: HashMap::new() }
+    }
+
+    fn reason_to_keep(&mut self, live: &Object) -> Result<Option<&'static str>> {
+        if live.is("", "PersistentVolume") && self.volumes.contains(live.name()) {
+            return Ok(Some("it belongs to a volume claim"));
+        }
+        // Nothing says which volume a password opens: the claim may come from a StatefulSet or an operator.
+        let is_needed = release::generated::holds_generated_values(live) && self.has_claims(live.namespace())?;
+        Ok(is_needed.then_some("the data in a volume claim may need its generated values"))
+    }
+
+    fn has_claims(&mut self, namespace: Option<&str>) -> Result<bool> {
+        let key = Text::from(namespace.unwrap_or_default());
+        if let Some(known) = self.has_claims.get(&key) {
+            return Ok(*known);
+        }
+        let mut found = false;
+        let listed = self.cluster.api(&cascade::claims(), namespace).metadata_only().scan(|_| {
+            found = true;
+            ControlFlow::Break(())
+        });
+        match listed {
+            Err(error) if error.is_forbidden() => found = true,
+            listed => _ = listed.map_err(|error| error.during("list the volume claims"))?,
+        }
+        self.has_claims.insert(key, found);
+        Ok(found)
+    }
 }
 
 impl Planner<'_> {
@@ -57,6 +104,7 @@ impl Planner<'_> {
     ) -> Result<()> {
         let recorded_uid = |change: &Change| change.task.entry()?.uid.clone();
         let staying: HashSet<_> = plan.changes().filter_map(recorded_uid).collect();
+        let mut needs = Needs::new(self, &leaving, snapshot);
         let mut doomed = Vec::new();
         for (entry, resource) in leaving {
             if snapshot.is_unreadable(&entry.id) {
@@ -65,7 +113,13 @@ impl Planner<'_> {
             }
             // One object may be served by two groups, and the release may have moved from one to the other.
             let live = snapshot.get(&entry.id).filter(|live| !staying.contains(&Seen::of(live).uid));
-            let reason = live.as_ref().map(|live| reason_to_keep(&entry, live, self.context.release));
+            let mut reason = live.as_ref().map(|live| reason_to_keep(&entry, live, self.context.release));
+            if let Some(live) = &live {
+                diagnostics.extend(live.misspelt_keep());
+                if reason == Some(None) {
+                    reason = Some(needs.reason_to_keep(live)?);
+                }
+            }
             match (reason, resource) {
                 (Some(None), Some(resource)) => doomed.push((entry, resource)),
                 (reason, _) => {
@@ -99,7 +153,8 @@ impl Planner<'_> {
     }
 
     fn judge_removal(&self, entry: &Entry, resource: &Resource, live: &Object) -> Result<(Change, Option<Diagnostic>)> {
-        let task = Task::Delete(Box::new(Removal { entry: entry.clone(), seen: Seen::of(live) }));
+        let task =
+            Task::Delete(Box::new(Removal { entry: entry.clone(), seen: Seen::of(live), has_dependents: false }));
         let change = Change::new(Action::Delete, entry.id.clone()).between(Some(live), None);
         let change = Change { task, masked: entry.masked.clone(), ..change };
 

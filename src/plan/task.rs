@@ -79,6 +79,8 @@ pub struct HookRun {
 pub struct Removal {
     pub entry: Entry,
     pub seen: Seen,
+    /// Other objects name it as their owner.
+    pub has_dependents: bool,
 }
 
 impl Task {

@@ -10,6 +10,7 @@ mod charts;
 mod check;
 mod command_line;
 mod crds;
+mod deletion;
 mod docs;
 mod first_release;
 mod gitops;

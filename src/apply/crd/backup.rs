@@ -1,14 +1,16 @@
 //! Saves a CRD and its objects to a local file before they may be harmed.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::io::{BufWriter, Write};
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use crate::cluster::{Cluster, Resource};
-use crate::diagnostic::{Diagnostic, Result, count};
+use crate::diagnostic::{Diagnostic, Result, Text, count};
 use crate::object::Object;
-use crate::plan::crd::revealing_versions;
+use crate::plan::Seen;
+use crate::plan::crd::{reachable, revealing_versions};
 use crate::schema::Outline;
 use crate::yaml;
 
@@ -34,6 +36,23 @@ pub fn save(cluster: &Cluster, crd: &Object) -> Result<Vec<Saved>> {
         })
     };
     revealing_versions(Outline(crd)).into_iter().map(save).collect()
+}
+
+/// The CRDs and objects that a run has saved, by UID and generation.
+#[derive(Default)]
+pub struct Backups(HashSet<(Text, Option<i64>)>);
+
+/// Saves a CRD that is to be deleted, unless `backups` already hold it and all of its objects.
+pub fn save_news(cluster: &Cluster, name: &str, backups: &mut Backups) -> Result<Vec<Saved>> {
+    let Some(crd) = cluster.api(&Resource::crds(), None).get(name)? else { return Ok(Vec::new()) };
+    let mut add = |it: &Object| backups.0.insert((Seen::of(it).uid, it.metadata()["generation"].as_i64()));
+    let mut has_news = add(&crd);
+    let listed = cluster.api(&reachable(&crd), None).metadata_only().scan(|object| {
+        has_news |= add(&object);
+        ControlFlow::Continue(())
+    });
+    listed.map_err(|error| error.during("list the objects to save them"))?;
+    if has_news { save(cluster, &crd) } else { Ok(Vec::new()) }
 }
 
 /// For objects that the server no longer shows as they are here.

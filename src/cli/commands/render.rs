@@ -99,6 +99,7 @@ fn write_directory(
     args: &Render,
     session: &Session<'_>,
 ) -> Result<()> {
+    gitops::refuse_emptying(directory, &manifests.objects)?;
     let layout = if args.controller == Some(Controller::Flux) {
         let path = args.flux_path.clone().unwrap_or_else(|| flux::path_in_source(directory));
         let namespace = session.connection.namespace.as_deref().unwrap_or("default");

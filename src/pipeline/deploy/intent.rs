@@ -1,13 +1,13 @@
 //! Where a run's objects come from, and the plan that they lead to.
 
 use super::Situation;
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::object::{Object, Order, Secrets};
+use crate::diagnostic::{Diagnostic, Diagnostics, Result, count};
+use crate::object::{Object, Order, Secrets, Stage};
 use crate::package::{Readiness, Rule};
 use crate::parallel;
 use crate::plan::{self, Input, Operation, Plan, Planner, ReadAhead};
 use crate::release::helm::{self, HelmRelease};
-use crate::release::{self, Record, RenderedAs};
+use crate::release::{self, Record, RenderedAs, generated};
 
 /// A rendered package.
 #[derive(Default)]
@@ -55,6 +55,18 @@ pub(super) struct Goal {
     pub rendered_as: Option<RenderedAs>,
 }
 
+impl Goal {
+    fn plan<'a>(
+        &self,
+        context: plan::Context<'a>,
+        mut input: Input,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<(Planner<'a>, Plan)> {
+        generated::fill(context.cluster, context.release, &self.record, &mut input.objects, diagnostics)?;
+        Planner::plan(context, self.operation, input, &self.record.inventory, diagnostics)
+    }
+}
+
 impl Proposal<'_> {
     /// The record alone may need a write: to end a revision that a crash left open, or to let go of an object.
     pub fn writes_anything(&self) -> bool {
@@ -88,7 +100,7 @@ impl Intent<'_> {
         let Some((input, goal)) = wanted else { return Ok(None) };
         let may_be_unchanged = goal.rendered_as.is_some() && goal.record.is_settled() && goal.helm.is_none();
         let as_rendered = may_be_unchanged.then(|| input.objects.clone());
-        let (planner, plan) = Planner::plan(context, goal.operation, input, &goal.record.inventory, diagnostics)?;
+        let (planner, plan) = goal.plan(context, input, diagnostics)?;
         let mut proposal = Proposal { planner, plan, goal };
         if let Some(objects) = as_rendered.filter(|_| proposal.writes_anything()) {
             let mut found = earlier_diagnostics;
@@ -126,7 +138,7 @@ impl Intent<'_> {
         };
         let input = Input { order: Order::new(&objects), objects, schemas, rules, secrets, ..Input::default() };
         let goal = Goal { record: goal.record.clone(), helm: None, package, readiness, ..*goal };
-        let (planner, plan) = Planner::plan(context, goal.operation, input, &goal.record.inventory, diagnostics)?;
+        let (planner, plan) = goal.plan(context, input, diagnostics)?;
         let unchanged = Proposal { planner, plan, goal };
         let has_hooks = !context.options.no_hooks && !unchanged.planner.hooks.is_empty();
         let changes =
@@ -138,9 +150,11 @@ impl Intent<'_> {
     fn changes_hooks(&mut self, Proposal { planner, goal, .. }: &Proposal<'_>) -> Result<bool> {
         let (cluster, record) = (planner.context.cluster, &goal.record);
         let Some(last) = record.revisions().last() else { return Ok(true) };
-        let hooks_of = |objects: Vec<Object>| Vec::from_iter(objects.into_iter().filter(plan::is_hook));
+        let hooks_of = |objects: Vec<Object>| {
+            Vec::from_iter(objects.into_iter().filter(plan::is_hook).map(generated::without_values))
+        };
         let recorded = hooks_of(record.manifests(cluster, last)?.objects);
-        if recorded == planner.hooks {
+        if recorded == hooks_of(planner.hooks.clone()) {
             return Ok(false);
         }
         let (Self::Apply(render), Some(last)) = (self, record.rendered_as()) else { return Ok(true) };
@@ -180,10 +194,27 @@ fn rendered(
         Some(helm) => return Err(helm.refusal()),
         None => {}
     }
+    refuse_emptying(context, &objects, &record)?;
     let operation = if is_upgrade { Operation::Upgrade } else { Operation::Install };
     let rendered_as = sees_revision.then_some(RenderedAs { revision: situation.revision, is_upgrade });
     let goal = Goal { record, helm, operation, action: Some(release::Action::Apply), package, readiness, rendered_as };
     Ok(Some((Input { objects, schemas, rules, order, secrets, ahead }, goal)))
+}
+
+/// A package of CRDs alone is fine. One that had more has most likely been rendered without its values.
+fn refuse_emptying(context: plan::Context<'_>, objects: &[Object], record: &Record) -> Result<()> {
+    let pruned = record.inventory.iter().filter(|entry| entry.stage > Stage::Namespaces).count();
+    if context.options.no_prune || pruned == 0 || !objects.iter().all(Object::is_scaffolding) {
+        return Ok(());
+    }
+    let message = format!(
+        "the package renders only CRDs, namespaces or hooks, so the release would lose its {}",
+        count(pruned, "other object")
+    );
+    Err(Diagnostic::error("empty-release", message).help(format!(
+        "check the values; if the rest should go, run `plimsoll delete {}`, which leaves the CRDs, and apply again",
+        context.release.name
+    )))
 }
 
 fn earlier(context: plan::Context<'_>, revision: Option<u32>) -> Result<(Input, Goal)> {

@@ -1,0 +1,31 @@
+//! Refuses a render that would empty an output directory, so that a controller would prune everything.
+
+use std::path::Path;
+
+use super::directory::read_index;
+use super::flux;
+use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::object::Object;
+use crate::yaml::{self, Dialect};
+
+pub fn refuse_emptying(directory: &Path, objects: &[Object]) -> Result<()> {
+    if !objects.iter().all(Object::is_scaffolding) {
+        return Ok(());
+    }
+    let is_content = |object: &Object| {
+        !object.is_scaffolding() && !flux::is_stage(object) && object.group() != "kustomize.config.k8s.io"
+    };
+    let Some(lost) = read_index(directory)?.iter().filter_map(|name| read(&directory.join(name))).find(is_content)
+    else {
+        return Ok(());
+    };
+    let message = "the package renders only CRDs, namespaces or hooks, and a controller would prune everything else";
+    Err(Diagnostic::error("empty-render", message)
+        .note(format!("{} holds {}", directory.display(), lost.id()))
+        .help("check the values; if the rest should go, remove the directory and render again"))
+}
+
+/// `None` for a file that is gone or is no longer a manifest.
+fn read(path: &Path) -> Option<Object> {
+    Object::new(yaml::read_first(&Source::read(path).ok()?, Dialect::Manifest).ok()?).ok()
+}

@@ -1,0 +1,151 @@
+//! Which objects outlive their release: those that hold data, and those that ask to.
+
+use strsim::osa_distance;
+
+use super::{Object, Path};
+use crate::diagnostic::Diagnostic;
+use crate::yaml::Node;
+
+/// An annotation that asks for an object to be kept, and the value that it must have.
+type Mark = (&'static str, &'static str);
+
+const OURS: Mark = ("plimsoll/keep", "true");
+const HELMS: Mark = ("helm.sh/resource-policy", "keep");
+
+/// No key that is longer is a slip of the pen.
+const LONGEST_KEY: usize = 48;
+
+impl Object {
+    /// Whether the object asks never to be deleted, in our words or in Helm's. A near miss counts, since a delete
+    /// cannot be taken back.
+    pub fn is_kept(&self) -> bool {
+        self.has(OURS) || self.has(HELMS) || self.near_miss().is_some()
+    }
+
+    /// Whether a hook's object must not be replaced. As in Helm, Helm's own mark does not protect one.
+    pub fn outlives_its_hook(&self) -> bool {
+        self.reason_to_hold_data().is_some() || self.has(OURS) || self.near_miss().is_some_and(|(_, mark)| mark == OURS)
+    }
+
+    /// Why the object stays when its release no longer has it, if deleting it could lose data.
+    pub fn reason_to_survive(&self) -> Option<&'static str> {
+        self.reason_to_hold_data().or_else(|| self.is_kept().then_some("it is marked keep"))
+    }
+
+    /// A warning, if the object is kept only by a near miss.
+    pub fn misspelt_keep(&self) -> Option<Diagnostic> {
+        let (field, (key, value)) = self.near_miss().filter(|_| !self.has(OURS) && !self.has(HELMS))?;
+        let warning = Diagnostic::warning("misspelt-keep", format!("{field} is not quite a keep annotation"))
+            .note("plimsoll keeps the object all the same")
+            .help(format!("write the annotation as `{key}: \"{value}\"`, or remove it"));
+        Some(self.blame(field, warning))
+    }
+
+    fn reason_to_hold_data(&self) -> Option<&'static str> {
+        match (self.group(), self.kind()) {
+            ("", "Namespace") => Some("namespaces are never deleted"),
+            ("", "PersistentVolumeClaim") => Some("volume claims are never deleted"),
+            ("", "PersistentVolume") => (!self.is_free_volume()).then_some("it belongs to a volume claim"),
+            _ => None,
+        }
+    }
+
+    /// Only a live volume can be known to have no claim, since a manifest has no status.
+    fn is_free_volume(&self) -> bool {
+        match self.node["status"]["phase"].as_str() {
+            Some("Released" | "Failed") => true,
+            Some("Available" | "Pending") => self.node["spec"]["claimRef"].is_null(),
+            _ => false,
+        }
+    }
+
+    fn has(&self, (key, value): Mark) -> bool {
+        self.annotation(key) == Some(value)
+    }
+
+    /// Where something like a mark is written, and which mark it is like.
+    fn near_miss(&self) -> Option<(Path, Mark)> {
+        ["annotations", "labels"].into_iter().find_map(|section| {
+            self.metadata()[section].fields().find_map(|(key, value)| {
+                let mark = resembled(key, value)?;
+                let is_exact = section == "annotations" && (key.as_str(), value.as_str()) == (mark.0, Some(mark.1));
+                (!is_exact).then(|| (Path::from_iter(["metadata", section, key.as_str()]), mark))
+            })
+        })
+    }
+}
+
+fn resembled(key: &str, value: &Node) -> Option<Mark> {
+    if key.len() > LONGEST_KEY {
+        return None;
+    }
+    let key = key.to_lowercase();
+    let (domain, name) =
+        key.rsplit_once('/').or_else(|| key.rsplit_once('.')).or_else(|| key.split_once(['-', '_']))?;
+    let is_near = |typed: &str, word: &str, slips| {
+        typed.len().abs_diff(word.len()) <= slips && osa_distance(typed, word) <= slips
+    };
+    let is_flag = is_near(name, "keep", 1);
+    if !is_flag && !is_near(name, "resource-policy", 3) {
+        return None;
+    }
+    let mark = match domain.split('.').next()? {
+        tool if is_near(tool, "plimsoll", 2) => OURS,
+        tool if is_near(tool, "helm", 1) || tool == "helmsh" => HELMS,
+        _ => return None,
+    };
+    let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned).trim().to_lowercase();
+    let means_yes = match is_flag {
+        true => !["false", "no", "n", "off", "0", "null"].contains(&value.as_str()),
+        false => is_near(&value, "keep", 1) || ["true", "yes", "retain"].contains(&value.as_str()),
+    };
+    means_yes.then_some(mark)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::yaml;
+
+    fn marked(metadata: &str) -> Object {
+        Object::new(yaml::parse(&format!("{{apiVersion: v1, kind: Secret, metadata: {{{metadata}}}}}"))).unwrap()
+    }
+
+    #[test]
+    fn a_near_miss_keeps_and_warns() {
+        let near = [
+            "plimsoll/keep: 'True'",
+            "plimsoll/keep: 'yes'",
+            "plimsoll/keep: keep",
+            "plimsoll/kep: 'true'",
+            "plimsol/keep: 'true'",
+            "plimsoll.io/keep: 'true'",
+            "plimsoll.keep: 'true'",
+            "plimsoll/resource-policy: keep",
+            "helm.sh/resource-policy: ' Keep'",
+            "helm.sh/resourcePolicy: keep",
+            "helm.io/resource_policy: keep",
+        ];
+        let near = near.map(|it| format!("annotations: {{{it}}}")).into_iter();
+        for metadata in near.chain(["labels: {plimsoll/keep: 'true'}".into()]) {
+            let object = marked(&metadata);
+            assert!(object.is_kept() && object.misspelt_keep().is_some(), "{metadata}");
+        }
+    }
+
+    #[test]
+    fn a_refusal_or_another_tools_annotation_is_no_near_miss() {
+        let others = [
+            "plimsoll/keep: 'false'",
+            "plimsoll/wave: '1'",
+            "helm.sh/resource-policy: delete",
+            "helm.sh/resource-policy: ''",
+            "helm.sh/hook: test",
+            "example.com/keep: 'true'",
+        ];
+        for annotation in others {
+            assert!(!marked(&format!("annotations: {{{annotation}}}")).is_kept(), "{annotation}");
+        }
+        assert!(marked("annotations: {plimsoll/keep: 'true'}").misspelt_keep().is_none());
+    }
+}
