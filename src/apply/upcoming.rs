@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use super::ready;
 use crate::cluster::Cluster;
 use crate::object::{Object, ObjectId, is_built_in_group};
-use crate::plan::{Action, Change, Phase, Step};
+use crate::plan::{Action, Change, Phase, Step, Task};
 
 /// The steps on either side of a wait.
 pub(super) struct Upcoming<'a> {
@@ -30,8 +30,10 @@ impl<'a> Upcoming<'a> {
 
     /// Whether `live`, which is not ready, should be awaited later. A wait `is_stalled` once it has gone on for long.
     pub fn holds_up(&self, cluster: &Cluster, live: &Object, is_stalled: bool) -> bool {
-        let written = self.written.get_or_init(|| writes(self.steps).map(|change| &change.id).collect());
-        if written.is_empty() {
+        // What the last run of a hook left behind serves until the hook runs again.
+        let is_news = |change: &&Change| change.action == Action::Create || !matches!(change.task, Task::RunHook(_));
+        let written = self.written.get_or_init(|| writes(self.steps).filter(is_news).map(|it| &it.id).collect());
+        if writes(self.steps).next().is_none() {
             return false;
         }
         // No manifest shows that an operator needs its own webhook configuration, or an application its database.

@@ -208,9 +208,12 @@ impl<'a> Executor<'a> {
 
 impl Waits<'_> {
     fn verdict(&self, id: &ObjectId, live: Option<&Object>, waited: Duration, inventory: &Inventory) -> Verdict {
-        let job = inventory.get(id).and_then(|entry| entry.uid.as_ref()).filter(|_| id.is("batch", "Job"));
+        let entry = inventory.get(id).filter(|_| id.is("batch", "Job"));
+        let job = entry.and_then(|entry| entry.uid.as_ref());
+        let had_completed = entry.and_then(|entry| entry.job).is_some_and(|job| job.outcome == JobOutcome::Completed);
         match (live, job) {
             (Some(live), _) if let Some(verdict) = ready::doomed(live) => verdict,
+            (None, _) if had_completed => Verdict::Ready,
             (None, Some(uid)) => self.jobs.verdict(id, uid, None),
             (Some(_), Some(uid)) if !self.check.has_rule(id) => self.jobs.verdict(id, uid, live),
             (Some(live), _) => self.check.verdict(live, waited),

@@ -112,7 +112,8 @@ pub fn status(cluster: &Cluster, namespace: &str, name: &str) -> Result<Status> 
 
     let mut entries = Vec::from_iter(record.inventory.iter());
     entries.sort_by_key(|entry| (entry.wave, entry.stage));
-    let own_resources = entries.iter().filter(|entry| entry.stage == Stage::CustomResources);
+    let runs_something = entries.iter().any(|entry| entry.id.group() == "apps");
+    let own_resources = entries.iter().filter(|entry| runs_something && entry.stage == Stage::CustomResources);
     let check = ReadinessCheck::new(cluster, &rules, HashSet::from_iter(own_resources.map(|it| it.id.group().into())));
     let inventory =
         ready::each_live(cluster, &Vec::from_iter(entries.iter().map(|entry| &entry.id)), |id, sighting| {

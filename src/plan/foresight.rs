@@ -1,5 +1,7 @@
 //! Tells a refusal that stands from one that an earlier stage of the same run will lift.
 
+mod expired;
+
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -39,7 +41,7 @@ impl Planner<'_> {
             let manifest = &self.objects[*index];
             let oracle =
                 if snapshot.is_unreadable(&manifest.id()) { Oracle::Local } else { self.first_oracle(manifest) };
-            self.judge(*index, resource, snapshot.get(&manifest.id()), oracle)
+            self.judge_in(snapshot, *index, resource, oracle)
         })?;
 
         let written = objects.iter().zip(&verdicts).filter(|(_, verdict)| verdict.change.is_write());
@@ -50,7 +52,7 @@ impl Planner<'_> {
         let second = cluster.try_each(&Vec::from_iter(refused), |&(at, refusal)| {
             let (index, resource) = &objects[at];
             let manifest = &self.objects[*index];
-            let judge = |oracle| self.judge(*index, resource, snapshot.get(&manifest.id()), oracle);
+            let judge = |oracle| self.judge_in(snapshot, *index, resource, oracle);
             let verdict = match self.will_be_lifted(refusal, manifest, resource, self.order.position(manifest)) {
                 true => judge(Oracle::Local)?,
                 false if refusal.is_webhook_down() => {
@@ -71,6 +73,17 @@ impl Planner<'_> {
                 change.is_write() && gates.any(|gate| gate.intercepts(change.action.into(), resource, manifest));
         }
         Ok(verdicts)
+    }
+
+    fn judge_in(&self, snapshot: &Snapshot, index: usize, resource: &Arc<Resource>, oracle: Oracle) -> Result<Verdict> {
+        let live = snapshot.get(&self.objects[index].id());
+        let terminating = live.as_ref().is_some_and(Object::is_terminating);
+        let mut verdict = self.judge(index, resource, live, oracle)?;
+        verdict.change.terminating = terminating;
+        Ok(match self.expired_job(&verdict.change) {
+            Some(change) => Verdict { change, diagnostics: Vec::new(), refusal: None, is_outdated: false },
+            None => verdict,
+        })
     }
 
     pub(super) fn first_oracle(&self, manifest: &Object) -> Oracle {

@@ -62,6 +62,41 @@ fn without_the_right_to_watch_a_hook_gets_its_ttl_once_it_has_ended() {
 }
 
 #[test]
+fn a_removed_job_runs_again_only_if_it_failed_or_changed_or_is_asked_to() {
+    let sandbox = Sandbox::with_controllers();
+    let apply = || sandbox.plimsoll("apply r all.yaml --wait");
+    sandbox.write("all.yaml", job("", TTL, ""));
+    end_unseen(&sandbox, apply(), "Failed").exits(2).stderr_has("BackoffLimitExceeded");
+    sandbox.kubectl("delete events --all").ok();
+    sandbox.plimsoll("status r").run().stdout_has("it failed, and its TTL removed it");
+
+    end_unseen(&sandbox, apply(), "Succeeded").exits(0);
+    sandbox.plimsoll("diff r all.yaml --strict").ok();
+    sandbox.plimsoll("status r").ok().never_says("missing");
+    assert_eq!(sandbox.writes(|| apply().ok()), [""; 0]);
+    sandbox.write("all.yaml", job("", TTL, "") + &config_maps(["a"], 1));
+    assert_eq!(sandbox.plimsoll("apply r all.yaml -o json").ok().changes(), ["create ConfigMap a"]);
+
+    assert_eq!(sandbox.plimsoll("diff r all.yaml --recreate Job/work -o json").run().changes(), ["create Job work"]);
+    sandbox.write("all.yaml", job("", TTL, "hostname: new,") + &config_maps(["a"], 1));
+    assert_eq!(sandbox.plimsoll("diff r all.yaml -o json").run().changes(), ["create Job work"]);
+}
+
+#[test]
+fn events_tell_how_a_job_ended_that_no_run_waited_for() {
+    let sandbox = Sandbox::with_controllers();
+    sandbox.write("all.yaml", job("", TTL, "")).plimsoll("apply r all.yaml").ok();
+    end_pod(&sandbox, "Failed");
+    await_removal(&sandbox);
+    eventually("the failure shows", || sandbox.plimsoll("diff r all.yaml").run().status == Some(1));
+
+    sandbox.plimsoll("apply r all.yaml").ok();
+    end_pod(&sandbox, "Succeeded");
+    await_removal(&sandbox);
+    sandbox.plimsoll("diff r all.yaml").ok();
+}
+
+#[test]
 fn a_job_that_is_deleted_long_before_its_ttl_is_drift() {
     let sandbox = Sandbox::new();
     sandbox.write("all.yaml", job("", "ttlSecondsAfterFinished: 3600,", "")).plimsoll("apply r all.yaml").ok();

@@ -7,11 +7,25 @@ use super::{OPERATOR, config_maps, history, widget, widget_crd_with_status};
 use crate::support::widgets::{self, widget_crd};
 use crate::support::{Sandbox, eventually};
 
+const HELD: &str = "held, finalizers: [example.com/hold]";
+
 fn operator_that_mounts(secret: &str) -> String {
     let pod = format!(
         "volumeMounts: [{{name: v, mountPath: /v}}]}}], volumes: [{{name: v, secret: {{secretName: {secret}}}}}]"
     );
     OPERATOR.replace("image: operator}]", &format!("image: operator, {pod}"))
+}
+
+#[test]
+fn an_object_that_is_being_deleted_fails_a_wait() {
+    let sandbox = Sandbox::new();
+    let mut run =
+        sandbox.write("all.yaml", config_maps([HELD], 1) + OPERATOR).plimsoll("apply r all.yaml --wait").spawn();
+    run.wait_for("0 of 1 Pods updated");
+    sandbox.delete("v1", "ConfigMap", "held");
+    make_operator_ready(&sandbox);
+    run.wait().exits(2).stderr_has("it is being deleted, and waits for example.com/hold");
+    sandbox.plimsoll("apply r all.yaml --wait").exits(2).stderr_has("it failed: it is being deleted");
 }
 
 #[test]
