@@ -24,7 +24,7 @@ fn unchanged_objects_cost_no_request_of_their_own() {
 }
 
 #[test]
-fn a_list_begun_during_the_render_is_the_only_one_and_settles_every_object() {
+fn a_list_begun_during_the_render_settles_every_object() {
     let maps =
         |numbers: std::ops::Range<u32>| numbers.map(|n| config_map(&format!("c{n}"), "k: v")).collect::<String>();
     let sandbox = installed(maps(0..110));
@@ -35,7 +35,8 @@ fn a_list_begun_during_the_render_is_the_only_one_and_settles_every_object() {
     let requests = sandbox.requests(|| changes = sandbox.plimsoll("diff app app.yaml -o json").exits(1).changes());
     assert_eq!(changes, ["create ConfigMap c110", "create ConfigMap c8", "delete ConfigMap c0", "update ConfigMap c7"]);
     let reads = requests.iter().filter(|it| it.resource == "configmaps" && matches!(&*it.verb, "get" | "list"));
-    assert_eq!(reads.count(), 1, "{requests:#?}");
+    // The second list is of metadata, and looks for what the pruned object owns.
+    assert_eq!(reads.count(), 2, "{requests:#?}");
 }
 
 #[test]
