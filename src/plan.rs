@@ -10,6 +10,7 @@ mod derived;
 mod fields;
 mod fingerprint;
 mod foresight;
+mod frozen;
 mod hooks;
 mod immutable;
 mod judge;

@@ -100,6 +100,7 @@ impl Executor<'_> {
         precondition: Option<(&str, &str)>,
     ) -> cluster::Result<Object> {
         let mut guarded = payload.clone();
+        write.replicas.iter().for_each(|replicas| replicas.set_in(&mut guarded));
         if let Some((key, value)) = precondition {
             *guarded.node.slot("metadata").slot(key) = value.into();
         }

@@ -122,6 +122,7 @@ impl Case<'_> {
 
     fn update(mut self, live: &Object) -> Result<Judged> {
         let is_ours = self.claim(live);
+        self.subject.leave_frozen_lists(live);
         if is_ours && let Some(fingerprint) = self.still_matching(live) {
             let broken_rules = self.subject.broken_rules(live);
             if !broken_rules.iter().any(Diagnostic::is_error) {
@@ -264,6 +265,7 @@ impl Case<'_> {
             self.diagnostics.extend(refused.errors(self.planner.context.cluster, immutable));
         }
         self.method = Method::default();
+        self.subject.prepare_to_replace(live)?;
         self.subject.try_replace(live).map(Some)
     }
 
@@ -320,7 +322,8 @@ impl Case<'_> {
         let outdated = self.subject.outdated_defaults(live.filter(|_| action == Action::Update));
         let is_outdated = outdated.first_in(&trial.after).is_some();
         let force = self.method.force;
-        let write = Write { index: self.index, resource, payload, entry, seen, force, overwrite, outdated };
+        let replicas = self.subject.replicas.clone().filter(|_| action == Action::Recreate);
+        let write = Write { index: self.index, resource, payload, entry, seen, force, replicas, overwrite, outdated };
         let change = Change {
             predicted: self.subject.oracle == Oracle::Local,
             notes: self.notes,

@@ -100,6 +100,15 @@ pub fn drop_empty_lists(live: &Object, manifest: &Object, merged: &mut Object, s
     }
 }
 
+/// Takes out of `merged` the values that seem to be nobody's and that the server's own apply would remove.
+pub fn drop_as_the_server_does(live: &Object, manifest: &Object, merged: &mut Object, applied: &Object) {
+    for Candidate { in_merged: path, .. } in candidates(live, manifest, merged) {
+        if applied.node.at(&path).is_none() {
+            merged.node.remove_at(&path);
+        }
+    }
+}
+
 fn has_only_defaults(map: &Node, schema: Option<&Schema>) -> bool {
     let mut defaults = Node::from(Map::new());
     schema.into_iter().for_each(|schema| schema.apply_defaults(&mut defaults));

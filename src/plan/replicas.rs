@@ -8,6 +8,7 @@ use crate::object::{Object, split_api_version};
 use crate::release;
 
 /// The count that an apply would drop, and where it is.
+#[derive(Clone, Debug)]
 pub struct Replicas {
     pub path: Path,
     pub count: i64,
@@ -28,13 +29,28 @@ impl Planner<'_> {
         scale.map_or_else(|| Path::parse("spec.replicas"), |scale| scale.spec_replicas.clone())
     }
 
-    /// The live count, if we stop setting it and an autoscaler has yet to. A count of 0 turns an autoscaler off.
+    /// The live count, if we stop setting it and an autoscaler has yet to.
     pub(super) fn replicas_to_keep(&self, live: &Object, payload: &Object) -> Result<Option<Replicas>> {
+        let is_dropped = |path: &Path| FieldSet::ours(live).names(path) && !FieldSet::others(live).names(path);
+        self.autoscaled_count(live, payload, is_dropped)
+    }
+
+    /// The live count, for the object that replaces an autoscaled one.
+    pub(super) fn replicas_to_inherit(&self, live: &Object, payload: &Object) -> Result<Option<Replicas>> {
+        self.autoscaled_count(live, payload, |_| true)
+    }
+
+    /// A count of 0 is not kept, since it turns an autoscaler off.
+    fn autoscaled_count(
+        &self,
+        live: &Object,
+        payload: &Object,
+        would_go: impl Fn(&Path) -> bool,
+    ) -> Result<Option<Replicas>> {
         let path = self.replicas_path(payload);
         let count = live.node.at(&path).and_then(|count| count.as_i64());
         let Some(count) = count.filter(|count| *count > 0 && payload.node.at(&path).is_none()) else { return Ok(None) };
-        let is_dropped = FieldSet::ours(live).names(&path) && !FieldSet::others(live).names(&path);
-        Ok((is_dropped && self.is_autoscaled(payload)?).then_some(Replicas { path, count }))
+        Ok((would_go(&path) && self.is_autoscaled(payload)?).then_some(Replicas { path, count }))
     }
 
     pub(super) fn is_autoscaled(&self, workload: &Object) -> Result<bool> {

@@ -133,6 +133,7 @@ impl Reset<'_> {
         let (stored, spec) = (&self.live.node["spec"], &self.merged.node["spec"]);
         let Some(policy) = stored["ipFamilyPolicy"].as_str() else { return };
         let default = default_ip_family_policy(spec);
+        let changes_backend = default != default_ip_family_policy(stored);
         let is_stale = policy != default
             && (self.ours.names(&path) || policy == default_ip_family_policy(stored))
             && self.is_unclaimed(&path)
@@ -140,6 +141,9 @@ impl Reset<'_> {
             && ["ipFamilies", "clusterIPs"].iter().all(|key| self.payload.node["spec"][key].items().len() < 2);
         if is_stale {
             *self.merged.node.slot("spec").slot("ipFamilyPolicy") = default.into();
+        }
+        if changes_backend {
+            self.remove(&Path::parse("spec.ipFamilies"));
         }
     }
 

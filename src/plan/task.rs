@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Packed;
 use super::outdated::OutdatedDefaults;
+use super::replicas::Replicas;
 use crate::cluster::Resource;
 use crate::diagnostic::Text;
 use crate::object::Object;
@@ -34,6 +35,8 @@ pub struct Write {
     /// The object that was judged; `None` if there was none.
     pub seen: Option<Seen>,
     pub force: bool,
+    /// The count with which a replacement starts. It is sent with the payload, and is no part of its fingerprint.
+    pub replicas: Option<Replicas>,
     pub overwrite: Option<Overwrite>,
     pub outdated: OutdatedDefaults,
 }

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::merge::{self, Conflict};
 use super::outdated::OutdatedDefaults;
 use super::replicas::Replicas;
-use super::{Planner, leftover, reset};
+use super::{Planner, frozen, leftover, reset, versions};
 use crate::cluster::{self, Api, Patch, Preconditions, Resource, Status};
 use crate::diagnostic::{Diagnostic, Path, Result};
 use crate::object::{Object, is_built_in_group};
@@ -118,8 +118,10 @@ pub struct Subject<'a> {
     pub payload: Object,
     pub schema: Option<Arc<Schema>>,
     pub oracle: Oracle,
-    /// The count that an update keeps although the manifest drops it.
+    /// The count that stays although the manifest has none.
     pub replicas: Option<Replicas>,
+    /// The payload as it was, if [`Self::leave_frozen_lists`] has taken something out of it.
+    whole_payload: Option<Object>,
 }
 
 impl<'a> Subject<'a> {
@@ -130,7 +132,24 @@ impl<'a> Subject<'a> {
         payload: Object,
         oracle: Oracle,
     ) -> Self {
-        Self { planner, resource, manifest, payload, schema: planner.checks.schema(manifest), oracle, replicas: None }
+        let schema = planner.checks.schema(manifest);
+        Self { planner, resource, manifest, payload, schema, oracle, replicas: None, whole_payload: None }
+    }
+
+    pub fn leave_frozen_lists(&mut self, live: &Object) {
+        for path in frozen::lists_as_written(live, self.manifest, self.schema.as_deref()) {
+            self.whole_payload.get_or_insert_with(|| self.payload.clone());
+            self.payload.node.remove_at(&path);
+        }
+    }
+
+    /// Turns from an update of `live` to a new object in its place.
+    pub fn prepare_to_replace(&mut self, live: &Object) -> Result<()> {
+        if let Some(whole) = self.whole_payload.take() {
+            self.payload = whole;
+        }
+        self.replicas = self.planner.replicas_to_inherit(live, &self.payload)?;
+        Ok(())
     }
 
     pub fn try_create(&self) -> Result<Trial> {
@@ -182,6 +201,7 @@ impl<'a> Subject<'a> {
             true => reset::stale_values(live, &self.payload, &mut applied),
             false => leftover::drop_empty_lists(live, &self.payload, &mut applied, self.schema.as_deref()),
         }
+        frozen::settle(live, self.manifest, &self.payload, self.schema.as_deref(), &mut applied);
         self.replicas.iter().for_each(|replicas| replicas.set_in(&mut applied));
         self.defaulted(applied)
     }
@@ -200,7 +220,15 @@ impl<'a> Subject<'a> {
             true => Vec::new(),
             false => merge::conflicts(live, &self.payload, self.schema.as_deref()),
         };
-        let merged = self.merged(live);
+        let mut merged = self.merged(live);
+        // Only the server can tell what a conversion has made of the fields that we wrote in another version.
+        if self.oracle == Oracle::Server
+            && method.by_patch
+            && versions::hides_a_field_of_ours(live)
+            && let Ok(applied) = self.api().force().quiet().apply(&self.payload)
+        {
+            leftover::drop_as_the_server_does(live, &self.payload, &mut merged, &applied);
+        }
         if self.oracle == Oracle::Local || method.by_patch {
             return Ok(Trial { conflicts: local_conflicts(), ..self.try_result(live, merged)? });
         }
@@ -241,7 +269,9 @@ impl<'a> Subject<'a> {
 
     /// Tries deleting `live` and creating the manifest in its place.
     pub fn try_replace(&self, live: &Object) -> Result<Trial> {
-        let predicted = self.defaulted(merge::replace(&self.as_served(live), &self.payload, self.schema.as_deref()));
+        let mut predicted =
+            self.defaulted(merge::replace(&self.as_served(live), &self.payload, self.schema.as_deref()));
+        self.replicas.iter().for_each(|replicas| replicas.set_in(&mut predicted));
         let answer = (self.oracle == Oracle::Server).then(|| {
             self.try_beside(live)?;
             self.api().delete(live.name(), Preconditions::default()).map(|_| predicted.clone())

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use self::manifests::{Family, families};
 use super::{installed, widget, widget_crd};
 use crate::support::widgets::crd;
-use crate::support::{Sandbox, size};
+use crate::support::{Sandbox, Webhook, size};
 
 /// `v2` of a Widget adds a field with a default, and that of a Gadget lacks one that is stored.
 fn crds() -> String {
@@ -195,4 +195,37 @@ fn a_version_that_adds_a_default_is_applied_while_an_operator_writes_the_old_one
     }
     sandbox.write("app.yaml", format!("{crd}\n{}", widget("w", "theirs: mine").replace("/v1", "/v2")));
     sandbox.plimsoll("apply app app.yaml").exits(2).stderr_has("spec.theirs belongs to someone");
+}
+
+#[test]
+fn a_field_that_a_webhook_renames_goes_when_the_new_version_drops_it() {
+    let webhook = Webhook::new();
+    webhook.serve(|request| {
+        let wanted = &request["desiredAPIVersion"];
+        let (from, to) = if wanted.as_str().unwrap().ends_with("v2") { ("old", "new") } else { ("new", "old") };
+        let mut objects = request["objects"].clone();
+        for object in objects.as_array_mut().unwrap() {
+            object["apiVersion"] = wanted.clone();
+            if let Some(value) = object["spec"].as_object_mut().and_then(|spec| spec.remove(from)) {
+                object["spec"][to] = value;
+            }
+        }
+        json!({"result": {"status": "Success"}, "convertedObjects": objects})
+    });
+    let text = json!({"type": "string"});
+    let set = json!({"type": "array", "items": text, "x-kubernetes-list-type": "set"});
+    let fields = |renamed: &str| json!({renamed: text, "same": text, "set": set});
+    let mut crd = crd(&[("v1", fields("old")), ("v2", fields("new"))]);
+    let client = json!({"url": webhook.url(), "caBundle": webhook.ca_bundle});
+    crd["spec"]["conversion"] =
+        json!({"strategy": "Webhook", "webhook": {"conversionReviewVersions": ["v1"], "clientConfig": client}});
+
+    let sandbox =
+        installed(format!("{crd}\n{}", widget("a", "old: x, same: x") + &widget("b", "old: x, same: x, set: []")));
+    let bumped = (widget("a", "same: x") + &widget("b", "same: x")).replace("/v1", "/v2");
+    sandbox.write("app.yaml", format!("{crd}\n{bumped}")).plimsoll("apply app app.yaml").ok();
+    for name in ["a", "b"] {
+        assert_eq!(sandbox.get("$GROUP/v2", "Widget", name)["spec"], json!({"same": "x"}), "{name}");
+    }
+    sandbox.kubectl("delete crd widgets.$GROUP").ok();
 }

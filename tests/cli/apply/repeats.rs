@@ -33,6 +33,38 @@ fn a_variable_that_a_helm_3_release_overrides_is_adopted_and_upgraded() {
 }
 
 #[test]
+fn a_job_or_a_pod_is_adopted_with_the_list_that_it_has() {
+    let manifests = |job_image: &str, env: &str| {
+        let pod = |image: &str, env: &str| {
+            format!("{{restartPolicy: Never, containers: [{{name: main, image: {image}, env: [{env}]}}]}}")
+        };
+        format!(
+            "---\n{{apiVersion: batch/v1, kind: Job, metadata: {{name: j}}, spec: {{template: {{spec: {}}}}}}}\n\
+             ---\n{{apiVersion: v1, kind: Pod, metadata: {{name: p}}, spec: {}}}\n",
+            pod(job_image, env),
+            pod("a", REPEATED),
+        )
+    };
+    const REPEATED: &str = "{name: A, value: first}, {name: B, value: b}, {name: A, value: last}";
+    let sandbox = Sandbox::new();
+    sandbox.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
+    sandbox.write("chart/templates/all.yaml", manifests("a", REPEATED)).tool("helm3", "install app chart").ok();
+    let env = || sandbox.get("batch/v1", "Job", "j")["spec"]["template"]["spec"]["containers"][0]["env"].take();
+    let installed = env();
+    sandbox.plimsoll("apply app ./chart --adopt").ok();
+    sandbox.plimsoll("diff app ./chart").ok();
+    assert_eq!(env(), installed);
+
+    for (image, env) in [("a", "{name: B, value: b}"), ("b", REPEATED)] {
+        sandbox.write("chart/templates/all.yaml", manifests(image, env));
+        sandbox.plimsoll("apply app ./chart").exits(2).stderr_has("error[immutable]");
+    }
+    sandbox.plimsoll("apply app ./chart --recreate Job/j").ok();
+    assert_eq!(env(), json!([{"name": "B", "value": "b"}, {"name": "A", "value": "last"}]));
+    sandbox.plimsoll("diff app ./chart").ok();
+}
+
+#[test]
 fn other_repeats_become_one_item_unless_they_disagree() {
     let pod = "{imagePullSecrets: [{name: a}, {name: b}, {name: a}],
         hostAliases: [{ip: 10.0.0.1, hostnames: [a]}, {ip: 10.0.0.1, hostnames: [b]}], containers:";

@@ -53,3 +53,14 @@ fn a_custom_resource_keeps_the_field_that_its_scale_names() {
         assert_eq!(sandbox.get("$GROUP/v1", "Widget", "w")["spec"], json!({"image": image, "pool": {"size": 6}}));
     }
 }
+
+#[test]
+fn a_workload_that_is_recreated_starts_with_the_autoscalers_count() {
+    let manifests = format!("{}---\n{}", deployment("web", "", ""), autoscaler("apps/v1", "Deployment", "web"));
+    let sandbox = installed(&manifests);
+    sandbox.kubectl("scale deployment web --replicas 6").ok();
+    sandbox.write("app.yaml", manifests.replace("app: web", "app: other"));
+    sandbox.plimsoll("apply app app.yaml --recreate Deployment/web").ok();
+    assert_eq!(sandbox.get("apps/v1", "Deployment", "web")["spec"]["replicas"], 6);
+    sandbox.plimsoll("diff app app.yaml").ok();
+}

@@ -35,7 +35,7 @@ const CUSTOM: &str = "
     $FIELDS <|map: {<|set: []|$FIELDS>},> <|keyed: [<|{key: a, $FIELDS},> <|{key: b, <|set: []>}>],>";
 
 /// Each kind, with the version in which to compare it and the rest of its manifest.
-const KINDS: [(&str, &str, &str); 30] = [
+const KINDS: [(&str, &str, &str); 35] = [
     ("v1", "ConfigMap", "<|data: {<|a: <p|q>,> <|b: ''>},> <|binaryData: {<|c: eA==>},> <|||immutable: true>"),
     ("v1", "Secret", "<|data: {<|a: eA==>},> <|stringData: {<|a: p,> <|b: q>},> <||type: <Opaque|example.com/a>>"),
     ("v1", "ServiceAccount", "<|automountServiceAccountToken: false,> <|imagePullSecrets: [<|{name: a}>],> <|secrets: [<|{name: a}>]>"),
@@ -52,6 +52,13 @@ const KINDS: [(&str, &str, &str); 30] = [
     ("v1", "Endpoints", "<|subsets: [<|{addresses: [{ip: 10.1.0.1}], ports: [{port: 80, <|protocol: UDP>}]}>]>"),
     ("v1", "LimitRange", "spec: {limits: [{type: Container, <|max: {cpu: <2|3>},> <|min: {cpu: 1m},> <|default: {cpu: 1}>}]}"),
     ("v1", "ResourceQuota", "spec: {<|hard: {<|pods: <'5'|'6'>,> <|limits.cpu: '9'>},> <||scopes: [Terminating]>}"),
+    ("v1", "Namespace", ""),
+    (
+        "v1",
+        "PersistentVolume",
+        "spec: {capacity: {storage: <1Gi|2Gi>}, accessModes: [ReadWriteOnce], hostPath: {path: /a}, storageClassName: $NS,
+            <|persistentVolumeReclaimPolicy: <Retain|Recycle>,> <|mountOptions: []>}",
+    ),
     ("v1", "PodTemplate", "$TEMPLATE"),
     ("v1", "ReplicationController", "spec: {selector: {app: a}, <|replicas: <0|2>,> $TEMPLATE}"),
     (
@@ -119,6 +126,15 @@ const KINDS: [(&str, &str, &str); 30] = [
         "rbac.authorization.k8s.io/v1",
         "RoleBinding",
         "roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: <view|view|edit>}, <|subjects: [<|{kind: User, name: a}>]>",
+    ),
+    ("node.k8s.io/v1", "RuntimeClass", "handler: a, <|overhead: {podFixed: {cpu: 1}},> <|scheduling: {<|nodeSelector: {a: p}>}>"),
+    ("storage.k8s.io/v1", "CSIDriver", "spec: {<|storageCapacity: true,> <|fsGroupPolicy: File,> <||attachRequired: false>}"),
+    (
+        "admissionregistration.k8s.io/v1",
+        "ValidatingAdmissionPolicy",
+        "spec: {validations: [{expression: 'true'}], <|failurePolicy: Ignore,> <|variables: [<|{name: a, expression: '1'}>],>
+            matchConstraints: {<|matchPolicy: Exact,> <|objectSelector: $SELECTOR,>
+                resourceRules: [{apiGroups: [$GROUP], apiVersions: [v1], operations: [CREATE], resources: [none]}]}}",
     ),
     ("coordination.k8s.io/v1", "Lease", "<|spec: {<|holderIdentity: a,> <|leaseDurationSeconds: 5>}>"),
     ("scheduling.k8s.io/v1", "PriorityClass", "value: <1|1|2>, <|description: a,> <||preemptionPolicy: Never>"),
