@@ -23,6 +23,7 @@ mod packages;
 mod project;
 mod releases;
 mod saved;
+mod snapshots;
 mod sources;
 mod support;
 mod values;

@@ -1,0 +1,2 @@
+colour: blue
+port: 80

@@ -1,0 +1,3 @@
+size: 1
+password: open-sesame
+colour: Blue
