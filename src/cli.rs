@@ -11,10 +11,9 @@ mod ui;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
-
-use crate::diagnostic::{Diagnostic, Result};
 use args::{Cli, Command};
+use clap::{CommandFactory, Parser};
+use plimsoll_core::diagnostic::{Diagnostic, Result};
 use report::Report;
 use session::{Exit, Session};
 use ui::Ui;

@@ -2,14 +2,19 @@
 
 use std::cell::Cell;
 
-use crate::cel::{self, Environment, OldSelf, Output, Program};
-use crate::diagnostic::{Diagnostics, Source};
-use crate::object::{KubeVersion, Quantity, duration, generated};
-use crate::package::{Files, Package};
-use crate::pattern;
-use crate::render::{self, Context, Rendered, World};
-use crate::values::{self, Dialect, Inputs, Target};
-use crate::yaml::{self, Node};
+use plimsoll_cel as cel;
+use plimsoll_cel::{Environment, OldSelf, Output, Program};
+use plimsoll_core::diagnostic::{Diagnostics, Source};
+use plimsoll_core::go::{duration, pattern};
+use plimsoll_core::object::{KubeVersion, Quantity, generated};
+use plimsoll_core::vfs::InMemory;
+use plimsoll_core::yaml;
+use plimsoll_core::yaml::Node;
+use plimsoll_gotemplate::World;
+use plimsoll_render as render;
+use plimsoll_render::package::{Files, Package};
+use plimsoll_render::values::{Dialect, Inputs, Target};
+use plimsoll_render::{Context, Rendered, values};
 
 /// Panics if it finds a fault.
 type Check = fn(&str);
@@ -49,8 +54,13 @@ fn flags(text: &str) {
     for dialect in [Dialect::Native, Dialect::Helm] {
         let load = |inputs: Inputs| {
             let mut diagnostics = Diagnostics::new();
-            let loaded =
-                values::load(&inputs, Target { dialect, defaults: &subject(), schema: None }, &mut diagnostics);
+            let loaded = values::load(
+                &InMemory::default(),
+                &plimsoll_source::sops::decrypt,
+                &inputs,
+                Target { dialect, defaults: &subject(), schema: None },
+                &mut diagnostics,
+            );
             assert_placed(&diagnostics);
             loaded.node
         };

@@ -10,9 +10,8 @@ mod layout;
 pub use directory::write;
 pub use emptied::refuse_emptying;
 pub use layout::Layout;
-
-use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::object::{Object, Order, Secrets};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::object::{Object, Order, Secrets};
 
 /// The controller that will deliver the manifests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]

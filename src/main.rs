@@ -2,28 +2,12 @@
 
 #![cfg_attr(feature = "fuzz", no_main, allow(dead_code, unused_imports))]
 
-mod apply;
-mod cel;
-mod check;
+mod builtin;
 mod cli;
-mod cluster;
-mod diagnostic;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod gitops;
-mod masking;
-mod net;
-mod object;
-mod package;
-mod parallel;
-mod pattern;
 mod pipeline;
-mod plan;
-mod release;
-mod render;
-mod schema;
-mod values;
-mod yaml;
 
 use std::ffi::c_long;
 use std::process::ExitCode;
@@ -41,7 +25,7 @@ const STACK_BYTES: usize = 128 << 20;
 fn main() -> ExitCode {
     mimalloc::option_set(mimalloc::sys::mi_option_arena_max_object_size, LARGEST_ARENA_BLOCK_KIB);
     // It fails only if a provider is already set.
-    Arc::unwrap_or_clone(net::tls::provider()).install_default().ok();
+    Arc::unwrap_or_clone(plimsoll_source::net::tls::provider()).install_default().ok();
     let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(cli::main);
     worker.ok().and_then(|worker| worker.join().ok()).unwrap_or(ExitCode::from(2))
 }

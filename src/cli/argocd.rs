@@ -5,10 +5,9 @@ use std::env;
 use std::io::Write;
 use std::path::Path;
 
+use plimsoll_core::diagnostic::{Diagnostic, Result, did_you_mean};
 use serde::Deserialize;
 use tempfile::NamedTempFile;
-
-use crate::diagnostic::{Diagnostic, Result, did_you_mean};
 
 #[derive(Clone, Copy)]
 enum Meaning {

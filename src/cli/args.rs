@@ -7,7 +7,6 @@ pub mod helm_variables;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
-
 pub use groups::{Connection, ConsentFlags, PackageFlags, RenderFlags, RunFlags, ValuesFlags};
 
 use crate::gitops::Controller;
@@ -269,7 +268,7 @@ pub struct Check {
     pub schemas: Vec<PathBuf>,
     /// The server to assume [default: the newest known]
     #[arg(long, value_name = "VERSION")]
-    pub kube_version: Option<crate::object::KubeVersion>,
+    pub kube_version: Option<plimsoll_core::object::KubeVersion>,
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,

@@ -4,16 +4,16 @@ mod markdown;
 mod mask;
 mod unified;
 
-use serde_json::{Value, json};
-
 pub use markdown::markdown;
 pub use mask::hide_old_values;
+use plimsoll_check::schema;
+use plimsoll_check::schema::{Comparison, Effect, Risk};
+use plimsoll_core::object::{MASK, Object, ObjectId, Secrets};
+use plimsoll_core::yaml::Node;
+use plimsoll_deploy::plan::{Action, Change, Packed, Plan};
+use serde_json::{Value, json};
 
 use super::ui::{BOLD, CYAN, DIM, GREEN, Palette, RED, YELLOW};
-use crate::object::{MASK, Object, ObjectId, Secrets};
-use crate::plan::{Action, Change, Packed, Plan};
-use crate::schema::{self, Comparison, Effect, Risk};
-use crate::yaml::Node;
 
 /// kubectl keeps a copy of the whole object here, a Secret's values included.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

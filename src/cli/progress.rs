@@ -5,12 +5,12 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use plimsoll_core::object::Secrets;
+use plimsoll_deploy::apply::Event;
+use plimsoll_deploy::plan::Action;
 
 use super::diff::action_style;
 use super::ui::{DIM, Printable, Ui};
-use crate::apply::Event;
-use crate::object::Secrets;
-use crate::plan::Action;
 
 pub struct Progress<'a> {
     ui: &'a Ui,

@@ -5,12 +5,12 @@ mod excerpt;
 use std::collections::{BTreeMap, HashSet};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
+use excerpt::Excerpt;
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Severity, SourceKind, Span, count};
+use plimsoll_core::object::Secrets;
 use serde_json::{Value, json};
 
 use super::ui::{Palette, Printable};
-use crate::diagnostic::{Diagnostic, Diagnostics, Severity, SourceKind, Span, count};
-use crate::object::Secrets;
-use excerpt::Excerpt;
 
 /// More than this of one code is one mistake repeated; JSON output still lists them all.
 const MOST_OF_A_CODE: usize = 50;

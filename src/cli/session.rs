@@ -2,13 +2,14 @@
 
 use std::process::ExitCode;
 
+use plimsoll_core::diagnostic::{Diagnostic, Result, Severity};
+use plimsoll_deploy::cluster::Cluster;
+use plimsoll_source::Disk;
 use serde_json::{Map, Value};
 
 use super::args::{Connection, helm_variables};
 use super::report::Report;
 use super::ui::Ui;
-use crate::cluster::Cluster;
-use crate::diagnostic::{Diagnostic, Result, Severity};
 use crate::pipeline::{Prepared, Request};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,7 +56,7 @@ impl<'a> Session<'a> {
 
     /// `None` after an error.
     pub fn prepare(&mut self, request: &Request<'_>) -> Option<Prepared> {
-        let prepared = Prepared::load(request, &mut self.report.diagnostics)?;
+        let prepared = Prepared::load(&Disk, request, &mut self.report.diagnostics)?;
         self.report.secrets.extend(&prepared.values.secrets);
         Some(prepared).filter(|_| !self.has_failed())
     }

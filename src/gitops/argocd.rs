@@ -4,8 +4,9 @@ mod hooks;
 
 use std::collections::HashSet;
 
+use plimsoll_core::object::{Object, Order, Stage};
+
 use super::must_survive;
-use crate::object::{Object, Order, Stage};
 
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";

@@ -5,8 +5,11 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path};
 
+use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
+use plimsoll_core::vfs::Vfs;
+use plimsoll_source::Disk;
+
 use super::Layout;
-use crate::diagnostic::{Diagnostic, Result, Source};
 
 /// Lists our files. Its name does not end in `.yaml`, so that no controller reads it as a manifest.
 const INDEX: &str = ".plimsoll-files";
@@ -73,7 +76,7 @@ pub(super) fn read_index(directory: &Path) -> Result<BTreeSet<String>> {
     if !path.exists() {
         return Ok(BTreeSet::new());
     }
-    let source = Source::read(&path)?;
+    let source = Disk.source(&path)?;
     let mut lines = source.text().lines().filter(|line| !line.is_empty());
     let invalid = |problem: &str| Diagnostic::error("output-directory", format!("{} {problem}", path.display()));
     if !matches!(lines.next(), Some(FORMAT_1 | FORMAT_2)) {

@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
+use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
+use plimsoll_core::object::Object;
+use plimsoll_core::vfs::Vfs;
+use plimsoll_core::yaml;
+use plimsoll_core::yaml::Dialect;
+use plimsoll_source::Disk;
+
 use super::directory::read_index;
 use super::flux;
-use crate::diagnostic::{Diagnostic, Result, Source};
-use crate::object::Object;
-use crate::yaml::{self, Dialect};
 
 pub fn refuse_emptying(directory: &Path, objects: &[Object]) -> Result<()> {
     if !objects.iter().all(Object::is_scaffolding) {
@@ -27,5 +31,5 @@ pub fn refuse_emptying(directory: &Path, objects: &[Object]) -> Result<()> {
 
 /// `None` for a file that is gone or is no longer a manifest.
 fn read(path: &Path) -> Option<Object> {
-    Object::new(yaml::read_first(&Source::read(path).ok()?, Dialect::Manifest).ok()?).ok()
+    Object::new(yaml::read_first(&Disk.source(path).ok()?, Dialect::Manifest).ok()?).ok()
 }

@@ -6,14 +6,13 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path};
 use std::str::FromStr;
 
-use serde_json::json;
-
 pub use names::StageNames;
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
+use plimsoll_core::object::{Object, Order, Stage};
+use serde_json::json;
 
 use super::hooks::HookTiming;
 use super::{Layout, must_survive};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result};
-use crate::object::{Object, Order, Stage};
 
 const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";

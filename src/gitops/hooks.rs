@@ -1,7 +1,7 @@
 //! When a controller runs a chart's hook. Neither tells an install from an upgrade.
 
-use crate::object::{HookEvent, Object};
-use crate::plan;
+use plimsoll_core::object::{HookEvent, Object};
+use plimsoll_deploy::plan;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum HookTiming {

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::object::{Object, is_built_in_group};
+use plimsoll_core::yaml::to_yaml;
 use serde_json::json;
 use sha2::{Digest, Sha256};
-
-use crate::diagnostic::{Diagnostic, Result};
-use crate::object::{Object, is_built_in_group};
-use crate::yaml::to_yaml;
 
 const KUSTOMIZATION: &str = "kustomization.yaml";
 

@@ -5,13 +5,15 @@
 
 use std::collections::HashSet;
 
+use plimsoll_check::Catalog;
+use plimsoll_check::schema::builtin::BuiltIn;
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Text};
+use plimsoll_core::object::{KubeVersion, Object};
+use plimsoll_gotemplate::Host;
+use plimsoll_render::package::Package;
+use plimsoll_render::{Context, Rendered};
+
 use super::Prepared;
-use crate::check::Catalog;
-use crate::diagnostic::{Diagnostic, Diagnostics, Text};
-use crate::object::{KubeVersion, Object};
-use crate::package::Package;
-use crate::render::{Context, Host, Rendered};
-use crate::schema::builtin::BuiltIn;
 
 impl Prepared {
     /// Helm installs `crds/` before it renders, so a chart sees those APIs on a first install too.

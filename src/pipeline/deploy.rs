@@ -7,15 +7,15 @@ mod situation;
 use std::time::Duration;
 
 pub use intent::{Desired, Render};
-pub use situation::{Situation, lookup};
-
-use crate::apply::{Event, Executor, Report, Wait};
-use crate::cluster::Cluster;
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Severity};
-use crate::object::{Secrets, Stage};
-use crate::plan::{self, Action, Change, Operation, Plan, Task};
-use crate::release::{Attempt, Inventory, JobOutcome, Lock, Manifests, ReleaseId};
 use intent::{Goal, Intent, Proposal};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Severity};
+use plimsoll_core::object::{Secrets, Stage};
+use plimsoll_deploy::apply::{Event, Executor, Report, Wait};
+use plimsoll_deploy::cluster::Cluster;
+use plimsoll_deploy::plan;
+use plimsoll_deploy::plan::{Action, Change, Operation, Plan, Task};
+use plimsoll_deploy::release::{Attempt, Inventory, JobOutcome, Lock, Manifests, ReleaseId};
+pub use situation::{Situation, lookup};
 
 /// How long a run that has already failed spends on recording that.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);

@@ -8,16 +8,18 @@ mod decoy;
 
 use std::collections::HashSet;
 
-use super::Prepared;
-use super::trace::Rerender;
-use crate::diagnostic::{Path, SourceKind};
-use crate::masking::{Likeness, text_of};
-use crate::object::{Object, Secrets};
-use crate::package::Package;
-use crate::render::{Context, Host, Rendered};
-use crate::yaml::Node;
 use compare::DecoyComparison;
 use decoy::Decoy;
+use plimsoll_core::diagnostic::{Path, SourceKind};
+use plimsoll_core::masking::{Likeness, text_of};
+use plimsoll_core::object::{Object, Secrets};
+use plimsoll_core::yaml::Node;
+use plimsoll_gotemplate::Host;
+use plimsoll_render::package::Package;
+use plimsoll_render::{Context, Rendered};
+
+use super::Prepared;
+use super::trace::Rerender;
 
 /// Past these, several values are changed in one render.
 const MAX_BATCHES: usize = 32;

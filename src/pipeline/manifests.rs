@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::object::Object;
-use crate::package;
-use crate::yaml::Node;
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::object::Object;
+use plimsoll_core::vfs::Vfs;
+use plimsoll_core::yaml::Node;
+use plimsoll_source as source;
 
 /// The objects in a file, below a directory, or on standard input.
-pub(super) fn read_objects(path: &Path, diagnostics: &mut Diagnostics) -> Vec<Object> {
-    let sources = diagnostics.accept(package::manifests(path)).unwrap_or_default();
+pub(super) fn read_objects(vfs: &dyn Vfs, path: &Path, diagnostics: &mut Diagnostics) -> Vec<Object> {
+    let sources = diagnostics.accept(source::manifests(vfs, path)).unwrap_or_default();
     let mut objects = Object::read(&sources, diagnostics);
     objects.retain(|object| !configures_kustomize(object));
     objects
@@ -41,11 +42,11 @@ fn unheeded(kustomization: &Object) -> Option<Diagnostic> {
 }
 
 /// Other kinds are ignored. A later path overrides an earlier one.
-pub fn read_crds(paths: &[PathBuf], diagnostics: &mut Diagnostics) -> Vec<Object> {
+pub fn read_crds(vfs: &dyn Vfs, paths: &[PathBuf], diagnostics: &mut Diagnostics) -> Vec<Object> {
     let mut crds: Vec<Object> = Vec::new();
     for path in paths {
         let mut problems = Diagnostics::new();
-        let found: Vec<_> = read_objects(path, &mut problems).into_iter().filter(Object::is_crd).collect();
+        let found: Vec<_> = read_objects(vfs, path, &mut problems).into_iter().filter(Object::is_crd).collect();
         problems.retain(|problem| problem.code != "not-an-object");
         if found.is_empty() && !problems.has_errors() {
             let error = Diagnostic::error("no-crds", format!("{} holds no CustomResourceDefinition", path.display()));

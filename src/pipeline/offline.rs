@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use plimsoll_check as check;
+use plimsoll_check::Catalog;
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::object::{KubeVersion, Object, Order, Secrets, generated};
+use plimsoll_deploy::plan;
+use plimsoll_deploy::plan::Plan;
+use plimsoll_gotemplate::World;
+use plimsoll_render::{Capabilities, Context};
+use plimsoll_source::Disk;
 use serde_json::json;
 
 use super::Prepared;
 use super::manifests::{read_crds, read_objects};
-use crate::check::{self, Catalog};
-use crate::diagnostic::{Diagnostic, Diagnostics};
 use crate::gitops::{Controller, flux};
-use crate::object::{KubeVersion, Object, Order, Secrets, generated};
-use crate::plan::{self, Plan};
-use crate::render::{Capabilities, Context, World};
 
 #[derive(Default)]
 pub struct Options<'a> {
@@ -96,7 +100,7 @@ pub fn diff(
     diagnostics: &mut Diagnostics,
 ) -> Option<Plan> {
     let mut problems = Diagnostics::new();
-    let mut earlier = read_objects(against, &mut problems);
+    let mut earlier = read_objects(&Disk, against, &mut problems);
     // What could not be read would be shown as new.
     let is_whole = !problems.has_errors();
     diagnostics.extend(problems);
@@ -125,14 +129,14 @@ pub fn check(options: &CheckOptions<'_>, secrets: &mut Secrets, diagnostics: &mu
             .push(error.help(format!("`plimsoll render {}` renders it and checks the result", package.display())));
         return 0;
     }
-    let objects = options.paths.iter().flat_map(|path| read_objects(path, diagnostics));
+    let objects = options.paths.iter().flat_map(|path| read_objects(&Disk, path, diagnostics));
     let objects: Vec<_> = objects.filter(|object| !flux::is_stage(object)).collect();
     if objects.is_empty() && !diagnostics.has_errors() {
         diagnostics.push(Diagnostic::warning("no-objects", "there are no manifests to check"));
     }
     secrets.add_from(&objects);
-    let schemas = read_crds(options.schemas, diagnostics);
-    let earlier = options.against.map(|path| read_objects(path, diagnostics)).unwrap_or_default();
+    let schemas = read_crds(&Disk, options.schemas, diagnostics);
+    let earlier = options.against.map(|path| read_objects(&Disk, path, diagnostics)).unwrap_or_default();
     secrets.add_from(&earlier);
     let context = check::Context { namespace: options.namespace, earlier: &earlier, ..Default::default() };
     let catalog = catalog(options.kube_version, &schemas, &objects);

@@ -2,17 +2,22 @@
 
 use std::path::PathBuf;
 
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::object::Object;
+use plimsoll_core::vfs::Vfs;
+use plimsoll_core::yaml::Node;
+use plimsoll_gotemplate::Host;
+use plimsoll_render as render;
+use plimsoll_render::package::Package;
+use plimsoll_render::values::UserValues;
+use plimsoll_render::{Context, Rendered, values};
+use plimsoll_source as source;
+
 use super::manifests::{read_crds, take_kustomizations};
-use crate::diagnostic::{Diagnostic, Diagnostics};
-use crate::object::Object;
-use crate::package::{self, Package};
-use crate::render::{self, Context, Host, Rendered};
-use crate::values::{self, UserValues};
-use crate::yaml::Node;
 
 pub struct Request<'a> {
     pub package: &'a str,
-    pub source: package::Options,
+    pub source: source::Options,
     pub values: values::Inputs,
     pub crds: &'a [PathBuf],
     pub schemas: &'a [PathBuf],
@@ -32,7 +37,7 @@ pub struct Prepared {
 
 impl Prepared {
     /// `None` if there is no package. Otherwise the result is whole only if no error was added.
-    pub fn load(request: &Request<'_>, diagnostics: &mut Diagnostics) -> Option<Self> {
+    pub fn load(vfs: &dyn Vfs, request: &Request<'_>, diagnostics: &mut Diagnostics) -> Option<Self> {
         let files = request.crds.iter().chain(request.schemas).filter_map(|path| path.to_str());
         let readers = files.chain(request.values.files.iter().map(String::as_str)).chain([request.package]);
         if readers.filter(|name| *name == "-").count() > 1 {
@@ -40,20 +45,20 @@ impl Prepared {
             diagnostics.push(error.help("give `-` once, and files for the rest"));
             return None;
         }
-        let package = package::load(request.package, &request.source, diagnostics)?;
+        let package = source::load(vfs, request.package, &request.source, diagnostics)?;
         if matches!(package, Package::Plain(_)) && !request.values.is_empty() {
             let message = format!("{} holds plain manifests, so the values have no effect", request.package);
             diagnostics.push(
                 Diagnostic::warning("unused-value", message).help("a package has a package.yaml or a Chart.yaml"),
             );
         }
-        let values = values::load(&request.values, package.target(), diagnostics);
-        let crds = read_crds(request.crds, diagnostics);
+        let values = values::load(vfs, &source::sops::decrypt, &request.values, package.target(), diagnostics);
+        let crds = read_crds(vfs, request.crds, diagnostics);
         let schemas = package
             .native()
             .iter()
             .flat_map(|native| native.schemas.clone())
-            .chain(read_crds(request.schemas, diagnostics))
+            .chain(read_crds(vfs, request.schemas, diagnostics))
             .collect();
         Some(Self { package, values, crds, skip_crds: request.skip_crds, schemas })
     }

@@ -3,13 +3,13 @@
 use std::collections::HashSet;
 use std::fmt;
 
+use plimsoll_core::diagnostic::{Diagnostics, Result, Text};
+use plimsoll_core::object::{ObjectId, Stage};
+use plimsoll_deploy::apply::ready;
+use plimsoll_deploy::apply::ready::{ReadinessCheck, Verdict};
+use plimsoll_deploy::cluster::Cluster;
+use plimsoll_deploy::release::{Action, Entry, JobOutcome, Lock, Outcome, Record, ReleaseId, Revision, Summary};
 use serde::Serialize;
-
-use crate::apply::ready::{self, ReadinessCheck, Verdict};
-use crate::cluster::Cluster;
-use crate::diagnostic::{Diagnostics, Result, Text};
-use crate::object::{ObjectId, Stage};
-use crate::release::{Action, Entry, JobOutcome, Lock, Outcome, Record, ReleaseId, Revision, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]

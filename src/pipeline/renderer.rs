@@ -2,12 +2,14 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use plimsoll_core::diagnostic::Diagnostics;
+use plimsoll_core::object::Secrets;
+use plimsoll_gotemplate::World;
+use plimsoll_render::package::Package;
+use plimsoll_render::{Context, Rendered};
+
 use super::Prepared;
 use super::deploy::{Desired, Situation, Target, lookup};
-use crate::diagnostic::Diagnostics;
-use crate::object::Secrets;
-use crate::package::Package;
-use crate::render::{Context, Rendered, World};
 
 pub struct Renderer<'a> {
     prepared: &'a Prepared,

@@ -12,15 +12,17 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Prepared, offline};
-use crate::check;
-use crate::diagnostic::{Diagnostic, Diagnostics, Path, Span, Subject};
-use crate::object::Object;
-use crate::package::Package;
-use crate::render::{Context, Host};
-use crate::yaml::{Map, Node};
+use plimsoll_check as check;
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Span, Subject};
+use plimsoll_core::object::Object;
+use plimsoll_core::yaml::{Map, Node};
+use plimsoll_gotemplate::Host;
+use plimsoll_render::Context;
+use plimsoll_render::package::Package;
 pub(super) use rerender::Rerender;
 use suspect::{Field, Link, Suspect};
+
+use super::{Prepared, offline};
 
 /// How much work tracing may take. Diagnostics past it keep their place in the template.
 const MAX_DIAGNOSTICS: usize = 200;

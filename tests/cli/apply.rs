@@ -17,10 +17,9 @@ mod replicas;
 mod silence;
 mod writes;
 
+use plimsoll_test_support::widgets::{widget, widget_crd};
+use plimsoll_test_support::{Sandbox, eventually};
 use serde_json::{Value, json};
-
-use crate::support::widgets::{widget, widget_crd};
-use crate::support::{Sandbox, eventually};
 
 fn config_map(name: &str, data: &str) -> String {
     format!("---\n{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}, data: {{{data}}}}}\n")
@@ -59,8 +58,8 @@ fn predicted(report: &Value) -> Vec<String> {
 }
 
 /// Denies `operation` on the namespace's ConfigMaps, through a webhook that counts as nobody's release.
-fn deny_config_maps(sandbox: &Sandbox, operation: &str) -> crate::support::Webhook {
-    let webhook = crate::support::Webhook::new();
+fn deny_config_maps(sandbox: &Sandbox, operation: &str) -> plimsoll_test_support::Webhook {
+    let webhook = plimsoll_test_support::Webhook::new();
     webhook.serve(|_| json!({"allowed": false, "status": {"message": "frozen"}}));
     sandbox.create(json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "probe"}}));
     sandbox.create(json!({

@@ -1,8 +1,7 @@
 //! The built-in packages, with no cluster and no CRD at hand.
 
+use plimsoll_test_support::{Output, Scratch, repository, shared};
 use serde_json::{Value, json};
-
-use crate::support::{Output, Scratch, repository, shared};
 
 fn render(package: &str, values: &str) -> Output {
     Scratch::new()

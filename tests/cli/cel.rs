@@ -3,12 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 
+use plimsoll_test_support::{Sandbox, Scratch, eventually, repository, shared, size};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value, json};
-
-use crate::support::{Sandbox, Scratch, eventually, repository, shared, size};
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const RULE_LIMIT: u64 = 10_000_000;

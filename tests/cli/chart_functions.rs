@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use plimsoll_test_support::{Run, Scratch, repository};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
-
-use crate::support::{Run, Scratch, repository};
 
 fn with_chart() -> Scratch {
     let scratch = Scratch::new();
@@ -71,7 +70,7 @@ fn a_generated_certificate_passes_a_tls_client() {
     );
     let certificates: Vec<_> = CertificateDer::pem_slice_iter(pems.as_bytes()).map(Result::unwrap).collect();
     let [authority, leaf] = certificates.try_into().unwrap();
-    let provider = crate::support::control_plane::crypto();
+    let provider = plimsoll_test_support::control_plane::crypto();
     let mut roots = rustls::RootCertStore::empty();
     roots.add(authority).unwrap();
     let parsed = rustls::server::ParsedCertificate::try_from(&leaf).unwrap();

@@ -4,9 +4,8 @@ mod accepted;
 mod mistakes;
 mod values;
 
+use plimsoll_test_support::{Sandbox, Scratch};
 use serde_json::{Value, json};
-
-use crate::support::{Sandbox, Scratch};
 
 /// Writes a chart with a `Chart.yaml` that ends in `metadata`, and these files.
 pub fn chart(scratch: &Scratch, directory: &str, metadata: &str, files: &[(&str, &str)]) {

@@ -1,14 +1,13 @@
 //! `plimsoll check`, and the same checks inside `render`.
 
+use plimsoll_test_support::{Scratch, repository, shared};
 use serde_json::Value;
-
-use crate::support::{Scratch, repository, shared};
 
 const WIDGET: &str = "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: w}\n";
 
 fn with_widget_crd() -> Scratch {
     let scratch = Scratch::new();
-    scratch.copy(repository("src/check/tests/widgets.yaml"), "crds/widgets.yaml");
+    scratch.copy(repository("crates/check/src/tests/widgets.yaml"), "crds/widgets.yaml");
     scratch
 }
 

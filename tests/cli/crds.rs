@@ -12,10 +12,9 @@ mod stored;
 
 use std::fs;
 
+use plimsoll_test_support::widgets::crd;
+use plimsoll_test_support::{Sandbox, Scratch, eventually};
 use serde_json::{Value, json};
-
-use crate::support::widgets::crd;
-use crate::support::{Sandbox, Scratch, eventually};
 
 const CRD: &str = "widgets.$GROUP";
 const CONSENT: &str = "--allow-data-loss widgets.$GROUP";

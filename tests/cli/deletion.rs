@@ -5,9 +5,8 @@ mod guards;
 mod owners;
 mod stateful_sets;
 
+use plimsoll_test_support::{Output, Sandbox, eventually};
 use serde_json::{Value, json};
-
-use crate::support::{Output, Sandbox, eventually};
 
 const CLAIM: &str = "PersistentVolumeClaim";
 /// Keeps a render from being empty.

@@ -7,10 +7,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use plimsoll_test_support::control_plane::Options;
+use plimsoll_test_support::{ControlPlane, Scratch, program, repository};
 use regex::Regex;
-
-use crate::support::control_plane::Options;
-use crate::support::{ControlPlane, Scratch, program, repository};
 
 const STATUS: &str = "\u{1e}status ";
 

@@ -8,10 +8,10 @@ use base64::prelude::BASE64_STANDARD;
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
+use plimsoll_test_support::{Sandbox, Scratch, eventually, repository};
 use serde_json::{Value, json};
 
 use crate::gitops::tree;
-use crate::support::{Sandbox, Scratch, eventually, repository};
 
 const FIXTURES: &str = "tests/data/first-release";
 const SHELVES: &str = "first-release.example.com/v1";

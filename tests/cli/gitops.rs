@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
+use plimsoll_test_support::{Output, Run, Sandbox, Scratch, eventually, repository};
 use serde_json::{Value, json};
-
-use crate::support::{Output, Run, Sandbox, Scratch, eventually, repository};
 
 fn with_example() -> Scratch {
     let scratch = Scratch::new();
@@ -350,7 +349,7 @@ fn what_templates_make_of_an_encrypted_value_is_masked_too() {
 
     sandbox.write("chart/templates/NOTES.txt", "Log in with {{ upper .Values.password }}");
 
-    let sops = crate::support::program("sops");
+    let sops = plimsoll_test_support::program("sops");
     for package in ["app", "chart"] {
         let plimsoll = |line: &str| {
             let run = sandbox.plimsoll(line).args([package, "-f", "secret.yaml"]);

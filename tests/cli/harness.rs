@@ -1,8 +1,7 @@
 //! Tests of the test support, where a fault would let other tests pass for no reason.
 
+use plimsoll_test_support::{Fault, Proxy, Sandbox};
 use serde_json::json;
-
-use crate::support::{Fault, Proxy, Sandbox};
 
 #[test]
 fn the_audit_log_shows_only_the_sandboxs_own_writes() {

@@ -2,11 +2,11 @@
 
 use std::thread;
 
+use plimsoll_test_support::control_plane::Options;
+use plimsoll_test_support::{ControlPlane, Sandbox, eventually, repository, shared};
 use serde_json::{Value, json};
 
 use crate::crds::backups;
-use crate::support::control_plane::Options;
-use crate::support::{ControlPlane, Sandbox, eventually, repository, shared};
 
 /// The real CRDs have fixed names, so they get a server of their own. JobSet's incident needs it to be 1.31.
 #[test]

@@ -2,9 +2,8 @@
 
 use std::fs;
 
+use plimsoll_test_support::{Scratch, repository, shared};
 use serde_json::Value;
-
-use crate::support::{Scratch, repository, shared};
 
 #[test]
 fn the_starter_renders_without_a_warning() {

@@ -9,8 +9,8 @@ mod values;
 
 use std::path::Path;
 
-use crate::support::control_plane::say_skipped;
-use crate::support::{Run, Scratch, repository};
+use plimsoll_test_support::control_plane::say_skipped;
+use plimsoll_test_support::{Run, Scratch, repository};
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
 

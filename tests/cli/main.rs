@@ -25,5 +25,4 @@ mod releases;
 mod saved;
 mod snapshots;
 mod sources;
-mod support;
 mod values;

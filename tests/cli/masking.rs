@@ -1,8 +1,7 @@
 //! No secret reaches a diff, a message or a log, whatever a template makes of it.
 
+use plimsoll_test_support::{Output, Run, Sandbox, program};
 use serde_json::json;
-
-use crate::support::{Output, Run, Sandbox, program};
 
 /// A chart whose value `v` comes from a sops file.
 struct Encrypted(Sandbox);

@@ -1,11 +1,10 @@
 //! Jinja packages and plain manifests, from the command line.
 
+use plimsoll_test_support::{Scratch, size};
 use proptest::prelude::*;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::TestRunner;
 use serde_json::{Value, json};
-
-use crate::support::{Scratch, size};
 
 /// A package named `app` with one template.
 pub fn package(defaults: &str, template: &str) -> Scratch {

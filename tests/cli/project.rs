@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use plimsoll_test_support::repository;
 use regex::Regex;
-
-use crate::support::repository;
 
 fn files(directory: &Path, extension: &str) -> Vec<(PathBuf, String)> {
     let mut found = Vec::new();

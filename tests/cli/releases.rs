@@ -10,10 +10,9 @@ mod stalls;
 mod tenant;
 mod waiting;
 
+use plimsoll_test_support::Sandbox;
+use plimsoll_test_support::widgets::{widget, widget_crd_with_status};
 use serde_json::Value;
-
-use crate::support::Sandbox;
-use crate::support::widgets::{widget, widget_crd_with_status};
 
 /// A document for each name, all with the same `data.value`.
 fn config_maps(names: impl IntoIterator<Item = impl std::fmt::Display>, value: impl std::fmt::Display) -> String {

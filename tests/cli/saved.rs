@@ -3,10 +3,10 @@
 use std::os::unix::fs::symlink;
 use std::path::Path;
 
+use plimsoll_test_support::{Sandbox, Scratch};
 use serde_json::{Value, json};
 
 use crate::packages::package;
-use crate::support::{Sandbox, Scratch};
 
 fn yaml(name: &str) -> String {
     format!("apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {name}\n")

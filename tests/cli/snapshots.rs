@@ -10,10 +10,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{env, fs, panic, thread};
 
+use plimsoll_test_support::control_plane::say_skipped;
+use plimsoll_test_support::repository;
 use similar::TextDiff;
-
-use crate::support::control_plane::say_skipped;
-use crate::support::repository;
 
 /// Most of a fixture's time is spent waiting for a server.
 const THREADS: usize = 4;
@@ -111,7 +110,7 @@ fn every_code_prints_what_is_pinned_and_what_its_entry_shows() {
 
 #[test]
 fn every_command_has_a_fixture() {
-    let help = crate::support::Scratch::new().plimsoll("--help").ok().stdout;
+    let help = plimsoll_test_support::Scratch::new().plimsoll("--help").ok().stdout;
     let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let commands: Vec<_> = listed.filter_map(|line| line.strip_prefix("  ")?.split(' ').next()).collect();
     assert!(commands.contains(&"apply"), "{help}");

@@ -9,9 +9,10 @@ mod vendor;
 use std::io::{BufReader, Write};
 use std::sync::{Arc, Mutex};
 
+use plimsoll_test_support::Scratch;
+use plimsoll_test_support::http::{Request, Server};
+
 use crate::charts::{chart, printing};
-use crate::support::Scratch;
-use crate::support::http::{Request, Server};
 
 /// Serves a directory over HTTP, and notes what it is asked.
 struct Site {

@@ -1,10 +1,10 @@
 //! Values from the command line: how they are read, where a mistake in them is reported, and encrypted files.
 
+use plimsoll_test_support::{Scratch, program};
 use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::packages::{package, through_kubectl};
-use crate::support::{Scratch, program};
 
 const THING: &str = "apiVersion: example.com/v1\nkind: Thing\nmetadata:\n  name: a\n";
 

@@ -6,12 +6,14 @@ use std::time::Duration;
 
 use clap::Args;
 use clap::builder::{OsStringValueParser, TypedValueParser};
+use plimsoll_core::go::duration;
+use plimsoll_core::object::{KubeVersion, Naming};
+use plimsoll_deploy::cluster;
+use plimsoll_deploy::plan::{Consent, Selector};
+use plimsoll_render::{Capabilities, values};
+use plimsoll_source as source;
 
-use crate::object::{KubeVersion, Naming, duration};
 use crate::pipeline::{Request, offline};
-use crate::plan::{Consent, Selector};
-use crate::render::Capabilities;
-use crate::{cluster, package, values};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster", next_display_order = 100)]
@@ -185,8 +187,9 @@ pub struct PackageFlags {
 }
 
 impl PackageFlags {
-    pub fn options(&self, connection: &Connection) -> package::Options {
-        package::Options {
+    pub fn options(&self, connection: &Connection) -> source::Options {
+        source::Options {
+            built_in: crate::builtin::PACKAGES,
             version: self.version.clone(),
             repo: self.repo.clone(),
             plain_http: self.plain_http,

@@ -4,9 +4,9 @@
 use std::env;
 
 use clap::{Command, CommandFactory};
+use plimsoll_core::diagnostic::{Diagnostic, Result};
 
 use super::{Cli, Connection, groups};
-use crate::diagnostic::{Diagnostic, Result};
 
 const HELM_COMMANDS: [&str; 9] =
     ["template", "install", "upgrade", "uninstall", "list", "ls", "status", "history", "rollback"];

@@ -1,8 +1,9 @@
 //! `check`.
 
+use plimsoll_core::diagnostic::count;
+
 use crate::cli::args::{Check, CheckFormat};
 use crate::cli::session::{Exit, Session};
-use crate::diagnostic::count;
 use crate::pipeline::offline::{self, CheckOptions};
 
 /// These mean that the check could not be made, not that it found a mistake.

@@ -2,16 +2,18 @@
 
 mod run;
 
+use plimsoll_core::diagnostic::Result;
+use plimsoll_deploy::plan;
+use plimsoll_deploy::plan::{Consent, Plan};
+use run::{Run, disclosure, explain, show_plan};
+
 use crate::cli::args::{Apply, Delete, Deploy, Diff, DiffFormat, DryRun, Rollback, RunFlags, TextFormat, WriteFlags};
 use crate::cli::diff;
 use crate::cli::report::Report;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{Palette, Printable};
-use crate::diagnostic::Result;
 use crate::pipeline::deploy::{self, Target};
 use crate::pipeline::{Prepared, Renderer, offline};
-use crate::plan::{self, Consent, Plan};
-use run::{Run, disclosure, explain, show_plan};
 
 pub fn diff(args: &Diff, session: &mut Session<'_>) -> Result<Exit> {
     if args.output == DiffFormat::Json {

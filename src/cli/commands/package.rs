@@ -1,18 +1,20 @@
 //! `init` and `vendor`.
 
+use plimsoll_core::diagnostic::Result;
+use plimsoll_source as source;
+use plimsoll_source::{Disk, scaffold};
+
 use crate::cli::args::{Init, Vendor};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::Printable;
-use crate::diagnostic::Result;
-use crate::package::{self, scaffold};
 use crate::pipeline::read_crds;
 
 pub fn init(args: &Init, session: &mut Session<'_>) -> Result<Exit> {
     let name = scaffold::name_for(&args.directory);
     let files = match (&args.from, &args.from_crd) {
-        (Some(reference), _) => package::files(reference, &args.source.options(&session.connection))?,
+        (Some(reference), _) => source::files(reference, &args.source.options(&session.connection))?,
         (_, Some(path)) => {
-            let crds = read_crds(std::slice::from_ref(path), &mut session.report.diagnostics);
+            let crds = read_crds(&Disk, std::slice::from_ref(path), &mut session.report.diagnostics);
             if session.has_failed() {
                 return Ok(Exit::Failed);
             }
@@ -32,7 +34,7 @@ pub fn init(args: &Init, session: &mut Session<'_>) -> Result<Exit> {
 
 pub fn vendor(args: &Vendor, session: &mut Session<'_>) -> Exit {
     let vendored =
-        package::vendor(&args.directory, &args.source.options(&session.connection), &mut session.report.diagnostics);
+        source::vendor(&args.directory, &args.source.options(&session.connection), &mut session.report.diagnostics);
     vendored.iter().for_each(|file| session.ui.say(&Printable(&file.to_string()).to_string()));
     if vendored.is_empty() && !session.has_failed() {
         session.ui.say("Nothing to fetch.");

@@ -1,9 +1,10 @@
 //! `list`, `status` and `history`.
 
+use plimsoll_core::diagnostic::Result;
+
 use crate::cli::args::{Inspect, List, TextFormat};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::table;
-use crate::diagnostic::Result;
 use crate::pipeline::releases::{self, Event, ObjectStatus, Overview};
 
 pub fn list(args: &List, session: &mut Session<'_>) -> Result<Exit> {

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
+use plimsoll_core::diagnostic::{Diagnostic, Result, count};
+use plimsoll_core::object::Object;
+use plimsoll_core::parallel;
+use plimsoll_core::yaml::{Node, to_yaml};
+use plimsoll_render::show_only;
+
 use crate::cli::args::{DataFormat, Render};
 use crate::cli::session::{Exit, Session};
-use crate::diagnostic::{Diagnostic, Result, count};
 use crate::gitops::{self, Controller, Layout, flux};
-use crate::object::Object;
-use crate::parallel;
 use crate::pipeline::offline::{self, Manifests};
-use crate::render::show_only;
-use crate::yaml::{Node, to_yaml};
 
 const DEFAULT_RELEASE: &str = "release-name";
 /// How many objects are held as text at once.

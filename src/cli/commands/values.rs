@@ -1,15 +1,15 @@
 //! `values`.
 
+use plimsoll_core::diagnostic::{Result, SourceKind, Span};
+use plimsoll_core::object::MASK;
+use plimsoll_core::yaml::{Node, Value, scalar, to_yaml};
+use plimsoll_render::values::origins;
 use serde_json::json;
 
 use crate::cli::args::{DataFormat, Values};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{DIM, Printable};
-use crate::diagnostic::{Result, SourceKind, Span};
-use crate::object::MASK;
 use crate::pipeline::Request;
-use crate::values::origins;
-use crate::yaml::{Node, Value, scalar, to_yaml};
 
 pub fn run(args: &Values, session: &mut Session<'_>) -> Result<Exit> {
     let source = args.source.options(&session.connection);

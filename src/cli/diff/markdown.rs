@@ -1,9 +1,10 @@
 //! A plan as a comment that GitHub accepts, however large the plan.
 
+use plimsoll_core::diagnostic::count;
+use plimsoll_deploy::plan::{Action, Change, Plan};
+
 use super::{Disclosure, body, heading, kept, summary};
 use crate::cli::ui::Printable;
-use crate::diagnostic::count;
-use crate::plan::{Action, Change, Plan};
 
 /// GitHub takes 65,536 characters. Counting bytes, and leaving room for a workflow to add a line, is safe.
 const BUDGET: usize = 62_000;

@@ -4,12 +4,11 @@ use std::collections::{BTreeSet, HashMap};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-
-use crate::diagnostic::{Diagnostic, Subject};
-use crate::masking::{secret_values, text_of, texts_of, url_passwords};
-use crate::object::{MASK, Path, Secrets, Step};
-use crate::plan::{Packed, Plan};
-use crate::yaml::{Entry, Node};
+use plimsoll_core::diagnostic::{Diagnostic, Subject};
+use plimsoll_core::masking::{secret_values, text_of, texts_of, url_passwords};
+use plimsoll_core::object::{MASK, Path, Secrets, Step};
+use plimsoll_core::yaml::{Entry, Node};
+use plimsoll_deploy::plan::{Packed, Plan};
 
 /// `recorded` are the paths that held secrets when the object was last applied.
 fn secret_paths(before: &Node, after: &Node, secrets: &Secrets, recorded: &[Path]) -> Vec<Path> {
@@ -151,8 +150,9 @@ fn moved_secrets(before: &Node, after: &Node, paths: &[Path]) -> Vec<Path> {
 
 #[cfg(test)]
 mod tests {
+    use plimsoll_core::yaml;
+
     use super::*;
-    use crate::yaml;
 
     #[test]
     fn a_secret_shows_which_keys_changed() {

@@ -2,9 +2,8 @@
 
 use std::time::Duration;
 
+use plimsoll_core::yaml::{Node, to_yaml_for_reading};
 use similar::{ChangeTag, DiffTag, TextDiff};
-
-use crate::yaml::{Node, to_yaml_for_reading};
 
 const CONTEXT_LINES: usize = 3;
 /// After this the diff is still right, only no longer the shortest.
@@ -53,7 +52,7 @@ fn enclosing_keys(lines: &[&str], index: usize) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::yaml::parse;
+    use plimsoll_core::yaml::parse;
 
     #[test]
     fn a_string_of_several_lines_is_compared_by_line() {

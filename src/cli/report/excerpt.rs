@@ -5,10 +5,9 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
+use plimsoll_core::diagnostic::{Diagnostic, SourceKind, Span, Subject};
+use plimsoll_core::object::{Path, Secrets};
 use regex::Regex;
-
-use crate::diagnostic::{Diagnostic, SourceKind, Span, Subject};
-use crate::object::{Path, Secrets};
 
 /// A key that sounds as if its value is a secret, up to where that value starts.
 static SECRET_KEY: LazyLock<Option<Regex>> = LazyLock::new(|| {
@@ -115,8 +114,9 @@ fn is_harmless(key: &str, value: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
+    use plimsoll_core::diagnostic::Source;
+
     use super::*;
-    use crate::diagnostic::Source;
 
     fn shown(text: &str, marked: &str, code: &'static str) -> Option<String> {
         let start = text.find(marked).unwrap();

@@ -7,11 +7,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
 
+use plimsoll_core::object::Object;
+use plimsoll_deploy::plan;
+
 use super::SYNC_WAVE;
 use crate::gitops::hooks::{HookTiming, runs_after};
 use crate::gitops::must_survive;
-use crate::object::Object;
-use crate::plan;
 
 const HOOK: &str = "argocd.argoproj.io/hook";
 

@@ -7,11 +7,13 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+use plimsoll_core::diagnostic::{Diagnostics, Result, Source};
+use plimsoll_core::object::Object;
+use plimsoll_core::vfs::Vfs;
+use plimsoll_source::Disk;
 use sha2::{Digest, Sha256};
 
 use super::{STAGE, is_stage};
-use crate::diagnostic::{Diagnostics, Result, Source};
-use crate::object::Object;
 
 /// Flux puts the name in a label on each object.
 const LONGEST: usize = 63;
@@ -35,7 +37,7 @@ impl StageNames {
                 continue;
             }
             let mut problems = Diagnostics::new();
-            let objects = Object::read(&[Source::read(&entry.path())?], &mut problems);
+            let objects = Object::read(&[Disk.source(&entry.path())?], &mut problems);
             if let Some(error) = problems.into_iter().find(|problem| problem.is_error()) {
                 return Err(error.note("this file says what Flux calls a stage, and a renamed stage is pruned"));
             }

@@ -1,13 +1,15 @@
 //! Where a run's objects come from, and the plan that they lead to.
 
+use plimsoll_check::{Readiness, Rule};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, count};
+use plimsoll_core::object::{Object, Order, Secrets, Stage};
+use plimsoll_core::parallel;
+use plimsoll_deploy::plan::{Input, Operation, Plan, Planner, ReadAhead};
+use plimsoll_deploy::release::helm::HelmRelease;
+use plimsoll_deploy::release::{Record, RenderedAs, generated, helm};
+use plimsoll_deploy::{plan, release};
+
 use super::Situation;
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, count};
-use crate::object::{Object, Order, Secrets, Stage};
-use crate::package::{Readiness, Rule};
-use crate::parallel;
-use crate::plan::{self, Input, Operation, Plan, Planner, ReadAhead};
-use crate::release::helm::{self, HelmRelease};
-use crate::release::{self, Record, RenderedAs, generated};
 
 /// A rendered package.
 #[derive(Default)]

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
+use plimsoll_core::diagnostic::Path;
+use plimsoll_core::object::{Object, Secrets};
+use plimsoll_core::yaml::Node;
+use plimsoll_deploy::plan::{Action, Change, Context, Packed};
+use plimsoll_deploy::release;
+use plimsoll_deploy::release::{Record, ReleaseId};
+
 use super::intent::Proposal;
-use crate::diagnostic::Path;
-use crate::object::{Object, Secrets};
-use crate::plan::{Action, Change, Context, Packed};
-use crate::release::{self, Record, ReleaseId};
-use crate::yaml::Node;
 
 impl Proposal<'_> {
     /// Marks the secret fields of the objects that change hands, and returns all that must not be shown.

@@ -1,11 +1,11 @@
 //! What a package may know of the release and the cluster when it is rendered for them.
 
+use plimsoll_core::diagnostic::Result;
+use plimsoll_core::yaml::Node;
+use plimsoll_deploy::cluster::Cluster;
+use plimsoll_gotemplate::Lookup;
+use plimsoll_render::Capabilities;
 use serde_json::json;
-
-use crate::cluster::Cluster;
-use crate::diagnostic::Result;
-use crate::render::{Capabilities, Lookup};
-use crate::yaml::Node;
 
 pub struct Situation<'a> {
     pub cluster: &'a Cluster,
@@ -30,7 +30,7 @@ impl<'a> Situation<'a> {
 
 /// Helm's `lookup`. A kind that the server lacks has no objects, since its CRD may come with this very run.
 pub fn lookup(cluster: &Cluster, Lookup { api_version, kind, namespace, name }: &Lookup) -> Result<Option<Node>> {
-    let failed = |error: crate::cluster::Error| error.during(&format!("look up {kind} {name}"));
+    let failed = |error: plimsoll_deploy::cluster::Error| error.during(&format!("look up {kind} {name}"));
     let Some(resource) = cluster.resource(api_version, kind).map_err(failed)? else { return Ok(None) };
     let api = cluster.api(&resource, Some(namespace.as_str()).filter(|namespace| !namespace.is_empty()));
     if !name.is_empty() {

@@ -2,10 +2,10 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::diagnostic::{Diagnostic, Path, SourceKind, Span, Step};
-use crate::masking::{Likeness, SecretField, mask_words, shape, texts_of};
-use crate::object::{Object, Secrets};
-use crate::yaml::Node;
+use plimsoll_core::diagnostic::{Diagnostic, Path, SourceKind, Span, Step};
+use plimsoll_core::masking::{Likeness, SecretField, mask_words, shape, texts_of};
+use plimsoll_core::object::{Object, Secrets};
+use plimsoll_core::yaml::Node;
 
 /// A text comes from the changed values if another has taken its place. Where it has merely gone, as when a template
 /// refuses the change or takes another branch, it counts only if it resembles them.

@@ -3,8 +3,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-
-use crate::yaml::{Node, Value};
+use plimsoll_core::yaml::{Node, Value};
 
 /// A smaller number is a count or a port, and tells nothing.
 const SMALLEST_SECRET_NUMBER: f64 = 100_000.0;

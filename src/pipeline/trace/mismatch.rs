@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Span};
+use plimsoll_core::yaml::{Node, Value};
+use plimsoll_render::package::chart::{Chart, Declared};
+
 use super::rerender::Rerender;
-use crate::diagnostic::{Diagnostic, Diagnostics, Path, Span};
-use crate::package::chart::{Chart, Declared};
-use crate::yaml::{Node, Value};
 
 const MAX_SUSPECTS: usize = 16;
 

@@ -2,11 +2,13 @@
 
 use std::cell::Cell;
 
-use crate::diagnostic::Diagnostics;
-use crate::object::Object;
-use crate::package::Package;
-use crate::render::{self, Context, Host, Rendered};
-use crate::yaml::Node;
+use plimsoll_core::diagnostic::Diagnostics;
+use plimsoll_core::object::Object;
+use plimsoll_core::yaml::Node;
+use plimsoll_gotemplate::Host;
+use plimsoll_render as render;
+use plimsoll_render::package::Package;
+use plimsoll_render::{Context, Rendered};
 
 const MAX_RENDERS: u64 = 100;
 /// No render starts once the earlier ones have taken this many steps.
@@ -55,10 +57,12 @@ fn cost(rendered: &Rendered) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use plimsoll_core::yaml::Map;
+    use plimsoll_gotemplate::World;
+    use plimsoll_render::Capabilities;
+    use plimsoll_render::package::Files;
+
     use super::*;
-    use crate::package::Files;
-    use crate::render::{Capabilities, World};
-    use crate::yaml::Map;
 
     fn renders_allowed(path: &str, template: &str) -> usize {
         let manifest = match path.ends_with(".j2") {

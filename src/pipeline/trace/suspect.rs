@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-
-use crate::diagnostic::{Diagnostic, Path, Span, Step, Text};
-use crate::object::Object;
-use crate::yaml::{Entry, Node, Value, scalar};
+use plimsoll_core::diagnostic::{Diagnostic, Path, Span, Step, Text};
+use plimsoll_core::object::Object;
+use plimsoll_core::yaml::{Entry, Node, Value, scalar};
 
 const MAX_SUSPECTS: usize = 8;
 const PROBE_KEY: &str = "plimsollprobe";

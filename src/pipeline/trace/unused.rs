@@ -5,10 +5,11 @@
 
 use std::cell::LazyCell;
 
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, suggest};
+use plimsoll_core::yaml::Node;
+use plimsoll_render::package::chart::{Chart, Declared};
+
 use super::rerender::Rerender;
-use crate::diagnostic::{Diagnostic, Diagnostics, Path, suggest};
-use crate::package::chart::{Chart, Declared};
-use crate::yaml::Node;
 
 /// Each unknown key is compared with its siblings, and each near miss is searched for in the whole chart.
 const MAX_COMPARISONS: usize = 1_000_000;

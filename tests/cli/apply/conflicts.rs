@@ -1,9 +1,9 @@
 //! Fields that others own, and fields that cannot change.
 
+use plimsoll_test_support::Sandbox;
 use serde_json::json;
 
 use super::{deployment, installed, widget, widget_crd};
-use crate::support::Sandbox;
 
 fn job(image: &str, restart_policy: &str) -> String {
     format!(

@@ -13,12 +13,12 @@ use std::net::{TcpListener, TcpStream};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plimsoll_test_support::http::Tls;
+use plimsoll_test_support::{Fault, Proxy, Sandbox};
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair, date_time_ymd};
 use serde_json::{Value, json};
 
 use super::config_map;
-use crate::support::http::Tls;
-use crate::support::{Fault, Proxy, Sandbox};
 
 fn sandbox() -> (Sandbox, Value) {
     let sandbox = Sandbox::new();

@@ -4,14 +4,14 @@ mod manifests;
 
 use std::collections::{BTreeSet, HashMap};
 
+use plimsoll_test_support::widgets::crd;
+use plimsoll_test_support::{Sandbox, Webhook, size};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use self::manifests::{Family, families};
 use super::{installed, widget, widget_crd};
-use crate::support::widgets::crd;
-use crate::support::{Sandbox, Webhook, size};
 
 /// `v2` of a Widget adds a field with a default, and that of a Gadget lacks one that is stored.
 fn crds() -> String {

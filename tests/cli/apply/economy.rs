@@ -1,9 +1,9 @@
 //! How few requests a run makes, and that drift is seen all the same.
 
+use plimsoll_test_support::{Sandbox, size, widgets};
 use serde_json::json;
 
 use super::{config_map, installed, widget, widget_crd};
-use crate::support::{Sandbox, size, widgets};
 
 #[test]
 fn unchanged_objects_cost_no_request_of_their_own() {

@@ -1,7 +1,8 @@
 //! Values from a sops file, once they are in a cluster.
 
+use plimsoll_test_support::{Run, Sandbox, program};
+
 use super::widget_crd;
-use crate::support::{Run, Sandbox, program};
 
 fn encrypt(sandbox: &Sandbox, password: &str) {
     let recipient = sandbox.tool("age-keygen", "-y key.txt").ok().stdout;

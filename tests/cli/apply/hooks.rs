@@ -1,9 +1,9 @@
 //! Helm's hooks as steps of a plan, and what a chart may ask of the cluster.
 
+use plimsoll_test_support::{Sandbox, eventually};
 use serde_json::json;
 
 use super::{config_map, installed};
-use crate::support::{Sandbox, eventually};
 
 fn hook(name: &str, events: &str, more: &str) -> String {
     config_map(&format!("{name}, annotations: {{helm.sh/hook: '{events}', {more}}}"), "")

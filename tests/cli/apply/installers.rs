@@ -1,10 +1,10 @@
 //! Kinds whose CRD is installed during the run, by a hook or by an operator. Each test plays that part itself.
 
+use plimsoll_test_support::widgets::crd;
+use plimsoll_test_support::{Sandbox, eventually};
 use serde_json::json;
 
 use super::{config_map, deployment, predicted, widget, widget_crd};
-use crate::support::widgets::crd;
-use crate::support::{Sandbox, eventually};
 
 const SIZE: &str = "size: {type: integer}";
 const HOOK: &str = "---\n{apiVersion: v1, kind: Pod, metadata: {name: crds, annotations: {helm.sh/hook: pre-install}},

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use plimsoll_test_support::widgets::crd;
+use plimsoll_test_support::{Fault, Output, Proxy, Sandbox, size};
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::{deployment, installed, widget, widget_crd};
-use crate::support::widgets::crd;
-use crate::support::{Fault, Output, Proxy, Sandbox, size};
 
 /// Merges `spec` into a Widget so that nobody owns it, as a mutating webhook or an earlier default would.
 fn add_unowned(sandbox: &Sandbox, name: &str, spec: Value) {

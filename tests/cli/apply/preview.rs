@@ -1,10 +1,10 @@
 //! What `diff` shows, and what it keeps to itself.
 
+use plimsoll_test_support::Sandbox;
+use plimsoll_test_support::widgets::crd;
 use serde_json::json;
 
 use super::{config_map, deployment, installed, predicted, widget, widget_crd};
-use crate::support::Sandbox;
-use crate::support::widgets::crd;
 
 #[test]
 fn a_crd_and_its_first_object_are_previewed_with_defaults() {

@@ -4,10 +4,10 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::Stdio;
 
+use plimsoll_test_support::{Output, Sandbox};
 use serde_json::json;
 
 use super::{config_map, installed, widget_crd};
-use crate::support::{Output, Sandbox};
 
 const ON_A_TERMINAL: &str = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
 

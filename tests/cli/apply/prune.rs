@@ -1,9 +1,9 @@
 //! What is deleted when it leaves a release, and what is not.
 
+use plimsoll_test_support::{Fault, Proxy, Sandbox, eventually};
 use serde_json::json;
 
 use super::{config_map, deny_config_maps, deployment, installed, widget, widget_crd};
-use crate::support::{Fault, Proxy, Sandbox, eventually};
 
 #[test]
 fn only_the_releases_own_objects_are_pruned() {

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use plimsoll_test_support::{Sandbox, size};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Value, json};
 
 use super::{deployment, installed};
-use crate::support::{Sandbox, size};
 
 fn pod_of(sandbox: &Sandbox, name: &str) -> Value {
     sandbox.get("apps/v1", "Deployment", name)["spec"]["template"]["spec"].take()

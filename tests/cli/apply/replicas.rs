@@ -1,9 +1,9 @@
 //! A workload that hands its replica count to an autoscaler keeps it.
 
+use plimsoll_test_support::widgets::crd;
 use serde_json::{Value, json};
 
 use super::{deployment, installed, widget};
-use crate::support::widgets::crd;
 
 fn autoscaler(api_version: &str, kind: &str, name: &str) -> Value {
     json!({

@@ -3,8 +3,9 @@
 use std::net::TcpStream;
 use std::time::Duration;
 
+use plimsoll_test_support::{Fault, Proxy, Sandbox};
+
 use super::config_map;
-use crate::support::{Fault, Proxy, Sandbox};
 
 #[test]
 fn a_server_that_falls_silent_at_any_point_is_named_at_the_timeout() {

@@ -1,9 +1,9 @@
 //! What `apply` writes, in which order, and when it writes nothing.
 
+use plimsoll_test_support::{Fault, Proxy, Sandbox};
 use serde_json::json;
 
 use super::{config_map, deny_config_maps, deployment, installed, widget, widget_crd};
-use crate::support::{Fault, Proxy, Sandbox};
 
 fn hundred_objects() -> String {
     (0..99).map(|n| config_map(&format!("c{n}"), "k: v")).collect()

@@ -1,9 +1,9 @@
 //! Charts that Helm installs and a server takes, although a strict reading would refuse them.
 
+use plimsoll_test_support::{Sandbox, Scratch};
 use serde_json::{Value, json};
 
 use super::{chart, like_helm};
-use crate::support::{Sandbox, Scratch};
 
 /// A budget in the version `then` if the chart is told of `api`, and in the version `otherwise` if not.
 fn budget(api: &str, then: &str, otherwise: &str) -> String {

@@ -2,8 +2,9 @@
 
 use std::os::unix::fs::symlink;
 
+use plimsoll_test_support::{Output, Scratch};
+
 use super::{chart, printing};
-use crate::support::{Output, Scratch};
 
 #[track_caller]
 fn refused(scratch: &Scratch, arguments: &str, code: &str, place: &str) -> Output {

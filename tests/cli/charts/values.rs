@@ -2,13 +2,13 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use plimsoll_test_support::{Scratch, shared, size};
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use serde_json::{Map, Value, json};
 
 use super::{chart, like_helm, printing};
-use crate::support::{Scratch, shared, size};
 
 /// Helm loses or mangles input here. We must warn, refuse, or keep what the user wrote.
 const LOSSY: [&str; 14] = [

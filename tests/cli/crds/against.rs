@@ -1,7 +1,8 @@
 //! `check --against` judges a CRD upgrade with no cluster.
 
+use plimsoll_test_support::Output;
+
 use super::*;
-use crate::support::Output;
 
 fn check(old: &[Value], new: &[Value], flags: &str) -> Output {
     let scratch = Scratch::new();

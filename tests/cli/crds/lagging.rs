@@ -5,9 +5,10 @@
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use plimsoll_test_support::Proxy;
+use plimsoll_test_support::proxy::Request;
+
 use super::*;
-use crate::support::Proxy;
-use crate::support::proxy::Request;
 
 fn schema(policy: &str, tier: Value) -> Value {
     crd(&[("v1", json!({"policy": {"type": "string", "default": policy}, "tier": tier}))])

@@ -2,9 +2,10 @@
 
 use std::sync::Once;
 
+use plimsoll_test_support::proxy::Request;
+use plimsoll_test_support::{Output, Proxy};
+
 use super::*;
-use crate::support::proxy::Request;
-use crate::support::{Output, Proxy};
 
 /// Removes `spec.a` from the CRD, and stores a value in it just before the first request that `is_the_moment`.
 fn race(flags: &str, is_the_moment: fn(&Request) -> bool) -> (Sandbox, Output) {

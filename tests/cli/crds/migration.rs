@@ -3,8 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
+use plimsoll_test_support::{Fault, Proxy, Webhook};
+
 use super::*;
-use crate::support::{Fault, Proxy, Webhook};
 
 fn stored_versions(sandbox: &Sandbox) -> Value {
     live_crd(sandbox).unwrap()["status"]["storedVersions"].clone()

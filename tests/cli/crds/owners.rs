@@ -2,8 +2,9 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use plimsoll_test_support::Proxy;
+
 use super::*;
-use crate::support::Proxy;
 
 fn releases(sandbox: &Sandbox) -> Value {
     live_crd(sandbox).unwrap()["metadata"]["annotations"]["plimsoll/releases"].clone()

@@ -2,12 +2,12 @@
 
 use std::thread;
 
+use plimsoll_test_support::size;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::support::size;
 
 const NAMES: [&str; 4] = ["a", "b", "c", "d"];
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";

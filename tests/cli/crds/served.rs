@@ -1,7 +1,8 @@
 //! A change of a CRD is used in the same apply, although the server keeps the old schema for a moment.
 
+use plimsoll_test_support::size;
+
 use super::*;
-use crate::support::size;
 
 #[test]
 fn a_new_field_and_a_changed_default_are_never_lost() {

@@ -4,9 +4,10 @@ use std::process::Stdio;
 use std::thread;
 use std::time::Duration;
 
+use plimsoll_test_support::control_plane::Options;
+use plimsoll_test_support::{ControlPlane, Fault, Proxy, size};
+
 use super::*;
-use crate::support::control_plane::Options;
-use crate::support::{ControlPlane, Fault, Proxy, size};
 
 #[test]
 fn a_stored_value_is_erased_only_with_consent_and_after_a_backup() {

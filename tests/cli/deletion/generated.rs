@@ -1,10 +1,10 @@
 //! A generated password lasts as long as the data that it opens.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plimsoll_test_support::Sandbox;
 use serde_json::json;
 
 use super::{OTHER, claim};
-use crate::support::Sandbox;
 
 /// The package `p`, whose values can turn off the Secret `db` or its password.
 fn package(annotations: &str) -> Sandbox {

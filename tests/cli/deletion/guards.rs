@@ -2,11 +2,11 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use plimsoll_test_support::widgets::widget_crd;
+use plimsoll_test_support::{Proxy, Sandbox};
 use serde_json::json;
 
 use super::{OTHER, installed, uid};
-use crate::support::widgets::widget_crd;
-use crate::support::{Proxy, Sandbox};
 
 const HOOK: &str =
     "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: hook, annotations: {helm.sh/hook: test}}}\n";

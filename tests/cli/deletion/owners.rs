@@ -2,14 +2,14 @@
 
 use std::fs;
 
+use plimsoll_test_support::widgets::{widget, widget_crd, widget_crd_with_status};
+use plimsoll_test_support::{Proxy, eventually};
 use serde_json::json;
 
 use super::{
     CLAIM, OTHER, also_deleted, assert_ownerless, await_bound, await_gone, claim, installed, kept, owned_by, uid,
     volume,
 };
-use crate::support::widgets::{widget, widget_crd, widget_crd_with_status};
-use crate::support::{Proxy, eventually};
 
 #[test]
 fn what_an_object_owns_is_shown_and_what_holds_data_is_detached() {

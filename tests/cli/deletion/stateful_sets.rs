@@ -1,9 +1,9 @@
 //! A StatefulSet's claims and Pods.
 
+use plimsoll_test_support::{Sandbox, eventually};
 use serde_json::{Value, json};
 
 use super::{CLAIM, OTHER, also_deleted, assert_ownerless, await_bound, await_gone, installed, kept, uid, volume};
-use crate::support::{Sandbox, eventually};
 
 const DATABASE: &str = "---
 apiVersion: apps/v1

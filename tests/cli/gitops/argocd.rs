@@ -1,9 +1,9 @@
 //! What Argo CD would delete, or could not apply.
 
+use plimsoll_test_support::{Sandbox, Scratch};
 use serde_json::{Value, json};
 
 use super::items;
-use crate::support::{Sandbox, Scratch};
 
 fn claim(name: &str, annotations: Value) -> Value {
     let spec = json!({"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}});

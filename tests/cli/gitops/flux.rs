@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use plimsoll_test_support::Scratch;
 use serde_json::{Value, json};
 
 use super::{config_maps, items, with_example};
-use crate::support::Scratch;
 
 fn stages(scratch: &Scratch, directory: &str) -> Vec<Value> {
     items(scratch, &scratch.plimsoll("render --no-check").arg(directory).ok().stdout)

@@ -1,9 +1,9 @@
 //! CEL rules, patterns, and the size of a custom resource.
 
+use plimsoll_test_support::Scratch;
 use serde_json::{Value, json};
 
 use super::{capped, is_optimised, package, refused};
-use crate::support::Scratch;
 
 /// A CRD with this schema for `spec`, and an object for each of `specs`, in `all.yaml`.
 fn widgets(schema: Value, specs: &[Value]) -> Scratch {

@@ -1,10 +1,10 @@
 //! Answers of the API server that never end.
 
+use plimsoll_test_support::widgets::{crd, widget, widget_crd};
+use plimsoll_test_support::{Fault, Proxy, Sandbox};
 use serde_json::json;
 
 use super::capped;
-use crate::support::widgets::{crd, widget, widget_crd};
-use crate::support::{Fault, Proxy, Sandbox};
 
 #[test]
 fn an_endless_answer_is_cut_off() {

@@ -8,12 +8,12 @@ use std::time::Duration;
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
+use plimsoll_test_support::Scratch;
+use plimsoll_test_support::http::{Request, Server};
 use serde_json::{Value, json};
 use tar::{EntryType, Header};
 
 use super::{CONFIG_MAP, capped, chart, package, refused};
-use crate::support::Scratch;
-use crate::support::http::{Request, Server};
 
 #[test]
 fn files_and_packages() {

@@ -1,10 +1,10 @@
 //! Taking over from real Helm 3, Helm 4 and kubectl.
 
+use plimsoll_test_support::proxy::Request;
+use plimsoll_test_support::{Fault, Proxy, Sandbox};
 use serde_json::json;
 
 use super::{config_maps, stored_values, uid, widget, widget_crd_with_status};
-use crate::support::proxy::Request;
-use crate::support::{Fault, Proxy, Sandbox};
 
 const TEMPLATES: &str = r#"
 apiVersion: v1

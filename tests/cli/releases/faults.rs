@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
+use plimsoll_test_support::proxy::Request;
+use plimsoll_test_support::{Fault, Proxy, Sandbox, eventually};
 use serde_json::json;
 
 use super::{config_maps, history, stored_values, uid, widget, widget_crd_with_status};
-use crate::support::proxy::Request;
-use crate::support::{Fault, Proxy, Sandbox, eventually};
 
 /// The Lease; a chunk and the head; the CRD, two ConfigMaps and a custom resource; a prune; an old chunk, the head
 /// and the Lease again. `docs/releases.md` gives this number.

@@ -1,9 +1,9 @@
 //! Jobs that their TTL removes, and workloads that cannot create Pods. The controllers run; the tests play the kubelet.
 
+use plimsoll_test_support::{Fault, Output, Proxy, Run, Sandbox, eventually};
 use serde_json::json;
 
 use super::{OPERATOR, config_maps, history};
-use crate::support::{Fault, Output, Proxy, Run, Sandbox, eventually};
 
 const TTL: &str = "ttlSecondsAfterFinished: 0,";
 

@@ -3,11 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, RwLock};
 
+use plimsoll_test_support::command::Running;
+use plimsoll_test_support::{Proxy, Sandbox, eventually};
 use serde_json::{Value, json};
 
 use super::{config_maps, history, stored_values};
-use crate::support::command::Running;
-use crate::support::{Proxy, Sandbox, eventually};
 
 const LEASE: &str = "plimsoll.release.r";
 

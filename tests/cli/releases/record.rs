@@ -3,10 +3,10 @@
 use std::fs;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plimsoll_test_support::{Sandbox, repository};
 use serde_json::{Value, json};
 
 use super::{OPERATOR, config_maps, history, stored_values, uid};
-use crate::support::{Sandbox, repository};
 
 const HEAD: &str = "plimsoll.release.r";
 

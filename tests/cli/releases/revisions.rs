@@ -1,7 +1,8 @@
 //! Charts that print the revision's number, or whether it is an upgrade.
 
+use plimsoll_test_support::Sandbox;
+
 use super::{config_maps, history, stored_values};
-use crate::support::Sandbox;
 
 #[test]
 fn the_revision_alone_is_no_change() {

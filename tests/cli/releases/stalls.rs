@@ -1,11 +1,11 @@
 //! Waits that must not succeed, and waits that must not go on for ever. Each test plays the controllers' part.
 
+use plimsoll_test_support::widgets::{self, widget_crd};
+use plimsoll_test_support::{Sandbox, eventually};
 use serde_json::json;
 
 use super::waiting::make_operator_ready;
 use super::{OPERATOR, config_maps, history, widget, widget_crd_with_status};
-use crate::support::widgets::{self, widget_crd};
-use crate::support::{Sandbox, eventually};
 
 const HELD: &str = "held, finalizers: [example.com/hold]";
 

@@ -2,10 +2,10 @@
 
 use std::fs;
 
+use plimsoll_test_support::{Output, Sandbox, eventually, repository};
 use serde_json::json;
 
 use super::{config_maps, stored_values, widget, widget_crd_with_status};
-use crate::support::{Output, Sandbox, eventually, repository};
 
 /// Gives the tenant the Role of `docs/releases.md`, and a second Role with `rules` for the release's own objects.
 fn grant(sandbox: &Sandbox, rules: serde_json::Value) {

@@ -1,10 +1,10 @@
 //! Waiting for objects. No controller runs here, so each test plays the controllers' part.
 
+use plimsoll_test_support::widgets::widget_crd;
+use plimsoll_test_support::{Sandbox, Webhook, eventually};
 use serde_json::{Value, json};
 
 use super::{OPERATOR, history, widget, widget_crd_with_status};
-use crate::support::widgets::widget_crd;
-use crate::support::{Sandbox, Webhook, eventually};
 
 const SIZE: &str = "size: {type: integer}";
 

@@ -5,10 +5,10 @@ use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use plimsoll_test_support::repository;
 use regex::Regex;
 
 use super::{files, is_updating, stem};
-use crate::support::repository;
 
 const ENTRIES: &str = "src/diagnostic/codes";
 const EXAMPLE_LINES: usize = 10;

@@ -6,10 +6,9 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex};
 
+use plimsoll_test_support::http::{Request, Server, respond};
+use plimsoll_test_support::{ControlPlane, Fault, Output, Proxy, Run, Sandbox, Scratch, program, repository};
 use regex::Regex;
-
-use crate::support::http::{Request, Server, respond};
-use crate::support::{ControlPlane, Fault, Output, Proxy, Run, Sandbox, Scratch, program, repository};
 
 /// The Kubernetes version whose answers are pinned.
 pub const SERVER_MINOR: u32 = 34;

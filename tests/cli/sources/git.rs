@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
-use crate::support::{Run, Scratch};
+use plimsoll_test_support::{Run, Scratch};
 
 struct Repository(Scratch);
 

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use plimsoll_test_support::http::Request;
+use plimsoll_test_support::{Run, Scratch};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{Site, authorization, publish};
-use crate::support::http::Request;
-use crate::support::{Run, Scratch};
 
 type Answer = (u16, Vec<String>, Vec<u8>);
 

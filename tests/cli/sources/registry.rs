@@ -2,11 +2,11 @@
 
 use std::net::{TcpListener, TcpStream};
 
+use plimsoll_test_support::{Scratch, eventually, optional_program};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::{Site, authorization, publish};
-use crate::support::{Scratch, eventually, optional_program};
 
 #[test]
 fn a_chart_that_helm_pushed_to_a_registry_with_a_password_renders() {

@@ -3,14 +3,14 @@
 use std::io::{BufReader, Write};
 use std::sync::Arc;
 
+use plimsoll_test_support::Scratch;
+use plimsoll_test_support::control_plane::crypto;
+use plimsoll_test_support::http::{Request, Server};
 use rcgen::{BasicConstraints, CertificateParams, IsCa, KeyPair};
 use rustls::server::WebPkiClientVerifier;
 
 use super::{Site, authorization, publish};
 use crate::charts::chart;
-use crate::support::Scratch;
-use crate::support::control_plane::crypto;
-use crate::support::http::{Request, Server};
 
 /// Serves `site/` to the holder of `cert.pem`, with a certificate like that of `openssl req -x509` in `ca.pem`.
 fn serve_with_tls(scratch: &Scratch, name: &str) -> Server {

@@ -1,10 +1,10 @@
 //! `plimsoll vendor`.
 
+use plimsoll_test_support::Scratch;
 use sha2::{Digest, Sha256};
 
 use super::{Site, publish};
 use crate::charts::{chart, printing};
-use crate::support::Scratch;
 
 fn listing(scratch: &Scratch, directory: &str) -> Vec<String> {
     let entries = std::fs::read_dir(scratch.path(directory)).into_iter().flatten();

@@ -2,19 +2,20 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use plimsoll_core::diagnostic::Diagnostics;
+use plimsoll_core::object::{ObjectId, Secrets};
+use plimsoll_deploy::apply;
+use plimsoll_deploy::apply::Event;
+use plimsoll_deploy::plan::{Action, Plan};
 use serde_json::json;
 
-use crate::apply::{self, Event};
 use crate::cli::args::{DryRun, RunFlags, WriteFlags};
 use crate::cli::diff::{self, Disclosure};
 use crate::cli::progress::{Progress, past};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{BOLD, Printable};
-use crate::diagnostic::Diagnostics;
-use crate::object::{ObjectId, Secrets};
 use crate::pipeline::Renderer;
 use crate::pipeline::deploy::{Observer, Outcome, Target};
-use crate::plan::{Action, Plan};
 
 /// The most objects named in a list of what was left undone.
 const MOST_NAMED: usize = 20;

@@ -3,8 +3,8 @@
 use std::io::{BufReader, Read, Write};
 use std::sync::{Arc, Mutex};
 
-use crate::support::Sandbox;
-use crate::support::http::{Request, Server, Tls};
+use plimsoll_test_support::Sandbox;
+use plimsoll_test_support::http::{Request, Server, Tls};
 
 pub struct Answer {
     pub status: u16,

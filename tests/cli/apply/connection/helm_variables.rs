@@ -1,9 +1,9 @@
 //! `HELM_NAMESPACE` and its like.
 
+use plimsoll_test_support::Sandbox;
 use serde_json::json;
 
 use super::{sandbox, with};
-use crate::support::Sandbox;
 
 #[test]
 fn helms_commands_follow_the_namespace_and_ours_say_that_they_do_not() {

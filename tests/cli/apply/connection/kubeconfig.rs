@@ -4,11 +4,11 @@ use std::path::Path;
 use std::{fs, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use plimsoll_test_support::control_plane::say_skipped;
 use serde_json::{Value, json};
 
 use super::front::{Answer, Front, header};
 use super::{sandbox, sign_client_certificate, with};
-use crate::support::control_plane::say_skipped;
 
 #[test]
 fn empty_absent_and_conflicting_fields_are_read_as_helm_reads_them() {

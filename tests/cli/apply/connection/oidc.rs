@@ -5,12 +5,12 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+use plimsoll_test_support::Sandbox;
+use plimsoll_test_support::http::Tls;
 use serde_json::{Value, json};
 
 use super::front::{Answer, Front, header, remove_header};
 use super::{sandbox, with};
-use crate::support::Sandbox;
-use crate::support::http::Tls;
 
 const LIST: &str = "list --kubeconfig config";
 const FAR_OFF: u64 = 4_000_000_000;

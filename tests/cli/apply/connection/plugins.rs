@@ -5,10 +5,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use jiff::{SignedDuration, Timestamp};
+use plimsoll_test_support::Sandbox;
 use serde_json::{Value, json};
 
 use super::{sandbox, sign_client_certificate, with};
-use crate::support::Sandbox;
 
 const VERSION: &str = "client.authentication.k8s.io/v1beta1";
 const LIST: &str = "list --kubeconfig kube/config";

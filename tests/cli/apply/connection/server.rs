@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use plimsoll_test_support::control_plane::Options;
+use plimsoll_test_support::widgets::widget_crd;
+use plimsoll_test_support::{ControlPlane, Run, Sandbox, eventually};
 use serde_json::json;
 
 use super::front::{Answer, Front, remove_header};
 use super::sandbox;
-use crate::support::control_plane::Options;
-use crate::support::widgets::widget_crd;
-use crate::support::{ControlPlane, Run, Sandbox, eventually};
 
 fn through(sandbox: &Sandbox, front: &Front, line: &str) -> Run {
     sandbox.plimsoll(line).env("KUBECONFIG", sandbox.kubeconfig_for(&front.url, &sandbox.namespace))

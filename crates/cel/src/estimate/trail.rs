@@ -1,0 +1,79 @@
+//! Follows an expression through the schema, to find the size of what it names.
+//!
+//! The server keeps each trail in a Go slice and extends it with `append`. Two trails that branch from one with
+//! spare capacity therefore share their next step, and the later one overwrites it: in
+//! `self.a.all(x, x.list.all(y, y == x.name))` the inner loop is priced by the size of `name`. That decides
+//! whether real CRDs are accepted, so trails here share their storage in the same way.
+
+use plimsoll_core::object::KubeVersion;
+
+use crate::escape::{is_reserved, unescape};
+use crate::price::Size;
+use crate::types::{Form, ShapeRef};
+
+#[derive(Clone, Copy)]
+pub enum Step<'e> {
+    Field(&'e str),
+    /// An item of a list or a value of a map.
+    Element,
+    Key,
+    Index,
+}
+
+/// The first step stands for `self`, whatever it is. The default is the empty trail, which leads nowhere.
+#[derive(Clone, Copy, Default)]
+pub struct Trail {
+    buffer: usize,
+    length: usize,
+}
+
+pub struct Trails<'e> {
+    /// The length of each buffer is its capacity in Go.
+    buffers: Vec<Vec<Step<'e>>>,
+    root: Option<ShapeRef<'e>>,
+    server: KubeVersion,
+}
+
+impl<'e> Trails<'e> {
+    pub fn new(root: Option<ShapeRef<'e>>, server: KubeVersion) -> Self {
+        Self { buffers: vec![Vec::new()], root, server }
+    }
+
+    pub fn start(&mut self) -> Trail {
+        self.extend(Trail::default(), Step::Element)
+    }
+
+    pub fn extend(&mut self, Trail { mut buffer, length }: Trail, step: Step<'e>) -> Trail {
+        if length == self.buffers[buffer].len() {
+            let mut grown = self.buffers[buffer].clone();
+            grown.resize((2 * length).max(1), step);
+            buffer = self.buffers.len();
+            self.buffers.push(grown);
+        }
+        self.buffers[buffer][length] = step;
+        Trail { buffer, length: length + 1 }
+    }
+
+    pub fn size(&self, trail: Trail) -> Option<Size> {
+        self.size_after(trail, None)
+    }
+
+    pub fn item_size(&self, list: Trail) -> Option<Size> {
+        self.size_after(list, Some(Step::Element))
+    }
+
+    fn size_after(&self, trail: Trail, last: Option<Step<'e>>) -> Option<Size> {
+        let mut steps = self.buffers[trail.buffer].get(1..trail.length)?.iter().copied().chain(last);
+        let mut shape = self.root?;
+        while let Some(step) = steps.next() {
+            shape = match (step, shape.form()) {
+                // The server finds no size for a reserved word that is not escaped.
+                (Step::Field(name), Form::Object) if !is_reserved(name) => shape.property(&unescape(name))?,
+                (Step::Element, Form::List(inner, _) | Form::Map(inner)) => inner,
+                (Step::Key, Form::Map(_)) => return steps.next().is_none().then_some(Size::up_to(0)),
+                _ => return None,
+            };
+        }
+        Some(Size::up_to(shape.max_size(self.server)))
+    }
+}

@@ -1,0 +1,144 @@
+//! The Common Expression Language as Kubernetes runs it: types, cost, evaluation and libraries.
+
+mod checker;
+mod error;
+mod escape;
+mod estimate;
+mod eval;
+mod lexer;
+mod library;
+mod meter;
+mod parser;
+mod price;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod types;
+mod value;
+
+use std::sync::Arc;
+
+pub use error::{Error, ErrorKind, Failure, Need};
+pub use escape::escape;
+pub use meter::Spent;
+use plimsoll_core::diagnostic::Text;
+use plimsoll_core::object::KubeVersion;
+use plimsoll_core::yaml::Node;
+use syntax::Expr;
+use types::Type;
+pub use types::{Form, ListKind, Shape, ShapeRef};
+use value::Value;
+
+/// How an expression sees the value before an update.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OldSelf {
+    Undeclared,
+    Plain,
+    Optional,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Output {
+    Bool,
+    String,
+}
+
+/// What an expression is checked against.
+#[derive(Clone, Copy)]
+pub struct Environment<'s> {
+    /// The schema of `self`. Without one, types are checked only as the expression runs.
+    pub shape: Option<ShapeRef<'s>>,
+    pub old_self: OldSelf,
+    pub output: Output,
+    pub server: KubeVersion,
+}
+
+/// A well-typed expression, with what a linter wants to know about it.
+pub struct Checked<'s> {
+    pub program: Program,
+    /// What it uses that not every server has. Nothing here has been compared with [`Environment::server`].
+    pub needs: Vec<Need>,
+    shape: Option<ShapeRef<'s>>,
+    /// By [`Expr::id`].
+    types: Vec<Type<'s>>,
+}
+
+pub fn compile<'s>(source: &str, environment: Environment<'s>) -> Result<Checked<'s>, Error> {
+    let mut parsed = parser::parse(source)?;
+    let findings = checker::check(&mut parsed, environment)?;
+    let program = Program {
+        expr: Arc::new(parsed.expr),
+        old_self: if findings.uses_old_self { environment.old_self } else { OldSelf::Undeclared },
+    };
+    Ok(Checked { program, needs: findings.needs, shape: environment.shape, types: findings.types })
+}
+
+impl Checked<'_> {
+    /// The most that one evaluation can cost, as `server` estimates it.
+    pub fn estimated_cost(&self, server: KubeVersion) -> u64 {
+        estimate::estimate(&self.program.expr, &self.types, self.shape, server)
+    }
+}
+
+/// An expression that is ready to run.
+#[derive(Clone, Debug)]
+pub struct Program {
+    expr: Arc<Expr>,
+    old_self: OldSelf,
+}
+
+/// The values of `self` and `oldSelf`, and how to read them.
+#[derive(Clone, Copy)]
+pub struct Input<'a> {
+    pub new: &'a Node,
+    pub old: Option<&'a Node>,
+    pub shape: Option<ShapeRef<'a>>,
+    pub server: KubeVersion,
+}
+
+/// The result of an evaluation, and what it took.
+pub struct Evaluation<T> {
+    pub result: Result<T, Failure>,
+    pub spent: Spent,
+}
+
+impl Program {
+    /// Compiles a condition on an object whose schema is not known.
+    pub fn dynamic(source: &str) -> Result<Self, Error> {
+        let environment = Environment {
+            shape: None,
+            old_self: OldSelf::Undeclared,
+            output: Output::Bool,
+            server: KubeVersion::NEWEST,
+        };
+        compile(source, environment).map(|checked| checked.program)
+    }
+
+    /// Runs a [`Program::dynamic`] condition with `object` as `self`.
+    pub fn holds(&self, object: &Node) -> Result<bool, Failure> {
+        self.on(object).result
+    }
+
+    /// Like [`Program::holds`], for a caller that counts what it takes.
+    pub fn on(&self, object: &Node) -> Evaluation<bool> {
+        self.condition(Input { new: object, old: None, shape: None, server: KubeVersion::NEWEST })
+    }
+
+    /// [`OldSelf::Undeclared`] if the expression does not mention it.
+    pub fn old_self(&self) -> OldSelf {
+        self.old_self
+    }
+
+    pub fn condition(&self, input: Input<'_>) -> Evaluation<bool> {
+        self.run(input, |value| value.as_bool())
+    }
+
+    pub fn text(&self, input: Input<'_>) -> Evaluation<Text> {
+        self.run(input, |value| value.as_text().cloned())
+    }
+
+    fn run<T>(&self, input: Input<'_>, extract: impl Fn(Value<'_>) -> Result<T, Failure>) -> Evaluation<T> {
+        let Evaluation { result, spent } = eval::evaluate(self, input);
+        Evaluation { result: result.and_then(extract), spent }
+    }
+}

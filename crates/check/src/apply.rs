@@ -1,0 +1,127 @@
+//! What server-side apply refuses although a plain create would take it.
+
+use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, Step};
+use plimsoll_core::yaml::{Node, Value};
+
+use super::Writer;
+use super::builtin::lowered;
+use super::repeats::folded;
+use crate::schema::builtin::object_meta;
+use crate::schema::{Fault, ListType, Problem, Schema, Type, Values};
+
+impl Writer {
+    fn judge(self, mut refusal: Diagnostic) -> Diagnostic {
+        refusal.severity = if self == Self::ServerSideApply { Severity::Error } else { Severity::Warning };
+        refusal.code = "apply-refuses";
+        refusal.note("a plain create takes this, but server-side apply, which plimsoll uses, does not")
+    }
+}
+
+/// Checks a custom resource as it was written. A field that holds one `refused` already is passed over.
+pub fn check(schema: &Schema, root: &Node, writer: Writer, refused: &[Path]) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    schema.walk(root, &mut |path, level, node| {
+        let mut refusals = repeats(level, root, path, node);
+        refusals.extend(mistyped(level, path, node));
+        if level.is_resource {
+            for key in ["finalizers", "ownerReferences"] {
+                let list = object_meta().field(key).zip(node["metadata"].get(key));
+                refusals.extend(
+                    list.into_iter()
+                        .flat_map(|(list, items)| repeats(list, root, &path.join("metadata").join(key), items)),
+                );
+            }
+        }
+        refusals.extend(unidentified(level, path, node));
+        found.extend(refusals.into_iter().map(|refusal| writer.judge(refusal)));
+        if writer == Writer::Any && is_refused_null(level, path, node) {
+            let warning = Diagnostic::warning("null-field", format!("{path} is null, which server-side apply refuses"));
+            let warning = warning.note("a plain create drops the null, and so does `plimsoll apply`");
+            found.push(warning.help("leave the field out").field(path.clone()));
+        }
+    });
+    found.retain(|found| {
+        !found.field.as_ref().is_some_and(|field| refused.iter().any(|refused| refused.starts_with(field)))
+    });
+    found
+}
+
+/// For a built-in kind: two `env` entries with one name, say.
+pub fn repeated_items(schema: &Schema, root: &Node, writer: Writer) -> Vec<Diagnostic> {
+    let mut found = Vec::new();
+    schema.walk(root, &mut |path, level, node| {
+        let refusals = repeats(level, root, path, node);
+        let Some(folded) = (!refusals.is_empty()).then(|| folded(path, level, node.items())) else { return };
+        found.extend(refusals.into_iter().map(|refusal| match folded {
+            Ok(_) => {
+                let mut warning = lowered(refusal);
+                warning.code = "apply-refuses";
+                warning.note("server-side apply refuses this, so `plimsoll apply` sends a list that means the same")
+            }
+            Err(None) => writer.judge(refusal),
+            Err(Some(reason)) => writer.judge(refusal).note(reason),
+        }));
+    });
+    found
+}
+
+fn repeats(list: &Schema, root: &Node, path: &Path, node: &Node) -> Vec<Diagnostic> {
+    let fault = |(index, earlier)| Fault { path: path.join(index), schema: list, problem: Problem::Repeats(earlier) };
+    list.repeats(node.items()).into_iter().map(|repeat| fault(repeat).describe(root, Values::Public)).collect()
+}
+
+/// Apply must be able to name each item of a list that it merges.
+fn unidentified(list: &Schema, path: &Path, node: &Node) -> Option<Diagnostic> {
+    match &list.list_type {
+        ListType::Set if node.items().iter().any(Node::is_container) => Some(
+            Diagnostic::error("type", format!("{path} is a set, and cannot hold maps or lists"))
+                .help("the CRD should make it an atomic list or a map list")
+                .field(path.clone()),
+        ),
+        ListType::Map(keys) => {
+            let item =
+                path.join(node.items().iter().position(|item| list.key_of(item).all(|(_, value)| value.is_none()))?);
+            Some(Diagnostic::error("required", format!("{item} needs its key: {}", keys.join(", "))).field(item))
+        }
+        _ => None,
+    }
+}
+
+/// Apply reads a field by its `type` alone, and reads `status` even where it then ignores it.
+fn mistyped(schema: &Schema, path: &Path, node: &Node) -> Option<Diagnostic> {
+    let ty = schema.ty?;
+    let fits = match (&node.value, ty) {
+        (Value::Int(_) | Value::Float(_) | Value::Bool(_), Type::String) => {
+            schema.format.as_ref().is_some_and(|format| format != "byte")
+        }
+        (Value::Null, _)
+        | (Value::Bool(_), Type::Boolean)
+        | (Value::Int(_) | Value::Float(_), Type::Integer | Type::Number)
+        | (Value::String(_), Type::String)
+        | (Value::List(_), Type::Array)
+        | (Value::Map(_), Type::Object) => true,
+        _ => false,
+    };
+    if fits {
+        return None;
+    }
+    let refusal = Diagnostic::error("type", format!("{path} must be of type {ty}")).field(path.clone());
+    Some(match node.value {
+        Value::Int(_) if schema.int_or_string => refusal
+            .note("the CRD says `type: string` beside `x-kubernetes-int-or-string: true`")
+            .help("put the number in quotes, or use a CRD without that `type`"),
+        _ if path.steps().first() == Some(&"status".into()) => {
+            refusal.help("remove `status`: the controller writes it")
+        }
+        _ => refusal,
+    })
+}
+
+fn is_refused_null(schema: &Schema, path: &Path, node: &Node) -> bool {
+    let is_checked = !matches!(path.steps().first(), Some(Step::Key(key)) if key == "status" || key == "metadata");
+    node.is_null()
+        && is_checked
+        && !schema.nullable
+        && schema.default.is_none()
+        && (schema.ty.is_some() || schema.int_or_string)
+}

@@ -1,0 +1,62 @@
+//! Repeated items that a plain create takes and server-side apply does not, rewritten to mean the same.
+
+mod env;
+
+use std::collections::{BTreeSet, HashMap};
+
+use plimsoll_core::diagnostic::{Path, Step};
+use plimsoll_core::object::{Object, is_built_in_group};
+use plimsoll_core::yaml::Node;
+
+use crate::schema::Schema;
+
+/// Rewrites each list of a built-in kind that repeats an item and can do without.
+pub fn fold_repeats(schema: &Schema, object: &mut Object) {
+    if !is_built_in_group(object.group()) {
+        return;
+    }
+    let mut lists = Vec::new();
+    schema.walk(&object.node, &mut |path, list, node| {
+        if !list.repeats(node.items()).is_empty() {
+            lists.extend(folded(path, list, node.items()).ok().map(|items| (path.clone(), items)));
+        }
+    });
+    for (path, items) in lists {
+        object.node.at_mut(&path).and_then(Node::as_list_mut).into_iter().for_each(|list| list.clone_from(&items));
+    }
+}
+
+/// The list at `path` with each item once. The error says why there is no such list, if that is not plain.
+pub(super) fn folded(path: &Path, list: &Schema, items: &[Node]) -> Result<Vec<Node>, Option<&'static str>> {
+    let Some(Step::Key(name)) = path.steps().last() else { return Err(None) };
+    match name.as_str() {
+        "env" => env::folded(items).ok_or(Some(
+            "the later entry is optional, so which of them counts is known only when the container starts",
+        )),
+        // No client may repeat a port of a Service, a volume or a container.
+        "ports" if list.key_of(&Node::NULL).all(|(key, _)| key != "containerPort") => Err(None),
+        "ports" | "imagePullSecrets" | "hostAliases" | "secrets" | "finalizers" => {
+            merged(list, items).ok_or(Some("they differ, so they cannot be sent as one"))
+        }
+        _ => Err(None),
+    }
+}
+
+/// Each repeat becomes part of the first of its kind, unless it contradicts that one.
+fn merged(list: &Schema, items: &[Node]) -> Option<Vec<Node>> {
+    let firsts: HashMap<_, _> = list.repeats(items).into_iter().collect();
+    let mut merged = items.to_vec();
+    for index in BTreeSet::from_iter(firsts.keys()) {
+        for (key, value) in items[*index].fields() {
+            let own = merged[firsts[index]].slot(key);
+            if let Some(names) = own.as_list_mut() {
+                names.extend(value.items().iter().cloned());
+            } else if own.is_null() || *own == *value {
+                *own = value.clone();
+            } else {
+                return None;
+            }
+        }
+    }
+    Some(merged.into_iter().enumerate().filter(|(index, _)| !firsts.contains_key(index)).map(|(_, it)| it).collect())
+}

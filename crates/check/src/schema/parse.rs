@@ -1,0 +1,97 @@
+//! Reads an `openAPIV3Schema`. A malformed keyword reads as absent: reporting it is the lint's job.
+
+use std::sync::Arc;
+
+use plimsoll_core::diagnostic::Text;
+use plimsoll_core::yaml::{Node, Value, scalar};
+
+use super::rules::Rule;
+use super::{Additional, Bound, ListType, Schema, Type};
+
+impl Schema {
+    /// The schema of a whole object.
+    pub fn parse_root(node: &Node) -> Self {
+        Self { is_resource: true, ..Self::parse(node) }
+    }
+
+    pub fn parse(node: &Node) -> Self {
+        let mut schema = Self::default();
+        let bound = |value: &Node, exclusive: &str| {
+            value.as_f64().map(|value| Bound { value, exclusive: is_true(&node[exclusive]) })
+        };
+        let each = |value: &Node| value.items().iter().map(Self::parse).collect();
+        for (keyword, value) in node.fields() {
+            match keyword.as_str() {
+                "type" => schema.ty = value.as_str().and_then(Type::parse),
+                "description" => schema.description = text(value),
+                "format" => schema.format = text(value),
+                "nullable" => schema.nullable = is_true(value),
+                "default" => schema.default = (!value.is_null()).then(|| value.clone()),
+                "enum" => schema.allowed = value.items().to_vec(),
+                "minimum" => schema.minimum = bound(value, "exclusiveMinimum"),
+                "maximum" => schema.maximum = bound(value, "exclusiveMaximum"),
+                "multipleOf" => schema.multiple_of = value.as_f64(),
+                "minLength" => schema.min_length = integer(value),
+                "maxLength" => schema.max_length = integer(value),
+                "pattern" => schema.pattern = text(value),
+                "items" => schema.items = value.as_map().map(|_| Arc::new(Self::parse(value))),
+                "minItems" => schema.min_items = integer(value),
+                "maxItems" => schema.max_items = integer(value),
+                "properties" => {
+                    schema.properties =
+                        value.fields().map(|(name, property)| (name.clone(), Arc::new(Self::parse(property)))).collect()
+                }
+                "additionalProperties" => {
+                    schema.additional = match value.value {
+                        Value::Bool(true) => Additional::Allowed,
+                        Value::Bool(false) => Additional::Forbidden,
+                        Value::Map(_) => Additional::Schema(Arc::new(Self::parse(value))),
+                        _ => Additional::Unset,
+                    }
+                }
+                "required" => schema.required = texts(value),
+                "minProperties" => schema.min_properties = integer(value),
+                "maxProperties" => schema.max_properties = integer(value),
+                "allOf" => schema.all_of = each(value),
+                "anyOf" => schema.any_of = each(value),
+                "oneOf" => schema.one_of = each(value),
+                "not" => schema.not = value.as_map().map(|_| Box::new(Self::parse(value))),
+                "x-kubernetes-preserve-unknown-fields" => schema.preserve_unknown_fields = is_true(value),
+                "x-kubernetes-embedded-resource" => schema.is_resource = is_true(value),
+                "x-kubernetes-int-or-string" => schema.int_or_string = is_true(value),
+                "x-kubernetes-map-type" => schema.atomic_map = value.as_str() == Some("atomic"),
+                "x-kubernetes-list-type" => {
+                    schema.list_type = match value.as_str() {
+                        Some("set") => ListType::Set,
+                        Some("map") => ListType::Map(texts(&node["x-kubernetes-list-map-keys"])),
+                        _ => ListType::Atomic,
+                    }
+                }
+                "x-kubernetes-validations" => schema.rules = value.items().iter().map(Rule::parse).collect(),
+                _ => {}
+            }
+        }
+        schema
+    }
+}
+
+pub(super) fn is_true(node: &Node) -> bool {
+    node.as_bool() == Some(true)
+}
+
+/// To the server, an empty string is an absent one.
+pub(super) fn text(node: &Node) -> Option<Text> {
+    match &node.value {
+        Value::String(text) if !text.is_empty() => Some(text.clone()),
+        _ => None,
+    }
+}
+
+fn texts(node: &Node) -> Vec<Text> {
+    node.items().iter().filter_map(Node::as_str).map(Text::from).collect()
+}
+
+/// `3.0` counts, since it is sent as `3`.
+pub(super) fn integer(node: &Node) -> Option<i64> {
+    node.as_i64().or_else(|| scalar::whole(node.as_f64()?))
+}

@@ -1,0 +1,47 @@
+//! How to recognise a secret in a tree or a text. `object::Secrets` holds those that a run knows of.
+
+mod contents;
+mod likeness;
+mod words;
+
+use std::borrow::Cow;
+
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+pub use contents::{is_public, secret_values, url_passwords};
+pub use likeness::Likeness;
+pub use words::{mask_words, texts_of};
+
+use crate::diagnostic::{Path, Step};
+use crate::yaml::Node;
+
+pub const MASK: &str = "***";
+
+/// A key or a value at a place in an object.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SecretField {
+    /// The [`shape`] of the value's path, or of the path of the key's map.
+    pub shape: Path,
+    pub is_key: bool,
+    pub text: String,
+}
+
+impl SecretField {
+    pub fn value(path: &Path, node: &Node) -> Self {
+        Self { shape: shape(path), is_key: false, text: text_of(node).into_owned() }
+    }
+}
+
+/// A path with every index 0, since an item may lie elsewhere in the stored list.
+pub fn shape(path: &Path) -> Path {
+    path.steps().iter().map(|step| if let Step::Index(_) = step { Step::Index(0) } else { step.clone() }).collect()
+}
+
+pub fn text_of(node: &Node) -> Cow<'_, str> {
+    node.as_str().map_or_else(|| node.to_string().into(), Cow::Borrowed)
+}
+
+/// What a text encodes, if it is base64.
+pub fn decode(text: &str) -> Option<String> {
+    String::from_utf8(BASE64_STANDARD.decode(text).ok()?).ok()
+}

@@ -1,0 +1,163 @@
+//! Carries out the steps of a CRD's plan.
+
+mod backup;
+mod lookout;
+mod migrate;
+mod serve;
+
+use std::time::{Duration, Instant};
+
+pub use backup::{Backups, save_news};
+use lookout::Lookout;
+use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
+use plimsoll_core::object::Object;
+use plimsoll_core::yaml::Node;
+use serde_json::json;
+
+use super::Failure;
+use crate::cluster::{self, Cluster, Patch, Preconditions, Resource};
+use crate::plan::crd::{CrdPlan, Phase, RELEASES, Request, Step, Write, refusal, releases, same_definition};
+
+/// Finalizers may keep a deleted CRD's objects for ever, now that their operator is gone.
+const DELETION_WAIT: Duration = Duration::from_secs(15);
+
+/// Runs the steps of `plan` that belong to `phase`. `progress` gets a line for each step that a user should see.
+pub fn run(
+    cluster: &Cluster,
+    plan: &CrdPlan,
+    request: &Request,
+    phase: Phase,
+    progress: &dyn Fn(&str),
+) -> Result<(), Failure> {
+    let failed = |error: Diagnostic| vec![error.object(&plan.id)];
+    let inspection = plan.inspection.as_deref().filter(|_| phase == Phase::Crds);
+    let mut lookout = inspection.map(|inspection| Lookout::post(cluster, inspection, request)).transpose()?;
+    let is_unsaved = !plan.steps.iter().any(|step| matches!(step, Step::Save));
+    let late_save = (is_unsaved && lookout.as_ref().is_some_and(|it| it.needs_a_backup)).then_some(&Step::Save);
+
+    for step in late_save.into_iter().chain(plan.steps_in(phase)) {
+        if !plan.notable_steps().is_empty() && !matches!(step, Step::Save) {
+            progress(&step.to_string());
+        }
+        let done = match step {
+            // The executor has saved a CRD that is deleted, with `save_news`.
+            Step::Save if phase == Phase::Prune => Ok(()),
+            Step::Save => save(cluster, plan.served.name(), progress),
+            Step::WriteInterim(crd) | Step::Write(crd) => {
+                let watched = crd.expects.as_ref().filter(|_| crd.changes_spec());
+                let old_handler = watched.map(|before| serve::OldHandler::watch(cluster, before));
+                lookout.as_mut().map(Lookout::before_the_write).transpose()?;
+                let (written, at) = (write(cluster, crd).map_err(failed)?, Instant::now());
+                lookout.take().map(|lookout| lookout.after_the_write(progress)).transpose()?;
+                old_handler.map(|handler| handler.await_end(cluster, at)).transpose().map_err(failed)?;
+                serve::await_established(cluster, written)
+            }
+            Step::AwaitWebhook => migrate::await_conversion(cluster, &plan.served),
+            Step::Rewrite { .. } => migrate::rewrite(cluster, &plan.served),
+            Step::RepairManagedFields { .. } | Step::RepairStragglers => migrate::repair(cluster, &plan.served),
+            Step::TrimStoredVersions { version } => trim(cluster, plan, version),
+            Step::Delete { .. } => delete(cluster, &plan.served, progress),
+        };
+        done.map_err(failed)?;
+    }
+    Ok(())
+}
+
+fn save(cluster: &Cluster, name: &str, progress: &dyn Fn(&str)) -> Result<()> {
+    backup::save(cluster, &existing(cluster, name)?)?.iter().for_each(|saved| progress(&saved.to_string()));
+    Ok(())
+}
+
+fn write(cluster: &Cluster, write: &Write) -> Result<Object> {
+    let crds = Resource::crds();
+    until_settled(cluster, write.manifest.name(), |current| {
+        let is_as_checked = match (&write.expects, current) {
+            (_, Some(current)) if same_definition(current, &write.result) => true,
+            (Some(checked), Some(current)) => {
+                same_definition(current, checked)
+                    && releases(current).all(|one| releases(&write.manifest).any(|other| one == other))
+            }
+            (checked, current) => checked.is_none() && current.is_none(),
+        };
+        if !is_as_checked {
+            return Err(changed_meanwhile());
+        }
+        match write.send(cluster.api(&crds, None), current) {
+            Err(error) if error.status().is_some() && !error.is_conflict() => {
+                Err(refusal(&write.manifest, error.clone()).into_iter().next().unwrap_or_else(|| error.into()))
+            }
+            answer => Ok(answer),
+        }
+    })
+}
+
+/// Trimming while an object is still stored in another version would make it unreadable, so the CRD must be
+/// the very one under which the objects were rewritten.
+fn trim(cluster: &Cluster, plan: &CrdPlan, version: &Text) -> Result<()> {
+    let interim =
+        plan.steps.iter().find_map(|step| if let Step::Write(last) = step { last.expects.as_ref() } else { None });
+    let (crds, name) = (Resource::crds(), plan.served.name());
+    until_settled(cluster, name, |current| {
+        let current = current.filter(|current| interim.is_some_and(|interim| same_definition(current, interim)));
+        let patch =
+            guarded(current.ok_or_else(changed_meanwhile)?, json!({"status": {"storedVersions": [version]}}).into());
+        Ok(cluster.api(&crds, None).subresource("status").metadata_only().patch(name, &patch).map(drop))
+    })
+}
+
+/// Takes `release` off the list of the CRD's users.
+pub fn forget(cluster: &Cluster, name: &str, release: &str) -> Result<()> {
+    let crds = Resource::crds();
+    until_settled(cluster, name, |current| {
+        let Some(current) = current else { return Ok(Ok(())) };
+        let others = releases(current).filter(|other| *other != release).collect::<Vec<_>>().join(",");
+        let patch = json!({"metadata": {"annotations": {RELEASES: (!others.is_empty()).then_some(others)}}});
+        Ok(cluster.api(&crds, None).metadata_only().patch(name, &guarded(current, patch.into())).map(drop))
+    })
+}
+
+fn delete(cluster: &Cluster, crd: &Object, progress: &dyn Fn(&str)) -> Result<()> {
+    let (crds, uid) = (Resource::crds(), crd.metadata()["uid"].as_str());
+    let api = cluster.api(&crds, None).metadata_only();
+    api.delete(crd.name(), Preconditions { uid, resource_version: None }).map_err(|error| error.during("delete it"))?;
+    let mut patience = cluster.patience();
+    while api.get(crd.name())?.is_some() {
+        if patience.elapsed() > DELETION_WAIT || patience.remaining().is_zero() {
+            progress("still terminating: some of its objects have finalizers");
+            break;
+        }
+        patience.pause()?;
+    }
+    Ok(())
+}
+
+/// Reads the CRD and makes an attempt on it, again for as long as the server answers with a conflict.
+/// Its status changes often, and a write whose reply was lost conflicts with itself.
+fn until_settled<T>(
+    cluster: &Cluster,
+    name: &str,
+    mut attempt: impl FnMut(Option<&Object>) -> Result<cluster::Result<T>>,
+) -> Result<T> {
+    let mut patience = cluster.patience();
+    loop {
+        match attempt(cluster.api(&Resource::crds(), None).get(name)?.as_ref())? {
+            Err(error) if error.is_conflict() => patience.pause()?,
+            answer => return Ok(answer?),
+        }
+    }
+}
+
+fn existing(cluster: &Cluster, name: &str) -> Result<Object> {
+    cluster.api(&Resource::crds(), None).get(name)?.ok_or_else(changed_meanwhile)
+}
+
+/// A merge patch that fails if the object is no longer `current`.
+fn guarded(current: &Object, mut patch: Node) -> Patch {
+    *patch.slot("metadata").slot("resourceVersion") = current.metadata()["resourceVersion"].clone();
+    Patch::Merge(patch)
+}
+
+fn changed_meanwhile() -> Diagnostic {
+    Diagnostic::error("crd-changed", "somebody changed it after it was checked")
+        .help("run the command again, to check it as it is now")
+}

@@ -1,0 +1,104 @@
+//! Runs the hooks of one event, one after another, as Helm does.
+
+use plimsoll_core::diagnostic::Result;
+use plimsoll_core::object::{DeletePolicy, HookEvent, Object};
+use plimsoll_core::yaml::Node;
+
+use super::ready::JobWatch;
+use super::{Effect, Executor, Failure, Progress};
+use crate::cluster::{self, Api, Patch, Preconditions};
+use crate::plan::{Change, Occupant, Seen, Task, cascade};
+
+const TTL: &str = "ttlSecondsAfterFinished";
+
+impl Executor<'_> {
+    pub(super) fn run_hooks(
+        &self,
+        event: HookEvent,
+        changes: &[&Change],
+        progress: &mut Progress<'_>,
+    ) -> Result<(), Failure> {
+        let (mut ran, mut failure) = (Vec::new(), Failure::new());
+        for change in changes {
+            let Task::RunHook(hook) = &change.task else { continue };
+            let resource = self.planner.await_resource(&hook.resource, &hook.manifest).map_err(|error| vec![error]);
+            let finished = resource.and_then(|resource| {
+                let api = self.cluster().api(&resource, hook.manifest.namespace());
+                let (created, finished) = self.run_hook(api, &hook.manifest, &progress.waits.jobs)?;
+                let ending = if finished.is_ok() { DeletePolicy::Succeeded } else { DeletePolicy::Failed };
+                ran.push((resource, created, ending));
+                let is_delete = matches!(event, HookEvent::PreDelete | HookEvent::PostDelete);
+                finished
+                    .map_err(|error| vec![if is_delete { error.note("--no-hooks deletes without it") } else { error }])
+            });
+            progress.note(change, finished.is_ok().then_some(Effect::None));
+            match finished {
+                Ok(()) => self.announce(change),
+                Err(errors) => {
+                    failure = errors;
+                    break;
+                }
+            }
+        }
+
+        // Only now, since a Job may use the ServiceAccount of an earlier hook.
+        for (resource, created, ending) in ran.iter().rev() {
+            let is_due = created.hook().is_some_and(|hook| hook.deletes(*ending));
+            if is_due && Occupant::of(created, self.planner.context.release) == Occupant::Replace {
+                let deleted = self.delete_hook(self.cluster().api(resource, created.namespace()), created);
+                failure.extend(deleted.err().filter(|_| failure.is_empty()));
+            }
+        }
+        if failure.is_empty() { Ok(()) } else { Err(failure) }
+    }
+
+    /// The hook as it was created, and how it ended.
+    fn run_hook(&self, api: Api<'_>, manifest: &Object, jobs: &JobWatch<'_>) -> Result<(Object, Result<()>), Failure> {
+        let mut manifest = manifest.clone();
+        // Without the right to watch, a Job gets its TTL only once we have seen how it ended.
+        let is_unwatched = manifest.is("batch", "Job") && !jobs.start(manifest.namespace().unwrap_or_default());
+        let ttl = manifest.node.get_mut("spec").filter(|_| is_unwatched).and_then(|spec| spec.remove(TTL));
+        let created = self.start_hook(api, &manifest)?;
+        let finished = self.waiting(|waiter| waiter.until_finished(&created, jobs));
+        if let Some(ttl) = ttl {
+            // If this fails the Job only stays longer, and the hook's next run replaces it.
+            api.patch(created.name(), &Patch::Merge(Node::map([("spec", Node::map([(TTL, ttl)]))]))).ok();
+        }
+        Ok((created, finished))
+    }
+
+    /// Clears away what an earlier run left, whatever its delete policy: a rerun must not need a manual step.
+    fn start_hook(&self, api: Api<'_>, manifest: &Object) -> Result<Object, Failure> {
+        let context = self.planner.context;
+        let failed = |error: cluster::Error| vec![error.during("create the hook").at(manifest.span()).object(manifest)];
+        let read = || if manifest.name().is_empty() { Ok(None) } else { api.get(manifest.name()) };
+        if let Some(live) = read().map_err(failed)? {
+            match Occupant::of(&live, context.release) {
+                Occupant::Keep => return Ok(live),
+                Occupant::Foreign => {
+                    Occupant::may_evict(manifest, &context.options.consent).map_err(|error| vec![error])?
+                }
+                Occupant::Replace => {}
+            }
+            self.delete_hook(api, &live).map_err(|error| vec![error])?;
+        }
+        match self.planner.until_possible(manifest, || api.create(manifest)) {
+            // The name was free a moment ago, so this is our own create, sent again after a lost reply.
+            Err(error) if error.is_conflict() => read().and_then(|created| created.ok_or(error)),
+            created => created,
+        }
+        .map_err(failed)
+    }
+
+    fn delete_hook(&self, api: Api<'_>, live: &Object) -> Result<()> {
+        let uid = Seen::of(live).uid;
+        if cascade::may_own_claims(&live.id()) {
+            self.detach_dependents(&[cascade::Doomed { id: live.id(), uid: uid.clone() }], |_| Ok(true))?;
+        }
+        let delete = || api.delete(live.name(), Preconditions { uid: Some(&uid), resource_version: None });
+        match self.planner.until_possible(live, delete).map_err(|error| error.during("delete the hook").object(live))? {
+            Some(_) => self.waiting(|waiter| waiter.until_gone(&[(live.id(), uid.clone())])),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! The only code that speaks to an API server. Every call blocks; tokio stays inside.
+
+mod api;
+mod client;
+mod config;
+mod credentials;
+mod discovery;
+mod error;
+mod kubeconfig;
+mod pace;
+mod transport;
+mod watch;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub use api::{Api, FIELD_MANAGER, Page, Patch, Preconditions};
+pub use discovery::Resource;
+pub use error::{Error, Status};
+pub use pace::Cancellation;
+use plimsoll_core::diagnostic::Diagnostic;
+use secrecy::SecretString;
+pub use watch::{Watch, WatchEvent};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// How to reach a cluster: the flags that plimsoll shares with kubectl and Helm.
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub kubeconfig: Option<PathBuf>,
+    pub context: Option<String>,
+    /// This and the next four replace what the kubeconfig says.
+    pub server: Option<String>,
+    pub token: Option<SecretString>,
+    pub ca_file: Option<PathBuf>,
+    pub tls_server_name: Option<String>,
+    pub insecure_skip_tls_verify: bool,
+    /// `--as`.
+    pub user: Option<String>,
+    /// `--as-group`.
+    pub groups: Vec<String>,
+    /// Bounds each request, with its retries, and each wait.
+    pub timeout: Duration,
+    /// The most requests in flight.
+    pub concurrency: NonZeroUsize,
+}
+
+impl Options {
+    pub const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(16).unwrap();
+}
+
+/// A handle on one API server. Clones share the connections, the discovery cache and the cancellation.
+#[derive(Clone)]
+pub struct Cluster {
+    shared: Arc<Shared>,
+    timeout: Duration,
+    cancellation: Arc<pace::Switch>,
+}
+
+struct Shared {
+    client: client::Client,
+    credentials: credentials::Credentials,
+    runtime: transport::Runtime,
+    namespace: String,
+    pod_namespace: Option<String>,
+    concurrency: NonZeroUsize,
+    /// Until the server has answered once, a failure to connect is more likely a wrong address than a restart.
+    has_answered: AtomicBool,
+    discovery: discovery::Cache,
+    warnings: Mutex<transport::Warnings>,
+}
+
+impl Cluster {
+    /// Reads the kubeconfig and runs its credential plugin, if any. It sends no request.
+    pub fn connect(options: &Options) -> Result<Self, Diagnostic> {
+        let config::Config { endpoint, credentials, namespace, pod_namespace } = config::Config::load(options)?;
+        let shared = Shared {
+            client: client::Client::new(endpoint)?,
+            credentials,
+            runtime: transport::Runtime::start()?,
+            namespace,
+            pod_namespace,
+            concurrency: options.concurrency,
+            has_answered: AtomicBool::new(false),
+            discovery: discovery::Cache::default(),
+            warnings: Mutex::default(),
+        };
+        Ok(Self { shared: Arc::new(shared), timeout: options.timeout, cancellation: Arc::default() })
+    }
+
+    /// The server's URL.
+    pub fn server(&self) -> &str {
+        self.shared.client.server()
+    }
+
+    /// The namespace of the kubeconfig's context, or of the Pod that we run in.
+    pub fn default_namespace(&self) -> &str {
+        &self.shared.namespace
+    }
+
+    /// What kubectl and Helm would take instead, since we run in a Pod and the context names no namespace.
+    pub fn pod_namespace(&self) -> Option<&str> {
+        self.shared.pod_namespace.as_deref()
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout
+    }
+
+    /// The same cluster, for requests and waits that may take no longer than `timeout`.
+    pub fn within(&self, timeout: Duration) -> Self {
+        Self { timeout: timeout.min(self.timeout), ..self.clone() }
+    }
+
+    /// The same cluster, deaf to this one's cancellation: for releasing a lock or recording a failure.
+    pub fn for_cleanup(&self, timeout: Duration) -> Self {
+        Self { shared: Arc::clone(&self.shared), timeout, cancellation: Arc::default() }
+    }
+
+    /// The objects of one kind in `namespace`; `None` is every namespace. A cluster-scoped kind ignores it.
+    pub fn api<'a>(&'a self, resource: &'a Resource, namespace: Option<&'a str>) -> Api<'a> {
+        Api::new(self, resource, namespace)
+    }
+
+    /// The warnings of the server, and about the credentials, since the last call, each once.
+    pub fn take_warnings(&self) -> Vec<Diagnostic> {
+        [self.shared.credentials.take_warnings(), locked(&self.shared.warnings).take()].concat()
+    }
+}
+
+/// No update under these locks can be left half done, so a poisoned one is still good.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

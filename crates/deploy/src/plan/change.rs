@@ -1,0 +1,108 @@
+//! What a plan does to one object.
+
+use std::fmt;
+
+use plimsoll_core::diagnostic::Path;
+use plimsoll_core::object::{Object, ObjectId};
+use plimsoll_core::yaml;
+use plimsoll_core::yaml::Node;
+use serde::Serialize;
+
+use super::crd::CrdPlan;
+use super::task::Task;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Create,
+    Update,
+    Recreate,
+    Delete,
+    Unchanged,
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Create => "create",
+            Self::Update => "update",
+            Self::Recreate => "recreate",
+            Self::Delete => "delete",
+            Self::Unchanged => "unchanged",
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Change {
+    pub action: Action,
+    pub id: ObjectId,
+    /// The object as it is and as it will be, without `status` and the metadata that only the server sets.
+    /// Both are `None` if it is unchanged, and for a CRD, whose `crd` says more.
+    pub before: Option<Packed>,
+    pub after: Option<Packed>,
+    /// The server cannot judge the object until an earlier stage has run.
+    pub predicted: bool,
+    /// The live object is being deleted.
+    pub terminating: bool,
+    /// It is a Job that has run, and that its TTL has removed.
+    pub expired: bool,
+    /// What the diff does not show, such as an adoption.
+    pub notes: Vec<String>,
+    /// What the cluster removes along with it.
+    pub also_deleted: Vec<ObjectId>,
+    /// The fields that held a secret when the object was last written.
+    pub masked: Vec<Path>,
+    pub crd: Option<Box<CrdPlan>>,
+    pub task: Task,
+}
+
+impl Change {
+    pub fn new(action: Action, id: ObjectId) -> Self {
+        Self {
+            action,
+            id,
+            before: None,
+            after: None,
+            predicted: false,
+            terminating: false,
+            expired: false,
+            notes: Vec::new(),
+            also_deleted: Vec::new(),
+            masked: Vec::new(),
+            crd: None,
+            task: Task::None,
+        }
+    }
+
+    pub fn between(self, before: Option<&Object>, after: Option<&Object>) -> Self {
+        let pack = |object: &Object| Packed::new(&content(object));
+        Self { before: before.map(pack), after: after.map(pack), ..self }
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.action != Action::Unchanged
+    }
+}
+
+/// The part of an object that a diff compares, with its keys in one order.
+pub fn content(object: &Object) -> Node {
+    let mut object = object.clone();
+    object.drop_server_fields();
+    object.node.sort_keys();
+    object.node
+}
+
+/// A tree at rest. As JSON it takes a tenth of the memory, which matters for ten thousand objects.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Packed(Box<str>);
+
+impl Packed {
+    pub fn new(node: &Node) -> Self {
+        Self(yaml::to_json(node).into())
+    }
+
+    pub fn unpack(&self) -> Node {
+        yaml::from_json(self.0.as_bytes()).unwrap_or_default()
+    }
+}

@@ -1,0 +1,163 @@
+//! The offline checks, and how their findings stand beside the server's verdict.
+
+use std::sync::Arc;
+
+use plimsoll_check as check;
+use plimsoll_check::schema::{Crd, Schema};
+use plimsoll_check::{Catalog, Rule, Writer};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result};
+use plimsoll_core::object::{Object, is_built_in_group};
+use plimsoll_core::yaml::Node;
+
+use super::Context;
+use super::crd::{CrdPlan, Outcome};
+use crate::cluster;
+
+/// What the server says for itself, when there is one to ask.
+const LEFT_TO_THE_SERVER: [&str; 3] = ["no-schema", "unknown-kind", "deprecated-api"];
+
+pub struct Checks {
+    catalog: Catalog,
+    /// The CRDs that this run changes, as they were.
+    earlier: Catalog,
+    rules: Vec<Rule>,
+    pub enabled: bool,
+}
+
+impl Checks {
+    pub fn new(context: Context<'_>, rules: Vec<Rule>) -> Result<Self> {
+        let (catalog, enabled) = (Catalog::new(Some(context.cluster.version()?.kube)), !context.options.no_check);
+        Ok(Self { catalog, earlier: Catalog::default(), rules: if enabled { rules } else { Vec::new() }, enabled })
+    }
+
+    /// Takes in the CRDs and mutating webhooks among `objects`. A later CRD replaces an earlier one.
+    pub fn learn<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
+        self.catalog.add_all(objects);
+    }
+
+    pub fn schema(&self, object: &Object) -> Option<Arc<Schema>> {
+        self.catalog.schema(object.api_version(), object.kind())
+    }
+
+    pub fn crd(&self, object: &Object) -> Option<&Crd> {
+        self.catalog.crd(object.group(), object.kind())
+    }
+
+    /// Takes in a live CRD that this run is to change.
+    pub fn remember(&mut self, crd: &Object) {
+        self.earlier.add_all([crd]);
+    }
+
+    /// The schema that the object's kind had, if this run changes it.
+    pub fn earlier_schema(&self, object: &Object) -> Option<Arc<Schema>> {
+        Some(Arc::clone(&self.earlier.crd(object.group(), object.kind())?.version(object.version())?.schema))
+    }
+
+    /// `None` for a kind that has no schema.
+    pub fn is_namespaced(&self, object: &Object) -> Option<bool> {
+        self.schema(object).and(self.catalog.namespaced(object.api_version(), object.kind()))
+    }
+
+    /// Charts print nulls for what they leave unset. An apply would refuse them, or own the field and reset it.
+    pub fn drop_nulls(&self, object: &mut Object) {
+        match self.schema(object).filter(|_| is_built_in_group(object.group())) {
+            Some(schema) => drop_null_properties(&schema, &mut object.node),
+            None => self.catalog.drop_nulls(object),
+        }
+    }
+
+    /// Two manifests of one object would overwrite each other, so `--no-check` does not skip this.
+    pub fn duplicates(&self, objects: &[Object]) -> Vec<Diagnostic> {
+        check::duplicates(objects, &self.catalog, None)
+    }
+
+    /// What the schema says of a new object.
+    pub fn as_new(&self, manifest: &Object) -> Vec<Diagnostic> {
+        let mut found = Diagnostics::new();
+        if self.enabled {
+            check::objects(std::slice::from_ref(manifest), &self.catalog, &context(), &mut found);
+        }
+        found.into_iter().filter(|finding| !LEFT_TO_THE_SERVER.contains(&finding.code)).collect()
+    }
+
+    /// What the schema says of `result`, which applying `manifest` makes of `live`. A manifest may leave a required
+    /// field to someone else, so only its warnings count; the rest of the object is not ours to warn of.
+    pub fn as_update(&self, manifest: &Object, result: &Object, live: &Object) -> Vec<Diagnostic> {
+        if !self.enabled {
+            return Vec::new();
+        }
+        let mut result = result.clone();
+        result.drop_server_fields();
+        let errors = check::update(&result, live, &self.catalog, &context()).into_iter().filter(Diagnostic::is_error);
+        errors.chain(self.warnings(manifest)).collect()
+    }
+
+    pub fn warnings(&self, manifest: &Object) -> impl Iterator<Item = Diagnostic> {
+        self.as_new(manifest).into_iter().filter(|finding| !finding.is_error())
+    }
+
+    /// The package's rules speak for a webhook or a controller, so the server's consent does not overrule them.
+    pub fn rules(&self, stored: &Object) -> Vec<Diagnostic> {
+        check::rules(stored, &self.rules, &self.catalog)
+    }
+
+    /// The server's refusal at the lines that caused it. It stops at its first complaint, so ours come too.
+    pub fn explain(&self, payload: &Object, error: cluster::Error, mut findings: Vec<Diagnostic>) -> Vec<Diagnostic> {
+        let explained = match error.status() {
+            Some(status) if !status.body.is_null() && !error.is_webhook_down() => {
+                check::explain(payload, &status.body, &self.catalog)
+            }
+            Some(_) if error.is_webhook_down() => {
+                let down = Diagnostic::error("webhook-down", error.to_string());
+                vec![payload.blame(Path::parse("kind"), down.help("see why the webhook's Pods do not answer"))]
+            }
+            _ => vec![payload.blame(Path::parse("kind"), error.into())],
+        };
+        let errors: Vec<_> =
+            findings.iter().filter(|it| it.is_error()).map(|it| (it.field.clone(), it.span.clone())).collect();
+        let is_news = |it: &Diagnostic| {
+            it.field.is_none()
+                || !errors.iter().any(|(field, span)| *field == it.field || (span.is_some() && *span == it.span))
+        };
+        findings.extend(explained.into_iter().filter(is_news));
+        findings
+    }
+
+    /// Our own words for an object that cannot be sent at all, such as one of a removed API, if we have any.
+    pub fn explain_unaddressable(&self, manifest: &Object, error: Diagnostic) -> Vec<Diagnostic> {
+        let is_cause = |it: &Diagnostic| it.is_error() && (it.code == "removed-api") == (error.code == "unknown-kind");
+        Some(self.as_new(manifest).into_iter().filter(is_cause).collect::<Vec<_>>())
+            .filter(|ours| !ours.is_empty())
+            .unwrap_or_else(|| vec![error])
+    }
+
+    /// Joins the lint of a CRD that is to be written to what its plan `found`. If the server took the CRD, the lint's
+    /// errors are wrong; if not, they say better than the server why.
+    pub fn settle_crd(&self, desired: &Object, plan: &CrdPlan, found: Diagnostics) -> Vec<Diagnostic> {
+        let is_written = matches!(plan.outcome, Outcome::Create | Outcome::Update);
+        let mut lint = if is_written { self.as_new(desired) } else { Vec::new() };
+        let is_refusal = |it: &Diagnostic| it.code == "server-refused";
+        if !found.iter().any(is_refusal) {
+            lint.retain(|finding| !finding.is_error());
+        }
+        let lint_explains = lint.iter().any(Diagnostic::is_error);
+        lint.extend(found.into_iter().filter(|it| !(lint_explains && is_refusal(it))));
+        lint
+    }
+}
+
+/// A null among the values of a map, such as `data`, is not "unset": the server stores it as an empty text.
+fn drop_null_properties(schema: &Schema, node: &mut Node) {
+    if let Some(items) = &schema.items {
+        node.as_list_mut().into_iter().flatten().for_each(|item| drop_null_properties(items, item));
+    } else if let Some(map) = node.as_map_mut() {
+        map.retain(|key, child| {
+            schema.field(key).into_iter().for_each(|inner| drop_null_properties(inner, child));
+            !child.is_null() || !schema.properties.contains_key(key)
+        });
+    }
+}
+
+fn context() -> check::Context<'static> {
+    check::Context { writer: Writer::ServerSideApply, ..Default::default() }
+}

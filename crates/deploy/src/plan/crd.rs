@@ -1,0 +1,240 @@
+//! Plans the change of one CRD so that nothing stored under it is lost.
+
+mod departure;
+mod findings;
+mod harm;
+mod inspection;
+mod manifest;
+mod owners;
+mod scan;
+mod steps;
+
+use std::sync::Arc;
+
+pub use departure::{Departure, departure};
+pub use inspection::{Inspection, Inspector};
+pub use manifest::{Write, same_definition};
+pub use owners::{RELEASES, releases};
+use plimsoll_check as check;
+use plimsoll_check::Catalog;
+use plimsoll_check::schema::{Aspect, Comparison, Outline, compare};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Severity};
+use plimsoll_core::object::{KubeVersion, Object, ObjectId};
+pub use scan::revealing_versions;
+use steps::Migration;
+pub use steps::{Phase, Step};
+
+use crate::cluster::{self, Cluster, Resource};
+
+/// What planning a CRD needs to know of the run.
+pub struct Request<'a> {
+    /// `NAMESPACE/NAME`.
+    pub release: String,
+    /// The CRDs named by `--allow-data-loss`.
+    pub allow_data_loss: &'a [String],
+    /// Everything that the run applies, with namespaces filled in.
+    pub objects: &'a [Object],
+    pub server: KubeVersion,
+}
+
+impl Request<'_> {
+    pub fn consents(&self, crd: &Object) -> bool {
+        self.allow_data_loss.iter().any(|name| name == crd.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Create,
+    Update,
+    Unchanged,
+    /// A controller manages it.
+    LeftAlone,
+    Delete,
+}
+
+#[derive(Clone, Debug)]
+pub struct CrdPlan {
+    pub id: ObjectId,
+    pub outcome: Outcome,
+    /// The CRD as it will be served once the steps are done.
+    pub served: Arc<Object>,
+    pub comparison: Comparison,
+    pub steps: Vec<Step>,
+    /// How stored objects were checked, if the change could hurt any.
+    pub inspection: Option<Arc<Inspection>>,
+}
+
+impl CrdPlan {
+    fn leaving_as_it_is(live: &Object, outcome: Outcome) -> Self {
+        let served = Arc::new(live.clone());
+        Self { id: live.id(), outcome, served, comparison: Comparison::default(), steps: Vec::new(), inspection: None }
+    }
+
+    /// Whether the server cannot yet judge objects as it will after this plan.
+    pub fn changes_schema(&self) -> bool {
+        self.steps
+            .iter()
+            .any(|step| matches!(step, Step::Write(write) | Step::WriteInterim(write) if write.changes_spec()))
+    }
+
+    /// The steps that a reader would not expect: none for a plain write.
+    pub fn notable_steps(&self) -> &[Step] {
+        if matches!(self.steps[..], [Step::Write(_)]) { &[] } else { &self.steps }
+    }
+
+    pub fn steps_in(&self, phase: Phase) -> &[Step] {
+        let wait = self.steps.iter().position(|step| matches!(step, Step::AwaitWebhook));
+        let (early, late) = self.steps.split_at(wait.unwrap_or(self.steps.len()));
+        match (phase, self.outcome == Outcome::Delete) {
+            (Phase::Crds, false) | (Phase::Prune, true) => early,
+            (Phase::Converted, false) => late,
+            _ => &[],
+        }
+    }
+
+    /// The namespace and name of the Service whose workload must run before [`Phase::Converted`].
+    pub fn awaits_webhook(&self) -> Option<(&str, &str)> {
+        self.steps_in(Phase::Converted).first()?;
+        let service = &self.served.node["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
+        service["namespace"].as_str().zip(service["name"].as_str())
+    }
+}
+
+/// Plans `desired` over `live`. A refusal goes to `diagnostics`, and the plan still shows what it can.
+pub fn plan(
+    cluster: &Cluster,
+    desired: &Object,
+    live: Option<&Object>,
+    request: &Request,
+    diagnostics: &mut Diagnostics,
+) -> Result<CrdPlan> {
+    if let Some((live, controller)) = live.and_then(|live| Some((live, owners::controller(live, desired)?))) {
+        diagnostics.extend(owners::left_alone(live, desired, &controller));
+        return Ok(CrdPlan::leaving_as_it_is(live, Outcome::LeftAlone));
+    }
+    let manifest = manifest::prepare(desired, live, &request.release);
+    let Some(live) = live else {
+        let mut write = Write::new(manifest, None);
+        rehearse(cluster, &mut write, diagnostics)?;
+        let plan = CrdPlan::leaving_as_it_is(&write.result, Outcome::Create);
+        return Ok(CrdPlan { steps: vec![Step::Write(write)], ..plan });
+    };
+    if !live.metadata()["deletionTimestamp"].is_null() {
+        let error = Diagnostic::error("crd-terminating", "it is being deleted, and all of its objects with it");
+        diagnostics.push(blame(desired, error.help("wait until it is gone; finalizers on its objects may hold it up")));
+    }
+    if manifest::is_applied(&manifest, live) {
+        return Ok(CrdPlan::leaving_as_it_is(live, Outcome::Unchanged));
+    }
+    update(cluster, Write::new(manifest, Some(Arc::new(live.clone()))), live, request, diagnostics)
+}
+
+fn update(
+    cluster: &Cluster,
+    mut write: Write,
+    live: &Object,
+    request: &Request,
+    diagnostics: &mut Diagnostics,
+) -> Result<CrdPlan> {
+    let desired = Arc::clone(&write.manifest);
+    let mut plan = CrdPlan::leaving_as_it_is(live, Outcome::Update);
+    let fixed: Vec<_> =
+        compare(live, &desired).changes.into_iter().filter(|change| change.aspect == Aspect::Identity).collect();
+    for change in &fixed {
+        let error = Diagnostic::error("crd-identity", format!("{change}: the server never lets this change"));
+        let help = "give the new CRD another name, or delete this one first with `plimsoll delete --allow-data-loss`";
+        diagnostics.push(blame(&desired, error.help(help)).at(change.span.as_ref()));
+    }
+
+    // The server refuses the final CRD until the objects have moved, so the interim one is rehearsed in its place.
+    let mut migration = Migration::needed(live, &write);
+    let accepted = fixed.is_empty()
+        && rehearse(cluster, migration.as_mut().map_or(&mut write, |it| &mut it.interim), diagnostics)?;
+    if let Some(migration) = &migration {
+        write.follow(&migration.interim);
+    }
+    plan.served = Arc::clone(&write.result);
+    plan.comparison = compare(live, &plan.served);
+    if !accepted {
+        return Ok(CrdPlan { comparison: compare(live, &desired), steps: vec![Step::Write(write)], ..plan });
+    }
+    if migration.is_none() && !write.changes_spec() && plan.comparison.changes.is_empty() {
+        return Ok(CrdPlan { outcome: Outcome::Unchanged, ..plan });
+    }
+
+    let mut losses = Vec::from_iter(owners::downgrade(live, &plan.comparison, &request.release));
+    let survey = scan::survey(cluster, live, &plan.served, migration.as_ref(), request)?;
+    plan.inspection = survey.inspection.map(Arc::new);
+    losses.extend(survey.losses);
+    diagnostics.extend(survey.others.into_iter().map(|diagnostic| locate(&desired, diagnostic)));
+    let save = survey.converts_blindly || (!losses.is_empty() && request.consents(live));
+    diagnostics.extend(losses.into_iter().map(|loss| locate(&desired, settle(loss, live, request))));
+    Ok(CrdPlan { steps: steps::order(live, write, migration, save), ..plan })
+}
+
+const SAVED_FIRST: &str = "the objects are saved to a local file first";
+
+/// A loss is an error, unless the user has consented to it.
+fn settle(mut loss: Diagnostic, live: &Object, request: &Request) -> Diagnostic {
+    if request.consents(live) {
+        loss.severity = Severity::Warning;
+        loss.help = None;
+        return loss.note(format!("allowed by --allow-data-loss; {SAVED_FIRST}"));
+    }
+    ask_consent(loss, live)
+}
+
+fn ask_consent(mut loss: Diagnostic, live: &Object) -> Diagnostic {
+    let remedy = loss.help.take().map(|remedy| format!("{remedy}, or ")).unwrap_or_default();
+    loss.help(format!("{remedy}pass --allow-data-loss {} to save the objects to a file and go ahead", live.name()))
+}
+
+/// Asks the server what `write` would make of the CRD. Returns whether it would take it.
+fn rehearse(cluster: &Cluster, write: &mut Write, diagnostics: &mut Diagnostics) -> Result<bool> {
+    match write.rehearse(cluster) {
+        Ok(()) => return Ok(true),
+        Err(error) if error.ends_the_run() => return Err(error.into()),
+        Err(error) => diagnostics.extend(refusal(&write.manifest, error)),
+    }
+    Ok(false)
+}
+
+/// The server's refusal of a CRD, at the lines that it names.
+pub fn refusal(manifest: &Object, error: cluster::Error) -> Vec<Diagnostic> {
+    if error.is_forbidden() {
+        let help = "CRDs need cluster-wide rights; if somebody else installs them, pass --skip-crds";
+        return vec![blame(manifest, Diagnostic::from(error).help(help))];
+    }
+    match error.status() {
+        Some(status) => check::explain(manifest, &status.body, &Catalog::new(None)),
+        None => vec![blame(manifest, error.into())],
+    }
+}
+
+/// Where to read and write the CRD's objects.
+pub fn reachable(crd: &Object) -> Resource {
+    Resource::defined_by(crd, reachable_version(Outline(crd)))
+}
+
+/// Its kind in each version that the CRD serves.
+pub fn served_by(crd: &Object) -> impl Iterator<Item = Resource> {
+    let served = Outline(crd).versions().filter(|(version, _)| Outline(crd).serves(version));
+    served.map(|(version, _)| Resource::defined_by(crd, version))
+}
+
+/// The storage version, or if that is not served, one that is.
+fn reachable_version(crd: Outline<'_>) -> &str {
+    let mut candidates = [crd.storage()].into_iter().chain(crd.versions().map(|(name, _)| name));
+    candidates.find(|name| crd.serves(name)).unwrap_or(crd.storage())
+}
+
+fn blame(crd: &Object, diagnostic: Diagnostic) -> Diagnostic {
+    diagnostic.at(crd.node.locate(&Path::parse("metadata.name"))).object(crd)
+}
+
+/// Points at the CRD's name, unless a better place is known.
+fn locate(crd: &Object, diagnostic: Diagnostic) -> Diagnostic {
+    let span = diagnostic.span.clone();
+    blame(crd, diagnostic).at(span.as_ref())
+}

@@ -1,0 +1,72 @@
+//! Decides the fate of a CRD that leaves its release.
+
+use std::ops::ControlFlow;
+
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, count};
+use plimsoll_core::object::Object;
+
+use super::{CrdPlan, Outcome, Request, SAVED_FIRST, Step, owners, reachable, releases, scan};
+use crate::cluster::{self, Cluster};
+
+pub enum Departure {
+    Kept { reason: &'static str, lists_the_release: bool },
+    Deleted(CrdPlan),
+}
+
+/// It is deleted only with consent; either way its objects are counted.
+pub fn departure(
+    cluster: &Cluster,
+    live: &Object,
+    request: &Request,
+    diagnostics: &mut Diagnostics,
+) -> Result<Departure> {
+    let others = owners::other_releases(live, &request.release);
+    let controller = owners::controller(live, &Object { node: Default::default() });
+    let protection = match &controller {
+        Some(_) => Some("a controller manages it"),
+        None => live.is_kept().then_some("it is marked keep"),
+    };
+    let objects = match count_objects(cluster, live) {
+        Err(error) if error.ends_the_run() => return Err(error.into()),
+        objects => objects,
+    };
+    let shared = |diagnostic: Diagnostic| match others.is_empty() {
+        true => diagnostic.object(live),
+        false => diagnostic.object(live).note(format!("it is also used by {}", others.join(", "))),
+    };
+
+    match objects {
+        Ok(objects) if protection.is_none() && request.consents(live) => {
+            let message = format!("deleting it deletes its {} in all namespaces", count(objects, "object"));
+            diagnostics.push(shared(Diagnostic::warning("data-loss", message).note(SAVED_FIRST)));
+            let plan = CrdPlan::leaving_as_it_is(live, Outcome::Delete);
+            return Ok(Departure::Deleted(CrdPlan { steps: vec![Step::Save, Step::Delete { objects }], ..plan }));
+        }
+        Err(error) if protection.is_none() && request.consents(live) => {
+            diagnostics.push(scan::unlistable(live, &error))
+        }
+        objects => {
+            let objects = objects.map_or("objects".into(), |objects| count(objects, "object"));
+            let warning = Diagnostic::warning("crd-kept", format!("it stays in the cluster, with its {objects}"));
+            diagnostics.push(shared(match (controller, protection) {
+                (Some(controller), _) => warning.note(format!("{controller} manages it")),
+                (None, Some(reason)) => warning.note(reason),
+                (None, None) => warning
+                    .help(format!("--allow-data-loss {} deletes it, and its objects in all namespaces", live.name())),
+            }));
+        }
+    }
+    Ok(Departure::Kept {
+        reason: protection.unwrap_or("deleting a CRD takes --allow-data-loss"),
+        lists_the_release: releases(live).any(|release| release == request.release),
+    })
+}
+
+fn count_objects(cluster: &Cluster, crd: &Object) -> cluster::Result<usize> {
+    let mut objects = 0;
+    cluster.api(&reachable(crd), None).metadata_only().scan(|_| {
+        objects += 1;
+        ControlFlow::Continue(())
+    })?;
+    Ok(objects)
+}

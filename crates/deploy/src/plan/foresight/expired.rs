@@ -1,0 +1,42 @@
+//! Tells a Job that ran and was removed by its TTL from one that is missing.
+
+use plimsoll_core::object::Object;
+
+use crate::plan::fingerprint::fingerprint;
+use crate::plan::{Action, Change, Planner, Task};
+use crate::release::{Entry, ExpiringJob, JobOutcome};
+
+impl Planner<'_> {
+    /// What takes the place of `planned`, if that is about a Job which has had its run.
+    pub(super) fn expired_job(&self, planned: &Change) -> Option<Change> {
+        let id = Some(&planned.id).filter(|id| id.is("batch", "Job"))?;
+        let entry = match &planned.task {
+            // The TTL deletes in the foreground, so the Job lingers until its Pods are gone.
+            Task::Record(entry) if planned.terminating && entry.job?.outcome == JobOutcome::Completed => entry.clone(),
+            Task::Write(write) if planned.action == Action::Create => {
+                self.entry_of_earlier_run(&Object { node: write.payload.unpack() })?
+            }
+            _ => return None,
+        };
+        Some(Change { task: Task::Record(entry), expired: true, ..Change::new(Action::Unchanged, id.clone()) })
+    }
+
+    /// `None` if the Job, which is not there, must run.
+    fn entry_of_earlier_run(&self, payload: &Object) -> Option<Entry> {
+        let id = payload.id();
+        let recorded = self.inventory.get(&id)?;
+        let is_same = recorded.fingerprint.as_ref()?.manifest == fingerprint(payload, payload).manifest;
+        let lost_its_namespace = id.namespace.as_ref().is_some_and(|it| self.missing_namespaces.contains(it));
+        if !is_same || lost_its_namespace || self.context.options.consent.may_recreate(&id) {
+            return None;
+        }
+        let mut job = recorded.job.or_else(|| ExpiringJob::of(payload))?;
+        job.outcome = job.outcome_once_gone(self.context.cluster, recorded)?;
+        let has_run = match job.outcome {
+            JobOutcome::Completed => true,
+            JobOutcome::Unknown => payload.node["spec"]["suspend"].as_bool() != Some(true),
+            JobOutcome::Failed | JobOutcome::Overdue => false,
+        };
+        has_run.then(|| Entry { job: Some(job), ..recorded.clone() })
+    }
+}

@@ -1,0 +1,68 @@
+//! Refuses a hook whose Pod needs an object that the release makes only after it, or has already lost.
+
+use std::collections::{HashMap, HashSet};
+
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::object::{HookEvent, Object, ObjectId};
+
+use crate::plan::{Action, Phase, Plan, Task};
+
+/// Why an object will not be there.
+#[derive(Clone, Copy)]
+enum Absence {
+    NotYetCreated,
+    NotYetRun,
+    Deleted,
+    Lost,
+}
+
+/// It goes by the plan alone. What is not the release's may come from anywhere, and is left to the wait.
+pub(super) fn check(plan: &Plan, diagnostics: &mut Diagnostics) {
+    let kept: HashSet<_> = plan.kept.iter().map(|kept| &kept.id).collect();
+    let mut absent: HashMap<_, _> =
+        plan.forgotten.iter().filter(|id| !kept.contains(id)).map(|id| (id, Absence::Lost)).collect();
+    for change in plan.changes().filter(|change| change.action == Action::Create) {
+        let is_hook = matches!(change.task, Task::RunHook(_));
+        absent.insert(&change.id, if is_hook { Absence::NotYetRun } else { Absence::NotYetCreated });
+    }
+    for step in &plan.steps {
+        for change in &step.changes {
+            if let (Phase::Hooks(event), Task::RunHook(hook)) = (step.phase, &change.task)
+                && hook.manifest.node["spec"]["suspend"].as_bool() != Some(true)
+                && (change.id.is("batch", "Job") || change.id.is("", "Pod"))
+            {
+                let needed = hook.manifest.pod_dependencies();
+                // Short of a delete, an operator or a Job may now make what has left the release.
+                let is_sure = |absence: &&Absence| {
+                    matches!(absence, Absence::NotYetCreated | Absence::NotYetRun)
+                        || matches!(event, HookEvent::PreDelete | HookEvent::PostDelete)
+                };
+                let refuse = |id| Some(refusal(&hook.manifest, event, id, *absent.get(id).filter(is_sure)?));
+                diagnostics.extend(needed.iter().filter_map(refuse));
+            }
+            match change.action {
+                Action::Delete => absent.insert(&change.id, Absence::Deleted),
+                _ => absent.remove(&change.id),
+            };
+        }
+    }
+}
+
+fn refusal(hook: &Object, event: HookEvent, needed: &ObjectId, absence: Absence) -> Diagnostic {
+    let event_name = event.name();
+    let reason = match absence {
+        Absence::NotYetCreated => "is created only after the hooks",
+        Absence::NotYetRun => "is a hook that runs later",
+        Absence::Deleted => "is deleted before the hook runs",
+        Absence::Lost => "does not exist",
+    };
+    let help = match event {
+        // These come from the record, so no edit of the package reaches them.
+        HookEvent::PreDelete | HookEvent::PostDelete | HookEvent::PreRollback | HookEvent::PostRollback => {
+            "pass --no-hooks to go on without the hooks".into()
+        }
+        _ => format!("make the {} a {event_name} hook with a lower helm.sh/hook-weight", needed.kind),
+    };
+    let message = format!("this {event_name} hook could never start: it needs {needed}, which {reason}");
+    Diagnostic::error("hook-dependency", message).at(hook.span()).object(hook).help(help)
+}

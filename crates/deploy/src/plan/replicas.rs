@@ -1,0 +1,81 @@
+//! Keeps the replica count of a workload whose manifest hands it over to an autoscaler.
+
+use plimsoll_core::diagnostic::{Path, Result, Step};
+use plimsoll_core::object::{Object, split_api_version};
+
+use super::Planner;
+use super::fields::FieldSet;
+use crate::cluster::Resource;
+use crate::release;
+
+/// The count that an apply would drop, and where it is.
+#[derive(Clone, Debug)]
+pub struct Replicas {
+    pub path: Path,
+    pub count: i64,
+}
+
+impl Replicas {
+    pub fn set_in(&self, object: &mut Object) {
+        let keys = self.path.steps().iter().filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None });
+        *keys.fold(&mut object.node, |node, key| node.slot(key)) = self.count.into();
+    }
+}
+
+impl Planner<'_> {
+    /// Where an object of this kind has its replica count, if it has one.
+    pub(super) fn replicas_path(&self, object: &Object) -> Path {
+        let version = self.checks.crd(object).and_then(|crd| crd.version(object.version()));
+        let scale = version.and_then(|version| version.scale.as_ref());
+        scale.map_or_else(|| Path::parse("spec.replicas"), |scale| scale.spec_replicas.clone())
+    }
+
+    /// The live count, if we stop setting it and an autoscaler has yet to.
+    pub(super) fn replicas_to_keep(&self, live: &Object, payload: &Object) -> Result<Option<Replicas>> {
+        let is_dropped = |path: &Path| FieldSet::ours(live).names(path) && !FieldSet::others(live).names(path);
+        self.autoscaled_count(live, payload, is_dropped)
+    }
+
+    /// The live count, for the object that replaces an autoscaled one.
+    pub(super) fn replicas_to_inherit(&self, live: &Object, payload: &Object) -> Result<Option<Replicas>> {
+        self.autoscaled_count(live, payload, |_| true)
+    }
+
+    /// A count of 0 is not kept, since it turns an autoscaler off.
+    fn autoscaled_count(
+        &self,
+        live: &Object,
+        payload: &Object,
+        would_go: impl Fn(&Path) -> bool,
+    ) -> Result<Option<Replicas>> {
+        let path = self.replicas_path(payload);
+        let count = live.node.at(&path).and_then(|count| count.as_i64());
+        let Some(count) = count.filter(|count| *count > 0 && payload.node.at(&path).is_none()) else { return Ok(None) };
+        Ok((would_go(&path) && self.is_autoscaled(payload)?).then_some(Replicas { path, count }))
+    }
+
+    pub(super) fn is_autoscaled(&self, workload: &Object) -> Result<bool> {
+        if self.objects.iter().any(|object| scales(object, workload)) {
+            return Ok(true);
+        }
+        // Those of the release that the cluster has and the manifests lack are on their way out.
+        let release = self.context.release.to_string();
+        let stays = |autoscaler: &Object| autoscaler.annotation(release::ANNOTATION) != Some(&release);
+        let resource = Resource::namespaced("autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers");
+        match workload.namespace().map(|it| self.context.cluster.api(&resource, Some(it)).list()) {
+            Some(Err(error)) if error.ends_the_run() => Err(error.into()),
+            Some(Ok(autoscalers)) => Ok(autoscalers.iter().any(|it| stays(it) && scales(it, workload))),
+            _ => Ok(false),
+        }
+    }
+}
+
+/// KEDA's ScaledObject and most others name their target as a HorizontalPodAutoscaler does.
+fn scales(autoscaler: &Object, workload: &Object) -> bool {
+    let key = if autoscaler.is("datadoghq.com", "DatadogPodAutoscaler") { "targetRef" } else { "scaleTargetRef" };
+    let target = &autoscaler.node["spec"][key];
+    target["name"].as_str() == Some(workload.name())
+        && autoscaler.namespace() == workload.namespace()
+        && target["kind"].as_str().unwrap_or("Deployment") == workload.kind()
+        && target["apiVersion"].as_str().is_none_or(|it| split_api_version(it).0 == workload.group())
+}

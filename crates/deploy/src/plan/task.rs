@@ -1,0 +1,99 @@
+//! What an apply needs to carry out a change.
+
+use std::sync::Arc;
+
+use plimsoll_core::diagnostic::Text;
+use plimsoll_core::object::Object;
+
+use super::Packed;
+use super::outdated::OutdatedDefaults;
+use super::replicas::Replicas;
+use crate::cluster::Resource;
+use crate::release::Entry;
+
+#[derive(Clone, Debug, Default)]
+pub enum Task {
+    /// The change is only to be shown, or its `crd` says what to do.
+    #[default]
+    None,
+    /// Nothing is written; this is the object's entry in the inventory.
+    Record(Entry),
+    Write(Box<Write>),
+    /// For `--create-namespace`. The namespace belongs to no release.
+    CreateNamespace,
+    RunHook(Arc<HookRun>),
+    Delete(Box<Removal>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Write {
+    /// The manifest's position among the planner's objects.
+    pub index: usize,
+    pub resource: Arc<Resource>,
+    pub payload: Packed,
+    /// What the inventory says of the object until it is written.
+    pub entry: Entry,
+    /// The object that was judged; `None` if there was none.
+    pub seen: Option<Seen>,
+    pub force: bool,
+    /// The count with which a replacement starts. It is sent with the payload, and is no part of its fingerprint.
+    pub replicas: Option<Replicas>,
+    pub overwrite: Option<Overwrite>,
+    pub outdated: OutdatedDefaults,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Seen {
+    pub uid: Text,
+    pub resource_version: Text,
+}
+
+impl Seen {
+    pub fn of(live: &Object) -> Self {
+        let text = |key| live.metadata()[key].as_str().unwrap_or_default().into();
+        Self { uid: text("uid"), resource_version: text("resourceVersion") }
+    }
+}
+
+/// The patch that goes first where an apply alone would not give the planned result. It is the very one that was
+/// dry-run, and makes the whole change in one write, so the apply only settles who owns which field.
+#[derive(Clone, Debug)]
+pub struct Overwrite {
+    /// Those of a JSON patch.
+    pub operations: Packed,
+    pub handover: Handover,
+}
+
+/// What a patch does to the entries that others have in `managedFields`.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Handover {
+    /// The fields of Helm and kubectl become ours.
+    pub adopts: bool,
+    /// Every entry moves to the version of the manifest.
+    pub unifies_versions: bool,
+}
+
+#[derive(Debug)]
+pub struct HookRun {
+    pub manifest: Object,
+    pub resource: Arc<Resource>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Removal {
+    pub entry: Entry,
+    pub seen: Seen,
+    /// Other objects name it as their owner.
+    pub has_dependents: bool,
+}
+
+impl Task {
+    /// What the inventory is to say of the object before anything is written.
+    pub fn entry(&self) -> Option<&Entry> {
+        match self {
+            Self::Record(entry) => Some(entry),
+            Self::Write(write) => Some(&write.entry),
+            _ => None,
+        }
+    }
+}

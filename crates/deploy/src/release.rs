@@ -1,0 +1,88 @@
+//! What a release records in the cluster: its inventory, its history and its lock.
+
+mod chunks;
+pub mod generated;
+pub mod helm;
+mod history;
+mod holder;
+mod inventory;
+mod job;
+mod lock;
+mod manifests;
+mod record;
+
+use std::fmt;
+
+pub use history::{Action, Attempt, Outcome, RenderedAs, Revision};
+pub use inventory::{Entry, Fingerprint, Inventory};
+pub use job::{ExpiringJob, JobOutcome};
+pub use lock::Lock;
+pub use manifests::{Manifests, Stored};
+use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
+use plimsoll_core::object::Naming;
+pub use record::{Record, Summary};
+
+use crate::cluster;
+
+/// On every object of a release; its value is the [`ReleaseId`].
+pub const ANNOTATION: &str = "plimsoll/release";
+
+/// Helm's limit, which leaves charts room for a suffix within a label's 63 characters.
+const LONGEST_NAME: usize = 53;
+const LONGEST_NAMESPACE: usize = 63;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ReleaseId {
+    pub namespace: Text,
+    pub name: Text,
+}
+
+impl ReleaseId {
+    pub fn new(namespace: &str, name: &str) -> Result<Self> {
+        let help = |extra, longest| {
+            format!("use at most {longest} lower-case letters, digits{extra}, and start and end with a letter or digit")
+        };
+        if name.len() > LONGEST_NAME || !Naming::Subdomain.accepts(name) {
+            let error = Diagnostic::error("invalid-release-name", format!("`{name}` cannot name a release"));
+            return Err(error.help(help(", `-` and `.`", LONGEST_NAME)));
+        }
+        if !Naming::Label.accepts(namespace) {
+            let error = Diagnostic::error("invalid-namespace", format!("`{namespace}` cannot name a namespace"));
+            return Err(error.help(help(" and `-`", LONGEST_NAMESPACE)));
+        }
+        Ok(Self { namespace: namespace.into(), name: name.into() })
+    }
+
+    /// The name of both the record's first Secret and the Lease.
+    fn object_name(&self) -> String {
+        format!("plimsoll.release.{}", self.name)
+    }
+}
+
+/// `namespace/name`.
+impl fmt::Display for ReleaseId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.namespace, self.name)
+    }
+}
+
+/// Says what failed, and for a refusal what a release needs besides the rights to its own objects.
+fn needs_rights(error: cluster::Error, action: &str) -> Diagnostic {
+    let rights = "a release needs to read and write Secrets and Leases in its namespace; docs/releases.md has the Role";
+    let help = error.is_forbidden().then(|| rights.to_owned());
+    error.during(action).maybe_help(help)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::ReleaseId;
+
+    #[test]
+    fn a_name_must_fit_in_object_names_and_label_selectors() {
+        assert_eq!(ReleaseId::new("prod", "awx-1.2").unwrap().to_string(), "prod/awx-1.2");
+        for name in ["", "Awx", "a_b", "-a", "a.", "a..b", "a,b=c", "./chart", &"a".repeat(54)] {
+            assert_eq!(ReleaseId::new("prod", name).unwrap_err().code, "invalid-release-name", "{name}");
+        }
+        assert_eq!(ReleaseId::new("a.b", "awx").unwrap_err().code, "invalid-namespace");
+    }
+}

@@ -1,0 +1,186 @@
+//! A release's revisions: how they are numbered, which are kept, and which one a rollback means.
+
+use plimsoll_core::diagnostic::{Diagnostic, Result};
+use serde::{Deserialize, Serialize};
+
+use super::ReleaseId;
+use super::chunks::Chunks;
+
+const KEPT_REVISIONS: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Action {
+    Apply,
+    Rollback { to: u32 },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Outcome {
+    /// The run is still going, or was killed. This never stands in the way of another.
+    Unfinished,
+    Deployed,
+    Failed,
+}
+
+/// What a run sets out to do.
+#[derive(Clone, Copy, Debug)]
+pub struct Attempt<'a> {
+    pub action: Action,
+    /// The package's name and version.
+    pub package: &'a str,
+    pub rendered_as: Option<RenderedAs>,
+    pub waits: bool,
+}
+
+/// What a chart was told of the release. A rollback keeps that of its manifests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RenderedAs {
+    pub revision: u32,
+    pub is_upgrade: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Revision {
+    pub number: u32,
+    pub action: Action,
+    pub package: String,
+    /// When it began, in RFC 3339.
+    pub time: String,
+    /// The `user@host` that ran it.
+    pub by: String,
+    pub outcome: Outcome,
+    /// The code and the object of the error that stopped it. A message could hold a secret.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failure: Option<String>,
+    #[serde(default, rename = "renderedAs", skip_serializing_if = "Option::is_none")]
+    pub rendered_as: Option<RenderedAs>,
+    /// It is deployed only once its objects are ready.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits: bool,
+    pub(super) manifests: Chunks,
+}
+
+/// Oldest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct History(pub Vec<Revision>);
+
+impl History {
+    pub fn next_number(&self) -> u32 {
+        self.0.last().map_or(1, |last| last.number.saturating_add(1))
+    }
+
+    pub fn last_deployed(&self) -> Option<&Revision> {
+        self.0.iter().rfind(|revision| revision.outcome == Outcome::Deployed)
+    }
+
+    /// How the last revision was rendered. Where the record does not say, it is worked out from the history.
+    pub fn rendered_as(&self) -> Option<RenderedAs> {
+        let last = self.0.last()?;
+        let revision = if let Action::Rollback { to } = last.action { to } else { last.number };
+        let is_upgrade = self.0.iter().any(|it| it.number < revision && it.outcome == Outcome::Deployed);
+        last.rendered_as.or(Some(RenderedAs { revision, is_upgrade }))
+    }
+
+    /// Adds a revision and returns its number. A retry takes the place of the attempt that it repeats.
+    pub fn push(&mut self, mut revision: Revision) -> u32 {
+        let repeats = |last: &mut Revision| {
+            last.outcome != Outcome::Deployed && last.manifests == revision.manifests && last.action == revision.action
+        };
+        revision.number = self.0.pop_if(repeats).map_or_else(|| self.next_number(), |repeated| repeated.number);
+        let (number, action) = (revision.number, revision.action);
+        self.0.push(revision);
+
+        // However many attempts fail, there must be something to go back to.
+        let deployed = self.last_deployed().map(|revision| revision.number);
+        let is_needed = |number| Some(number) == deployed || action == Action::Rollback { to: number };
+        while self.0.len() > KEPT_REVISIONS
+            && let Some(oldest) = self.0.iter().position(|revision| !is_needed(revision.number))
+        {
+            self.0.remove(oldest);
+        }
+        number
+    }
+
+    /// The revision asked for; else the one that an unfinished rollback was heading for; else the last good one
+    /// before the latest.
+    pub fn rollback_target(&self, release: &ReleaseId, asked: Option<u32>) -> Result<&Revision> {
+        let unfinished = match self.0.last() {
+            Some(Revision { action: Action::Rollback { to }, outcome, .. }) if *outcome != Outcome::Deployed => {
+                Some(*to)
+            }
+            _ => None,
+        };
+        let (found, what) = match asked.or(unfinished) {
+            Some(number) => (self.0.iter().find(|revision| revision.number == number), format!("revision {number}")),
+            None => {
+                let mut earlier = self.0.iter().rev().skip(1);
+                (earlier.find(|revision| revision.outcome == Outcome::Deployed), "earlier deployed revision".into())
+            }
+        };
+        found.ok_or_else(|| {
+            let numbers: Vec<_> = self.0.iter().map(|revision| revision.number.to_string()).collect();
+            Diagnostic::error("unknown-revision", format!("release {release} has no {what}"))
+                .maybe_help((!numbers.is_empty()).then(|| format!("its revisions are {}", numbers.join(", "))))
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Outcome::{Deployed, Failed, Unfinished};
+    use super::*;
+
+    fn revision(manifests: usize, outcome: Outcome) -> Revision {
+        let stored = serde_json::json!({
+            "number": 0, "action": "apply", "package": "", "time": "", "by": "", "outcome": outcome,
+            "manifests": [manifests.to_string()],
+        });
+        serde_json::from_value(stored).unwrap()
+    }
+
+    fn history(outcomes: impl IntoIterator<Item = Outcome>) -> History {
+        let mut history = History::default();
+        for (index, outcome) in outcomes.into_iter().enumerate() {
+            history.push(revision(index, outcome));
+        }
+        history
+    }
+
+    fn numbers(history: &History) -> Vec<u32> {
+        history.0.iter().map(|revision| revision.number).collect()
+    }
+
+    fn target(history: &History, asked: Option<u32>) -> Option<u32> {
+        history.rollback_target(&ReleaseId::new("ns", "r").unwrap(), asked).ok().map(|revision| revision.number)
+    }
+
+    #[test]
+    fn ten_are_kept_and_the_last_good_one_is_among_them() {
+        assert_eq!(numbers(&history([Deployed; 12])), Vec::from_iter(3..=12));
+        let failing = history([Deployed, Deployed].into_iter().chain([Failed; 12]));
+        assert_eq!(numbers(&failing), [2, 6, 7, 8, 9, 10, 11, 12, 13, 14]);
+        assert_eq!(target(&failing, None), Some(2));
+    }
+
+    #[test]
+    fn a_retry_keeps_its_number() {
+        let mut history = history([Deployed, Unfinished]);
+        assert_eq!(history.push(revision(1, Deployed)), 2);
+        assert_eq!(history.push(revision(1, Deployed)), 3);
+    }
+
+    #[test]
+    fn a_rollback_skips_failures_and_resumes_where_it_was_heading() {
+        assert_eq!(target(&history([Deployed]), None), None);
+        assert_eq!(target(&history([Deployed, Failed, Deployed]), None), Some(1));
+        assert_eq!(target(&history([Deployed, Failed, Deployed]), Some(2)), Some(2));
+
+        let mut full = history([Deployed; 10]);
+        full.push(Revision { action: Action::Rollback { to: 1 }, ..revision(0, Unfinished) });
+        assert_eq!(target(&full, None), Some(1));
+        assert_eq!(target(&full, Some(2)), None);
+    }
+}

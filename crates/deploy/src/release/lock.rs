@@ -1,0 +1,236 @@
+//! The Lease that lets one run at a time change a release.
+
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use jiff::Timestamp;
+use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::object::Object;
+use plimsoll_core::yaml::Node;
+use serde_json::json;
+
+use super::chunks::NAME_LABEL;
+use super::{ReleaseId, holder, needs_rights};
+use crate::cluster::{self, Api, Cancellation, Cluster, Error, Preconditions, Resource};
+
+/// Others may take the lock this long after its last renewal.
+const LAPSES_AFTER: Duration = Duration::from_secs(20);
+/// The holder stops this long after its last renewal, and so before anyone else can start.
+const GIVES_UP_AFTER: Duration = Duration::from_secs(15);
+const RENEWS_EVERY: Duration = Duration::from_secs(3);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
+
+const PROCESS_ANNOTATION: &str = "plimsoll/process";
+
+/// Held until it is dropped. If it is lost before that, the cluster handle is cancelled.
+pub struct Lock {
+    lease: Lease,
+    /// Dropping the sender stops the thread.
+    renewer: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+}
+
+#[derive(Clone)]
+struct Lease {
+    cluster: Cluster,
+    resource: Resource,
+    release: ReleaseId,
+    /// Ours, and no other run's.
+    identity: String,
+}
+
+enum Claim {
+    Won,
+    HeldBy(String),
+    /// Someone wrote the Lease at the same moment.
+    Raced,
+}
+
+impl Lock {
+    /// Waits for the lock until the timeout, and calls `on_wait` with each holder that it has to wait for.
+    pub fn acquire(cluster: &Cluster, release: &ReleaseId, on_wait: &dyn Fn(&str)) -> Result<Self> {
+        let identity = format!("{} (pid {}, run {:08x})", holder::person(), std::process::id(), rand::random::<u32>());
+        let lease =
+            Lease { cluster: cluster.clone(), resource: Resource::leases(), release: release.clone(), identity };
+        // From here on a drop releases the Lease, even if we are interrupted before we hear that it is ours.
+        let mut lock = Self { lease: lease.clone(), renewer: None };
+        let (mut patience, mut holder) = (cluster.patience(), None);
+        let won_at = loop {
+            let asked_at = Instant::now();
+            match lease.claim().map_err(|error| needs_rights(error, "lock the release"))? {
+                Claim::Won => break asked_at,
+                Claim::HeldBy(name) if holder.as_ref() != Some(&name) => on_wait(holder.insert(name)),
+                Claim::HeldBy(_) | Claim::Raced => {}
+            }
+            patience.pause().map_err(|error| lease.gave_up(error, holder.as_deref()))?;
+        };
+
+        let (stop, stopped) = mpsc::channel();
+        let renewer = thread::Builder::new().spawn(move || lease.keep_renewed(won_at, &stopped));
+        let renewer = renewer.map_err(|error| Diagnostic::error("io", format!("cannot start a thread: {error}")))?;
+        lock.renewer = Some((stop, renewer));
+        Ok(lock)
+    }
+
+    /// Who holds the lock, for display. It only reads, so it has to trust this machine's clock.
+    pub fn holder(cluster: &Cluster, release: &ReleaseId) -> cluster::Result<Option<String>> {
+        let lease = cluster.api(&Resource::leases(), Some(&release.namespace)).get(&release.object_name())?;
+        let held = lease.filter(|lease| !is_abandoned(lease) && !has_lapsed(lease, Timestamp::now()));
+        Ok(held.map(|lease| holder_of(&lease).to_owned()))
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        if let Some((stop, renewer)) = self.renewer.take() {
+            drop(stop);
+            renewer.join().ok();
+        }
+        // If this fails, the Lease lapses.
+        self.lease.within(RELEASE_TIMEOUT).give_back().ok();
+    }
+}
+
+impl Lease {
+    fn api(&self) -> Api<'_> {
+        self.cluster.api(&self.resource, Some(&self.release.namespace))
+    }
+
+    /// With requests that have their own deadline, and that go on after Ctrl-C.
+    fn within(&self, timeout: Duration) -> Self {
+        Self { cluster: self.cluster.for_cleanup(timeout), ..self.clone() }
+    }
+
+    fn read(&self) -> cluster::Result<Option<Object>> {
+        self.api().get(&self.release.object_name())
+    }
+
+    fn manifest(&self) -> Object {
+        let annotations = holder::process().map(|process| json!({PROCESS_ANNOTATION: process}));
+        let labels = json!({NAME_LABEL: self.release.name});
+        let lease = json!({
+            "apiVersion": self.resource.api_version,
+            "kind": self.resource.kind,
+            "metadata": {"name": self.release.object_name(), "labels": labels, "annotations": annotations},
+            "spec": {
+                "holderIdentity": self.identity,
+                "leaseDurationSeconds": LAPSES_AFTER.as_secs(),
+                "acquireTime": micro_time(),
+                "renewTime": micro_time(),
+            },
+        });
+        Object { node: lease.into() }
+    }
+
+    fn claim(&self) -> cluster::Result<Claim> {
+        let mut manifest = self.manifest();
+        let written = match self.read()? {
+            None => self.api().create(&manifest),
+            // A Lease that is already ours is one whose reply was lost.
+            Some(held)
+                if holder_of(&held) == self.identity
+                    || is_abandoned(&held)
+                    || has_lapsed(&held, self.server_time()?) =>
+            {
+                *manifest.node.slot("metadata").slot("resourceVersion") = held.metadata()["resourceVersion"].clone();
+                self.api().replace(&manifest)
+            }
+            Some(held) => return Ok(Claim::HeldBy(holder_of(&held).into())),
+        };
+        match written {
+            Err(error) if error.is_conflict() => Ok(Claim::Raced),
+            written => written.map(|_| Claim::Won),
+        }
+    }
+
+    /// The server dates a dry run, so no client's clock decides whether a lock has lapsed.
+    fn server_time(&self) -> cluster::Result<Timestamp> {
+        let mut probe = self.manifest();
+        *probe.node.slot("metadata").slot("name") = "plimsoll.clock".into();
+        let created = self.api().dry_run().create(&probe)?;
+        Ok(time(&created.metadata()["creationTimestamp"]).unwrap_or_else(Timestamp::now))
+    }
+
+    fn keep_renewed(&self, mut renewed_at: Instant, stopped: &mpsc::Receiver<()>) {
+        let remaining = |renewed_at: Instant| GIVES_UP_AFTER.saturating_sub(renewed_at.elapsed());
+        while stopped.recv_timeout(RENEWS_EVERY.min(remaining(renewed_at))) == Err(RecvTimeoutError::Timeout) {
+            let asked_at = Instant::now();
+            // Two requests, each with its own timeout.
+            match self.within(remaining(renewed_at) / 2).renew() {
+                Ok(true) => renewed_at = asked_at,
+                Err(_) if !remaining(renewed_at).is_zero() => {}
+                Ok(false) | Err(_) => return self.cluster.cancel(Cancellation::LockLost),
+            }
+        }
+    }
+
+    /// Whether the Lease was still ours.
+    fn renew(&self) -> cluster::Result<bool> {
+        let Some(mut lease) = self.read()?.filter(|lease| holder_of(lease) == self.identity) else { return Ok(false) };
+        *lease.node.slot("spec").slot("renewTime") = micro_time().into();
+        self.api().replace(&lease).map(|_| true)
+    }
+
+    fn give_back(&self) -> cluster::Result<()> {
+        if let Some(lease) = self.read()?.filter(|lease| holder_of(lease) == self.identity) {
+            let unchanged = Preconditions { resource_version: lease.metadata()["resourceVersion"].as_str(), uid: None };
+            self.api().delete(lease.name(), unchanged)?;
+        }
+        Ok(())
+    }
+
+    fn gave_up(&self, error: Error, holder: Option<&str>) -> Diagnostic {
+        let (Error::TimedOut { after }, Some(holder)) = (&error, holder) else { return error.into() };
+        let message = format!("release {} is still locked by {holder} after {after:?}", self.release);
+        let seconds = LAPSES_AFTER.as_secs();
+        Diagnostic::error("locked", message)
+            .help(format!("wait for that run, or raise --timeout; the lock of a run that died lapses in {seconds} s"))
+    }
+}
+
+fn holder_of(lease: &Object) -> &str {
+    lease.node["spec"]["holderIdentity"].as_str().unwrap_or_default()
+}
+
+fn is_abandoned(lease: &Object) -> bool {
+    holder_of(lease).is_empty() || lease.annotation(PROCESS_ANNOTATION).is_some_and(holder::has_ended)
+}
+
+/// Goes by the time at which the server saw the last renewal, since `renewTime` is by the holder's clock.
+fn has_lapsed(lease: &Object, now: Timestamp) -> bool {
+    let spec = &lease.node["spec"];
+    let writes = lease.managed_fields().iter();
+    let renewals = writes.filter(|entry| entry["fieldsV1"]["f:spec"].get("f:renewTime").is_some());
+    let renewed = renewals.filter_map(|entry| time(&entry["time"])).max().or_else(|| time(&spec["renewTime"]));
+    let duration = spec["leaseDurationSeconds"].as_i64().unwrap_or_default();
+    renewed.is_none_or(|renewed| now.duration_since(renewed).as_secs() > duration)
+}
+
+fn time(node: &Node) -> Option<Timestamp> {
+    node.as_str()?.parse().ok()
+}
+
+/// The server takes exactly six decimals.
+fn micro_time() -> String {
+    format!("{:.6}", Timestamp::now())
+}
+
+#[cfg(test)]
+mod tests {
+    use plimsoll_core::yaml;
+
+    use super::*;
+
+    #[test]
+    fn a_holders_wrong_clock_neither_frees_nor_prolongs_its_lock() {
+        for holders_clock in ["2001-01-01T00:00:00.000000Z", "2099-01-01T00:00:00.000000Z"] {
+            let node = yaml::parse(&format!(
+                "{{metadata: {{managedFields: [{{time: '2030-01-01T00:00:00Z', fieldsV1: {{'f:spec': {{'f:renewTime': {{}}}}}}}}]}},
+                  spec: {{leaseDurationSeconds: 20, renewTime: '{holders_clock}'}}}}"
+            ));
+            let lease = Object { node };
+            assert!(!has_lapsed(&lease, "2030-01-01T00:00:20Z".parse().unwrap()));
+            assert!(has_lapsed(&lease, "2030-01-01T00:00:21Z".parse().unwrap()));
+        }
+    }
+}

@@ -1,0 +1,208 @@
+//! Functions and methods: their signatures, and what one sees while it runs.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use plimsoll_core::diagnostic::{Diagnostic, Result};
+
+use super::exec::Site;
+use super::output::Volatile;
+use super::types::{self, Type};
+use super::{Engine, List, Map, Str, Value, format};
+
+pub struct Function {
+    pub name: &'static str,
+    pub(super) params: &'static [Param],
+    /// The type of any further arguments.
+    pub(super) rest: Option<Param>,
+    pub(super) run: fn(&Call) -> Result<Value>,
+}
+
+impl Function {
+    pub const fn new(name: &'static str, params: &'static [Param], run: fn(&Call) -> Result<Value>) -> Self {
+        Self { name, params, rest: None, run }
+    }
+
+    pub const fn variadic(
+        name: &'static str,
+        params: &'static [Param],
+        rest: Param,
+        run: fn(&Call) -> Result<Value>,
+    ) -> Self {
+        Self { name, params, rest: Some(rest), run }
+    }
+}
+
+/// A parameter's Go type. Only constants are converted to it; any other argument must have it already.
+#[derive(Clone, Copy)]
+pub enum Param {
+    Any,
+    Bool,
+    Int,
+    Float,
+    Str,
+    /// `[]interface {}`
+    List,
+    /// `map[string]interface {}`, under any name.
+    Map,
+    /// An integer type other than `int`.
+    Integer(&'static Type),
+    Struct(&'static Type),
+}
+
+impl Param {
+    pub(super) fn accept_constant(self, constant: &Value) -> Option<Value> {
+        let whole = || match constant {
+            Value::Int(value, _) => Some(*value),
+            Value::Float(value) => plimsoll_core::yaml::scalar::whole(*value),
+            _ => None,
+        };
+        match (self, constant) {
+            (Self::Int, _) => whole().map(Value::int),
+            (Self::Integer(ty), _) => {
+                whole().filter(|value| *value >= 0 || !ty.name.starts_with('u')).map(|value| Value::Int(value, ty))
+            }
+            (Self::Float, Value::Int(value, _)) => Some(Value::Float(*value as f64)),
+            _ => self.accept(constant.clone()).ok(),
+        }
+    }
+
+    /// Gives back a value that does not fit.
+    pub(super) fn accept(self, value: Value) -> Result<Value, Value> {
+        match (self, &value) {
+            (Self::Any, Value::Missing) => Ok(Value::Nil),
+            (Self::List, Value::Missing) => Ok(List::nil(&types::LIST).into()),
+            (Self::Map, Value::Missing) => Ok(Map::nil(&types::MAP).into()),
+            (Self::Map, Value::Map(map)) if map.ty() == &types::MAP => Ok(value),
+            (Self::Map, Value::Map(map)) if matches!((map.ty().zero)(), Value::Nil) => {
+                Ok(map.retyped(&types::MAP).into())
+            }
+            (Self::Any, _)
+            | (Self::Bool, Value::Bool(_))
+            | (Self::Float, Value::Float(_))
+            | (Self::Str, Value::String(_)) => Ok(value),
+            (Self::Int, _) if value.ty() == &types::INT => Ok(value),
+            (Self::List, _) if value.ty() == &types::LIST => Ok(value),
+            (Self::Integer(ty) | Self::Struct(ty), _) if value.ty() == ty => Ok(value),
+            _ => Err(value),
+        }
+    }
+
+    pub(super) fn described(self) -> String {
+        match self {
+            Self::Any => "a value".into(),
+            Self::Bool => "a boolean".into(),
+            Self::Int => "an int".into(),
+            Self::Float => "a float64".into(),
+            Self::Str => "a string".into(),
+            Self::List => "a list".into(),
+            Self::Map => "a map".into(),
+            Self::Integer(ty) | Self::Struct(ty) => format!("a {}", ty.name),
+        }
+    }
+}
+
+/// A running function. Its arguments have been checked against its [`Param`]s, so the typed getters cannot fail.
+pub struct Call<'a> {
+    pub(super) engine: &'a Engine<'a>,
+    pub(super) function: &'static Function,
+    pub(super) site: Site<'a>,
+    /// What a method is called on.
+    pub receiver: &'a Value,
+    pub arguments: &'a [Value],
+    /// Set once the function has read something that changes from run to run.
+    pub(super) volatile: OnceCell<Rc<Volatile>>,
+}
+
+impl<'a> Call<'a> {
+    /// An argument to pass along or to look at the surface of; see [`Call::whole`].
+    pub fn value(&self, index: usize) -> &'a Value {
+        self.arguments.get(index).unwrap_or(self.receiver)
+    }
+
+    pub fn string(&self, index: usize) -> Str {
+        self.read(self.value(index)).cloned().unwrap_or_default()
+    }
+
+    pub fn text(&self, index: usize) -> &'a str {
+        self.read(self.value(index)).map_or("", |text| text)
+    }
+
+    pub fn bytes(&self, index: usize) -> &'a [u8] {
+        self.read(self.value(index)).map_or(&[], Str::bytes)
+    }
+
+    pub fn int(&self, index: usize) -> i64 {
+        if let Value::Int(value, _) = self.value(index) { *value } else { 0 }
+    }
+
+    pub fn map(&self, index: usize) -> Map {
+        self.value(index).as_map().cloned().unwrap_or_default()
+    }
+
+    /// An argument of type `Any` that has to be some kind of list.
+    pub fn list(&self, index: usize) -> Result<List> {
+        let value = self.value(index);
+        // Bytes become a list of their own, and there may be many such arguments.
+        self.spend(0)?;
+        value.to_list()?.ok_or_else(|| {
+            let help = value.is_nil().then(|| "if it may be unset, add `| default list`".to_owned());
+            self.error(format!("needs a list, and got {}", value.described())).maybe_help(help)
+        })
+    }
+
+    /// A value that is safe to recurse over: it does not hold itself and is not huge.
+    pub fn whole<'v>(&self, value: &'v Value) -> Result<&'v Value> {
+        self.whole_at(value, 0).map(|()| value)
+    }
+
+    /// Like [`Call::whole`], for work that takes some more steps for each part of the value.
+    pub fn whole_at(&self, value: &Value, steps_each: usize) -> Result<()> {
+        let survey = value.survey(&self.engine.budget)?;
+        self.depend_on(survey.volatile.as_ref());
+        self.spend(survey.values.saturating_mul(steps_each))
+    }
+
+    /// Pays for finding the place of each of a map's keys.
+    pub fn spend_on_keys(&self, map: &Map) -> Result<()> {
+        self.spend(map.entries().keys().map(|key| 1 + key.len() / 64).sum())
+    }
+
+    /// What `toString` makes of a value.
+    pub fn stringify(&self, value: &Value) -> Result<Str> {
+        match value {
+            Value::Bytes(bytes) => Ok(bytes.clone()),
+            _ => self.read(value).cloned().map_or_else(|| Ok(format::plain(self.whole(value)?)), Ok),
+        }
+    }
+
+    /// Pays for work that grows with the input.
+    pub fn spend(&self, steps: usize) -> Result<()> {
+        self.engine.budget.spend(steps)
+    }
+
+    /// `problem` continues a sentence that starts with the function's name, and shows no argument's value.
+    pub fn error(&self, problem: impl std::fmt::Display) -> Diagnostic {
+        Diagnostic::error("template", format!("`{}` {problem}", self.function.name))
+    }
+
+    /// The value, if it is a string, to compute something from.
+    pub(super) fn read<'v>(&self, value: &'v Value) -> Option<&'v Str> {
+        self.depend_on(value.volatile());
+        let text = value.as_str()?;
+        self.engine.budget.note_read(text.len());
+        Some(text)
+    }
+
+    pub(super) fn depend_on(&self, volatile: Option<&Rc<Volatile>>) {
+        if let Some(volatile) = volatile {
+            self.volatile.get_or_init(|| Rc::clone(volatile));
+        }
+    }
+
+    /// Says that the result depends on the clock or on chance.
+    pub(super) fn varies(&self) {
+        self.volatile
+            .get_or_init(|| Rc::new(Volatile { function: self.function.name, span: self.engine.written(self.site) }));
+    }
+}

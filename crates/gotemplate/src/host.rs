@@ -1,0 +1,104 @@
+//! What a chart may ask of the world. The answers never change within a run, so that rendering again repeats.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Mutex, PoisonError};
+
+use plimsoll_core::diagnostic::{Result, Text};
+use plimsoll_core::yaml::Node;
+
+/// The arguments of Helm's `lookup`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Lookup {
+    pub api_version: Text,
+    pub kind: Text,
+    /// Empty for every namespace, or for a kind that has none.
+    pub namespace: Text,
+    /// Empty for a list.
+    pub name: Text,
+}
+
+pub trait Host: Sync {
+    /// The object or list as the server returns it; `None` if there is no such object, or no cluster.
+    fn lookup(&self, query: &Lookup) -> Result<Option<Node>>;
+
+    fn now(&self) -> jiff::Timestamp;
+
+    /// Secret random bytes, from which every random value of a render is drawn.
+    fn seed(&self) -> [u8; 32];
+
+    /// What `make` gave for this key the first time. Keys and password hashes are too slow to make twice.
+    fn remember(&self, key: [u8; 32], make: &dyn Fn() -> Result<String>) -> Result<String>;
+}
+
+type Reader<'a> = dyn Fn(&Lookup) -> Result<Option<Node>> + Send + Sync + 'a;
+
+/// The real clock and real randomness, read once.
+pub struct World<'a> {
+    now: jiff::Timestamp,
+    seed: [u8; 32],
+    read: Box<Reader<'a>>,
+    answers: Mutex<HashMap<Lookup, Option<Node>>>,
+    made: Mutex<HashMap<[u8; 32], String>>,
+}
+
+impl<'a> World<'a> {
+    /// With no cluster, every `lookup` is empty.
+    pub fn offline() -> Self {
+        Self::with_cluster(|_| Ok(None))
+    }
+
+    pub fn with_cluster(read: impl Fn(&Lookup) -> Result<Option<Node>> + Send + Sync + 'a) -> Self {
+        Self {
+            now: jiff::Timestamp::now(),
+            seed: rand::random(),
+            read: Box::new(read),
+            answers: Mutex::default(),
+            made: Mutex::default(),
+        }
+    }
+
+    /// The Secrets that templates have looked up. Of a list, the records of releases are left out for their size.
+    pub fn secrets_read(&self) -> Vec<Node> {
+        let answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_record = |secret: &Node| {
+            secret["type"].as_str().is_some_and(|it| it.starts_with("helm.sh/") || it.starts_with("plimsoll/"))
+        };
+        let mut secrets = Vec::new();
+        for (query, answer) in answers.iter().filter(|(query, _)| query.kind == "Secret") {
+            let Some(answer) = answer else { continue };
+            match query.name.is_empty() {
+                true => secrets.extend(answer["items"].items().iter().filter(|item| !is_record(item)).cloned()),
+                false => secrets.push(answer.clone()),
+            }
+        }
+        secrets
+    }
+}
+
+impl Host for World<'_> {
+    fn lookup(&self, query: &Lookup) -> Result<Option<Node>> {
+        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(answer) = answers.get(query) {
+            return Ok(answer.clone());
+        }
+        let answer = (self.read)(query)?;
+        answers.insert(query.clone(), answer.clone());
+        Ok(answer)
+    }
+
+    fn now(&self) -> jiff::Timestamp {
+        self.now
+    }
+
+    fn seed(&self) -> [u8; 32] {
+        self.seed
+    }
+
+    fn remember(&self, key: [u8; 32], make: &dyn Fn() -> Result<String>) -> Result<String> {
+        match self.made.lock().unwrap_or_else(PoisonError::into_inner).entry(key) {
+            Entry::Occupied(made) => Ok(made.get().clone()),
+            Entry::Vacant(slot) => Ok(slot.insert(make()?).clone()),
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Go's `text/template` with the functions of Sprig and Helm.
+
+mod budget;
+mod call;
+mod collection;
+mod exec;
+mod explain;
+mod format;
+mod functions;
+mod host;
+mod literal;
+mod output;
+mod parse;
+mod string;
+mod syntax;
+#[cfg(test)]
+mod tests;
+pub mod types;
+mod value;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::sync::Arc;
+
+pub use call::{Call, Function, Param};
+pub use collection::{List, Map, Struct};
+pub use functions::to_yaml;
+pub use host::{Host, Lookup, World};
+pub use output::Volatile;
+use plimsoll_core::diagnostic::{Diagnostic, Result, Source, SourceKind, Span, Text};
+pub use string::Str;
+pub use types::Type;
+pub use value::{Integers, Value};
+
+use self::budget::{Budget, Held};
+use self::exec::Site;
+use self::output::Buffer;
+use self::syntax::Block;
+
+/// How many of the calls that led to an error it shows.
+const CALLERS_SHOWN: usize = 6;
+/// Charts give the same few texts to `tpl` again and again.
+const TPL_TEXTS_KEPT: usize = 1024;
+const LONGEST_TPL_TEXT_KEPT: usize = 4096;
+const BYTES_PARSED_PER_STEP: usize = 4;
+
+/// The templates of a chart and its dependencies, for one render.
+pub struct Engine<'a> {
+    host: &'a dyn Host,
+    budget: Budget,
+    sources: Vec<Arc<Source>>,
+    templates: Definitions,
+    /// The calls of `tpl` that are running, outermost first.
+    inline: RefCell<Vec<(Rc<Inline>, Span)>>,
+    parsed_inline: RefCell<HashMap<String, Rc<Inline>>>,
+    printed: Cell<usize>,
+    /// Steps that were charged for what the host already had.
+    spared: Cell<usize>,
+    /// Holds no text, only the volatile calls that the running file is assumed to print.
+    assumed: RefCell<Buffer>,
+    draws: RefCell<functions::Draws>,
+}
+
+pub struct Output {
+    /// The printed text, whose positions lead back to the templates.
+    pub source: Arc<Source>,
+    /// The random or time-dependent calls whose results it holds.
+    pub volatile: Vec<Volatile>,
+}
+
+type Definitions = HashMap<Text, Rc<Template>>;
+
+struct Template {
+    file: File,
+    body: Block,
+}
+
+#[derive(Clone)]
+struct File {
+    source: Arc<Source>,
+    /// The place in [`Engine::sources`]. Text given to `tpl` has none, and is out of range.
+    index: u32,
+    _held: Rc<Held>,
+}
+
+/// A text given to `tpl`. What it defines lasts only while it runs.
+struct Inline {
+    main: Template,
+    definitions: Definitions,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(host: &'a dyn Host) -> Self {
+        Self {
+            host,
+            budget: Budget::new(budget::MAX_STEPS),
+            sources: Vec::new(),
+            templates: HashMap::new(),
+            inline: RefCell::default(),
+            parsed_inline: RefCell::default(),
+            printed: Cell::new(0),
+            spared: Cell::new(0),
+            assumed: RefCell::default(),
+            draws: RefCell::default(),
+        }
+    }
+
+    /// Parses a file as the template `name`. Its definitions replace those of files added before it.
+    pub fn add(&mut self, name: &str, source: Arc<Source>) -> Result<()> {
+        let parsed = self.budget.nested(|| parse::parse(&source, &self.budget))?;
+        let file = File { source: Arc::clone(&source), index: self.sources.len() as u32, _held: parsed.held };
+        for (name, body) in parsed.definitions.into_iter().chain([(name.into(), parsed.body)]) {
+            if !(self.templates.contains_key(&name) && parse::is_blank(&body, &source)) {
+                self.templates.insert(name, Rc::new(Template { file: file.clone(), body }));
+            }
+        }
+        self.sources.push(source);
+        Ok(())
+    }
+
+    pub fn execute(&self, name: &str, data: &Value) -> Result<Output> {
+        let template = self.find(name)?;
+        self.draws.replace(functions::Draws::new(name));
+        let mut out = Buffer::default();
+        let result = exec::run(self, &template, data.clone(), &mut out);
+        self.assumed.take().volatile.iter().for_each(|volatile| out.note_volatile(volatile));
+        result?;
+        out.remove_no_value();
+        self.printed.set(self.printed.get() + out.bytes.len());
+        let start = template.file.source.span(0..0);
+        budget::check_size(self.printed.get()).map_err(|error| error.at(&start))?;
+
+        let origin = |piece: &output::Piece| {
+            Some((piece.offset as usize, self.sources.get(piece.file as usize)?.span(piece.at.range())))
+        };
+        let origins = out.pieces.iter().filter_map(origin).collect();
+        let generated = |text| Source::generated(template.file.source.name(), text, origins);
+        match String::from_utf8(out.bytes) {
+            Ok(text) => Ok(Output {
+                source: generated(text),
+                volatile: out.volatile.into_iter().map(Rc::unwrap_or_clone).collect(),
+            }),
+            Err(error) => {
+                let (at, text) = (error.utf8_error().valid_up_to(), String::from_utf8_lossy(error.as_bytes()));
+                Err(Diagnostic::error("template", "this prints bytes that are not UTF-8")
+                    .at(&generated(text.into_owned()).span(at..at).written())
+                    .help(
+                        "encode binary data with `b64enc`; `trunc` and `substr` count bytes, and can cut a character",
+                    ))
+            }
+        }
+    }
+
+    /// The steps that were really taken, and those that reading the output will take.
+    pub fn into_work(self) -> u64 {
+        (self.budget.spent().saturating_sub(self.spared.get()) + self.printed.get() / BYTES_PARSED_PER_STEP) as u64
+    }
+
+    fn find(&self, name: &str) -> Result<Rc<Template>> {
+        let inline = self.inline.borrow();
+        self.budget.note((inline.len() + 1) * (name.len() + 32) / 256);
+        let found = inline
+            .iter()
+            .rev()
+            .find_map(|(inline, _)| inline.definitions.get(name))
+            .or_else(|| self.templates.get(name));
+        found.cloned().ok_or_else(|| explain::no_template(name, self.templates.keys().map(Text::as_str)))
+    }
+
+    fn include(&self, name: &str, data: Value, site: Site, out: &mut Buffer) -> Result<()> {
+        self.budget.spend(4)?;
+        exec::run(self, &*self.find(name)?, data, out)
+            .map_err(|error| called_from(error, &site.span(), "included from here"))
+    }
+
+    fn tpl(&self, text: &Str, data: Value, site: Site) -> Result<Str> {
+        if !text.contains("{{") && !text.contains(output::NO_VALUE) {
+            return Ok(text.clone());
+        }
+        let inline = self.parse_inline(text).map_err(|error| relocate(error, text, site))?;
+        let caller = self.written(site);
+        self.inline.borrow_mut().push((Rc::clone(&inline), caller));
+        let mut out = Buffer::default();
+        let result = exec::run(self, &inline.main, data, &mut out);
+        self.inline.borrow_mut().pop();
+        result.map_err(|error| relocate(error, text, site))?;
+        out.remove_no_value();
+        out.pieces.clear();
+        Ok(out.into_string())
+    }
+
+    fn parse_inline(&self, text: &str) -> Result<Rc<Inline>> {
+        if let Some(inline) = self.parsed_inline.borrow().get(text) {
+            return Ok(Rc::clone(inline));
+        }
+        self.budget.spend(text.len() / 4)?;
+        let source = Source::new(SourceKind::Generated, "tpl", text);
+        let parsed = parse::parse(&source, &self.budget)?;
+        parsed.held.grow(text.len());
+        let file = File { source, index: u32::MAX, _held: parsed.held };
+        let definitions = parsed
+            .definitions
+            .into_iter()
+            .filter(|(name, body)| !(parse::is_blank(body, &file.source) && self.templates.contains_key(name)))
+            .map(|(name, body)| (name, Rc::new(Template { file: file.clone(), body })))
+            .collect();
+        let inline = Rc::new(Inline { main: Template { file, body: parsed.body }, definitions });
+        let mut kept = self.parsed_inline.borrow_mut();
+        if kept.len() < TPL_TEXTS_KEPT && text.len() <= LONGEST_TPL_TEXT_KEPT {
+            kept.insert(text.to_owned(), Rc::clone(&inline));
+        }
+        Ok(inline)
+    }
+
+    /// The site, or if it is in text given to `tpl`, the call in a file that ran that text.
+    fn written(&self, site: Site) -> Span {
+        let caller = || self.inline.borrow().last().map(|(_, caller)| caller.clone());
+        (site.file.source.kind() == SourceKind::Generated).then(caller).flatten().unwrap_or_else(|| site.span())
+    }
+
+    fn assume_printed(&self, volatile: &Rc<Volatile>) {
+        self.assumed.borrow_mut().note_volatile(volatile);
+    }
+}
+
+fn is_inline(span: &Span) -> bool {
+    span.source().kind() == SourceKind::Generated
+}
+
+fn called_from(error: Diagnostic, caller: &Span, label: &str) -> Diagnostic {
+    let is_shown = error.span.iter().chain(error.related.iter().map(|(span, _)| span)).any(|span| span == caller);
+    if is_shown || is_inline(caller) || error.related.len() >= CALLERS_SHOWN {
+        error
+    } else {
+        error.related(caller, label)
+    }
+}
+
+/// Moves an error out of the text that `tpl` ran, which is never shown: to the values file that holds
+/// the text if that is known, and otherwise to the call.
+fn relocate(mut error: Diagnostic, text: &Str, call: Site) -> Diagnostic {
+    const LABEL: &str = "run by this `tpl`";
+    error.related.retain(|(span, _)| !is_inline(span));
+    let Some(inside) = error.span.clone().filter(is_inline) else { return called_from(error, &call.span(), LABEL) };
+    let written = text.provenance().and_then(|provenance| provenance.written.as_ref());
+    if written.is_some_and(|written| written.source().kind() == SourceKind::Decrypted) {
+        let hidden = Diagnostic::error(error.code, "an encrypted value is run as a template, and fails");
+        return called_from(
+            hidden.at(written).sensitive().help("write `{{` in it as `{{ \"{{\" }}`"),
+            &call.span(),
+            LABEL,
+        );
+    }
+    let Some(written) = written else {
+        let note = format!("this is at line {}, column {} of the text given to `tpl`", inside.line(), inside.column());
+        let is_innermost = error.notes.is_empty();
+        return if is_innermost { error.note(note) } else { error }.at(&call.span());
+    };
+    called_from(error.at(&find_in(written, &inside).unwrap_or_else(|| written.clone())), &call.span(), LABEL)
+}
+
+/// Where a part of a string stands in the YAML scalar that spells it, going by the rest of its line.
+fn find_in(scalar: &Span, part: &Span) -> Option<Span> {
+    let line = part.whole_line();
+    let earlier = line.source().text()[..line.range().start].matches(line.text()).count();
+    let (offset, _) = scalar.text().match_indices(line.text()).nth(earlier)?;
+    let start = scalar.range().start + offset + part.range().start - line.range().start;
+    Some(scalar.source().span(start..start + part.range().len()))
+}

@@ -1,0 +1,200 @@
+//! Renders a Helm chart: gives each template its objects, runs them in Helm's order, and reads what they print.
+
+mod capabilities;
+mod documents;
+mod files;
+mod objects;
+mod repeats;
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
+
+use documents::{Named, Reader};
+use objects::Scope;
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Source};
+use plimsoll_core::go::semver::satisfies;
+use plimsoll_core::object::{HookEvent, Object};
+use plimsoll_core::parallel;
+use plimsoll_core::yaml::Node;
+use plimsoll_gotemplate::{Engine, Host, Output};
+
+use super::{Context, Rendered};
+use crate::package::chart::{Chart, Instance};
+use crate::values::Schema;
+
+/// One broken helper tends to break every template.
+const MAX_ERRORS: usize = 10;
+
+pub fn render(
+    chart: &Chart,
+    user: &Node,
+    context: &Context,
+    host: &dyn Host,
+    diagnostics: &mut Diagnostics,
+) -> Rendered {
+    let resolved = check_usable(chart, context).and_then(|()| chart.resolve(user));
+    let Some((root, values)) = diagnostics.accept(resolved) else { return Rendered::default() };
+    let (reader, mut found) = (Reader::default(), Diagnostics::new());
+    // A chart's schema and its CRDs often take longer to read than its templates take to run.
+    let aside = || {
+        let mut found = Diagnostics::new();
+        if !context.skip_schema {
+            validate(&root, &values, &Path::root(), &mut found);
+        }
+        (reader.crds(&root, &mut found), found)
+    };
+    let ((crds, found_aside), mut rendered) = parallel::beside(aside, || {
+        let mut engine = Engine::new(host);
+        let outputs = run_templates(&mut engine, &root, &values, context, &mut found);
+        let steps = engine.into_work();
+        Rendered { steps, ..read_outputs(chart, outputs, &reader, &mut found) }
+    });
+    // What templates make of values that the schema refuses is beside the point.
+    if found_aside.has_errors() {
+        found.clear();
+    }
+    diagnostics.extend(found_aside.into_iter().chain(found));
+    rendered.untemplated = crds.iter().map(Object::id).collect();
+    rendered.objects.splice(..0, crds);
+    repeats::drop_repeats(&mut rendered.objects, &context.namespace, diagnostics);
+    rendered
+}
+
+fn check_usable(chart: &Chart, context: &Context) -> Result<()> {
+    let metadata = &chart.metadata;
+    if metadata.is_library() {
+        return Err(Diagnostic::error(
+            "invalid-chart",
+            format!("{} is a library chart, which renders nothing", metadata.name),
+        )
+        .at(metadata.span("type"))
+        .help("name it as a dependency of another chart"));
+    }
+    let version = capabilities::plain_version(&context.capabilities);
+    if metadata.kube_version.is_empty() || satisfies(version, &metadata.kube_version) {
+        return Ok(());
+    }
+    let message = format!("the chart needs Kubernetes {}, and this is {version}", metadata.kube_version);
+    Err(Diagnostic::error("kube-version", message).at(metadata.span("kubeVersion")).maybe_help(
+        (!context.capabilities.discovered).then(|| "name your cluster's version with --kube-version".into()),
+    ))
+}
+
+fn validate(instance: &Instance, values: &Node, prefix: &Path, diagnostics: &mut Diagnostics) {
+    if let Some(source) = &instance.chart.schema {
+        let schema = Schema::parse(source, diagnostics);
+        diagnostics.accept(schema).inspect(|schema| schema.validate(values, prefix, diagnostics));
+    }
+    for child in &instance.children {
+        validate(child, &values[child.name.as_str()], &prefix.join(&child.name), diagnostics);
+    }
+}
+
+struct Template<'a> {
+    /// Such as `parent/charts/child/templates/service.yaml`.
+    name: String,
+    source: &'a Arc<Source>,
+    scope: &'a Scope<'a>,
+}
+
+impl Template<'_> {
+    fn path(&self) -> &str {
+        self.name.split_once('/').map_or(&self.name, |(_, path)| path)
+    }
+
+    fn is_partial(&self) -> bool {
+        self.name.rsplit('/').next().is_some_and(|file| file.starts_with('_'))
+    }
+}
+
+/// Deepest first, so that a parent's definitions replace those of its subcharts.
+fn templates<'a>(scopes: &'a [Scope<'a>]) -> Vec<Template<'a>> {
+    let mut templates = Vec::new();
+    for scope in scopes {
+        let own = scope.chart.templates.iter().map(|(path, source)| Template {
+            name: format!("{}/{path}", scope.path),
+            source,
+            scope,
+        });
+        templates.extend(own.filter(|template| template.is_partial() || !scope.chart.metadata.is_library()));
+    }
+    templates.sort_by_cached_key(|template| Reverse((template.name.matches('/').count(), template.name.clone())));
+    templates.dedup_by(|a, b| a.name == b.name);
+    templates
+}
+
+/// What each template prints, by its path from the top chart; nothing if any fails.
+fn run_templates(
+    engine: &mut Engine,
+    root: &Instance,
+    values: &Node,
+    context: &Context,
+    diagnostics: &mut Diagnostics,
+) -> BTreeMap<String, Output> {
+    let scopes = objects::scopes(root, values, context);
+    let templates = templates(&scopes);
+    for template in &templates {
+        diagnostics.accept(engine.add(&template.name, Arc::clone(template.source)));
+    }
+    if diagnostics.has_errors() {
+        return BTreeMap::new();
+    }
+
+    let (mut outputs, mut errors) = (BTreeMap::new(), Vec::new());
+    for template in templates.iter().filter(|template| !template.is_partial()) {
+        match engine.execute(&template.name, &template.scope.data_for(&template.name)) {
+            Ok(output) => drop(outputs.insert(template.path().to_owned(), output)),
+            Err(error) => push_new(&mut errors, error),
+        }
+        let is_local = |error: &Diagnostic| matches!(error.code, "template" | "required-value" | "chart-refused");
+        if errors.len() == MAX_ERRORS || !errors.iter().all(is_local) {
+            break;
+        }
+    }
+    if !errors.is_empty() {
+        diagnostics.extend(errors);
+        return BTreeMap::new();
+    }
+    outputs
+}
+
+fn read_outputs(
+    chart: &Chart,
+    mut outputs: BTreeMap<String, Output>,
+    reader: &Reader,
+    diagnostics: &mut Diagnostics,
+) -> Rendered {
+    let notes = outputs.get("templates/NOTES.txt").map(|notes| notes.source.text().trim().to_owned());
+    let mut rendered = Rendered { notes: notes.filter(|notes| !notes.is_empty()), ..Rendered::default() };
+    outputs.retain(|path, _| !path.ends_with("NOTES.txt"));
+    let texts =
+        outputs.iter().map(|(path, output)| Named { name: chart.files.name(path), source: Arc::clone(&output.source) });
+    let mut warned = HashSet::new();
+    for (output, mut objects) in outputs.values().zip(reader.printed(&Vec::from_iter(texts), diagnostics)) {
+        objects.retain(|object| is_installed(object, diagnostics));
+        if !objects.is_empty() {
+            let new = output.volatile.iter().filter(|call| warned.insert(call.span.to_string()));
+            diagnostics.extend(new.map(|call| call.warning()));
+        }
+        rendered.objects.append(&mut objects);
+    }
+    rendered
+}
+
+/// Tests are not, nor are hooks for an event that Helm does not know.
+fn is_installed(object: &Object, warnings: &mut Diagnostics) -> bool {
+    let Some(hook) = object.hook() else { return true };
+    if hook.events.is_empty() {
+        let warning = Diagnostic::warning("unknown-hook", "it is left out, since Helm knows no such hook")
+            .help("the hooks are test, and pre- or post- with install, upgrade, rollback or delete");
+        warnings.push(object.blame(Path::from_iter(["metadata", "annotations", "helm.sh/hook"]), warning));
+    }
+    !hook.events.is_empty() && !hook.runs_on(HookEvent::Test)
+}
+
+fn push_new(errors: &mut Vec<Diagnostic>, error: Diagnostic) {
+    if !errors.iter().any(|earlier| earlier.span == error.span && earlier.message == error.message) {
+        errors.push(error);
+    }
+}

@@ -1,0 +1,104 @@
+//! `.Capabilities`: what a chart is told of the cluster, and of the Helm that we stand in for.
+
+use plimsoll_core::diagnostic::Result;
+use plimsoll_gotemplate::{Call, Function, List, Param, Struct, Type, Value};
+
+use crate::Capabilities;
+
+const HELM_VERSION: &str = "v4.2.0";
+/// What that Helm assumes when it has no cluster.
+const ASSUMED_VERSION: &str = "v1.36.0";
+
+/// What that Helm claims when it has no cluster, whatever the version.
+const ASSUMED_APIS: [(&str, &[&str]); 22] = [
+    ("admissionregistration.k8s.io", &["v1", "v1alpha1", "v1beta1"]),
+    ("internal.apiserver.k8s.io", &["v1alpha1"]),
+    ("apps", &["v1", "v1beta1", "v1beta2"]),
+    ("authentication.k8s.io", &["v1", "v1alpha1", "v1beta1"]),
+    ("authorization.k8s.io", &["v1", "v1beta1"]),
+    ("autoscaling", &["v1", "v2"]),
+    ("batch", &["v1", "v1beta1"]),
+    ("certificates.k8s.io", &["v1", "v1beta1", "v1alpha1"]),
+    ("coordination.k8s.io", &["v1alpha2", "v1beta1", "v1"]),
+    ("discovery.k8s.io", &["v1", "v1beta1"]),
+    ("events.k8s.io", &["v1", "v1beta1"]),
+    ("extensions", &["v1beta1"]),
+    ("flowcontrol.apiserver.k8s.io", &["v1", "v1beta1", "v1beta2", "v1beta3"]),
+    ("networking.k8s.io", &["v1", "v1beta1"]),
+    ("node.k8s.io", &["v1", "v1alpha1", "v1beta1"]),
+    ("policy", &["v1", "v1beta1"]),
+    ("rbac.authorization.k8s.io", &["v1", "v1beta1", "v1alpha1"]),
+    ("resource.k8s.io", &["v1", "v1beta2", "v1beta1", "v1alpha3"]),
+    ("scheduling.k8s.io", &["v1alpha2", "v1beta1", "v1"]),
+    ("storage.k8s.io", &["v1beta1", "v1", "v1alpha1"]),
+    ("storagemigration.k8s.io", &["v1beta1"]),
+    ("apiextensions.k8s.io", &["v1beta1", "v1"]),
+];
+
+static CAPABILITIES: Type = Type {
+    methods: &[Function::new("Copy", &[], |call| Ok(call.receiver.clone()))],
+    ..Type::named("*common.Capabilities")
+};
+
+static KUBE_VERSION: Type = Type {
+    methods: &[
+        Function::new("GitVersion", &[], |call| Ok(call.receiver.get("Version").unwrap_or_default())),
+        Function::new("String", &[], |call| Ok(version_string(call.receiver).into())),
+    ],
+    display: Some(version_string),
+    ..Type::named("common.KubeVersion")
+};
+
+static API_VERSIONS: Type =
+    Type { methods: &[Function::new("Has", &[Param::Str], has)], ..Type::named("common.VersionSet") };
+
+static BUILD_INFO: Type = Type::named("version.BuildInfo");
+
+fn version_string(version: &Value) -> String {
+    version.state::<String>().cloned().unwrap_or_default()
+}
+
+fn has(call: &Call) -> Result<Value> {
+    let (wanted, all) = (call.text(0), call.receiver.to_list()?);
+    call.spend(all.as_deref().map_or(0, <[Value]>::len) / 32)?;
+    Ok(all.iter().flat_map(|list| list.iter()).filter_map(Value::as_str).any(|served| &**served == wanted).into())
+}
+
+fn full_version(capabilities: &Capabilities) -> &str {
+    capabilities.version.as_deref().unwrap_or(ASSUMED_VERSION).trim().trim_start_matches('v')
+}
+
+/// The numbers alone: a provider's suffix would make the version a prerelease.
+pub fn plain_version(capabilities: &Capabilities) -> &str {
+    full_version(capabilities).split(['-', '+']).next().unwrap_or_default()
+}
+
+pub fn object(capabilities: &Capabilities) -> Value {
+    let plain = plain_version(capabilities);
+    let number = |index| plain.split('.').nth(index).unwrap_or_default().into();
+    let version = [
+        ("Version", "", format!("v{}", full_version(capabilities)).into()),
+        ("Major", "", number(0)),
+        ("Minor", "", number(1)),
+    ];
+
+    let assumed = ASSUMED_APIS
+        .iter()
+        .flat_map(|(group, versions)| versions.iter().map(move |version| format!("{group}/{version}")));
+    let assumed = ["v1".to_owned()].into_iter().chain(assumed).filter(|_| !capabilities.discovered).map(Value::from);
+    let apis = assumed.chain(capabilities.api_versions.iter().cloned().map(Value::from));
+
+    let helm = [
+        ("Version", "version,omitempty", HELM_VERSION.into()),
+        ("GitCommit", "git_commit,omitempty", "".into()),
+        ("GitTreeState", "git_tree_state,omitempty", "".into()),
+        ("GoVersion", "go_version,omitempty", "".into()),
+        ("KubeClientVersion", "kube_client_version,omitempty", ASSUMED_VERSION.trim_end_matches(".0").into()),
+    ];
+    let fields = [
+        ("KubeVersion", "", Struct::new(&KUBE_VERSION, version).with_state(format!("v{plain}")).into()),
+        ("APIVersions", "", List::typed(&API_VERSIONS, apis).into()),
+        ("HelmVersion", "", Struct::new(&BUILD_INFO, helm).into()),
+    ];
+    Struct::new(&CAPABILITIES, fields).into()
+}

@@ -1,0 +1,152 @@
+//! The objects that every template of a chart is given: `.Values`, `.Release`, `.Chart` and the rest.
+
+use plimsoll_core::diagnostic::{Result, Text};
+use plimsoll_core::yaml::Node;
+use plimsoll_gotemplate::{Call, Function, Integers, List, Map, Param, Type, Value, to_yaml, types};
+
+use super::{capabilities, files};
+use crate::Context;
+use crate::package::chart::{Chart, Dependency, Instance};
+
+static VALUES: Type =
+    Type {
+        methods: &[
+            Function::new("AsMap", &[], |call| {
+                Ok(call.receiver.as_map().map_or_else(Map::new, |map| map.retyped(&types::MAP)).into())
+            }),
+            Function::new("YAML", &[], |call| {
+                Ok(format!("{}\n", &*call.stringify(&to_yaml(call, call.receiver)?)?).into())
+            }),
+            Function::new("Table", &[Param::Str], |call| match at_path(call)? {
+                Value::Map(map) => Ok(map.retyped(&VALUES).into()),
+                _ => Err(call.error("found no map at that path")),
+            }),
+            Function::new("PathValue", &[Param::Str], |call| match at_path(call)? {
+                Value::Map(_) => Err(call.error("found a map at that path, and not a value")),
+                value => Ok(value),
+            }),
+        ],
+        ..Type::named("common.Values")
+    };
+
+fn at_path(call: &Call) -> Result<Value> {
+    let found = call.text(0).split('.').try_fold(call.receiver.clone(), |value, key| value.get(key));
+    found.ok_or_else(|| call.error("found nothing at that path"))
+}
+
+/// One chart of the release. Its templates share one map, and see each other's changes to it.
+pub struct Scope<'a> {
+    pub chart: &'a Chart,
+    /// Such as `parent/charts/child`.
+    pub path: String,
+    data: Map,
+}
+
+impl Scope<'_> {
+    pub fn data_for(&self, template: &str) -> Value {
+        let own = [("Name", template.into()), ("BasePath", format!("{}/templates", self.path).into())];
+        self.data.insert("Template", Map::typed(&VALUES, own));
+        self.data.retyped(&VALUES).into()
+    }
+}
+
+pub fn scopes<'a>(root: &Instance<'a>, values: &Node, context: &Context) -> Vec<Scope<'a>> {
+    let release = Value::map([
+        ("Name", context.release.clone().into()),
+        ("Namespace", context.namespace.clone().into()),
+        ("IsInstall", (!context.is_upgrade).into()),
+        ("IsUpgrade", context.is_upgrade.into()),
+        ("Revision", Value::int(context.revision.try_into().unwrap_or(i64::MAX))),
+        // Charts put it in selectors, which cannot change.
+        ("Service", "Helm".into()),
+    ]);
+    let mut builder =
+        Builder { release, capabilities: capabilities::object(&context.capabilities), scopes: Vec::new() };
+    builder.add(root, root.name.to_string(), Some(Value::from_node(values, Integers::Int64)));
+    builder.scopes
+}
+
+struct Builder<'a> {
+    release: Value,
+    capabilities: Value,
+    scopes: Vec<Scope<'a>>,
+}
+
+impl<'a> Builder<'a> {
+    fn add(&mut self, instance: &Instance<'a>, path: String, values: Option<Value>) -> Map {
+        let values = values.as_ref().and_then(Value::as_map).cloned().unwrap_or_default();
+        let subcharts = Value::map(instance.children.iter().map(|child| {
+            let data = self.add(child, format!("{path}/charts/{}", child.name), values.get(child.name.as_str()));
+            (child.name.clone(), data.into())
+        }));
+        let data = Map::from_iter([
+            ("Chart", chart(instance, !path.contains('/'))),
+            ("Files", files::object(&instance.chart.files)),
+            ("Release", self.release.clone()),
+            ("Capabilities", self.capabilities.clone()),
+            ("Values", values.retyped(&VALUES).into()),
+            ("Subcharts", subcharts),
+        ]);
+        self.scopes.push(Scope { chart: instance.chart, path, data: data.clone() });
+        data
+    }
+}
+
+fn text(text: &Text) -> Value {
+    text.clone().into()
+}
+
+fn list<T>(items: &[T], value: impl Fn(&T) -> Value) -> Value {
+    items.iter().map(value).collect::<List>().into()
+}
+
+fn chart(instance: &Instance, is_root: bool) -> Value {
+    let metadata = &instance.chart.metadata;
+    let annotations = match &metadata.annotations {
+        Some(all) => Map::typed(&types::STRING_MAP, all.iter().map(|(key, value)| (key.clone(), text(value)))),
+        None => Map::nil(&types::STRING_MAP),
+    };
+    let maintainers = list(&metadata.maintainers, |maintainer| {
+        Value::map([
+            ("Name", text(&maintainer.name)),
+            ("Email", text(&maintainer.email)),
+            ("URL", text(&maintainer.url)),
+        ])
+    });
+    Value::map([
+        ("APIVersion", text(&metadata.api_version)),
+        ("Annotations", annotations.into()),
+        ("AppVersion", text(&metadata.app_version)),
+        ("Condition", text(&metadata.condition)),
+        ("Dependencies", list(&instance.dependencies, |each| dependency(each, instance.judged))),
+        ("Deprecated", metadata.deprecated.into()),
+        ("Description", text(&metadata.description)),
+        ("Home", text(&metadata.home)),
+        ("Icon", text(&metadata.icon)),
+        ("IsRoot", is_root.into()),
+        ("Keywords", list(&metadata.keywords, text)),
+        ("KubeVersion", text(&metadata.kube_version)),
+        ("Maintainers", maintainers),
+        ("Name", text(&instance.name)),
+        ("Sources", list(&metadata.sources, text)),
+        ("Tags", text(&metadata.tags)),
+        ("Type", text(&metadata.kind)),
+        ("Version", text(&metadata.version)),
+    ])
+}
+
+fn dependency(dependency: &Dependency, judged: bool) -> Value {
+    let imports = list(&dependency.imports, |import| {
+        Map::typed(&types::STRING_MAP, [("child", text(&import.child)), ("parent", text(&import.parent))]).into()
+    });
+    Value::map([
+        ("Alias", text(&dependency.alias)),
+        ("Condition", text(&dependency.condition)),
+        ("Enabled", judged.into()),
+        ("ImportValues", imports),
+        ("Name", text(if judged { dependency.key() } else { &dependency.name })),
+        ("Repository", text(&dependency.repository)),
+        ("Tags", list(&dependency.tags, text)),
+        ("Version", text(&dependency.version)),
+    ])
+}

@@ -1,0 +1,188 @@
+//! Renders a Jinja package. An expression is a value, never YAML text.
+//!
+//! `instrument` adds hooks to each template's source. While it runs, `output` keeps every printed value aside and
+//! leaves a hole in the text. The text is parsed as YAML, and only then does `assemble` fill the holes, so no value
+//! can change the shape of a document. `omit` decides what `none` leaves out.
+
+mod assemble;
+mod budget;
+mod data;
+mod error;
+mod filters;
+mod functions;
+mod growth;
+mod hooks;
+mod instrument;
+mod lint;
+mod omit;
+mod output;
+mod session;
+#[cfg(test)]
+mod tests;
+mod unused;
+mod view;
+mod weight;
+
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+
+use instrument::Templates;
+use minijinja::syntax::SyntaxConfig;
+use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
+use plimsoll_check::schema::builtin::BuiltIn;
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Text};
+use plimsoll_core::object::{Object, generated};
+use plimsoll_core::yaml::Node;
+use session::{Role, Session};
+use view::Tree;
+
+use super::{Context, Rendered, plain};
+use crate::package::{Files, Native};
+
+/// Templates recurse on the native stack; this is ample for the deepest recursion that is allowed.
+const STACK_BYTES: usize = 64 << 20;
+
+/// What a template reports when a value is missing or has the wrong type.
+const CONSEQUENCES: [&str; 9] = [
+    "emptied",
+    "missing-value",
+    "none-in-selector",
+    "none-in-text",
+    "not-text",
+    "refused-by-package",
+    "template-error",
+    "undeclared-value",
+    "undefined-name",
+];
+
+/// The package's CRDs, then the objects of its templates in the order of their names.
+pub fn render(package: &Native, user: &Node, context: &Context, diagnostics: &mut Diagnostics) -> Rendered {
+    let (mut refusals, mut found) = (Diagnostics::new(), Diagnostics::new());
+    if let Some(schema) = package.schema.as_ref().filter(|_| !context.skip_schema) {
+        schema.validate_without_nulls(&package.values(user), &mut refusals);
+    }
+    let crds = found.accept(package.files.manifests("crds")).unwrap_or_default();
+    let mut objects = plain::render(&crds, &mut found);
+    let templates = Templates::load(&package.files, &mut found);
+    let session = Arc::new(Session::new(templates, user));
+    if !found.has_errors() {
+        let run = || run(package, &session, user, context, &mut found);
+        objects.extend(stacker::maybe_grow(STACK_BYTES, STACK_BYTES, run));
+    }
+    // Templates still run on values that the schema refuses, so that one run finds every mistake. If they trip over
+    // those values, though, neither their complaints nor their objects say anything new.
+    let is_consequence = |found: &Diagnostic| CONSEQUENCES.contains(&found.code);
+    if refusals.has_errors() && found.iter().any(is_consequence) {
+        found.retain(|found| !is_consequence(found));
+        objects.clear();
+    }
+    diagnostics.extend(refusals);
+    // A mistake inside a loop is one mistake.
+    let mut seen = HashSet::new();
+    let place = |found: &Diagnostic| found.span.as_ref().map(|span| (span.source().name().to_owned(), span.range()));
+    diagnostics.extend(found.into_iter().filter(|found| seen.insert((place(found), found.message.clone()))));
+    Rendered { objects, steps: session.steps(), ..Rendered::default() }
+}
+
+fn run(
+    package: &Native,
+    session: &Arc<Session>,
+    user: &Node,
+    context: &Context,
+    found: &mut Diagnostics,
+) -> Vec<Object> {
+    let values = Tree::of_values(package, user, &session.tracker);
+    let Some(mut environment) = found.accept(environment(session, &package.files)) else { return Vec::new() };
+    environment.add_global("values", values.root());
+    for (name, facts) in facts(package, context) {
+        environment.add_global(name, Tree::named(name, facts, &session.tracker).root());
+    }
+    let mut objects = Vec::new();
+    for template in session.templates.manifests() {
+        let documents = session.run(&environment, &template.name, Value::from(()), Role::Manifest);
+        found.extend(session.take_diagnostics());
+        let documents = documents.map_err(|error| error::explain(&error, session));
+        let is_over_a_limit = documents.as_ref().is_err_and(|error| error.code == "limit");
+        let documents = found.accept(documents).unwrap_or_default();
+        objects.extend(Object::from_documents(manifests(documents, found), found));
+        if is_over_a_limit {
+            break;
+        }
+    }
+    if session.generates_secrets() {
+        objects.iter().for_each(|object| refuse_stray_markers(object, found));
+    }
+    unused::warn(&values, user, found);
+    objects
+}
+
+fn syntax() -> SyntaxConfig {
+    SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default()
+}
+
+fn environment<'s>(session: &'s Arc<Session>, files: &Files) -> Result<Environment<'s>> {
+    let mut environment = Environment::new();
+    environment.set_syntax(syntax());
+    environment.set_undefined_behavior(UndefinedBehavior::Strict);
+    environment.set_auto_escape_callback(|_| AutoEscape::None);
+    environment.set_fuel(Some(budget::MAX_STEPS));
+    // An undefined value then remembers the expression that it came from.
+    environment.set_debug(true);
+    filters::register(&mut environment, session);
+    functions::register(&mut environment, session, files);
+    hooks::register(&mut environment, session);
+    for template in session.templates.iter() {
+        environment.add_template(&template.name, &template.code).map_err(|error| error::explain(&error, session))?;
+    }
+    Ok(environment)
+}
+
+/// What templates see beside the values.
+fn facts(package: &Native, context: &Context) -> [(&'static str, Node); 3] {
+    let version = context.capabilities.kube_version();
+    let assumed =
+        BuiltIn::all().iter().filter(|kind| !context.capabilities.discovered && kind.served.contains(&version.minor));
+    let assumed =
+        assumed.flat_map(|kind| [kind.api_version.into(), format!("{}/{}", kind.api_version, kind.kind).into()]);
+    let api_versions: BTreeSet<Text> = assumed.chain(context.capabilities.api_versions.iter().cloned()).collect();
+    let facts = [
+        ("release", serde_json::json!({"name": context.release, "namespace": context.namespace})),
+        (
+            "package",
+            serde_json::json!({"name": package.name, "version": package.version, "description": package.description}),
+        ),
+        (
+            "capabilities",
+            serde_json::json!({
+                "kube_version": format!("1.{}.{}", version.minor, version.patch),
+                "api_versions": api_versions,
+            }),
+        ),
+    ];
+    facts.map(|(name, json)| (name, json.into()))
+}
+
+/// A document may be a list of objects, which is how a value such as `extraObjects` is printed.
+fn manifests(documents: Vec<Node>, diagnostics: &mut Diagnostics) -> Vec<Node> {
+    let mut manifests = Vec::with_capacity(documents.len());
+    for mut document in documents {
+        if let Some(items) = document.as_list_mut() {
+            manifests.append(items);
+        } else if document.as_str().is_some_and(|text| text.contains(':')) {
+            let error = Diagnostic::error("not-an-object", "this is text, and text is never read as YAML");
+            diagnostics.push(error.at(document.span()).help("a macro returns text; for objects use partial(\"file\")"));
+        } else {
+            manifests.push(document);
+        }
+    }
+    manifests
+}
+
+fn refuse_stray_markers(object: &Object, diagnostics: &mut Diagnostics) {
+    object.node.walk(&mut |path, node| {
+        let is_in_place = || object.is_secret() && path.parent() == Some(Path::from_iter(["stringData"]));
+        if generated::length(node).is_some() && !is_in_place() {
+            diagnostics.push(object.blame(path.clone(), data::misplaced_secret()));
+        }
+    });
+}

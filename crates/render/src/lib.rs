@@ -1,0 +1,74 @@
+//! Turns a package and values into objects.
+
+mod helm;
+mod jinja;
+pub mod package;
+pub mod plain;
+mod select;
+pub mod values;
+
+use std::collections::BTreeSet;
+
+use plimsoll_core::diagnostic::{Diagnostics, Text};
+use plimsoll_core::object::{KubeVersion, Object, ObjectId};
+use plimsoll_core::yaml::Node;
+use plimsoll_gotemplate::Host;
+pub use select::show_only;
+
+use crate::package::Package;
+
+/// What templates may know of the release and its cluster.
+#[derive(Clone, Debug)]
+pub struct Context {
+    pub release: Text,
+    pub namespace: Text,
+    pub capabilities: Capabilities,
+    pub is_upgrade: bool,
+    pub revision: u64,
+    /// Leaves `values.schema.json` unchecked.
+    pub skip_schema: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Capabilities {
+    /// As the server reports it or the user typed it, such as `v1.31.4-eks-2d5f260`; `None` if neither did.
+    pub version: Option<Text>,
+    /// Entries such as `apps/v1` and `apps/v1/Deployment`: `--api-versions`, or all that a cluster serves.
+    pub api_versions: BTreeSet<Text>,
+    /// Whether `api_versions` came from a cluster. If not, they add to those that Kubernetes has built in.
+    pub discovered: bool,
+}
+
+impl Capabilities {
+    pub fn kube_version(&self) -> KubeVersion {
+        self.version.as_ref().and_then(|text| text.parse().ok()).unwrap_or_default()
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Rendered {
+    /// In the order written, CRDs and hooks included.
+    pub objects: Vec<Object>,
+    /// Those from a chart's `crds/`.
+    pub untemplated: BTreeSet<ObjectId>,
+    /// A chart's `NOTES.txt`.
+    pub notes: Option<String>,
+    /// The work that the templates did, less what the host remembered from an earlier render.
+    pub steps: u64,
+}
+
+/// Renders as much as it can; the result is whole only if no error was added. `values` are the user's alone,
+/// with their nulls: each kind of package lays them over its own defaults.
+pub fn render(
+    package: &Package,
+    values: &Node,
+    context: &Context,
+    host: &dyn Host,
+    diagnostics: &mut Diagnostics,
+) -> Rendered {
+    match package {
+        Package::Native(native) => jinja::render(native, values, context, diagnostics),
+        Package::Chart(chart) => helm::render(chart, values, context, host, diagnostics),
+        Package::Plain(files) => Rendered { objects: plain::render(files, diagnostics), ..Rendered::default() },
+    }
+}

@@ -1,0 +1,112 @@
+//! The formats of a package, read from files that are already in memory.
+
+pub mod archive;
+pub mod chart;
+mod digest;
+pub mod files;
+pub mod glob;
+pub mod native;
+
+use std::sync::Arc;
+
+pub use chart::Chart;
+pub use digest::Digest;
+pub use files::{Budget, Files};
+pub use native::Native;
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::yaml::Node;
+
+use crate::values::{Dialect, Target};
+
+pub enum Package {
+    Native(Box<Native>),
+    Chart(Box<Chart>),
+    /// Manifests that are taken as they are.
+    Plain(Vec<Arc<Source>>),
+}
+
+impl Package {
+    pub fn from_files(files: Files, budget: &mut Budget, diagnostics: &mut Diagnostics) -> Option<Self> {
+        if files.get("package.yaml").is_some() {
+            Native::load(files, diagnostics).map(|native| Self::Native(Box::new(native)))
+        } else if files.get("Chart.yaml").is_some() {
+            let chart = Chart::load(files, budget, diagnostics);
+            diagnostics.accept(chart).map(|chart| Self::Chart(Box::new(chart)))
+        } else {
+            diagnostics.accept(plain(&files)).map(Self::Plain)
+        }
+    }
+
+    /// How the user's values are to be read.
+    pub fn target(&self) -> Target<'_> {
+        match self {
+            Self::Native(native) => native.target(),
+            Self::Chart(chart) => chart.target(),
+            Self::Plain(_) => Target { dialect: Dialect::Native, defaults: &Node::NULL, schema: None },
+        }
+    }
+
+    /// The values that the templates see.
+    pub fn values(&self, user: &Node) -> Result<Node> {
+        match self {
+            Self::Native(native) => Ok(native.values(user)),
+            Self::Chart(chart) => chart.resolve(user).map(|(_, values)| values),
+            Self::Plain(_) => Ok(user.clone()),
+        }
+    }
+
+    pub fn native(&self) -> Option<&Native> {
+        if let Self::Native(native) = self { Some(native) } else { None }
+    }
+
+    /// Plain manifests have no name.
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Native(native) => Some(&native.name),
+            Self::Chart(chart) => Some(&chart.metadata.name),
+            Self::Plain(_) => None,
+        }
+    }
+
+    /// What the names of the package's files start with, such as `./chart/`.
+    pub fn top(&self) -> String {
+        match self {
+            Self::Native(native) => native.files.name(""),
+            Self::Chart(chart) => chart.files.name(""),
+            Self::Plain(_) => String::new(),
+        }
+    }
+
+    pub fn version(&self) -> Option<&str> {
+        match self {
+            Self::Native(native) => Some(&native.version),
+            Self::Chart(chart) => Some(&chart.metadata.version),
+            Self::Plain(_) => None,
+        }
+    }
+}
+
+/// Refuses a directory that was surely meant as something else, since applying it would prune the whole release.
+fn plain(files: &Files) -> Result<Vec<Arc<Source>>> {
+    let not_found = |message: String| Diagnostic::error("package-not-found", message);
+    let root = files.root();
+    for path in files.paths() {
+        let (directory, name) = path.rsplit_once('/').unwrap_or(("", path));
+        let meant = match name.to_lowercase().as_str() {
+            "chart.yaml" | "chart.yml" => "Chart.yaml",
+            "package.yaml" | "package.yml" => "package.yaml",
+            _ => continue,
+        };
+        let is_manifest = |source: Arc<Source>| source.text().lines().any(|line| line.starts_with("kind:"));
+        if !files.source(path)?.is_some_and(is_manifest) {
+            return Err(not_found(format!("{root} has no package.yaml or Chart.yaml")).help(match directory {
+                "" => format!("rename {name} to {meant}"),
+                _ => format!("did you mean {}?", files.name(directory)),
+            }));
+        }
+    }
+    Some(files.manifests("")?).filter(|sources| !sources.is_empty()).ok_or_else(|| {
+        not_found(format!("{root} has no package.yaml, Chart.yaml or manifests"))
+            .help("`plimsoll init DIR` starts a package")
+    })
+}

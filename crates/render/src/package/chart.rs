@@ -1,0 +1,102 @@
+//! A Helm chart with its subcharts, sorted into the parts that Helm gives a meaning.
+
+mod coalesce;
+mod declared;
+mod metadata;
+mod resolve;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+pub use declared::Declared;
+pub use metadata::{Dependency, Import, Metadata};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::parallel;
+use plimsoll_core::yaml::{Map, Node};
+pub use resolve::Instance;
+
+use super::archive;
+use super::files::{Budget, Files};
+use crate::values;
+
+/// The deepest nesting of subcharts.
+const MAX_DEPTH: usize = 16;
+/// The most subcharts in a release, counting each alias: aliases of charts that have aliases multiply.
+const MAX_SUBCHARTS: usize = 1000;
+
+pub struct Chart {
+    pub metadata: Metadata,
+    pub defaults: Node,
+    pub schema: Option<Arc<Source>>,
+    /// Each with its path, such as `templates/service.yaml`.
+    pub templates: Vec<(String, Arc<Source>)>,
+    /// What templates see as `.Files`, `crds/` included.
+    pub files: Files,
+    pub subcharts: Vec<Chart>,
+}
+
+impl Chart {
+    pub(super) fn load(files: Files, budget: &mut Budget, diagnostics: &mut Diagnostics) -> Result<Self> {
+        if files.paths().any(|path| path.ends_with("values.schema.json")) {
+            parallel::in_background(values::Schema::warm_up);
+        }
+        let chart = Self::load_at(&files, 0, budget)?;
+        let is_present =
+            |dependency: &&Dependency| chart.subcharts.iter().any(|sub| sub.metadata.name == dependency.name);
+        if let Some(missing) = chart.metadata.dependencies().iter().find(|dependency| !is_present(dependency)) {
+            let message = format!("the dependency {} is not in {}", missing.name, files.name("charts"));
+            return Err(Diagnostic::error("missing-dependency", message)
+                .at(missing.span.as_ref())
+                .help(format!("run `plimsoll vendor {}`", files.root())));
+        }
+        if chart.metadata.deprecated {
+            let message = format!("its publisher has deprecated the chart {}", chart.metadata.name);
+            diagnostics.push(Diagnostic::warning("deprecated-chart", message).at(chart.metadata.span("deprecated")));
+        }
+        Ok(chart)
+    }
+
+    /// What the user's values are read for.
+    pub fn target(&self) -> values::Target<'_> {
+        values::Target { dialect: values::Dialect::Helm, defaults: &self.defaults, schema: None }
+    }
+
+    fn load_at(all: &Files, depth: usize, budget: &mut Budget) -> Result<Self> {
+        if depth > MAX_DEPTH {
+            return Err(Diagnostic::error("limit", format!("subcharts are nested more than {MAX_DEPTH} deep")));
+        }
+        let metadata = Metadata::read(all)?;
+        let dependencies = metadata.dependencies().iter().map(|dependency| &dependency.written);
+        dependencies.chain([&metadata.document]).try_for_each(|tree| budget.charge_values(all.root(), tree))?;
+        let (mut files, mut templates, mut subchart_names) = (Files::new(all.root()), Vec::new(), BTreeSet::new());
+        for (path, bytes) in all.iter() {
+            match path.split_once('/') {
+                Some(("templates", _)) => templates.extend(all.source(path)?.map(|source| (path.to_owned(), source))),
+                Some(("charts", rest)) if !rest.ends_with(".prov") => subchart_names.extend(rest.split('/').next()),
+                None if matches!(path, "Chart.yaml" | "Chart.lock" | "values.yaml" | "values.schema.json") => {}
+                None if matches!(path, "requirements.yaml" | "requirements.lock") && metadata.api_version != "v1" => {}
+                _ => files.insert(path, bytes.strip_prefix("\u{feff}".as_bytes()).map_or(bytes.clone(), Arc::from)),
+            }
+        }
+        let mut subcharts = Vec::new();
+        for name in subchart_names.into_iter().filter(|name| !name.starts_with(['_', '.'])) {
+            let path = format!("charts/{name}");
+            let files = match all.get(&path) {
+                Some(bytes) if name.ends_with(".tgz") => archive::unpack(bytes, &all.name(&path), budget)?,
+                Some(_) => continue,
+                None => all.subtree(&path),
+            };
+            subcharts.push(Self::load_at(&files, depth + 1, budget)?);
+        }
+        // The chart's own oddities are not the user's to fix.
+        let read = |source| values::read(&source, values::Dialect::Helm, &mut Diagnostics::new());
+        let defaults = all.source("values.yaml")?.map_or(Ok(Map::new().into()), read)?;
+        budget.charge_values(all.root(), &defaults)?;
+        let schema = all.source("values.schema.json")?;
+        Ok(Self { metadata, defaults, schema, templates, files, subcharts })
+    }
+}
+
+fn too_many_subcharts() -> Diagnostic {
+    Diagnostic::error("limit", format!("the chart uses more than {MAX_SUBCHARTS} subcharts"))
+}

@@ -1,0 +1,152 @@
+//! A Jinja package: `package.yaml`, its default values and their schema, its CRDs and its templates.
+
+use std::sync::Arc;
+
+use plimsoll_check::{Readiness, Rule};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Span, Text};
+use plimsoll_core::object::Object;
+use plimsoll_core::yaml;
+use plimsoll_core::yaml::{Fields, Map, Node};
+
+use super::Files;
+use crate::package::Digest;
+use crate::values::{self, Dialect, Schema, Target};
+
+const API_VERSION: &str = "plimsoll/v1";
+
+#[derive(Debug)]
+pub struct Native {
+    pub name: Text,
+    pub version: Text,
+    pub description: Option<Text>,
+    pub pins: Vec<Pin>,
+    pub rules: Vec<Rule>,
+    pub readiness: Vec<Readiness>,
+    /// `values.yaml`, with its nulls: they declare keys.
+    pub defaults: Node,
+    pub schema: Option<Arc<Schema>>,
+    /// CRDs that something else installs. The package's own are part of what it renders.
+    pub schemas: Vec<Object>,
+    pub files: Files,
+}
+
+/// A file of CRDs that `vendor` brings into the package.
+#[derive(Clone, Debug)]
+pub struct Pin {
+    /// `crds` or `schemas`.
+    pub directory: &'static str,
+    pub url: Text,
+    pub sha256: Digest,
+    pub span: Option<Span>,
+}
+
+impl Native {
+    /// `None` comes with at least one error.
+    pub fn load(files: Files, diagnostics: &mut Diagnostics) -> Option<Self> {
+        let mut found = Diagnostics::new();
+        let native = Self::read(files, &mut found);
+        let native = found.accept(native).filter(|_| !found.has_errors());
+        diagnostics.extend(found);
+        native
+    }
+
+    pub fn target(&self) -> Target<'_> {
+        Target { dialect: Dialect::Native, defaults: &self.defaults, schema: self.schema.as_deref() }
+    }
+
+    /// The user's values over the defaults.
+    pub fn values(&self, user: &Node) -> Node {
+        values::over_defaults(&self.defaults, user)
+    }
+
+    fn read(files: Files, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let manifest = manifest(&files, diagnostics)?;
+        let known = ["apiVersion", "name", "version", "description", "crds", "schemas", "rules", "readiness"];
+        let fields = Fields::of(&manifest, "package.yaml", &known, diagnostics)?;
+        if fields.text("apiVersion")? != API_VERSION {
+            return Err(fields.invalid("apiVersion", &format!("must be {API_VERSION}")));
+        }
+        let schema =
+            files.source("values.schema.json")?.map(|source| Schema::parse(&source, diagnostics)).transpose()?;
+        let mut defaults = match files.source("values.yaml")? {
+            Some(source) => values::read(&source, Dialect::Native, diagnostics)?,
+            None => Map::new().into(),
+        };
+        values::keep_text(&mut defaults, Dialect::Native, schema.as_ref(), diagnostics);
+        let mut pins = fields.list("crds", diagnostics, |node, found| Pin::parse(node, "crds", found));
+        pins.extend(fields.list("schemas", diagnostics, |node, found| Pin::parse(node, "schemas", found)));
+        let mut schemas = Object::read(&files.manifests("schemas")?, diagnostics);
+        schemas.retain(Object::is_crd);
+        Ok(Self {
+            name: diagnostics.accept(fields.text("name")).unwrap_or_default(),
+            version: diagnostics.accept(fields.text("version")).unwrap_or_default(),
+            description: fields.optional_text("description")?,
+            pins,
+            rules: fields.list("rules", diagnostics, Rule::parse),
+            readiness: fields.list("readiness", diagnostics, Readiness::parse),
+            defaults,
+            schema: schema.map(Arc::new),
+            schemas,
+            files,
+        })
+    }
+}
+
+fn manifest(files: &Files, diagnostics: &mut Diagnostics) -> Result<Node> {
+    let invalid = |problem: &str| {
+        Diagnostic::error("package-yaml", format!("{} {problem}", files.name("package.yaml")))
+            .help(format!("it holds `apiVersion: {API_VERSION}`, a name and a version"))
+    };
+    let source = files.source("package.yaml")?.ok_or_else(|| invalid("is missing"))?;
+    let mut documents = yaml::read_file(&source, yaml::Dialect::Values, diagnostics)?.into_iter();
+    match (documents.next(), documents.next()) {
+        (Some(manifest), None) => Ok(manifest),
+        (_, Some(second)) => Err(invalid("holds more than one document").at(second.span())),
+        (None, None) => Err(invalid("is empty")),
+    }
+}
+
+impl Pin {
+    fn parse(node: &Node, directory: &'static str, diagnostics: &mut Diagnostics) -> Result<Self> {
+        let fields = Fields::of(node, "a pinned file", &["url", "sha256"], diagnostics)?;
+        let sha256 = Digest::parse(&fields.text("sha256")?).ok_or_else(|| {
+            fields.invalid("sha256", "must be 64 hexadecimal digits").help("`sha256sum FILE` prints them")
+        })?;
+        Ok(Self { directory, url: fields.text("url")?, sha256, span: node["url"].span.clone() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(rest: &str) -> (Option<Native>, Vec<String>) {
+        let mut diagnostics = Diagnostics::new();
+        let manifest = format!("apiVersion: plimsoll/v1\nname: app\n{rest}");
+        let native = Native::load(Files::of(&[("package.yaml", &manifest)]), &mut diagnostics);
+        let line = |error: &Diagnostic| format!("{}: {error}", error.span.as_ref().unwrap().line());
+        (native, diagnostics.iter().map(line).collect())
+    }
+
+    #[test]
+    fn a_version_keeps_its_text() {
+        assert_eq!(load("version: 1.10").0.unwrap().version, "1.10");
+    }
+
+    #[test]
+    fn every_mistake_is_reported_at_its_line() {
+        let (native, errors) = load(
+            "verison: 1\ncrds: [{url: x, sha256: abc}]\nrules:\n- {group: a, kind: B, rule: 'true', message: m, severity: fatal}\n",
+        );
+        assert!(native.is_none());
+        assert_eq!(
+            errors,
+            [
+                "3: `verison` is not a key of package.yaml",
+                "4: sha256 must be 64 hexadecimal digits",
+                "1: package.yaml has no version",
+                "6: severity must be error or warning"
+            ]
+        );
+    }
+}

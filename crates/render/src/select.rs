@@ -1,0 +1,35 @@
+//! `--show-only`: picks objects by the template that made them.
+
+use std::collections::BTreeSet;
+
+use plimsoll_core::diagnostic::{Diagnostic, Result, did_you_mean};
+use plimsoll_core::object::Object;
+
+use crate::package::Package;
+use crate::package::glob::Glob;
+
+/// Keeps the objects of the files that match any of `patterns`, which are relative to the package.
+pub fn show_only(package: &Package, patterns: &[String], objects: &mut Vec<Object>) -> Result<()> {
+    let top = package.top();
+    let file_of = |object: &Object| {
+        let name = object.node.span().map_or("", |span| span.source().name());
+        name.strip_prefix(&top).unwrap_or(name).to_owned()
+    };
+    let files: BTreeSet<_> = objects.iter().map(file_of).collect();
+    let mut shown = BTreeSet::new();
+    for pattern in patterns {
+        let glob = Glob::shell(pattern.trim_start_matches("./"));
+        let matching: Vec<_> =
+            files.iter().filter(|file| glob.as_ref().is_some_and(|glob| glob.matches(file))).collect();
+        if matching.is_empty() {
+            let longer = files.iter().find(|file| file.ends_with(&format!("/{pattern}")));
+            return Err(Diagnostic::error("no-such-template", format!("no object comes from {pattern}"))
+                .help("give the path, from the top of the package, of a template that these values turn on")
+                .maybe_help(did_you_mean(pattern, files.iter().map(String::as_str)))
+                .maybe_help(longer.map(|file| format!("did you mean `{file}`?"))));
+        }
+        shown.extend(matching);
+    }
+    objects.retain(|object| patterns.is_empty() || shown.contains(&file_of(object)));
+    Ok(())
+}

@@ -1,0 +1,70 @@
+//! Downloads kept by their digest. The cache is only ever an aid: what is missing, damaged or unwritable is fetched again.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use plimsoll_core::diagnostic::Result;
+use plimsoll_render::package::Digest;
+
+/// An environment variable that names a path.
+pub fn path_from(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
+}
+
+/// A directory of the cache, created if need be.
+pub fn directory(name: &str) -> Option<PathBuf> {
+    let shared = || path_from("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    let directory = path_from("PLIMSOLL_CACHE").or_else(|| Some(shared()?.join("plimsoll")))?.join(name);
+    std::fs::create_dir_all(&directory).ok().map(|()| directory)
+}
+
+pub fn get(digest: &Digest) -> Option<Vec<u8>> {
+    std::fs::read(directory("sha256")?.join(digest.hex())).ok().filter(|bytes| Digest::of(bytes) == *digest)
+}
+
+/// The bytes with this digest, from the cache or else from `download`.
+pub fn fetch(digest: &Digest, what: &str, download: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
+    if let Some(bytes) = get(digest) {
+        return Ok(bytes);
+    }
+    let bytes = download()?;
+    digest.verify(&bytes, what)?;
+    store("sha256", digest, &bytes);
+    Ok(bytes)
+}
+
+/// Notes what a name stood for, for when its server is out of reach.
+pub fn remember(name: &str, bytes: &[u8]) {
+    store("names", &Digest::of(name), Digest::of(bytes).hex().as_bytes());
+}
+
+pub fn recall(name: &str) -> Option<Vec<u8>> {
+    get(&Digest::parse(&std::fs::read_to_string(directory("names")?.join(Digest::of(name).hex())).ok()?)?)
+}
+
+fn store(kind: &str, key: &Digest, bytes: &[u8]) {
+    if let Some(directory) = directory(kind) {
+        write_whole(&directory.join(key.hex()), bytes, Access::Owner).ok();
+    }
+}
+
+#[derive(Clone, Copy)]
+pub enum Access {
+    Owner,
+    /// What the user's umask allows.
+    Usual,
+}
+
+/// A reader sees the old file or the new one, never a part.
+pub fn write_whole(path: &Path, bytes: &[u8], access: Access) -> std::io::Result<()> {
+    let directory = path.parent().unwrap_or(path);
+    std::fs::create_dir_all(directory)?;
+    let mut builder = tempfile::Builder::new();
+    #[cfg(unix)]
+    if let Access::Usual = access {
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+    }
+    let mut file = builder.tempfile_in(directory)?;
+    file.write_all(bytes)?;
+    file.persist(path).map(drop).map_err(|error| error.error)
+}

@@ -1,0 +1,122 @@
+//! Reads a package from a directory, following only the links that stay inside it.
+
+use std::path::{Path, PathBuf};
+
+use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
+use plimsoll_core::vfs::{FileKind, Vfs};
+use plimsoll_render::package::files::{Budget, Files, is_manifest};
+
+use super::ignore::Ignore;
+
+/// What a package of ours is made of. It may share its directory with anything else.
+const NATIVE: [&str; 8] =
+    ["package.yaml", "values.yaml", "values.schema.json", "README.md", "crds", "schemas", "templates", "examples"];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Links {
+    Confined,
+    /// For the user's own manifests, which kubectl would read through any link.
+    Anywhere,
+}
+
+/// Reads the files that a package of this directory's kind consists of. `manifest_links` applies to plain manifests.
+pub fn read(vfs: &dyn Vfs, directory: &Path, name: &str, manifest_links: Links, budget: &mut Budget) -> Result<Files> {
+    if vfs.exists(&directory.join("package.yaml")) {
+        let is_part = |path: &str| path.split('/').next().is_some_and(|first| NATIVE.contains(&first));
+        walk(vfs, directory, name, Links::Confined, budget, &|path, _| is_part(path) && !is_hidden(path))
+    } else if vfs.exists(&directory.join("Chart.yaml")) {
+        let rules = walk(vfs, directory, name, Links::Confined, budget, &|path, _| path == ".helmignore")?;
+        let ignore = Ignore::parse(rules.source(".helmignore")?.as_ref())?;
+        walk(vfs, directory, name, Links::Confined, budget, &|path, is_directory| !ignore.matches(path, is_directory))
+    } else {
+        manifests(vfs, directory, name, manifest_links, budget)
+    }
+}
+
+pub fn manifests(vfs: &dyn Vfs, directory: &Path, name: &str, links: Links, budget: &mut Budget) -> Result<Files> {
+    walk(vfs, directory, name, links, budget, &|path, is_directory| {
+        !is_hidden(path) && (is_directory || is_manifest(path))
+    })
+}
+
+/// Takes a path in the package, and whether it is a directory.
+type Filter<'a> = &'a dyn Fn(&str, bool) -> bool;
+
+fn walk(
+    vfs: &dyn Vfs,
+    directory: &Path,
+    name: &str,
+    links: Links,
+    budget: &mut Budget,
+    wanted: Filter,
+) -> Result<Files> {
+    let top = vfs.canonicalize(directory).map_err(|error| Diagnostic::io("read", directory, &error))?;
+    let mut walk = Walk { vfs, top: &top, links, budget, files: Files::new(name), open: Vec::new() };
+    walk.directory(&top, "", wanted)?;
+    Ok(walk.files)
+}
+
+fn is_hidden(path: &str) -> bool {
+    path.rsplit('/').next().is_some_and(|name| name.starts_with('.'))
+}
+
+struct Walk<'a> {
+    vfs: &'a dyn Vfs,
+    top: &'a Path,
+    links: Links,
+    budget: &'a mut Budget,
+    files: Files,
+    /// The real paths of the directories being read, to find loops.
+    open: Vec<PathBuf>,
+}
+
+impl Walk<'_> {
+    fn directory(&mut self, real: &Path, prefix: &str, wanted: Filter) -> Result<()> {
+        let shown = PathBuf::from(self.files.name(prefix));
+        if self.open.iter().any(|open| open == real) {
+            let message = format!("{} is a link to a directory that holds it", shown.display());
+            return Err(Diagnostic::error("unsafe-path", message).help("remove the link"));
+        }
+        self.open.push(real.to_owned());
+        for entry in self.vfs.read_dir(real).map_err(|error| Diagnostic::io("read", &shown, &error))? {
+            let (path, is_directory) = (format!("{prefix}{}", entry.name.to_string_lossy()), entry.is_directory);
+            // Emacs marks a file that is being edited with a link, `.#NAME`, that leads nowhere.
+            let is_lock = entry.is_link && entry.name.as_encoded_bytes().starts_with(b".#");
+            if entry.name == ".git" || is_lock || !wanted(&path, is_directory) {
+                continue;
+            }
+            let place = real.join(&entry.name);
+            let target = if entry.is_link { self.follow(&place, &path)? } else { place };
+            if is_directory {
+                self.budget.charge(self.files.root(), 0)?;
+                self.directory(&target, &format!("{path}/"), wanted)?;
+            } else {
+                self.file(&target, path)?;
+            }
+        }
+        self.open.pop();
+        Ok(())
+    }
+
+    fn file(&mut self, real: &Path, path: String) -> Result<()> {
+        let kind = self.vfs.kind(real).map_err(|error| Diagnostic::io("read", real, &error))?;
+        let FileKind::File { bytes } = kind else {
+            return Err(Diagnostic::error("unsafe-path", format!("{} is not a regular file", self.files.name(&path)))
+                .help("move it out of the package"));
+        };
+        self.budget.charge(self.files.root(), bytes)?;
+        self.files.insert(path, self.vfs.read(real)?);
+        Ok(())
+    }
+
+    fn follow(&self, link: &Path, path: &str) -> Result<PathBuf> {
+        let name = self.files.name(path);
+        let target =
+            self.vfs.canonicalize(link).map_err(|error| Diagnostic::io("follow the link", name.as_ref(), &error))?;
+        if self.links == Links::Confined && !target.starts_with(self.top) {
+            return Err(Diagnostic::error("unsafe-path", format!("{name} is a link to something outside the package"))
+                .help("copy it in; for a subchart, name it as a file:// dependency and run `plimsoll vendor`"));
+        }
+        Ok(target)
+    }
+}

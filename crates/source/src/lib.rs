@@ -1,0 +1,87 @@
+//! Gets bytes from the disk, git, registries, chart repositories and sops, and loads packages from them.
+
+mod builtin;
+mod cache;
+mod credentials;
+mod directory;
+mod disk;
+mod find;
+mod git;
+mod http;
+mod ignore;
+pub mod net;
+mod oci;
+mod remote;
+mod repository;
+pub mod scaffold;
+pub mod sops;
+mod vendor;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use builtin::BuiltInPackages;
+use directory::Links;
+pub use disk::Disk;
+use find::{Found, find};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::vfs::Vfs;
+use plimsoll_render::package::files::Budget;
+use plimsoll_render::package::{Files, Package};
+use secrecy::SecretString;
+pub use vendor::vendor;
+
+/// How to reach a remote package.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub built_in: BuiltInPackages,
+    /// A version or a range of them.
+    pub version: Option<String>,
+    pub repo: Option<String>,
+    pub plain_http: bool,
+    pub username: Option<String>,
+    pub password: Option<SecretString>,
+    /// Sends the password to whatever host the repository's index leads to.
+    pub pass_credentials: bool,
+    pub ca_file: Option<PathBuf>,
+    pub cert_file: Option<PathBuf>,
+    pub key_file: Option<PathBuf>,
+    pub insecure_skip_tls_verify: bool,
+    /// For each download.
+    pub timeout: Option<Duration>,
+}
+
+impl Options {
+    fn timeout(&self) -> Duration {
+        self.timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::from_secs(300))
+    }
+}
+
+/// Loads the package that the user named. `None` comes with at least one error.
+pub fn load(vfs: &dyn Vfs, reference: &str, options: &Options, diagnostics: &mut Diagnostics) -> Option<Package> {
+    let mut budget = Budget::default();
+    let found = find(vfs, reference, options, &mut budget, diagnostics);
+    match diagnostics.accept(found)? {
+        Found::Manifest(source) => Some(Package::Plain(vec![source])),
+        Found::Files(files) => Package::from_files(files, &mut budget, diagnostics),
+    }
+}
+
+/// A package's files as they are, for copying it.
+pub fn files(reference: &str, options: &Options) -> Result<Files> {
+    match find(&Disk, reference, options, &mut Budget::default(), &mut Diagnostics::new())? {
+        Found::Files(files) => Ok(files),
+        Found::Manifest(source) => {
+            Err(Diagnostic::error("package-not-found", format!("{} is a manifest, not a package", source.name())))
+        }
+    }
+}
+
+/// The manifests at a path of the user's: a file, `-`, or every YAML and JSON file below a directory.
+pub fn manifests(vfs: &dyn Vfs, path: &Path) -> Result<Vec<Arc<Source>>> {
+    if !vfs.is_directory(path) {
+        return Ok(vec![vfs.source(path)?]);
+    }
+    directory::manifests(vfs, path, &path.to_string_lossy(), Links::Anywhere, &mut Budget::default())?.manifests("")
+}

@@ -1,0 +1,32 @@
+//! Decrypts a file in memory, through the `sops` program.
+
+use std::io::{ErrorKind, Write};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use plimsoll_core::diagnostic::{Diagnostic, Result, Source, SourceKind};
+
+pub fn decrypt(file: &Source, format: &str) -> Result<Arc<Source>> {
+    let failed = |reason: &str| Diagnostic::error("sops", format!("cannot decrypt {}: {reason}", file.name()));
+    // A copy, since the original may have been a pipe. It is still encrypted.
+    let copy = tempfile::NamedTempFile::new()
+        .and_then(|mut copy| copy.write_all(file.text().as_bytes()).map(|()| copy))
+        .map_err(|error| failed(&error.to_string()))?;
+    let output = Command::new("sops")
+        .args(["--decrypt", "--input-type", format, "--output-type", format])
+        .arg(copy.path())
+        .stdin(Stdio::null())
+        .output()
+        .map_err(|error| match error.kind() {
+            ErrorKind::NotFound => failed("the sops program is not on PATH").help("install sops: https://getsops.io"),
+            _ => failed(&error.to_string()),
+        })?;
+    if !output.status.success() {
+        return Err(failed("sops failed").note(String::from_utf8_lossy(&output.stderr).trim()).help(format!(
+            "check that `sops --decrypt {}` works; an age key is named by SOPS_AGE_KEY_FILE",
+            file.name()
+        )));
+    }
+    let plain = Source::decode(file.name(), output.stdout).map_err(|_| failed("its content is not text"))?;
+    Ok(Source::new(SourceKind::Decrypted, file.name(), plain.text()))
+}

@@ -1,0 +1,85 @@
+//! Brings what a package depends on into its directory, so that rendering it needs no network.
+
+mod dependencies;
+mod lock;
+mod pins;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
+use serde::Serialize;
+
+use super::Options;
+use super::cache::{Access, write_whole};
+
+/// What became of one file.
+#[derive(Debug, Serialize)]
+pub struct Vendored {
+    pub outcome: Outcome,
+    pub path: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Written,
+    Unchanged,
+    Removed,
+}
+
+impl fmt::Display for Vendored {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let verb = match self.outcome {
+            Outcome::Written => "wrote",
+            Outcome::Unchanged => "kept",
+            Outcome::Removed => "removed",
+        };
+        write!(f, "{verb} {}", self.path.display())
+    }
+}
+
+/// Paths are relative to the package.
+enum Edit {
+    Write(String, Vec<u8>),
+    Keep(String),
+    Remove(String),
+}
+
+impl Edit {
+    fn path(&self) -> &str {
+        let (Self::Write(path, _) | Self::Keep(path) | Self::Remove(path)) = self;
+        path
+    }
+}
+
+/// Changes nothing unless every download arrived and was verified.
+pub fn vendor(directory: &Path, options: &Options, diagnostics: &mut Diagnostics) -> Vec<Vendored> {
+    let edits = if directory.join("package.yaml").exists() {
+        pins::edits(directory, options, diagnostics)
+    } else if directory.join("Chart.yaml").exists() {
+        dependencies::edits(directory, options, diagnostics)
+    } else {
+        let message = format!("{} is not a directory with a package.yaml or a Chart.yaml", directory.display());
+        Err(Diagnostic::error("package-not-found", message)
+            .help("`plimsoll init DIR --from PACKAGE` makes a local copy"))
+    };
+    let edits = diagnostics.accept(edits).filter(|_| !diagnostics.has_errors()).unwrap_or_default();
+    edits.into_iter().map_while(|edit| diagnostics.accept(perform(directory, edit))).collect()
+}
+
+fn perform(directory: &Path, edit: Edit) -> Result<Vendored> {
+    let path = directory.join(edit.path());
+    if let Some(link) = path.parent().filter(|parent| *parent != directory && parent.is_symlink()) {
+        return Err(
+            Diagnostic::error("unsafe-path", format!("{} is a link", link.display())).help("make it a directory")
+        );
+    }
+    let outcome = match edit {
+        Edit::Write(_, bytes) if std::fs::read(&path).is_ok_and(|old| old == bytes) => Ok(Outcome::Unchanged),
+        Edit::Write(_, bytes) => write_whole(&path, &bytes, Access::Usual).map(|()| Outcome::Written),
+        Edit::Keep(_) => Ok(Outcome::Unchanged),
+        Edit::Remove(_) => std::fs::remove_file(&path).map(|()| Outcome::Removed),
+    };
+    Ok(Vendored { outcome: outcome.map_err(|error| Diagnostic::io("change", &path, &error))?, path })
+}
