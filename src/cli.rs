@@ -11,10 +11,10 @@ mod ui;
 
 use std::process::ExitCode;
 
-use args::{Cli, Command};
+use args::{Cli, CliCommand};
 use clap::{CommandFactory, Parser};
 use plimsoll_core::diagnostic::{Diagnostic, Result};
-use report::Report;
+use report::RunReport;
 use session::{Exit, Session};
 use ui::Ui;
 
@@ -29,12 +29,12 @@ pub fn main() -> ExitCode {
     session.finish(outcome).into()
 }
 
-fn heed_helm_variables(command: &Command, session: &mut Session<'_>) -> Result<()> {
+fn heed_helm_variables(command: &CliCommand, session: &mut Session<'_>) -> Result<()> {
     let is_online = match command {
-        Command::Render(_) => false,
-        Command::Diff(args) => args.against.is_none(),
-        Command::Apply(_) | Command::Rollback(_) | Command::Delete(_) => true,
-        Command::List(_) | Command::Status(_) | Command::History(_) => true,
+        CliCommand::Render(_) => false,
+        CliCommand::Diff(args) => args.against.is_none(),
+        CliCommand::Apply(_) | CliCommand::Rollback(_) | CliCommand::Delete(_) => true,
+        CliCommand::List(_) | CliCommand::Status(_) | CliCommand::History(_) => true,
         _ => return Ok(()),
     };
     let warnings = args::helm_variables::apply(&mut session.connection, is_online)?;
@@ -42,27 +42,27 @@ fn heed_helm_variables(command: &Command, session: &mut Session<'_>) -> Result<(
     Ok(())
 }
 
-fn run(command: Command, session: &mut Session<'_>) -> Result<Exit> {
+fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
     match command {
-        Command::Render(args) => commands::render::run(&args, session),
-        Command::Diff(args) => commands::deploy::diff(&args, session),
-        Command::Apply(args) => commands::deploy::apply(&args, session),
-        Command::Rollback(args) => commands::deploy::rollback(&args, session),
-        Command::Delete(args) => commands::deploy::delete(&args, session),
-        Command::Check(args) => Ok(commands::check::run(&args, session)),
-        Command::Values(args) => commands::values::run(&args, session),
-        Command::List(args) => commands::releases::list(&args, session),
-        Command::Status(args) => commands::releases::status(&args, session),
-        Command::History(args) => commands::releases::history(&args, session),
-        Command::Init(args) => commands::package::init(&args, session),
-        Command::Vendor(args) => Ok(commands::package::vendor(&args, session)),
-        Command::Completions { shell } => {
+        CliCommand::Render(args) => commands::render::run(&args, session),
+        CliCommand::Diff(args) => commands::deploy::diff(&args, session),
+        CliCommand::Apply(args) => commands::deploy::apply(&args, session),
+        CliCommand::Rollback(args) => commands::deploy::rollback(&args, session),
+        CliCommand::Delete(args) => commands::deploy::delete(&args, session),
+        CliCommand::Check(args) => Ok(commands::check::run(&args, session)),
+        CliCommand::Values(args) => commands::values::run(&args, session),
+        CliCommand::List(args) => commands::releases::list(&args, session),
+        CliCommand::Status(args) => commands::releases::status(&args, session),
+        CliCommand::History(args) => commands::releases::history(&args, session),
+        CliCommand::Init(args) => commands::package::init(&args, session),
+        CliCommand::Vendor(args) => Ok(commands::package::vendor(&args, session)),
+        CliCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "plimsoll", &mut script);
             session.ui.print(&String::from_utf8_lossy(&script));
             Ok(Exit::Done)
         }
-        Command::ArgocdPlugin => {
+        CliCommand::ArgocdPlugin => {
             let invocation = argocd::invocation()?;
             let cli = Cli::try_parse_from(&invocation.arguments).map_err(|error| usage(&error))?;
             session.connection = cli.connection;
@@ -74,7 +74,7 @@ fn run(command: Command, session: &mut Session<'_>) -> Result<Exit> {
 /// Also prints `--help` and `--version`, which clap reports as errors.
 fn refuse_arguments(error: &clap::Error) -> ExitCode {
     let ui = Ui::new(clap::ColorChoice::Auto);
-    let report = Report::of(usage(error));
+    let report = RunReport::of(usage(error));
     if args::helm::advice(error).is_some() {
         ui.say(&report.text(&report.diagnostics, ui.stderr));
     } else {

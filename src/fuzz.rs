@@ -3,18 +3,18 @@
 use std::cell::Cell;
 
 use plimsoll_cel as cel;
-use plimsoll_cel::{Environment, OldSelf, Output, Program};
+use plimsoll_cel::{Environment, OldSelf, Program, ResultType};
 use plimsoll_core::diagnostic::{Diagnostics, Source};
 use plimsoll_core::go::{duration, pattern};
 use plimsoll_core::object::{KubeVersion, Quantity, generated};
 use plimsoll_core::vfs::InMemory;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
-use plimsoll_gotemplate::World;
+use plimsoll_gotemplate::CachedHost;
 use plimsoll_render as render;
 use plimsoll_render::package::{Files, Package};
-use plimsoll_render::values::{Dialect, Inputs, Target};
-use plimsoll_render::{Context, Rendered, values};
+use plimsoll_render::values::{ValuesDialect, ValuesInputs, ValuesTarget};
+use plimsoll_render::{RenderContext, Rendered, values};
 
 /// Panics if it finds a fault.
 type Check = fn(&str);
@@ -51,28 +51,28 @@ fn assert_placed(diagnostics: &Diagnostics) {
 fn flags(text: &str) {
     let lines = || text.lines().map(String::from).collect();
     let escaped: String = text.chars().flat_map(|c| ['\\', c]).collect();
-    for dialect in [Dialect::Native, Dialect::Helm] {
-        let load = |inputs: Inputs| {
+    for dialect in [ValuesDialect::Native, ValuesDialect::Helm] {
+        let load = |inputs: ValuesInputs| {
             let mut diagnostics = Diagnostics::new();
             let loaded = values::load(
                 &InMemory::default(),
                 &plimsoll_source::sops::decrypt,
                 &inputs,
-                Target { dialect, defaults: &subject(), schema: None },
+                ValuesTarget { dialect, defaults: &subject(), schema: None },
                 &mut diagnostics,
             );
             assert_placed(&diagnostics);
             loaded.node
         };
-        load(Inputs { set: lines(), ..Inputs::default() });
-        load(Inputs { set_string: lines(), ..Inputs::default() });
-        load(Inputs { set_json: lines(), ..Inputs::default() });
-        load(Inputs { set_literal: lines(), ..Inputs::default() });
-        let exact = load(Inputs {
+        load(ValuesInputs { set: lines(), ..ValuesInputs::default() });
+        load(ValuesInputs { set_string: lines(), ..ValuesInputs::default() });
+        load(ValuesInputs { set_json: lines(), ..ValuesInputs::default() });
+        load(ValuesInputs { set_literal: lines(), ..ValuesInputs::default() });
+        let exact = load(ValuesInputs {
             set_string: vec![format!("x={escaped}")],
             set_json: vec![format!("y={}", serde_json::Value::from(text))],
             set_literal: vec![format!("z={text}")],
-            ..Inputs::default()
+            ..ValuesInputs::default()
         });
         assert_eq!(["x", "y", "z"].map(|key| exact[key].as_str()), [Some(text); 3]);
     }
@@ -125,7 +125,10 @@ fn pattern(input: &str) {
 /// A mistake lies within the expression, and the negation of a condition gives the opposite.
 fn cel(text: &str) {
     let server = KubeVersion::NEWEST;
-    match cel::compile(text, Environment { shape: None, old_self: OldSelf::Undeclared, output: Output::Bool, server }) {
+    match cel::compile(
+        text,
+        Environment { shape: None, old_self: OldSelf::Undeclared, output: ResultType::Bool, server },
+    ) {
         Err(error) => assert!(text.get(error.range).is_some()),
         Ok(checked) => {
             checked.estimated_cost(server);
@@ -137,10 +140,10 @@ fn cel(text: &str) {
     }
 }
 
-fn rendered(files: &[(&str, &str)], values: &Node, world: &World) -> (Rendered, Diagnostics) {
+fn rendered(files: &[(&str, &str)], values: &Node, world: &CachedHost) -> (Rendered, Diagnostics) {
     let (mut package, mut diagnostics) = (Files::new("fuzz"), Diagnostics::new());
     files.iter().for_each(|(path, text)| package.insert(*path, text.as_bytes()));
-    let context = Context {
+    let context = RenderContext {
         release: "fuzz".into(),
         namespace: "fuzz".into(),
         capabilities: Default::default(),
@@ -160,7 +163,7 @@ fn go_template(text: &str) {
     const ROUND_TRIPS: &str = r#"{{ $text := .Values.text }}{{ $map := dict "k" $text }}
         {{- eq $text (toYaml $map | printf "%s\n" | fromYaml).k }} {{ eq $text (toJson $map | fromJson).k }}
         {{- " " }}{{ eq $text (toToml $map | fromToml).k }} {{ eq $text (b64enc $text | b64dec) }}"#;
-    let world = World::offline();
+    let world = CachedHost::offline();
     let notes = |template, values: &Node| rendered(&[CHART, ("templates/NOTES.txt", template)], values, &world).0.notes;
     if let Some(printed) = notes(text, &subject()) {
         // The second run may find a pattern compiled, and so has steps to spare.
@@ -181,8 +184,9 @@ fn jinja(text: &str) {
     const PACKAGE: (&str, &str) = ("package.yaml", "{apiVersion: plimsoll/v1, name: fuzz, version: 1.0.0}");
     const PRINTS: &str =
         "apiVersion: v1\nkind: A\na: {{ values.text }}\nb: '{{ values.text }}'\nc: |-\n  {{ values.text }}\n";
-    let run =
-        |template, values: &Node| rendered(&[PACKAGE, ("templates/a.yaml.j2", template)], values, &World::offline());
+    let run = |template, values: &Node| {
+        rendered(&[PACKAGE, ("templates/a.yaml.j2", template)], values, &CachedHost::offline())
+    };
     for found in run(text, &subject()).1 {
         assert!(!found.message.contains("|__") || text.contains('_'), "{found}");
     }

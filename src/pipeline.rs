@@ -11,5 +11,5 @@ mod renderer;
 mod trace;
 
 pub use manifests::read_crds;
-pub use prepare::{Prepared, Request};
+pub use prepare::{PackageRequest, Prepared};
 pub use renderer::Renderer;

@@ -30,7 +30,7 @@ Exit status: 0 done; 1 `diff` found changes or `check` found errors; 2 failed or
 )]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: CliCommand,
     #[command(flatten)]
     pub connection: Connection,
     /// When to use colour
@@ -41,7 +41,7 @@ pub struct Cli {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum CliCommand {
     /// Print checked manifests, in apply order
     #[command(
         alias = "template",
@@ -52,44 +52,44 @@ Examples:
   plimsoll render web ./chart -n prod --set image.tag=1.10
   plimsoll render web ./chart -n prod --for argocd --output-dir rendered/prod"
     )]
-    Render(Render),
+    Render(RenderArgs),
     /// Show what `apply` would do, and write nothing
     #[command(after_help = "\
 Examples:
   plimsoll diff web ./chart -n prod -f prod.yaml
   plimsoll diff web ./chart -n prod -f prod.yaml --against rendered/prod -o markdown")]
-    Diff(Diff),
+    Diff(DiffArgs),
     /// Install or upgrade a release: CRDs first, then everything else in order
     #[command(aliases = ["install", "upgrade"], after_help = "\
 Examples:
   plimsoll apply web ./chart -n prod --create-namespace -f prod.yaml --wait
   plimsoll apply web ./chart -n prod -f prod.yaml --adopt    (takes over from Helm or kubectl)")]
-    Apply(Apply),
+    Apply(ApplyArgs),
     /// Check manifests and CRDs offline, as the API server would
     #[command(after_help = "\
 Examples:
   plimsoll check manifests/ --schemas crds/ --kube-version 1.31
   plimsoll check config/crd --against released/crd
   kustomize build . | plimsoll check -")]
-    Check(Check),
+    Check(CheckArgs),
     /// Print a package's merged values
     #[command(after_help = "Example:\n  plimsoll values ./chart -f prod.yaml --set replicas=3 --origins")]
-    Values(Values),
+    Values(ValuesArgs),
     /// List releases
     #[command(alias = "ls", after_help = "Example:\n  plimsoll list --all-namespaces")]
-    List(List),
+    List(ListArgs),
     /// Show a release and the state of its objects
     #[command(after_help = "Example:\n  plimsoll status web -n prod")]
-    Status(Inspect),
+    Status(InspectArgs),
     /// List a release's revisions
     #[command(after_help = "Example:\n  plimsoll history web -n prod")]
-    History(Inspect),
+    History(InspectArgs),
     /// Apply an earlier revision again; CRDs stay as they are
     #[command(after_help = "Examples:\n  plimsoll rollback web -n prod\n  plimsoll rollback web 3 -n prod --dry-run")]
-    Rollback(Rollback),
+    Rollback(RollbackArgs),
     /// Delete a release; CRDs, namespaces and volume claims stay
     #[command(alias = "uninstall", after_help = "Example:\n  plimsoll delete web -n prod")]
-    Delete(Delete),
+    Delete(DeleteArgs),
     /// Start a package
     #[command(
         alias = "create",
@@ -99,10 +99,10 @@ Examples:
   plimsoll init my-awx --from builtin:awx
   plimsoll init my-certificates --from-crd certificate.crd.yaml"
     )]
-    Init(Init),
+    Init(InitArgs),
     /// Download a package's pinned CRDs, or a chart's dependencies
     #[command(after_help = "Example:\n  plimsoll vendor ./chart")]
-    Vendor(Vendor),
+    Vendor(VendorArgs),
     /// Print a shell's completion script
     #[command(alias = "completion", after_help = "Example:\n  source <(plimsoll completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -123,7 +123,7 @@ const PACKAGE: &str = "A package or chart (directory or .tgz), manifests (file, 
                        git+URL#REF:SUBDIR, oci://..., or a chart's name with --repo";
 
 #[derive(Args)]
-pub struct Render {
+pub struct RenderArgs {
     /// The release's name [default: release-name]
     #[arg(value_name = "RELEASE")]
     pub release: Option<String>,
@@ -168,7 +168,7 @@ pub struct Render {
 
 /// What `diff` and `apply` share, so that one previews exactly the other.
 #[derive(Args)]
-pub struct Deploy {
+pub struct DeployArgs {
     /// The release's name
     pub release: String,
     #[arg(help = PACKAGE)]
@@ -182,7 +182,7 @@ pub struct Deploy {
 }
 
 #[derive(Args)]
-pub struct Diff {
+pub struct DiffArgs {
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: DiffFormat,
@@ -193,19 +193,19 @@ pub struct Diff {
     #[arg(long = "for", value_name = "CONTROLLER", requires = "against")]
     pub controller: Option<Controller>,
     #[command(flatten)]
-    pub deploy: Deploy,
+    pub deploy: DeployArgs,
 }
 
 #[derive(Args)]
-pub struct Apply {
+pub struct ApplyArgs {
     #[command(flatten)]
     pub write: WriteFlags,
     #[command(flatten)]
-    pub deploy: Deploy,
+    pub deploy: DeployArgs,
 }
 
 #[derive(Args)]
-pub struct Rollback {
+pub struct RollbackArgs {
     /// The release's name
     pub release: String,
     /// The revision to return to [default: the one before the last]
@@ -225,7 +225,7 @@ pub struct Rollback {
 }
 
 #[derive(Args)]
-pub struct Delete {
+pub struct DeleteArgs {
     /// The release's name
     pub release: String,
     /// Succeed if there is no such release
@@ -252,11 +252,11 @@ pub struct WriteFlags {
     /// Show the diff and write nothing
     #[arg(long, value_name = "MODE", num_args = 0..=1, require_equals = true, default_missing_value = "server",
           default_value = "none", hide_default_value = true, hide_possible_values = true)]
-    pub dry_run: DryRun,
+    pub dry_run: DryRunMode,
 }
 
 #[derive(Args)]
-pub struct Check {
+pub struct CheckArgs {
     /// Files, directories, or - for standard input
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
@@ -278,7 +278,7 @@ pub struct Check {
 }
 
 #[derive(Args)]
-pub struct Values {
+pub struct ValuesArgs {
     #[arg(help = PACKAGE)]
     pub package: String,
     /// Say where each value came from
@@ -300,7 +300,7 @@ pub struct Values {
 }
 
 #[derive(Args)]
-pub struct List {
+pub struct ListArgs {
     /// List the releases of every namespace
     #[arg(short = 'A', long)]
     pub all_namespaces: bool,
@@ -313,7 +313,7 @@ pub struct List {
 }
 
 #[derive(Args)]
-pub struct Inspect {
+pub struct InspectArgs {
     /// The release's name
     pub release: String,
     /// The format
@@ -322,7 +322,7 @@ pub struct Inspect {
 }
 
 #[derive(Args)]
-pub struct Init {
+pub struct InitArgs {
     /// The directory to create; it must be empty if it exists
     #[arg(value_name = "DIR")]
     pub directory: PathBuf,
@@ -337,7 +337,7 @@ pub struct Init {
 }
 
 #[derive(Args)]
-pub struct Vendor {
+pub struct VendorArgs {
     /// The directory of a package or chart
     #[arg(value_name = "PACKAGE")]
     pub directory: PathBuf,
@@ -373,7 +373,7 @@ pub enum CheckFormat {
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
-pub enum DryRun {
+pub enum DryRunMode {
     #[value(alias = "false")]
     None,
     #[value(alias = "client", alias = "true")]

@@ -7,10 +7,10 @@ mod unified;
 pub use markdown::markdown;
 pub use mask::hide_old_values;
 use plimsoll_check::schema;
-use plimsoll_check::schema::{Comparison, Effect, Risk};
+use plimsoll_check::schema::{ChangeKind, Comparison, Risk};
 use plimsoll_core::object::{MASK, Object, ObjectId, Secrets};
 use plimsoll_core::yaml::Node;
-use plimsoll_deploy::plan::{Action, Change, Packed, Plan};
+use plimsoll_deploy::plan::{Action, Change, PackedNode, Plan};
 use serde_json::{Value, json};
 
 use super::ui::{BOLD, CYAN, DIM, GREEN, Palette, RED, YELLOW};
@@ -132,7 +132,7 @@ fn body(change: &Change, disclosure: Disclosure<'_>) -> Vec<String> {
         return lines;
     }
     let [mut before, mut after] =
-        [&change.before, &change.after].map(|side| side.as_ref().map(Packed::unpack).unwrap_or_default());
+        [&change.before, &change.after].map(|side| side.as_ref().map(PackedNode::unpack).unwrap_or_default());
     for side in [&mut before, &mut after] {
         let copy = side.get_mut("metadata").and_then(|metadata| metadata.get_mut("annotations")?.get_mut(LAST_APPLIED));
         copy.into_iter().for_each(|copy| *copy = MASK.into());
@@ -168,15 +168,15 @@ fn comparison(change: &Change) -> Option<Comparison> {
         return None;
     }
     let [before, after] = [&change.before, &change.after]
-        .map(|side| Object { node: side.as_ref().map(Packed::unpack).unwrap_or_default() });
+        .map(|side| Object { node: side.as_ref().map(PackedNode::unpack).unwrap_or_default() });
     Some(schema::compare(&before, &after))
 }
 
 fn crd_line(change: &schema::CrdChange) -> String {
     let sign = match change.effect {
-        Effect::Added => '+',
-        Effect::Removed => '-',
-        Effect::Changed => '~',
+        ChangeKind::Added => '+',
+        ChangeKind::Removed => '-',
+        ChangeKind::Changed => '~',
     };
     let risk = match change.risk {
         Risk::Safe => "",

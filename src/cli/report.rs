@@ -17,14 +17,14 @@ const MOST_OF_A_CODE: usize = 50;
 
 /// What a run has to say, and what it must not show while saying it.
 #[derive(Default)]
-pub struct Report {
+pub struct RunReport {
     pub diagnostics: Diagnostics,
     pub secrets: Secrets,
     /// The fingerprints of what has been printed.
     seen: HashSet<String>,
 }
 
-impl Report {
+impl RunReport {
     pub fn of(diagnostic: Diagnostic) -> Self {
         Self { diagnostics: Diagnostics::from_iter([diagnostic]), ..Self::default() }
     }

@@ -8,9 +8,9 @@ use plimsoll_source::Disk;
 use serde_json::{Map, Value};
 
 use super::args::{Connection, helm_variables};
-use super::report::Report;
+use super::report::RunReport;
 use super::ui::Ui;
-use crate::pipeline::{Prepared, Request};
+use crate::pipeline::{PackageRequest, Prepared};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -29,14 +29,14 @@ impl From<Exit> for ExitCode {
 pub struct Session<'a> {
     pub ui: &'a Ui,
     pub connection: Connection,
-    pub report: Report,
+    pub report: RunReport,
     /// With `-o json`, the object for standard output. It gains the diagnostics, and is printed whatever happens.
     json: Option<Map<String, Value>>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(ui: &'a Ui, connection: Connection) -> Self {
-        Self { ui, connection, report: Report::default(), json: None }
+        Self { ui, connection, report: RunReport::default(), json: None }
     }
 
     pub fn answer_in_json(&mut self) {
@@ -55,7 +55,7 @@ impl<'a> Session<'a> {
     }
 
     /// `None` after an error.
-    pub fn prepare(&mut self, request: &Request<'_>) -> Option<Prepared> {
+    pub fn prepare(&mut self, request: &PackageRequest<'_>) -> Option<Prepared> {
         let prepared = Prepared::load(&Disk, request, &mut self.report.diagnostics)?;
         self.report.secrets.extend(&prepared.values.secrets);
         Some(prepared).filter(|_| !self.has_failed())

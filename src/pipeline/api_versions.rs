@@ -11,7 +11,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Text};
 use plimsoll_core::object::{KubeVersion, Object};
 use plimsoll_gotemplate::Host;
 use plimsoll_render::package::Package;
-use plimsoll_render::{Context, Rendered};
+use plimsoll_render::{RenderContext, Rendered};
 
 use super::Prepared;
 
@@ -20,7 +20,7 @@ impl Prepared {
     /// `context` is left as it was for the render that is returned.
     pub(super) fn render_online(
         &self,
-        context: &mut Context,
+        context: &mut RenderContext,
         host: &dyn Host,
         diagnostics: &mut Diagnostics,
     ) -> Rendered {
@@ -43,7 +43,12 @@ impl Prepared {
 
     /// Helm's list comes first, so that the output equals Helm's wherever a server would take that.
     /// `context` is left as it was for the render that is returned.
-    pub(super) fn render_offline(&self, context: &mut Context, host: &dyn Host, found: &mut Diagnostics) -> Rendered {
+    pub(super) fn render_offline(
+        &self,
+        context: &mut RenderContext,
+        host: &dyn Host,
+        found: &mut Diagnostics,
+    ) -> Rendered {
         let rendered = self.render(context, host, found);
         let version = context.capabilities.kube_version();
         if !matches!(self.package, Package::Chart(_)) || version < KubeVersion::OLDEST {

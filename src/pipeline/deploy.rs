@@ -14,7 +14,7 @@ use plimsoll_deploy::apply::{Event, Executor, Report, Wait};
 use plimsoll_deploy::cluster::Cluster;
 use plimsoll_deploy::plan;
 use plimsoll_deploy::plan::{Action, Change, Operation, Plan, Task};
-use plimsoll_deploy::release::{Attempt, Inventory, JobOutcome, Lock, Manifests, ReleaseId};
+use plimsoll_deploy::release::{Attempt, Inventory, JobOutcome, Lock, ReleaseId, RevisionManifests};
 pub use situation::{Situation, lookup};
 
 /// How long a run that has already failed spends on recording that.
@@ -28,8 +28,8 @@ pub struct Target<'a> {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub plan: plan::Options,
+pub struct DeployOptions {
+    pub plan: plan::PlanOptions,
     pub wait: bool,
     /// Warnings stop the run before it writes.
     pub strict: bool,
@@ -53,7 +53,7 @@ pub trait Observer: Sync {
 
 /// A run has failed if its diagnostics hold an error. The plan then holds as much as could be worked out.
 #[derive(Default)]
-pub struct Outcome {
+pub struct DeployResult {
     pub plan: Plan,
     pub diagnostics: Diagnostics,
     /// `None` if the plan was not started on.
@@ -66,11 +66,11 @@ pub struct Outcome {
 }
 
 /// What `apply` would do. It writes nothing, and takes no lock.
-pub fn diff(target: &Target<'_>, options: &Options, render: Render<'_>) -> Outcome {
-    let mut outcome = Outcome::default();
+pub fn diff(target: &Target<'_>, options: &DeployOptions, render: Render<'_>) -> DeployResult {
+    let mut outcome = DeployResult::default();
     if let Some(release) = outcome.diagnostics.accept(ReleaseId::new(target.namespace, target.release)) {
         let context =
-            plan::Context { cluster: target.cluster, release: &release, options: &options.plan, on_wait: None };
+            plan::PlanContext { cluster: target.cluster, release: &release, options: &options.plan, on_wait: None };
         let mut proposal = Intent::Apply(render).propose(context, &mut outcome.diagnostics);
         close_planning(target.cluster, options, &mut outcome.diagnostics);
         outcome.secrets = proposal.as_mut().map(|proposal| proposal.secrets(context)).unwrap_or_default();
@@ -79,25 +79,35 @@ pub fn diff(target: &Target<'_>, options: &Options, render: Render<'_>) -> Outco
     outcome
 }
 
-pub fn apply(target: &Target<'_>, options: &Options, render: Render<'_>, observer: &dyn Observer) -> Outcome {
+pub fn apply(
+    target: &Target<'_>,
+    options: &DeployOptions,
+    render: Render<'_>,
+    observer: &dyn Observer,
+) -> DeployResult {
     run(target, options, Intent::Apply(render), observer)
 }
 
 /// Applies the manifests of an earlier revision. CRDs stay as they are, since objects may need their newer fields.
-pub fn rollback(target: &Target<'_>, revision: Option<u32>, options: &Options, observer: &dyn Observer) -> Outcome {
-    let options = Options { plan: plan::Options { skip_crds: true, ..options.plan.clone() }, ..*options };
+pub fn rollback(
+    target: &Target<'_>,
+    revision: Option<u32>,
+    options: &DeployOptions,
+    observer: &dyn Observer,
+) -> DeployResult {
+    let options = DeployOptions { plan: plan::PlanOptions { skip_crds: true, ..options.plan.clone() }, ..*options };
     run(target, &options, Intent::Rollback(revision), observer)
 }
 
-pub fn delete(target: &Target<'_>, options: &Options, observer: &dyn Observer) -> Outcome {
+pub fn delete(target: &Target<'_>, options: &DeployOptions, observer: &dyn Observer) -> DeployResult {
     run(target, options, Intent::Delete, observer)
 }
 
-fn run(target: &Target<'_>, options: &Options, intent: Intent<'_>, observer: &dyn Observer) -> Outcome {
-    let mut outcome = Outcome::default();
+fn run(target: &Target<'_>, options: &DeployOptions, intent: Intent<'_>, observer: &dyn Observer) -> DeployResult {
+    let mut outcome = DeployResult::default();
     if let Some(release) = outcome.diagnostics.accept(ReleaseId::new(target.namespace, target.release)) {
         let on_wait = |what: &str| observer.event(Event::Waiting(what));
-        let context = plan::Context {
+        let context = plan::PlanContext {
             cluster: target.cluster,
             release: &release,
             options: &options.plan,
@@ -109,7 +119,7 @@ fn run(target: &Target<'_>, options: &Options, intent: Intent<'_>, observer: &dy
     outcome
 }
 
-fn close_planning(cluster: &Cluster, options: &Options, diagnostics: &mut Diagnostics) {
+fn close_planning(cluster: &Cluster, options: &DeployOptions, diagnostics: &mut Diagnostics) {
     diagnostics.extend(cluster.take_warnings());
     if options.strict {
         diagnostics.iter_mut().for_each(|diagnostic| diagnostic.severity = Severity::Error);
@@ -121,11 +131,11 @@ fn count_failed_jobs(inventory: &Inventory) -> usize {
 }
 
 struct Run<'a, 'r> {
-    context: plan::Context<'a>,
-    options: &'a Options,
+    context: plan::PlanContext<'a>,
+    options: &'a DeployOptions,
     observer: &'a dyn Observer,
     intent: Intent<'r>,
-    outcome: &'a mut Outcome,
+    outcome: &'a mut DeployResult,
 }
 
 impl<'a> Run<'a, '_> {
@@ -179,7 +189,7 @@ impl<'a> Run<'a, '_> {
 
     /// The first plan was made without the lock, so it holds only if no other run has come between.
     fn lock_and_execute(&mut self, proposal: Proposal<'a>) -> Option<Proposal<'a>> {
-        let plan::Context { cluster, release, .. } = self.context;
+        let plan::PlanContext { cluster, release, .. } = self.context;
         let on_event = |event: Event<'_>| self.observer.event(event);
         Executor {
             planner: &proposal.planner,
@@ -249,7 +259,7 @@ impl<'a> Run<'a, '_> {
         let Some(action) = *action else { return record.begin_delete(self.context.cluster) };
         plan.write_ahead(&mut record.inventory);
         let objects = &Vec::from_iter(planner.objects.iter().chain(&planner.hooks));
-        let manifests = Manifests { objects, order: &planner.order, readiness, secrets: &planner.secrets };
+        let manifests = RevisionManifests { objects, order: &planner.order, readiness, secrets: &planner.secrets };
         let attempt = Attempt { action, package, rendered_as: *rendered_as, waits: self.options.wait };
         self.outcome.revision = Some(record.begin(self.context.cluster, attempt, manifests)?);
         Ok(())

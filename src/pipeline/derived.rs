@@ -16,7 +16,7 @@ use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::yaml::Node;
 use plimsoll_gotemplate::Host;
 use plimsoll_render::package::Package;
-use plimsoll_render::{Context, Rendered};
+use plimsoll_render::{RenderContext, Rendered};
 
 use super::Prepared;
 use super::trace::Rerender;
@@ -27,7 +27,7 @@ const MAX_RENDERED_OBJECTS: usize = 20_000;
 
 impl Prepared {
     /// The encrypted values, and what became of them in what this context and host rendered, or in its errors.
-    pub(super) fn encrypted(&self, rendered: &Rendered, context: &Context, host: &dyn Host) -> Secrets {
+    pub(super) fn encrypted(&self, rendered: &Rendered, context: &RenderContext, host: &dyn Host) -> Secrets {
         let (values, mut secrets) = (&self.values.node, self.values.secrets.clone());
         if secrets.is_empty() || matches!(self.package, Package::Plain(_)) {
             return secrets;

@@ -8,8 +8,8 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
 use plimsoll_core::object::{KubeVersion, Object, Order, Secrets, generated};
 use plimsoll_deploy::plan;
 use plimsoll_deploy::plan::Plan;
-use plimsoll_gotemplate::World;
-use plimsoll_render::{Capabilities, Context};
+use plimsoll_gotemplate::CachedHost;
+use plimsoll_render::{Capabilities, RenderContext};
 use plimsoll_source::Disk;
 use serde_json::json;
 
@@ -18,7 +18,7 @@ use super::manifests::{read_crds, read_objects};
 use crate::gitops::{Controller, flux};
 
 #[derive(Default)]
-pub struct Options<'a> {
+pub struct OfflineOptions<'a> {
     pub release: &'a str,
     /// Only a namespace that the user gave is written into the objects.
     pub namespace: Option<&'a str>,
@@ -43,12 +43,12 @@ pub struct Manifests {
 /// Objects that are also among the `earlier` ones are checked as updates.
 pub fn render(
     prepared: &Prepared,
-    options: &Options<'_>,
+    options: &OfflineOptions<'_>,
     earlier: &[Object],
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
 ) -> Option<Manifests> {
-    let mut context = Context {
+    let mut context = RenderContext {
         release: options.release.into(),
         namespace: options.namespace.unwrap_or("default").into(),
         capabilities: options.capabilities.clone(),
@@ -56,7 +56,7 @@ pub fn render(
         revision: 1,
         skip_schema: options.no_check,
     };
-    let host = World::offline();
+    let host = CachedHost::offline();
     let mut found = Diagnostics::new();
     let rendered = prepared.render_offline(&mut context, &host, &mut found);
     let encrypted = prepared.encrypted(&rendered, &context, &host);
@@ -76,7 +76,7 @@ pub fn render(
     if !options.no_check {
         let rules = prepared.package.native().map_or(&[][..], |native| &native.rules);
         let check_context =
-            check::Context { rules, namespace: Some(&context.namespace), earlier, ..Default::default() };
+            check::CheckContext { rules, namespace: Some(&context.namespace), earlier, ..Default::default() };
         check::objects(&objects, &catalog, &check_context, &mut found);
     }
     prepared.blame(&context, &host, &mut found);
@@ -94,7 +94,7 @@ pub fn render(
 /// Compares a render with the earlier one at `against`, which also says which controller to render for.
 pub fn diff(
     prepared: &Prepared,
-    mut options: Options<'_>,
+    mut options: OfflineOptions<'_>,
     against: &Path,
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
@@ -138,7 +138,7 @@ pub fn check(options: &CheckOptions<'_>, secrets: &mut Secrets, diagnostics: &mu
     let schemas = read_crds(&Disk, options.schemas, diagnostics);
     let earlier = options.against.map(|path| read_objects(&Disk, path, diagnostics)).unwrap_or_default();
     secrets.add_from(&earlier);
-    let context = check::Context { namespace: options.namespace, earlier: &earlier, ..Default::default() };
+    let context = check::CheckContext { namespace: options.namespace, earlier: &earlier, ..Default::default() };
     let catalog = catalog(options.kube_version, &schemas, &objects);
     diagnostics.extend(too_old(options.kube_version));
     check::objects(&objects, &catalog, &context, diagnostics);

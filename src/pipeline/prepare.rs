@@ -10,15 +10,15 @@ use plimsoll_gotemplate::Host;
 use plimsoll_render as render;
 use plimsoll_render::package::Package;
 use plimsoll_render::values::UserValues;
-use plimsoll_render::{Context, Rendered, values};
+use plimsoll_render::{RenderContext, Rendered, values};
 use plimsoll_source as source;
 
 use super::manifests::{read_crds, take_kustomizations};
 
-pub struct Request<'a> {
+pub struct PackageRequest<'a> {
     pub package: &'a str,
-    pub source: source::Options,
-    pub values: values::Inputs,
+    pub source: source::SourceOptions,
+    pub values: values::ValuesInputs,
     pub crds: &'a [PathBuf],
     pub schemas: &'a [PathBuf],
     pub skip_crds: bool,
@@ -37,7 +37,7 @@ pub struct Prepared {
 
 impl Prepared {
     /// `None` if there is no package. Otherwise the result is whole only if no error was added.
-    pub fn load(vfs: &dyn Vfs, request: &Request<'_>, diagnostics: &mut Diagnostics) -> Option<Self> {
+    pub fn load(vfs: &dyn Vfs, request: &PackageRequest<'_>, diagnostics: &mut Diagnostics) -> Option<Self> {
         let files = request.crds.iter().chain(request.schemas).filter_map(|path| path.to_str());
         let readers = files.chain(request.values.files.iter().map(String::as_str)).chain([request.package]);
         if readers.filter(|name| *name == "-").count() > 1 {
@@ -64,7 +64,7 @@ impl Prepared {
     }
 
     /// The objects as written, with the CRDs of `--crds` in place of the package's.
-    pub fn render(&self, context: &Context, host: &dyn Host, diagnostics: &mut Diagnostics) -> Rendered {
+    pub fn render(&self, context: &RenderContext, host: &dyn Host, diagnostics: &mut Diagnostics) -> Rendered {
         let rendered = self.render_values(&self.values.node, context, host, diagnostics);
         self.warn_of_near_misses(context, host, diagnostics);
         rendered
@@ -74,7 +74,7 @@ impl Prepared {
     pub(super) fn render_values(
         &self,
         values: &Node,
-        context: &Context,
+        context: &RenderContext,
         host: &dyn Host,
         diagnostics: &mut Diagnostics,
     ) -> Rendered {

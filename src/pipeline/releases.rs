@@ -8,7 +8,9 @@ use plimsoll_core::object::{ObjectId, Stage};
 use plimsoll_deploy::apply::ready;
 use plimsoll_deploy::apply::ready::{ReadinessCheck, Verdict};
 use plimsoll_deploy::cluster::Cluster;
-use plimsoll_deploy::release::{Action, Entry, JobOutcome, Lock, Outcome, Record, ReleaseId, Revision, Summary};
+use plimsoll_deploy::release::{
+    InventoryEntry, JobOutcome, Lock, Record, ReleaseId, Revision, RevisionAction, RevisionStatus, Summary,
+};
 use serde::Serialize;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -26,7 +28,7 @@ pub enum State {
 
 /// A row of `list`.
 #[derive(Clone, Debug, Serialize)]
-pub struct Overview {
+pub struct ListRow {
     pub name: Text,
     pub namespace: Text,
     pub revision: u32,
@@ -38,7 +40,7 @@ pub struct Overview {
 
 /// A row of `history`.
 #[derive(Clone, Debug, Serialize)]
-pub struct Event {
+pub struct HistoryRow {
     pub revision: u32,
     pub status: State,
     pub package: String,
@@ -50,9 +52,9 @@ pub struct Event {
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Status {
+pub struct ReleaseStatus {
     #[serde(flatten)]
-    pub overview: Overview,
+    pub overview: ListRow,
     pub description: String,
     pub locked_by: Option<String>,
     /// In the order of an apply.
@@ -82,28 +84,30 @@ pub enum Health {
 }
 
 /// The releases of a namespace, or with `None` of the whole cluster.
-pub fn list(cluster: &Cluster, namespace: Option<&str>, warnings: &mut Diagnostics) -> Result<Vec<Overview>> {
+pub fn list(cluster: &Cluster, namespace: Option<&str>, warnings: &mut Diagnostics) -> Result<Vec<ListRow>> {
     let summaries = Record::list(cluster, namespace, warnings)?;
     Ok(summaries.iter().map(|summary| overview(summary, || holder(cluster, &summary.release).is_some())).collect())
 }
 
 /// Oldest first.
-pub fn history(cluster: &Cluster, namespace: &str, name: &str) -> Result<Vec<Event>> {
+pub fn history(cluster: &Cluster, namespace: &str, name: &str) -> Result<Vec<HistoryRow>> {
     let release = ReleaseId::new(namespace, name)?;
     let record = Record::load_existing(cluster, &release)?;
     let event = |revision: &Revision| {
         let mut later = record.revisions().iter().filter(|other| other.number > revision.number);
         let status = match revision.outcome {
-            Outcome::Deployed if later.any(|other| other.outcome == Outcome::Deployed) => State::Superseded,
+            RevisionStatus::Deployed if later.any(|other| other.outcome == RevisionStatus::Deployed) => {
+                State::Superseded
+            }
             outcome => state(outcome, || later.next().is_none() && holder(cluster, &release).is_some()),
         };
         let Revision { number, package, time, by, .. } = revision.clone();
-        Event { revision: number, status, package, updated: time, by, description: describe(revision) }
+        HistoryRow { revision: number, status, package, updated: time, by, description: describe(revision) }
     };
     Ok(record.revisions().iter().map(event).collect())
 }
 
-pub fn status(cluster: &Cluster, namespace: &str, name: &str) -> Result<Status> {
+pub fn status(cluster: &Cluster, namespace: &str, name: &str) -> Result<ReleaseStatus> {
     let release = ReleaseId::new(namespace, name)?;
     let record = Record::load_existing(cluster, &release)?;
     let latest = record.revisions().last();
@@ -137,10 +141,10 @@ pub fn status(cluster: &Cluster, namespace: &str, name: &str) -> Result<Status> 
 
     let locked_by = holder(cluster, &release);
     let overview = overview(&record.summary(), || locked_by.is_some());
-    Ok(Status { overview, description: latest.map(describe).unwrap_or_default(), locked_by, inventory })
+    Ok(ReleaseStatus { overview, description: latest.map(describe).unwrap_or_default(), locked_by, inventory })
 }
 
-fn health_once_gone(cluster: &Cluster, entry: Option<&Entry>) -> (Health, String) {
+fn health_once_gone(cluster: &Cluster, entry: Option<&InventoryEntry>) -> (Health, String) {
     let (health, reason) = match entry.and_then(|entry| entry.job?.outcome_once_gone(cluster, entry)) {
         None => (Health::Missing, ""),
         Some(JobOutcome::Completed) => (Health::Ready, "it completed, and its TTL removed it"),
@@ -155,10 +159,10 @@ fn holder(cluster: &Cluster, release: &ReleaseId) -> Option<String> {
     Lock::holder(cluster, release).ok().flatten()
 }
 
-fn overview(summary: &Summary, is_locked: impl FnOnce() -> bool) -> Overview {
+fn overview(summary: &Summary, is_locked: impl FnOnce() -> bool) -> ListRow {
     let latest = summary.latest.as_ref();
     let active = latest.filter(|_| !summary.is_deleting);
-    Overview {
+    ListRow {
         name: summary.release.name.clone(),
         namespace: summary.release.namespace.clone(),
         revision: latest.map_or(0, |revision| revision.number),
@@ -169,19 +173,19 @@ fn overview(summary: &Summary, is_locked: impl FnOnce() -> bool) -> Overview {
     }
 }
 
-fn state(outcome: Outcome, is_locked: impl FnOnce() -> bool) -> State {
+fn state(outcome: RevisionStatus, is_locked: impl FnOnce() -> bool) -> State {
     match outcome {
-        Outcome::Deployed => State::Deployed,
-        Outcome::Failed => State::Failed,
-        Outcome::Unfinished if is_locked() => State::Running,
-        Outcome::Unfinished => State::Interrupted,
+        RevisionStatus::Deployed => State::Deployed,
+        RevisionStatus::Failed => State::Failed,
+        RevisionStatus::Unfinished if is_locked() => State::Running,
+        RevisionStatus::Unfinished => State::Interrupted,
     }
 }
 
 fn describe(revision: &Revision) -> String {
     let action = match revision.action {
-        Action::Apply => "apply".into(),
-        Action::Rollback { to } => format!("rollback to {to}"),
+        RevisionAction::Apply => "apply".into(),
+        RevisionAction::Rollback { to } => format!("rollback to {to}"),
     };
     revision.failure.iter().fold(action, |action, failure| format!("{action}, stopped by {failure}"))
 }

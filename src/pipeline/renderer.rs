@@ -4,9 +4,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::object::Secrets;
-use plimsoll_gotemplate::World;
+use plimsoll_gotemplate::CachedHost;
 use plimsoll_render::package::Package;
-use plimsoll_render::{Context, Rendered};
+use plimsoll_render::{RenderContext, Rendered};
 
 use super::Prepared;
 use super::deploy::{Desired, Situation, Target, lookup};
@@ -19,8 +19,8 @@ pub struct Renderer<'a> {
 }
 
 struct Render<'a> {
-    context: Context,
-    host: World<'a>,
+    context: RenderContext,
+    host: CachedHost<'a>,
     secrets: Secrets,
     notes: Option<String>,
 }
@@ -37,7 +37,7 @@ impl<'a> Renderer<'a> {
             true => diagnostics.accept(situation.capabilities())?,
             false => situation.version_only.clone(),
         };
-        let mut context = Context {
+        let mut context = RenderContext {
             release: self.target.release.into(),
             namespace: self.target.namespace.into(),
             capabilities,
@@ -46,7 +46,7 @@ impl<'a> Renderer<'a> {
             skip_schema: self.skip_schema,
         };
         let cluster = self.target.cluster;
-        let host = World::with_cluster(move |query| lookup(cluster, query));
+        let host = CachedHost::with_cluster(move |query| lookup(cluster, query));
         let rendered = self.prepared.render_online(&mut context, &host, diagnostics);
         let mut secrets = self.prepared.encrypted(&rendered, &context, &host);
         let Rendered { objects, notes, .. } = rendered;

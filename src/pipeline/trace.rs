@@ -17,10 +17,10 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Span, Subject};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Map, Node};
 use plimsoll_gotemplate::Host;
-use plimsoll_render::Context;
+use plimsoll_render::RenderContext;
 use plimsoll_render::package::Package;
 pub(super) use rerender::Rerender;
-use suspect::{Field, Link, Suspect};
+use suspect::{BlamedField, Link, Suspect};
 
 use super::{Prepared, offline};
 
@@ -30,7 +30,7 @@ const MAX_SEARCHED_VALUES: usize = 5_000_000;
 
 impl Prepared {
     /// Points diagnostics about the objects that this context and host rendered at the values behind them.
-    pub fn blame(&self, context: &Context, host: &dyn Host, diagnostics: &mut Diagnostics) {
+    pub fn blame(&self, context: &RenderContext, host: &dyn Host, diagnostics: &mut Diagnostics) {
         if !matches!(self.package, Package::Plain(_)) {
             let rerender = Rerender::new(&self.package, context, host);
             if let Package::Chart(chart) = &self.package {
@@ -42,7 +42,7 @@ impl Prepared {
     }
 
     /// Warns of the user's keys that a chart ignores, and that are nearly keys of its own.
-    pub(super) fn warn_of_near_misses(&self, context: &Context, host: &dyn Host, diagnostics: &mut Diagnostics) {
+    pub(super) fn warn_of_near_misses(&self, context: &RenderContext, host: &dyn Host, diagnostics: &mut Diagnostics) {
         if let Package::Chart(chart) = &self.package
             && !diagnostics.iter().any(Diagnostic::is_limit)
         {
@@ -50,7 +50,7 @@ impl Prepared {
         }
     }
 
-    fn trace(&self, context: &Context, rerender: &Rerender<'_>, diagnostics: &mut [Diagnostic]) {
+    fn trace(&self, context: &RenderContext, rerender: &Rerender<'_>, diagnostics: &mut [Diagnostic]) {
         let has_user_values = self.values.node.fields().next().is_some();
         if !diagnostics.iter().any(|found| is_worth_tracing(found) && (found.is_error() || has_user_values)) {
             return;
@@ -66,7 +66,7 @@ impl Prepared {
         let rules = self.package.native().map_or(&[][..], |native| &native.rules);
         let check = |object: &Object| {
             let (context, mut found) = (
-                check::Context { rules, namespace: Some(&context.namespace), ..Default::default() },
+                check::CheckContext { rules, namespace: Some(&context.namespace), ..Default::default() },
                 Diagnostics::new(),
             );
             check::objects(std::slice::from_ref(object), &catalog, &context, &mut found);
@@ -74,7 +74,7 @@ impl Prepared {
         };
         let open = outside(&merged, diagnostics);
         if !open.is_empty() {
-            let mut trial = Trial {
+            let mut trial = Tracer {
                 user,
                 merged: &merged,
                 defaults: &self.package.values(&Map::new().into()).unwrap_or_default(),
@@ -135,7 +135,7 @@ fn outside<'d>(values: &Node, diagnostics: &'d mut [Diagnostic]) -> Vec<&'d mut 
     open
 }
 
-struct Trial<'a> {
+struct Tracer<'a> {
     /// The user's values, as `render` takes them.
     user: &'a Node,
     /// The same over the package's defaults.
@@ -150,10 +150,10 @@ struct Trial<'a> {
     verdicts: HashMap<(usize, Path, Path, Link), bool>,
 }
 
-impl Trial<'_> {
+impl Tracer<'_> {
     fn trace(&mut self, diagnostic: &mut Diagnostic) -> Option<()> {
         let index = self.find(diagnostic.object.as_ref()?)?;
-        let field = Field::of(&self.objects[index], diagnostic)?;
+        let field = BlamedField::of(&self.objects[index], diagnostic)?;
         let mut parts = Vec::new();
         for suspect in suspect::find(self.merged, self.user, self.defaults, &field) {
             if !self.is_followed(&suspect, &field, index) {
@@ -193,7 +193,7 @@ impl Trial<'_> {
         self.rerender.objects(values).filter(|objects| objects.len() == self.objects.len())?.into_iter().nth(index)
     }
 
-    fn is_followed(&mut self, suspect: &Suspect<'_>, field: &Field<'_>, index: usize) -> bool {
+    fn is_followed(&mut self, suspect: &Suspect<'_>, field: &BlamedField<'_>, index: usize) -> bool {
         let key = (index, field.path.clone(), suspect.path.clone(), suspect.link);
         if let Some(known) = self.verdicts.get(&key) {
             return *known;
@@ -221,7 +221,7 @@ impl Trial<'_> {
         &self,
         diagnostic: &mut Diagnostic,
         index: usize,
-        field: &Field<'_>,
+        field: &BlamedField<'_>,
         suspect: &Suspect<'_>,
     ) -> Option<()> {
         let mut object = self.objects[index].clone();

@@ -10,22 +10,22 @@ use plimsoll_core::object::KubeVersion;
 
 use super::escape::{escape, is_reserved, unescape};
 use super::parser::Parsed;
-use super::syntax::{Access, Bind, Call, Element, Expr, Fold, Kind, Literal, Loop, Select};
-use super::types::{self, ShapeRef, Simple, Type};
-use super::{Environment, Error, Need, OldSelf, Output};
+use super::syntax::{Bind, CallExpr, CollectionItem, Expr, FieldAccess, Fold, Kind, Literal, Loop, Select};
+use super::types::{CelType, ScalarType, ShapeRef};
+use super::{CompileError, Environment, OldSelf, RequiredFeature, ResultType, types};
 
-type Result<T> = std::result::Result<T, Error>;
+type Result<T> = std::result::Result<T, CompileError>;
 
 pub struct Findings<'s> {
     /// By [`Expr::id`].
-    pub types: Vec<Type<'s>>,
-    pub needs: Vec<Need>,
+    pub types: Vec<CelType<'s>>,
+    pub needs: Vec<RequiredFeature>,
     pub uses_old_self: bool,
 }
 
 pub fn check<'s>(parsed: &mut Parsed, environment: Environment<'s>) -> Result<Findings<'s>> {
     let expr = &mut parsed.expr;
-    let this = environment.shape.map_or(Some(Type::Dyn), Type::of).ok_or_else(|| hints::untyped_self(expr))?;
+    let this = environment.shape.map_or(Some(CelType::Dyn), CelType::of).ok_or_else(|| hints::untyped_self(expr))?;
     let old = match environment.old_self {
         OldSelf::Undeclared => None,
         OldSelf::Plain => Some(this.clone()),
@@ -35,7 +35,7 @@ pub fn check<'s>(parsed: &mut Parsed, environment: Environment<'s>) -> Result<Fi
         inference: Inference::default(),
         scope: [("self".into(), this)].into_iter().chain(old.map(|old| ("oldSelf".into(), old))).collect(),
         findings: Findings {
-            types: vec![Type::Dyn; parsed.node_count],
+            types: vec![CelType::Dyn; parsed.node_count],
             needs: std::mem::take(&mut parsed.needs),
             uses_old_self: false,
         },
@@ -47,9 +47,11 @@ pub fn check<'s>(parsed: &mut Parsed, environment: Environment<'s>) -> Result<Fi
         *ty = inference.finish(ty);
         inference.settle();
     }
-    let (found, wanted) =
-        (&findings.types[expr.id], if environment.output == Output::Bool { Type::BOOL } else { Type::STRING });
-    if *found != wanted && (environment.shape.is_some() || *found != Type::Dyn) {
+    let (found, wanted) = (
+        &findings.types[expr.id],
+        if environment.output == ResultType::Bool { CelType::BOOL } else { CelType::STRING },
+    );
+    if *found != wanted && (environment.shape.is_some() || *found != CelType::Dyn) {
         return Err(hints::wrong_output(expr, found, &wanted));
     }
     constants::check(expr, &findings.types, environment.server)?;
@@ -59,19 +61,19 @@ pub fn check<'s>(parsed: &mut Parsed, environment: Environment<'s>) -> Result<Fi
 struct Checker<'s> {
     inference: Inference<'s>,
     /// The variables, innermost last.
-    scope: Vec<(Text, Type<'s>)>,
+    scope: Vec<(Text, CelType<'s>)>,
     findings: Findings<'s>,
 }
 
 impl<'s> Checker<'s> {
-    fn check(&mut self, expr: &mut Expr) -> Result<Type<'s>> {
+    fn check(&mut self, expr: &mut Expr) -> Result<CelType<'s>> {
         let ty = match &mut expr.kind {
             Kind::Literal(literal) => Ok(literal_type(literal)),
             Kind::Name(name) => self.name(name).ok_or_else(|| hints::undeclared(name, &expr.range, &self.scope)),
             Kind::Select(select) => self.select(select),
             Kind::Call(call) => self.call(call),
             Kind::Logic { terms, .. } => {
-                terms.iter_mut().try_for_each(|term| self.condition(term)).map(|()| Type::BOOL)
+                terms.iter_mut().try_for_each(|term| self.condition(term)).map(|()| CelType::BOOL)
             }
             Kind::Conditional(parts) => self.conditional(parts),
             Kind::List(items) => self.list(items),
@@ -82,20 +84,20 @@ impl<'s> Checker<'s> {
         self.record(expr, ty)
     }
 
-    fn record(&mut self, expr: &Expr, ty: Result<Type<'s>>) -> Result<Type<'s>> {
+    fn record(&mut self, expr: &Expr, ty: Result<CelType<'s>>) -> Result<CelType<'s>> {
         let resolved = ty.as_ref().map(|ty| self.inference.resolve(ty)).ok();
         if !self.inference.settle() {
-            return Err(Error::limit(expr.range.clone(), "the type of this expression is too complex".into()));
+            return Err(CompileError::limit(expr.range.clone(), "the type of this expression is too complex".into()));
         }
-        self.findings.types[expr.id] = resolved.unwrap_or(Type::Dyn);
+        self.findings.types[expr.id] = resolved.unwrap_or(CelType::Dyn);
         ty
     }
 
-    fn resolved(&mut self, expr: &mut Expr) -> Result<Type<'s>> {
+    fn resolved(&mut self, expr: &mut Expr) -> Result<CelType<'s>> {
         self.check(expr).map(|_| self.findings.types[expr.id].clone())
     }
 
-    fn expect(&mut self, expr: &mut Expr, wanted: &Type<'s>) -> Result<()> {
+    fn expect(&mut self, expr: &mut Expr, wanted: &CelType<'s>) -> Result<()> {
         let found = self.check(expr)?;
         if self.inference.unify(&found, wanted) {
             return Ok(());
@@ -104,48 +106,50 @@ impl<'s> Checker<'s> {
     }
 
     fn condition(&mut self, expr: &mut Expr) -> Result<()> {
-        self.expect(expr, &Type::BOOL)
+        self.expect(expr, &CelType::BOOL)
     }
 
-    fn name(&mut self, name: &str) -> Option<Type<'s>> {
+    fn name(&mut self, name: &str) -> Option<CelType<'s>> {
         self.findings.uses_old_self |= name == "oldSelf";
         let variable = self.scope.iter().rfind(|(known, _)| known == name).map(|(_, ty)| ty.clone());
-        variable.or_else(|| types::named(name).map(|_| Type::Simple(Simple::Type)))
+        variable.or_else(|| types::named(name).map(|_| CelType::Simple(ScalarType::Type)))
     }
 
-    fn select(&mut self, select: &mut Select) -> Result<Type<'s>> {
+    fn select(&mut self, select: &mut Select) -> Result<CelType<'s>> {
         let operand = self.resolved(&mut select.operand)?;
         let (container, chained) =
-            if let Type::Optional(inner) = &operand { (&**inner, true) } else { (&operand, false) };
+            if let CelType::Optional(inner) = &operand { (&**inner, true) } else { (&operand, false) };
         let field = match container {
-            Type::Map(_, value) => (**value).clone(),
-            Type::Object(object) => self.field(object.0, select)?,
-            Type::Dyn | Type::Variable(_) => {
-                self.inference.unify(&Type::Dyn, container);
-                Type::Dyn
+            CelType::Map(_, value) => (**value).clone(),
+            CelType::Object(object) => self.field(object.0, select)?,
+            CelType::Dyn | CelType::Variable(_) => {
+                self.inference.unify(&CelType::Dyn, container);
+                CelType::Dyn
             }
             other => return Err(hints::no_fields(select, other)),
         };
         Ok(match select.access {
-            Access::Presence => Type::BOOL,
-            Access::Value if !chained => field,
-            Access::Value | Access::Optional => field.optional(),
+            FieldAccess::Presence => CelType::BOOL,
+            FieldAccess::Value if !chained => field,
+            FieldAccess::Value | FieldAccess::Optional => field.optional(),
         })
     }
 
-    fn field(&mut self, object: ShapeRef<'s>, select: &Select) -> Result<Type<'s>> {
+    fn field(&mut self, object: ShapeRef<'s>, select: &Select) -> Result<CelType<'s>> {
         let (identifier, property) = (&select.field, unescape(&select.field));
         let well_spelt = !identifier.contains("__") || escape(&property).as_deref() == Some(identifier);
-        let ty = object.property(&property).filter(|_| well_spelt).and_then(Type::of);
+        let ty = object.property(&property).filter(|_| well_spelt).and_then(CelType::of);
         if ty.is_some() && is_reserved(identifier) {
             let feature = format!("the reserved word `{identifier}` as a field name");
             let fix = Some(format!("write `__{identifier}__`, which every version accepts"));
-            self.findings.needs.push(Need { fix, ..Need::new(32, feature, select.field_range.clone()) });
+            self.findings
+                .needs
+                .push(RequiredFeature { fix, ..RequiredFeature::new(32, feature, select.field_range.clone()) });
         }
         ty.ok_or_else(|| hints::undefined_field(select, object))
     }
 
-    fn call(&mut self, call: &mut Call) -> Result<Type<'s>> {
+    fn call(&mut self, call: &mut CallExpr) -> Result<CelType<'s>> {
         let mut arguments = Vec::with_capacity(call.arguments.len());
         for argument in &mut call.arguments {
             arguments.push(self.check(argument)?);
@@ -153,7 +157,7 @@ impl<'s> Checker<'s> {
         self.choose_overloads(call, &arguments)
     }
 
-    fn choose_overloads(&mut self, call: &mut Call, arguments: &[Type<'s>]) -> Result<Type<'s>> {
+    fn choose_overloads(&mut self, call: &mut CallExpr, arguments: &[CelType<'s>]) -> Result<CelType<'s>> {
         let (mut result, mut since) = (None, u32::MAX);
         for (position, overload) in call.function.overloads.iter().enumerate() {
             if overload.style != call.style
@@ -167,7 +171,7 @@ impl<'s> Checker<'s> {
             if self.inference.unify_all(arguments.iter().zip(&parameters)) {
                 let returned = self.instantiate(&overload.result, &mut fresh);
                 let returned = self.inference.resolve(&returned);
-                result = Some(if result.is_none_or(|earlier| earlier == returned) { returned } else { Type::Dyn });
+                result = Some(if result.is_none_or(|earlier| earlier == returned) { returned } else { CelType::Dyn });
                 since = since.min(overload.since);
                 call.candidates.push(position);
             }
@@ -181,14 +185,14 @@ impl<'s> Checker<'s> {
     }
 
     /// A type from a signature, with new variables in place of its `A` and `B`.
-    fn instantiate(&mut self, ty: &Type<'s>, fresh: &mut [Option<Type<'s>>; 2]) -> Type<'s> {
+    fn instantiate(&mut self, ty: &CelType<'s>, fresh: &mut [Option<CelType<'s>>; 2]) -> CelType<'s> {
         match ty {
-            Type::Variable(id) => fresh[*id].get_or_insert_with(|| self.inference.variable()).clone(),
+            CelType::Variable(id) => fresh[*id].get_or_insert_with(|| self.inference.variable()).clone(),
             _ => ty.with_parameters(|parameter| self.instantiate(parameter, fresh)),
         }
     }
 
-    fn conditional(&mut self, [condition, then, otherwise]: &mut [Expr; 3]) -> Result<Type<'s>> {
+    fn conditional(&mut self, [condition, then, otherwise]: &mut [Expr; 3]) -> Result<CelType<'s>> {
         self.condition(condition)?;
         let (first, second) = (self.check(then)?, self.check(otherwise)?);
         let common = self.inference.variable();
@@ -198,7 +202,7 @@ impl<'s> Checker<'s> {
         Ok(self.inference.resolve(&common))
     }
 
-    fn list(&mut self, items: &mut [Element]) -> Result<Type<'s>> {
+    fn list(&mut self, items: &mut [CollectionItem]) -> Result<CelType<'s>> {
         let mut common = None;
         for item in items {
             let ty = self.element(item)?;
@@ -207,43 +211,43 @@ impl<'s> Checker<'s> {
         Ok(common.unwrap_or_else(|| self.inference.variable()).list())
     }
 
-    fn map(&mut self, entries: &mut [(Expr, Element)]) -> Result<Type<'s>> {
+    fn map(&mut self, entries: &mut [(Expr, CollectionItem)]) -> Result<CelType<'s>> {
         let (mut keys, mut values) = (None, None);
         for (key, value) in entries {
             let (key, value) = (self.check(key)?, self.element(value)?);
             (keys, values) = (Some(self.join(keys, key)), Some(self.join(values, value)));
         }
         let [keys, values] = [keys, values].map(|ty| ty.unwrap_or_else(|| self.inference.variable()));
-        Ok(Type::map(keys, values))
+        Ok(CelType::map(keys, values))
     }
 
-    fn element(&mut self, element: &mut Element) -> Result<Type<'s>> {
+    fn element(&mut self, element: &mut CollectionItem) -> Result<CelType<'s>> {
         if element.optional { self.contents(&mut element.expr) } else { self.check(&mut element.expr) }
     }
 
     /// The type of what is inside `expr`, which must be an optional.
-    fn contents(&mut self, expr: &mut Expr) -> Result<Type<'s>> {
+    fn contents(&mut self, expr: &mut Expr) -> Result<CelType<'s>> {
         let inner = self.inference.variable();
         self.expect(expr, &inner.clone().optional())?;
         Ok(self.inference.resolve(&inner))
     }
 
-    fn join(&mut self, earlier: Option<Type<'s>>, next: Type<'s>) -> Type<'s> {
+    fn join(&mut self, earlier: Option<CelType<'s>>, next: CelType<'s>) -> CelType<'s> {
         match earlier {
             None => next,
             Some(earlier) if self.inference.unify(&earlier, &next) => most_general(&earlier, &next).clone(),
-            Some(_) => Type::Dyn,
+            Some(_) => CelType::Dyn,
         }
     }
 
-    fn each(&mut self, each: &mut Loop) -> Result<Type<'s>> {
+    fn each(&mut self, each: &mut Loop) -> Result<CelType<'s>> {
         let (key, value) = match self.resolved(&mut each.range)? {
-            Type::List(item) if each.value_variable.is_none() => ((*item).clone(), Type::Dyn),
-            Type::List(item) => (Type::INT, (*item).clone()),
-            Type::Map(key, value) => ((*key).clone(), (*value).clone()),
-            open @ (Type::Dyn | Type::Variable(_)) => {
-                self.inference.unify(&Type::Dyn, &open);
-                (Type::Dyn, Type::Dyn)
+            CelType::List(item) if each.value_variable.is_none() => ((*item).clone(), CelType::Dyn),
+            CelType::List(item) => (CelType::INT, (*item).clone()),
+            CelType::Map(key, value) => ((*key).clone(), (*value).clone()),
+            open @ (CelType::Dyn | CelType::Variable(_)) => {
+                self.inference.unify(&CelType::Dyn, &open);
+                (CelType::Dyn, CelType::Dyn)
             }
             other => return Err(hints::not_iterable(&each.range, &other)),
         };
@@ -252,11 +256,11 @@ impl<'s> Checker<'s> {
         self.scope.extend(each.value_variable.clone().map(|name| (name, value)));
         each.filter.iter_mut().try_for_each(|filter| self.condition(filter))?;
         let result = match each.fold {
-            Fold::All | Fold::Exists | Fold::ExistsOne => self.condition(&mut each.body).map(|()| Type::BOOL),
-            Fold::List => self.resolved(&mut each.body).map(Type::list),
-            Fold::Map => self.resolved(&mut each.body).map(|value| Type::map(key, value)),
+            Fold::All | Fold::Exists | Fold::ExistsOne => self.condition(&mut each.body).map(|()| CelType::BOOL),
+            Fold::List => self.resolved(&mut each.body).map(CelType::list),
+            Fold::Map => self.resolved(&mut each.body).map(|value| CelType::map(key, value)),
             Fold::Entries => {
-                let map = Type::map(self.inference.variable(), self.inference.variable());
+                let map = CelType::map(self.inference.variable(), self.inference.variable());
                 self.expect(&mut each.body, &map).map(|()| self.inference.resolve(&map))
             }
         };
@@ -264,28 +268,28 @@ impl<'s> Checker<'s> {
         result
     }
 
-    fn bind(&mut self, bind: &mut Bind) -> Result<Type<'s>> {
+    fn bind(&mut self, bind: &mut Bind) -> Result<CelType<'s>> {
         let inner = self.contents(&mut bind.optional)?;
         self.scope.push((bind.variable.clone(), inner));
         let result = if bind.flat { self.contents(&mut bind.body) } else { self.resolved(&mut bind.body) };
         self.scope.pop();
-        result.map(Type::optional)
+        result.map(CelType::optional)
     }
 }
 
 /// Rules most overloads out before any inference.
-fn plainly_differ((argument, parameter): (&Type<'_>, &Type<'_>)) -> bool {
-    matches!((argument, parameter), (Type::Simple(a), Type::Simple(b)) if a != b && *a != Simple::Null)
+fn plainly_differ((argument, parameter): (&CelType<'_>, &CelType<'_>)) -> bool {
+    matches!((argument, parameter), (CelType::Simple(a), CelType::Simple(b)) if a != b && *a != ScalarType::Null)
 }
 
-fn literal_type(literal: &Literal) -> Type<'static> {
-    Type::Simple(match literal {
-        Literal::Null => Simple::Null,
-        Literal::Bool(_) => Simple::Bool,
-        Literal::Int(_) => Simple::Int,
-        Literal::Uint(_) => Simple::Uint,
-        Literal::Double(_) => Simple::Double,
-        Literal::String(_) => Simple::String,
-        Literal::Bytes(_) => Simple::Bytes,
+fn literal_type(literal: &Literal) -> CelType<'static> {
+    CelType::Simple(match literal {
+        Literal::Null => ScalarType::Null,
+        Literal::Bool(_) => ScalarType::Bool,
+        Literal::Int(_) => ScalarType::Int,
+        Literal::Uint(_) => ScalarType::Uint,
+        Literal::Double(_) => ScalarType::Double,
+        Literal::String(_) => ScalarType::String,
+        Literal::Bytes(_) => ScalarType::Bytes,
     })
 }

@@ -11,7 +11,7 @@ use super::meter::{COST_LIMIT, OBJECT_COST_LIMIT};
 
 /// An expression does not compile.
 #[derive(Clone, Debug)]
-pub struct Error {
+pub struct CompileError {
     pub kind: ErrorKind,
     pub message: String,
     /// The bytes of the expression at fault.
@@ -28,7 +28,7 @@ pub enum ErrorKind {
     Type,
 }
 
-impl Error {
+impl CompileError {
     pub fn syntax(range: Range<usize>, message: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Syntax, message: message.into(), range, help: None }
     }
@@ -58,17 +58,17 @@ impl Error {
     }
 }
 
-impl fmt::Display for Error {
+impl fmt::Display for CompileError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for CompileError {}
 
 /// Something that a new CRD may use only from some version on.
 #[derive(Clone, Debug)]
-pub struct Need {
+pub struct RequiredFeature {
     pub server: KubeVersion,
     pub feature: String,
     pub range: Range<usize>,
@@ -76,7 +76,7 @@ pub struct Need {
     pub fix: Option<String>,
 }
 
-impl Need {
+impl RequiredFeature {
     pub fn new(minor: u32, feature: impl Into<String>, range: Range<usize>) -> Self {
         Self { server: KubeVersion::minor(minor), feature: feature.into(), range, fix: None }
     }

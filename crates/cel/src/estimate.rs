@@ -3,18 +3,19 @@
 mod trail;
 
 use plimsoll_core::object::KubeVersion;
-use trail::{Step, Trail, Trails};
+use trail::{SchemaPath, SchemaStep, Trails};
 
-use super::price::{self, Bounds, Price, Size};
-use super::syntax::{Access, Bind, Call, Expr, Fold, Kind, Literal, Loop, Select, Style};
-use super::types::{ShapeRef, Simple, Type};
+use super::price;
+use super::price::{Bounds, CostFormula, Size};
+use super::syntax::{Bind, CallExpr, CallStyle, Expr, FieldAccess, Fold, Kind, Literal, Loop, Select};
+use super::types::{CelType, ScalarType, ShapeRef};
 
 pub const LIST_COST: u64 = 10;
 pub const MAP_COST: u64 = 30;
 /// What the server assumes of a named format when it compares two.
 const FORMAT_SIZE: u64 = 64;
 
-pub fn estimate<'e>(expr: &'e Expr, types: &'e [Type<'e>], shape: Option<ShapeRef<'e>>, server: KubeVersion) -> u64 {
+pub fn estimate<'e>(expr: &'e Expr, types: &'e [CelType<'e>], shape: Option<ShapeRef<'e>>, server: KubeVersion) -> u64 {
     Estimator { types, trails: Trails::new(shape, server), scope: Vec::new(), minor: server.minor }.visit(expr).cost
 }
 
@@ -24,7 +25,7 @@ struct Estimate {
     cost: u64,
     /// Where the size is looked for: here, then along the trail, then in the type, then in `inherited`.
     size: Option<Size>,
-    trail: Trail,
+    trail: SchemaPath,
     inherited: Option<Size>,
     /// For a list or a map that the expression builds.
     entries: Option<Entries>,
@@ -46,11 +47,11 @@ impl Entries {
 enum Variable {
     Known(Estimate),
     /// Up to 1.32, each use of a loop variable extends the trail of the range anew.
-    Within(Trail, Step<'static>),
+    Within(SchemaPath, SchemaStep<'static>),
 }
 
 struct Estimator<'e> {
-    types: &'e [Type<'e>],
+    types: &'e [CelType<'e>],
     trails: Trails<'e>,
     scope: Vec<(&'e str, Variable)>,
     minor: u32,
@@ -75,11 +76,11 @@ impl<'e> Estimator<'e> {
         self.known_size(expr, estimate).unwrap_or(Size::UNKNOWN)
     }
 
-    fn is_scalar(&self, ty: &Type<'_>) -> bool {
-        use Simple::{Bool, Double, Duration, Int, Timestamp, Uint};
+    fn is_scalar(&self, ty: &CelType<'_>) -> bool {
+        use ScalarType::{Bool, Double, Duration, Int, Timestamp, Uint};
         match ty {
-            Type::Optional(inner) => self.tracks_sizes() && self.is_scalar(inner),
-            _ => matches!(ty, Type::Simple(Bool | Int | Uint | Double | Duration | Timestamp)),
+            CelType::Optional(inner) => self.tracks_sizes() && self.is_scalar(inner),
+            _ => matches!(ty, CelType::Simple(Bool | Int | Uint | Double | Duration | Timestamp)),
         }
     }
 
@@ -127,11 +128,11 @@ impl<'e> Estimator<'e> {
     fn select(&mut self, select: &'e Select) -> Estimate {
         let operand = self.visit(&select.operand);
         let (cost, trail) = match select.access {
-            Access::Presence => (if self.minor >= 28 { operand.cost } else { 0 }, Trail::default()),
-            Access::Optional => (operand.cost.saturating_add(1), Trail::default()),
-            Access::Value => {
-                let is_charged = matches!(self.types[select.operand.id], Type::Map(..) | Type::Object(_));
-                let trail = self.trails.extend(operand.trail, Step::Field(&select.field));
+            FieldAccess::Presence => (if self.minor >= 28 { operand.cost } else { 0 }, SchemaPath::default()),
+            FieldAccess::Optional => (operand.cost.saturating_add(1), SchemaPath::default()),
+            FieldAccess::Value => {
+                let is_charged = matches!(self.types[select.operand.id], CelType::Map(..) | CelType::Object(_));
+                let trail = self.trails.extend(operand.trail, SchemaStep::Field(&select.field));
                 (operand.cost.saturating_add(is_charged.into()), trail)
             }
         };
@@ -167,9 +168,9 @@ impl<'e> Estimator<'e> {
         Estimate { cost, size, entries: self.tracks_sizes().then_some(all), ..Estimate::default() }
     }
 
-    fn call(&mut self, expr: &Expr, call: &'e Call) -> Estimate {
+    fn call(&mut self, expr: &Expr, call: &'e CallExpr) -> Estimate {
         // The receiver is visited last, which matters to trails.
-        let receivers = usize::from(call.style == Style::Method);
+        let receivers = usize::from(call.style == CallStyle::Method);
         let mut arguments = Vec::with_capacity(call.arguments.len());
         for argument in call.arguments[receivers..].iter().chain(&call.arguments[..receivers]) {
             arguments.push(self.operand(argument));
@@ -180,25 +181,25 @@ impl<'e> Estimator<'e> {
         estimate
     }
 
-    fn dearest_overload(&mut self, expr: &Expr, call: &Call, arguments: &[Estimate]) -> Estimate {
+    fn dearest_overload(&mut self, expr: &Expr, call: &CallExpr, arguments: &[Estimate]) -> Estimate {
         let first = arguments.first().copied().unwrap_or_default();
         let mut bounds = self.bounds(call, arguments);
         let mut result = Estimate::default();
         for overload in call.candidates.iter().map(|position| &call.function.overloads[*position]) {
-            bounds.parses_second = overload.parameters.get(1) == Some(&Type::STRING);
+            bounds.parses_second = overload.parameters.get(1) == Some(&CelType::STRING);
             let (mut cost, mut size) = overload.price.estimate(&bounds);
             match overload.price {
-                Price::Equal if self.minor >= 32 => cost = self.library_equality(call, arguments).unwrap_or(cost),
-                Price::Identity if self.tracks_sizes() => (size, result.entries) = (first.size, first.entries),
-                Price::JoinLists => result.entries = Entries::either(first.entries, arguments[1].entries),
-                Price::IndexList | Price::IndexMap => {
-                    result.trail = self.trails.extend(first.trail, Step::Element);
+                CostFormula::Equal if self.minor >= 32 => cost = self.library_equality(call, arguments).unwrap_or(cost),
+                CostFormula::Identity if self.tracks_sizes() => (size, result.entries) = (first.size, first.entries),
+                CostFormula::JoinLists => result.entries = Entries::either(first.entries, arguments[1].entries),
+                CostFormula::IndexList | CostFormula::IndexMap => {
+                    result.trail = self.trails.extend(first.trail, SchemaStep::Element);
                     size = first.entries.map(|entries| entries.value);
                 }
-                Price::ParseUrl if self.minor < 32 => size = None,
+                CostFormula::ParseUrl if self.minor < 32 => size = None,
                 // Only quantities were priced so then, and 1.29 had no formula for them.
-                Price::Read if self.minor < 30 => cost = 1,
-                Price::JoinTexts => {}
+                CostFormula::Read if self.minor < 30 => cost = 1,
+                CostFormula::JoinTexts => {}
                 _ if self.minor < 26 => size = None,
                 _ => {}
             }
@@ -211,11 +212,11 @@ impl<'e> Estimator<'e> {
         result
     }
 
-    fn bounds(&self, call: &Call, arguments: &[Estimate]) -> Bounds {
+    fn bounds(&self, call: &CallExpr, arguments: &[Estimate]) -> Bounds {
         let size = |position: usize| Some(self.size(call.arguments.get(position)?, arguments.get(position)?));
         let item = call.arguments.first().zip(arguments.first()).and_then(|(list, estimate)| {
-            let Type::List(item) = &self.types[list.id] else { return None };
-            let is_text = matches!(**item, Type::Simple(Simple::String | Simple::Bytes));
+            let CelType::List(item) = &self.types[list.id] else { return None };
+            let is_text = matches!(**item, CelType::Simple(ScalarType::String | ScalarType::Bytes));
             Some((self.trails.item_size(estimate.trail).unwrap_or(Size::UNKNOWN), is_text))
         });
         let limit = match call.arguments.get(2).map(|third| &third.kind) {
@@ -226,13 +227,13 @@ impl<'e> Estimator<'e> {
     }
 
     /// The cost of `==` on two values of one of Kubernetes' own types.
-    fn library_equality(&self, call: &Call, arguments: &[Estimate]) -> Option<u64> {
+    fn library_equality(&self, call: &CallExpr, arguments: &[Estimate]) -> Option<u64> {
         let ([left, right], [_, second]) = (call.arguments.as_slice(), arguments) else { return None };
         match &self.types[left.id] {
             ty if *ty != self.types[right.id] => None,
-            Type::Simple(Simple::Ip | Simple::Cidr | Simple::Quantity | Simple::Semver) => Some(1),
-            Type::Simple(Simple::Format) => Some(price::read(FORMAT_SIZE)),
-            Type::Simple(Simple::Url) => {
+            CelType::Simple(ScalarType::Ip | ScalarType::Cidr | ScalarType::Quantity | ScalarType::Semver) => Some(1),
+            CelType::Simple(ScalarType::Format) => Some(price::read(FORMAT_SIZE)),
+            CelType::Simple(ScalarType::Url) => {
                 Some(price::read(second.size.filter(|size| *size != Size::UNKNOWN).map_or(1, |size| size.max)))
             }
             _ => None,
@@ -270,20 +271,21 @@ impl<'e> Estimator<'e> {
     fn declare_loop_variables(&mut self, each: &'e Loop, range: &Estimate) {
         let ty = &self.types[each.range.id];
         let first = match (ty, &each.value_variable) {
-            (Type::List(_), None) => Step::Element,
-            (Type::List(_), Some(_)) => Step::Index,
-            _ => Step::Key,
+            (CelType::List(_), None) => SchemaStep::Element,
+            (CelType::List(_), Some(_)) => SchemaStep::Index,
+            _ => SchemaStep::Key,
         };
-        let second = each.value_variable.iter().map(|name| (name, Step::Element));
+        let second = each.value_variable.iter().map(|name| (name, SchemaStep::Element));
         for (name, step) in [(&each.variable, first)].into_iter().chain(second) {
             let variable = if self.tracks_sizes() {
-                let inherited = range.entries.map(|all| if let Step::Element = step { all.value } else { all.key });
+                let inherited =
+                    range.entries.map(|all| if let SchemaStep::Element = step { all.value } else { all.key });
                 Variable::Known(Estimate {
                     trail: self.trails.extend(range.trail, step),
                     inherited,
                     ..Estimate::default()
                 })
-            } else if *ty == Type::Dyn {
+            } else if *ty == CelType::Dyn {
                 Variable::Known(Estimate::default())
             } else {
                 Variable::Within(range.trail, step)
@@ -295,7 +297,7 @@ impl<'e> Estimator<'e> {
     /// The server expands this to a test of the optional, and then a loop over `[]` that binds its value.
     fn bind(&mut self, bind: &'e Bind) -> Estimate {
         let optional = self.visit(&bind.optional).cost;
-        let trail = if self.tracks_sizes() { Trail::default() } else { self.trails.start() };
+        let trail = if self.tracks_sizes() { SchemaPath::default() } else { self.trails.start() };
         self.scope.push((&bind.variable, Variable::Known(Estimate { trail, ..Estimate::default() })));
         let body = self.visit(&bind.body).cost;
         self.scope.pop();

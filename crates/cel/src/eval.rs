@@ -7,19 +7,19 @@ use plimsoll_core::object::KubeVersion;
 use super::estimate::{LIST_COST, MAP_COST};
 use super::library::Arguments;
 use super::meter::Meter;
-use super::price::Price;
-use super::syntax::{Access, Bind, Call, Element, Expr, Fold, Kind, Loop, Select};
-use super::value::{MapBuilder, Outcome, Value};
-use super::{Evaluation, Failure, Input, OldSelf, Program, types};
+use super::price::CostFormula;
+use super::syntax::{Bind, CallExpr, CollectionItem, Expr, FieldAccess, Fold, Kind, Loop, Select};
+use super::value::{CelValue, EvalResult, MapBuilder};
+use super::{Bindings, Evaluation, Failure, OldSelf, Program, types};
 
-pub fn evaluate<'a>(program: &'a Program, input: Input<'a>) -> Evaluation<Value<'a>> {
+pub fn evaluate<'a>(program: &'a Program, input: Bindings<'a>) -> Evaluation<CelValue<'a>> {
     let mut evaluator = Evaluator::new(input.server);
-    evaluator.scope.push(("self", Value::of(input.new, input.shape)));
-    let old = || input.old.map(|old| Value::of(old, input.shape));
+    evaluator.scope.push(("self", CelValue::of(input.new, input.shape)));
+    let old = || input.old.map(|old| CelValue::of(old, input.shape));
     let old = match program.old_self {
         OldSelf::Undeclared => None,
         OldSelf::Plain => old(),
-        OldSelf::Optional => Some(old().transpose().map(Value::optional)),
+        OldSelf::Optional => Some(old().transpose().map(CelValue::optional)),
     };
     evaluator.scope.extend(old.map(|old| ("oldSelf", old)));
     let result = evaluator.eval(&program.expr);
@@ -33,8 +33,8 @@ pub fn constant(expr: &Expr) -> Result<(), Failure> {
 
 struct Evaluator<'a> {
     /// The variables, innermost last. One that cannot be read fails only where it is used.
-    scope: Vec<(&'a str, Outcome<'a>)>,
-    constants: HashMap<usize, Outcome<'a>>,
+    scope: Vec<(&'a str, EvalResult<'a>)>,
+    constants: HashMap<usize, EvalResult<'a>>,
     meter: Meter,
     server: KubeVersion,
 }
@@ -54,7 +54,7 @@ impl Logic {
         self.result.as_ref().map_or_else(Failure::is_limit, |result| *result == self.decisive)
     }
 
-    fn add(&mut self, term: Outcome<'_>) {
+    fn add(&mut self, term: EvalResult<'_>) {
         match term.and_then(|value| value.as_bool()) {
             Ok(value) if value != self.decisive => {}
             Err(failure) if self.result.is_err() && !failure.is_limit() => {}
@@ -63,7 +63,7 @@ impl Logic {
     }
 }
 
-type Variables<'a, 'r> = Box<dyn Iterator<Item = (Outcome<'a>, Outcome<'a>)> + 'r>;
+type Variables<'a, 'r> = Box<dyn Iterator<Item = (EvalResult<'a>, EvalResult<'a>)> + 'r>;
 
 impl<'a> Evaluator<'a> {
     fn new(server: KubeVersion) -> Self {
@@ -71,12 +71,12 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Whatever takes the value may read all of it, even where the server charges one unit or none.
-    fn eval(&mut self, expr: &'a Expr) -> Outcome<'a> {
+    fn eval(&mut self, expr: &'a Expr) -> EvalResult<'a> {
         let value = self.folded(expr);
-        self.meter.read(value.as_ref().map_or(0, Value::bytes)).and(value)
+        self.meter.read(value.as_ref().map_or(0, CelValue::bytes)).and(value)
     }
 
-    fn folded(&mut self, expr: &'a Expr) -> Outcome<'a> {
+    fn folded(&mut self, expr: &'a Expr) -> EvalResult<'a> {
         if !expr.constant || matches!(expr.kind, Kind::Literal(_)) {
             return self.compute(expr);
         }
@@ -90,7 +90,7 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    fn compute(&mut self, expr: &'a Expr) -> Outcome<'a> {
+    fn compute(&mut self, expr: &'a Expr) -> EvalResult<'a> {
         match &expr.kind {
             Kind::Literal(literal) => Ok(literal.into()),
             Kind::Name(name) => self.name(name),
@@ -105,35 +105,37 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn name(&self, name: &str) -> Outcome<'a> {
+    fn name(&self, name: &str) -> EvalResult<'a> {
         match self.scope.iter().rfind(|(known, _)| *known == name) {
             Some((_, value)) => self.meter.charge(1).and_then(|()| value.clone()),
-            None => types::named(name).map(Value::Type).ok_or_else(|| Failure::new(format!("`{name}` has no value"))),
+            None => {
+                types::named(name).map(CelValue::Type).ok_or_else(|| Failure::new(format!("`{name}` has no value")))
+            }
         }
     }
 
     /// Evaluates what a field or an index is applied to. A chain of these costs one unit at its start,
     /// which a variable has paid already.
-    fn container(&mut self, expr: &'a Expr) -> Outcome<'a> {
+    fn container(&mut self, expr: &'a Expr) -> EvalResult<'a> {
         self.meter.charge((!is_access(expr)).into())?;
         self.eval(expr)
     }
 
-    fn select(&mut self, select: &'a Select) -> Outcome<'a> {
-        let (operand, field) = (self.container(&select.operand)?, Value::String(select.field.clone()));
+    fn select(&mut self, select: &'a Select) -> EvalResult<'a> {
+        let (operand, field) = (self.container(&select.operand)?, CelValue::String(select.field.clone()));
         match select.access {
-            Access::Value => self.charge_access(operand.required_member(&field)),
-            Access::Optional => self.charge_access(operand.optional_member(&field)),
-            Access::Presence => Ok(operand.optional_member(&field)?.as_optional()?.is_some().into()),
+            FieldAccess::Value => self.charge_access(operand.required_member(&field)),
+            FieldAccess::Optional => self.charge_access(operand.optional_member(&field)),
+            FieldAccess::Presence => Ok(operand.optional_member(&field)?.as_optional()?.is_some().into()),
         }
     }
 
     /// An optional field or index that is absent costs nothing.
-    fn charge_access(&self, member: Outcome<'a>) -> Outcome<'a> {
-        self.meter.charge((!matches!(member, Ok(Value::Optional(None)))).into()).and(member)
+    fn charge_access(&self, member: EvalResult<'a>) -> EvalResult<'a> {
+        self.meter.charge((!matches!(member, Ok(CelValue::Optional(None)))).into()).and(member)
     }
 
-    fn logic(&mut self, decisive: bool, terms: &'a [Expr]) -> Outcome<'a> {
+    fn logic(&mut self, decisive: bool, terms: &'a [Expr]) -> EvalResult<'a> {
         let mut logic = Logic::new(decisive);
         for term in terms {
             logic.add(self.eval(term));
@@ -141,10 +143,10 @@ impl<'a> Evaluator<'a> {
                 break;
             }
         }
-        logic.result.map(Value::Bool)
+        logic.result.map(CelValue::Bool)
     }
 
-    fn conditional(&mut self, [condition, then, otherwise]: &'a [Expr; 3]) -> Outcome<'a> {
+    fn conditional(&mut self, [condition, then, otherwise]: &'a [Expr; 3]) -> EvalResult<'a> {
         let branch = if self.eval(condition)?.as_bool()? { then } else { otherwise };
         let value = self.eval(branch);
         self.waive_access(branch);
@@ -158,18 +160,18 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn element(&mut self, element: &'a Element) -> Result<Option<Value<'a>>, Failure> {
-        self.meter.reserve::<Value<'_>>(1)?;
+    fn element(&mut self, element: &'a CollectionItem) -> Result<Option<CelValue<'a>>, Failure> {
+        self.meter.reserve::<CelValue<'_>>(1)?;
         let value = self.eval(&element.expr)?;
         if element.optional { value.as_optional().map(|inner| inner.cloned()) } else { Ok(Some(value)) }
     }
 
-    fn list(&mut self, items: &'a [Element]) -> Outcome<'a> {
+    fn list(&mut self, items: &'a [CollectionItem]) -> EvalResult<'a> {
         self.meter.charge(LIST_COST)?;
         items.iter().filter_map(|item| self.element(item).transpose()).collect()
     }
 
-    fn map(&mut self, entries: &'a [(Expr, Element)]) -> Outcome<'a> {
+    fn map(&mut self, entries: &'a [(Expr, CollectionItem)]) -> EvalResult<'a> {
         self.meter.charge(MAP_COST)?;
         let mut map = MapBuilder::default();
         for (key, value) in entries {
@@ -180,14 +182,14 @@ impl<'a> Evaluator<'a> {
         Ok(map.finish())
     }
 
-    fn call(&mut self, call: &'a Call) -> Outcome<'a> {
+    fn call(&mut self, call: &'a CallExpr) -> EvalResult<'a> {
         let mut values = Vec::with_capacity(call.arguments.len());
         for argument in &call.arguments {
             let value = match (call.function.is_index(), values.as_slice()) {
                 (true, []) => self.container(argument),
                 (true, _) => self.eval(argument).inspect(|_| self.waive_access(argument)),
                 // The result will not depend on it.
-                (_, [Value::Optional(Some(_))]) if call.function.is_fallback() => Ok(Value::Optional(None)),
+                (_, [CelValue::Optional(Some(_))]) if call.function.is_fallback() => Ok(CelValue::Optional(None)),
                 _ => self.eval(argument),
             };
             values.push(value?);
@@ -195,38 +197,44 @@ impl<'a> Evaluator<'a> {
         self.apply(call, &values)
     }
 
-    fn apply(&self, call: &Call, values: &[Value<'a>]) -> Outcome<'a> {
+    fn apply(&self, call: &CallExpr, values: &[CelValue<'a>]) -> EvalResult<'a> {
         let overload = call.function.dispatch(call, values)?;
         let arguments = Arguments { values, meter: &self.meter, server: self.server };
         let run = || (overload.run)(&arguments);
         match overload.price {
             _ if call.function.is_index() => self.charge_access(run()),
             // The server turns a constant list into a set, and charges nothing for a look-up.
-            Price::Membership if call.arguments.last().is_some_and(|list| list.constant) => run(),
+            CostFormula::Membership if call.arguments.last().is_some_and(|list| list.constant) => run(),
             // It has no formula for a call whose overload is chosen as it runs.
-            Price::Compare | Price::JoinTexts | Price::Membership | Price::Encode | Price::Decode
+            CostFormula::Compare
+            | CostFormula::JoinTexts
+            | CostFormula::Membership
+            | CostFormula::Encode
+            | CostFormula::Decode
                 if call.candidates.len() > 1 =>
             {
                 self.meter.charge(1).and_then(|()| run())
             }
             // This one is priced by its result.
-            Price::Join => {
+            CostFormula::Join => {
                 let joined = run()?;
-                self.meter.charge(Price::Join.actual(std::slice::from_ref(&joined), &self.meter)?).map(|()| joined)
+                self.meter
+                    .charge(CostFormula::Join.actual(std::slice::from_ref(&joined), &self.meter)?)
+                    .map(|()| joined)
             }
             // Paying first keeps a call that is over the limit from running at all.
             price => self.meter.charge(price.actual(values, &self.meter)?).and_then(|()| run()),
         }
     }
 
-    fn each(&mut self, each: &'a Loop) -> Outcome<'a> {
+    fn each(&mut self, each: &'a Loop) -> EvalResult<'a> {
         let range = self.eval(&each.range)?;
         let variables: Variables<'a, '_> = match &range {
-            Value::List(list) if each.value_variable.is_none() => {
-                Box::new(list.iter().map(|item| (item, Ok(Value::Null))))
+            CelValue::List(list) if each.value_variable.is_none() => {
+                Box::new(list.iter().map(|item| (item, Ok(CelValue::Null))))
             }
-            Value::List(list) => Box::new((0..).map(|index| Ok(Value::Int(index))).zip(list.iter())),
-            Value::Map(map) => Box::new(map.entries().map(|(key, value)| (Ok(key), value))),
+            CelValue::List(list) => Box::new((0..).map(|index| Ok(CelValue::Int(index))).zip(list.iter())),
+            CelValue::Map(map) => Box::new(map.entries().map(|(key, value)| (Ok(key), value))),
             other => return Err(other.unexpected("a list or a map")),
         };
         let result = match each.fold {
@@ -237,7 +245,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The body's value for one item, unless the filter drops it.
-    fn iteration(&mut self, each: &'a Loop, (key, value): (Outcome<'a>, Outcome<'a>)) -> Option<Outcome<'a>> {
+    fn iteration(&mut self, each: &'a Loop, (key, value): (EvalResult<'a>, EvalResult<'a>)) -> Option<EvalResult<'a>> {
         let outer = self.scope.len();
         self.scope.push((&each.variable, key));
         self.scope.extend(each.value_variable.as_deref().map(|name| (name, value)));
@@ -250,7 +258,7 @@ impl<'a> Evaluator<'a> {
         result
     }
 
-    fn quantify(&mut self, each: &'a Loop, variables: Variables<'a, '_>) -> Outcome<'a> {
+    fn quantify(&mut self, each: &'a Loop, variables: Variables<'a, '_>) -> EvalResult<'a> {
         let mut logic = Logic::new(each.fold == Fold::Exists);
         for item in variables {
             self.meter.charge(if logic.decisive { 3 } else { 2 })?;
@@ -260,10 +268,10 @@ impl<'a> Evaluator<'a> {
             self.meter.charge(1)?;
             self.iteration(each, item).into_iter().for_each(|term| logic.add(term));
         }
-        logic.result.map(Value::Bool)
+        logic.result.map(CelValue::Bool)
     }
 
-    fn gather(&mut self, each: &'a Loop, variables: Variables<'a, '_>) -> Outcome<'a> {
+    fn gather(&mut self, each: &'a Loop, variables: Variables<'a, '_>) -> EvalResult<'a> {
         let (mut matches, mut list, mut map) = (0, Vec::new(), MapBuilder::default());
         let mut insert = |key, value| {
             if map.insert(key, value)? { Ok(()) } else { Err(Failure::new("the loop gives the same key twice")) }
@@ -276,8 +284,8 @@ impl<'a> Evaluator<'a> {
                     if each.body.constant { 2 } else { LIST_COST + 2 }
                 }
                 (Fold::Map, value) => insert(key?, value).map(|()| 3)?,
-                (Fold::Entries, Value::Map(entries)) => {
-                    self.meter.reserve::<[Value<'_>; 3]>(entries.len())?;
+                (Fold::Entries, CelValue::Map(entries)) => {
+                    self.meter.reserve::<[CelValue<'_>; 3]>(entries.len())?;
                     entries.entries().try_for_each(|(key, value)| insert(key, value?)).map(|()| 2)?
                 }
                 (Fold::Entries, other) => return Err(other.unexpected("a map")),
@@ -297,7 +305,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The server evaluates the optional twice: once to test it, and once for its value.
-    fn bind(&mut self, bind: &'a Bind) -> Outcome<'a> {
+    fn bind(&mut self, bind: &'a Bind) -> EvalResult<'a> {
         let before = self.meter.cost.get();
         let optional = self.eval(&bind.optional)?;
         let again = self.meter.cost.get().saturating_sub(before);
@@ -307,7 +315,7 @@ impl<'a> Evaluator<'a> {
         self.scope.push((&bind.variable, Ok(inner.clone())));
         let result = self.eval(&bind.body);
         self.scope.pop();
-        if bind.flat { result } else { result.map(|value| Value::optional(Some(value))) }
+        if bind.flat { result } else { result.map(|value| CelValue::optional(Some(value))) }
     }
 }
 
@@ -315,7 +323,7 @@ impl<'a> Evaluator<'a> {
 fn is_access(expr: &Expr) -> bool {
     match &expr.kind {
         Kind::Name(_) | Kind::Conditional(_) => true,
-        Kind::Select(select) => select.access != Access::Presence,
+        Kind::Select(select) => select.access != FieldAccess::Presence,
         Kind::Call(call) => call.function.is_index(),
         _ => false,
     }

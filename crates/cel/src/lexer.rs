@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::Error;
+use super::CompileError;
 use super::syntax::Literal;
 
 /// Longer ones first.
@@ -22,7 +22,7 @@ pub enum Token<'a> {
 }
 
 /// The tokens and their places, ending with [`Token::End`].
-pub fn tokens(source: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, Error> {
+pub fn tokens(source: &str) -> Result<Vec<(Token<'_>, Range<usize>)>, CompileError> {
     let mut lexer = Lexer { source, rest: source };
     let mut tokens = Vec::with_capacity(source.len() / 3);
     loop {
@@ -49,8 +49,8 @@ impl<'a> Lexer<'a> {
         self.source.len() - self.rest.len()
     }
 
-    fn error(&self, start: usize, message: &str) -> Error {
-        Error::syntax(start..self.offset(), message)
+    fn error(&self, start: usize, message: &str) -> CompileError {
+        CompileError::syntax(start..self.offset(), message)
     }
 
     fn eat(&mut self, prefix: &str) -> bool {
@@ -71,7 +71,7 @@ impl<'a> Lexer<'a> {
         self.take(self.rest.ceil_char_boundary(1))?.chars().next()
     }
 
-    fn token(&mut self) -> Result<Token<'a>, Error> {
+    fn token(&mut self) -> Result<Token<'a>, CompileError> {
         let start = self.offset();
         if matches!(self.rest.as_bytes(), [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..]) {
             return self.number().ok_or_else(|| self.error(start, "the number is malformed or out of range"));
@@ -93,7 +93,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn stray_character(&mut self) -> Error {
+    fn stray_character(&mut self) -> CompileError {
         let start = self.offset();
         let stray = self.next().unwrap_or_default();
         let help = match stray {
@@ -124,7 +124,7 @@ impl<'a> Lexer<'a> {
         Some(if self.eat("u") || self.eat("U") { Token::Literal(Literal::Uint(value)) } else { Token::Integer(value) })
     }
 
-    fn quoted(&mut self, prefix: &str, start: usize) -> Result<Literal, Error> {
+    fn quoted(&mut self, prefix: &str, start: usize) -> Result<Literal, CompileError> {
         let (is_raw, is_bytes) = (prefix.contains('r'), prefix.contains('b'));
         let quote = ["'''", "\"\"\"", "'", "\""].into_iter().find(|quote| self.eat(quote)).unwrap_or_default();
         let mut bytes = Vec::new();

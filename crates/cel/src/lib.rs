@@ -18,16 +18,16 @@ mod value;
 
 use std::sync::Arc;
 
-pub use error::{Error, ErrorKind, Failure, Need};
+pub use error::{CompileError, ErrorKind, Failure, RequiredFeature};
 pub use escape::escape;
-pub use meter::Spent;
+pub use meter::CostSpent;
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 use syntax::Expr;
-use types::Type;
-pub use types::{Form, ListKind, Shape, ShapeRef};
-use value::Value;
+use types::CelType;
+pub use types::{ListKind, SchemaForm, SchemaShape, ShapeRef};
+use value::CelValue;
 
 /// How an expression sees the value before an update.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +38,7 @@ pub enum OldSelf {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Output {
+pub enum ResultType {
     Bool,
     String,
 }
@@ -49,7 +49,7 @@ pub struct Environment<'s> {
     /// The schema of `self`. Without one, types are checked only as the expression runs.
     pub shape: Option<ShapeRef<'s>>,
     pub old_self: OldSelf,
-    pub output: Output,
+    pub output: ResultType,
     pub server: KubeVersion,
 }
 
@@ -57,13 +57,13 @@ pub struct Environment<'s> {
 pub struct Checked<'s> {
     pub program: Program,
     /// What it uses that not every server has. Nothing here has been compared with [`Environment::server`].
-    pub needs: Vec<Need>,
+    pub needs: Vec<RequiredFeature>,
     shape: Option<ShapeRef<'s>>,
     /// By [`Expr::id`].
-    types: Vec<Type<'s>>,
+    types: Vec<CelType<'s>>,
 }
 
-pub fn compile<'s>(source: &str, environment: Environment<'s>) -> Result<Checked<'s>, Error> {
+pub fn compile<'s>(source: &str, environment: Environment<'s>) -> Result<Checked<'s>, CompileError> {
     let mut parsed = parser::parse(source)?;
     let findings = checker::check(&mut parsed, environment)?;
     let program = Program {
@@ -89,7 +89,7 @@ pub struct Program {
 
 /// The values of `self` and `oldSelf`, and how to read them.
 #[derive(Clone, Copy)]
-pub struct Input<'a> {
+pub struct Bindings<'a> {
     pub new: &'a Node,
     pub old: Option<&'a Node>,
     pub shape: Option<ShapeRef<'a>>,
@@ -99,16 +99,16 @@ pub struct Input<'a> {
 /// The result of an evaluation, and what it took.
 pub struct Evaluation<T> {
     pub result: Result<T, Failure>,
-    pub spent: Spent,
+    pub spent: CostSpent,
 }
 
 impl Program {
     /// Compiles a condition on an object whose schema is not known.
-    pub fn dynamic(source: &str) -> Result<Self, Error> {
+    pub fn dynamic(source: &str) -> Result<Self, CompileError> {
         let environment = Environment {
             shape: None,
             old_self: OldSelf::Undeclared,
-            output: Output::Bool,
+            output: ResultType::Bool,
             server: KubeVersion::NEWEST,
         };
         compile(source, environment).map(|checked| checked.program)
@@ -121,7 +121,7 @@ impl Program {
 
     /// Like [`Program::holds`], for a caller that counts what it takes.
     pub fn on(&self, object: &Node) -> Evaluation<bool> {
-        self.condition(Input { new: object, old: None, shape: None, server: KubeVersion::NEWEST })
+        self.condition(Bindings { new: object, old: None, shape: None, server: KubeVersion::NEWEST })
     }
 
     /// [`OldSelf::Undeclared`] if the expression does not mention it.
@@ -129,15 +129,15 @@ impl Program {
         self.old_self
     }
 
-    pub fn condition(&self, input: Input<'_>) -> Evaluation<bool> {
+    pub fn condition(&self, input: Bindings<'_>) -> Evaluation<bool> {
         self.run(input, |value| value.as_bool())
     }
 
-    pub fn text(&self, input: Input<'_>) -> Evaluation<Text> {
+    pub fn text(&self, input: Bindings<'_>) -> Evaluation<Text> {
         self.run(input, |value| value.as_text().cloned())
     }
 
-    fn run<T>(&self, input: Input<'_>, extract: impl Fn(Value<'_>) -> Result<T, Failure>) -> Evaluation<T> {
+    fn run<T>(&self, input: Bindings<'_>, extract: impl Fn(CelValue<'_>) -> Result<T, Failure>) -> Evaluation<T> {
         let Evaluation { result, spent } = eval::evaluate(self, input);
         Evaluation { result: result.and_then(extract), spent }
     }

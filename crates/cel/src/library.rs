@@ -22,18 +22,18 @@ pub use formats::NamedFormat;
 pub use network::Cidr;
 use plimsoll_core::diagnostic::did_you_mean;
 use plimsoll_core::go::pattern;
-use plimsoll_core::go::pattern::{Pay, Searcher};
+use plimsoll_core::go::pattern::{ChargeSteps, Searcher};
 use plimsoll_core::object::{KubeVersion, Quantity};
 pub use semver::Semver;
 pub use time::Timestamp;
 pub use url::Url;
 
 use super::meter::Meter;
-use super::price::Price;
-use super::syntax::{Call, Style};
-use super::types::Type;
-use super::value::{List, Outcome, Value};
-use super::{Error, ErrorKind, Failure};
+use super::price::CostFormula;
+use super::syntax::{CallExpr, CallStyle};
+use super::types::CelType;
+use super::value::{CelList, CelValue, EvalResult};
+use super::{CompileError, ErrorKind, Failure};
 
 /// Each table, with the first version of Kubernetes 1 that lets a new CRD use it. A server can run a library one
 /// release earlier, so that it may be rolled back.
@@ -72,48 +72,48 @@ const MACROS: [&str; 11] = [
 ];
 const NEXT_RELEASE: [&str; 7] = ["distinct", "flatten", "range", "reverse", "slice", "sort", "sortBy"];
 
-type Code = for<'a, 'c> fn(&Arguments<'a, 'c>) -> Outcome<'a>;
+type Code = for<'a, 'c> fn(&Arguments<'a, 'c>) -> EvalResult<'a>;
 
 /// A signature in the notation of [`signature`], a price, and the code.
-pub struct Row(&'static str, Price, Code);
+pub struct Row(&'static str, CostFormula, Code);
 
 pub struct Overload {
     pub signature: &'static str,
-    pub style: Style,
-    pub parameters: Vec<Type<'static>>,
-    pub result: Type<'static>,
+    pub style: CallStyle,
+    pub parameters: Vec<CelType<'static>>,
+    pub result: CelType<'static>,
     pub since: u32,
-    pub price: Price,
+    pub price: CostFormula,
     pub run: Code,
 }
 
-pub struct Function {
+pub struct CelFunction {
     pub name: &'static str,
     pub overloads: Vec<Overload>,
 }
 
-static FUNCTIONS: LazyLock<HashMap<&'static str, Function>> = LazyLock::new(|| {
+static FUNCTIONS: LazyLock<HashMap<&'static str, CelFunction>> = LazyLock::new(|| {
     let mut functions = HashMap::new();
     for (since, rows) in LIBRARIES {
         for (name, overload) in rows.iter().flat_map(|row| signature::overloads(row, since)) {
-            functions.entry(name).or_insert(Function { name, overloads: Vec::new() }).overloads.push(overload);
+            functions.entry(name).or_insert(CelFunction { name, overloads: Vec::new() }).overloads.push(overload);
         }
     }
     functions
 });
 
-pub fn function(name: &str) -> Option<&'static Function> {
+pub fn function(name: &str) -> Option<&'static CelFunction> {
     FUNCTIONS.get(name)
 }
 
-pub fn unknown_function(name: &str, range: Range<usize>) -> Error {
+pub fn unknown_function(name: &str, range: Range<usize>) -> CompileError {
     if MACROS.contains(&name) {
         let example = match name {
             "existsOne" => "exists_one(item, …)".into(),
             _ if name.starts_with("transform") => format!("{name}(key, value, …)"),
             _ => format!("{name}(item, …)"),
         };
-        return Error::syntax(range, format!("`{name}` has the wrong arguments"))
+        return CompileError::syntax(range, format!("`{name}` has the wrong arguments"))
             .help(format!("write `self.{example}`"));
     }
     let help = match name {
@@ -130,10 +130,10 @@ pub fn unknown_function(name: &str, range: Range<usize>) -> Error {
             did_you_mean(name, names)
         }
     };
-    Error { kind: ErrorKind::UnknownFunction, message: format!("unknown function `{name}`"), range, help }
+    CompileError { kind: ErrorKind::UnknownFunction, message: format!("unknown function `{name}`"), range, help }
 }
 
-impl Function {
+impl CelFunction {
     pub fn is_conversion(&self) -> bool {
         ["bool", "bytes", "double", "duration", "dyn", "int", "string", "timestamp", "type", "uint"]
             .contains(&self.name)
@@ -144,11 +144,11 @@ impl Function {
     }
 
     pub fn is_fallback(&self) -> bool {
-        self.overloads.first().is_some_and(|overload| overload.price == Price::Fallback)
+        self.overloads.first().is_some_and(|overload| overload.price == CostFormula::Fallback)
     }
 
     /// The overload for these values. Those that the checker chose come first: an empty list fits them all.
-    pub fn dispatch(&self, call: &Call, values: &[Value<'_>]) -> Result<&Overload, Failure> {
+    pub fn dispatch(&self, call: &CallExpr, values: &[CelValue<'_>]) -> Result<&Overload, Failure> {
         let fits = |overload: &&Overload| {
             overload.style == call.style
                 && overload.parameters.len() == values.len()
@@ -156,36 +156,36 @@ impl Function {
         };
         let chosen = call.candidates.iter().map(|position| &self.overloads[*position]);
         chosen.chain(&self.overloads).find(fits).ok_or_else(|| {
-            let types: Vec<_> = values.iter().map(Value::type_name).collect();
+            let types: Vec<_> = values.iter().map(CelValue::type_name).collect();
             Failure::new(format!("`{}` does not apply to {}", self.name, types.join(" and ")))
         })
     }
 }
 
-impl std::fmt::Debug for Function {
+impl std::fmt::Debug for CelFunction {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(self.name)
     }
 }
 
 /// A list is judged by its first item.
-fn admits(ty: &Type<'_>, value: &Value<'_>) -> bool {
+fn admits(ty: &CelType<'_>, value: &CelValue<'_>) -> bool {
     match (ty, value) {
-        (Type::Dyn | Type::Variable(_), _)
-        | (Type::Map(..), Value::Map(_))
-        | (Type::Optional(_), Value::Optional(_)) => true,
-        (Type::List(item), Value::List(list)) => {
-            matches!(**item, Type::Variable(_))
+        (CelType::Dyn | CelType::Variable(_), _)
+        | (CelType::Map(..), CelValue::Map(_))
+        | (CelType::Optional(_), CelValue::Optional(_)) => true,
+        (CelType::List(item), CelValue::List(list)) => {
+            matches!(**item, CelType::Variable(_))
                 || list.get(0).and_then(Result::ok).is_none_or(|first| admits(item, &first))
         }
-        (Type::Simple(simple), _) => value.simple_type() == Some(*simple),
+        (CelType::Simple(simple), _) => value.simple_type() == Some(*simple),
         _ => false,
     }
 }
 
 /// What a function is called with. A method's receiver is at position 0.
 pub struct Arguments<'a, 'c> {
-    pub values: &'c [Value<'a>],
+    pub values: &'c [CelValue<'a>],
     pub meter: &'c Meter,
     pub server: KubeVersion,
 }
@@ -194,7 +194,7 @@ macro_rules! accessors {
     ($($name:ident: $variant:ident -> $type:ty),* $(,)?) => {$(
         fn $name(&self, position: usize) -> Result<&'c $type, Failure> {
             match self.value(position) {
-                Value::$variant(inner) => Ok(inner),
+                CelValue::$variant(inner) => Ok(inner),
                 other => Err(other.unexpected(stringify!($name))),
             }
         }
@@ -203,14 +203,14 @@ macro_rules! accessors {
 
 impl<'a, 'c> Arguments<'a, 'c> {
     /// Null where an optional argument is left out.
-    fn value(&self, position: usize) -> &'c Value<'a> {
-        self.values.get(position).unwrap_or(&Value::Null)
+    fn value(&self, position: usize) -> &'c CelValue<'a> {
+        self.values.get(position).unwrap_or(&CelValue::Null)
     }
 
     accessors! {
         text: String -> str,
         int: Int -> i64,
-        list: List -> List<'a>,
+        list: List -> CelList<'a>,
         timestamp: Timestamp -> Timestamp,
         duration: Duration -> i64,
         url: Url -> Url,
@@ -221,7 +221,7 @@ impl<'a, 'c> Arguments<'a, 'c> {
         semver: Semver -> Semver,
     }
 
-    fn pattern(&self, position: usize) -> Result<Searcher<impl Pay<Error = Failure>>, Failure> {
+    fn pattern(&self, position: usize) -> Result<Searcher<impl ChargeSteps<Error = Failure>>, Failure> {
         pattern::searcher(self.text(position)?, |steps| self.meter.work(steps))?
             .map_err(|error| Failure::new(format!("invalid regular expression: {}", error.problem)))
     }
@@ -232,11 +232,11 @@ impl<'a, 'c> Arguments<'a, 'c> {
     }
 }
 
-fn order<'a>(a: &Value<'a>, b: &Value<'a>) -> Result<std::cmp::Ordering, Failure> {
+fn order<'a>(a: &CelValue<'a>, b: &CelValue<'a>) -> Result<std::cmp::Ordering, Failure> {
     a.order(b).ok_or_else(|| Failure::new(format!("this {} and this {} have no order", a.type_name(), b.type_name())))
 }
 
-fn ok<'a>(value: impl Into<Value<'a>>) -> Outcome<'a> {
+fn ok<'a>(value: impl Into<CelValue<'a>>) -> EvalResult<'a> {
     Ok(value.into())
 }
 

@@ -13,13 +13,13 @@ const WORK_LIMIT: u64 = 30_000_000;
 
 /// What one evaluation took, or all those on one object.
 #[derive(Clone, Copy, Default)]
-pub struct Spent {
+pub struct CostSpent {
     /// As the server counts.
     pub cost: u64,
     work: u64,
 }
 
-impl Spent {
+impl CostSpent {
     /// Adds an evaluation to an object's, and passes its result on unless together they are past a limit.
     pub fn settle<T>(&mut self, Evaluation { result, spent }: Evaluation<T>) -> Result<T, Failure> {
         *self = Self { cost: self.cost.saturating_add(spent.cost), work: self.work.saturating_add(spent.work) };
@@ -54,8 +54,8 @@ impl Meter {
         self.work(1 + bytes / 16)
     }
 
-    pub fn spent(&self) -> Spent {
-        Spent { cost: self.cost.get(), work: self.work.get() }
+    pub fn spent(&self) -> CostSpent {
+        CostSpent { cost: self.cost.get(), work: self.work.get() }
     }
 
     /// Call this before building `count` values of type `T`.

@@ -5,8 +5,8 @@ use std::ops::Range;
 use plimsoll_core::diagnostic::Text;
 
 use super::lexer::{self, Token};
-use super::syntax::{Access, Bind, Call, Element, Expr, Fold, Kind, Literal, Loop, Select, Style};
-use super::{Error, Need, escape, library, types};
+use super::syntax::{Bind, CallExpr, CallStyle, CollectionItem, Expr, FieldAccess, Fold, Kind, Literal, Loop, Select};
+use super::{CompileError, RequiredFeature, escape, library, types};
 
 /// Both limits are the server's.
 const MAX_CHARACTERS: usize = 100_000;
@@ -16,17 +16,17 @@ const MAX_DEPTH: usize = 250;
 const BINARY_OPERATORS: [&[&str]; 5] =
     [&["||"], &["&&"], &["==", "!=", "<", "<=", ">", ">=", "in"], &["+", "-"], &["*", "/", "%"]];
 
-type Result<T = Expr> = std::result::Result<T, Error>;
+type Result<T = Expr> = std::result::Result<T, CompileError>;
 
 pub struct Parsed {
     pub expr: Expr,
     pub node_count: usize,
-    pub needs: Vec<Need>,
+    pub needs: Vec<RequiredFeature>,
 }
 
 pub fn parse(source: &str) -> Result<Parsed> {
     if source.chars().count() > MAX_CHARACTERS {
-        return Err(Error::limit(0..0, format!("the expression is longer than {MAX_CHARACTERS} characters")));
+        return Err(CompileError::limit(0..0, format!("the expression is longer than {MAX_CHARACTERS} characters")));
     }
     let mut tokens = lexer::tokens(source)?;
     tokens.reverse();
@@ -47,7 +47,7 @@ struct Parser<'a> {
     depth: usize,
     /// The height of each node, which bounds the recursion of every later pass.
     heights: Vec<usize>,
-    needs: Vec<Need>,
+    needs: Vec<RequiredFeature>,
 }
 
 /// A word and where it stands.
@@ -79,7 +79,7 @@ impl<'a> Parser<'a> {
         if self.eat(symbol) { Ok(()) } else { Err(self.unexpected(&format!("`{symbol}`"))) }
     }
 
-    fn unexpected(&self, expected: &str) -> Error {
+    fn unexpected(&self, expected: &str) -> CompileError {
         let found = &self.source[self.here()];
         let help = match found {
             "and" => Some("write `&&`".to_owned()),
@@ -88,7 +88,7 @@ impl<'a> Parser<'a> {
             _ => None,
         };
         let found = if found.is_empty() { "the end of the expression".into() } else { format!("`{found}`") };
-        Error::syntax(self.here(), format!("expected {expected}, found {found}")).help(help)
+        CompileError::syntax(self.here(), format!("expected {expected}, found {found}")).help(help)
     }
 
     fn word(&mut self) -> Result<Word<'a>> {
@@ -101,13 +101,13 @@ impl<'a> Parser<'a> {
     fn optional_mark(&mut self) -> bool {
         let (range, marked) = (self.here(), self.eat("?"));
         if marked {
-            self.needs.push(Need::new(29, "optional syntax", range));
+            self.needs.push(RequiredFeature::new(29, "optional syntax", range));
         }
         marked
     }
 
-    fn too_deep(&self) -> Error {
-        Error::limit(self.here(), format!("the expression nests more than {MAX_DEPTH} deep"))
+    fn too_deep(&self) -> CompileError {
+        CompileError::limit(self.here(), format!("the expression nests more than {MAX_DEPTH} deep"))
     }
 
     /// A node that reaches from `start` to the last token read.
@@ -168,7 +168,7 @@ impl<'a> Parser<'a> {
         if is_logic {
             self.node(start, Kind::Logic { decisive: operator == "||", terms: operands })
         } else {
-            self.call(start, (operator, range), Style::Function, operands)
+            self.call(start, (operator, range), CallStyle::Function, operands)
         }
     }
 
@@ -191,7 +191,11 @@ impl<'a> Parser<'a> {
         while matches!(self.peek(), Token::Symbol("." | "[")) {
             operand = if self.eat(".") { self.member(start, operand) } else { self.index(start, operand) }?;
         }
-        if applies { self.call(range.start, (operator, range), Style::Function, vec![operand]) } else { Ok(operand) }
+        if applies {
+            self.call(range.start, (operator, range), CallStyle::Function, vec![operand])
+        } else {
+            Ok(operand)
+        }
     }
 
     fn index(&mut self, start: usize, operand: Expr) -> Result {
@@ -200,13 +204,13 @@ impl<'a> Parser<'a> {
         let operator = if self.optional_mark() { "[?]" } else { "[]" };
         let index = self.expression()?;
         self.expect("]")?;
-        self.call(start, (operator, open..self.end), Style::Function, vec![operand, index])
+        self.call(start, (operator, open..self.end), CallStyle::Function, vec![operand, index])
     }
 
     fn member(&mut self, start: usize, operand: Expr) -> Result {
-        let access = if self.optional_mark() { Access::Optional } else { Access::Value };
+        let access = if self.optional_mark() { FieldAccess::Optional } else { FieldAccess::Value };
         let (field, field_range) = self.word()?;
-        if access == Access::Value && self.eat("(") {
+        if access == FieldAccess::Value && self.eat("(") {
             let arguments = self.arguments()?;
             return self.method(start, operand, (field, field_range), arguments);
         }
@@ -250,7 +254,7 @@ impl<'a> Parser<'a> {
         let literal = match self.peek() {
             Token::Integer(size) => i64::try_from(i128::from(*size) * i128::from(sign))
                 .map(Literal::Int)
-                .map_err(|_| Error::syntax(self.here(), "the number is out of range"))?,
+                .map_err(|_| CompileError::syntax(self.here(), "the number is out of range"))?,
             Token::Literal(Literal::Double(value)) => Literal::Double(value * f64::from(sign)),
             Token::Literal(literal) => literal.clone(),
             _ => return Err(self.unexpected("a value")),
@@ -260,8 +264,8 @@ impl<'a> Parser<'a> {
     }
 
     fn list(&mut self, start: usize) -> Result {
-        let items =
-            self.items("]", |parser| Ok(Element { optional: parser.optional_mark(), expr: parser.expression()? }))?;
+        let items = self
+            .items("]", |parser| Ok(CollectionItem { optional: parser.optional_mark(), expr: parser.expression()? }))?;
         self.node(start, Kind::List(items))
     }
 
@@ -269,7 +273,7 @@ impl<'a> Parser<'a> {
         let entries = self.items("}", |parser| {
             let (optional, key) = (parser.optional_mark(), parser.expression()?);
             parser.expect(":")?;
-            Ok((key, Element { optional, expr: parser.expression()? }))
+            Ok((key, CollectionItem { optional, expr: parser.expression()? }))
         })?;
         self.node(start, Kind::Map(entries))
     }
@@ -290,7 +294,7 @@ impl<'a> Parser<'a> {
         self.eat(".");
         let (name, range) = self.word()?;
         if escape::is_reserved(name) {
-            return Err(Error::syntax(range, format!("`{name}` is a reserved word")));
+            return Err(CompileError::syntax(range, format!("`{name}` is a reserved word")));
         }
         if !self.eat("(") {
             return self.node(start, Kind::Name(name.into()));
@@ -299,31 +303,34 @@ impl<'a> Parser<'a> {
         if name == "has" {
             self.has(start, arguments)
         } else {
-            self.call(start, (name, range), Style::Function, arguments)
+            self.call(start, (name, range), CallStyle::Function, arguments)
         }
     }
 
     fn has(&mut self, start: usize, arguments: Vec<Expr>) -> Result {
         match <[Expr; 1]>::try_from(arguments) {
-            Ok([Expr { kind: Kind::Select(mut select), .. }]) if select.access == Access::Value => {
-                select.access = Access::Presence;
+            Ok([Expr { kind: Kind::Select(mut select), .. }]) if select.access == FieldAccess::Value => {
+                select.access = FieldAccess::Presence;
                 self.node(start, Kind::Select(select))
             }
-            _ => Err(Error::syntax(start..self.end, "`has` takes one field selection")
+            _ => Err(CompileError::syntax(start..self.end, "`has` takes one field selection")
                 .help("write has(self.field), or 'key' in self.map".to_owned())),
         }
     }
 
-    fn call(&mut self, start: usize, (name, name_range): Word<'_>, style: Style, arguments: Vec<Expr>) -> Result {
+    fn call(&mut self, start: usize, (name, name_range): Word<'_>, style: CallStyle, arguments: Vec<Expr>) -> Result {
         let function = library::function(name).ok_or_else(|| library::unknown_function(name, name_range.clone()))?;
-        self.node(start, Kind::Call(Box::new(Call { function, name_range, style, arguments, candidates: Vec::new() })))
+        self.node(
+            start,
+            Kind::Call(Box::new(CallExpr { function, name_range, style, arguments, candidates: Vec::new() })),
+        )
     }
 
     fn method(&mut self, start: usize, receiver: Expr, (name, range): Word<'_>, mut arguments: Vec<Expr>) -> Result {
         if let Kind::Name(namespace) = &receiver.kind {
             let qualified = format!("{namespace}.{name}");
             if library::function(&qualified).is_some() {
-                return self.call(start, (&qualified, start..range.end), Style::Function, arguments);
+                return self.call(start, (&qualified, start..range.end), CallStyle::Function, arguments);
             }
         }
         let (fold, variables) = match (name, arguments.len()) {
@@ -343,16 +350,16 @@ impl<'a> Parser<'a> {
             ("transformMapEntry", 3 | 4) => (Fold::Entries, 2),
             _ => {
                 arguments.insert(0, receiver);
-                return self.call(start, (name, range), Style::Method, arguments);
+                return self.call(start, (name, range), CallStyle::Method, arguments);
             }
         };
         let value_variable = (variables == 2).then(|| variable(&arguments[1])).transpose()?;
         let variable = variable(&arguments[0])?;
         if value_variable.as_ref() == Some(&variable) {
-            return Err(Error::syntax(arguments[1].range.clone(), "the two variables need different names"));
+            return Err(CompileError::syntax(arguments[1].range.clone(), "the two variables need different names"));
         }
         if variables == 2 {
-            self.needs.push(Need::new(33, format!("`{name}` with two variables"), range));
+            self.needs.push(RequiredFeature::new(33, format!("`{name}` with two variables"), range));
         }
         let mut rest = arguments.into_iter().skip(variables);
         let body = rest.next_back().ok_or_else(|| self.unexpected("a value"))?;
@@ -362,7 +369,7 @@ impl<'a> Parser<'a> {
 
     fn bind(&mut self, start: usize, optional: Expr, (name, range): Word<'_>, arguments: Vec<Expr>) -> Result {
         let [first, body] = <[Expr; 2]>::try_from(arguments).map_err(|_| self.unexpected("a value"))?;
-        self.needs.push(Need::new(29, format!("`{name}`"), range));
+        self.needs.push(RequiredFeature::new(29, format!("`{name}`"), range));
         let bind = Bind { optional, variable: variable(&first)?, body, flat: name == "optFlatMap" };
         self.node(start, Kind::Bind(Box::new(bind)))
     }
@@ -371,6 +378,6 @@ impl<'a> Parser<'a> {
 fn variable(argument: &Expr) -> Result<Text> {
     match &argument.kind {
         Kind::Name(name) if name != "__result__" => Ok(name.clone()),
-        _ => Err(Error::syntax(argument.range.clone(), "expected the name of a variable")),
+        _ => Err(CompileError::syntax(argument.range.clone(), "expected the name of a variable")),
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Failure;
 use super::meter::Meter;
-use super::value::Value;
+use super::value::CelValue;
 
 /// The cost of reading one character of a text, and of one character of a regular expression.
 const PER_CHARACTER: f64 = 0.1;
@@ -13,7 +13,7 @@ const FORMAT_PATTERN_LENGTH: u64 = 128;
 
 /// The formula for a function. Sizes are those of the first argument, unless said otherwise.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Price {
+pub enum CostFormula {
     Unit,
     /// `dyn`: one unit, and the result is the argument.
     Identity,
@@ -109,7 +109,7 @@ fn search(text: u64, pattern: u64) -> u64 {
     read(text.saturating_add(1)).saturating_mul(scale(pattern, PER_PATTERN_CHARACTER))
 }
 
-impl Price {
+impl CostFormula {
     /// The most that the call can cost without its arguments, and the size of its result where that follows.
     pub fn estimate(self, bounds: &Bounds) -> (u64, Option<Size>) {
         let [first, second, third] = bounds.sizes.map(|size| size.unwrap_or(Size::exactly(0)));
@@ -157,9 +157,9 @@ impl Price {
         }
     }
 
-    pub fn actual(self, arguments: &[Value<'_>], meter: &Meter) -> Result<u64, Failure> {
-        let size = |position: usize| arguments.get(position).map_or(0, Value::charged_size);
-        let parse_second = || if let [_, Value::String(_)] = arguments { read(size(1)) } else { 0 };
+    pub fn actual(self, arguments: &[CelValue<'_>], meter: &Meter) -> Result<u64, Failure> {
+        let size = |position: usize| arguments.get(position).map_or(0, CelValue::charged_size);
+        let parse_second = || if let [_, CelValue::String(_)] = arguments { read(size(1)) } else { 0 };
         Ok(match self {
             Self::Fallback => 0,
             Self::Unit | Self::Identity | Self::IndexList | Self::IndexMap | Self::JoinLists => 1,
@@ -177,7 +177,7 @@ impl Price {
             Self::CoversAddress => read(2 * size(0)) + parse_second(),
             Self::CoversNetwork => read(2 * size(0)) + read(size(0)) + 1 + parse_second(),
             Self::Validate => match arguments {
-                [Value::Format(format), _] => search(size(1), format.pattern_length),
+                [CelValue::Format(format), _] => search(size(1), format.pattern_length),
                 _ => 1,
             },
         })
@@ -192,14 +192,14 @@ fn longest_replacement(text: u64, old: Size, new: Size) -> u64 {
     }
 }
 
-fn traversal(value: &Value<'_>, meter: &Meter) -> Result<u64, Failure> {
-    let inner = |value: Result<Value<'_>, Failure>| value.map_or(Ok(1), |value| traversal(&value, meter));
+fn traversal(value: &CelValue<'_>, meter: &Meter) -> Result<u64, Failure> {
+    let inner = |value: Result<CelValue<'_>, Failure>| value.map_or(Ok(1), |value| traversal(&value, meter));
     meter.work(1)?;
     match value {
-        Value::String(text) => Ok((text.len() as f64 * PER_CHARACTER) as u64),
-        Value::Bytes(bytes) => Ok((bytes.len() as f64 * PER_CHARACTER) as u64),
-        Value::List(list) => list.iter().map(inner).sum(),
-        Value::Map(map) => map.entries().flat_map(|(key, value)| [Ok(key), value]).map(inner).sum(),
+        CelValue::String(text) => Ok((text.len() as f64 * PER_CHARACTER) as u64),
+        CelValue::Bytes(bytes) => Ok((bytes.len() as f64 * PER_CHARACTER) as u64),
+        CelValue::List(list) => list.iter().map(inner).sum(),
+        CelValue::Map(map) => map.entries().flat_map(|(key, value)| [Ok(key), value]).map(inner).sum(),
         _ => Ok(1),
     }
 }

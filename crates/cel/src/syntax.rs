@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use plimsoll_core::diagnostic::Text;
 
-use super::library::Function;
+use super::library::CelFunction;
 
 #[derive(Debug)]
 pub struct Expr {
@@ -23,15 +23,15 @@ pub enum Kind {
     Name(Text),
     Select(Box<Select>),
     /// A function, a method, or an operator that needs all its operands.
-    Call(Box<Call>),
+    Call(Box<CallExpr>),
     /// A chain of `&&` or of `||`, with the value that decides it.
     Logic {
         decisive: bool,
         terms: Vec<Expr>,
     },
     Conditional(Box<[Expr; 3]>),
-    List(Vec<Element>),
-    Map(Vec<(Expr, Element)>),
+    List(Vec<CollectionItem>),
+    Map(Vec<(Expr, CollectionItem)>),
     Loop(Box<Loop>),
     Bind(Box<Bind>),
 }
@@ -52,11 +52,11 @@ pub struct Select {
     pub operand: Expr,
     pub field: Text,
     pub field_range: Range<usize>,
-    pub access: Access,
+    pub access: FieldAccess,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub enum FieldAccess {
     /// `a.b`
     Value,
     /// `a.?b`
@@ -66,10 +66,10 @@ pub enum Access {
 }
 
 #[derive(Debug)]
-pub struct Call {
-    pub function: &'static Function,
+pub struct CallExpr {
+    pub function: &'static CelFunction,
     pub name_range: Range<usize>,
-    pub style: Style,
+    pub style: CallStyle,
     /// A method's receiver comes first.
     pub arguments: Vec<Expr>,
     /// The overloads that fit the arguments' types, by position in the function. The checker fills it in.
@@ -77,14 +77,14 @@ pub struct Call {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Style {
+pub enum CallStyle {
     Function,
     Method,
 }
 
 /// An item of a list or a value of a map. With `?` it is an optional, and is left out if empty.
 #[derive(Debug)]
-pub struct Element {
+pub struct CollectionItem {
     pub optional: bool,
     pub expr: Expr,
 }
@@ -132,7 +132,7 @@ impl Expr {
     pub fn dotted_name(&self) -> Option<String> {
         match &self.kind {
             Kind::Name(name) => Some(name.to_string()),
-            Kind::Select(select) if select.access == Access::Value => {
+            Kind::Select(select) if select.access == FieldAccess::Value => {
                 Some(select.operand.dotted_name()? + "." + &select.field)
             }
             _ => None,

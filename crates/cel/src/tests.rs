@@ -26,7 +26,7 @@ fn a_network_contains_one_that_starts_later_only_from_1_32_4() {
     let program = Program::dynamic("cidr('10.0.0.0/8').containsCIDR('10.1.0.0/16')").unwrap();
     let on = |server: &str| {
         program
-            .condition(Input { new: &Node::default(), old: None, shape: None, server: server.parse().unwrap() })
+            .condition(Bindings { new: &Node::default(), old: None, shape: None, server: server.parse().unwrap() })
             .result
     };
     assert_eq!(["1.31.4", "1.32.3", "1.32.4", "1.32"].map(on), [false, false, true, true].map(Ok));

@@ -7,18 +7,18 @@ use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::KubeVersion;
 
 /// What CEL needs to know of a schema. It is asked only about the fields that a rule mentions.
-pub trait Shape: Sync {
-    fn form(&self) -> Form<'_>;
+pub trait SchemaShape: Sync {
+    fn form(&self) -> SchemaForm<'_>;
     fn property(&self, name: &str) -> Option<ShapeRef<'_>>;
     fn property_names(&self) -> Vec<&str>;
     /// The most items, entries or bytes that `server` assumes in a value.
     fn max_size(&self, server: KubeVersion) -> u64;
 }
 
-pub type ShapeRef<'s> = &'s (dyn Shape + 'static);
+pub type ShapeRef<'s> = &'s (dyn SchemaShape + 'static);
 
 #[derive(Clone, Copy)]
-pub enum Form<'s> {
+pub enum SchemaForm<'s> {
     /// Has no type, so that rules cannot name it.
     Unknown,
     IntOrString,
@@ -43,12 +43,12 @@ pub enum ListKind<'s> {
     Keyed(&'s [Text]),
 }
 
-impl dyn Shape {
+impl dyn SchemaShape {
     /// Whether rules can name values of this shape.
     pub fn is_typed(&self) -> bool {
         match self.form() {
-            Form::Unknown => false,
-            Form::List(inner, _) | Form::Map(inner) => inner.is_typed(),
+            SchemaForm::Unknown => false,
+            SchemaForm::List(inner, _) | SchemaForm::Map(inner) => inner.is_typed(),
             _ => true,
         }
     }
@@ -65,9 +65,9 @@ impl PartialEq for ObjectType<'_> {
 }
 
 #[derive(Clone, PartialEq)]
-pub enum Type<'s> {
+pub enum CelType<'s> {
     Dyn,
-    Simple(Simple),
+    Simple(ScalarType),
     List(Arc<Self>),
     Map(Arc<Self>, Arc<Self>),
     Optional(Arc<Self>),
@@ -77,7 +77,7 @@ pub enum Type<'s> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Simple {
+pub enum ScalarType {
     Null,
     Bool,
     Int,
@@ -96,26 +96,26 @@ pub enum Simple {
     Semver,
 }
 
-const SIMPLE_NAMES: [(Simple, &str); 16] = [
-    (Simple::Null, "null"),
-    (Simple::Bool, "bool"),
-    (Simple::Int, "int"),
-    (Simple::Uint, "uint"),
-    (Simple::Double, "double"),
-    (Simple::String, "string"),
-    (Simple::Bytes, "bytes"),
-    (Simple::Duration, "duration"),
-    (Simple::Timestamp, "timestamp"),
-    (Simple::Type, "type"),
-    (Simple::Url, "URL"),
-    (Simple::Quantity, "Quantity"),
-    (Simple::Ip, "IP"),
-    (Simple::Cidr, "CIDR"),
-    (Simple::Format, "Format"),
-    (Simple::Semver, "Semver"),
+const SIMPLE_NAMES: [(ScalarType, &str); 16] = [
+    (ScalarType::Null, "null"),
+    (ScalarType::Bool, "bool"),
+    (ScalarType::Int, "int"),
+    (ScalarType::Uint, "uint"),
+    (ScalarType::Double, "double"),
+    (ScalarType::String, "string"),
+    (ScalarType::Bytes, "bytes"),
+    (ScalarType::Duration, "duration"),
+    (ScalarType::Timestamp, "timestamp"),
+    (ScalarType::Type, "type"),
+    (ScalarType::Url, "URL"),
+    (ScalarType::Quantity, "Quantity"),
+    (ScalarType::Ip, "IP"),
+    (ScalarType::Cidr, "CIDR"),
+    (ScalarType::Format, "Format"),
+    (ScalarType::Semver, "Semver"),
 ];
 
-impl Simple {
+impl ScalarType {
     pub fn parse(name: &str) -> Option<Self> {
         SIMPLE_NAMES.iter().find(|(_, known)| *known == name).map(|(simple, _)| *simple)
     }
@@ -140,25 +140,25 @@ pub fn named(identifier: &str) -> Option<&'static str> {
     }
 }
 
-impl<'s> Type<'s> {
-    pub const BOOL: Self = Self::Simple(Simple::Bool);
-    pub const INT: Self = Self::Simple(Simple::Int);
-    pub const STRING: Self = Self::Simple(Simple::String);
+impl<'s> CelType<'s> {
+    pub const BOOL: Self = Self::Simple(ScalarType::Bool);
+    pub const INT: Self = Self::Simple(ScalarType::Int);
+    pub const STRING: Self = Self::Simple(ScalarType::String);
 
     pub fn of(shape: ShapeRef<'s>) -> Option<Self> {
         Some(match shape.form() {
-            Form::Unknown => return None,
-            Form::IntOrString => Self::Dyn,
-            Form::Bool => Self::BOOL,
-            Form::Int => Self::INT,
-            Form::Double => Self::Simple(Simple::Double),
-            Form::String => Self::STRING,
-            Form::Bytes => Self::Simple(Simple::Bytes),
-            Form::Duration => Self::Simple(Simple::Duration),
-            Form::Date | Form::DateTime => Self::Simple(Simple::Timestamp),
-            Form::List(items, _) => Self::of(items)?.list(),
-            Form::Map(values) => Self::map(Self::STRING, Self::of(values)?),
-            Form::Object => Self::Object(ObjectType(shape)),
+            SchemaForm::Unknown => return None,
+            SchemaForm::IntOrString => Self::Dyn,
+            SchemaForm::Bool => Self::BOOL,
+            SchemaForm::Int => Self::INT,
+            SchemaForm::Double => Self::Simple(ScalarType::Double),
+            SchemaForm::String => Self::STRING,
+            SchemaForm::Bytes => Self::Simple(ScalarType::Bytes),
+            SchemaForm::Duration => Self::Simple(ScalarType::Duration),
+            SchemaForm::Date | SchemaForm::DateTime => Self::Simple(ScalarType::Timestamp),
+            SchemaForm::List(items, _) => Self::of(items)?.list(),
+            SchemaForm::Map(values) => Self::map(Self::STRING, Self::of(values)?),
+            SchemaForm::Object => Self::Object(ObjectType(shape)),
         })
     }
 
@@ -185,7 +185,7 @@ impl<'s> Type<'s> {
     }
 }
 
-impl fmt::Display for Type<'_> {
+impl fmt::Display for CelType<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Dyn | Self::Variable(_) => f.write_str("dyn"),

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use base64::Engine;
 use base64::engine::{GeneralPurpose, GeneralPurposeConfig};
-pub use collections::{Key, List, Map, MapBuilder};
+pub use collections::{CelList, CelMap, Key, MapBuilder};
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::go::duration;
 use plimsoll_core::object::Quantity;
@@ -18,16 +18,16 @@ use plimsoll_core::yaml::Node;
 use super::Failure;
 use super::library::{Cidr, NamedFormat, Semver, Timestamp, Url};
 use super::syntax::Literal;
-use super::types::{Form, ListKind, ShapeRef, Simple};
+use super::types::{ListKind, ScalarType, SchemaForm, ShapeRef};
 
-pub type Outcome<'a> = Result<Value<'a>, Failure>;
+pub type EvalResult<'a> = Result<CelValue<'a>, Failure>;
 
 /// The server checks `format: byte` with the standard alphabet, but decodes it for rules with this one.
 const BYTES: GeneralPurpose =
     GeneralPurpose::new(&base64::alphabet::URL_SAFE, GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true));
 
 #[derive(Clone)]
-pub enum Value<'a> {
+pub enum CelValue<'a> {
     Null,
     Bool(bool),
     Int(i64),
@@ -39,8 +39,8 @@ pub enum Value<'a> {
     Duration(i64),
     Timestamp(Timestamp),
     Type(&'static str),
-    List(Rc<List<'a>>),
-    Map(Rc<Map<'a>>),
+    List(Rc<CelList<'a>>),
+    Map(Rc<CelMap<'a>>),
     Optional(Option<Rc<Self>>),
     Url(Rc<Url>),
     Quantity(Rc<Quantity>),
@@ -52,34 +52,38 @@ pub enum Value<'a> {
     Unknown(&'a Node),
 }
 
-impl<'a> Value<'a> {
+impl<'a> CelValue<'a> {
     /// Reads a node as its schema says, or as it is written if there is none.
-    pub fn of(node: &'a Node, shape: Option<ShapeRef<'a>>) -> Outcome<'a> {
+    pub fn of(node: &'a Node, shape: Option<ShapeRef<'a>>) -> EvalResult<'a> {
         let invalid = || Failure::new(format!("a value of type {} does not fit its schema", node.type_name()));
         Ok(match (&node.value, shape.map(|shape| shape.form())) {
             (yaml::Value::Null, _) => Self::Null,
-            (_, Some(Form::Unknown)) => Self::Unknown(node),
-            (yaml::Value::Bool(value), None | Some(Form::Bool)) => Self::Bool(*value),
-            (yaml::Value::Int(value), None | Some(Form::Int | Form::IntOrString)) => Self::Int(*value),
-            (yaml::Value::Int(value), Some(Form::Double)) => Self::Double(*value as f64),
-            (yaml::Value::Float(value), None | Some(Form::Double)) => Self::Double(*value),
-            (yaml::Value::String(text), None | Some(Form::String | Form::IntOrString)) => Self::String(text.clone()),
+            (_, Some(SchemaForm::Unknown)) => Self::Unknown(node),
+            (yaml::Value::Bool(value), None | Some(SchemaForm::Bool)) => Self::Bool(*value),
+            (yaml::Value::Int(value), None | Some(SchemaForm::Int | SchemaForm::IntOrString)) => Self::Int(*value),
+            (yaml::Value::Int(value), Some(SchemaForm::Double)) => Self::Double(*value as f64),
+            (yaml::Value::Float(value), None | Some(SchemaForm::Double)) => Self::Double(*value),
+            (yaml::Value::String(text), None | Some(SchemaForm::String | SchemaForm::IntOrString)) => {
+                Self::String(text.clone())
+            }
             (yaml::Value::String(text), Some(form)) => Self::formatted(text, form).ok_or_else(invalid)?,
-            (yaml::Value::List(items), None) => List::of(items, None, ListKind::Ordered),
-            (yaml::Value::List(items), Some(Form::List(item, kind))) => List::of(items, Some(item), kind),
-            (yaml::Value::Map(map), None | Some(Form::Map(_) | Form::Object)) => {
-                Self::Map(Map::Data(map, shape).into())
+            (yaml::Value::List(items), None) => CelList::of(items, None, ListKind::Ordered),
+            (yaml::Value::List(items), Some(SchemaForm::List(item, kind))) => CelList::of(items, Some(item), kind),
+            (yaml::Value::Map(map), None | Some(SchemaForm::Map(_) | SchemaForm::Object)) => {
+                Self::Map(CelMap::Data(map, shape).into())
             }
             _ => return Err(invalid()),
         })
     }
 
-    fn formatted(text: &str, form: Form<'_>) -> Option<Self> {
+    fn formatted(text: &str, form: SchemaForm<'_>) -> Option<Self> {
         match form {
-            Form::Bytes => BYTES.decode(text.replace(['\r', '\n'], "")).ok().map(|bytes| Self::Bytes(bytes.into())),
-            Form::Duration => duration::parse_loose(text).map(Self::Duration),
-            Form::Date => Timestamp::parse(&format!("{text}T00:00:00Z")).map(Self::Timestamp),
-            Form::DateTime => Timestamp::parse(text).map(Self::Timestamp),
+            SchemaForm::Bytes => {
+                BYTES.decode(text.replace(['\r', '\n'], "")).ok().map(|bytes| Self::Bytes(bytes.into()))
+            }
+            SchemaForm::Duration => duration::parse_loose(text).map(Self::Duration),
+            SchemaForm::Date => Timestamp::parse(&format!("{text}T00:00:00Z")).map(Self::Timestamp),
+            SchemaForm::DateTime => Timestamp::parse(text).map(Self::Timestamp),
             _ => None,
         }
     }
@@ -88,24 +92,24 @@ impl<'a> Value<'a> {
         Self::Optional(value.map(Rc::new))
     }
 
-    pub fn simple_type(&self) -> Option<Simple> {
+    pub fn simple_type(&self) -> Option<ScalarType> {
         Some(match self {
-            Self::Null => Simple::Null,
-            Self::Bool(_) => Simple::Bool,
-            Self::Int(_) => Simple::Int,
-            Self::Uint(_) => Simple::Uint,
-            Self::Double(_) => Simple::Double,
-            Self::String(_) => Simple::String,
-            Self::Bytes(_) => Simple::Bytes,
-            Self::Duration(_) => Simple::Duration,
-            Self::Timestamp(_) => Simple::Timestamp,
-            Self::Type(_) => Simple::Type,
-            Self::Url(_) => Simple::Url,
-            Self::Quantity(_) => Simple::Quantity,
-            Self::Ip(_) => Simple::Ip,
-            Self::Cidr(_) => Simple::Cidr,
-            Self::Format(_) => Simple::Format,
-            Self::Semver(_) => Simple::Semver,
+            Self::Null => ScalarType::Null,
+            Self::Bool(_) => ScalarType::Bool,
+            Self::Int(_) => ScalarType::Int,
+            Self::Uint(_) => ScalarType::Uint,
+            Self::Double(_) => ScalarType::Double,
+            Self::String(_) => ScalarType::String,
+            Self::Bytes(_) => ScalarType::Bytes,
+            Self::Duration(_) => ScalarType::Duration,
+            Self::Timestamp(_) => ScalarType::Timestamp,
+            Self::Type(_) => ScalarType::Type,
+            Self::Url(_) => ScalarType::Url,
+            Self::Quantity(_) => ScalarType::Quantity,
+            Self::Ip(_) => ScalarType::Ip,
+            Self::Cidr(_) => ScalarType::Cidr,
+            Self::Format(_) => ScalarType::Format,
+            Self::Semver(_) => ScalarType::Semver,
             Self::List(_) | Self::Map(_) | Self::Optional(_) | Self::Unknown(_) => return None,
         })
     }
@@ -115,7 +119,7 @@ impl<'a> Value<'a> {
             Self::List(_) => "list",
             Self::Map(_) => "map",
             Self::Optional(_) => "optional",
-            _ => self.simple_type().map_or("unknown", Simple::name),
+            _ => self.simple_type().map_or("unknown", ScalarType::name),
         }
     }
 
@@ -179,7 +183,7 @@ impl<'a> Value<'a> {
     }
 
     /// An item of a list or a value of a map. Nothing else has members.
-    pub fn member(&self, key: &Self) -> Option<Outcome<'a>> {
+    pub fn member(&self, key: &Self) -> Option<EvalResult<'a>> {
         match (self, Key::of(key)?) {
             (Self::List(list), Key::Integer(index)) => list.get(index.try_into().ok()?),
             (Self::Map(map), key) => map.get(&key),
@@ -188,7 +192,7 @@ impl<'a> Value<'a> {
     }
 
     /// `self[key]` and `self.key`. On an optional they give an optional.
-    pub fn required_member(&self, key: &Self) -> Outcome<'a> {
+    pub fn required_member(&self, key: &Self) -> EvalResult<'a> {
         if let Self::Optional(_) = self {
             return self.optional_member(key);
         }
@@ -204,13 +208,13 @@ impl<'a> Value<'a> {
     }
 
     /// `self[?key]` and `self.?key`.
-    pub fn optional_member(&self, key: &Self) -> Outcome<'a> {
+    pub fn optional_member(&self, key: &Self) -> EvalResult<'a> {
         let container = self.as_optional().unwrap_or(Some(self));
         container.and_then(|container| container.member(key)).transpose().map(Self::optional)
     }
 }
 
-impl From<&Literal> for Value<'_> {
+impl From<&Literal> for CelValue<'_> {
     fn from(literal: &Literal) -> Self {
         match literal {
             Literal::Null => Self::Null,
@@ -226,7 +230,7 @@ impl From<&Literal> for Value<'_> {
 
 macro_rules! value_from {
     ($($type:ty => $variant:ident),*) => {$(
-        impl From<$type> for Value<'_> {
+        impl From<$type> for CelValue<'_> {
             fn from(value: $type) -> Self {
                 Self::$variant(value.into())
             }
@@ -236,8 +240,8 @@ macro_rules! value_from {
 
 value_from!(bool => Bool, i64 => Int, f64 => Double, &str => String, String => String, Quantity => Quantity);
 
-impl<'a> FromIterator<Value<'a>> for Value<'a> {
+impl<'a> FromIterator<CelValue<'a>> for CelValue<'a> {
     fn from_iter<I: IntoIterator<Item = Self>>(items: I) -> Self {
-        List::built(items.into_iter().collect(), ListKind::Ordered)
+        CelList::built(items.into_iter().collect(), ListKind::Ordered)
     }
 }

@@ -1,13 +1,13 @@
 //! What server-side apply refuses although a plain create would take it.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, Step};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Severity};
 use plimsoll_core::yaml::{Node, Value};
 
 use super::Writer;
 use super::builtin::lowered;
 use super::repeats::folded;
 use crate::schema::builtin::object_meta;
-use crate::schema::{Fault, ListType, Problem, Schema, Type, Values};
+use crate::schema::{Fault, ListType, Problem, QuoteValues, Schema, SchemaType};
 
 impl Writer {
     fn judge(self, mut refusal: Diagnostic) -> Diagnostic {
@@ -67,7 +67,7 @@ pub fn repeated_items(schema: &Schema, root: &Node, writer: Writer) -> Vec<Diagn
 
 fn repeats(list: &Schema, root: &Node, path: &Path, node: &Node) -> Vec<Diagnostic> {
     let fault = |(index, earlier)| Fault { path: path.join(index), schema: list, problem: Problem::Repeats(earlier) };
-    list.repeats(node.items()).into_iter().map(|repeat| fault(repeat).describe(root, Values::Public)).collect()
+    list.repeats(node.items()).into_iter().map(|repeat| fault(repeat).describe(root, QuoteValues::Public)).collect()
 }
 
 /// Apply must be able to name each item of a list that it merges.
@@ -91,15 +91,15 @@ fn unidentified(list: &Schema, path: &Path, node: &Node) -> Option<Diagnostic> {
 fn mistyped(schema: &Schema, path: &Path, node: &Node) -> Option<Diagnostic> {
     let ty = schema.ty?;
     let fits = match (&node.value, ty) {
-        (Value::Int(_) | Value::Float(_) | Value::Bool(_), Type::String) => {
+        (Value::Int(_) | Value::Float(_) | Value::Bool(_), SchemaType::String) => {
             schema.format.as_ref().is_some_and(|format| format != "byte")
         }
         (Value::Null, _)
-        | (Value::Bool(_), Type::Boolean)
-        | (Value::Int(_) | Value::Float(_), Type::Integer | Type::Number)
-        | (Value::String(_), Type::String)
-        | (Value::List(_), Type::Array)
-        | (Value::Map(_), Type::Object) => true,
+        | (Value::Bool(_), SchemaType::Boolean)
+        | (Value::Int(_) | Value::Float(_), SchemaType::Integer | SchemaType::Number)
+        | (Value::String(_), SchemaType::String)
+        | (Value::List(_), SchemaType::Array)
+        | (Value::Map(_), SchemaType::Object) => true,
         _ => false,
     };
     if fits {
@@ -118,7 +118,7 @@ fn mistyped(schema: &Schema, path: &Path, node: &Node) -> Option<Diagnostic> {
 }
 
 fn is_refused_null(schema: &Schema, path: &Path, node: &Node) -> bool {
-    let is_checked = !matches!(path.steps().first(), Some(Step::Key(key)) if key == "status" || key == "metadata");
+    let is_checked = !matches!(path.steps().first(), Some(PathStep::Key(key)) if key == "status" || key == "metadata");
     node.is_null()
         && is_checked
         && !schema.nullable

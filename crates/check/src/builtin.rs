@@ -4,15 +4,16 @@ use plimsoll_core::diagnostic::{Diagnostic, Path, Severity};
 use plimsoll_core::object::{KubeVersion, Naming, Object};
 use plimsoll_core::yaml::Node;
 
-use super::catalog::{Catalog, Knowledge};
-use super::{Context, MOST_UNKNOWN, apply};
+use super::catalog::{Catalog, SchemaCoverage};
+use super::{CheckContext, MOST_UNKNOWN, apply};
+use crate::schema;
 use crate::schema::builtin::{BuiltIn, decode, object_meta};
-use crate::schema::{self, Fault, Problem, Schema, Scope, Values, metadata};
+use crate::schema::{Fault, Problem, QuoteValues, Schema, Scope, metadata};
 
-pub fn check(object: &Object, catalog: &Catalog, context: &Context) -> Vec<Diagnostic> {
+pub fn check(object: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
     let Some(kind) = catalog.built_in(object.api_version(), object.kind()) else { return of_unknown_kind(object) };
     let schema = kind.schema(catalog.version());
-    let judge = Judge { object, kind, schema: &schema, catalog };
+    let judge = BuiltInCheck { object, kind, schema: &schema, catalog };
     let mut faults = decode(&schema, &object.node, &Path::root());
     let mut unknown = 0..MOST_UNKNOWN;
     faults.retain(|fault| !matches!(fault.problem, Problem::Unknown) || unknown.next().is_some());
@@ -41,7 +42,7 @@ pub fn check(object: &Object, catalog: &Catalog, context: &Context) -> Vec<Diagn
         let parsed = parsed.filter(|crd| crd.span.is_some() && crd.span.as_ref() == object.metadata()["name"].span());
         let mut lints = schema::lint(object, parsed, catalog.version());
         // What older servers would refuse matters only while the target is not known.
-        let is_target_known = catalog.knowledge() != Knowledge::Assumed;
+        let is_target_known = catalog.knowledge() != SchemaCoverage::Assumed;
         lints.retain(|lint| !is_target_known || lint.is_error() || lint.code != "needs-newer-server");
         found.extend(lints);
     } else {
@@ -73,7 +74,7 @@ fn of_unknown_kind(object: &Object) -> Vec<Diagnostic> {
     let describe = |fault: &Fault| match fault.problem {
         Problem::Required => None,
         Problem::Unknown => Some(resource.explain_unknown(&object.node, &fault.path).diagnostic),
-        _ => Some(fault.describe(&object.node, Values::Public)),
+        _ => Some(fault.describe(&object.node, QuoteValues::Public)),
     };
     let mut found: Vec<_> =
         decode(object_meta(), object.metadata(), &at).iter().take(MOST_UNKNOWN).filter_map(describe).collect();
@@ -103,17 +104,17 @@ fn naming(object: &Object) -> Naming {
     }
 }
 
-struct Judge<'a> {
+struct BuiltInCheck<'a> {
     object: &'a Object,
     kind: &'a BuiltIn,
     schema: &'a Schema,
     catalog: &'a Catalog,
 }
 
-impl Judge<'_> {
+impl BuiltInCheck<'_> {
     fn describe(&self, fault: &Fault) -> Diagnostic {
         let is_secret = self.object.is_secret() && !fault.path.starts_with(&Path::parse("metadata"));
-        fault.describe(&self.object.node, if is_secret { Values::Secret } else { Values::Public })
+        fault.describe(&self.object.node, if is_secret { QuoteValues::Secret } else { QuoteValues::Public })
     }
 
     fn fault(&self, fault: &Fault, meant: &mut Vec<Path>) -> Diagnostic {
@@ -138,9 +139,9 @@ impl Judge<'_> {
             return unknown.diagnostic.help(format!("Kubernetes {target} does not have it; it came in {since}"));
         }
         let is_certain = match self.catalog.knowledge() {
-            Knowledge::Complete => true,
-            Knowledge::Assumed => unknown.meant.is_some() || self.object.is_crd() || path.steps().len() == 1,
-            Knowledge::Outdated => false,
+            SchemaCoverage::Complete => true,
+            SchemaCoverage::Assumed => unknown.meant.is_some() || self.object.is_crd() || path.steps().len() == 1,
+            SchemaCoverage::Outdated => false,
         };
         meant.extend(unknown.meant);
         if is_certain {

@@ -118,17 +118,17 @@ impl Catalog {
     }
 
     /// How far the embedded schemas can be trusted to list everything that the server takes.
-    pub(super) fn knowledge(&self) -> Knowledge {
+    pub(super) fn knowledge(&self) -> SchemaCoverage {
         match self.stated_version {
-            None => Knowledge::Assumed,
-            Some(version) if version.minor > KubeVersion::NEWEST.minor => Knowledge::Outdated,
-            Some(_) => Knowledge::Complete,
+            None => SchemaCoverage::Assumed,
+            Some(version) if version.minor > KubeVersion::NEWEST.minor => SchemaCoverage::Outdated,
+            Some(_) => SchemaCoverage::Complete,
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Knowledge {
+pub(super) enum SchemaCoverage {
     Complete,
     /// The server may be newer than our schemas.
     Assumed,

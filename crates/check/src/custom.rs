@@ -9,9 +9,10 @@ use plimsoll_core::yaml::Node;
 
 use super::builtin::{lowered, missing_name};
 use super::catalog::Catalog;
-use super::{Context, MOST_UNKNOWN, apply, rules};
+use super::{CheckContext, MOST_UNKNOWN, apply, rules};
+use crate::schema;
 use crate::schema::{
-    self, Conversion, Crd, CrdVersion, Fault, Problem, Scale, Schema, Scope, Values, embedded, metadata,
+    Conversion, Crd, CrdVersion, Fault, Problem, QuoteValues, Scale, Schema, Scope, embedded, metadata,
 };
 
 pub fn check(
@@ -20,7 +21,7 @@ pub fn check(
     crd: &Crd,
     version: &CrdVersion,
     catalog: &Catalog,
-    context: &Context,
+    context: &CheckContext,
 ) -> Vec<Diagnostic> {
     let (schema, server) = (&*version.schema, catalog.version());
     let old = old.map(|old| as_read(old, crd, version));
@@ -45,7 +46,7 @@ pub fn check(
         if is_missing && meant.iter().any(|meant| meant.starts_with(&fault.path)) {
             continue;
         }
-        let diagnostic = fault.describe(&node, Values::Public);
+        let diagnostic = fault.describe(&node, QuoteValues::Public);
         found.push(if diagnostic.code == "required" && catalog.is_mutated(object.api_version(), &crd.plural) {
             lowered(diagnostic).note("a mutating webhook among these objects may fill it in")
         } else {
@@ -135,7 +136,7 @@ fn beyond_keywords(schema: &Schema, node: &Node, old: Option<&Node>, server: Kub
         }
         for (index, earlier) in level.repeats(value.items()).into_iter().filter(|_| !repeats_are_allowed) {
             let fault = Fault { path: path.join(index), schema: level, problem: Problem::Repeats(earlier) };
-            found.push(fault.describe(node, Values::Public));
+            found.push(fault.describe(node, QuoteValues::Public));
         }
         found.extend(level.unreadable(path, node, value, server));
     });

@@ -7,10 +7,10 @@ use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::yaml::Node;
 
 use super::catalog::Catalog;
-use super::{Context, Writer};
+use super::{CheckContext, Writer};
 
 /// One thing that the server objects to.
-struct Complaint {
+struct StatusCause {
     code: &'static str,
     field: Option<Path>,
     /// What is wrong, to follow the field's name.
@@ -27,7 +27,8 @@ pub fn explain(object: &Object, status: &Node, catalog: &Catalog) -> Vec<Diagnos
     }
 
     // Where our own check finds the same fault, it has the better words, and the fix.
-    let mut own = super::one(object, None, catalog, &Context { writer: Writer::ServerSideApply, ..Context::default() });
+    let mut own =
+        super::one(object, None, catalog, &CheckContext { writer: Writer::ServerSideApply, ..CheckContext::default() });
     let mut found = Vec::new();
     for complaint in complaints {
         let is_same = |own: &Diagnostic| {
@@ -69,7 +70,7 @@ pub fn explain(object: &Object, status: &Node, catalog: &Catalog) -> Vec<Diagnos
     found.into_iter().map(|diagnostic| super::about(object, diagnostic)).collect()
 }
 
-fn describe(object: &Object, Complaint { code, field, text }: Complaint, catalog: &Catalog) -> Diagnostic {
+fn describe(object: &Object, StatusCause { code, field, text }: StatusCause, catalog: &Catalog) -> Diagnostic {
     let Some(field) = field else { return Diagnostic::error(code, text) };
     let diagnostic = Diagnostic::error(code, format!("{field} {text}"));
     let diagnostic = match code {
@@ -89,11 +90,11 @@ fn describe(object: &Object, Complaint { code, field, text }: Complaint, catalog
 }
 
 /// `strict decoding error: unknown field "spec.a", unknown field "b"`.
-fn unknown_fields(root: &Node, message: &str) -> Vec<Complaint> {
+fn unknown_fields(root: &Node, message: &str) -> Vec<StatusCause> {
     let (_, list) = message.rsplit_once("strict decoding error:").unwrap_or_default();
     let names = list.split("unknown field \"").skip(1).filter_map(|rest| rest.split('"').next());
     names
-        .map(|name| Complaint {
+        .map(|name| StatusCause {
             code: "unknown-field",
             field: Some(field::resolve(root, name)),
             text: "is not a known field".into(),
@@ -102,7 +103,7 @@ fn unknown_fields(root: &Node, message: &str) -> Vec<Complaint> {
 }
 
 /// `failed to create typed patch object (…): .spec.a: expected string, got …`, or `errors:` and a line for each.
-fn apply_errors(root: &Node, message: &str) -> Vec<Complaint> {
+fn apply_errors(root: &Node, message: &str) -> Vec<StatusCause> {
     const PHRASES: [(&str, &str, &str); 9] = [
         (": field not declared in schema", "unknown-field", "is not a known field"),
         (": expected string", "type", "must be a string"),
@@ -118,12 +119,12 @@ fn apply_errors(root: &Node, message: &str) -> Vec<Complaint> {
     let read = |line: &str| {
         let line = Some(line.trim_start()).filter(|line| line.starts_with('.'))?;
         let (at, (_, code, text)) = PHRASES.iter().filter_map(|known| Some((line.find(known.0)?, known))).min()?;
-        Some(Complaint { code, field: Some(field::resolve(root, &line[..at])), text: (*text).into() })
+        Some(StatusCause { code, field: Some(field::resolve(root, &line[..at])), text: (*text).into() })
     };
     errors.unwrap_or_default().1.lines().filter_map(read).collect()
 }
 
-fn cause(object: &Object, cause: &Node) -> Option<Complaint> {
+fn cause(object: &Object, cause: &Node) -> Option<StatusCause> {
     let message = cause["message"].as_str()?;
     let detail = detail(message).split(" (e.g. ").next().unwrap_or_default();
     let is_wrapper = message.contains("some validation rules were not checked") || message.contains("cannot unmarshal");
@@ -157,7 +158,7 @@ fn cause(object: &Object, cause: &Node) -> Option<Complaint> {
         _ if detail.starts_with("must ") || detail.starts_with("may ") => detail.into(),
         _ => format!("{stock}: {detail}"),
     };
-    Some(Complaint { code, field, text })
+    Some(StatusCause { code, field, text })
 }
 
 /// For a bad label the server names the whole map, but it quotes the key or the value.

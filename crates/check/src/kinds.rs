@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, count, did_you_mean, suggest};
 use plimsoll_core::object::{KubeVersion, Object, is_built_in_group, split_api_version};
 
-use super::catalog::{Catalog, Knowledge};
+use super::catalog::{Catalog, SchemaCoverage};
 use crate::schema::Crd;
 use crate::schema::builtin::BuiltIn;
 
@@ -140,9 +140,9 @@ fn unknown(object: &Object, catalog: &Catalog) -> Diagnostic {
     if is_typo || (is_built_in && elsewhere.is_some()) {
         let is_new_version = elsewhere.is_some_and(|known| split_api_version(known).0 == group && known < api_version);
         let doubt = match catalog.knowledge() {
-            Knowledge::Complete => false,
-            Knowledge::Assumed => is_new_version,
-            Knowledge::Outdated => is_new_version || elsewhere.is_none(),
+            SchemaCoverage::Complete => false,
+            SchemaCoverage::Assumed => is_new_version,
+            SchemaCoverage::Outdated => is_new_version || elsewhere.is_none(),
         };
         let severity = if doubt { Severity::Warning } else { Severity::Error };
         let unknown = Diagnostic::new(severity, "unknown-kind", format!("{api_version} has no kind {kind}"));

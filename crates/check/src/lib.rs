@@ -31,7 +31,7 @@ pub use upgrade::upgrade;
 const MOST_UNKNOWN: usize = 100;
 
 #[derive(Clone, Copy, Default)]
-pub struct Context<'a> {
+pub struct CheckContext<'a> {
     /// The package's `rules:`.
     pub rules: &'a [Rule],
     /// Where a namespaced object goes if it names no namespace.
@@ -52,7 +52,7 @@ pub enum Writer {
 }
 
 /// Checks a whole input. Its CRDs and webhooks count only if they are in the catalog: see [`Catalog::add_all`].
-pub fn objects(objects: &[Object], catalog: &Catalog, context: &Context, diagnostics: &mut Diagnostics) {
+pub fn objects(objects: &[Object], catalog: &Catalog, context: &CheckContext, diagnostics: &mut Diagnostics) {
     let identity = |object| catalog.identity(object, context.namespace);
     let earlier: HashMap<_, _> = context.earlier.iter().map(|object| (identity(object), object)).collect();
     // Reaching a limit takes long, so the first object that does is the last to be checked.
@@ -74,7 +74,7 @@ pub fn objects(objects: &[Object], catalog: &Catalog, context: &Context, diagnos
 }
 
 /// Checks `new` as an update of `old`: transition rules run, and a fault that is already stored may stay.
-pub fn update(new: &Object, old: &Object, catalog: &Catalog, context: &Context) -> Vec<Diagnostic> {
+pub fn update(new: &Object, old: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
     one(new, Some(old), catalog, context)
 }
 
@@ -87,7 +87,7 @@ pub fn rules(object: &Object, rules: &[Rule], catalog: &Catalog) -> Vec<Diagnost
     rules::check(object, &stored.node, rules, &[]).into_iter().map(|diagnostic| about(object, diagnostic)).collect()
 }
 
-fn one(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &Context) -> Vec<Diagnostic> {
+fn one(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
     let found = match catalog.custom(object.api_version(), object.kind()) {
         Some((crd, version)) => custom::check(object, old, crd, version, catalog, context),
         None => {

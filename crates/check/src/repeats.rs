@@ -4,7 +4,7 @@ mod env;
 
 use std::collections::{BTreeSet, HashMap};
 
-use plimsoll_core::diagnostic::{Path, Step};
+use plimsoll_core::diagnostic::{Path, PathStep};
 use plimsoll_core::object::{Object, is_built_in_group};
 use plimsoll_core::yaml::Node;
 
@@ -28,7 +28,7 @@ pub fn fold_repeats(schema: &Schema, object: &mut Object) {
 
 /// The list at `path` with each item once. The error says why there is no such list, if that is not plain.
 pub(super) fn folded(path: &Path, list: &Schema, items: &[Node]) -> Result<Vec<Node>, Option<&'static str>> {
-    let Some(Step::Key(name)) = path.steps().last() else { return Err(None) };
+    let Some(PathStep::Key(name)) = path.steps().last() else { return Err(None) };
     match name.as_str() {
         "env" => env::folded(items).ok_or(Some(
             "the later entry is optional, so which of them counts is known only when the container starts",

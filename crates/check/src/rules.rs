@@ -1,6 +1,6 @@
 //! Runs a package's `rules:`, which say what a webhook or a controller demands and the CRD does not.
 
-use plimsoll_cel::Spent;
+use plimsoll_cel::CostSpent;
 use plimsoll_core::diagnostic::{Diagnostic, Path};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
@@ -9,7 +9,7 @@ use crate::Rule;
 
 /// `stored` is the object with its defaults. After `refused` fields, a rule that cannot be evaluated is no news.
 pub fn check(object: &Object, stored: &Node, rules: &[Rule], refused: &[Path]) -> Vec<Diagnostic> {
-    let (mut found, mut spent) = (Vec::new(), Spent::default());
+    let (mut found, mut spent) = (Vec::new(), CostSpent::default());
     for rule in rules.iter().filter(|rule| object.is(&rule.group, &rule.kind)) {
         let broken = Diagnostic::new(rule.severity, "package-rule", rule.message.as_str());
         let verdict = spent.settle(rule.rule.program.on(stored));

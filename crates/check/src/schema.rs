@@ -19,12 +19,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-pub use compare::{Aspect, Comparison, CrdChange, Effect, Outline, Risk, compare, compare_schemas};
+pub use compare::{Aspect, ChangeKind, Comparison, CrdChange, Outline, Risk, compare, compare_schemas};
 pub use crd::{Conversion, Crd, CrdVersion, Scale, Scope};
-pub use fault::{Fault, Problem, Values};
+pub use fault::{Fault, Problem, QuoteValues};
 pub use lint::lint;
 pub use normalize::MAX_VALUES;
-use plimsoll_core::diagnostic::{Path, Step, Text};
+use plimsoll_core::diagnostic::{Path, PathStep, Text};
 use plimsoll_core::yaml::Node;
 pub use validate::RATCHETING_SINCE;
 
@@ -34,7 +34,7 @@ pub const OBJECT_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
 /// One level of a structural schema. The default value declares nothing.
 #[derive(Debug, Default)]
 pub struct Schema {
-    pub ty: Option<Type>,
+    pub ty: Option<SchemaType>,
     pub format: Option<Text>,
     pub description: Option<Text>,
     pub nullable: bool,
@@ -74,11 +74,11 @@ pub struct Schema {
     /// Has the [`OBJECT_FIELDS`]: the root of a CRD's schema, or `x-kubernetes-embedded-resource`.
     pub is_resource: bool,
     /// `x-kubernetes-validations`.
-    pub rules: Vec<rules::Rule>,
+    pub rules: Vec<rules::ValidationRule>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Type {
+pub enum SchemaType {
     Array,
     Boolean,
     Integer,
@@ -87,7 +87,7 @@ pub enum Type {
     String,
 }
 
-impl Type {
+impl SchemaType {
     pub const ALL: [Self; 6] = [Self::Array, Self::Boolean, Self::Integer, Self::Number, Self::Object, Self::String];
 
     pub fn parse(name: &str) -> Option<Self> {
@@ -106,7 +106,7 @@ impl Type {
     }
 }
 
-impl fmt::Display for Type {
+impl fmt::Display for SchemaType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
@@ -148,10 +148,10 @@ impl Schema {
         self.properties.get(key).map(Arc::as_ref).or_else(|| self.values())
     }
 
-    pub fn step(&self, step: &Step) -> Option<&Schema> {
+    pub fn step(&self, step: &PathStep) -> Option<&Schema> {
         match step {
-            Step::Key(key) => self.field(key),
-            Step::Index(_) => self.items.as_deref(),
+            PathStep::Key(key) => self.field(key),
+            PathStep::Index(_) => self.items.as_deref(),
         }
     }
 
@@ -171,7 +171,7 @@ impl Schema {
         visit: &mut impl FnMut(&Path, &'s Schema, &'n Node),
     ) {
         visit(path, self, node);
-        let items = node.items().iter().enumerate().map(|(index, item)| (Step::Index(index), item));
+        let items = node.items().iter().enumerate().map(|(index, item)| (PathStep::Index(index), item));
         for (step, child) in items.chain(node.fields().map(|(key, child)| (key.into(), child))) {
             if let Some(schema) = self.step(&step) {
                 path.push(step);

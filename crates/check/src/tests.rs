@@ -11,7 +11,7 @@ use plimsoll_core::object::{KubeVersion, Object};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Dialect;
 
-use super::{Catalog, Context, Writer, explain};
+use super::{Catalog, CheckContext, Writer, explain};
 
 const WIDGETS: &str = include_str!("tests/widgets.yaml");
 
@@ -40,14 +40,14 @@ fn summary(diagnostics: impl IntoIterator<Item = Diagnostic>) -> String {
     diagnostics.into_iter().map(line).collect()
 }
 
-fn check_with(minor: Option<u32>, context: &Context, text: &str) -> Diagnostics {
+fn check_with(minor: Option<u32>, context: &CheckContext, text: &str) -> Diagnostics {
     let (objects, mut found) = (read(text), Diagnostics::new());
     super::objects(&objects, &catalog(minor, &objects), context, &mut found);
     found
 }
 
 fn check(text: &str) -> String {
-    summary(check_with(None, &Context::default(), text))
+    summary(check_with(None, &CheckContext::default(), text))
 }
 
 fn widget(spec: &str) -> String {
@@ -120,7 +120,7 @@ fn what_only_apply_refuses_is_an_error_only_for_apply() {
     4:28 Warning[apply-refuses] spec.spare must be of type string | put the number in quotes, or use a CRD without that `type`
     4:40 Warning[null-field] spec.version is null, which server-side apply refuses | leave the field out
     "#);
-    let for_apply = Context { writer: Writer::ServerSideApply, ..Context::default() };
+    let for_apply = CheckContext { writer: Writer::ServerSideApply, ..CheckContext::default() };
     insta::assert_snapshot!(summary(check_with(None, &for_apply, &text)), @r#"4:28 Error[apply-refuses] spec.spare must be of type string | put the number in quotes, or use a CRD without that `type`"#);
 }
 
@@ -128,7 +128,7 @@ fn what_only_apply_refuses_is_an_error_only_for_apply() {
 fn an_update_may_keep_a_stored_fault_but_not_break_a_transition_rule() {
     let earlier = read(&widget(" {size: Medium, owner: a}"));
     let update = |minor| {
-        let context = Context { earlier: &earlier, ..Context::default() };
+        let context = CheckContext { earlier: &earlier, ..CheckContext::default() };
         let found = check_with(Some(minor), &context, &widget(" {size: Medium, owner: b}"));
         found.iter().map(|found| found.field.as_ref().unwrap().to_string()).collect::<Vec<_>>()
     };
@@ -174,7 +174,7 @@ fn built_in_kinds_are_read_as_go_reads_them() {
 #[test]
 fn a_field_newer_than_our_schemas_does_not_block() {
     let severity = |minor, field| {
-        let found = check_with(minor, &Context::default(), &pod(&format!(" {{containers: [], {field}: {{}}}}")));
+        let found = check_with(minor, &CheckContext::default(), &pod(&format!(" {{containers: [], {field}: {{}}}}")));
         found.first().map(Diagnostic::is_error)
     };
     assert_eq!(
@@ -201,7 +201,7 @@ fn kinds_and_versions_are_judged_for_the_target_server() {
     ];
     let documents =
         kinds.iter().enumerate().map(|(n, kind)| format!("--- {{apiVersion: {kind}, metadata: {{name: n{n}}}}}\n"));
-    insta::assert_snapshot!(summary(check_with(Some(31), &Context::default(), &documents.collect::<String>())), @r#"
+    insta::assert_snapshot!(summary(check_with(Some(31), &CheckContext::default(), &documents.collect::<String>())), @r#"
     1:18 Error[removed-api] extensions/v1beta1 Ingress was removed in Kubernetes 1.22 | use networking.k8s.io/v1; its fields may differ
     2:18 Error[removed-api] policy/v1beta1 PodSecurityPolicy was removed in Kubernetes 1.25 | remove it, and label namespaces for Pod Security admission
     3:18 Error[removed-api] autoscaling/v2beta2 HorizontalPodAutoscaler was removed in Kubernetes 1.26 | use autoscaling/v2; its fields may differ
@@ -223,7 +223,7 @@ fn an_identity_counts_the_default_namespace_and_not_the_version() {
 --- {apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: a, namespace: test}}
 --- {apiVersion: v1, kind: Namespace, metadata: {name: b, namespace: x}}
 --- {apiVersion: v1, kind: Namespace, metadata: {name: b}}";
-    let found = check_with(None, &Context { namespace: Some("prod"), ..Context::default() }, text);
+    let found = check_with(None, &CheckContext { namespace: Some("prod"), ..CheckContext::default() }, text);
     let lines: Vec<_> = found.iter().map(|found| (found.code, found.span.as_ref().unwrap().line())).collect();
     assert_eq!(lines, [("duplicate-object", 3), ("duplicate-object", 6)]);
 }
@@ -231,7 +231,7 @@ fn an_identity_counts_the_default_namespace_and_not_the_version() {
 #[test]
 fn a_secrets_values_are_never_quoted() {
     let text = "{apiVersion: v1, kind: Secret, metadata: {name: s}, data: {a: hunter2!}, stringData: {b: 48151623}, immutable: hunter3}";
-    let mut found = check_with(None, &Context::default(), text);
+    let mut found = check_with(None, &CheckContext::default(), text);
     let status = serde_json::json!({"message": "", "details": {"causes": [
         {"field": "data[b]", "reason": "FieldValueInvalid", "message": "Invalid value: \"48151623\": must be JSON"}]}});
     found.extend(explain(&read(text)[0], &status.into(), &Catalog::new(None)));

@@ -3,7 +3,7 @@
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path};
 use plimsoll_core::object::Object;
 
-use crate::schema::{Aspect, CrdChange, Effect, Outline, Risk, compare};
+use crate::schema::{Aspect, ChangeKind, CrdChange, Outline, Risk, compare};
 
 /// Reports what the CRDs among `new` could do to objects that were stored under those among `old`.
 pub fn upgrade(old: &[Object], new: &[Object], diagnostics: &mut Diagnostics) {
@@ -32,12 +32,12 @@ fn judge(change: &CrdChange, old: Outline, new: Outline) -> Option<Diagnostic> {
         .is_some_and(|version| old.stored().contains(&version) && new.version(version).is_none());
     Some(match (change.aspect, change.effect, change.risk) {
         (Aspect::Identity, ..) => Diagnostic::error("crd-identity", message).note("the server never lets this change"),
-        (Aspect::Version, Effect::Removed, _) if strands_objects => Diagnostic::error("crd-version-removed", message)
+        (Aspect::Version, ChangeKind::Removed, _) if strands_objects => Diagnostic::error("crd-version-removed", message)
             .note("the server refuses this CRD until every object is migrated; `plimsoll apply` does that, other tools do not")
             .help("keep the version for one more release, with `storage: false`"),
-        (Aspect::Version, Effect::Removed, Risk::Invalidates) => Diagnostic::warning("crd-version-removed", message)
+        (Aspect::Version, ChangeKind::Removed, Risk::Invalidates) => Diagnostic::warning("crd-version-removed", message)
             .note("its clients stop working; if it was ever the storage version, objects must be migrated first"),
-        (_, Effect::Added | Effect::Changed, Risk::Invalidates) | (_, Effect::Added, Risk::Loses) => {
+        (_, ChangeKind::Added | ChangeKind::Changed, Risk::Invalidates) | (_, ChangeKind::Added, Risk::Loses) => {
             Diagnostic::warning("crd-tightened", message).note("a stored object may become invalid")
         }
         (.., Risk::Loses) => Diagnostic::error("data-loss", message)
@@ -45,7 +45,7 @@ fn judge(change: &CrdChange, old: Outline, new: Outline) -> Option<Diagnostic> {
             .help("keep the field as it was, or make the change in a new version with a conversion webhook"),
         (Aspect::Default, ..) => Diagnostic::warning("crd-default-changed", message)
             .note("a stored object keeps the default that it was written with"),
-        (Aspect::Conversion, Effect::Removed, _) => Diagnostic::warning("crd-conversion-removed", message)
+        (Aspect::Conversion, ChangeKind::Removed, _) => Diagnostic::warning("crd-conversion-removed", message)
             .note("objects still stored in another version must be migrated first"),
         _ => return None,
     })

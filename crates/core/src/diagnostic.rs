@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
-pub use path::{Path, Step};
+pub use path::{Path, PathStep};
 use serde::Serialize;
 pub use source::{Source, SourceKind, Span};
 pub use suggest::{did_you_mean, suggest};

@@ -12,7 +12,7 @@ pub use contents::{is_public, secret_values, url_passwords};
 pub use likeness::Likeness;
 pub use words::{mask_words, texts_of};
 
-use crate::diagnostic::{Path, Step};
+use crate::diagnostic::{Path, PathStep};
 use crate::yaml::Node;
 
 pub const MASK: &str = "***";
@@ -34,7 +34,10 @@ impl SecretField {
 
 /// A path with every index 0, since an item may lie elsewhere in the stored list.
 pub fn shape(path: &Path) -> Path {
-    path.steps().iter().map(|step| if let Step::Index(_) = step { Step::Index(0) } else { step.clone() }).collect()
+    path.steps()
+        .iter()
+        .map(|step| if let PathStep::Index(_) = step { PathStep::Index(0) } else { step.clone() })
+        .collect()
 }
 
 pub fn text_of(node: &Node) -> Cow<'_, str> {

@@ -22,7 +22,7 @@ pub use stage::{Order, Stage, is_built_in_group};
 pub use version::KubeVersion;
 
 use crate::diagnostic::{Diagnostic, Result, Span, Subject, did_you_mean};
-pub use crate::diagnostic::{Path, Step};
+pub use crate::diagnostic::{Path, PathStep};
 use crate::yaml::Node;
 
 /// Metadata that the server sets, and that people paste from live objects.

@@ -17,7 +17,7 @@ mod write;
 pub use draft::{Content, Draft, read_drafts};
 pub use fields::Fields;
 pub use json::{from_json, to_json};
-pub use map::{Entry, Map};
+pub use map::{Map, MapEntry};
 pub use node::{Node, Value};
 pub use read::{Dialect, MAX_DEPTH, duplicate_key, read, read_file, read_first, read_part};
 pub use write::{to_yaml, to_yaml_for_reading};

@@ -23,9 +23,9 @@ pub use wait::Wait;
 use wait::Waits;
 
 use crate::cluster::Cluster;
-use crate::plan::crd::{Phase as CrdPhase, reachable};
+use crate::plan::crd::{CrdPhase, reachable};
 use crate::plan::{Action, Change, Phase, Plan, Planner, Step, Task};
-use crate::release::{Entry, Inventory};
+use crate::release::{Inventory, InventoryEntry};
 
 /// Why a change failed: at least one error.
 type Failure = Vec<Diagnostic>;
@@ -43,7 +43,7 @@ pub struct Executor<'a> {
 /// What a change means for the inventory.
 enum Effect {
     None,
-    Recorded(Box<Entry>),
+    Recorded(Box<InventoryEntry>),
     Removed,
     /// It leaves the inventory, but was not deleted as planned.
     Spared,

@@ -29,7 +29,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// How to reach a cluster: the flags that plimsoll shares with kubectl and Helm.
 #[derive(Clone, Debug)]
-pub struct Options {
+pub struct ConnectOptions {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
     /// This and the next four replace what the kubeconfig says.
@@ -48,7 +48,7 @@ pub struct Options {
     pub concurrency: NonZeroUsize,
 }
 
-impl Options {
+impl ConnectOptions {
     pub const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 }
 
@@ -57,7 +57,7 @@ impl Options {
 pub struct Cluster {
     shared: Arc<Shared>,
     timeout: Duration,
-    cancellation: Arc<pace::Switch>,
+    cancellation: Arc<pace::CancelToken>,
 }
 
 struct Shared {
@@ -75,7 +75,7 @@ struct Shared {
 
 impl Cluster {
     /// Reads the kubeconfig and runs its credential plugin, if any. It sends no request.
-    pub fn connect(options: &Options) -> Result<Self, Diagnostic> {
+    pub fn connect(options: &ConnectOptions) -> Result<Self, Diagnostic> {
         let config::Config { endpoint, credentials, namespace, pod_namespace } = config::Config::load(options)?;
         let shared = Shared {
             client: client::Client::new(endpoint)?,

@@ -33,19 +33,19 @@ mod versions;
 
 use std::fmt;
 
-pub use change::{Action, Change, Packed, content};
+pub use change::{Action, Change, PackedNode, content};
 pub use fields::Manager;
 pub use hooks::{Occupant, Operation, is_hook};
-pub use options::{Consent, Options, Selector};
-pub use planner::{Context, Input, Planner};
+pub use options::{Consent, PlanOptions, Selector};
+pub use planner::{PlanContext, PlanInput, Planner};
 use plimsoll_core::object::{HookEvent, ObjectId, Stage};
 pub use prune::reason_to_keep;
 pub use snapshot::ReadAhead;
-pub use task::{Handover, Overwrite, Removal, Seen, Task, Write};
+pub use task::{Handover, Overwrite, Precondition, Removal, Task, Write};
 pub use trial::ONLY_IF_NEW;
 pub use versions::move_entries;
 
-use crate::release::{Entry, Inventory};
+use crate::release::{Inventory, InventoryEntry};
 
 /// What `diff` prints and `apply` executes.
 #[derive(Clone, Debug, Default)]
@@ -71,7 +71,7 @@ impl Plan {
 
     /// Whether an object joins or leaves `inventory` or moves to another version, which it can without being written.
     pub fn changes_members_of(&self, inventory: &Inventory) -> bool {
-        let is_recorded = |entry: &Entry| {
+        let is_recorded = |entry: &InventoryEntry| {
             inventory.get(&entry.id).is_some_and(|it| it.uid == entry.uid && it.id.api_version == entry.id.api_version)
         };
         !self.forgotten.is_empty() || !self.crds_left.is_empty() || !self.entries().all(is_recorded)
@@ -82,7 +82,7 @@ impl Plan {
         self.entries().for_each(|entry| inventory.insert(entry.clone()));
     }
 
-    fn entries(&self) -> impl Iterator<Item = &Entry> {
+    fn entries(&self) -> impl Iterator<Item = &InventoryEntry> {
         self.changes().filter_map(|change| change.task.entry())
     }
 }

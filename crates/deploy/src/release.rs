@@ -13,11 +13,11 @@ mod record;
 
 use std::fmt;
 
-pub use history::{Action, Attempt, Outcome, RenderedAs, Revision};
-pub use inventory::{Entry, Fingerprint, Inventory};
+pub use history::{Attempt, RenderedAs, Revision, RevisionAction, RevisionStatus};
+pub use inventory::{Fingerprint, Inventory, InventoryEntry};
 pub use job::{ExpiringJob, JobOutcome};
 pub use lock::Lock;
-pub use manifests::{Manifests, Stored};
+pub use manifests::{RevisionManifests, Stored};
 use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
 use plimsoll_core::object::Naming;
 pub use record::{Record, Summary};

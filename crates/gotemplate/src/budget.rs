@@ -20,7 +20,7 @@ const BYTES_READ_PER_STEP: usize = 16;
 const BYTES_BUILT_PER_STEP: usize = 128;
 const TEXT_BUILT_PER_STEP: usize = 32;
 
-/// More than any function needs between two calls of [`Budget::nested`].
+/// More than any function needs between two calls of [`TemplateBudget::nested`].
 const STACK_MARGIN: usize = 1 << 20;
 const STACK_SEGMENT: usize = 8 << 20;
 
@@ -32,9 +32,9 @@ thread_local! {
 
 /// Counts some bytes towards the memory limit for as long as it lives.
 #[derive(Default)]
-pub struct Held(Cell<usize>);
+pub struct MemoryCharge(Cell<usize>);
 
-impl Held {
+impl MemoryCharge {
     pub fn new(bytes: usize) -> Self {
         let held = Self::default();
         held.grow(bytes);
@@ -53,13 +53,13 @@ impl Held {
     }
 }
 
-impl Drop for Held {
+impl Drop for MemoryCharge {
     fn drop(&mut self) {
         HELD.set(HELD.get() - self.0.get());
     }
 }
 
-pub struct Budget {
+pub struct TemplateBudget {
     max_steps: usize,
     steps: Cell<usize>,
     nesting: Cell<usize>,
@@ -67,13 +67,13 @@ pub struct Budget {
     built_before: usize,
 }
 
-impl Budget {
+impl TemplateBudget {
     pub fn new(max_steps: usize) -> Self {
         let (held_before, built_before) = (HELD.get(), BUILT.get());
         Self { max_steps, steps: Cell::new(0), nesting: Cell::new(0), held_before, built_before }
     }
 
-    /// Records work that the next [`Budget::spend`] will answer for.
+    /// Records work that the next [`TemplateBudget::spend`] will answer for.
     pub fn note(&self, steps: usize) {
         self.steps.set(self.steps.get().saturating_add(steps));
     }

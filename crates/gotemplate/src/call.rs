@@ -5,21 +5,21 @@ use std::rc::Rc;
 
 use plimsoll_core::diagnostic::{Diagnostic, Result};
 
-use super::exec::Site;
+use super::exec::CallSite;
 use super::output::Volatile;
-use super::types::{self, Type};
-use super::{Engine, List, Map, Str, Value, format};
+use super::types::GoType;
+use super::{Engine, GoList, GoMap, GoValue, Str, format, types};
 
 pub struct Function {
     pub name: &'static str,
     pub(super) params: &'static [Param],
     /// The type of any further arguments.
     pub(super) rest: Option<Param>,
-    pub(super) run: fn(&Call) -> Result<Value>,
+    pub(super) run: fn(&Call) -> Result<GoValue>,
 }
 
 impl Function {
-    pub const fn new(name: &'static str, params: &'static [Param], run: fn(&Call) -> Result<Value>) -> Self {
+    pub const fn new(name: &'static str, params: &'static [Param], run: fn(&Call) -> Result<GoValue>) -> Self {
         Self { name, params, rest: None, run }
     }
 
@@ -27,7 +27,7 @@ impl Function {
         name: &'static str,
         params: &'static [Param],
         rest: Param,
-        run: fn(&Call) -> Result<Value>,
+        run: fn(&Call) -> Result<GoValue>,
     ) -> Self {
         Self { name, params, rest: Some(rest), run }
     }
@@ -46,41 +46,41 @@ pub enum Param {
     /// `map[string]interface {}`, under any name.
     Map,
     /// An integer type other than `int`.
-    Integer(&'static Type),
-    Struct(&'static Type),
+    Integer(&'static GoType),
+    Struct(&'static GoType),
 }
 
 impl Param {
-    pub(super) fn accept_constant(self, constant: &Value) -> Option<Value> {
+    pub(super) fn accept_constant(self, constant: &GoValue) -> Option<GoValue> {
         let whole = || match constant {
-            Value::Int(value, _) => Some(*value),
-            Value::Float(value) => plimsoll_core::yaml::scalar::whole(*value),
+            GoValue::Int(value, _) => Some(*value),
+            GoValue::Float(value) => plimsoll_core::yaml::scalar::whole(*value),
             _ => None,
         };
         match (self, constant) {
-            (Self::Int, _) => whole().map(Value::int),
+            (Self::Int, _) => whole().map(GoValue::int),
             (Self::Integer(ty), _) => {
-                whole().filter(|value| *value >= 0 || !ty.name.starts_with('u')).map(|value| Value::Int(value, ty))
+                whole().filter(|value| *value >= 0 || !ty.name.starts_with('u')).map(|value| GoValue::Int(value, ty))
             }
-            (Self::Float, Value::Int(value, _)) => Some(Value::Float(*value as f64)),
+            (Self::Float, GoValue::Int(value, _)) => Some(GoValue::Float(*value as f64)),
             _ => self.accept(constant.clone()).ok(),
         }
     }
 
     /// Gives back a value that does not fit.
-    pub(super) fn accept(self, value: Value) -> Result<Value, Value> {
+    pub(super) fn accept(self, value: GoValue) -> Result<GoValue, GoValue> {
         match (self, &value) {
-            (Self::Any, Value::Missing) => Ok(Value::Nil),
-            (Self::List, Value::Missing) => Ok(List::nil(&types::LIST).into()),
-            (Self::Map, Value::Missing) => Ok(Map::nil(&types::MAP).into()),
-            (Self::Map, Value::Map(map)) if map.ty() == &types::MAP => Ok(value),
-            (Self::Map, Value::Map(map)) if matches!((map.ty().zero)(), Value::Nil) => {
+            (Self::Any, GoValue::Missing) => Ok(GoValue::Nil),
+            (Self::List, GoValue::Missing) => Ok(GoList::nil(&types::LIST).into()),
+            (Self::Map, GoValue::Missing) => Ok(GoMap::nil(&types::MAP).into()),
+            (Self::Map, GoValue::Map(map)) if map.ty() == &types::MAP => Ok(value),
+            (Self::Map, GoValue::Map(map)) if matches!((map.ty().zero)(), GoValue::Nil) => {
                 Ok(map.retyped(&types::MAP).into())
             }
             (Self::Any, _)
-            | (Self::Bool, Value::Bool(_))
-            | (Self::Float, Value::Float(_))
-            | (Self::Str, Value::String(_)) => Ok(value),
+            | (Self::Bool, GoValue::Bool(_))
+            | (Self::Float, GoValue::Float(_))
+            | (Self::Str, GoValue::String(_)) => Ok(value),
             (Self::Int, _) if value.ty() == &types::INT => Ok(value),
             (Self::List, _) if value.ty() == &types::LIST => Ok(value),
             (Self::Integer(ty) | Self::Struct(ty), _) if value.ty() == ty => Ok(value),
@@ -106,17 +106,17 @@ impl Param {
 pub struct Call<'a> {
     pub(super) engine: &'a Engine<'a>,
     pub(super) function: &'static Function,
-    pub(super) site: Site<'a>,
+    pub(super) site: CallSite<'a>,
     /// What a method is called on.
-    pub receiver: &'a Value,
-    pub arguments: &'a [Value],
+    pub receiver: &'a GoValue,
+    pub arguments: &'a [GoValue],
     /// Set once the function has read something that changes from run to run.
     pub(super) volatile: OnceCell<Rc<Volatile>>,
 }
 
 impl<'a> Call<'a> {
     /// An argument to pass along or to look at the surface of; see [`Call::whole`].
-    pub fn value(&self, index: usize) -> &'a Value {
+    pub fn value(&self, index: usize) -> &'a GoValue {
         self.arguments.get(index).unwrap_or(self.receiver)
     }
 
@@ -133,15 +133,15 @@ impl<'a> Call<'a> {
     }
 
     pub fn int(&self, index: usize) -> i64 {
-        if let Value::Int(value, _) = self.value(index) { *value } else { 0 }
+        if let GoValue::Int(value, _) = self.value(index) { *value } else { 0 }
     }
 
-    pub fn map(&self, index: usize) -> Map {
+    pub fn map(&self, index: usize) -> GoMap {
         self.value(index).as_map().cloned().unwrap_or_default()
     }
 
     /// An argument of type `Any` that has to be some kind of list.
-    pub fn list(&self, index: usize) -> Result<List> {
+    pub fn list(&self, index: usize) -> Result<GoList> {
         let value = self.value(index);
         // Bytes become a list of their own, and there may be many such arguments.
         self.spend(0)?;
@@ -152,26 +152,26 @@ impl<'a> Call<'a> {
     }
 
     /// A value that is safe to recurse over: it does not hold itself and is not huge.
-    pub fn whole<'v>(&self, value: &'v Value) -> Result<&'v Value> {
+    pub fn whole<'v>(&self, value: &'v GoValue) -> Result<&'v GoValue> {
         self.whole_at(value, 0).map(|()| value)
     }
 
     /// Like [`Call::whole`], for work that takes some more steps for each part of the value.
-    pub fn whole_at(&self, value: &Value, steps_each: usize) -> Result<()> {
+    pub fn whole_at(&self, value: &GoValue, steps_each: usize) -> Result<()> {
         let survey = value.survey(&self.engine.budget)?;
         self.depend_on(survey.volatile.as_ref());
         self.spend(survey.values.saturating_mul(steps_each))
     }
 
     /// Pays for finding the place of each of a map's keys.
-    pub fn spend_on_keys(&self, map: &Map) -> Result<()> {
+    pub fn spend_on_keys(&self, map: &GoMap) -> Result<()> {
         self.spend(map.entries().keys().map(|key| 1 + key.len() / 64).sum())
     }
 
     /// What `toString` makes of a value.
-    pub fn stringify(&self, value: &Value) -> Result<Str> {
+    pub fn stringify(&self, value: &GoValue) -> Result<Str> {
         match value {
-            Value::Bytes(bytes) => Ok(bytes.clone()),
+            GoValue::Bytes(bytes) => Ok(bytes.clone()),
             _ => self.read(value).cloned().map_or_else(|| Ok(format::plain(self.whole(value)?)), Ok),
         }
     }
@@ -187,7 +187,7 @@ impl<'a> Call<'a> {
     }
 
     /// The value, if it is a string, to compute something from.
-    pub(super) fn read<'v>(&self, value: &'v Value) -> Option<&'v Str> {
+    pub(super) fn read<'v>(&self, value: &'v GoValue) -> Option<&'v Str> {
         self.depend_on(value.volatile());
         let text = value.as_str()?;
         self.engine.budget.note_read(text.len());

@@ -6,52 +6,52 @@ use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
 
-use super::budget::Held;
+use super::budget::MemoryCharge;
 use super::output::Volatile;
-use super::types::{self, Type};
-use super::{Str, Value};
+use super::types::GoType;
+use super::{GoValue, Str, types};
 
 /// What an entry of a B-tree takes, with its share of the free slots.
-const ENTRY_BYTES: usize = 2 * size_of::<(Str, Value)>();
+const ENTRY_BYTES: usize = 2 * size_of::<(Str, GoValue)>();
 /// A B-tree's smallest node.
-const MAP_BYTES: usize = 12 * size_of::<(Str, Value)>();
+const MAP_BYTES: usize = 12 * size_of::<(Str, GoValue)>();
 
 #[derive(Clone)]
-pub struct List(Rc<ListData>);
+pub struct GoList(Rc<ListData>);
 
 struct ListData {
-    ty: &'static Type,
-    items: Vec<Value>,
-    /// Replaces `items` once [`List::sort_as`] has run.
-    sorted: OnceCell<Vec<Value>>,
+    ty: &'static GoType,
+    items: Vec<GoValue>,
+    /// Replaces `items` once [`GoList::sort_as`] has run.
+    sorted: OnceCell<Vec<GoValue>>,
     is_nil: bool,
-    _held: Held,
+    _held: MemoryCharge,
 }
 
-impl List {
-    pub fn typed(ty: &'static Type, items: impl IntoIterator<Item = Value>) -> Self {
+impl GoList {
+    pub fn typed(ty: &'static GoType, items: impl IntoIterator<Item = GoValue>) -> Self {
         let items = Vec::from_iter(items);
-        let _held = Held::new(size_of::<ListData>() + items.capacity() * size_of::<Value>());
+        let _held = MemoryCharge::new(size_of::<ListData>() + items.capacity() * size_of::<GoValue>());
         Self(Rc::new(ListData { ty, items, sorted: OnceCell::new(), is_nil: false, _held }))
     }
 
     /// A `[]string`.
     pub fn strings<S: Into<Str>>(items: impl IntoIterator<Item = S>) -> Self {
-        Self::typed(&types::STRINGS, items.into_iter().map(|item| Value::String(item.into())))
+        Self::typed(&types::STRINGS, items.into_iter().map(|item| GoValue::String(item.into())))
     }
 
     /// Go's nil slice: an empty list that JSON and YAML write as `null`.
-    pub fn nil(ty: &'static Type) -> Self {
+    pub fn nil(ty: &'static GoType) -> Self {
         Self(Rc::new(ListData {
             ty,
             items: Vec::new(),
             sorted: OnceCell::new(),
             is_nil: true,
-            _held: Held::new(size_of::<ListData>()),
+            _held: MemoryCharge::new(size_of::<ListData>()),
         }))
     }
 
-    pub fn ty(&self) -> &'static Type {
+    pub fn ty(&self) -> &'static GoType {
         self.0.ty
     }
 
@@ -60,72 +60,72 @@ impl List {
     }
 
     /// The one change that a list can undergo: `sortAlpha` sorts a `[]string` in place.
-    pub(super) fn sort_as(&self, sorted: &[Value]) {
+    pub(super) fn sort_as(&self, sorted: &[GoValue]) {
         self.0.sorted.get_or_init(|| sorted.to_vec());
     }
 
     /// The items, unless another value shares them.
-    pub(super) fn unshared(&mut self) -> Option<&mut Vec<Value>> {
+    pub(super) fn unshared(&mut self) -> Option<&mut Vec<GoValue>> {
         Rc::get_mut(&mut self.0).map(|data| &mut data.items)
     }
 }
 
-impl Deref for List {
-    type Target = [Value];
+impl Deref for GoList {
+    type Target = [GoValue];
 
-    fn deref(&self) -> &[Value] {
+    fn deref(&self) -> &[GoValue] {
         self.0.sorted.get().unwrap_or(&self.0.items)
     }
 }
 
-impl FromIterator<Value> for List {
-    fn from_iter<I: IntoIterator<Item = Value>>(items: I) -> Self {
+impl FromIterator<GoValue> for GoList {
+    fn from_iter<I: IntoIterator<Item = GoValue>>(items: I) -> Self {
         Self::typed(&types::LIST, items)
     }
 }
 
 /// Keys are kept sorted, which is how templates range over them and print them.
 #[derive(Clone)]
-pub struct Map(Rc<MapData>);
+pub struct GoMap(Rc<MapData>);
 
 struct MapData {
-    ty: &'static Type,
-    /// Shared on its own, since [`Map::retyped`] gives one map two types.
+    ty: &'static GoType,
+    /// Shared on its own, since [`GoMap::retyped`] gives one map two types.
     entries: Rc<Entries>,
     is_nil: bool,
 }
 
 struct Entries {
-    tree: RefCell<BTreeMap<Str, Value>>,
-    held: Held,
+    tree: RefCell<BTreeMap<Str, GoValue>>,
+    held: MemoryCharge,
 }
 
-impl Map {
+impl GoMap {
     pub fn new() -> Self {
         Self::of(&types::MAP, BTreeMap::new(), false)
     }
 
-    pub fn typed<K: Into<Str>>(ty: &'static Type, entries: impl IntoIterator<Item = (K, Value)>) -> Self {
+    pub fn typed<K: Into<Str>>(ty: &'static GoType, entries: impl IntoIterator<Item = (K, GoValue)>) -> Self {
         Self::of(ty, entries.into_iter().map(|(key, value)| (key.into(), value)).collect(), false)
     }
 
     /// Go's nil map: an empty map that JSON and YAML write as `null`, and that `set` refuses.
-    pub fn nil(ty: &'static Type) -> Self {
+    pub fn nil(ty: &'static GoType) -> Self {
         Self::of(ty, BTreeMap::new(), true)
     }
 
     #[expect(clippy::mutable_key_type, reason = "a string is ordered by its bytes, which never change")]
-    fn of(ty: &'static Type, tree: BTreeMap<Str, Value>, is_nil: bool) -> Self {
-        let held = Held::new(MAP_BYTES + tree.len() * ENTRY_BYTES);
+    fn of(ty: &'static GoType, tree: BTreeMap<Str, GoValue>, is_nil: bool) -> Self {
+        let held = MemoryCharge::new(MAP_BYTES + tree.len() * ENTRY_BYTES);
         Self(Rc::new(MapData { ty, entries: Rc::new(Entries { tree: RefCell::new(tree), held }), is_nil }))
     }
 
     /// The same entries under another type; a change to one shows in the other.
-    pub fn retyped(&self, ty: &'static Type) -> Self {
+    pub fn retyped(&self, ty: &'static GoType) -> Self {
         Self(Rc::new(MapData { ty, entries: Rc::clone(&self.0.entries), is_nil: self.0.is_nil }))
     }
 
-    pub fn ty(&self) -> &'static Type {
+    pub fn ty(&self) -> &'static GoType {
         self.0.ty
     }
 
@@ -141,27 +141,27 @@ impl Map {
         self.entries().is_empty()
     }
 
-    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<Value> {
+    pub fn get(&self, key: impl AsRef<[u8]>) -> Option<GoValue> {
         self.entries().get(key.as_ref()).cloned()
     }
 
-    pub fn insert(&self, key: impl Into<Str>, value: impl Into<Value>) {
+    pub fn insert(&self, key: impl Into<Str>, value: impl Into<GoValue>) {
         let replaced = self.0.entries.tree.borrow_mut().insert(key.into(), value.into());
         if replaced.is_none() {
             self.0.entries.held.grow(ENTRY_BYTES);
         }
     }
 
-    pub fn remove(&self, key: impl AsRef<[u8]>) -> Option<Value> {
+    pub fn remove(&self, key: impl AsRef<[u8]>) -> Option<GoValue> {
         self.0.entries.tree.borrow_mut().remove(key.as_ref())
     }
 
-    /// No map may change while this is held; [`Map::snapshot`] is for when one might.
-    pub fn entries(&self) -> Ref<'_, BTreeMap<Str, Value>> {
+    /// No map may change while this is held; [`GoMap::snapshot`] is for when one might.
+    pub fn entries(&self) -> Ref<'_, BTreeMap<Str, GoValue>> {
         self.0.entries.tree.borrow()
     }
 
-    pub fn snapshot(&self) -> Vec<(Str, Value)> {
+    pub fn snapshot(&self) -> Vec<(Str, GoValue)> {
         self.entries().iter().map(|(key, value)| (key.clone(), value.clone())).collect()
     }
 
@@ -170,47 +170,47 @@ impl Map {
     }
 
     /// The entries, unless another value shares them.
-    pub(super) fn unshared(&mut self) -> Option<&mut BTreeMap<Str, Value>> {
+    pub(super) fn unshared(&mut self) -> Option<&mut BTreeMap<Str, GoValue>> {
         Rc::get_mut(&mut Rc::get_mut(&mut self.0)?.entries).map(|entries| entries.tree.get_mut())
     }
 }
 
-impl Default for Map {
+impl Default for GoMap {
     fn default() -> Self {
         Self::new()
     }
 }
 
-impl<K: Into<Str>> FromIterator<(K, Value)> for Map {
-    fn from_iter<I: IntoIterator<Item = (K, Value)>>(entries: I) -> Self {
+impl<K: Into<Str>> FromIterator<(K, GoValue)> for GoMap {
+    fn from_iter<I: IntoIterator<Item = (K, GoValue)>>(entries: I) -> Self {
         Self::typed(&types::MAP, entries)
     }
 }
 
 #[derive(Clone)]
-pub struct Struct {
-    pub ty: &'static Type,
-    pub fields: Vec<Field>,
+pub struct GoStruct {
+    pub ty: &'static GoType,
+    pub fields: Vec<StructField>,
     state: Option<Rc<dyn Any>>,
     pub(super) volatile: Option<Rc<Volatile>>,
 }
 
 #[derive(Clone)]
-pub struct Field {
+pub struct StructField {
     pub name: &'static str,
     /// Go's `json` tag, such as `name,omitempty`. With an empty one the field keeps its name.
     pub tag: &'static str,
-    pub value: Value,
+    pub value: GoValue,
 }
 
-impl Struct {
+impl GoStruct {
     /// A struct from each field's name, `json` tag and value.
-    pub fn new(ty: &'static Type, fields: impl IntoIterator<Item = (&'static str, &'static str, Value)>) -> Self {
-        let fields = fields.into_iter().map(|(name, tag, value)| Field { name, tag, value }).collect();
+    pub fn new(ty: &'static GoType, fields: impl IntoIterator<Item = (&'static str, &'static str, GoValue)>) -> Self {
+        let fields = fields.into_iter().map(|(name, tag, value)| StructField { name, tag, value }).collect();
         Self { ty, fields, state: None, volatile: None }
     }
 
-    /// Adds what only the type's methods can see, through [`Value::state`].
+    /// Adds what only the type's methods can see, through [`GoValue::state`].
     pub fn with_state(self, state: impl Any) -> Self {
         Self { state: Some(Rc::new(state)), ..self }
     }
@@ -219,12 +219,12 @@ impl Struct {
         self.state.as_ref()?.downcast_ref()
     }
 
-    pub fn get(&self, name: &str) -> Option<&Value> {
+    pub fn get(&self, name: &str) -> Option<&GoValue> {
         self.fields.iter().find(|field| field.name == name).map(|field| &field.value)
     }
 
     /// The fields that JSON holds, under their names there.
-    pub fn marshalled(&self) -> impl Iterator<Item = (&'static str, &Value)> {
+    pub fn marshalled(&self) -> impl Iterator<Item = (&'static str, &GoValue)> {
         self.fields.iter().filter_map(|field| {
             let (name, option) = field.tag.split_once(',').unwrap_or((field.tag, ""));
             let omitted = name == "-" || option == "omitempty" && !field.value.is_true();
@@ -242,16 +242,16 @@ impl Drop for ListData {
 impl Drop for Entries {
     fn drop(&mut self) {
         let values = std::mem::take(self.tree.get_mut()).into_values();
-        release(values.filter(|value| matches!(value, Value::List(_) | Value::Map(_))).collect());
+        release(values.filter(|value| matches!(value, GoValue::List(_) | GoValue::Map(_))).collect());
     }
 }
 
 /// Drops without recursion: a loop can nest lists a million deep.
-fn release(mut values: Vec<Value>) {
+fn release(mut values: Vec<GoValue>) {
     while let Some(mut value) = values.pop() {
         match &mut value {
-            Value::List(list) => values.extend(list.unshared().map(std::mem::take).unwrap_or_default()),
-            Value::Map(map) => values.extend(map.unshared().map(std::mem::take).unwrap_or_default().into_values()),
+            GoValue::List(list) => values.extend(list.unshared().map(std::mem::take).unwrap_or_default()),
+            GoValue::Map(map) => values.extend(map.unshared().map(std::mem::take).unwrap_or_default().into_values()),
             _ => {}
         }
     }

@@ -4,22 +4,22 @@ use std::cell::OnceCell;
 
 use plimsoll_core::diagnostic::{Diagnostic, Result, Span, Text};
 
-use super::budget::{self, Held};
-use super::output::{Buffer, NO_VALUE, Piece};
-use super::syntax::{At, Binding, Block, Command, Keyword, Operand, Pipeline, Statement, Term};
-use super::{Call, Engine, File, Function, Param, Str, Template, Value, explain, format};
+use super::budget::MemoryCharge;
+use super::output::{Buffer, NO_VALUE, OutputPiece};
+use super::syntax::{At, Binding, Block, Keyword, Operand, Pipeline, PipelineCommand, Statement, Term};
+use super::{Call, Engine, File, Function, GoValue, Param, Str, Template, budget, explain, format};
 
 /// A function pays for reading when it returns. With more arguments than this, that could be far too late.
 const MANY_ARGUMENTS: usize = 16;
 
 /// A place in a running template.
 #[derive(Clone, Copy)]
-pub struct Site<'a> {
+pub struct CallSite<'a> {
     pub file: &'a File,
     pub at: At,
 }
 
-impl Site<'_> {
+impl CallSite<'_> {
     pub fn span(self) -> Span {
         self.file.source.span(self.at.range())
     }
@@ -34,8 +34,8 @@ impl Site<'_> {
     }
 }
 
-pub fn run(engine: &Engine, template: &Template, data: Value, out: &mut Buffer) -> Result<()> {
-    let data = if data.is_nil() { Value::Missing } else { data };
+pub fn run(engine: &Engine, template: &Template, data: GoValue, out: &mut Buffer) -> Result<()> {
+    let data = if data.is_nil() { GoValue::Missing } else { data };
     let variables = vec![(Text::new_inline("$"), data.clone())];
     Frame { engine, file: &template.file, variables }.block(&template.body, &data, out).map(drop)
 }
@@ -44,7 +44,7 @@ pub fn run(engine: &Engine, template: &Template, data: Value, out: &mut Buffer) 
 struct Frame<'a> {
     engine: &'a Engine<'a>,
     file: &'a File,
-    variables: Vec<(Text, Value)>,
+    variables: Vec<(Text, GoValue)>,
 }
 
 #[derive(PartialEq)]
@@ -58,7 +58,7 @@ enum Flow {
 struct Arguments<'a> {
     written: &'a [Operand],
     /// The previous command's result, and that command's place.
-    piped: Option<(Value, At)>,
+    piped: Option<(GoValue, At)>,
     at: At,
 }
 
@@ -73,11 +73,11 @@ impl Arguments<'_> {
 }
 
 impl<'a> Frame<'a> {
-    fn site(&self, at: At) -> Site<'a> {
-        Site { file: self.file, at }
+    fn site(&self, at: At) -> CallSite<'a> {
+        CallSite { file: self.file, at }
     }
 
-    fn block(&mut self, block: &Block, dot: &Value, out: &mut Buffer) -> Result<Flow> {
+    fn block(&mut self, block: &Block, dot: &GoValue, out: &mut Buffer) -> Result<Flow> {
         self.engine.budget.nested(|| {
             for statement in block {
                 let flow = self.statement(statement, dot, out)?;
@@ -89,11 +89,11 @@ impl<'a> Frame<'a> {
         })
     }
 
-    fn statement(&mut self, statement: &Statement, dot: &Value, out: &mut Buffer) -> Result<Flow> {
+    fn statement(&mut self, statement: &Statement, dot: &GoValue, out: &mut Buffer) -> Result<Flow> {
         match statement {
             Statement::Text(at) => {
                 let site = self.site(*at);
-                let origin = Piece { offset: 0, file: self.file.index, at: *at, is_copy: true };
+                let origin = OutputPiece { offset: 0, file: self.file.index, at: *at, is_copy: true };
                 out.write(site.text().as_bytes(), origin, &[]).map_err(|error| site.blame(error))?;
             }
             Statement::Action(pipeline, at) => {
@@ -110,7 +110,7 @@ impl<'a> Frame<'a> {
                 return result.map_err(|error| self.site(over.at).blame(error));
             }
             Statement::Template { name, data, at } => {
-                let data = data.as_ref().map_or(Ok(Value::Missing), |data| self.pipeline(data, dot))?;
+                let data = data.as_ref().map_or(Ok(GoValue::Missing), |data| self.pipeline(data, dot))?;
                 let site = self.site(*at);
                 self.engine.include(name, data, site, out).map_err(|error| site.blame(error))?;
             }
@@ -120,11 +120,11 @@ impl<'a> Frame<'a> {
         Ok(Flow::Next)
     }
 
-    fn print(&self, value: &Value, at: At, out: &mut Buffer) -> Result<()> {
-        let origin = Piece { offset: 0, file: self.file.index, at, is_copy: false };
+    fn print(&self, value: &GoValue, at: At, out: &mut Buffer) -> Result<()> {
+        let origin = OutputPiece { offset: 0, file: self.file.index, at, is_copy: false };
         match value {
-            Value::Nil | Value::Missing => out.write(NO_VALUE.as_bytes(), origin, &[]),
-            Value::String(text) => {
+            GoValue::Nil | GoValue::Missing => out.write(NO_VALUE.as_bytes(), origin, &[]),
+            GoValue::String(text) => {
                 text.volatile().into_iter().for_each(|volatile| out.note_volatile(volatile));
                 out.write(text.bytes(), origin, text.pieces())
             }
@@ -148,7 +148,7 @@ impl<'a> Frame<'a> {
         keyword: Keyword,
         arms: &[(Pipeline, Block)],
         otherwise: &Block,
-        dot: &Value,
+        dot: &GoValue,
         out: &mut Buffer,
     ) -> Result<Flow> {
         for (condition, body) in arms {
@@ -165,23 +165,23 @@ impl<'a> Frame<'a> {
         over: &Pipeline,
         body: &Block,
         otherwise: &Block,
-        dot: &Value,
+        dot: &GoValue,
         out: &mut Buffer,
     ) -> Result<Flow> {
         let value = self.pipeline(over, dot)?;
-        let numbered = |(index, item)| (Value::int(index as i64), item);
+        let numbered = |(index, item)| (GoValue::int(index as i64), item);
         let _held;
-        let turns: &mut dyn Iterator<Item = (Value, Value)> = match &value {
-            Value::List(list) => &mut list.iter().cloned().enumerate().map(numbered),
-            Value::Bytes(bytes) => &mut bytes.bytes().iter().copied().map(Value::byte).enumerate().map(numbered),
-            Value::Map(map) => {
-                _held = Held::new(map.len() * size_of::<(Str, Value)>());
+        let turns: &mut dyn Iterator<Item = (GoValue, GoValue)> = match &value {
+            GoValue::List(list) => &mut list.iter().cloned().enumerate().map(numbered),
+            GoValue::Bytes(bytes) => &mut bytes.bytes().iter().copied().map(GoValue::byte).enumerate().map(numbered),
+            GoValue::Map(map) => {
+                _held = MemoryCharge::new(map.len() * size_of::<(Str, GoValue)>());
                 &mut map.snapshot().into_iter().map(|(key, item)| (key.into(), item))
             }
-            Value::Int(count, ty) if over.variables.len() < 2 => {
-                &mut (0..*count).map(|turn| (Value::Nil, Value::Int(turn, ty)))
+            GoValue::Int(count, ty) if over.variables.len() < 2 => {
+                &mut (0..*count).map(|turn| (GoValue::Nil, GoValue::Int(turn, ty)))
             }
-            Value::Nil | Value::Missing => &mut std::iter::empty(),
+            GoValue::Nil | GoValue::Missing => &mut std::iter::empty(),
             _ => return Err(explain::cannot_range(&value)),
         };
         let mut turns = turns.peekable();
@@ -201,7 +201,7 @@ impl<'a> Frame<'a> {
         Ok(Flow::Next)
     }
 
-    fn variable(&mut self, name: &str, at: At) -> Result<&mut Value> {
+    fn variable(&mut self, name: &str, at: At) -> Result<&mut GoValue> {
         let (site, budget) = (self.site(at), &self.engine.budget);
         let found = self.variables.iter_mut().rev().enumerate().find(|(_, (declared, _))| declared == name);
         let (passed, (_, value)) = found.ok_or_else(|| site.blame(explain::undeclared(name)))?;
@@ -209,16 +209,16 @@ impl<'a> Frame<'a> {
         Ok(value)
     }
 
-    fn pipeline(&mut self, pipeline: &Pipeline, dot: &Value) -> Result<Value> {
+    fn pipeline(&mut self, pipeline: &Pipeline, dot: &GoValue) -> Result<GoValue> {
         let mut piped = None;
-        for Command { head, arguments, at } in &pipeline.commands {
+        for PipelineCommand { head, arguments, at } in &pipeline.commands {
             let value = self
                 .engine
                 .budget
                 .spend(1 + arguments.len() + head.fields.len())
                 .and_then(|()| self.operand(head, dot, Arguments { written: arguments, piped: piped.take(), at: *at }))
                 .map_err(|error| self.site(*at).blame(error))?;
-            piped = Some((if value.is_nil() { Value::Missing } else { value }, *at));
+            piped = Some((if value.is_nil() { GoValue::Missing } else { value }, *at));
         }
         let (value, _) = piped.unwrap_or_default();
         for name in &pipeline.variables {
@@ -230,12 +230,12 @@ impl<'a> Frame<'a> {
         Ok(value)
     }
 
-    fn operand(&mut self, operand: &Operand, dot: &Value, arguments: Arguments) -> Result<Value> {
+    fn operand(&mut self, operand: &Operand, dot: &GoValue, arguments: Arguments) -> Result<GoValue> {
         let Some((last, leading)) = operand.fields.split_last() else {
             return self.term(operand, dot, arguments);
         };
         let mut value = self.term(operand, dot, Arguments::none(operand.at))?;
-        let mut owner = Value::Missing;
+        let mut owner = GoValue::Missing;
         for field in leading {
             let next = self.field(&value, field, dot, Arguments::none(operand.at));
             let next = next.map_err(|error| self.explain_field(error, operand, field, &owner, &value))?;
@@ -245,12 +245,12 @@ impl<'a> Frame<'a> {
             .map_err(|error| self.explain_field(error, operand, last, &owner, &value))
     }
 
-    fn term(&mut self, operand: &Operand, dot: &Value, arguments: Arguments) -> Result<Value> {
+    fn term(&mut self, operand: &Operand, dot: &GoValue, arguments: Arguments) -> Result<GoValue> {
         match &operand.term {
             Term::Function(function) if matches!(function.name, "and" | "or") => {
                 self.short_circuit(function, dot, arguments)
             }
-            Term::Function(function) => self.call(function, &Value::Nil, dot, arguments),
+            Term::Function(function) => self.call(function, &GoValue::Nil, dot, arguments),
             _ if arguments.len() > 0 => Err(explain::not_a_function(self.site(operand.at))),
             Term::Nil => Err(Diagnostic::error("template", "`nil` can only be an argument")),
             Term::Dot => Ok(dot.clone()),
@@ -263,19 +263,19 @@ impl<'a> Frame<'a> {
     /// `None` as the error means that the receiver has no such field.
     fn field(
         &mut self,
-        receiver: &Value,
+        receiver: &GoValue,
         (name, at): &(Text, At),
-        dot: &Value,
+        dot: &GoValue,
         arguments: Arguments,
-    ) -> Result<Value, Option<Diagnostic>> {
+    ) -> Result<GoValue, Option<Diagnostic>> {
         if let Some(method) = receiver.ty().method(name) {
             return Ok(self.call(method, receiver, dot, arguments)?);
         }
         self.engine.budget.note(name.len() / 256);
         let value = match receiver {
-            Value::Missing => return Ok(Value::Missing),
-            Value::Map(map) => map.get(name.as_bytes()).unwrap_or_else(map.ty().zero),
-            Value::Struct(fields) => fields.get(name).ok_or(None)?.clone(),
+            GoValue::Missing => return Ok(GoValue::Missing),
+            GoValue::Map(map) => map.get(name.as_bytes()).unwrap_or_else(map.ty().zero),
+            GoValue::Struct(fields) => fields.get(name).ok_or(None)?.clone(),
             _ => return Err(None),
         };
         if arguments.len() > 0 { Err(Some(explain::not_a_function(self.site(*at)))) } else { Ok(value) }
@@ -286,8 +286,8 @@ impl<'a> Frame<'a> {
         error: Option<Diagnostic>,
         operand: &Operand,
         (name, at): &(Text, At),
-        owner: &Value,
-        receiver: &Value,
+        owner: &GoValue,
+        receiver: &GoValue,
     ) -> Diagnostic {
         error.unwrap_or_else(|| {
             let path = self.site(At { start: operand.at.start, end: at.start });
@@ -295,19 +295,19 @@ impl<'a> Frame<'a> {
         })
     }
 
-    fn argument(&mut self, operand: &Operand, dot: &Value) -> Result<Value> {
+    fn argument(&mut self, operand: &Operand, dot: &GoValue) -> Result<GoValue> {
         self.engine.budget.note(operand.fields.len());
         match operand.term {
-            Term::Nil => Ok(Value::Missing),
+            Term::Nil => Ok(GoValue::Missing),
             _ => self.operand(operand, dot, Arguments::none(operand.at)),
         }
     }
 
-    fn short_circuit(&mut self, function: &Function, dot: &Value, arguments: Arguments) -> Result<Value> {
+    fn short_circuit(&mut self, function: &Function, dot: &GoValue, arguments: Arguments) -> Result<GoValue> {
         if arguments.len() == 0 {
             return Err(explain::wrong_count(function, 0));
         }
-        let mut value = Value::Missing;
+        let mut value = GoValue::Missing;
         for operand in arguments.written {
             value = self.argument(operand, dot)?;
             if value.is_true() == (function.name == "or") {
@@ -320,10 +320,10 @@ impl<'a> Frame<'a> {
     fn call(
         &mut self,
         function: &'static Function,
-        receiver: &Value,
-        dot: &Value,
+        receiver: &GoValue,
+        dot: &GoValue,
         arguments: Arguments,
-    ) -> Result<Value> {
+    ) -> Result<GoValue> {
         let count = arguments.len();
         if count < function.params.len() || count > function.params.len() && function.rest.is_none() {
             return Err(explain::wrong_count(function, count));
@@ -347,7 +347,7 @@ impl<'a> Frame<'a> {
 
         let site = self.site(arguments.at);
         if count > MANY_ARGUMENTS {
-            let bytes = values.iter().filter_map(Value::as_str).map(|text| text.len()).sum();
+            let bytes = values.iter().filter_map(GoValue::as_str).map(|text| text.len()).sum();
             self.engine.budget.note_read(bytes);
             self.engine.budget.spend(0).map_err(|error| site.blame(error))?;
         }
@@ -358,7 +358,7 @@ impl<'a> Frame<'a> {
         match (call.volatile.get(), &result) {
             (None, _) => {}
             // A number cannot carry the mark, so it is assumed to reach the output.
-            (Some(volatile), Value::Int(..) | Value::Float(_)) => self.engine.assume_printed(volatile),
+            (Some(volatile), GoValue::Int(..) | GoValue::Float(_)) => self.engine.assume_printed(volatile),
             (Some(volatile), _) => result.mark_volatile(volatile),
         }
         let size = result.as_str().map_or(0, |text| text.len());

@@ -2,8 +2,8 @@
 
 use plimsoll_core::diagnostic::{Diagnostic, count, did_you_mean};
 
-use super::exec::Site;
-use super::{Function, Param, Value};
+use super::exec::CallSite;
+use super::{Function, GoValue, Param};
 
 const BUILT_IN: [&str; 7] = ["Values", "Release", "Chart", "Capabilities", "Files", "Template", "Subcharts"];
 
@@ -12,7 +12,7 @@ fn error(message: String) -> Diagnostic {
 }
 
 /// `receiver`, which `path` read from `owner`, has no field `name`.
-pub fn no_field(path: Site, name: &str, owner: &Value, receiver: &Value) -> Diagnostic {
+pub fn no_field(path: CallSite, name: &str, owner: &GoValue, receiver: &GoValue) -> Diagnostic {
     let path = if path.text().is_empty() { "." } else { path.text() };
     let last = path.rsplit('.').next().unwrap_or_default();
     let built_in =
@@ -21,41 +21,43 @@ pub fn no_field(path: Site, name: &str, owner: &Value, receiver: &Value) -> Diag
         (Some(name), _) => {
             Some(format!("`.` is not the top of the chart here; inside `range` or `with`, write `$.{name}`"))
         }
-        (None, Value::Nil) => similar_key(last, owner)
+        (None, GoValue::Nil) => similar_key(last, owner)
             .or_else(|| Some(format!("set it in the values; a chart allows it to be unset with `({path}).{name}`"))),
-        (None, Value::List(_)) => Some("read a list's items with `range` or `index`".into()),
+        (None, GoValue::List(_)) => Some("read a list's items with `range` or `index`".into()),
         (None, _) => similar_key(name, receiver),
     };
     let state = if receiver.is_nil() { "not set".into() } else { receiver.described() };
     error(format!("`{path}` is {state}, so it has no field `{name}`")).maybe_help(help)
 }
 
-fn similar_key(typed: &str, value: &Value) -> Option<String> {
+fn similar_key(typed: &str, value: &GoValue) -> Option<String> {
     let methods = value.ty().methods.iter().map(|method| method.name);
     match value {
-        Value::Map(map) => did_you_mean(typed, map.entries().keys().map(|key| &**key)),
-        Value::Struct(fields) => did_you_mean(typed, fields.fields.iter().map(|field| field.name).chain(methods)),
+        GoValue::Map(map) => did_you_mean(typed, map.entries().keys().map(|key| &**key)),
+        GoValue::Struct(fields) => did_you_mean(typed, fields.fields.iter().map(|field| field.name).chain(methods)),
         _ => did_you_mean(typed, methods),
     }
 }
 
-pub fn wrong_type(function: &Function, param: Param, value: &Value, site: Site) -> Diagnostic {
+pub fn wrong_type(function: &Function, param: Param, value: &GoValue, site: CallSite) -> Diagnostic {
     let help = match (param, value) {
-        (Param::Str, Value::Nil | Value::Missing) => {
+        (Param::Str, GoValue::Nil | GoValue::Missing) => {
             Some("set it in the values; a chart allows it to be unset with `| default \"\"`")
         }
-        (Param::Map, Value::Nil) => Some("set it in the values; a chart allows it to be unset with `| default dict`"),
-        (_, Value::Nil | Value::Missing) => Some("set it in the values; a chart allows it to be unset with `default`"),
-        (Param::Str, Value::Int(..) | Value::Float(_) | Value::Bool(_)) => {
+        (Param::Map, GoValue::Nil) => Some("set it in the values; a chart allows it to be unset with `| default dict`"),
+        (_, GoValue::Nil | GoValue::Missing) => {
+            Some("set it in the values; a chart allows it to be unset with `default`")
+        }
+        (Param::Str, GoValue::Int(..) | GoValue::Float(_) | GoValue::Bool(_)) => {
             Some("put the value in quotes, or pass it with `--set-string`; a chart converts it with `toString`")
         }
-        (Param::Str, Value::Map(_) | Value::List(_)) => {
+        (Param::Str, GoValue::Map(_) | GoValue::List(_)) => {
             Some("give the value as text; a chart converts it with `toYaml`")
         }
-        (Param::Str, Value::Bytes(_)) => Some("convert it with `toString`"),
-        (Param::Int, Value::Int(..) | Value::Float(_) | Value::String(_)) => Some("convert it with `int`"),
-        (Param::Bool, Value::String(_)) => Some("write `true` or `false` without quotes"),
-        (Param::List, Value::List(_)) => Some("convert it with `concat`"),
+        (Param::Str, GoValue::Bytes(_)) => Some("convert it with `toString`"),
+        (Param::Int, GoValue::Int(..) | GoValue::Float(_) | GoValue::String(_)) => Some("convert it with `int`"),
+        (Param::Bool, GoValue::String(_)) => Some("write `true` or `false` without quotes"),
+        (Param::List, GoValue::List(_)) => Some("convert it with `concat`"),
         _ => None,
     };
     error(format!("`{}` needs {} here, and got {}", function.name, param.described(), value.described()))
@@ -74,16 +76,16 @@ pub fn wrong_count(function: &Function, given: usize) -> Diagnostic {
     error(format!("`{}` takes {least}{}, and got {given}", function.name, count(wanted.len(), "argument"))).help(help)
 }
 
-pub fn not_a_function(site: Site) -> Diagnostic {
+pub fn not_a_function(site: CallSite) -> Diagnostic {
     error("this is not a function, but it is given arguments".into())
         .at(&site.span())
         .help("a function comes first, as in `eq .a .b`, and only a function can follow `|`")
 }
 
-pub fn cannot_range(value: &Value) -> Diagnostic {
+pub fn cannot_range(value: &GoValue) -> Diagnostic {
     let help = match value {
-        Value::Float(_) => "count up to a number with `range until (int N)`",
-        Value::Int(..) => "a range over a number sets one variable",
+        GoValue::Float(_) => "count up to a number with `range until (int N)`",
+        GoValue::Int(..) => "a range over a number sets one variable",
         _ => "give the value as a list or a map",
     };
     error(format!("`range` cannot go through {}", value.described())).help(help)

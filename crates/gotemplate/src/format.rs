@@ -1,4 +1,4 @@
-//! Go's `fmt`: how a value prints under each verb. Callers pass only values that [`Value::survey`] accepted.
+//! Go's `fmt`: how a value prints under each verb. Callers pass only values that [`GoValue::survey`] accepted.
 
 mod number;
 mod printf;
@@ -11,10 +11,10 @@ pub use printf::printf;
 pub use quote::{is_printable, quote};
 
 use super::budget::MAX_TEXT;
-use super::{Str, Struct, Value, types};
+use super::{GoStruct, GoValue, Str, types};
 
 /// The value under `%v`.
-pub fn plain(value: &Value) -> Str {
+pub fn plain(value: &GoValue) -> Str {
     let mut printer = Printer::default();
     printer.argument(value, 'v');
     printer.out.into()
@@ -69,17 +69,17 @@ impl Printer {
         self.pad_with(if self.spec.zero { b'0' } else { b' ' }, bytes.as_ref());
     }
 
-    fn argument(&mut self, value: &Value, verb: char) {
+    fn argument(&mut self, value: &GoValue, verb: char) {
         match (value, verb) {
-            (Value::Nil | Value::Missing, 'v' | 'T') => self.pad(value.ty().name),
+            (GoValue::Nil | GoValue::Missing, 'v' | 'T') => self.pad(value.ty().name),
             (_, 'T') => self.string(value.ty().name.as_bytes(), 's'),
-            (Value::Nil | Value::Missing, _) | (_, 'w' | 'p') => self.bad_verb(value, verb),
-            (Value::Bytes(bytes), 'v') if self.spec.go_syntax => self.bytes("[]byte", bytes, verb),
+            (GoValue::Nil | GoValue::Missing, _) | (_, 'w' | 'p') => self.bad_verb(value, verb),
+            (GoValue::Bytes(bytes), 'v') if self.spec.go_syntax => self.bytes("[]byte", bytes, verb),
             _ => self.value(value, verb),
         }
     }
 
-    fn value(&mut self, value: &Value, verb: char) {
+    fn value(&mut self, value: &GoValue, verb: char) {
         if self.is_full() {
             return;
         }
@@ -88,53 +88,53 @@ impl Printer {
             return self.string(display(value).as_bytes(), verb);
         }
         match (value, verb) {
-            (Value::Nil | Value::Missing, _) => {
+            (GoValue::Nil | GoValue::Missing, _) => {
                 self.push(if self.spec.go_syntax { "interface {}(nil)" } else { "<nil>" })
             }
-            (Value::Bool(value), 'v' | 't') => self.pad(if *value { "true" } else { "false" }),
-            (Value::Int(number, ty), 'v') if self.spec.go_syntax && ty.name.starts_with('u') => {
+            (GoValue::Bool(value), 'v' | 't') => self.pad(if *value { "true" } else { "false" }),
+            (GoValue::Int(number, ty), 'v') if self.spec.go_syntax && ty.name.starts_with('u') => {
                 let spec = self.spec;
                 self.spec.sharp = true;
                 self.integer(*number, 'x');
                 self.spec = spec;
             }
-            (Value::Int(number, _), 'v' | 'd' | 'b' | 'o' | 'O' | 'x' | 'X') => self.integer(*number, verb),
-            (Value::Int(number, _), 'c' | 'q' | 'U') => self.character(*number, verb),
-            (Value::Float(number), 'v' | 'b' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G' | 'x' | 'X') => {
+            (GoValue::Int(number, _), 'v' | 'd' | 'b' | 'o' | 'O' | 'x' | 'X') => self.integer(*number, verb),
+            (GoValue::Int(number, _), 'c' | 'q' | 'U') => self.character(*number, verb),
+            (GoValue::Float(number), 'v' | 'b' | 'e' | 'E' | 'f' | 'F' | 'g' | 'G' | 'x' | 'X') => {
                 self.float(*number, verb)
             }
-            (Value::String(text), _) if is_textual => self.string(text.bytes(), verb),
-            (Value::Bytes(bytes), 's' | 'q' | 'x' | 'X') => self.string(bytes.bytes(), verb),
-            (Value::Bytes(bytes), _) => self.bytes(types::BYTES.name, bytes, verb),
-            (Value::List(list), _) if self.spec.go_syntax && list.is_nil() => self.nil(value),
-            (Value::Map(map), _) if self.spec.go_syntax && map.is_nil() => self.nil(value),
-            (Value::List(list), _) => {
+            (GoValue::String(text), _) if is_textual => self.string(text.bytes(), verb),
+            (GoValue::Bytes(bytes), 's' | 'q' | 'x' | 'X') => self.string(bytes.bytes(), verb),
+            (GoValue::Bytes(bytes), _) => self.bytes(types::BYTES.name, bytes, verb),
+            (GoValue::List(list), _) if self.spec.go_syntax && list.is_nil() => self.nil(value),
+            (GoValue::Map(map), _) if self.spec.go_syntax && map.is_nil() => self.nil(value),
+            (GoValue::List(list), _) => {
                 self.enclose(list.ty().name, ["[", "]"], list.iter(), |printer, item| printer.value(item, verb))
             }
-            (Value::Map(map), _) => {
+            (GoValue::Map(map), _) => {
                 self.enclose(map.ty().name, ["map[", "]"], map.entries().iter(), |printer, (key, item)| {
                     printer.value(&key.clone().into(), verb);
                     printer.push(":");
                     printer.value(item, verb);
                 })
             }
-            (Value::Struct(fields), _) => self.fields(fields, verb),
+            (GoValue::Struct(fields), _) => self.fields(fields, verb),
             _ => self.bad_verb(value, verb),
         }
     }
 
-    fn nil(&mut self, value: &Value) {
+    fn nil(&mut self, value: &GoValue) {
         self.push(value.ty().name);
         self.push("(nil)");
     }
 
     fn bytes(&mut self, type_name: &str, bytes: &Str, verb: char) {
         self.enclose(type_name, ["[", "]"], bytes.bytes().iter(), |printer, byte| {
-            printer.value(&Value::byte(*byte), verb)
+            printer.value(&GoValue::byte(*byte), verb)
         });
     }
 
-    fn fields(&mut self, fields: &Struct, verb: char) {
+    fn fields(&mut self, fields: &GoStruct, verb: char) {
         let pointee = fields.ty.name.strip_prefix('*');
         self.push(if pointee.is_some() { "&" } else { "" });
         self.enclose(pointee.unwrap_or(fields.ty.name), ["{", "}"], fields.fields.iter(), |printer, field| {
@@ -165,10 +165,10 @@ impl Printer {
     }
 
     /// `%!d(string=x)`
-    fn bad_verb(&mut self, value: &Value, verb: char) {
+    fn bad_verb(&mut self, value: &GoValue, verb: char) {
         _ = write!(self.out, "%!{verb}(");
         match value {
-            Value::Int(number, ty) => {
+            GoValue::Int(number, ty) => {
                 _ = write!(self.out, "{}=", ty.name);
                 self.integer(*number, 'd');
             }
@@ -178,7 +178,7 @@ impl Printer {
     }
 
     /// `string=x`
-    fn typed(&mut self, value: &Value) {
+    fn typed(&mut self, value: &GoValue) {
         self.push(value.ty().name);
         if !value.is_nil() {
             self.push("=");

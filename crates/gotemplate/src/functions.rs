@@ -27,9 +27,9 @@ use std::sync::LazyLock;
 
 use plimsoll_core::diagnostic::Result;
 
-pub use self::random::Draws;
+pub use self::random::RandomCounter;
 pub use self::yaml::to_yaml;
-use super::{Call, Function, List, Map, Param, Str, Struct, Type, Value, budget, format, literal, types};
+use super::{Call, Function, GoList, GoMap, GoStruct, GoType, GoValue, Param, Str, budget, format, literal, types};
 
 static ALL: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {
     [
@@ -71,7 +71,7 @@ pub fn names() -> Vec<&'static str> {
 }
 
 /// Joins strings, unless the result would be too large.
-fn join(parts: impl IntoIterator<Item = Result<Str>>, separator: &[u8]) -> Result<Value> {
+fn join(parts: impl IntoIterator<Item = Result<Str>>, separator: &[u8]) -> Result<GoValue> {
     let mut joined = Vec::new();
     for (index, part) in parts.into_iter().enumerate() {
         joined.extend_from_slice(if index > 0 { separator } else { &[] });
@@ -82,11 +82,11 @@ fn join(parts: impl IntoIterator<Item = Result<Str>>, separator: &[u8]) -> Resul
 }
 
 /// Collects a list, unless it would be too large.
-fn collect(ty: &'static Type, items: impl IntoIterator<Item = Value>) -> Result<List> {
+fn collect(ty: &'static GoType, items: impl IntoIterator<Item = GoValue>) -> Result<GoList> {
     let mut list = Vec::new();
     for item in items {
         list.push(item);
-        budget::check_size(list.len() * size_of::<Value>())?;
+        budget::check_size(list.len() * size_of::<GoValue>())?;
     }
-    Ok(List::typed(ty, list))
+    Ok(GoList::typed(ty, list))
 }

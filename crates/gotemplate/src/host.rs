@@ -34,7 +34,7 @@ pub trait Host: Sync {
 type Reader<'a> = dyn Fn(&Lookup) -> Result<Option<Node>> + Send + Sync + 'a;
 
 /// The real clock and real randomness, read once.
-pub struct World<'a> {
+pub struct CachedHost<'a> {
     now: jiff::Timestamp,
     seed: [u8; 32],
     read: Box<Reader<'a>>,
@@ -42,7 +42,7 @@ pub struct World<'a> {
     made: Mutex<HashMap<[u8; 32], String>>,
 }
 
-impl<'a> World<'a> {
+impl<'a> CachedHost<'a> {
     /// With no cluster, every `lookup` is empty.
     pub fn offline() -> Self {
         Self::with_cluster(|_| Ok(None))
@@ -76,7 +76,7 @@ impl<'a> World<'a> {
     }
 }
 
-impl Host for World<'_> {
+impl Host for CachedHost<'_> {
     fn lookup(&self, query: &Lookup) -> Result<Option<Node>> {
         let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(answer) = answers.get(query) {

@@ -24,17 +24,17 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 pub use call::{Call, Function, Param};
-pub use collection::{List, Map, Struct};
+pub use collection::{GoList, GoMap, GoStruct};
 pub use functions::to_yaml;
-pub use host::{Host, Lookup, World};
+pub use host::{CachedHost, Host, Lookup};
 pub use output::Volatile;
 use plimsoll_core::diagnostic::{Diagnostic, Result, Source, SourceKind, Span, Text};
 pub use string::Str;
-pub use types::Type;
-pub use value::{Integers, Value};
+pub use types::GoType;
+pub use value::{GoValue, Integers};
 
-use self::budget::{Budget, Held};
-use self::exec::Site;
+use self::budget::{MemoryCharge, TemplateBudget};
+use self::exec::CallSite;
 use self::output::Buffer;
 use self::syntax::Block;
 
@@ -48,7 +48,7 @@ const BYTES_PARSED_PER_STEP: usize = 4;
 /// The templates of a chart and its dependencies, for one render.
 pub struct Engine<'a> {
     host: &'a dyn Host,
-    budget: Budget,
+    budget: TemplateBudget,
     sources: Vec<Arc<Source>>,
     templates: Definitions,
     /// The calls of `tpl` that are running, outermost first.
@@ -59,10 +59,10 @@ pub struct Engine<'a> {
     spared: Cell<usize>,
     /// Holds no text, only the volatile calls that the running file is assumed to print.
     assumed: RefCell<Buffer>,
-    draws: RefCell<functions::Draws>,
+    draws: RefCell<functions::RandomCounter>,
 }
 
-pub struct Output {
+pub struct TemplateOutput {
     /// The printed text, whose positions lead back to the templates.
     pub source: Arc<Source>,
     /// The random or time-dependent calls whose results it holds.
@@ -81,7 +81,7 @@ struct File {
     source: Arc<Source>,
     /// The place in [`Engine::sources`]. Text given to `tpl` has none, and is out of range.
     index: u32,
-    _held: Rc<Held>,
+    _held: Rc<MemoryCharge>,
 }
 
 /// A text given to `tpl`. What it defines lasts only while it runs.
@@ -94,7 +94,7 @@ impl<'a> Engine<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
         Self {
             host,
-            budget: Budget::new(budget::MAX_STEPS),
+            budget: TemplateBudget::new(budget::MAX_STEPS),
             sources: Vec::new(),
             templates: HashMap::new(),
             inline: RefCell::default(),
@@ -119,9 +119,9 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    pub fn execute(&self, name: &str, data: &Value) -> Result<Output> {
+    pub fn execute(&self, name: &str, data: &GoValue) -> Result<TemplateOutput> {
         let template = self.find(name)?;
-        self.draws.replace(functions::Draws::new(name));
+        self.draws.replace(functions::RandomCounter::new(name));
         let mut out = Buffer::default();
         let result = exec::run(self, &template, data.clone(), &mut out);
         self.assumed.take().volatile.iter().for_each(|volatile| out.note_volatile(volatile));
@@ -131,13 +131,13 @@ impl<'a> Engine<'a> {
         let start = template.file.source.span(0..0);
         budget::check_size(self.printed.get()).map_err(|error| error.at(&start))?;
 
-        let origin = |piece: &output::Piece| {
+        let origin = |piece: &output::OutputPiece| {
             Some((piece.offset as usize, self.sources.get(piece.file as usize)?.span(piece.at.range())))
         };
         let origins = out.pieces.iter().filter_map(origin).collect();
         let generated = |text| Source::generated(template.file.source.name(), text, origins);
         match String::from_utf8(out.bytes) {
-            Ok(text) => Ok(Output {
+            Ok(text) => Ok(TemplateOutput {
                 source: generated(text),
                 volatile: out.volatile.into_iter().map(Rc::unwrap_or_clone).collect(),
             }),
@@ -168,13 +168,13 @@ impl<'a> Engine<'a> {
         found.cloned().ok_or_else(|| explain::no_template(name, self.templates.keys().map(Text::as_str)))
     }
 
-    fn include(&self, name: &str, data: Value, site: Site, out: &mut Buffer) -> Result<()> {
+    fn include(&self, name: &str, data: GoValue, site: CallSite, out: &mut Buffer) -> Result<()> {
         self.budget.spend(4)?;
         exec::run(self, &*self.find(name)?, data, out)
             .map_err(|error| called_from(error, &site.span(), "included from here"))
     }
 
-    fn tpl(&self, text: &Str, data: Value, site: Site) -> Result<Str> {
+    fn tpl(&self, text: &Str, data: GoValue, site: CallSite) -> Result<Str> {
         if !text.contains("{{") && !text.contains(output::NO_VALUE) {
             return Ok(text.clone());
         }
@@ -214,7 +214,7 @@ impl<'a> Engine<'a> {
     }
 
     /// The site, or if it is in text given to `tpl`, the call in a file that ran that text.
-    fn written(&self, site: Site) -> Span {
+    fn written(&self, site: CallSite) -> Span {
         let caller = || self.inline.borrow().last().map(|(_, caller)| caller.clone());
         (site.file.source.kind() == SourceKind::Generated).then(caller).flatten().unwrap_or_else(|| site.span())
     }
@@ -239,7 +239,7 @@ fn called_from(error: Diagnostic, caller: &Span, label: &str) -> Diagnostic {
 
 /// Moves an error out of the text that `tpl` ran, which is never shown: to the values file that holds
 /// the text if that is known, and otherwise to the call.
-fn relocate(mut error: Diagnostic, text: &Str, call: Site) -> Diagnostic {
+fn relocate(mut error: Diagnostic, text: &Str, call: CallSite) -> Diagnostic {
     const LABEL: &str = "run by this `tpl`";
     error.related.retain(|(span, _)| !is_inline(span));
     let Some(inside) = error.span.clone().filter(is_inline) else { return called_from(error, &call.span(), LABEL) };

@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use plimsoll_core::diagnostic::{Diagnostic, Result, Span};
 
-use super::Str;
-use super::budget::{self, Held};
+use super::budget::MemoryCharge;
 use super::string::Provenance;
 use super::syntax::At;
+use super::{Str, budget};
 
 /// What Go prints for a missing value, and Helm then removes.
 pub const NO_VALUE: &str = "<no value>";
@@ -31,7 +31,7 @@ impl Volatile {
 
 /// A stretch of output, which ends where the next one starts.
 #[derive(Clone, Copy)]
-pub struct Piece {
+pub struct OutputPiece {
     pub offset: u32,
     /// The file's index in the engine.
     pub file: u32,
@@ -40,7 +40,7 @@ pub struct Piece {
     pub is_copy: bool,
 }
 
-impl Piece {
+impl OutputPiece {
     /// The piece for some of its own stretch of output.
     fn part(self, output: Range<usize>) -> Self {
         let copied = |offset: usize| self.at.start + offset as u32 - self.offset;
@@ -55,25 +55,25 @@ impl Piece {
 #[derive(Default)]
 pub struct Buffer {
     pub bytes: Vec<u8>,
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<OutputPiece>,
     pub volatile: Vec<Rc<Volatile>>,
-    held: Held,
+    held: MemoryCharge,
 }
 
 impl Buffer {
     /// Appends what `origin` produced. `inner` says more exactly where the parts of `bytes` came from.
-    pub fn write(&mut self, bytes: &[u8], origin: Piece, inner: &[Piece]) -> Result<()> {
+    pub fn write(&mut self, bytes: &[u8], origin: OutputPiece, inner: &[OutputPiece]) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
         }
         budget::check_size(self.bytes.len() + bytes.len())?;
         let start = self.bytes.len() as u32;
         if inner.first().is_none_or(|first| first.offset > 0) {
-            self.pieces.push(Piece { offset: start, ..origin });
+            self.pieces.push(OutputPiece { offset: start, ..origin });
         }
-        self.pieces.extend(inner.iter().map(|piece| Piece { offset: start + piece.offset, ..*piece }));
+        self.pieces.extend(inner.iter().map(|piece| OutputPiece { offset: start + piece.offset, ..*piece }));
         self.bytes.extend_from_slice(bytes);
-        self.held.grow(bytes.len() + size_of::<Piece>() + size_of_val(inner));
+        self.held.grow(bytes.len() + size_of::<OutputPiece>() + size_of_val(inner));
         Ok(())
     }
 
@@ -119,7 +119,7 @@ pub fn indent(text: &Str, prefix: &str, width: usize) -> Result<Str> {
     indented.extend_from_slice(prefix.as_bytes());
     // Two pieces a line would outweigh the text of a huge run of empty lines.
     let mut old = if lines < 1 << 20 { text.pieces() } else { &[] }.iter().peekable();
-    let (mut pieces, mut current, mut start) = (Vec::new(), None::<Piece>, 0);
+    let (mut pieces, mut current, mut start) = (Vec::new(), None::<OutputPiece>, 0);
     for line in bytes.split(|byte| *byte == b'\n') {
         let end = bytes.len().min(start + line.len() + 1);
         let margin = indented.len();
@@ -134,9 +134,9 @@ pub fn indent(text: &Str, prefix: &str, width: usize) -> Result<Str> {
             let to = old.peek().map_or(end, |next| end.min(next.offset as usize));
             let piece = piece.part(from..to);
             if from == start && width > 0 {
-                pieces.push(Piece { offset: margin as u32, is_copy: false, ..piece });
+                pieces.push(OutputPiece { offset: margin as u32, is_copy: false, ..piece });
             }
-            pieces.push(Piece { offset: (from + shift) as u32, ..piece });
+            pieces.push(OutputPiece { offset: (from + shift) as u32, ..piece });
             from = to;
         }
         indented.extend_from_slice(&bytes[start..end]);
@@ -156,7 +156,7 @@ pub fn slice(text: &Str, range: Range<usize>) -> Str {
     let ends = pieces.iter().skip(1).map(|next| next.offset as usize).chain([range.end]);
     let clipped = pieces.iter().zip(ends).filter_map(|(piece, end)| {
         let (from, to) = (range.start.max(piece.offset as usize), range.end.min(end));
-        (from < to).then(|| Piece { offset: (from - range.start) as u32, ..piece.part(from..to) })
+        (from < to).then(|| OutputPiece { offset: (from - range.start) as u32, ..piece.part(from..to) })
     });
     Str::traced(bytes.to_vec(), Provenance { pieces: clipped.collect(), ..Provenance::default() })
 }

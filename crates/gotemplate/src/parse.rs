@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use plimsoll_core::diagnostic::{Diagnostic, Result, Source, Text};
 
-use super::budget::{Budget, Held};
+use super::budget::{MemoryCharge, TemplateBudget};
 use super::syntax::{At, Block, Keyword, Statement, Term};
 
 /// The deepest nesting of blocks and parentheses in one file.
@@ -18,13 +18,13 @@ const BYTES_PER_NODE: usize = 256;
 
 const SPACES: [char; 4] = [' ', '\t', '\r', '\n'];
 
-pub struct Parsed {
+pub struct ParsedTemplate {
     pub body: Block,
     pub definitions: HashMap<Text, Block>,
-    pub held: Rc<Held>,
+    pub held: Rc<MemoryCharge>,
 }
 
-pub fn parse(source: &Arc<Source>, budget: &Budget) -> Result<Parsed> {
+pub fn parse(source: &Arc<Source>, budget: &TemplateBudget) -> Result<ParsedTemplate> {
     let mut parser = Parser {
         source,
         text: source.text(),
@@ -33,11 +33,13 @@ pub fn parse(source: &Arc<Source>, budget: &Budget) -> Result<Parsed> {
         scope: Scope::default(),
         depth: 0,
         budget,
-        held: Held::default(),
+        held: MemoryCharge::default(),
         definitions: HashMap::new(),
     };
     match parser.block()? {
-        (body, Stop::EndOfFile) => Ok(Parsed { body, definitions: parser.definitions, held: Rc::new(parser.held) }),
+        (body, Stop::EndOfFile) => {
+            Ok(ParsedTemplate { body, definitions: parser.definitions, held: Rc::new(parser.held) })
+        }
         _ => Err(parser
             .action_error("there is no open block for this to end")
             .help("remove it, or look for an extra `{{ end }}` above")),
@@ -59,8 +61,8 @@ struct Parser<'a> {
     action_start: usize,
     scope: Scope<'a>,
     depth: usize,
-    budget: &'a Budget,
-    held: Held,
+    budget: &'a TemplateBudget,
+    held: MemoryCharge,
     definitions: HashMap<Text, Block>,
 }
 

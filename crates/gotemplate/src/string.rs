@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use plimsoll_core::diagnostic::{Span, Text};
 
-use super::budget::Held;
-use super::output::{Piece, Volatile};
+use super::budget::MemoryCharge;
+use super::output::{OutputPiece, Volatile};
 
 /// [`Text`] holds this many bytes without allocating.
 const INLINE: usize = 23;
@@ -28,7 +28,7 @@ struct Shared {
     /// The bytes, if they are not UTF-8.
     raw: Option<Vec<u8>>,
     provenance: Provenance,
-    _held: Held,
+    _held: MemoryCharge,
 }
 
 #[derive(Clone, Default)]
@@ -36,7 +36,7 @@ pub struct Provenance {
     /// The random or time-dependent call that the string depends on.
     pub volatile: Option<Rc<Volatile>>,
     /// For what `include` returned: the template text behind each stretch.
-    pub pieces: Vec<Piece>,
+    pub pieces: Vec<OutputPiece>,
     /// For a template inside a values file: where it stands there.
     pub written: Option<Span>,
 }
@@ -52,7 +52,7 @@ impl Str {
 
     fn shared(text: String, raw: Option<Vec<u8>>, provenance: Provenance) -> Self {
         let size = text.len() + raw.as_ref().map_or(0, Vec::len);
-        let _held = Held::text(size);
+        let _held = MemoryCharge::text(size);
         _held.grow(size_of::<Shared>() + size_of_val(provenance.pieces.as_slice()));
         Self(Repr::Shared(Rc::new(Shared { text, raw, provenance, _held })))
     }
@@ -74,7 +74,7 @@ impl Str {
         self.provenance()?.volatile.as_ref()
     }
 
-    pub fn pieces(&self) -> &[Piece] {
+    pub fn pieces(&self) -> &[OutputPiece] {
         self.provenance().map_or(&[], |provenance| &provenance.pieces)
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use plimsoll_core::diagnostic::Text;
 
-use super::{Function, Value};
+use super::{Function, GoValue};
 
 /// A range of bytes in a template's source.
 #[derive(Clone, Copy, Default)]
@@ -57,7 +57,7 @@ pub enum Keyword {
 pub struct Pipeline {
     pub variables: Vec<Text>,
     pub binding: Binding,
-    pub commands: Vec<Command>,
+    pub commands: Vec<PipelineCommand>,
     pub at: At,
 }
 
@@ -69,7 +69,7 @@ pub enum Binding {
     Assign,
 }
 
-pub struct Command {
+pub struct PipelineCommand {
     pub head: Operand,
     pub arguments: Vec<Operand>,
     pub at: At,
@@ -85,7 +85,7 @@ pub struct Operand {
 pub enum Term {
     Dot,
     Nil,
-    Constant(Value),
+    Constant(GoValue),
     Variable(Text),
     Function(&'static Function),
     Group(Box<Pipeline>),

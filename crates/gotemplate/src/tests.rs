@@ -7,7 +7,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::World;
+use crate::CachedHost;
 
 /// Small enough that a test reaches it at once.
 const STEPS: usize = 2_000_000;
@@ -23,16 +23,16 @@ zone: east
 const VALUES: &str =
     "tier: front\npassword: 8675309\nimage: {tag: a}\nsnippet: |\n  fine\n  then {{ .Values.tier.name }}\n";
 
-fn run(host: &dyn Host, values: &Arc<Source>, template: &str) -> Result<Output> {
+fn run(host: &dyn Host, values: &Arc<Source>, template: &str) -> Result<TemplateOutput> {
     let values = yaml::read(values, Dialect::Values, &mut Default::default())?.remove(0);
-    let mut engine = Engine { budget: Budget::new(STEPS), ..Engine::new(host) };
+    let mut engine = Engine { budget: TemplateBudget::new(STEPS), ..Engine::new(host) };
     engine.add("helpers", Source::file("_helpers.tpl", HELPERS))?;
     engine.add("main", Source::file("main.yaml", template))?;
-    engine.execute("main", &Value::map([("Values", Value::from_node(&values, Integers::Float64))]))
+    engine.execute("main", &GoValue::map([("Values", GoValue::from_node(&values, Integers::Float64))]))
 }
 
-fn render(template: &str) -> Result<Output> {
-    run(&World::offline(), &Source::file("values.yaml", VALUES), template)
+fn render(template: &str) -> Result<TemplateOutput> {
+    run(&CachedHost::offline(), &Source::file("values.yaml", VALUES), template)
 }
 
 #[track_caller]
@@ -116,7 +116,7 @@ fn errors_never_show_a_value() {
         }
     }
     let encrypted = Source::new(SourceKind::Decrypted, "secrets.yaml", "password: a{{hunter2}}");
-    let error = run(&World::offline(), &encrypted, "{{ tpl .Values.password . }}").err().unwrap();
+    let error = run(&CachedHost::offline(), &encrypted, "{{ tpl .Values.password . }}").err().unwrap();
     assert!(error.sensitive && !format!("{error:?}").contains("hunter2"), "{error:?}");
 }
 
@@ -143,15 +143,16 @@ fn a_second_render_repeats_and_another_run_does_not() {
     let template =
         r#"{{ randAlphaNum 20 }} {{ uuidv4 }} {{ now }} {{ (genCAWithKey "a" 1 (genPrivateKey "ecdsa")).Cert }}"#;
     let text =
-        |host: &World| run(host, &Source::file("values.yaml", VALUES), template).unwrap().source.text().to_owned();
-    let host = World::offline();
+        |host: &CachedHost| run(host, &Source::file("values.yaml", VALUES), template).unwrap().source.text().to_owned();
+    let host = CachedHost::offline();
     assert_eq!(text(&host), text(&host));
-    assert_ne!(text(&host)[..20], text(&World::offline())[..20]);
+    assert_ne!(text(&host)[..20], text(&CachedHost::offline())[..20]);
 }
 
 #[test]
 fn lookup_gives_what_the_cluster_holds() {
-    let host = World::with_cluster(|query| Ok((query.name == "db").then(|| yaml::parse("spec: {replicas: 1000000}"))));
+    let host =
+        CachedHost::with_cluster(|query| Ok((query.name == "db").then(|| yaml::parse("spec: {replicas: 1000000}"))));
     let template = r#"{{ (lookup "v1" "Pod" "ns" "db").spec.replicas }} {{ lookup "v1" "Pod" "ns" "other" }}"#;
     assert_eq!(run(&host, &Source::file("values.yaml", VALUES), template).unwrap().source.text(), "1000000 map[]");
 }

@@ -7,28 +7,28 @@ use plimsoll_core::diagnostic::{Result, Text};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 
-use super::budget::{self, Budget};
+use super::budget::TemplateBudget;
 use super::output::Volatile;
 use super::string::Provenance;
-use super::types::{self, Type};
-use super::{List, Map, Str, Struct};
+use super::types::GoType;
+use super::{GoList, GoMap, GoStruct, Str, budget, types};
 
 #[derive(Clone, Default)]
-pub enum Value {
+pub enum GoValue {
     /// A null, or a key that a map lacks. Reading a field of it is an error.
     #[default]
     Nil,
-    /// What [`Value::Nil`] becomes on leaving a pipeline. Its fields are missing too, which is why
+    /// What [`GoValue::Nil`] becomes on leaving a pipeline. Its fields are missing too, which is why
     /// `(.a).b` works where `.a.b` fails.
     Missing,
     Bool(bool),
-    Int(i64, &'static Type),
+    Int(i64, &'static GoType),
     Float(f64),
     String(Str),
     Bytes(Str),
-    List(List),
-    Map(Map),
-    Struct(Rc<Struct>),
+    List(GoList),
+    Map(GoMap),
+    Struct(Rc<GoStruct>),
 }
 
 /// The Go type that a tree's integers get.
@@ -40,7 +40,7 @@ pub enum Integers {
     Float64,
 }
 
-impl Value {
+impl GoValue {
     /// An `int`, the type of literals, lengths and indexes.
     pub fn int(value: i64) -> Self {
         Self::Int(value, &types::INT)
@@ -52,7 +52,7 @@ impl Value {
     }
 
     /// A `map[string]interface {}` from pairs.
-    pub fn map<K: Into<Str>>(entries: impl IntoIterator<Item = (K, Value)>) -> Self {
+    pub fn map<K: Into<Str>>(entries: impl IntoIterator<Item = (K, GoValue)>) -> Self {
         Self::Map(entries.into_iter().collect())
     }
 
@@ -76,7 +76,7 @@ impl Value {
         }
     }
 
-    pub fn ty(&self) -> &'static Type {
+    pub fn ty(&self) -> &'static GoType {
         match self {
             Self::Nil | Self::Missing => &types::NIL,
             Self::Bool(_) => &types::BOOL,
@@ -138,17 +138,17 @@ impl Value {
         if let Self::String(text) = self { Some(text) } else { None }
     }
 
-    pub fn as_map(&self) -> Option<&Map> {
+    pub fn as_map(&self) -> Option<&GoMap> {
         if let Self::Map(map) = self { Some(map) } else { None }
     }
 
     /// Any slice as a list; bytes become numbers.
-    pub fn to_list(&self) -> Result<Option<List>> {
+    pub fn to_list(&self) -> Result<Option<GoList>> {
         Ok(match self {
             Self::List(list) => Some(list.clone()),
             Self::Bytes(bytes) => {
                 budget::check_size(bytes.bytes().len() * size_of::<Self>())?;
-                Some(List::typed(&types::BYTES, bytes.bytes().iter().map(|byte| Self::byte(*byte))))
+                Some(GoList::typed(&types::BYTES, bytes.bytes().iter().map(|byte| Self::byte(*byte))))
             }
             _ => None,
         })
@@ -159,14 +159,14 @@ impl Value {
     }
 
     /// A struct's field, or a map's key.
-    pub fn get(&self, name: &str) -> Option<Value> {
+    pub fn get(&self, name: &str) -> Option<GoValue> {
         match self {
             Self::Struct(fields) => fields.get(name).cloned(),
             _ => self.as_map()?.get(name),
         }
     }
 
-    /// What [`Struct::with_state`] stored.
+    /// What [`GoStruct::with_state`] stored.
     pub fn state<T: Any>(&self) -> Option<&T> {
         if let Self::Struct(fields) = self { fields.state() } else { None }
     }
@@ -203,32 +203,32 @@ impl Value {
 
     /// Pays for a walk over the whole value, and refuses one that is endless or too large to print.
     /// Code that recurses over a value runs only after this.
-    pub(super) fn survey(&self, budget: &Budget) -> Result<Survey> {
-        let mut survey = Survey::default();
+    pub(super) fn survey(&self, budget: &TemplateBudget) -> Result<ValueSize> {
+        let mut survey = ValueSize::default();
         survey.add(self, 0)?;
         // Printing is slower than reading.
         budget.note_read(2 * survey.bytes);
-        budget.spend(survey.values + survey.structs * Survey::STEPS_PER_STRUCT)?;
+        budget.spend(survey.values + survey.structs * ValueSize::STEPS_PER_STRUCT)?;
         Ok(survey)
     }
 }
 
 #[derive(Default)]
-pub struct Survey {
+pub struct ValueSize {
     pub values: usize,
     structs: usize,
     bytes: usize,
     pub volatile: Option<Rc<Volatile>>,
 }
 
-impl Survey {
+impl ValueSize {
     /// Roughly what a value takes in print, apart from its text.
     const BYTES_PER_VALUE: usize = 24;
 
     /// A time or a version is formatted, and YAML then reads it back.
     const STEPS_PER_STRUCT: usize = 64;
 
-    fn add(&mut self, value: &Value, depth: usize) -> Result<()> {
+    fn add(&mut self, value: &GoValue, depth: usize) -> Result<()> {
         budget::check_depth(depth)?;
         self.values += 1;
         self.bytes += Self::BYTES_PER_VALUE;
@@ -236,14 +236,14 @@ impl Survey {
             self.volatile = value.volatile().cloned();
         }
         match value {
-            Value::String(text) => self.bytes += text.len(),
-            Value::Bytes(bytes) => self.bytes += 4 * bytes.bytes().len(),
-            Value::List(list) => list.iter().try_for_each(|item| self.add(item, depth + 1))?,
-            Value::Map(map) => map.entries().iter().try_for_each(|(key, item)| {
+            GoValue::String(text) => self.bytes += text.len(),
+            GoValue::Bytes(bytes) => self.bytes += 4 * bytes.bytes().len(),
+            GoValue::List(list) => list.iter().try_for_each(|item| self.add(item, depth + 1))?,
+            GoValue::Map(map) => map.entries().iter().try_for_each(|(key, item)| {
                 self.bytes += key.len();
                 self.add(item, depth + 1)
             })?,
-            Value::Struct(fields) => {
+            GoValue::Struct(fields) => {
                 self.structs += 1;
                 fields.fields.iter().try_for_each(|field| self.add(&field.value, depth + 1))?;
             }
@@ -255,7 +255,7 @@ impl Survey {
 
 macro_rules! value_from {
     ($($type:ty => $variant:ident),*) => {$(
-        impl From<$type> for Value {
+        impl From<$type> for GoValue {
             fn from(value: $type) -> Self {
                 Self::$variant(value.into())
             }
@@ -263,5 +263,5 @@ macro_rules! value_from {
     )*};
 }
 
-value_from!(bool => Bool, f64 => Float, List => List, Map => Map, Struct => Struct);
+value_from!(bool => Bool, f64 => Float, GoList => List, GoMap => Map, GoStruct => Struct);
 value_from!(Str => String, Text => String, String => String, &str => String, Vec<u8> => String, &[u8] => String);

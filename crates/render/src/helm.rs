@@ -11,17 +11,17 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use documents::{Named, Reader};
-use objects::Scope;
+use objects::ChartScope;
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Source};
 use plimsoll_core::go::semver::satisfies;
 use plimsoll_core::object::{HookEvent, Object};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::Node;
-use plimsoll_gotemplate::{Engine, Host, Output};
+use plimsoll_gotemplate::{Engine, Host, TemplateOutput};
 
-use super::{Context, Rendered};
+use super::{RenderContext, Rendered};
 use crate::package::chart::{Chart, Instance};
-use crate::values::Schema;
+use crate::values::ValuesSchema;
 
 /// One broken helper tends to break every template.
 const MAX_ERRORS: usize = 10;
@@ -29,7 +29,7 @@ const MAX_ERRORS: usize = 10;
 pub fn render(
     chart: &Chart,
     user: &Node,
-    context: &Context,
+    context: &RenderContext,
     host: &dyn Host,
     diagnostics: &mut Diagnostics,
 ) -> Rendered {
@@ -61,7 +61,7 @@ pub fn render(
     rendered
 }
 
-fn check_usable(chart: &Chart, context: &Context) -> Result<()> {
+fn check_usable(chart: &Chart, context: &RenderContext) -> Result<()> {
     let metadata = &chart.metadata;
     if metadata.is_library() {
         return Err(Diagnostic::error(
@@ -83,7 +83,7 @@ fn check_usable(chart: &Chart, context: &Context) -> Result<()> {
 
 fn validate(instance: &Instance, values: &Node, prefix: &Path, diagnostics: &mut Diagnostics) {
     if let Some(source) = &instance.chart.schema {
-        let schema = Schema::parse(source, diagnostics);
+        let schema = ValuesSchema::parse(source, diagnostics);
         diagnostics.accept(schema).inspect(|schema| schema.validate(values, prefix, diagnostics));
     }
     for child in &instance.children {
@@ -95,7 +95,7 @@ struct Template<'a> {
     /// Such as `parent/charts/child/templates/service.yaml`.
     name: String,
     source: &'a Arc<Source>,
-    scope: &'a Scope<'a>,
+    scope: &'a ChartScope<'a>,
 }
 
 impl Template<'_> {
@@ -109,7 +109,7 @@ impl Template<'_> {
 }
 
 /// Deepest first, so that a parent's definitions replace those of its subcharts.
-fn templates<'a>(scopes: &'a [Scope<'a>]) -> Vec<Template<'a>> {
+fn templates<'a>(scopes: &'a [ChartScope<'a>]) -> Vec<Template<'a>> {
     let mut templates = Vec::new();
     for scope in scopes {
         let own = scope.chart.templates.iter().map(|(path, source)| Template {
@@ -129,9 +129,9 @@ fn run_templates(
     engine: &mut Engine,
     root: &Instance,
     values: &Node,
-    context: &Context,
+    context: &RenderContext,
     diagnostics: &mut Diagnostics,
-) -> BTreeMap<String, Output> {
+) -> BTreeMap<String, TemplateOutput> {
     let scopes = objects::scopes(root, values, context);
     let templates = templates(&scopes);
     for template in &templates {
@@ -161,7 +161,7 @@ fn run_templates(
 
 fn read_outputs(
     chart: &Chart,
-    mut outputs: BTreeMap<String, Output>,
+    mut outputs: BTreeMap<String, TemplateOutput>,
     reader: &Reader,
     diagnostics: &mut Diagnostics,
 ) -> Rendered {

@@ -33,10 +33,10 @@ use plimsoll_check::schema::builtin::BuiltIn;
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Text};
 use plimsoll_core::object::{Object, generated};
 use plimsoll_core::yaml::Node;
-use session::{Role, Session};
+use session::{RenderState, Role};
 use view::Tree;
 
-use super::{Context, Rendered, plain};
+use super::{RenderContext, Rendered, plain};
 use crate::package::{Files, Native};
 
 /// Templates recurse on the native stack; this is ample for the deepest recursion that is allowed.
@@ -56,7 +56,7 @@ const CONSEQUENCES: [&str; 9] = [
 ];
 
 /// The package's CRDs, then the objects of its templates in the order of their names.
-pub fn render(package: &Native, user: &Node, context: &Context, diagnostics: &mut Diagnostics) -> Rendered {
+pub fn render(package: &Native, user: &Node, context: &RenderContext, diagnostics: &mut Diagnostics) -> Rendered {
     let (mut refusals, mut found) = (Diagnostics::new(), Diagnostics::new());
     if let Some(schema) = package.schema.as_ref().filter(|_| !context.skip_schema) {
         schema.validate_without_nulls(&package.values(user), &mut refusals);
@@ -64,7 +64,7 @@ pub fn render(package: &Native, user: &Node, context: &Context, diagnostics: &mu
     let crds = found.accept(package.files.manifests("crds")).unwrap_or_default();
     let mut objects = plain::render(&crds, &mut found);
     let templates = Templates::load(&package.files, &mut found);
-    let session = Arc::new(Session::new(templates, user));
+    let session = Arc::new(RenderState::new(templates, user));
     if !found.has_errors() {
         let run = || run(package, &session, user, context, &mut found);
         objects.extend(stacker::maybe_grow(STACK_BYTES, STACK_BYTES, run));
@@ -86,9 +86,9 @@ pub fn render(package: &Native, user: &Node, context: &Context, diagnostics: &mu
 
 fn run(
     package: &Native,
-    session: &Arc<Session>,
+    session: &Arc<RenderState>,
     user: &Node,
-    context: &Context,
+    context: &RenderContext,
     found: &mut Diagnostics,
 ) -> Vec<Object> {
     let values = Tree::of_values(package, user, &session.tracker);
@@ -120,7 +120,7 @@ fn syntax() -> SyntaxConfig {
     SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default()
 }
 
-fn environment<'s>(session: &'s Arc<Session>, files: &Files) -> Result<Environment<'s>> {
+fn environment<'s>(session: &'s Arc<RenderState>, files: &Files) -> Result<Environment<'s>> {
     let mut environment = Environment::new();
     environment.set_syntax(syntax());
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -138,7 +138,7 @@ fn environment<'s>(session: &'s Arc<Session>, files: &Files) -> Result<Environme
 }
 
 /// What templates see beside the values.
-fn facts(package: &Native, context: &Context) -> [(&'static str, Node); 3] {
+fn facts(package: &Native, context: &RenderContext) -> [(&'static str, Node); 3] {
     let version = context.capabilities.kube_version();
     let assumed =
         BuiltIn::all().iter().filter(|kind| !context.capabilities.discovered && kind.served.contains(&version.minor));

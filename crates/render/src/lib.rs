@@ -19,7 +19,7 @@ use crate::package::Package;
 
 /// What templates may know of the release and its cluster.
 #[derive(Clone, Debug)]
-pub struct Context {
+pub struct RenderContext {
     pub release: Text,
     pub namespace: Text,
     pub capabilities: Capabilities,
@@ -62,7 +62,7 @@ pub struct Rendered {
 pub fn render(
     package: &Package,
     values: &Node,
-    context: &Context,
+    context: &RenderContext,
     host: &dyn Host,
     diagnostics: &mut Diagnostics,
 ) -> Rendered {

@@ -11,12 +11,12 @@ use std::sync::Arc;
 
 pub use chart::Chart;
 pub use digest::Digest;
-pub use files::{Budget, Files};
+pub use files::{Files, PackageBudget};
 pub use native::Native;
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::yaml::Node;
 
-use crate::values::{Dialect, Target};
+use crate::values::{ValuesDialect, ValuesTarget};
 
 pub enum Package {
     Native(Box<Native>),
@@ -26,7 +26,7 @@ pub enum Package {
 }
 
 impl Package {
-    pub fn from_files(files: Files, budget: &mut Budget, diagnostics: &mut Diagnostics) -> Option<Self> {
+    pub fn from_files(files: Files, budget: &mut PackageBudget, diagnostics: &mut Diagnostics) -> Option<Self> {
         if files.get("package.yaml").is_some() {
             Native::load(files, diagnostics).map(|native| Self::Native(Box::new(native)))
         } else if files.get("Chart.yaml").is_some() {
@@ -38,11 +38,11 @@ impl Package {
     }
 
     /// How the user's values are to be read.
-    pub fn target(&self) -> Target<'_> {
+    pub fn target(&self) -> ValuesTarget<'_> {
         match self {
             Self::Native(native) => native.target(),
             Self::Chart(chart) => chart.target(),
-            Self::Plain(_) => Target { dialect: Dialect::Native, defaults: &Node::NULL, schema: None },
+            Self::Plain(_) => ValuesTarget { dialect: ValuesDialect::Native, defaults: &Node::NULL, schema: None },
         }
     }
 

@@ -21,12 +21,12 @@ use plimsoll_core::diagnostic::{Diagnostics, Path, Result, Source, Span};
 use plimsoll_core::object::Secrets;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{Map, Node};
-pub use schema::Schema;
-pub use shape::Shape;
+pub use schema::ValuesSchema;
+pub use shape::ValueShape;
 
 /// The `-f` and `--set` arguments, each kind in the order given.
 #[derive(Clone, Debug, Default)]
-pub struct Inputs {
+pub struct ValuesInputs {
     pub files: Vec<String>,
     pub set: Vec<String>,
     pub set_string: Vec<String>,
@@ -35,7 +35,7 @@ pub struct Inputs {
     pub set_literal: Vec<String>,
 }
 
-impl Inputs {
+impl ValuesInputs {
     pub fn is_empty(&self) -> bool {
         self.files.is_empty() && self.flags().next().is_none()
     }
@@ -54,7 +54,7 @@ impl Inputs {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
+pub enum ValuesDialect {
     /// What the user meant: integers stay exact, keys stay as typed, and input that would be lost is refused.
     Native,
     /// What Helm 4 gives a chart, with a warning where input is lost. Only `--set` makes integers; every other
@@ -64,11 +64,11 @@ pub enum Dialect {
 
 /// The package that values are meant for.
 #[derive(Clone, Copy)]
-pub struct Target<'a> {
-    pub dialect: Dialect,
+pub struct ValuesTarget<'a> {
+    pub dialect: ValuesDialect,
     pub defaults: &'a Node,
     /// Says which unquoted scalars keep their text. A chart's schema changes no value.
-    pub schema: Option<&'a Schema>,
+    pub schema: Option<&'a ValuesSchema>,
 }
 
 /// The user's files and flags, layered, without the package's defaults. Nulls are still in place.
@@ -86,8 +86,8 @@ pub type Decrypt<'a> = &'a dyn Fn(&Source, &str) -> Result<Arc<Source>>;
 pub fn load(
     vfs: &dyn Vfs,
     decrypt: Decrypt<'_>,
-    inputs: &Inputs,
-    target: Target<'_>,
+    inputs: &ValuesInputs,
+    target: ValuesTarget<'_>,
     diagnostics: &mut Diagnostics,
 ) -> UserValues {
     let mut user = UserValues { node: Map::new().into(), secrets: Secrets::default() };
@@ -111,8 +111,8 @@ pub fn load(
 
 /// Gives back their text to the unquoted scalars that the schema calls strings, and warns of each other number
 /// that would not print as it was typed.
-pub fn keep_text(values: &mut Node, dialect: Dialect, schema: Option<&Schema>, warnings: &mut Diagnostics) {
-    let shape = Shape::of(schema.filter(|_| dialect == Dialect::Native));
+pub fn keep_text(values: &mut Node, dialect: ValuesDialect, schema: Option<&ValuesSchema>, warnings: &mut Diagnostics) {
+    let shape = ValueShape::of(schema.filter(|_| dialect == ValuesDialect::Native));
     numbers::review(values, &shape, &mut Path::root(), dialect, warnings);
 }
 

@@ -44,24 +44,24 @@ pub fn recall(name: &str) -> Option<Vec<u8>> {
 
 fn store(kind: &str, key: &Digest, bytes: &[u8]) {
     if let Some(directory) = directory(kind) {
-        write_whole(&directory.join(key.hex()), bytes, Access::Owner).ok();
+        write_whole(&directory.join(key.hex()), bytes, FileMode::Owner).ok();
     }
 }
 
 #[derive(Clone, Copy)]
-pub enum Access {
+pub enum FileMode {
     Owner,
     /// What the user's umask allows.
     Usual,
 }
 
 /// A reader sees the old file or the new one, never a part.
-pub fn write_whole(path: &Path, bytes: &[u8], access: Access) -> std::io::Result<()> {
+pub fn write_whole(path: &Path, bytes: &[u8], access: FileMode) -> std::io::Result<()> {
     let directory = path.parent().unwrap_or(path);
     std::fs::create_dir_all(directory)?;
     let mut builder = tempfile::Builder::new();
     #[cfg(unix)]
-    if let Access::Usual = access {
+    if let FileMode::Usual = access {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     }
     let mut file = builder.tempfile_in(directory)?;

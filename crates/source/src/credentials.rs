@@ -13,7 +13,7 @@ use plimsoll_core::yaml::{Dialect, Node};
 use secrecy::SecretString;
 use url::Url;
 
-use super::Options;
+use super::SourceOptions;
 use super::cache::path_from;
 use super::http::one_line;
 use crate::Disk;
@@ -41,7 +41,7 @@ impl Login {
         Some(Self::new(node[username].as_str()?, password))
     }
 
-    pub fn from_flags(options: &Options) -> Option<Self> {
+    pub fn from_flags(options: &SourceOptions) -> Option<Self> {
         Some(Self { username: options.username.clone()?, password: options.password.clone().unwrap_or_default() })
     }
 }
@@ -139,7 +139,7 @@ pub struct Repository {
 
 impl Repository {
     /// The flags, with what was saved wherever they say nothing.
-    pub fn complete(&self, flags: &Options) -> Options {
+    pub fn complete(&self, flags: &SourceOptions) -> SourceOptions {
         let file = |key: &str| self.entry[key].as_str().filter(|path| !path.is_empty()).map(PathBuf::from);
         let is_on = |key: &str| self.entry[key].as_bool() == Some(true);
         let mut options = flags.clone();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
 use plimsoll_core::vfs::{FileKind, Vfs};
-use plimsoll_render::package::files::{Budget, Files, is_manifest};
+use plimsoll_render::package::files::{Files, PackageBudget, is_manifest};
 
 use super::ignore::Ignore;
 
@@ -20,7 +20,13 @@ pub enum Links {
 }
 
 /// Reads the files that a package of this directory's kind consists of. `manifest_links` applies to plain manifests.
-pub fn read(vfs: &dyn Vfs, directory: &Path, name: &str, manifest_links: Links, budget: &mut Budget) -> Result<Files> {
+pub fn read(
+    vfs: &dyn Vfs,
+    directory: &Path,
+    name: &str,
+    manifest_links: Links,
+    budget: &mut PackageBudget,
+) -> Result<Files> {
     if vfs.exists(&directory.join("package.yaml")) {
         let is_part = |path: &str| path.split('/').next().is_some_and(|first| NATIVE.contains(&first));
         walk(vfs, directory, name, Links::Confined, budget, &|path, _| is_part(path) && !is_hidden(path))
@@ -33,7 +39,13 @@ pub fn read(vfs: &dyn Vfs, directory: &Path, name: &str, manifest_links: Links, 
     }
 }
 
-pub fn manifests(vfs: &dyn Vfs, directory: &Path, name: &str, links: Links, budget: &mut Budget) -> Result<Files> {
+pub fn manifests(
+    vfs: &dyn Vfs,
+    directory: &Path,
+    name: &str,
+    links: Links,
+    budget: &mut PackageBudget,
+) -> Result<Files> {
     walk(vfs, directory, name, links, budget, &|path, is_directory| {
         !is_hidden(path) && (is_directory || is_manifest(path))
     })
@@ -47,7 +59,7 @@ fn walk(
     directory: &Path,
     name: &str,
     links: Links,
-    budget: &mut Budget,
+    budget: &mut PackageBudget,
     wanted: Filter,
 ) -> Result<Files> {
     let top = vfs.canonicalize(directory).map_err(|error| Diagnostic::io("read", directory, &error))?;
@@ -64,7 +76,7 @@ struct Walk<'a> {
     vfs: &'a dyn Vfs,
     top: &'a Path,
     links: Links,
-    budget: &'a mut Budget,
+    budget: &'a mut PackageBudget,
     files: Files,
     /// The real paths of the directories being read, to find loops.
     open: Vec<PathBuf>,

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::archive;
-use plimsoll_render::package::files::{Budget, Files};
+use plimsoll_render::package::files::{Files, PackageBudget};
 
 use super::directory::{self, Links};
 use super::remote::RemoteChart;
-use super::{Options, credentials, git, http, repository};
+use super::{SourceOptions, credentials, git, http, repository};
 use crate::Disk;
 
 pub enum Found {
@@ -21,8 +21,8 @@ pub enum Found {
 pub fn find(
     vfs: &dyn Vfs,
     reference: &str,
-    options: &Options,
-    budget: &mut Budget,
+    options: &SourceOptions,
+    budget: &mut PackageBudget,
     warnings: &mut Diagnostics,
 ) -> Result<Found> {
     let version = options.version.as_deref();
@@ -70,7 +70,7 @@ fn saved_repository<'a>(vfs: &dyn Vfs, reference: &'a str) -> Option<(credential
     Some((credentials::repositories().ok()?.into_iter().find(|known| known.name == alias)?, name))
 }
 
-fn read(vfs: &dyn Vfs, path: &Path, name: &str, manifest_links: Links, budget: &mut Budget) -> Result<Found> {
+fn read(vfs: &dyn Vfs, path: &Path, name: &str, manifest_links: Links, budget: &mut PackageBudget) -> Result<Found> {
     if vfs.is_directory(path) {
         return directory::read(vfs, path, name, manifest_links, budget).map(Found::Files);
     }
@@ -81,7 +81,7 @@ fn read(vfs: &dyn Vfs, path: &Path, name: &str, manifest_links: Links, budget: &
     from_bytes(vfs.read(path)?, if name == "-" { "<stdin>" } else { name }, budget)
 }
 
-fn from_bytes(bytes: Vec<u8>, name: &str, budget: &mut Budget) -> Result<Found> {
+fn from_bytes(bytes: Vec<u8>, name: &str, budget: &mut PackageBudget) -> Result<Found> {
     if archive::is_gzip(&bytes) || name.ends_with(".tgz") {
         return archive::unpack(&bytes, name, budget).map(Found::Files);
     }

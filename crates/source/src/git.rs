@@ -10,7 +10,7 @@ use plimsoll_render::package::Digest;
 use tempfile::TempDir;
 
 use super::http::without_login;
-use super::{Options, cache};
+use super::{SourceOptions, cache};
 
 /// A commit must give the same files everywhere, whatever its attributes or the user's settings ask for.
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding\n";
@@ -60,7 +60,7 @@ pub struct Checkout {
     _scratch: Option<TempDir>,
 }
 
-pub fn check_out(text: &str, options: &Options) -> Result<Checkout> {
+pub fn check_out(text: &str, options: &SourceOptions) -> Result<Checkout> {
     let reference = Reference::parse(text).ok_or_else(|| {
         Diagnostic::error("invalid-reference", format!("{} does not name a package", without_login(text)))
             .help("write git+URL#REF:DIRECTORY, with a branch, tag or commit, and a directory inside the repository")

@@ -14,7 +14,7 @@ use reqwest::{Proxy, StatusCode, Url};
 use rustls::{AlertDescription as Alert, CertificateError};
 use secrecy::ExposeSecret;
 
-use super::Options;
+use super::SourceOptions;
 use super::credentials::Login;
 use crate::Disk;
 use crate::net::tls::{Authorities, ClientIdentity, Trust};
@@ -37,7 +37,7 @@ pub struct Http {
 }
 
 impl Http {
-    pub fn new(options: &Options) -> Result<Self> {
+    pub fn new(options: &SourceOptions) -> Result<Self> {
         let timeout = options.timeout();
         let identity =
             options.cert_file.as_deref().map(|file| identity(file, options.key_file.as_deref())).transpose()?;

@@ -27,14 +27,14 @@ pub use disk::Disk;
 use find::{Found, find};
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
-use plimsoll_render::package::files::Budget;
+use plimsoll_render::package::files::PackageBudget;
 use plimsoll_render::package::{Files, Package};
 use secrecy::SecretString;
 pub use vendor::vendor;
 
 /// How to reach a remote package.
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct SourceOptions {
     pub built_in: BuiltInPackages,
     /// A version or a range of them.
     pub version: Option<String>,
@@ -52,15 +52,15 @@ pub struct Options {
     pub timeout: Option<Duration>,
 }
 
-impl Options {
+impl SourceOptions {
     fn timeout(&self) -> Duration {
         self.timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::from_secs(300))
     }
 }
 
 /// Loads the package that the user named. `None` comes with at least one error.
-pub fn load(vfs: &dyn Vfs, reference: &str, options: &Options, diagnostics: &mut Diagnostics) -> Option<Package> {
-    let mut budget = Budget::default();
+pub fn load(vfs: &dyn Vfs, reference: &str, options: &SourceOptions, diagnostics: &mut Diagnostics) -> Option<Package> {
+    let mut budget = PackageBudget::default();
     let found = find(vfs, reference, options, &mut budget, diagnostics);
     match diagnostics.accept(found)? {
         Found::Manifest(source) => Some(Package::Plain(vec![source])),
@@ -69,8 +69,8 @@ pub fn load(vfs: &dyn Vfs, reference: &str, options: &Options, diagnostics: &mut
 }
 
 /// A package's files as they are, for copying it.
-pub fn files(reference: &str, options: &Options) -> Result<Files> {
-    match find(&Disk, reference, options, &mut Budget::default(), &mut Diagnostics::new())? {
+pub fn files(reference: &str, options: &SourceOptions) -> Result<Files> {
+    match find(&Disk, reference, options, &mut PackageBudget::default(), &mut Diagnostics::new())? {
         Found::Files(files) => Ok(files),
         Found::Manifest(source) => {
             Err(Diagnostic::error("package-not-found", format!("{} is a manifest, not a package", source.name())))
@@ -83,5 +83,6 @@ pub fn manifests(vfs: &dyn Vfs, path: &Path) -> Result<Vec<Arc<Source>>> {
     if !vfs.is_directory(path) {
         return Ok(vec![vfs.source(path)?]);
     }
-    directory::manifests(vfs, path, &path.to_string_lossy(), Links::Anywhere, &mut Budget::default())?.manifests("")
+    directory::manifests(vfs, path, &path.to_string_lossy(), Links::Anywhere, &mut PackageBudget::default())?
+        .manifests("")
 }

@@ -7,12 +7,12 @@ use plimsoll_core::go::semver::{Version, satisfies};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use plimsoll_render::package::chart::Metadata;
-use plimsoll_render::package::files::Budget;
+use plimsoll_render::package::files::PackageBudget;
 use plimsoll_render::package::{Digest, archive};
 use registry::Registry;
 
 use super::remote::{choose, is_exact};
-use super::{Options, http};
+use super::{SourceOptions, http};
 
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 /// Behind one index, at any depth.
@@ -46,7 +46,7 @@ fn is_word(text: &str) -> bool {
 }
 
 /// The chart's archive. `version` is a version or a range; none means the newest release.
-pub fn pull(text: &str, version: Option<&str>, options: &Options, warnings: &mut Diagnostics) -> Result<Vec<u8>> {
+pub fn pull(text: &str, version: Option<&str>, options: &SourceOptions, warnings: &mut Diagnostics) -> Result<Vec<u8>> {
     let name = http::without_login(text);
     let reference = Reference::parse(text).ok_or_else(|| {
         Diagnostic::error("invalid-reference", format!("{name} does not name a chart"))
@@ -92,7 +92,7 @@ fn pull_pinned(
     let manifest = registry.manifest(digest, name)?;
     let bytes = chart_in(registry, &manifest, name)?;
     if let Some(wanted) = version.filter(|_| tagged.is_none()) {
-        let found = Metadata::read(&archive::unpack(&bytes, name, &mut Budget::default())?)?.version;
+        let found = Metadata::read(&archive::unpack(&bytes, name, &mut PackageBudget::default())?)?.version;
         if found != wanted && !satisfies(&found, wanted) {
             return Err(disagreement(format!("{name} holds the version {found}, but --version is {wanted}")));
         }

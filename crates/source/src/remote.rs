@@ -4,7 +4,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
 use plimsoll_core::go::semver::{Constraint, Version};
 
 use super::http::{self, UNREACHABLE, without_login};
-use super::{Options, cache, oci, repository};
+use super::{SourceOptions, cache, oci, repository};
 
 const VERSIONS_SHOWN: usize = 8;
 
@@ -30,7 +30,7 @@ impl RemoteChart<'_> {
     }
 
     /// The chart's archive. A tag can move, so the server is asked even for an exact version.
-    pub fn pull(&self, options: &Options, warnings: &mut Diagnostics) -> Result<Vec<u8>> {
+    pub fn pull(&self, options: &SourceOptions, warnings: &mut Diagnostics) -> Result<Vec<u8>> {
         let version = self.version.map(str::trim).filter(|version| !version.is_empty());
         let pulled = match self.repository.filter(|repository| !repository.starts_with("oci://")) {
             Some(repository) => repository::pull(repository, self.alias, self.name, version, options, warnings),

@@ -11,7 +11,7 @@ use url::Url;
 use super::credentials::{self, Login, Repository};
 use super::http::{self, Http};
 use super::remote::choose;
-use super::{Options, cache, oci};
+use super::{SourceOptions, cache, oci};
 
 /// The chart's archive. `version` is a version or a range; none means the newest release.
 /// `alias` is the name by which the user chose the repository among those that `helm repo add` saved.
@@ -20,7 +20,7 @@ pub fn pull(
     alias: Option<&str>,
     name: &str,
     version: Option<&str>,
-    flags: &Options,
+    flags: &SourceOptions,
     warnings: &mut Diagnostics,
 ) -> Result<Vec<u8>> {
     let base = http::parse_url(repository)?;
@@ -37,8 +37,8 @@ pub fn pull(
         let names_version = address.rsplit('/').next().is_some_and(|last| last.contains(':'));
         let version = text(&release["version"]).filter(|_| !names_version);
         // What was saved for the repository was not meant for a registry.
-        let Options { username, password, .. } = if options.pass_credentials { &options } else { flags }.clone();
-        return oci::pull(address, version, &Options { username, password, ..options }, warnings);
+        let SourceOptions { username, password, .. } = if options.pass_credentials { &options } else { flags }.clone();
+        return oci::pull(address, version, &SourceOptions { username, password, ..options }, warnings);
     }
     let mut url = address.and_then(|address| index_url.join(address).ok()).ok_or_else(|| {
         Diagnostic::error("download", format!("{} gives no address for {name}", index.name())).at(release.span())
@@ -72,7 +72,7 @@ pub fn pull(
 }
 
 /// A file at an address of its own, which may lie in a repository that `helm repo add` saved.
-pub fn download(url: &Url, flags: &Options) -> Result<Vec<u8>> {
+pub fn download(url: &Url, flags: &SourceOptions) -> Result<Vec<u8>> {
     let holders = credentials::repositories().unwrap_or_default().into_iter().filter(|saved| saved.holds(url));
     let nearest = holders.max_by_key(|saved| saved.url.len());
     let options = nearest.map_or_else(|| flags.clone(), |saved| saved.complete(flags));
@@ -86,7 +86,7 @@ fn index_of(repository: &Url) -> Url {
 }
 
 /// One address may be saved under several names, with a login or without.
-fn saved(index: &Url, alias: Option<&str>, flags: &Options) -> Result<Option<Repository>> {
+fn saved(index: &Url, alias: Option<&str>, flags: &SourceOptions) -> Result<Option<Repository>> {
     let is_meant = |saved: &Repository| match alias {
         Some(alias) => saved.name == alias,
         None => Url::parse(&saved.url).is_ok_and(|url| index_of(&url) == *index),

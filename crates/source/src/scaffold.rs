@@ -11,7 +11,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Result};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Node, to_yaml};
 use plimsoll_render::package::Files;
-use values::Field;
+use values::TopLevelField;
 
 const STARTER: [(&str, &str); 3] = [
     ("values.yaml", include_str!("scaffold/starter/values.yaml")),
@@ -41,11 +41,11 @@ pub fn around(name: &str, crds: &[Object]) -> Result<Files> {
     let (crd, version) = served.ok_or_else(|| Diagnostic::error("no-crds", "the CRD serves no version"))?;
 
     let anything = Schema::default();
-    let declared = version.schema.properties.iter().map(|(name, schema)| Field { name, schema });
+    let declared = version.schema.properties.iter().map(|(name, schema)| TopLevelField { name, schema });
     let mut fields: Vec<_> =
         declared.filter(|field| !OBJECT_FIELDS.contains(&field.name) && field.name != "status").collect();
     if fields.is_empty() && version.schema.preserve_unknown_fields {
-        fields.push(Field { name: "spec", schema: &anything });
+        fields.push(TopLevelField { name: "spec", schema: &anything });
     }
 
     let mut files = described(name, &format!("One {}, and its CRD", crd.kind));
@@ -86,7 +86,7 @@ fn described(name: &str, description: &str) -> Files {
     files
 }
 
-fn template(api_version: &str, kind: &str, fields: &[Field<'_>]) -> String {
+fn template(api_version: &str, kind: &str, fields: &[TopLevelField<'_>]) -> String {
     let is_word = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "./-".contains(c));
     let literal =
         |text: &str| if is_word(text) { values::key(text) } else { format!("{{{{ {} }}}}", Node::from(text)) };

@@ -10,19 +10,19 @@ use std::path::{Path, PathBuf};
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
 use serde::Serialize;
 
-use super::Options;
-use super::cache::{Access, write_whole};
+use super::SourceOptions;
+use super::cache::{FileMode, write_whole};
 
 /// What became of one file.
 #[derive(Debug, Serialize)]
 pub struct Vendored {
-    pub outcome: Outcome,
+    pub outcome: FileChange,
     pub path: PathBuf,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Outcome {
+pub enum FileChange {
     Written,
     Unchanged,
     Removed,
@@ -31,9 +31,9 @@ pub enum Outcome {
 impl fmt::Display for Vendored {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let verb = match self.outcome {
-            Outcome::Written => "wrote",
-            Outcome::Unchanged => "kept",
-            Outcome::Removed => "removed",
+            FileChange::Written => "wrote",
+            FileChange::Unchanged => "kept",
+            FileChange::Removed => "removed",
         };
         write!(f, "{verb} {}", self.path.display())
     }
@@ -54,7 +54,7 @@ impl Edit {
 }
 
 /// Changes nothing unless every download arrived and was verified.
-pub fn vendor(directory: &Path, options: &Options, diagnostics: &mut Diagnostics) -> Vec<Vendored> {
+pub fn vendor(directory: &Path, options: &SourceOptions, diagnostics: &mut Diagnostics) -> Vec<Vendored> {
     let edits = if directory.join("package.yaml").exists() {
         pins::edits(directory, options, diagnostics)
     } else if directory.join("Chart.yaml").exists() {
@@ -76,10 +76,10 @@ fn perform(directory: &Path, edit: Edit) -> Result<Vendored> {
         );
     }
     let outcome = match edit {
-        Edit::Write(_, bytes) if std::fs::read(&path).is_ok_and(|old| old == bytes) => Ok(Outcome::Unchanged),
-        Edit::Write(_, bytes) => write_whole(&path, &bytes, Access::Usual).map(|()| Outcome::Written),
-        Edit::Keep(_) => Ok(Outcome::Unchanged),
-        Edit::Remove(_) => std::fs::remove_file(&path).map(|()| Outcome::Removed),
+        Edit::Write(_, bytes) if std::fs::read(&path).is_ok_and(|old| old == bytes) => Ok(FileChange::Unchanged),
+        Edit::Write(_, bytes) => write_whole(&path, &bytes, FileMode::Usual).map(|()| FileChange::Written),
+        Edit::Keep(_) => Ok(FileChange::Unchanged),
+        Edit::Remove(_) => std::fs::remove_file(&path).map(|()| FileChange::Removed),
     };
     Ok(Vendored { outcome: outcome.map_err(|error| Diagnostic::io("change", &path, &error))?, path })
 }

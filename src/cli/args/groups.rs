@@ -13,7 +13,7 @@ use plimsoll_deploy::plan::{Consent, Selector};
 use plimsoll_render::{Capabilities, values};
 use plimsoll_source as source;
 
-use crate::pipeline::{Request, offline};
+use crate::pipeline::{PackageRequest, offline};
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster", next_display_order = 100)]
@@ -48,16 +48,16 @@ pub struct Connection {
     #[arg(long, global = true, value_name = "DURATION", default_value = "5m", value_parser = timeout)]
     pub timeout: Duration,
     /// The most requests in flight
-    #[arg(long, global = true, value_name = "N", default_value_t = cluster::Options::DEFAULT_CONCURRENCY)]
+    #[arg(long, global = true, value_name = "N", default_value_t = cluster::ConnectOptions::DEFAULT_CONCURRENCY)]
     pub concurrency: NonZeroUsize,
 }
 
 impl Connection {
     /// An empty value counts as none, as scripts for kubectl and Helm expect.
-    pub fn options(&self) -> cluster::Options {
+    pub fn options(&self) -> cluster::ConnectOptions {
         let text = |value: &Option<String>| value.clone().filter(|text| !text.is_empty());
         let path = |value: &Option<PathBuf>| value.clone().filter(|path| !path.as_os_str().is_empty());
-        cluster::Options {
+        cluster::ConnectOptions {
             kubeconfig: path(&self.kubeconfig),
             context: text(&self.context),
             server: text(&self.kube_apiserver),
@@ -90,9 +90,9 @@ pub struct RenderFlags {
 }
 
 impl RenderFlags {
-    pub fn request<'a>(&'a self, package: &'a str, connection: &Connection) -> Request<'a> {
+    pub fn request<'a>(&'a self, package: &'a str, connection: &Connection) -> PackageRequest<'a> {
         let (source, values) = (self.source.options(connection), self.values.inputs());
-        Request {
+        PackageRequest {
             package,
             source,
             values,
@@ -102,8 +102,8 @@ impl RenderFlags {
         }
     }
 
-    pub fn offline<'a>(&self, release: &'a str, connection: &'a Connection) -> offline::Options<'a> {
-        offline::Options {
+    pub fn offline<'a>(&self, release: &'a str, connection: &'a Connection) -> offline::OfflineOptions<'a> {
+        offline::OfflineOptions {
             release,
             namespace: connection.namespace.as_deref(),
             capabilities: self.checks.capabilities(),
@@ -139,8 +139,8 @@ pub struct ValuesFlags {
 }
 
 impl ValuesFlags {
-    pub fn inputs(&self) -> values::Inputs {
-        values::Inputs {
+    pub fn inputs(&self) -> values::ValuesInputs {
+        values::ValuesInputs {
             files: self.files.clone(),
             set: self.set.clone(),
             set_string: self.set_string.clone(),
@@ -187,8 +187,8 @@ pub struct PackageFlags {
 }
 
 impl PackageFlags {
-    pub fn options(&self, connection: &Connection) -> source::Options {
-        source::Options {
+    pub fn options(&self, connection: &Connection) -> source::SourceOptions {
+        source::SourceOptions {
             built_in: crate::builtin::PACKAGES,
             version: self.version.clone(),
             repo: self.repo.clone(),

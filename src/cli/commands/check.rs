@@ -2,14 +2,14 @@
 
 use plimsoll_core::diagnostic::count;
 
-use crate::cli::args::{Check, CheckFormat};
+use crate::cli::args::{CheckArgs, CheckFormat};
 use crate::cli::session::{Exit, Session};
 use crate::pipeline::offline::{self, CheckOptions};
 
 /// These mean that the check could not be made, not that it found a mistake.
 const FAILURES: [&str; 4] = ["io", "usage", "no-crds", "limit"];
 
-pub fn run(args: &Check, session: &mut Session<'_>) -> Exit {
+pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     if args.output == CheckFormat::Json {
         session.answer_in_json();
     }

@@ -7,15 +7,17 @@ use plimsoll_deploy::plan;
 use plimsoll_deploy::plan::{Consent, Plan};
 use run::{Run, disclosure, explain, show_plan};
 
-use crate::cli::args::{Apply, Delete, Deploy, Diff, DiffFormat, DryRun, Rollback, RunFlags, TextFormat, WriteFlags};
+use crate::cli::args::{
+    ApplyArgs, DeleteArgs, DeployArgs, DiffArgs, DiffFormat, DryRunMode, RollbackArgs, RunFlags, TextFormat, WriteFlags,
+};
 use crate::cli::diff;
-use crate::cli::report::Report;
+use crate::cli::report::RunReport;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{Palette, Printable};
 use crate::pipeline::deploy::{self, Target};
 use crate::pipeline::{Prepared, Renderer, offline};
 
-pub fn diff(args: &Diff, session: &mut Session<'_>) -> Result<Exit> {
+pub fn diff(args: &DiffArgs, session: &mut Session<'_>) -> Result<Exit> {
     if args.output == DiffFormat::Json {
         session.answer_in_json();
     }
@@ -39,13 +41,13 @@ pub fn diff(args: &Diff, session: &mut Session<'_>) -> Result<Exit> {
     Ok(session.unless_failed(if plan.is_some_and(|plan| plan.changes_anything()) { Exit::Found } else { Exit::Done }))
 }
 
-fn preview(args: &Diff, session: &mut Session<'_>) -> Result<Option<Plan>> {
+fn preview(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Plan>> {
     let flags = &args.deploy;
     let Some(prepared) = prepare(flags, session) else { return Ok(None) };
     if let Some(against) = &args.against {
         let common = flags.rendering.offline(&flags.release, &session.connection);
-        let options = offline::Options { no_hooks: flags.run.no_hooks, controller: args.controller, ..common };
-        let Report { secrets, diagnostics, .. } = &mut session.report;
+        let options = offline::OfflineOptions { no_hooks: flags.run.no_hooks, controller: args.controller, ..common };
+        let RunReport { secrets, diagnostics, .. } = &mut session.report;
         return Ok(offline::diff(&prepared, options, against, secrets, diagnostics));
     }
     let (cluster, namespace) = session.connect()?;
@@ -58,7 +60,7 @@ fn preview(args: &Diff, session: &mut Session<'_>) -> Result<Option<Plan>> {
     Ok(Some(outcome.plan).filter(|plan| !plan.steps.is_empty() || !session.has_failed()))
 }
 
-pub fn apply(args: &Apply, session: &mut Session<'_>) -> Result<Exit> {
+pub fn apply(args: &ApplyArgs, session: &mut Session<'_>) -> Result<Exit> {
     let flags = &args.deploy;
     choose_format(&args.write, session);
     let Some(prepared) = prepare(flags, session) else { return Ok(Exit::Failed) };
@@ -69,14 +71,14 @@ pub fn apply(args: &Apply, session: &mut Session<'_>) -> Result<Exit> {
     let exit = run.execute(session, |observer| {
         deploy::apply(&target, &options(flags), &mut |situation, found| renderer.render(situation, found), observer)
     });
-    if let Some(notes) = renderer.notes().filter(|_| exit == Exit::Done && args.write.dry_run == DryRun::None) {
+    if let Some(notes) = renderer.notes().filter(|_| exit == Exit::Done && args.write.dry_run == DryRunMode::None) {
         let notes = if flags.run.show_secrets { notes } else { session.report.secrets.redact(&notes) };
         session.answer("notes", notes.as_str(), &format!("\nNOTES:\n{}\n", Printable(notes.trim_end())));
     }
     Ok(exit)
 }
 
-pub fn rollback(args: &Rollback, session: &mut Session<'_>) -> Result<Exit> {
+pub fn rollback(args: &RollbackArgs, session: &mut Session<'_>) -> Result<Exit> {
     choose_format(&args.write, session);
     let (cluster, namespace) = session.connect()?;
     let target = Target { cluster: &cluster, release: &args.release, namespace: &namespace };
@@ -86,7 +88,7 @@ pub fn rollback(args: &Rollback, session: &mut Session<'_>) -> Result<Exit> {
     Ok(run.execute(session, |observer| deploy::rollback(&target, args.revision, &options, observer)))
 }
 
-pub fn delete(args: &Delete, session: &mut Session<'_>) -> Result<Exit> {
+pub fn delete(args: &DeleteArgs, session: &mut Session<'_>) -> Result<Exit> {
     choose_format(&args.write, session);
     let (cluster, namespace) = session.connect()?;
     let target = Target { cluster: &cluster, release: &args.release, namespace: &namespace };
@@ -107,7 +109,7 @@ fn choose_format(flags: &WriteFlags, session: &mut Session<'_>) {
     }
 }
 
-fn prepare(flags: &Deploy, session: &mut Session<'_>) -> Option<Prepared> {
+fn prepare(flags: &DeployArgs, session: &mut Session<'_>) -> Option<Prepared> {
     let prepared = session.prepare(&flags.rendering.request(&flags.package, &session.connection));
     if flags.rendering.checks.strict {
         session.fail_on_warnings();
@@ -115,18 +117,18 @@ fn prepare(flags: &Deploy, session: &mut Session<'_>) -> Option<Prepared> {
     prepared.filter(|_| !session.has_failed())
 }
 
-fn options(flags: &Deploy) -> deploy::Options {
+fn options(flags: &DeployArgs) -> deploy::DeployOptions {
     let common = run_options(&flags.run, flags.consent.consent());
     let (create_namespace, skip_crds, no_check) =
         (flags.rendering.create_namespace, flags.rendering.checks.skip_crds, flags.rendering.checks.no_check);
-    deploy::Options {
-        plan: plan::Options { create_namespace, skip_crds, no_check, ..common.plan },
+    deploy::DeployOptions {
+        plan: plan::PlanOptions { create_namespace, skip_crds, no_check, ..common.plan },
         strict: flags.rendering.checks.strict,
         ..common
     }
 }
 
-fn run_options(flags: &RunFlags, consent: Consent) -> deploy::Options {
-    let plan = plan::Options { consent, no_prune: flags.no_prune, no_hooks: flags.no_hooks, ..Default::default() };
-    deploy::Options { plan, wait: flags.wait, strict: false }
+fn run_options(flags: &RunFlags, consent: Consent) -> deploy::DeployOptions {
+    let plan = plan::PlanOptions { consent, no_prune: flags.no_prune, no_hooks: flags.no_hooks, ..Default::default() };
+    deploy::DeployOptions { plan, wait: flags.wait, strict: false }
 }

@@ -4,12 +4,12 @@ use plimsoll_core::diagnostic::Result;
 use plimsoll_source as source;
 use plimsoll_source::{Disk, scaffold};
 
-use crate::cli::args::{Init, Vendor};
+use crate::cli::args::{InitArgs, VendorArgs};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::Printable;
 use crate::pipeline::read_crds;
 
-pub fn init(args: &Init, session: &mut Session<'_>) -> Result<Exit> {
+pub fn init(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
     let name = scaffold::name_for(&args.directory);
     let files = match (&args.from, &args.from_crd) {
         (Some(reference), _) => source::files(reference, &args.source.options(&session.connection))?,
@@ -32,7 +32,7 @@ pub fn init(args: &Init, session: &mut Session<'_>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn vendor(args: &Vendor, session: &mut Session<'_>) -> Exit {
+pub fn vendor(args: &VendorArgs, session: &mut Session<'_>) -> Exit {
     let vendored =
         source::vendor(&args.directory, &args.source.options(&session.connection), &mut session.report.diagnostics);
     vendored.iter().for_each(|file| session.ui.say(&Printable(&file.to_string()).to_string()));

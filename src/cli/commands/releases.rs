@@ -2,16 +2,17 @@
 
 use plimsoll_core::diagnostic::Result;
 
-use crate::cli::args::{Inspect, List, TextFormat};
+use crate::cli::args::{InspectArgs, ListArgs, TextFormat};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::table;
-use crate::pipeline::releases::{self, Event, ObjectStatus, Overview};
+use crate::pipeline::releases;
+use crate::pipeline::releases::{HistoryRow, ListRow, ObjectStatus};
 
-pub fn list(args: &List, session: &mut Session<'_>) -> Result<Exit> {
+pub fn list(args: &ListArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (cluster, namespace) = session.connect()?;
     let scope = Some(namespace.as_str()).filter(|_| !args.all_namespaces);
     let releases = releases::list(&cluster, scope, &mut session.report.diagnostics)?;
-    let row = |Overview { name, namespace, revision, status, package, updated, objects }| {
+    let row = |ListRow { name, namespace, revision, status, package, updated, objects }| {
         [name.into(), namespace.into(), revision.to_string(), status.to_string(), package, objects.to_string(), updated]
     };
     match args.output {
@@ -29,14 +30,14 @@ pub fn list(args: &List, session: &mut Session<'_>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn status(args: &Inspect, session: &mut Session<'_>) -> Result<Exit> {
+pub fn status(args: &InspectArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (cluster, namespace) = session.connect()?;
     let status = releases::status(&cluster, &namespace, &args.release)?;
     if args.output == TextFormat::Json {
         session.ui.print_json(&status);
         return Ok(Exit::Done);
     }
-    let Overview { name, namespace, revision, status: state, package, updated, .. } = status.overview;
+    let ListRow { name, namespace, revision, status: state, package, updated, .. } = status.overview;
     let facts = [
         ("Revision:", Some(format!("{revision} ({})", status.description))),
         ("Status:", Some(state.to_string())),
@@ -51,10 +52,10 @@ pub fn status(args: &Inspect, session: &mut Session<'_>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn history(args: &Inspect, session: &mut Session<'_>) -> Result<Exit> {
+pub fn history(args: &InspectArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (cluster, namespace) = session.connect()?;
     let events = releases::history(&cluster, &namespace, &args.release)?;
-    let row = |Event { revision, status, package, updated, by, description }| {
+    let row = |HistoryRow { revision, status, package, updated, by, description }| {
         [revision.to_string(), status.to_string(), package, updated, by, description]
     };
     match args.output {

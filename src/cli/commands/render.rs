@@ -8,7 +8,7 @@ use plimsoll_core::parallel;
 use plimsoll_core::yaml::{Node, to_yaml};
 use plimsoll_render::show_only;
 
-use crate::cli::args::{DataFormat, Render};
+use crate::cli::args::{DataFormat, RenderArgs};
 use crate::cli::session::{Exit, Session};
 use crate::gitops::{self, Controller, Layout, flux};
 use crate::pipeline::offline::{self, Manifests};
@@ -17,7 +17,7 @@ const DEFAULT_RELEASE: &str = "release-name";
 /// How many objects are held as text at once.
 const BATCH: usize = 4096;
 
-pub fn run(args: &Render, session: &mut Session<'_>) -> Result<Exit> {
+pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (release, package) = match (args.release.as_deref(), args.package.as_deref()) {
         (Some(release), Some(package)) => (release, package),
         (Some(package), None) => (DEFAULT_RELEASE, package),
@@ -28,7 +28,7 @@ pub fn run(args: &Render, session: &mut Session<'_>) -> Result<Exit> {
     };
     let request = args.rendering.request(package, &session.connection);
     let Some(prepared) = session.prepare(&request) else { return Ok(Exit::Failed) };
-    let options = offline::Options {
+    let options = offline::OfflineOptions {
         is_upgrade: args.is_upgrade,
         no_hooks: args.no_hooks,
         controller: args.controller,
@@ -97,7 +97,7 @@ fn write_directory(
     directory: &Path,
     manifests: &Manifests,
     release: &str,
-    args: &Render,
+    args: &RenderArgs,
     session: &Session<'_>,
 ) -> Result<()> {
     gitops::refuse_emptying(directory, &manifests.objects)?;

@@ -6,14 +6,14 @@ use plimsoll_core::yaml::{Node, Value, scalar, to_yaml};
 use plimsoll_render::values::origins;
 use serde_json::json;
 
-use crate::cli::args::{DataFormat, Values};
+use crate::cli::args::{DataFormat, ValuesArgs};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{DIM, Printable};
-use crate::pipeline::Request;
+use crate::pipeline::PackageRequest;
 
-pub fn run(args: &Values, session: &mut Session<'_>) -> Result<Exit> {
+pub fn run(args: &ValuesArgs, session: &mut Session<'_>) -> Result<Exit> {
     let source = args.source.options(&session.connection);
-    let request = Request {
+    let request = PackageRequest {
         package: &args.package,
         source,
         values: args.values.inputs(),

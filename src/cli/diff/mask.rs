@@ -6,9 +6,9 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use plimsoll_core::diagnostic::{Diagnostic, Subject};
 use plimsoll_core::masking::{secret_values, text_of, texts_of, url_passwords};
-use plimsoll_core::object::{MASK, Path, Secrets, Step};
-use plimsoll_core::yaml::{Entry, Node};
-use plimsoll_deploy::plan::{Packed, Plan};
+use plimsoll_core::object::{MASK, Path, PathStep, Secrets};
+use plimsoll_core::yaml::{MapEntry, Node};
+use plimsoll_deploy::plan::{PackedNode, Plan};
 
 /// `recorded` are the paths that held secrets when the object was last applied.
 fn secret_paths(before: &Node, after: &Node, secrets: &Secrets, recorded: &[Path]) -> Vec<Path> {
@@ -54,7 +54,7 @@ pub fn hide(before: &mut Node, after: &mut Node, secrets: &Secrets, recorded: &[
         for path in maps.iter().rev() {
             let Some(map) = side.at_mut(path).and_then(Node::as_map_mut) else { continue };
             let renamed = std::mem::take(map).into_iter().map(|entry| match numbers.get(&path.join(&entry.key)) {
-                Some(number) => Entry { key: format!("{MASK} (key {number})").into(), ..entry },
+                Some(number) => MapEntry { key: format!("{MASK} (key {number})").into(), ..entry },
                 None => entry,
             });
             *map = renamed.collect();
@@ -92,13 +92,13 @@ pub fn hide_old_values(plan: &Plan, secrets: &Secrets, diagnostics: &mut [Diagno
     for diagnostic in diagnostics {
         let Some(change) = diagnostic.object.as_ref().and_then(|object| changes.get(object)) else { continue };
         let [before, after] =
-            [&change.before, &change.after].map(|side| side.as_ref().map(Packed::unpack).unwrap_or_default());
+            [&change.before, &change.after].map(|side| side.as_ref().map(PackedNode::unpack).unwrap_or_default());
         let mut old = Secrets::default();
         let paths = secret_paths(&before, &after, secrets, &change.masked);
         let values = paths.iter().filter_map(|path| before.at(path)).filter(|value| value.as_map().is_none());
         values.for_each(|value| old.add(&text_of(value)));
         for entry in secret_keys(&before, &after, secrets, &paths).iter().filter(|entry| after.at(entry).is_none()) {
-            if let Some(Step::Key(key)) = entry.steps().last() {
+            if let Some(PathStep::Key(key)) = entry.steps().last() {
                 old.add(key);
             }
         }
@@ -132,9 +132,10 @@ fn is_secret(node: &Node) -> bool {
 /// new side does not show could be it.
 fn moved_secrets(before: &Node, after: &Node, paths: &[Path]) -> Vec<Path> {
     let in_lists: Vec<&Path> =
-        paths.iter().filter(|path| path.steps().iter().any(|step| matches!(step, Step::Index(_)))).collect();
+        paths.iter().filter(|path| path.steps().iter().any(|step| matches!(step, PathStep::Index(_)))).collect();
     let alike = |a: &Path, b: &Path| {
-        let same = |pair: (&Step, &Step)| matches!(pair, (Step::Index(_), Step::Index(_))) || pair.0 == pair.1;
+        let same =
+            |pair: (&PathStep, &PathStep)| matches!(pair, (PathStep::Index(_), PathStep::Index(_))) || pair.0 == pair.1;
         a.steps().len() == b.steps().len() && a.steps().iter().zip(b.steps()).all(same)
     };
     let is_neighbour = |path: &Path| in_lists.iter().any(|secret| alike(path, secret));

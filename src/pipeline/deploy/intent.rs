@@ -4,7 +4,7 @@ use plimsoll_check::{Readiness, Rule};
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, count};
 use plimsoll_core::object::{Object, Order, Secrets, Stage};
 use plimsoll_core::parallel;
-use plimsoll_deploy::plan::{Input, Operation, Plan, Planner, ReadAhead};
+use plimsoll_deploy::plan::{Operation, Plan, PlanInput, Planner, ReadAhead};
 use plimsoll_deploy::release::helm::HelmRelease;
 use plimsoll_deploy::release::{Record, RenderedAs, generated, helm};
 use plimsoll_deploy::{plan, release};
@@ -50,7 +50,7 @@ pub(super) struct Goal {
     pub helm: Option<HelmRelease>,
     pub operation: Operation,
     /// `None` for a delete, which adds no revision.
-    pub action: Option<release::Action>,
+    pub action: Option<release::RevisionAction>,
     pub package: String,
     pub readiness: Vec<Readiness>,
     /// `None` if the templates cannot tell.
@@ -60,8 +60,8 @@ pub(super) struct Goal {
 impl Goal {
     fn plan<'a>(
         &self,
-        context: plan::Context<'a>,
-        mut input: Input,
+        context: plan::PlanContext<'a>,
+        mut input: PlanInput,
         diagnostics: &mut Diagnostics,
     ) -> Result<(Planner<'a>, Plan)> {
         generated::fill(context.cluster, context.release, &self.record, &mut input.objects, diagnostics)?;
@@ -83,14 +83,18 @@ impl Proposal<'_> {
 
 impl Intent<'_> {
     /// `None` if not even a partial plan could be made.
-    pub fn propose<'a>(&mut self, context: plan::Context<'a>, diagnostics: &mut Diagnostics) -> Option<Proposal<'a>> {
+    pub fn propose<'a>(
+        &mut self,
+        context: plan::PlanContext<'a>,
+        diagnostics: &mut Diagnostics,
+    ) -> Option<Proposal<'a>> {
         let proposal = self.try_to_propose(context, diagnostics);
         diagnostics.accept(proposal).flatten()
     }
 
     fn try_to_propose<'a>(
         &mut self,
-        context: plan::Context<'a>,
+        context: plan::PlanContext<'a>,
         diagnostics: &mut Diagnostics,
     ) -> Result<Option<Proposal<'a>>> {
         let earlier_diagnostics = diagnostics.clone();
@@ -138,7 +142,7 @@ impl Intent<'_> {
         let Some(Desired { objects, schemas, rules, readiness, secrets, package, .. }) = desired.filter(differs) else {
             return Ok(None);
         };
-        let input = Input { order: Order::new(&objects), objects, schemas, rules, secrets, ..Input::default() };
+        let input = PlanInput { order: Order::new(&objects), objects, schemas, rules, secrets, ..PlanInput::default() };
         let goal = Goal { record: goal.record.clone(), helm: None, package, readiness, ..*goal };
         let (planner, plan) = goal.plan(context, input, diagnostics)?;
         let unchanged = Proposal { planner, plan, goal };
@@ -166,11 +170,11 @@ impl Intent<'_> {
 }
 
 fn rendered(
-    context: plan::Context<'_>,
+    context: plan::PlanContext<'_>,
     render: &mut Render<'_>,
     diagnostics: &mut Diagnostics,
-) -> Result<Option<(Input, Goal)>> {
-    let plan::Context { cluster, release, options, .. } = context;
+) -> Result<Option<(PlanInput, Goal)>> {
+    let plan::PlanContext { cluster, release, options, .. } = context;
     cluster.version()?;
     let mut record = Record::load(cluster, release)?;
     let helm = if options.consent.adopt || !record.is_settled() { helm::find(cluster, release)? } else { None };
@@ -199,12 +203,13 @@ fn rendered(
     refuse_emptying(context, &objects, &record)?;
     let operation = if is_upgrade { Operation::Upgrade } else { Operation::Install };
     let rendered_as = sees_revision.then_some(RenderedAs { revision: situation.revision, is_upgrade });
-    let goal = Goal { record, helm, operation, action: Some(release::Action::Apply), package, readiness, rendered_as };
-    Ok(Some((Input { objects, schemas, rules, order, secrets, ahead }, goal)))
+    let goal =
+        Goal { record, helm, operation, action: Some(release::RevisionAction::Apply), package, readiness, rendered_as };
+    Ok(Some((PlanInput { objects, schemas, rules, order, secrets, ahead }, goal)))
 }
 
 /// A package of CRDs alone is fine. One that had more has most likely been rendered without its values.
-fn refuse_emptying(context: plan::Context<'_>, objects: &[Object], record: &Record) -> Result<()> {
+fn refuse_emptying(context: plan::PlanContext<'_>, objects: &[Object], record: &Record) -> Result<()> {
     let pruned = record.inventory.iter().filter(|entry| entry.stage > Stage::Namespaces).count();
     if context.options.no_prune || pruned == 0 || !objects.iter().all(Object::is_scaffolding) {
         return Ok(());
@@ -219,11 +224,11 @@ fn refuse_emptying(context: plan::Context<'_>, objects: &[Object], record: &Reco
     )))
 }
 
-fn earlier(context: plan::Context<'_>, revision: Option<u32>) -> Result<(Input, Goal)> {
+fn earlier(context: plan::PlanContext<'_>, revision: Option<u32>) -> Result<(PlanInput, Goal)> {
     let record = Record::load_existing(context.cluster, context.release)?;
     let revision = record.rollback_target(revision)?.clone();
     let release::Stored { objects, order, readiness, secrets } = record.manifests(context.cluster, &revision)?;
-    let (action, package) = (Some(release::Action::Rollback { to: revision.number }), revision.package);
+    let (action, package) = (Some(release::RevisionAction::Rollback { to: revision.number }), revision.package);
     let goal = Goal {
         record,
         helm: None,
@@ -233,18 +238,18 @@ fn earlier(context: plan::Context<'_>, revision: Option<u32>) -> Result<(Input, 
         readiness,
         rendered_as: revision.rendered_as,
     };
-    Ok((Input { objects, order, secrets, ..Input::default() }, goal))
+    Ok((PlanInput { objects, order, secrets, ..PlanInput::default() }, goal))
 }
 
 /// A delete wants no object, and of the last revision only its hooks.
-fn nothing(context: plan::Context<'_>) -> Result<(Input, Goal)> {
+fn nothing(context: plan::PlanContext<'_>) -> Result<(PlanInput, Goal)> {
     let record = Record::load_existing(context.cluster, context.release)?;
-    let mut input = Input::default();
+    let mut input = PlanInput::default();
     if let Some(last) = record.revisions().last().filter(|_| !context.options.no_hooks) {
         let stored =
             record.manifests(context.cluster, last).map_err(|error| error.help("--no-hooks deletes without it"))?;
         let objects = stored.objects.into_iter().filter(plan::is_hook).collect();
-        input = Input { objects, order: stored.order, secrets: stored.secrets, ..input };
+        input = PlanInput { objects, order: stored.order, secrets: stored.secrets, ..input };
     }
     let (package, readiness, rendered_as) = Default::default();
     Ok((

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use plimsoll_core::diagnostic::Path;
 use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::yaml::Node;
-use plimsoll_deploy::plan::{Action, Change, Context, Packed};
+use plimsoll_deploy::plan::{Action, Change, PackedNode, PlanContext};
 use plimsoll_deploy::release;
 use plimsoll_deploy::release::{Record, ReleaseId};
 
@@ -13,7 +13,7 @@ use super::intent::Proposal;
 
 impl Proposal<'_> {
     /// Marks the secret fields of the objects that change hands, and returns all that must not be shown.
-    pub(super) fn secrets(&mut self, context: Context<'_>) -> Secrets {
+    pub(super) fn secrets(&mut self, context: PlanContext<'_>) -> Secrets {
         let inventory = &self.goal.record.inventory;
         let mut secrets = self.planner.secrets.clone();
         inventory.iter().for_each(|entry| secrets.add_recorded_name(&entry.id, &entry.masked));
@@ -48,7 +48,7 @@ impl Proposal<'_> {
 
 /// Without the record of the release that wrote them, any of the values that are replaced may be a secret.
 fn old_values(before: &Node, change: &Change) -> Vec<Path> {
-    let after = change.after.as_ref().map(Packed::unpack).unwrap_or_default();
+    let after = change.after.as_ref().map(PackedNode::unpack).unwrap_or_default();
     let owner = Path::from_iter(["metadata", "annotations", release::ANNOTATION]);
     let mut paths = Vec::new();
     before.walk(&mut |path, node| {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, SourceKind, Span, Step};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, SourceKind, Span};
 use plimsoll_core::masking::{Likeness, SecretField, mask_words, shape, texts_of};
 use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::yaml::Node;
@@ -109,7 +109,7 @@ fn is_written_out(text: &str, span: Option<&Span>) -> bool {
 
 /// Charts annotate Pods with a checksum of their Secrets, and it is meant to be seen.
 fn is_checksum(SecretField { shape, text, .. }: &SecretField) -> bool {
-    shape.steps().contains(&Step::from("annotations"))
+    shape.steps().contains(&PathStep::from("annotations"))
         && matches!(text.len(), 40 | 64 | 128)
         && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

@@ -8,7 +8,7 @@ use plimsoll_core::yaml::Node;
 use plimsoll_gotemplate::Host;
 use plimsoll_render as render;
 use plimsoll_render::package::Package;
-use plimsoll_render::{Context, Rendered};
+use plimsoll_render::{RenderContext, Rendered};
 
 const MAX_RENDERS: u64 = 100;
 /// No render starts once the earlier ones have taken this many steps.
@@ -17,15 +17,15 @@ const STEPS_PER_OBJECT: u64 = 100;
 
 pub struct Rerender<'a> {
     package: &'a Package,
-    context: Context,
+    context: RenderContext,
     host: &'a dyn Host,
     renders: Cell<u64>,
     steps: Cell<u64>,
 }
 
 impl<'a> Rerender<'a> {
-    pub fn new(package: &'a Package, context: &Context, host: &'a dyn Host) -> Self {
-        let context = Context { skip_schema: true, ..context.clone() };
+    pub fn new(package: &'a Package, context: &RenderContext, host: &'a dyn Host) -> Self {
+        let context = RenderContext { skip_schema: true, ..context.clone() };
         Self { package, context, host, renders: Cell::new(0), steps: Cell::new(0) }
     }
 
@@ -58,7 +58,7 @@ fn cost(rendered: &Rendered) -> u64 {
 #[cfg(test)]
 mod tests {
     use plimsoll_core::yaml::Map;
-    use plimsoll_gotemplate::World;
+    use plimsoll_gotemplate::CachedHost;
     use plimsoll_render::Capabilities;
     use plimsoll_render::package::Files;
 
@@ -71,7 +71,7 @@ mod tests {
         };
         let files = Files::of(&[manifest, (path, template)]);
         let package = Package::from_files(files, &mut Default::default(), &mut Diagnostics::new()).unwrap();
-        let context = Context {
+        let context = RenderContext {
             release: "r".into(),
             namespace: "n".into(),
             capabilities: Capabilities::default(),
@@ -79,7 +79,7 @@ mod tests {
             revision: 1,
             skip_schema: false,
         };
-        let host = World::offline();
+        let host = CachedHost::offline();
         let rerender = Rerender::new(&package, &context, &host);
         std::iter::from_fn(|| rerender.run(&Map::new().into())).count()
     }

@@ -6,15 +6,15 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use plimsoll_core::diagnostic::{Diagnostic, Path, Span, Step, Text};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Span, Text};
 use plimsoll_core::object::Object;
-use plimsoll_core::yaml::{Entry, Node, Value, scalar};
+use plimsoll_core::yaml::{MapEntry, Node, Value, scalar};
 
 const MAX_SUSPECTS: usize = 8;
 const PROBE_KEY: &str = "plimsollprobe";
 
 /// What a diagnostic is about.
-pub struct Field<'a> {
+pub struct BlamedField<'a> {
     object: &'a Object,
     /// For a field that is missing, the map that lacks it.
     pub path: Path,
@@ -23,7 +23,7 @@ pub struct Field<'a> {
     is_about_type: bool,
 }
 
-impl<'a> Field<'a> {
+impl<'a> BlamedField<'a> {
     pub fn of(object: &'a Object, diagnostic: &Diagnostic) -> Option<Self> {
         let mut path = diagnostic.field.clone()?;
         while object.node.at(&path).is_none() {
@@ -73,7 +73,7 @@ pub struct Suspect<'a> {
 }
 
 /// The likeliest first.
-pub fn find<'a>(merged: &'a Node, user: &Node, defaults: &Node, field: &Field<'_>) -> Vec<Suspect<'a>> {
+pub fn find<'a>(merged: &'a Node, user: &Node, defaults: &Node, field: &BlamedField<'_>) -> Vec<Suspect<'a>> {
     let (mut suspects, shown) = (Vec::new(), text(field.node));
     merged.walk(&mut |path, node| {
         let key = last_key(path);
@@ -109,7 +109,7 @@ pub fn find<'a>(merged: &'a Node, user: &Node, defaults: &Node, field: &Field<'_
     suspects
 }
 
-fn key_link(key: &str, node: &Node, field: &Field<'_>, shown: Option<&str>) -> Option<Link> {
+fn key_link(key: &str, node: &Node, field: &BlamedField<'_>, shown: Option<&str>) -> Option<Link> {
     if field.is_about_key {
         return (last_key(&field.path).is_some_and(|own| own == key) && !node.is_null()).then_some(Link::Key);
     }
@@ -117,7 +117,7 @@ fn key_link(key: &str, node: &Node, field: &Field<'_>, shown: Option<&str>) -> O
     if shown == key { Some(Link::KeyAsValue) } else { shown.contains(key).then_some(Link::Part) }
 }
 
-fn value_link(node: &Node, field: &Field<'_>, shown: Option<&str>) -> Option<Link> {
+fn value_link(node: &Node, field: &BlamedField<'_>, shown: Option<&str>) -> Option<Link> {
     if field.is_about_key {
         let is_the_key = node.as_str().is_some_and(|text| last_key(&field.path).is_some_and(|key| key == text));
         return is_the_key.then_some(Link::Key);
@@ -141,8 +141,8 @@ fn value_link(node: &Node, field: &Field<'_>, shown: Option<&str>) -> Option<Lin
 
 impl Suspect<'_> {
     /// Counts the names that the two paths share, and the neighbours that the two nodes share.
-    fn likeness(&self, merged: &Node, field: &Field<'_>) -> usize {
-        let is_named = |step: &&Step| field.path.steps().contains(step) || **step == field.object.name().into();
+    fn likeness(&self, merged: &Node, field: &BlamedField<'_>) -> usize {
+        let is_named = |step: &&PathStep| field.path.steps().contains(step) || **step == field.object.name().into();
         let parents = self
             .path
             .parent()
@@ -188,7 +188,7 @@ impl Suspect<'_> {
     }
 
     /// Whether `object`, rendered from [`Suspect::probe`], shows the change in `field` and keeps its shape otherwise.
-    pub fn shows_in(&self, field: &Field<'_>, object: &Object) -> bool {
+    pub fn shows_in(&self, field: &BlamedField<'_>, object: &Object) -> bool {
         let (changed, now) = (self.changed(), object.node.at(&field.path));
         let new_part = text(&changed).unwrap_or_default();
         let texts = text(field.node).zip(now.and_then(text)).filter(|(old, new)| old != new);
@@ -212,7 +212,7 @@ impl Suspect<'_> {
         let mut values = user.clone();
         // A list is never merged, so a change inside one needs all of it.
         let outside_lists =
-            self.path.steps().iter().map_while(|step| if let Step::Key(key) = step { Some(key) } else { None });
+            self.path.steps().iter().map_while(|step| if let PathStep::Key(key) = step { Some(key) } else { None });
         let (slot, original) =
             outside_lists.fold((&mut values, merged), |(slot, node), key| (slot.slot(key), &node[key.as_str()]));
         if slot.is_null() {
@@ -229,7 +229,8 @@ impl Suspect<'_> {
         };
         let map = values.at_mut(&self.path.parent()?)?.as_map_mut()?;
         let new_key = Text::from(replacement.as_str()?);
-        let renamed = |entry: Entry| if entry.key == *key { Entry { key: new_key.clone(), ..entry } } else { entry };
+        let renamed =
+            |entry: MapEntry| if entry.key == *key { MapEntry { key: new_key.clone(), ..entry } } else { entry };
         *map = std::mem::take(map).into_iter().map(renamed).collect();
         if !self.is_of_user {
             map.insert(key, Node::default());
@@ -239,7 +240,7 @@ impl Suspect<'_> {
 }
 
 fn last_key(path: &Path) -> Option<&Text> {
-    if let Some(Step::Key(key)) = path.steps().last() { Some(key) } else { None }
+    if let Some(PathStep::Key(key)) = path.steps().last() { Some(key) } else { None }
 }
 
 fn text(node: &Node) -> Option<Text> {

@@ -4,19 +4,19 @@ use plimsoll_core::go::pattern;
 use plimsoll_core::object::KubeVersion;
 
 use crate::library::printf;
-use crate::library::printf::Piece;
-use crate::syntax::{Call, Element, Expr, Kind};
-use crate::types::Type;
-use crate::{Error, eval};
+use crate::library::printf::FormatPiece;
+use crate::syntax::{CallExpr, CollectionItem, Expr, Kind};
+use crate::types::CelType;
+use crate::{CompileError, eval};
 
-type Result = std::result::Result<(), Error>;
+type Result = std::result::Result<(), CompileError>;
 
-pub fn check(expr: &Expr, types: &[Type<'_>], server: KubeVersion) -> Result {
+pub fn check(expr: &Expr, types: &[CelType<'_>], server: KubeVersion) -> Result {
     Constants { types, server }.visit(expr, false)
 }
 
 struct Constants<'t, 's> {
-    types: &'t [Type<'s>],
+    types: &'t [CelType<'s>],
     server: KubeVersion,
 }
 
@@ -31,34 +31,35 @@ impl<'s> Constants<'_, 's> {
                 self.alike(entries.iter().map(|(key, _)| (key, &self.types[key.id])))?;
                 self.alike(entries.iter().map(|(_, value)| self.element(value)))
             }
-            Kind::Call(_) if expr.constant => eval::constant(expr)
-                .map_err(|failure| Error::typing(&expr.range, format!("this conversion always fails: {failure}"))),
+            Kind::Call(_) if expr.constant => eval::constant(expr).map_err(|failure| {
+                CompileError::typing(&expr.range, format!("this conversion always fails: {failure}"))
+            }),
             Kind::Call(call) => self.call(call),
             _ => Ok(()),
         }
     }
 
-    fn element<'e>(&self, element: &'e Element) -> (&'e Expr, &Type<'s>) {
+    fn element<'e>(&self, element: &'e CollectionItem) -> (&'e Expr, &CelType<'s>) {
         match &self.types[element.expr.id] {
-            Type::Optional(inner) if element.optional => (&element.expr, inner),
+            CelType::Optional(inner) if element.optional => (&element.expr, inner),
             ty => (&element.expr, ty),
         }
     }
 
-    fn alike<'e>(&'e self, mut items: impl Iterator<Item = (&'e Expr, &'e Type<'s>)>) -> Result {
+    fn alike<'e>(&'e self, mut items: impl Iterator<Item = (&'e Expr, &'e CelType<'s>)>) -> Result {
         let Some((_, first)) = items.next() else { return Ok(()) };
-        let lenient = |ty: &Type<'s>| self.server.minor < 29 && (*ty == Type::Dyn || *first == Type::Dyn);
+        let lenient = |ty: &CelType<'s>| self.server.minor < 29 && (*ty == CelType::Dyn || *first == CelType::Dyn);
         items.find(|(_, ty)| *ty != first && !lenient(ty)).map_or(Ok(()), |(item, ty)| {
-            Err(Error::typing(&item.range, format!("a literal cannot mix {first} with another type, here {ty}"))
+            Err(CompileError::typing(&item.range, format!("a literal cannot mix {first} with another type, here {ty}"))
                 .help("convert the items to one type, or wrap each in `dyn(…)`".to_owned()))
         })
     }
 
-    fn call(&self, call: &Call) -> Result {
+    fn call(&self, call: &CallExpr) -> Result {
         match (call.function.name, call.arguments.as_slice()) {
             ("matches" | "find" | "findAll", [_, regex, ..]) => {
                 regex.as_string_literal().map_or(Ok(()), pattern::validate).map_err(|error| {
-                    Error::typing(&regex.range, format!("invalid regular expression: {error}"))
+                    CompileError::typing(&regex.range, format!("invalid regular expression: {error}"))
                         .help(error.help().map(str::to_owned))
                 })
             }
@@ -67,16 +68,17 @@ impl<'s> Constants<'_, 's> {
         }
     }
 
-    fn format(&self, template: &Expr, values: &[Element]) -> Result {
+    fn format(&self, template: &Expr, values: &[CollectionItem]) -> Result {
         let Some(text) = template.as_string_literal() else { return Ok(()) };
-        let pieces = printf::parse(text).map_err(|failure| Error::typing(&template.range, failure.to_string()))?;
+        let pieces =
+            printf::parse(text).map_err(|failure| CompileError::typing(&template.range, failure.to_string()))?;
         let verbs: Vec<_> = pieces
             .iter()
-            .filter_map(|piece| if let Piece::Clause(verb, _) = piece { Some(*verb) } else { None })
+            .filter_map(|piece| if let FormatPiece::Clause(verb, _) = piece { Some(*verb) } else { None })
             .collect();
         if verbs.len() != values.len() {
             let message = format!("the format takes {} values, but is given {}", verbs.len(), values.len());
-            return Err(Error::typing(&template.range, message));
+            return Err(CompileError::typing(&template.range, message));
         }
         verbs.into_iter().zip(values).try_for_each(|(verb, value)| self.printable(verb, &value.expr))
     }
@@ -84,7 +86,7 @@ impl<'s> Constants<'_, 's> {
     fn printable(&self, verb: char, value: &Expr) -> Result {
         let ty = &self.types[value.id];
         if !printf::accepts(verb, ty) {
-            return Err(Error::typing(&value.range, format!("`%{verb}` cannot print {ty}")));
+            return Err(CompileError::typing(&value.range, format!("`%{verb}` cannot print {ty}")));
         }
         match value.kind {
             Kind::List(_) | Kind::Map(_) => {

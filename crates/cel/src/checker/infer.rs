@@ -2,16 +2,16 @@
 
 use std::cell::Cell;
 
-use crate::types::{Simple, Type};
+use crate::types::{CelType, ScalarType};
 
 /// Types can double in size at each level of an expression, so the work on one node is bounded.
 const MAX_STEPS: u32 = 1500;
 
 #[derive(Default)]
 pub struct Inference<'s> {
-    bindings: Vec<Option<Type<'s>>>,
+    bindings: Vec<Option<CelType<'s>>>,
     /// The bindings that the current attempt replaced.
-    undo: Vec<(usize, Option<Type<'s>>)>,
+    undo: Vec<(usize, Option<CelType<'s>>)>,
     steps: Cell<u32>,
 }
 
@@ -26,34 +26,36 @@ impl<'s> Inference<'s> {
         self.steps.get() < MAX_STEPS
     }
 
-    pub fn variable(&mut self) -> Type<'s> {
+    pub fn variable(&mut self) -> CelType<'s> {
         self.bindings.push(None);
-        Type::Variable(self.bindings.len() - 1)
+        CelType::Variable(self.bindings.len() - 1)
     }
 
     /// Replaces variables by what is known of them.
-    pub fn resolve(&self, ty: &Type<'s>) -> Type<'s> {
+    pub fn resolve(&self, ty: &CelType<'s>) -> CelType<'s> {
         match ty {
-            _ if !self.step() => Type::Dyn,
-            Type::Variable(id) => self.bindings[*id].as_ref().map_or_else(|| ty.clone(), |bound| self.resolve(bound)),
+            _ if !self.step() => CelType::Dyn,
+            CelType::Variable(id) => {
+                self.bindings[*id].as_ref().map_or_else(|| ty.clone(), |bound| self.resolve(bound))
+            }
             _ => ty.with_parameters(|parameter| self.resolve(parameter)),
         }
     }
 
     /// Like [`Self::resolve`], with `dyn` for what is still unknown.
-    pub fn finish(&self, ty: &Type<'s>) -> Type<'s> {
-        fn close<'s>(ty: &Type<'s>) -> Type<'s> {
-            if let Type::Variable(_) = ty { Type::Dyn } else { ty.with_parameters(close) }
+    pub fn finish(&self, ty: &CelType<'s>) -> CelType<'s> {
+        fn close<'s>(ty: &CelType<'s>) -> CelType<'s> {
+            if let CelType::Variable(_) = ty { CelType::Dyn } else { ty.with_parameters(close) }
         }
         close(&self.resolve(ty))
     }
 
-    pub fn unify(&mut self, a: &Type<'s>, b: &Type<'s>) -> bool {
+    pub fn unify(&mut self, a: &CelType<'s>, b: &CelType<'s>) -> bool {
         self.unify_all([(a, b)])
     }
 
     /// Makes each pair agree, or changes nothing.
-    pub fn unify_all<'t>(&mut self, pairs: impl IntoIterator<Item = (&'t Type<'s>, &'t Type<'s>)>) -> bool
+    pub fn unify_all<'t>(&mut self, pairs: impl IntoIterator<Item = (&'t CelType<'s>, &'t CelType<'s>)>) -> bool
     where
         's: 't,
     {
@@ -64,21 +66,23 @@ impl<'s> Inference<'s> {
         agree
     }
 
-    fn agree(&mut self, a: &Type<'s>, b: &Type<'s>) -> bool {
+    fn agree(&mut self, a: &CelType<'s>, b: &CelType<'s>) -> bool {
         match (a, b) {
             _ if !self.step() => false,
             _ if a == b => true,
-            (_, Type::Variable(id)) if self.bindings[*id].is_some() || !self.mentions(a, *id) => self.bind(*id, a),
-            (Type::Variable(id), _) => self.bind(*id, b),
-            (Type::Dyn, _) | (_, Type::Dyn) => true,
-            (Type::Simple(Simple::Null), other) | (other, Type::Simple(Simple::Null)) => is_nullable(other),
-            (Type::List(a), Type::List(b)) | (Type::Optional(a), Type::Optional(b)) => self.agree(a, b),
-            (Type::Map(a_key, a), Type::Map(b_key, b)) => self.agree(a_key, b_key) && self.agree(a, b),
+            (_, CelType::Variable(id)) if self.bindings[*id].is_some() || !self.mentions(a, *id) => self.bind(*id, a),
+            (CelType::Variable(id), _) => self.bind(*id, b),
+            (CelType::Dyn, _) | (_, CelType::Dyn) => true,
+            (CelType::Simple(ScalarType::Null), other) | (other, CelType::Simple(ScalarType::Null)) => {
+                is_nullable(other)
+            }
+            (CelType::List(a), CelType::List(b)) | (CelType::Optional(a), CelType::Optional(b)) => self.agree(a, b),
+            (CelType::Map(a_key, a), CelType::Map(b_key, b)) => self.agree(a_key, b_key) && self.agree(a, b),
             _ => false,
         }
     }
 
-    fn bind(&mut self, id: usize, ty: &Type<'s>) -> bool {
+    fn bind(&mut self, id: usize, ty: &CelType<'s>) -> bool {
         let bound = self.bindings[id].clone();
         let wider = match &bound {
             Some(bound) if !self.agree(ty, bound) => return false,
@@ -92,35 +96,37 @@ impl<'s> Inference<'s> {
         true
     }
 
-    fn mentions(&self, ty: &Type<'s>, id: usize) -> bool {
+    fn mentions(&self, ty: &CelType<'s>, id: usize) -> bool {
         match ty {
             _ if !self.step() => true,
-            Type::Variable(other) => {
+            CelType::Variable(other) => {
                 *other == id || self.bindings[*other].as_ref().is_some_and(|bound| self.mentions(bound, id))
             }
-            Type::List(inner) | Type::Optional(inner) => self.mentions(inner, id),
-            Type::Map(key, value) => self.mentions(key, id) || self.mentions(value, id),
+            CelType::List(inner) | CelType::Optional(inner) => self.mentions(inner, id),
+            CelType::Map(key, value) => self.mentions(key, id) || self.mentions(value, id),
             _ => false,
         }
     }
 }
 
-pub fn most_general<'t, 's>(a: &'t Type<'s>, b: &'t Type<'s>) -> &'t Type<'s> {
-    fn covers<'s>(a: &Type<'s>, b: &Type<'s>) -> bool {
+pub fn most_general<'t, 's>(a: &'t CelType<'s>, b: &'t CelType<'s>) -> &'t CelType<'s> {
+    fn covers<'s>(a: &CelType<'s>, b: &CelType<'s>) -> bool {
         match (a, b) {
-            (Type::Dyn | Type::Variable(_), _) => true,
-            (Type::List(a), Type::List(b)) | (Type::Optional(a), Type::Optional(b)) => covers(a, b),
-            (Type::Map(a_key, a), Type::Map(b_key, b)) => covers(a_key, b_key) && covers(a, b),
+            (CelType::Dyn | CelType::Variable(_), _) => true,
+            (CelType::List(a), CelType::List(b)) | (CelType::Optional(a), CelType::Optional(b)) => covers(a, b),
+            (CelType::Map(a_key, a), CelType::Map(b_key, b)) => covers(a_key, b_key) && covers(a, b),
             _ => a == b,
         }
     }
     if covers(a, b) { a } else { b }
 }
 
-fn is_nullable(ty: &Type<'_>) -> bool {
-    use Simple::{Bool, Bytes, Double, Int, String, Uint};
+fn is_nullable(ty: &CelType<'_>) -> bool {
+    use ScalarType::{Bool, Bytes, Double, Int, String, Uint};
     !matches!(
         ty,
-        Type::List(_) | Type::Map(..) | Type::Simple(Bool | Int | Uint | Double | String | Bytes | Simple::Type)
+        CelType::List(_)
+            | CelType::Map(..)
+            | CelType::Simple(Bool | Int | Uint | Double | String | Bytes | ScalarType::Type)
     )
 }

@@ -9,10 +9,10 @@ use plimsoll_core::object::KubeVersion;
 
 use crate::escape::{is_reserved, unescape};
 use crate::price::Size;
-use crate::types::{Form, ShapeRef};
+use crate::types::{SchemaForm, ShapeRef};
 
 #[derive(Clone, Copy)]
-pub enum Step<'e> {
+pub enum SchemaStep<'e> {
     Field(&'e str),
     /// An item of a list or a value of a map.
     Element,
@@ -22,14 +22,14 @@ pub enum Step<'e> {
 
 /// The first step stands for `self`, whatever it is. The default is the empty trail, which leads nowhere.
 #[derive(Clone, Copy, Default)]
-pub struct Trail {
+pub struct SchemaPath {
     buffer: usize,
     length: usize,
 }
 
 pub struct Trails<'e> {
     /// The length of each buffer is its capacity in Go.
-    buffers: Vec<Vec<Step<'e>>>,
+    buffers: Vec<Vec<SchemaStep<'e>>>,
     root: Option<ShapeRef<'e>>,
     server: KubeVersion,
 }
@@ -39,11 +39,11 @@ impl<'e> Trails<'e> {
         Self { buffers: vec![Vec::new()], root, server }
     }
 
-    pub fn start(&mut self) -> Trail {
-        self.extend(Trail::default(), Step::Element)
+    pub fn start(&mut self) -> SchemaPath {
+        self.extend(SchemaPath::default(), SchemaStep::Element)
     }
 
-    pub fn extend(&mut self, Trail { mut buffer, length }: Trail, step: Step<'e>) -> Trail {
+    pub fn extend(&mut self, SchemaPath { mut buffer, length }: SchemaPath, step: SchemaStep<'e>) -> SchemaPath {
         if length == self.buffers[buffer].len() {
             let mut grown = self.buffers[buffer].clone();
             grown.resize((2 * length).max(1), step);
@@ -51,26 +51,28 @@ impl<'e> Trails<'e> {
             self.buffers.push(grown);
         }
         self.buffers[buffer][length] = step;
-        Trail { buffer, length: length + 1 }
+        SchemaPath { buffer, length: length + 1 }
     }
 
-    pub fn size(&self, trail: Trail) -> Option<Size> {
+    pub fn size(&self, trail: SchemaPath) -> Option<Size> {
         self.size_after(trail, None)
     }
 
-    pub fn item_size(&self, list: Trail) -> Option<Size> {
-        self.size_after(list, Some(Step::Element))
+    pub fn item_size(&self, list: SchemaPath) -> Option<Size> {
+        self.size_after(list, Some(SchemaStep::Element))
     }
 
-    fn size_after(&self, trail: Trail, last: Option<Step<'e>>) -> Option<Size> {
+    fn size_after(&self, trail: SchemaPath, last: Option<SchemaStep<'e>>) -> Option<Size> {
         let mut steps = self.buffers[trail.buffer].get(1..trail.length)?.iter().copied().chain(last);
         let mut shape = self.root?;
         while let Some(step) = steps.next() {
             shape = match (step, shape.form()) {
                 // The server finds no size for a reserved word that is not escaped.
-                (Step::Field(name), Form::Object) if !is_reserved(name) => shape.property(&unescape(name))?,
-                (Step::Element, Form::List(inner, _) | Form::Map(inner)) => inner,
-                (Step::Key, Form::Map(_)) => return steps.next().is_none().then_some(Size::up_to(0)),
+                (SchemaStep::Field(name), SchemaForm::Object) if !is_reserved(name) => {
+                    shape.property(&unescape(name))?
+                }
+                (SchemaStep::Element, SchemaForm::List(inner, _) | SchemaForm::Map(inner)) => inner,
+                (SchemaStep::Key, SchemaForm::Map(_)) => return steps.next().is_none().then_some(Size::up_to(0)),
                 _ => return None,
             };
         }

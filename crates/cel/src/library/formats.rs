@@ -4,8 +4,8 @@ use plimsoll_core::object::Naming;
 use plimsoll_core::object::format::Format;
 
 use super::Row;
-use crate::price::Price::{Unit, Validate};
-use crate::value::Value;
+use crate::price::CostFormula::{Unit, Validate};
+use crate::value::CelValue;
 
 pub struct NamedFormat {
     pub name: &'static str,
@@ -27,12 +27,12 @@ macro_rules! formats {
             &[$(NamedFormat { name: $name, pattern_length: $pattern_length, check: $check }),*];
 
         pub const FORMATS: &[Row] = &[
-            Row("format.named(string) optional<Format>", Unit, |a| Ok(Value::optional(named(a.text(0)?)))),
+            Row("format.named(string) optional<Format>", Unit, |a| Ok(CelValue::optional(named(a.text(0)?)))),
             Row("Format:validate(string) optional<list<string>>", Validate, |a| {
                 let complaint = a.format(0)?.complaint(a.text(1)?);
-                Ok(Value::optional(complaint.map(|complaint| Value::from_iter([Value::from(complaint)]))))
+                Ok(CelValue::optional(complaint.map(|complaint| CelValue::from_iter([CelValue::from(complaint)]))))
             }),
-            $(Row(concat!("format.", $name, "() Format"), Unit, |_| Ok(named($name).unwrap_or(Value::Null)))),*
+            $(Row(concat!("format.", $name, "() Format"), Unit, |_| Ok(named($name).unwrap_or(CelValue::Null)))),*
         ];
     };
 }
@@ -53,8 +53,8 @@ formats! {
     "datetime", 71, Check::Format("datetime");
 }
 
-fn named<'a>(name: &str) -> Option<Value<'a>> {
-    NAMED.iter().find(|format| format.name == name).map(Value::Format)
+fn named<'a>(name: &str) -> Option<CelValue<'a>> {
+    NAMED.iter().find(|format| format.name == name).map(CelValue::Format)
 }
 
 impl NamedFormat {

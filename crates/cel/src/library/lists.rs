@@ -4,8 +4,8 @@ use std::cmp::Ordering;
 
 use super::{Arguments, Row, ok, operators, order};
 use crate::Failure;
-use crate::price::Price::{Pairs, Traverse};
-use crate::value::{List, Outcome, Value};
+use crate::price::CostFormula::{Pairs, Traverse};
+use crate::value::{CelList, CelValue, EvalResult};
 
 pub const STANDARD: &[Row] = &[
     Row("list<T>:isSorted() bool for int|uint|double|bool|duration|timestamp|string|bytes", Traverse, is_sorted),
@@ -15,10 +15,10 @@ pub const STANDARD: &[Row] = &[
     Row("list<T>:max() T for int|uint|double|bool|duration|timestamp|string|bytes", Traverse, |a| {
         extreme(a, Ordering::Greater)
     }),
-    Row("list<int>:sum() int", Traverse, |a| sum(a, Value::Int(0))),
-    Row("list<uint>:sum() uint", Traverse, |a| sum(a, Value::Uint(0))),
-    Row("list<double>:sum() double", Traverse, |a| sum(a, Value::Double(0.0))),
-    Row("list<duration>:sum() duration", Traverse, |a| sum(a, Value::Duration(0))),
+    Row("list<int>:sum() int", Traverse, |a| sum(a, CelValue::Int(0))),
+    Row("list<uint>:sum() uint", Traverse, |a| sum(a, CelValue::Uint(0))),
+    Row("list<double>:sum() double", Traverse, |a| sum(a, CelValue::Double(0.0))),
+    Row("list<duration>:sum() duration", Traverse, |a| sum(a, CelValue::Duration(0))),
     Row("list<A>:indexOf(A) int", Traverse, |a| first_index(a, 0..a.list(0)?.len())),
     Row("list<A>:lastIndexOf(A) int", Traverse, |a| first_index(a, (0..a.list(0)?.len()).rev())),
 ];
@@ -31,7 +31,7 @@ pub const SETS: &[Row] = &[
     }),
 ];
 
-fn is_sorted<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn is_sorted<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let list = a.list(0)?;
     for (earlier, later) in list.iter().zip(list.iter().skip(1)) {
         if order(&earlier?, &later?)?.is_gt() {
@@ -41,7 +41,7 @@ fn is_sorted<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
     ok(true)
 }
 
-fn extreme<'a>(a: &Arguments<'a, '_>, better: Ordering) -> Outcome<'a> {
+fn extreme<'a>(a: &Arguments<'a, '_>, better: Ordering) -> EvalResult<'a> {
     let mut items = a.list(0)?.iter();
     let first = items.next().ok_or_else(|| Failure::new("an empty list has no least or greatest item"))??;
     items.try_fold(first, |best, item| {
@@ -49,11 +49,11 @@ fn extreme<'a>(a: &Arguments<'a, '_>, better: Ordering) -> Outcome<'a> {
     })
 }
 
-fn sum<'a>(a: &Arguments<'a, '_>, zero: Value<'a>) -> Outcome<'a> {
+fn sum<'a>(a: &Arguments<'a, '_>, zero: CelValue<'a>) -> EvalResult<'a> {
     a.list(0)?.iter().try_fold(zero, |total, item| operators::add(&total, &item?))
 }
 
-fn first_index<'a>(a: &Arguments<'a, '_>, indexes: impl Iterator<Item = usize>) -> Outcome<'a> {
+fn first_index<'a>(a: &Arguments<'a, '_>, indexes: impl Iterator<Item = usize>) -> EvalResult<'a> {
     for index in indexes {
         if let Some(item) = a.list(0)?.get(index)
             && item?.equals(a.value(1), a.meter)?
@@ -65,7 +65,7 @@ fn first_index<'a>(a: &Arguments<'a, '_>, indexes: impl Iterator<Item = usize>) 
 }
 
 /// Whether some item of `items` is in `set`, or with `inside` false, is not.
-fn any<'a>(a: &Arguments<'a, '_>, items: &List<'a>, set: &List<'a>, inside: bool) -> Result<bool, Failure> {
+fn any<'a>(a: &Arguments<'a, '_>, items: &CelList<'a>, set: &CelList<'a>, inside: bool) -> Result<bool, Failure> {
     for item in items.iter() {
         if set.contains(&item?, a.meter)? == inside {
             return Ok(true);

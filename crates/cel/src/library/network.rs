@@ -4,12 +4,12 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::{Arguments, Row, not_a, ok};
 use crate::Failure;
-use crate::price::Price::{CoversAddress, CoversNetwork, Read, ReadTwice, Unit};
-use crate::value::{Outcome, Value};
+use crate::price::CostFormula::{CoversAddress, CoversNetwork, Read, ReadTwice, Unit};
+use crate::value::{CelValue, EvalResult};
 
 pub const ADDRESSES: &[Row] = &[
     Row("isIP(string) bool", Read, |a| ok(parse_address(a.text(0)?).is_ok())),
-    Row("ip(string) IP", Read, |a| parse_address(a.text(0)?).map(Value::Ip)),
+    Row("ip(string) IP", Read, |a| parse_address(a.text(0)?).map(CelValue::Ip)),
     Row("ip.isCanonical(string) bool", ReadTwice, |a| ok(parse_address(a.text(0)?)?.to_string() == a.text(0)?)),
     Row("string(IP) string", Unit, |a| ok(a.ip(0)?.to_string())),
     Row("IP:family() int", Unit, |a| ok(if a.ip(0)?.is_ipv4() { 4 } else { 6 })),
@@ -29,11 +29,11 @@ pub const ADDRESSES: &[Row] = &[
 
 pub const NETWORKS: &[Row] = &[
     Row("isCIDR(string) bool", Read, |a| ok(Cidr::parse(a.text(0)?).is_ok())),
-    Row("cidr(string) CIDR", Read, |a| Cidr::parse(a.text(0)?).map(Value::Cidr)),
+    Row("cidr(string) CIDR", Read, |a| Cidr::parse(a.text(0)?).map(CelValue::Cidr)),
     Row("string(CIDR) string", Unit, |a| ok(format!("{}/{}", a.cidr(0)?.address, a.cidr(0)?.prefix_length))),
-    Row("CIDR:ip() IP", Unit, |a| Ok(Value::Ip(a.cidr(0)?.address))),
+    Row("CIDR:ip() IP", Unit, |a| Ok(CelValue::Ip(a.cidr(0)?.address))),
     Row("CIDR:prefixLength() int", Unit, |a| ok(i64::from(a.cidr(0)?.prefix_length))),
-    Row("CIDR:masked() CIDR", Unit, |a| Ok(Value::Cidr(a.cidr(0)?.masked()))),
+    Row("CIDR:masked() CIDR", Unit, |a| Ok(CelValue::Cidr(a.cidr(0)?.masked()))),
     Row("CIDR:containsIP(IP) bool", CoversAddress, |a| ok(a.cidr(0)?.contains(*a.ip(1)?))),
     Row("CIDR:containsIP(string) bool", CoversAddress, |a| ok(a.cidr(0)?.contains(parse_address(a.text(1)?)?))),
     Row("CIDR:containsCIDR(CIDR) bool", CoversNetwork, |a| covers(a, *a.cidr(1)?)),
@@ -48,7 +48,7 @@ fn parse_address(text: &str) -> Result<IpAddr, Failure> {
 }
 
 /// Before 1.32.4 the server also wants the two networks to start at the same address. A bare 1.32 means its latest patch.
-fn covers<'a>(a: &Arguments<'a, '_>, inner: Cidr) -> Outcome<'a> {
+fn covers<'a>(a: &Arguments<'a, '_>, inner: Cidr) -> EvalResult<'a> {
     let outer = a.cidr(0)?;
     let inside = match (a.server.minor, a.server.patch) {
         (..32, _) | (32, 1..4) => outer.masked().address == inner.address,

@@ -2,8 +2,8 @@
 
 use super::{Arguments, Row, ok};
 use crate::Failure;
-use crate::price::Price::{Compare, Equal, IndexList, IndexMap, JoinLists, JoinTexts, Membership, Unit};
-use crate::value::{Outcome, Value};
+use crate::price::CostFormula::{Compare, Equal, IndexList, IndexMap, JoinLists, JoinTexts, Membership, Unit};
+use crate::value::{CelValue, EvalResult};
 
 pub const STANDARD: &[Row] = &[
     Row("!(bool) bool", Unit, |a| ok(!a.value(0).as_bool()?)),
@@ -53,42 +53,42 @@ pub const MIXED_NUMBERS: &[Row] = &[
     Row(">=(double, T) bool for int|uint", Unit, at_least),
 ];
 
-pub fn less<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+pub fn less<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     ok(a.order()?.is_lt())
 }
 
-fn at_most<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn at_most<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     ok(a.order()?.is_le())
 }
 
-pub fn greater<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+pub fn greater<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     ok(a.order()?.is_gt())
 }
 
-fn at_least<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn at_least<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     ok(a.order()?.is_ge())
 }
 
-pub fn index<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+pub fn index<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     a.value(0).required_member(a.value(1))
 }
 
-fn size<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn size<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     ok(a.value(0).size().unwrap_or_default() as i64)
 }
 
-fn concatenate<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
-    a.meter.reserve::<u8>(a.values.iter().filter_map(Value::size).sum())?;
+fn concatenate<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
+    a.meter.reserve::<u8>(a.values.iter().filter_map(CelValue::size).sum())?;
     match a.values {
-        [Value::Bytes(x), Value::Bytes(y)] => Ok(Value::Bytes([&**x, &**y].concat().into())),
+        [CelValue::Bytes(x), CelValue::Bytes(y)] => Ok(CelValue::Bytes([&**x, &**y].concat().into())),
         _ => ok([a.text(0)?, a.text(1)?].concat()),
     }
 }
 
-fn negate<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn negate<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     match a.value(0) {
-        Value::Double(value) => ok(-value),
-        int => arithmetic(&Value::Int(0), int, i128::checked_sub, |x, y| x - y),
+        CelValue::Double(value) => ok(-value),
+        int => arithmetic(&CelValue::Int(0), int, i128::checked_sub, |x, y| x - y),
     }
 }
 
@@ -97,16 +97,16 @@ fn remainder(x: i128, y: i128) -> Option<i128> {
     x.checked_rem(y).filter(|_| (x, y) != (i64::MIN.into(), -1))
 }
 
-pub fn add<'a>(x: &Value<'a>, y: &Value<'a>) -> Outcome<'a> {
+pub fn add<'a>(x: &CelValue<'a>, y: &CelValue<'a>) -> EvalResult<'a> {
     arithmetic(x, y, i128::checked_add, |x, y| x + y)
 }
 
 fn arithmetic<'a>(
-    x: &Value<'a>,
-    y: &Value<'a>,
+    x: &CelValue<'a>,
+    y: &CelValue<'a>,
     whole: fn(i128, i128) -> Option<i128>,
     real: fn(f64, f64) -> f64,
-) -> Outcome<'a> {
+) -> EvalResult<'a> {
     fn exact<T: Copy + Into<i128> + TryFrom<i128>>(
         x: T,
         y: T,
@@ -116,10 +116,10 @@ fn arithmetic<'a>(
         result.ok_or_else(|| Failure::new(if y.into() == 0 { "division by zero" } else { "integer overflow" }))
     }
     match (x, y) {
-        (Value::Int(x), Value::Int(y)) => exact(*x, *y, whole).map(Value::Int),
-        (Value::Uint(x), Value::Uint(y)) => exact(*x, *y, whole).map(Value::Uint),
-        (Value::Duration(x), Value::Duration(y)) => exact(*x, *y, whole).map(Value::Duration),
-        (Value::Double(x), Value::Double(y)) => ok(real(*x, *y)),
+        (CelValue::Int(x), CelValue::Int(y)) => exact(*x, *y, whole).map(CelValue::Int),
+        (CelValue::Uint(x), CelValue::Uint(y)) => exact(*x, *y, whole).map(CelValue::Uint),
+        (CelValue::Duration(x), CelValue::Duration(y)) => exact(*x, *y, whole).map(CelValue::Duration),
+        (CelValue::Double(x), CelValue::Double(y)) => ok(real(*x, *y)),
         _ => Err(y.unexpected(x.type_name())),
     }
 }

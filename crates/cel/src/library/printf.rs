@@ -4,8 +4,8 @@ use super::conversions::{to_double, to_text};
 use super::strings::quote;
 use crate::Failure;
 use crate::meter::Meter;
-use crate::types::{Simple, Type};
-use crate::value::{List, Value};
+use crate::types::{CelType, ScalarType};
+use crate::value::{CelList, CelValue};
 
 const DEFAULT_PRECISION: usize = 6;
 /// A double has no more decimals than this.
@@ -13,41 +13,41 @@ const MAX_PRECISION: usize = 1100;
 /// Printing a value takes about as long as this many comparisons.
 const WORK_PER_VALUE: usize = 50;
 
-pub enum Piece<'t> {
+pub enum FormatPiece<'t> {
     Text(&'t str),
     /// A verb and its precision.
     Clause(char, usize),
 }
 
-pub fn parse(template: &str) -> Result<Vec<Piece<'_>>, Failure> {
+pub fn parse(template: &str) -> Result<Vec<FormatPiece<'_>>, Failure> {
     let (mut pieces, mut rest) = (Vec::new(), template);
     while let Some((text, clause)) = rest.split_once('%') {
-        pieces.push(Piece::Text(text));
+        pieces.push(FormatPiece::Text(text));
         let (precision, after) = match clause.strip_prefix('.') {
             Some(digits) => digits.split_at(digits.bytes().take_while(u8::is_ascii_digit).count()),
             None => ("6", clause),
         };
         let mut chars = after.chars();
         pieces.push(match (chars.next(), precision.parse::<usize>()) {
-            _ if clause.starts_with('%') => Piece::Text("%"),
+            _ if clause.starts_with('%') => FormatPiece::Text("%"),
             (Some(verb), Ok(precision)) if "sdfebxXo".contains(verb) => {
-                Piece::Clause(verb, precision.min(MAX_PRECISION))
+                FormatPiece::Clause(verb, precision.min(MAX_PRECISION))
             }
             _ => return Err(Failure::new("a format has only %s, %d, %f, %.2f, %e, %b, %x, %X, %o and %%")),
         });
         rest = chars.as_str();
     }
-    pieces.push(Piece::Text(rest));
+    pieces.push(FormatPiece::Text(rest));
     Ok(pieces)
 }
 
-pub fn accepts(verb: char, ty: &Type<'_>) -> bool {
-    use Simple::{Bool, Bytes, Double, Duration, Int, Null, String, Timestamp, Uint};
+pub fn accepts(verb: char, ty: &CelType<'_>) -> bool {
+    use ScalarType::{Bool, Bytes, Double, Duration, Int, Null, String, Timestamp, Uint};
     match (verb, ty) {
-        (_, Type::Dyn) | ('s', Type::List(_) | Type::Map(..)) => true,
-        (_, Type::Simple(simple)) => matches!(
+        (_, CelType::Dyn) | ('s', CelType::List(_) | CelType::Map(..)) => true,
+        (_, CelType::Simple(simple)) => matches!(
             (verb, simple),
-            ('s', Null | Bool | Int | Uint | Double | String | Bytes | Duration | Timestamp | Simple::Type)
+            ('s', Null | Bool | Int | Uint | Double | String | Bytes | Duration | Timestamp | ScalarType::Type)
                 | ('d' | 'o' | 'b' | 'x' | 'X', Int | Uint)
                 | ('f' | 'e', Double | String)
                 | ('b', Bool)
@@ -57,11 +57,11 @@ pub fn accepts(verb: char, ty: &Type<'_>) -> bool {
     }
 }
 
-pub fn format(template: &str, values: &List<'_>, meter: &Meter) -> Result<String, Failure> {
+pub fn format(template: &str, values: &CelList<'_>, meter: &Meter) -> Result<String, Failure> {
     let mut values = values.iter();
     let print = |piece| match piece {
-        Piece::Text(text) => Ok(text.to_owned()),
-        Piece::Clause(verb, precision) => {
+        FormatPiece::Text(text) => Ok(text.to_owned()),
+        FormatPiece::Clause(verb, precision) => {
             let value = values.next().ok_or_else(|| Failure::new("the format has more clauses than values"))??;
             meter.work(if verb == 'f' { WORK_PER_VALUE + precision } else { 0 })?;
             let text = clause(verb, precision, &value, meter)?;
@@ -71,23 +71,23 @@ pub fn format(template: &str, values: &List<'_>, meter: &Meter) -> Result<String
     parse(template)?.into_iter().map(print).collect()
 }
 
-fn clause(verb: char, precision: usize, value: &Value<'_>, meter: &Meter) -> Result<String, Failure> {
+fn clause(verb: char, precision: usize, value: &CelValue<'_>, meter: &Meter) -> Result<String, Failure> {
     let hex = |bytes: &[u8]| data_encoding::HEXLOWER.encode(bytes);
     Ok(match (verb, value) {
         ('X', _) => clause('x', precision, value, meter)?.to_uppercase(),
-        ('s', Value::List(_) | Value::Map(_) | Value::Null) => nested(value, meter)?,
-        ('s', _) | ('d', Value::Int(_) | Value::Uint(_)) => to_text(value)?,
-        ('f' | 'e', Value::Double(_)) => real(verb, precision, to_double(value)?),
-        ('f' | 'e', Value::String(text)) if ["NaN", "Infinity", "-Infinity"].contains(&text.as_str()) => {
+        ('s', CelValue::List(_) | CelValue::Map(_) | CelValue::Null) => nested(value, meter)?,
+        ('s', _) | ('d', CelValue::Int(_) | CelValue::Uint(_)) => to_text(value)?,
+        ('f' | 'e', CelValue::Double(_)) => real(verb, precision, to_double(value)?),
+        ('f' | 'e', CelValue::String(text)) if ["NaN", "Infinity", "-Infinity"].contains(&text.as_str()) => {
             real(verb, precision, to_double(value)?)
         }
-        ('b', Value::Bool(value)) => u8::from(*value).to_string(),
-        ('b' | 'o' | 'x', Value::Int(value)) => {
+        ('b', CelValue::Bool(value)) => u8::from(*value).to_string(),
+        ('b' | 'o' | 'x', CelValue::Int(value)) => {
             if *value < 0 { "-" } else { "" }.to_owned() + &radix(verb, value.unsigned_abs())
         }
-        ('b' | 'o' | 'x', Value::Uint(value)) => radix(verb, *value),
-        ('x', Value::String(text)) => hex(text.as_bytes()),
-        ('x', Value::Bytes(bytes)) => hex(bytes),
+        ('b' | 'o' | 'x', CelValue::Uint(value)) => radix(verb, *value),
+        ('x', CelValue::String(text)) => hex(text.as_bytes()),
+        ('x', CelValue::Bytes(bytes)) => hex(bytes),
         _ => return Err(Failure::new(format!("`%{verb}` cannot print {}", value.type_name()))),
     })
 }
@@ -122,25 +122,25 @@ fn real(verb: char, precision: usize, value: f64) -> String {
 }
 
 /// A value as it stands inside a printed list or map.
-fn nested(value: &Value<'_>, meter: &Meter) -> Result<String, Failure> {
+fn nested(value: &CelValue<'_>, meter: &Meter) -> Result<String, Failure> {
     let text = match value {
-        Value::Null => "null".into(),
-        Value::List(list) => {
+        CelValue::Null => "null".into(),
+        CelValue::List(list) => {
             let items = list.iter().map(|item| nested(&item?, meter)).collect::<Result<Vec<_>, _>>()?;
             format!("[{}]", items.join(", "))
         }
-        Value::Map(map) => {
+        CelValue::Map(map) => {
             let entry =
                 |(key, value): (_, Result<_, _>)| Ok(format!("{}:{}", nested(&key, meter)?, nested(&value?, meter)?));
             let mut entries = map.entries().map(entry).collect::<Result<Vec<_>, Failure>>()?;
             entries.sort();
             format!("{{{}}}", entries.join(", "))
         }
-        Value::String(text) => quote(text),
-        Value::Bytes(_) => format!("b{}", quote(&to_text(value)?)),
-        Value::Double(number) if number.is_finite() => format!("{number:.DEFAULT_PRECISION$}"),
-        Value::Double(_) => quote(&to_text(value)?),
-        Value::Duration(_) | Value::Timestamp(_) => format!("{}({})", value.type_name(), quote(&to_text(value)?)),
+        CelValue::String(text) => quote(text),
+        CelValue::Bytes(_) => format!("b{}", quote(&to_text(value)?)),
+        CelValue::Double(number) if number.is_finite() => format!("{number:.DEFAULT_PRECISION$}"),
+        CelValue::Double(_) => quote(&to_text(value)?),
+        CelValue::Duration(_) | CelValue::Timestamp(_) => format!("{}({})", value.type_name(), quote(&to_text(value)?)),
         _ => to_text(value)?,
     };
     meter.work(WORK_PER_VALUE + text.len() / 8).map(|()| text)

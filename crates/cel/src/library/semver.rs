@@ -2,14 +2,14 @@
 
 use super::{Arguments, Row, not_a, ok, operators};
 use crate::Failure;
-use crate::price::Price::{Read, Unit};
-use crate::value::Value;
+use crate::price::CostFormula::{Read, Unit};
+use crate::value::CelValue;
 
 pub const VERSIONS: &[Row] = &[
     Row("isSemver(string) bool", Read, |a| ok(read(a).is_ok())),
     Row("isSemver(string, bool) bool", Read, |a| ok(read(a).is_ok())),
-    Row("semver(string) Semver", Read, |a| Ok(Value::Semver(read(a)?.into()))),
-    Row("semver(string, bool) Semver", Read, |a| Ok(Value::Semver(read(a)?.into()))),
+    Row("semver(string) Semver", Read, |a| Ok(CelValue::Semver(read(a)?.into()))),
+    Row("semver(string, bool) Semver", Read, |a| Ok(CelValue::Semver(read(a)?.into()))),
     Row("Semver:major() int", Unit, |a| ok(a.semver(0)?.numbers[0].cast_signed())),
     Row("Semver:minor() int", Unit, |a| ok(a.semver(0)?.numbers[1].cast_signed())),
     Row("Semver:patch() int", Unit, |a| ok(a.semver(0)?.numbers[2].cast_signed())),
@@ -42,7 +42,7 @@ enum Identifier {
 /// A second argument of `true` also accepts `v1.02`.
 fn read(a: &Arguments<'_, '_>) -> Result<Semver, Failure> {
     let text = a.text(0)?;
-    let version = if let Value::Bool(true) = a.value(1) { parse(&normalize(text)) } else { parse(text) };
+    let version = if let CelValue::Bool(true) = a.value(1) { parse(&normalize(text)) } else { parse(text) };
     version.ok_or_else(|| not_a("a semantic version"))
 }
 

@@ -3,8 +3,8 @@
 //! `A` and `B` stand for any type. `int|uint` at the end, after `for`, repeats the row with each as `T`.
 
 use super::{Overload, Row};
-use crate::syntax::Style;
-use crate::types::{Simple, Type};
+use crate::syntax::CallStyle;
+use crate::types::{CelType, ScalarType};
 
 /// The name and the overloads that a row declares; none if it is malformed, which a test rules out.
 pub fn overloads(row: &Row, since: u32) -> Vec<(&'static str, Overload)> {
@@ -16,26 +16,26 @@ pub fn overloads(row: &Row, since: u32) -> Vec<(&'static str, Overload)> {
         let (receiver, name) = head.split_once(':').map_or((None, head), |(receiver, name)| (Some(receiver), name));
         let written = receiver.into_iter().chain(parameters.split(", ").filter(|parameter| !parameter.is_empty()));
         let parameters = written.map(|parameter| read_type(parameter, choice)).collect::<Option<_>>()?;
-        let style = if receiver.is_some() { Style::Method } else { Style::Function };
+        let style = if receiver.is_some() { CallStyle::Method } else { CallStyle::Function };
         Some((name, Overload { signature, style, parameters, result: read_type(result, choice)?, since, price, run }))
     };
     choices.split('|').map(overload).collect::<Option<_>>().unwrap_or_default()
 }
 
-fn read_type(text: &str, choice: &str) -> Option<Type<'static>> {
+fn read_type(text: &str, choice: &str) -> Option<CelType<'static>> {
     Some(match text.strip_suffix('>').and_then(|text| text.split_once('<')) {
         Some(("list", item)) => read_type(item, choice)?.list(),
         Some(("optional", inner)) => read_type(inner, choice)?.optional(),
         Some((_, entry)) => {
             let (key, value) = entry.split_once(',')?;
-            Type::map(read_type(key, choice)?, read_type(value, choice)?)
+            CelType::map(read_type(key, choice)?, read_type(value, choice)?)
         }
         None => match text {
-            "A" => Type::Variable(0),
-            "B" => Type::Variable(1),
+            "A" => CelType::Variable(0),
+            "B" => CelType::Variable(1),
             "T" => read_type(choice, "")?,
-            "dyn" => Type::Dyn,
-            _ => Type::Simple(Simple::parse(text)?),
+            "dyn" => CelType::Dyn,
+            _ => CelType::Simple(ScalarType::parse(text)?),
         },
     })
 }

@@ -2,8 +2,10 @@
 
 use super::{Arguments, Row, ok, printf};
 use crate::Failure;
-use crate::price::Price::{Affix, Contains, Find, Join, Match, Quote, Read, Replace, Rewrite, Split, Traverse, Unit};
-use crate::value::{Outcome, Value};
+use crate::price::CostFormula::{
+    Affix, Contains, Find, Join, Match, Quote, Read, Replace, Rewrite, Split, Traverse, Unit,
+};
+use crate::value::{CelValue, EvalResult};
 
 pub const STANDARD: &[Row] = &[
     Row("string:contains(string) bool", Contains, |a| ok(a.text(0)?.contains(a.text(1)?))),
@@ -68,7 +70,7 @@ fn search_start(a: &Arguments<'_, '_>, index: i64) -> Result<Option<usize>, Fail
     if start.is_none() && (index < 0 || a.server.minor < 32) { Err(out_of_range(index)) } else { Ok(start) }
 }
 
-fn index_of<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn index_of<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let (text, wanted, from) = (a.text(0)?, a.text(1)?, a.int(2).map_or(0, |from| *from));
     if wanted.is_empty() {
         return ok(from);
@@ -76,7 +78,7 @@ fn index_of<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
     ok(position(text, search_start(a, from)?.and_then(|start| Some(start + text[start..].find(wanted)?))))
 }
 
-fn last_index_of<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn last_index_of<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let (text, wanted) = (a.text(0)?, a.text(1)?);
     let end = match a.int(2) {
         Ok(from) if wanted.is_empty() => return ok(*from),
@@ -88,7 +90,7 @@ fn last_index_of<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
     ok(position(text, end.and_then(|end| text[..end].rfind(wanted))))
 }
 
-fn substring<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn substring<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let text = a.text(0)?;
     let end = a.int(2).map_or(Ok(text.len()), |end| byte_offset(text, *end))?;
     ok(text
@@ -96,14 +98,14 @@ fn substring<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
         .ok_or_else(|| Failure::new("the substring ends before it starts"))?)
 }
 
-fn replace<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn replace<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let (text, old, new) = (a.text(0)?, a.text(1)?, a.text(2)?);
     let count = text.matches(old).take(limit(a, 3)).count();
     a.meter.reserve::<u8>(count.saturating_mul(new.len()).saturating_add(text.len()))?;
     ok(text.replacen(old, new, count))
 }
 
-fn split<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn split<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let (text, separator, limit) = (a.text(0)?, a.text(1)?, limit(a, 2));
     if !separator.is_empty() {
         return collect(a, text.splitn(limit, separator));
@@ -112,15 +114,15 @@ fn split<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
     collect(a, starts().zip(starts().skip(1).chain([text.len()])).map(|(start, end)| &text[start..end]))
 }
 
-fn collect<'a, 't>(a: &Arguments<'a, '_>, parts: impl Iterator<Item = &'t str>) -> Outcome<'a> {
+fn collect<'a, 't>(a: &Arguments<'a, '_>, parts: impl Iterator<Item = &'t str>) -> EvalResult<'a> {
     parts.map(|part| item(a, part)).collect()
 }
 
-fn item<'a>(a: &Arguments<'a, '_>, text: &str) -> Outcome<'a> {
-    a.meter.reserve::<Value<'_>>(1).map(|()| text.into())
+fn item<'a>(a: &Arguments<'a, '_>, text: &str) -> EvalResult<'a> {
+    a.meter.reserve::<CelValue<'_>>(1).map(|()| text.into())
 }
 
-fn join<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn join<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let mut joined = String::new();
     for (index, item) in a.list(0)?.iter().enumerate() {
         let item = item?;
@@ -131,11 +133,11 @@ fn join<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
     ok(joined)
 }
 
-fn matches<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn matches<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     ok(a.pattern(1)?.is_match(a.text(0)?)?)
 }
 
-fn find_all<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn find_all<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let (pattern, text) = (a.pattern(1)?, a.text(0)?);
     pattern.find_all(text).take(limit(a, 2)).map(|found| item(a, &text[found?])).collect()
 }

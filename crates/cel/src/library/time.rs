@@ -10,8 +10,8 @@ use plimsoll_core::go::duration::SECOND;
 
 use super::{Arguments, Row, ok};
 use crate::Failure;
-use crate::price::Price::Unit;
-use crate::value::{Outcome, Value};
+use crate::price::CostFormula::Unit;
+use crate::value::{CelValue, EvalResult};
 
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);
 /// The years 1 to 9999.
@@ -45,7 +45,7 @@ pub const STANDARD: &[Row] = table![
     Row("-(timestamp, duration) timestamp", Unit, |a| a.timestamp(0)?.plus(-i128::from(*a.duration(1)?))),
     Row("-(timestamp, timestamp) duration", Unit, |a| {
         let difference = a.timestamp(0)?.unix_nanoseconds() - a.timestamp(1)?.unix_nanoseconds();
-        difference.try_into().map(Value::Duration).map_err(|_| Failure::new("the duration is out of range"))
+        difference.try_into().map(CelValue::Duration).map_err(|_| Failure::new("the duration is out of range"))
     }),
 ];
 
@@ -86,13 +86,13 @@ impl Timestamp {
         self.since_epoch.as_nanos()
     }
 
-    pub fn plus<'a>(self, nanoseconds: i128) -> Outcome<'a> {
+    pub fn plus<'a>(self, nanoseconds: i128) -> EvalResult<'a> {
         let (total, second) = (self.unix_nanoseconds() + nanoseconds, i128::from(SECOND));
         if !UNIX_SECONDS.contains(&total.div_euclid(second)) {
             return Err(out_of_range());
         }
         let since_epoch = SignedDuration::new((total / second) as i64, (total % second) as i32);
-        Ok(Value::Timestamp(Self { since_epoch, ..self }))
+        Ok(CelValue::Timestamp(Self { since_epoch, ..self }))
     }
 
     fn local(self, offset_seconds: i64) -> Option<DateTime> {
@@ -134,7 +134,7 @@ fn numbers<const N: usize>(text: &str, separator: char, widths: [usize; N]) -> O
     text.split(separator).enumerate().map(fits).collect::<Option<Vec<_>>>()?.try_into().ok()
 }
 
-fn part<'a>(a: &Arguments<'a, '_>, pick: fn(DateTime) -> i16) -> Outcome<'a> {
+fn part<'a>(a: &Arguments<'a, '_>, pick: fn(DateTime) -> i16) -> EvalResult<'a> {
     let time = a.timestamp(0)?;
     let offset =
         a.text(1).map_or(Some(0), |zone| time.offset_in(zone)).ok_or_else(|| Failure::new("unknown time zone"))?;

@@ -6,12 +6,14 @@ use std::fmt::Write;
 use plimsoll_core::object::format::{Format, percent_decoded};
 
 use super::{Arguments, Row, not_a, ok};
-use crate::price::Price::{ParseUrl, Unit};
-use crate::value::{MapBuilder, Outcome, Value};
+use crate::price::CostFormula::{ParseUrl, Unit};
+use crate::value::{CelValue, EvalResult, MapBuilder};
 
 pub const URLS: &[Row] = &[
     Row("isURL(string) bool", Unit, |a| ok(is_url(a.text(0)?))),
-    Row("url(string) URL", ParseUrl, |a| Ok(Value::Url(Url::parse(a.text(0)?).ok_or_else(|| not_a("a URL"))?.into()))),
+    Row("url(string) URL", ParseUrl, |a| {
+        Ok(CelValue::Url(Url::parse(a.text(0)?).ok_or_else(|| not_a("a URL"))?.into()))
+    }),
     Row("URL:getScheme() string", Unit, |a| ok(&*a.url(0)?.scheme)),
     Row("URL:getHost() string", Unit, |a| ok(&*a.url(0)?.host)),
     Row("URL:getHostname() string", Unit, |a| ok(a.url(0)?.host_and_port().0)),
@@ -77,14 +79,14 @@ fn escape_path(path: &str) -> Option<String> {
 }
 
 /// Pairs that do not parse are left out.
-fn query<'a>(a: &Arguments<'a, '_>) -> Outcome<'a> {
+fn query<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let read = |text: &str| Some(String::from_utf8_lossy(&percent_decoded(&text.replace('+', " "))?).into_owned());
     let (query, mut values) = (&a.url(0)?.query, BTreeMap::<_, Vec<_>>::new());
-    a.meter.reserve::<Value<'_>>(query.len())?;
+    a.meter.reserve::<CelValue<'_>>(query.len())?;
     for pair in query.split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')) {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         if let Some((key, value)) = read(key).zip(read(value)) {
-            values.entry(key).or_default().push(Value::from(value));
+            values.entry(key).or_default().push(CelValue::from(value));
         }
     }
     let mut map = MapBuilder::default();

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 
 use plimsoll_core::yaml;
 
-use super::{Key, List, Map, Value};
+use super::{CelList, CelMap, CelValue, Key};
 use crate::Failure;
 use crate::meter::Meter;
-use crate::types::{Form, ListKind, ShapeRef};
+use crate::types::{ListKind, SchemaForm, ShapeRef};
 
 type Verdict = Result<bool, Failure>;
 
-impl<'a> Value<'a> {
+impl<'a> CelValue<'a> {
     /// Numbers of different types compare by amount. `None` if the two have no order.
     pub fn order(&self, other: &Self) -> Option<Ordering> {
         match (self, other) {
@@ -60,8 +60,8 @@ fn all(verdicts: impl IntoIterator<Item = Verdict>) -> Verdict {
     verdicts.into_iter().find(|verdict| *verdict != Ok(true)).unwrap_or(Ok(true))
 }
 
-impl<'a> List<'a> {
-    pub fn contains(&self, wanted: &Value<'a>, meter: &Meter) -> Verdict {
+impl<'a> CelList<'a> {
+    pub fn contains(&self, wanted: &CelValue<'a>, meter: &Meter) -> Verdict {
         all(self.iter().map(|item| Ok(!item?.equals(wanted, meter)?))).map(|none| !none)
     }
 
@@ -70,7 +70,7 @@ impl<'a> List<'a> {
         if self.kind == ListKind::Ordered {
             return all(self.iter().zip(other.iter()).map(|(a, b)| a?.equals(&b?, meter)));
         }
-        meter.reserve::<Value<'_>>(self.len())?;
+        meter.reserve::<CelValue<'_>>(self.len())?;
         let mut by_identity = BTreeMap::new();
         // The server indexes a set by its items as written, so it never finds a duration or a whole `number`.
         for (item, written) in self.iter().zip(self.as_written()) {
@@ -89,10 +89,10 @@ impl<'a> List<'a> {
     }
 }
 
-impl<'a> Map<'a> {
+impl<'a> CelMap<'a> {
     fn equals(&self, other: &Self, meter: &Meter) -> Verdict {
         if let (Self::Data(a, Some(shape)), Self::Data(b, other_shape)) = (self, other)
-            && let Form::Object = shape.form()
+            && let SchemaForm::Object = shape.form()
         {
             return objects_equal((a, *shape), (b, *other_shape), meter);
         }
@@ -112,9 +112,9 @@ fn objects_equal<'a>(
     all(left.iter().map(|(name, a)| match (shape.property(name), right.get(name)) {
         (Some(property), Some(b)) => {
             let twin = right_shape.and_then(|shape| shape.property(name));
-            Value::of(a, Some(property))?.equals(&Value::of(b, twin)?, meter)
+            CelValue::of(a, Some(property))?.equals(&CelValue::of(b, twin)?, meter)
         }
         (Some(_), None) => Ok(a.is_null()),
-        (None, b) => b.map_or(Ok(true), |b| Value::Unknown(a).equals(&Value::Unknown(b), meter)),
+        (None, b) => b.map_or(Ok(true), |b| CelValue::Unknown(a).equals(&CelValue::Unknown(b), meter)),
     }))
 }

@@ -1,6 +1,6 @@
 //! Finds a field from the way a server writes it, which only makes sense with the object at hand.
 
-use plimsoll_core::diagnostic::{Path, Step};
+use plimsoll_core::diagnostic::{Path, PathStep};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 
@@ -42,7 +42,7 @@ fn follow(root: &Node, mut rest: &str) -> Path {
     path.concat(&Path::parse(rest))
 }
 
-fn next_step<'t>(node: &Node, text: &'t str) -> Option<(Step, &'t str)> {
+fn next_step<'t>(node: &Node, text: &'t str) -> Option<(PathStep, &'t str)> {
     let text = text.strip_prefix('.').unwrap_or(text);
     let is_boundary = |after: &&str| after.is_empty() || after.starts_with(['.', '[']);
     let by_key = node.fields().filter_map(|(key, _)| {
@@ -104,7 +104,7 @@ mod tests {
         #[test]
         fn any_text_stays_under_its_first_key(rest in r#"[\[\]".,=\\é0a]{0,12}"#) {
             let path = resolve(&yaml::parse(OBJECT), &format!("ports[{rest}"));
-            prop_assert_eq!(&path.steps()[0], &Step::from("ports"));
+            prop_assert_eq!(&path.steps()[0], &PathStep::from("ports"));
         }
     }
 }

@@ -12,7 +12,7 @@ use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 
-use super::{Additional, ListType, Schema, Scope, Type};
+use super::{Additional, ListType, Schema, SchemaType, Scope};
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| Table::read(include_str!("builtin/kinds.txt")));
 
@@ -89,22 +89,24 @@ impl Table {
         let typed = |ty| Schema { ty: Some(ty), ..Schema::default() };
         let formatted = |ty| Schema { ty, format: Some(name.into()), ..Schema::default() };
         if let Some(item) = name.strip_prefix("[]") {
-            return Schema { items: Some(self.schema(item, minor)), ..typed(Type::Array) };
+            return Schema { items: Some(self.schema(item, minor)), ..typed(SchemaType::Array) };
         }
         if let Some(value) = name.strip_prefix("{}") {
-            return Schema { additional: Additional::Schema(self.schema(value, minor)), ..typed(Type::Object) };
+            return Schema { additional: Additional::Schema(self.schema(value, minor)), ..typed(SchemaType::Object) };
         }
         let Some(block) = self.types.get(name) else {
             return match name {
-                "int32" => formatted(Some(Type::Integer)),
-                "bytes" | "time" => formatted(Some(Type::String)),
+                "int32" => formatted(Some(SchemaType::Integer)),
+                "bytes" | "time" => formatted(Some(SchemaType::String)),
                 "quantity" => formatted(None),
                 "int-or-string" => Schema { int_or_string: true, ..Schema::default() },
-                _ => Schema { ty: Type::parse(name), preserve_unknown_fields: name == "any", ..Schema::default() },
+                _ => {
+                    Schema { ty: SchemaType::parse(name), preserve_unknown_fields: name == "any", ..Schema::default() }
+                }
             };
         };
         let mut lines = block.lines();
-        let mut schema = Schema { atomic_map: lines.next() == Some(" atomic"), ..typed(Type::Object) };
+        let mut schema = Schema { atomic_map: lines.next() == Some(" atomic"), ..typed(SchemaType::Object) };
         for line in lines.filter(|line| lifetime(line).contains(&minor)) {
             let mut words = line.split_whitespace();
             let Some((key, type_name)) = words.next().zip(words.next()) else { continue };

@@ -15,7 +15,7 @@ use super::parse::is_true;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Effect {
+pub enum ChangeKind {
     Added,
     Removed,
     Changed,
@@ -58,7 +58,7 @@ pub struct CrdChange {
     /// A path in the schema, such as `spec.ports[*].name`.
     pub field: Option<String>,
     pub aspect: Aspect,
-    pub effect: Effect,
+    pub effect: ChangeKind,
     pub risk: Risk,
     pub detail: String,
     /// The nearest place in the new CRD.
@@ -67,13 +67,13 @@ pub struct CrdChange {
 }
 
 impl CrdChange {
-    fn new(aspect: Aspect, effect: Effect, risk: Risk, detail: impl Into<String>) -> Self {
+    fn new(aspect: Aspect, effect: ChangeKind, risk: Risk, detail: impl Into<String>) -> Self {
         Self { version: None, field: None, aspect, effect, risk, detail: detail.into(), span: None }
     }
 
     /// Whether it takes away a field or a version that somebody may rely on.
     pub fn narrows(&self) -> bool {
-        matches!(self.aspect, Aspect::Field | Aspect::Version) && self.effect == Effect::Removed
+        matches!(self.aspect, Aspect::Field | Aspect::Version) && self.effect == ChangeKind::Removed
     }
 }
 
@@ -157,7 +157,7 @@ pub fn compare(old: &Object, new: &Object) -> Comparison {
         match old.version(name) {
             Some(before) => compare_version(name, before, after, &mut comparison),
             None => {
-                let change = CrdChange::new(Aspect::Version, Effect::Added, Risk::Safe, "version added");
+                let change = CrdChange::new(Aspect::Version, ChangeKind::Added, Risk::Safe, "version added");
                 comparison.push(Some(name), &after["name"], change);
             }
         }
@@ -168,7 +168,7 @@ pub fn compare(old: &Object, new: &Object) -> Comparison {
             (false, true) => (Risk::Invalidates, "version removed"),
             (false, false) => (Risk::Safe, "version removed"),
         };
-        let change = CrdChange::new(Aspect::Version, Effect::Removed, risk, detail);
+        let change = CrdChange::new(Aspect::Version, ChangeKind::Removed, risk, detail);
         comparison.push(Some(name), &new.spec()["versions"], change);
     }
     compare_storage(old, new, &mut comparison);
@@ -186,13 +186,13 @@ fn compare_names(old: Outline, new: Outline, comparison: &mut Comparison) {
     let fixed = [("scope", old.spec(), new.spec()), ("kind", before, after)];
     for (key, before, after) in fixed.into_iter().filter(|(key, before, after)| before[key] != after[key]) {
         let detail = transition(key, &before[key], &after[key]);
-        comparison.push(None, &after[key], CrdChange::new(Aspect::Identity, Effect::Changed, Risk::Loses, detail));
+        comparison.push(None, &after[key], CrdChange::new(Aspect::Identity, ChangeKind::Changed, Risk::Loses, detail));
     }
     for key in ["singular", "listKind", "shortNames", "categories"] {
         let defaulted = matches!(key, "singular" | "listKind") && (before[key].is_null() || after[key].is_null());
         if !defaulted && !same(&before[key], &after[key]) {
             let detail = transition(key, &before[key], &after[key]);
-            comparison.push(None, &after[key], CrdChange::new(Aspect::Other, Effect::Changed, Risk::Safe, detail));
+            comparison.push(None, &after[key], CrdChange::new(Aspect::Other, ChangeKind::Changed, Risk::Safe, detail));
         }
     }
 }
@@ -206,13 +206,13 @@ fn compare_conversion(old: Outline, new: Outline, comparison: &mut Comparison) {
     };
     let bundle = |crd: Outline| crd.spec()["conversion"]["webhook"]["clientConfig"]["caBundle"].clone();
     let (effect, risk, detail) = match (old.converts_by_webhook(), new.converts_by_webhook()) {
-        (false, true) => (Effect::Added, Risk::Behaviour, "conversion webhook added"),
-        (true, false) => (Effect::Removed, Risk::Behaviour, "conversion webhook removed"),
+        (false, true) => (ChangeKind::Added, Risk::Behaviour, "conversion webhook added"),
+        (true, false) => (ChangeKind::Removed, Risk::Behaviour, "conversion webhook removed"),
         (true, true) if endpoint(old) != endpoint(new) => {
-            (Effect::Changed, Risk::Behaviour, "conversion webhook changed")
+            (ChangeKind::Changed, Risk::Behaviour, "conversion webhook changed")
         }
         (true, true) if !bundle(new).is_null() && bundle(old) != bundle(new) => {
-            (Effect::Changed, Risk::Safe, "conversion webhook's caBundle changed")
+            (ChangeKind::Changed, Risk::Safe, "conversion webhook's caBundle changed")
         }
         _ => return,
     };
@@ -224,8 +224,10 @@ fn compare_version(name: &str, old: &Node, new: &Node, comparison: &mut Comparis
         comparison.push(Some(name), at, CrdChange::new(aspect, effect, risk, detail));
     };
     match (is_true(&old["served"]), is_true(&new["served"])) {
-        (true, false) => push(&new["served"], Aspect::Version, Effect::Removed, Risk::Invalidates, "no longer served"),
-        (false, true) => push(&new["served"], Aspect::Version, Effect::Added, Risk::Safe, "now served"),
+        (true, false) => {
+            push(&new["served"], Aspect::Version, ChangeKind::Removed, Risk::Invalidates, "no longer served")
+        }
+        (false, true) => push(&new["served"], Aspect::Version, ChangeKind::Added, Risk::Safe, "now served"),
         _ => {}
     }
     for subresource in ["status", "scale"] {
@@ -237,10 +239,10 @@ fn compare_version(name: &str, old: &Node, new: &Node, comparison: &mut Comparis
         }
     }
     for key in ["deprecated", "deprecationWarning"].into_iter().filter(|key| !same(&old[key], &new[key])) {
-        push(&new[key], Aspect::Other, Effect::Changed, Risk::Safe, &transition(key, &old[key], &new[key]));
+        push(&new[key], Aspect::Other, ChangeKind::Changed, Risk::Safe, &transition(key, &old[key], &new[key]));
     }
     for key in ["additionalPrinterColumns", "selectableFields"].into_iter().filter(|key| !same(&old[key], &new[key])) {
-        push(&new[key], Aspect::Other, Effect::Changed, Risk::Safe, &format!("{key} changed"));
+        push(&new[key], Aspect::Other, ChangeKind::Changed, Risk::Safe, &format!("{key} changed"));
     }
     let changes = fields::compare(&old["schema"]["openAPIV3Schema"], &new["schema"]["openAPIV3Schema"]);
     comparison.changes.extend(changes.into_iter().map(|change| CrdChange { version: Some(name.into()), ..change }));
@@ -259,7 +261,7 @@ fn compare_storage(old: Outline, new: Outline, comparison: &mut Comparison) {
     comparison.push(
         None,
         &version["storage"],
-        CrdChange::new(Aspect::Storage, Effect::Changed, Risk::Behaviour, detail),
+        CrdChange::new(Aspect::Storage, ChangeKind::Changed, Risk::Behaviour, detail),
     );
     if new.converts_by_webhook() || (old.converts_by_webhook() && old.version(to).is_some()) {
         return;
@@ -291,19 +293,19 @@ fn same(old: &Node, new: &Node) -> bool {
     old == new || (is_unset(old) && is_unset(new))
 }
 
-fn effect_of(old: &Node, new: &Node) -> Effect {
+fn effect_of(old: &Node, new: &Node) -> ChangeKind {
     match (old.is_null(), new.is_null()) {
-        (true, _) => Effect::Added,
-        (_, true) => Effect::Removed,
-        _ => Effect::Changed,
+        (true, _) => ChangeKind::Added,
+        (_, true) => ChangeKind::Removed,
+        _ => ChangeKind::Changed,
     }
 }
 
-fn past_tense(effect: Effect) -> &'static str {
+fn past_tense(effect: ChangeKind) -> &'static str {
     match effect {
-        Effect::Added => "added",
-        Effect::Removed => "removed",
-        Effect::Changed => "changed",
+        ChangeKind::Added => "added",
+        ChangeKind::Removed => "removed",
+        ChangeKind::Changed => "changed",
     }
 }
 
@@ -311,9 +313,9 @@ fn past_tense(effect: Effect) -> &'static str {
 fn transition(what: &str, old: &Node, new: &Node) -> String {
     let (before, after) = (shorten(&old.to_string()), shorten(&new.to_string()));
     match effect_of(old, new) {
-        Effect::Added => format!("{what} {after} added"),
-        Effect::Removed => format!("{what} {before} removed"),
-        Effect::Changed => format!("{what} {before} → {after}"),
+        ChangeKind::Added => format!("{what} {after} added"),
+        ChangeKind::Removed => format!("{what} {before} removed"),
+        ChangeKind::Changed => format!("{what} {before} → {after}"),
     }
 }
 

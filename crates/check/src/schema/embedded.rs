@@ -5,7 +5,7 @@ use plimsoll_core::object::Naming;
 use plimsoll_core::yaml::{Node, Value};
 
 use super::builtin::{decode, object_meta};
-use super::fault::{Problem, Values};
+use super::fault::{Problem, QuoteValues};
 use super::metadata;
 
 /// Checks the resource at `at` in `root`.
@@ -46,5 +46,8 @@ pub fn check_metadata(root: &Node, at: &Path, naming: Naming) -> Vec<Diagnostic>
     let path = at.join("metadata");
     let faults = root.at(&path).map(|node| decode(object_meta(), node, &path)).unwrap_or_default();
     let malformed = faults.iter().filter(|fault| !matches!(fault.problem, Problem::Unknown | Problem::Required));
-    malformed.map(|fault| fault.describe(root, Values::Public)).chain(metadata::check(root, &path, naming)).collect()
+    malformed
+        .map(|fault| fault.describe(root, QuoteValues::Public))
+        .chain(metadata::check(root, &path, naming))
+        .collect()
 }

@@ -1,11 +1,11 @@
 //! What can be wrong with a value, and how to say it.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Step, count};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, count};
 use plimsoll_core::object::format::Format;
 use plimsoll_core::yaml::Node;
 
 use super::fix::{self, Shown};
-use super::{ListType, Schema, Type};
+use super::{ListType, Schema, SchemaType};
 
 #[derive(Debug)]
 pub struct Fault<'a> {
@@ -57,14 +57,14 @@ impl Measure {
 
 /// Whether a diagnostic may quote the values of an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Values {
+pub enum QuoteValues {
     Public,
     Secret,
 }
 
 impl Fault<'_> {
     /// The error, with its field and its position in `root`.
-    pub fn describe(&self, root: &Node, values: Values) -> Diagnostic {
+    pub fn describe(&self, root: &Node, values: QuoteValues) -> Diagnostic {
         let absent = Node::default();
         let node = root.at(&self.path).unwrap_or(&absent);
         let mut diagnostic = self.word(root, Shown::new(node, self.schema, values), values);
@@ -72,7 +72,7 @@ impl Fault<'_> {
         if diagnostic.span.is_none() { diagnostic.at(root.locate(&self.path)) } else { diagnostic }
     }
 
-    fn word(&self, root: &Node, value: Shown, values: Values) -> Diagnostic {
+    fn word(&self, root: &Node, value: Shown, values: QuoteValues) -> Diagnostic {
         let schema = self.schema;
         let field = if self.path.is_root() { "the value".to_owned() } else { self.path.to_string() };
         let error = |code, complaint: &str| Diagnostic::error(code, format!("{field} {complaint}"));
@@ -164,7 +164,7 @@ impl Fault<'_> {
     }
 
     fn how_to_add(&self) -> Option<String> {
-        let Step::Key(name) = self.path.steps().last()? else { return None };
+        let PathStep::Key(name) = self.path.steps().last()? else { return None };
         let Some(field) = self.schema.properties.get(name) else { return Some(format!("add `{name}`")) };
         let what = if field.allowed.is_empty() { expected_type(field).into() } else { one_of(&field.allowed) };
         Some(format!("add `{name}`: {what}"))
@@ -172,19 +172,19 @@ impl Fault<'_> {
 }
 
 pub(super) fn key_span<'n>(root: &'n Node, path: &Path) -> Option<&'n plimsoll_core::diagnostic::Span> {
-    let Step::Key(key) = path.steps().last()? else { return None };
+    let PathStep::Key(key) = path.steps().last()? else { return None };
     root.at(&path.parent()?)?.key_span(key)
 }
 
 pub(super) fn expected_type(schema: &Schema) -> &'static str {
     match schema.ty {
         _ if schema.int_or_string => "an integer or a string",
-        Some(Type::Array) => "a list",
-        Some(Type::Boolean) => "true or false",
-        Some(Type::Integer) => "an integer",
-        Some(Type::Number) => "a number",
-        Some(Type::Object) => "a map",
-        Some(Type::String) => "a string",
+        Some(SchemaType::Array) => "a list",
+        Some(SchemaType::Boolean) => "true or false",
+        Some(SchemaType::Integer) => "an integer",
+        Some(SchemaType::Number) => "a number",
+        Some(SchemaType::Object) => "a map",
+        Some(SchemaType::String) => "a string",
         None if schema.format.is_some() => "a string",
         None => "any value",
     }

@@ -1,12 +1,12 @@
 //! Works out what the user meant to write in place of a refused value.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, SourceKind, Step, suggest};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, SourceKind, suggest};
 use plimsoll_core::object::{KubeVersion, Quantity};
 use plimsoll_core::yaml::{Node, Value, scalar};
 
-use super::fault::Values;
+use super::fault::QuoteValues;
 use super::parse::integer;
-use super::{Schema, Type};
+use super::{Schema, SchemaType};
 
 /// A longer value is left out, never cut short: a part of a secret would escape masking.
 const LONGEST_QUOTED: usize = 60;
@@ -19,9 +19,9 @@ pub(super) struct Shown<'n> {
 }
 
 impl<'n> Shown<'n> {
-    pub fn new(node: &'n Node, schema: &Schema, values: Values) -> Self {
+    pub fn new(node: &'n Node, schema: &Schema, values: QuoteValues) -> Self {
         let is_password = schema.format.as_deref() == Some("password");
-        Self { node, hidden: values == Values::Secret || is_password || comes_from(node, SourceKind::Decrypted) }
+        Self { node, hidden: values == QuoteValues::Secret || is_password || comes_from(node, SourceKind::Decrypted) }
     }
 
     /// A scalar as it was typed.
@@ -55,7 +55,7 @@ pub(super) fn type_of(node: &Node) -> &'static str {
 }
 
 pub(super) fn for_type(schema: &Schema, value: Shown) -> Option<String> {
-    let wants_text = schema.ty == Some(Type::String) || schema.int_or_string;
+    let wants_text = schema.ty == Some(SchemaType::String) || schema.int_or_string;
     Some(match (&value.node.value, schema.ty) {
         (Value::Null, _) => "give it a value, or remove it".into(),
         (Value::Bool(_) | Value::Int(_) | Value::Float(_), _) if wants_text => match value.text() {
@@ -63,16 +63,16 @@ pub(super) fn for_type(schema: &Schema, value: Shown) -> Option<String> {
             Some(typed) => format!("quote it: \"{}\"", same_but_for_case(schema, &typed).unwrap_or(&typed)),
             None => "put the value in quotes".into(),
         },
-        (Value::String(text), Some(Type::Boolean | Type::Integer | Type::Number)) => {
+        (Value::String(text), Some(SchemaType::Boolean | SchemaType::Integer | SchemaType::Number)) => {
             let unquoted = Node::from(scalar::typed(text)?);
             let is_octal = text.len() > 1 && text.starts_with('0') && unquoted.as_i64().is_some();
             (schema.admits_type_of(&unquoted) && !is_octal).then_some(())?;
             value.text().map_or("remove the quotes".into(), |text| format!("remove the quotes: {text}"))
         }
-        (Value::Map(_), Some(Type::Array)) => "start each item with `- `".into(),
-        (_, Some(Type::Array)) => format!("make it a list: [{}]", value.quoted().as_deref().unwrap_or("…")),
-        (Value::List(_), Some(Type::Object)) => "write `key: value` lines, with no `- ` before them".into(),
-        (Value::String(_), Some(Type::Object)) if schema.properties.contains_key("name") => {
+        (Value::Map(_), Some(SchemaType::Array)) => "start each item with `- `".into(),
+        (_, Some(SchemaType::Array)) => format!("make it a list: [{}]", value.quoted().as_deref().unwrap_or("…")),
+        (Value::List(_), Some(SchemaType::Object)) => "write `key: value` lines, with no `- ` before them".into(),
+        (Value::String(_), Some(SchemaType::Object)) if schema.properties.contains_key("name") => {
             format!("write {{name: {}}}", value.quoted().as_deref().unwrap_or("…"))
         }
         (Value::List(_) | Value::Map(_), _) if wants_text => "to pass YAML or JSON as text, start it with `|`".into(),
@@ -125,7 +125,7 @@ pub(super) fn missing_unit(schema: &Schema, path: &Path, value: Shown) -> Option
         ["s", "m"].iter().all(|unit| pattern.is_match(&format!("{number}{unit}"))) && !pattern.is_match("3x")
     };
     let code = match schema.compiled_pattern() {
-        _ if schema.ty != Some(Type::String) && !schema.int_or_string => return None,
+        _ if schema.ty != Some(SchemaType::String) && !schema.int_or_string => return None,
         Some(pattern) if takes_units(&pattern) => "pattern",
         None if schema.format.as_deref() == Some("duration") => "format",
         None if is_documented_as_duration(schema) || has_duration_name(schema, path) => "type",
@@ -145,7 +145,7 @@ impl Schema {
         let warning = match &value.value {
             Value::String(text) if text.starts_with(|c: char| c.is_ascii_digit()) && text != "0" => {
                 bare_number(value).filter(|_| is_documented_as_duration(self))?;
-                let unitless = missing_unit(self, path, Shown::new(value, self, Values::Public))?;
+                let unitless = missing_unit(self, path, Shown::new(value, self, QuoteValues::Public))?;
                 Diagnostic::warning("missing-unit", &unitless.message).maybe_help(unitless.help.clone())
             }
             Value::Int(number) if self.format.as_deref() == Some("int32") && i32::try_from(*number).is_err() => {
@@ -178,7 +178,7 @@ fn is_documented_as_duration(schema: &Schema) -> bool {
     let description = schema.description.as_deref().unwrap_or_default().to_lowercase();
     let has_unit = |text: &str| text != "0" && plimsoll_core::go::duration::parse(text).is_ok();
     let phrases = ["duration string", "go duration", "time.duration", "parseduration", "unit suffix"];
-    schema.ty == Some(Type::String)
+    schema.ty == Some(SchemaType::String)
         && !schema.int_or_string
         && (phrases.iter().any(|phrase| description.contains(phrase))
             || (description.contains("duration")
@@ -187,7 +187,7 @@ fn is_documented_as_duration(schema: &Schema) -> bool {
 
 /// Only a declared field's name says anything: a ConfigMap's key `timeout` may well hold seconds.
 fn has_duration_name(schema: &Schema, path: &Path) -> bool {
-    let Some(Step::Key(key)) = path.steps().last() else { return false };
+    let Some(PathStep::Key(key)) = path.steps().last() else { return false };
     let key = key.to_lowercase();
     schema.description.as_ref().is_some_and(|description| !description.to_lowercase().contains("seconds"))
         && ["timeout", "interval", "duration"].iter().any(|word| key.ends_with(word))

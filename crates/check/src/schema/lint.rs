@@ -8,7 +8,7 @@ mod versions;
 
 use std::fmt::Display;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Step, suggest};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, suggest};
 use plimsoll_core::object::{KubeVersion, Naming, Object};
 use plimsoll_core::yaml::Node;
 
@@ -153,20 +153,20 @@ fn brief(path: &Path) -> String {
 }
 
 /// For a place inside a schema: the field that is described there, and the steps from that field's keywords on.
-fn described_field(path: &Path) -> Option<(String, &[Step])> {
+fn described_field(path: &Path) -> Option<(String, &[PathStep])> {
     let root = path.steps().iter().position(|step| *step == "openAPIV3Schema".into())?;
     let (mut field, mut steps) = (String::new(), &path.steps()[root + 1..]);
     loop {
         steps = match steps {
-            [Step::Key(keyword), Step::Key(name), rest @ ..] if keyword == "properties" => {
+            [PathStep::Key(keyword), PathStep::Key(name), rest @ ..] if keyword == "properties" => {
                 field.extend([".", name]);
                 rest
             }
-            [Step::Key(keyword), rest @ ..] if keyword == "items" => {
+            [PathStep::Key(keyword), rest @ ..] if keyword == "items" => {
                 field.push_str("[]");
                 rest
             }
-            [Step::Key(keyword), rest @ ..] if keyword == "additionalProperties" => {
+            [PathStep::Key(keyword), rest @ ..] if keyword == "additionalProperties" => {
                 field.push_str(".*");
                 rest
             }

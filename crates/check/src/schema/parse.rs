@@ -5,8 +5,8 @@ use std::sync::Arc;
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::yaml::{Node, Value, scalar};
 
-use super::rules::Rule;
-use super::{Additional, Bound, ListType, Schema, Type};
+use super::rules::ValidationRule;
+use super::{Additional, Bound, ListType, Schema, SchemaType};
 
 impl Schema {
     /// The schema of a whole object.
@@ -22,7 +22,7 @@ impl Schema {
         let each = |value: &Node| value.items().iter().map(Self::parse).collect();
         for (keyword, value) in node.fields() {
             match keyword.as_str() {
-                "type" => schema.ty = value.as_str().and_then(Type::parse),
+                "type" => schema.ty = value.as_str().and_then(SchemaType::parse),
                 "description" => schema.description = text(value),
                 "format" => schema.format = text(value),
                 "nullable" => schema.nullable = is_true(value),
@@ -67,7 +67,7 @@ impl Schema {
                         _ => ListType::Atomic,
                     }
                 }
-                "x-kubernetes-validations" => schema.rules = value.items().iter().map(Rule::parse).collect(),
+                "x-kubernetes-validations" => schema.rules = value.items().iter().map(ValidationRule::parse).collect(),
                 _ => {}
             }
         }

@@ -12,13 +12,13 @@ use std::sync::OnceLock;
 
 pub use lint::lint;
 use plimsoll_cel as cel;
-use plimsoll_cel::{Checked, Environment, OldSelf, Output, Program, ShapeRef};
+use plimsoll_cel::{Checked, Environment, OldSelf, Program, ResultType, ShapeRef};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 pub use validate::validate;
 
 #[derive(Debug)]
-pub struct Rule {
+pub struct ValidationRule {
     /// The rule as written, with its positions.
     pub node: Node,
     /// Each is compiled when an object first needs it. One that does not compile is the lint's to report.
@@ -42,7 +42,7 @@ impl Part {
     }
 }
 
-impl Rule {
+impl ValidationRule {
     pub fn parse(node: &Node) -> Self {
         Self { node: node.clone(), condition: OnceLock::new(), message: OnceLock::new() }
     }
@@ -58,12 +58,12 @@ impl Rule {
         part: Part,
         shape: ShapeRef<'s>,
         server: KubeVersion,
-    ) -> Option<Result<Checked<'s>, cel::Error>> {
+    ) -> Option<Result<Checked<'s>, cel::CompileError>> {
         let is_optional = self.node["optionalOldSelf"].as_bool() == Some(true);
         let environment = Environment {
             shape: Some(shape),
             old_self: if is_optional { OldSelf::Optional } else { OldSelf::Plain },
-            output: if part == Part::Condition { Output::Bool } else { Output::String },
+            output: if part == Part::Condition { ResultType::Bool } else { ResultType::String },
             server,
         };
         let source = self.text(part.key());

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Step, suggest};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, suggest};
 use plimsoll_core::yaml::Node;
 
 use super::Schema;
@@ -26,7 +26,7 @@ impl Schema {
             .at(root.locate(path))
             .at(key_span(root, path))
             .field(path.clone());
-        let (Some(Step::Key(name)), Some(parent)) = (path.steps().last(), path.parent()) else {
+        let (Some(PathStep::Key(name)), Some(parent)) = (path.steps().last(), path.parent()) else {
             return UnknownField { diagnostic, meant: None };
         };
         let known: Vec<_> = self.within(&parent).into_iter().flat_map(Self::names).collect();
@@ -53,9 +53,9 @@ impl Schema {
         path.steps().iter().try_fold(self, Self::child)
     }
 
-    fn child(&self, step: &Step) -> Option<&Self> {
+    fn child(&self, step: &PathStep) -> Option<&Self> {
         match step {
-            Step::Key(key) if self.is_resource && key == "metadata" => Some(object_meta()),
+            PathStep::Key(key) if self.is_resource && key == "metadata" => Some(object_meta()),
             _ => self.step(step),
         }
     }
@@ -82,7 +82,7 @@ impl Schema {
                 continue;
             }
             if let Some(mut above) = path.parent().filter(|_| rising) {
-                if matches!(path.steps().last(), Some(Step::Index(_))) {
+                if matches!(path.steps().last(), Some(PathStep::Index(_))) {
                     above.pop();
                 }
                 queue.push_back((above, distance + 1, true));

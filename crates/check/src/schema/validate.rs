@@ -14,7 +14,7 @@ use plimsoll_core::yaml::{Node, Value};
 use super::fault::{Fault, Measure, Problem};
 use super::lists::Counterparts;
 use super::parse::integer;
-use super::{Additional, Bound, Schema, Type};
+use super::{Additional, Bound, Schema, SchemaType};
 
 /// From this version on, an update may keep an invalid value that it does not change.
 pub const RATCHETING_SINCE: KubeVersion = KubeVersion::minor(30);
@@ -41,13 +41,13 @@ impl Schema {
     pub(super) fn admits_type_of(&self, node: &Node) -> bool {
         match (self.ty, &node.value) {
             _ if self.int_or_string => node.as_str().is_some() || integer(node).is_some(),
-            (Some(Type::Integer), _) => integer(node).is_some(),
+            (Some(SchemaType::Integer), _) => integer(node).is_some(),
             (None, _)
-            | (Some(Type::Number), Value::Int(_) | Value::Float(_))
-            | (Some(Type::Boolean), Value::Bool(_))
-            | (Some(Type::String), Value::String(_))
-            | (Some(Type::Array), Value::List(_))
-            | (Some(Type::Object), Value::Map(_)) => true,
+            | (Some(SchemaType::Number), Value::Int(_) | Value::Float(_))
+            | (Some(SchemaType::Boolean), Value::Bool(_))
+            | (Some(SchemaType::String), Value::String(_))
+            | (Some(SchemaType::Array), Value::List(_))
+            | (Some(SchemaType::Object), Value::Map(_)) => true,
             _ => false,
         }
     }
@@ -213,7 +213,7 @@ impl<'a> Validator<'a> {
 }
 
 fn has_type(schema: &Schema, node: &Node, has_format: bool) -> bool {
-    let numeric = schema.int_or_string || matches!(schema.ty, Some(Type::Integer | Type::Number));
+    let numeric = schema.int_or_string || matches!(schema.ty, Some(SchemaType::Integer | SchemaType::Number));
     match node.value {
         Value::Null => schema.nullable || (schema.ty.is_none() && !schema.int_or_string),
         Value::Float(number) if numeric && is_nearly_whole(number) => true,

@@ -10,7 +10,7 @@ use plimsoll_core::yaml::Node;
 use plimsoll_test_support::shared;
 
 use super::read_objects;
-use crate::{Catalog, Context, custom};
+use crate::{Catalog, CheckContext, custom};
 
 fn cases(file: PathBuf) -> Vec<Node> {
     std::fs::read_to_string(file).unwrap().lines().map(|line| yaml::from_json(line.as_bytes()).unwrap()).collect()
@@ -19,7 +19,7 @@ fn cases(file: PathBuf) -> Vec<Node> {
 fn errors(node: &Node, catalog: &Catalog) -> Vec<Diagnostic> {
     let mut found = Diagnostics::new();
     if let Some(object) = found.accept(Object::new(node.clone())) {
-        crate::objects(&[object], catalog, &Context::default(), &mut found);
+        crate::objects(&[object], catalog, &CheckContext::default(), &mut found);
     }
     found.into_iter().filter(Diagnostic::is_error).collect()
 }

@@ -18,7 +18,7 @@ use serde_json::json;
 use super::mutate::Mutator;
 use super::{WIDGETS, read_objects};
 use crate::schema::{Crd, Scope};
-use crate::{Catalog, Context, Writer, custom};
+use crate::{Catalog, CheckContext, Writer, custom};
 
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const DRY_RUN: &str = "?dryRun=All&fieldValidation=Strict&fieldManager=test";
@@ -48,7 +48,7 @@ impl Trial {
     }
 
     fn compare(&mut self, object: &Object, old: Option<&Object>, writer: Writer, answer: &Result<Node, Node>) {
-        let context = Context { writer, ..Context::default() };
+        let context = CheckContext { writer, ..CheckContext::default() };
         let ours = crate::one(object, old, &self.catalog, &context);
         let (new, old) = (&object.node, old.map(|old| &old.node));
         match (answer, ours.iter().find(|found| found.is_error())) {

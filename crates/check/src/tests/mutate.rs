@@ -1,6 +1,6 @@
 //! Makes objects from a schema, and small changes to objects and CRDs, all from a seed.
 
-use plimsoll_core::diagnostic::{Path, Step};
+use plimsoll_core::diagnostic::{Path, PathStep};
 use plimsoll_core::go::pattern;
 use plimsoll_core::object::format::Format;
 use plimsoll_core::yaml;
@@ -10,7 +10,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{RngExt, SeedableRng};
 
 use crate::schema::builtin::object_meta;
-use crate::schema::{Schema, Type};
+use crate::schema::{Schema, SchemaType};
 
 const WORDS: &str = "a b web db main Ready True * /api v1 1 10 0.5 50% 5m 1h30m 300s 100Mi 1.2.3 example.com *.example.com \
     example.com/a a@example.com https://example.com/a?b#c http://u:p@[::1]:80/a oci://example.com/a s3://a/b 192.0.2.1 \
@@ -60,16 +60,18 @@ impl Mutator {
         match schema.ty {
             _ if schema.int_or_string && self.rng.random_bool(0.5) => self.number(schema),
             _ if schema.int_or_string => self.text(schema),
-            Some(Type::Boolean) => self.rng.random_bool(0.5).into(),
-            Some(Type::Number) if self.rng.random_bool(0.5) => (self.rng.random_range(0..300) as f64 / 100.0).into(),
-            Some(Type::Integer | Type::Number) => self.number(schema),
-            Some(Type::String) => self.text(schema),
-            Some(Type::Array) => {
+            Some(SchemaType::Boolean) => self.rng.random_bool(0.5).into(),
+            Some(SchemaType::Number) if self.rng.random_bool(0.5) => {
+                (self.rng.random_range(0..300) as f64 / 100.0).into()
+            }
+            Some(SchemaType::Integer | SchemaType::Number) => self.number(schema),
+            Some(SchemaType::String) => self.text(schema),
+            Some(SchemaType::Array) => {
                 let length = self.rng.random_range(0..3).max(schema.min_items.unwrap_or(0).min(5));
                 let items = (0..length).filter_map(|_| Some(self.value(schema.items.as_ref()?, spread)));
                 items.collect::<Vec<_>>().into()
             }
-            Some(Type::Object) => self.map(schema, spread),
+            Some(SchemaType::Object) => self.map(schema, spread),
             None => self.any_value(),
         }
     }
@@ -117,7 +119,7 @@ impl Mutator {
     /// Changes one thing in an object, but never what the request's URL must agree with.
     pub fn change_object(&mut self, schema: &Schema, object: &mut Node) {
         let is_open = |path: &Path| match path.steps() {
-            [Step::Key(key), rest @ ..] if schema.is_object_field(key) => rest.first() == Some(&"labels".into()),
+            [PathStep::Key(key), rest @ ..] if schema.is_object_field(key) => rest.first() == Some(&"labels".into()),
             _ => true,
         };
         let path = self.pick(object, is_open);
@@ -174,9 +176,9 @@ impl Mutator {
     /// Changes one thing in a CRD: mostly a keyword of its schema, sometimes any value.
     pub fn change_crd(&mut self, crd: &mut Node) {
         let is_level = |path: &Path| match path.steps() {
-            [.., Step::Key(above), Step::Key(_)] if above == "properties" => true,
-            [.., Step::Key(above), Step::Index(_)] => above.ends_with("Of"),
-            [.., Step::Key(last)] => matches!(last.as_str(), "openAPIV3Schema" | "items" | "not"),
+            [.., PathStep::Key(above), PathStep::Key(_)] if above == "properties" => true,
+            [.., PathStep::Key(above), PathStep::Index(_)] => above.ends_with("Of"),
+            [.., PathStep::Key(last)] => matches!(last.as_str(), "openAPIV3Schema" | "items" | "not"),
             _ => false,
         };
         if self.rng.random_bool(0.7) {
@@ -185,7 +187,7 @@ impl Mutator {
             *crd.at_mut(&path).unwrap().slot(keyword) = value.clone();
             return;
         }
-        let path = self.pick(crd, |path| matches!(path.steps(), [Step::Key(key), _, ..] if key == "spec"));
+        let path = self.pick(crd, |path| matches!(path.steps(), [PathStep::Key(key), _, ..] if key == "spec"));
         match self.rng.random_range(0..3) {
             0 => _ = crd.remove_at(&path),
             1 => *crd.at_mut(&path).unwrap() = self.any_value(),

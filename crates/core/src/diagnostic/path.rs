@@ -5,31 +5,31 @@ use std::fmt;
 use super::Text;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Step {
+pub enum PathStep {
     Key(Text),
     Index(usize),
 }
 
-impl From<&str> for Step {
+impl From<&str> for PathStep {
     fn from(key: &str) -> Self {
         Self::Key(key.into())
     }
 }
 
-impl From<&Text> for Step {
+impl From<&Text> for PathStep {
     fn from(key: &Text) -> Self {
         Self::Key(key.clone())
     }
 }
 
-impl From<usize> for Step {
+impl From<usize> for PathStep {
     fn from(index: usize) -> Self {
         Self::Index(index)
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Path(Vec<Step>);
+pub struct Path(Vec<PathStep>);
 
 impl Path {
     pub fn root() -> Self {
@@ -42,7 +42,7 @@ impl Path {
         let mut rest = text;
         while !rest.is_empty() {
             if let Some((inside, after)) = rest.strip_prefix('[').and_then(|open| open.split_once(']')) {
-                path.push(inside.parse().map_or_else(|_| inside.trim_matches(['"', '\'']).into(), Step::Index));
+                path.push(inside.parse().map_or_else(|_| inside.trim_matches(['"', '\'']).into(), PathStep::Index));
                 rest = after;
             } else if let Some(after) = rest.strip_prefix('.') {
                 rest = after;
@@ -56,7 +56,7 @@ impl Path {
         path
     }
 
-    pub fn steps(&self) -> &[Step] {
+    pub fn steps(&self) -> &[PathStep] {
         &self.0
     }
 
@@ -64,16 +64,16 @@ impl Path {
         self.0.is_empty()
     }
 
-    pub fn push(&mut self, step: impl Into<Step>) {
+    pub fn push(&mut self, step: impl Into<PathStep>) {
         self.0.push(step.into());
     }
 
-    pub fn pop(&mut self) -> Option<Step> {
+    pub fn pop(&mut self) -> Option<PathStep> {
         self.0.pop()
     }
 
     /// This path and one more step: a key or an index.
-    pub fn join(&self, step: impl Into<Step>) -> Self {
+    pub fn join(&self, step: impl Into<PathStep>) -> Self {
         self.0.iter().cloned().chain([step.into()]).collect()
     }
 
@@ -88,9 +88,9 @@ impl Path {
 
     /// As a JSON pointer: `/spec/ports/0`.
     pub fn pointer(&self) -> String {
-        let token = |step: &Step| match step {
-            Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
-            Step::Index(index) => format!("/{index}"),
+        let token = |step: &PathStep| match step {
+            PathStep::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
+            PathStep::Index(index) => format!("/{index}"),
         };
         self.0.iter().map(token).collect()
     }
@@ -100,7 +100,7 @@ impl Path {
     }
 }
 
-impl<S: Into<Step>> FromIterator<S> for Path {
+impl<S: Into<PathStep>> FromIterator<S> for Path {
     fn from_iter<I: IntoIterator<Item = S>>(steps: I) -> Self {
         Self(steps.into_iter().map(Into::into).collect())
     }
@@ -110,10 +110,10 @@ impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (position, step) in self.0.iter().enumerate() {
             match step {
-                Step::Index(index) => write!(f, "[{index}]")?,
-                Step::Key(key) if key.is_empty() || key.contains(['.', '[', ' ']) => write!(f, "[{key}]")?,
-                Step::Key(key) if position == 0 => f.write_str(key)?,
-                Step::Key(key) => write!(f, ".{key}")?,
+                PathStep::Index(index) => write!(f, "[{index}]")?,
+                PathStep::Key(key) if key.is_empty() || key.contains(['.', '[', ' ']) => write!(f, "[{key}]")?,
+                PathStep::Key(key) if position == 0 => f.write_str(key)?,
+                PathStep::Key(key) => write!(f, ".{key}")?,
             }
         }
         Ok(())

@@ -17,13 +17,13 @@ const MAX_KEPT_BYTES: usize = 192 << 20;
 const SEARCH_BYTES: usize = 256 << 10;
 
 /// Takes steps from a budget, or refuses. A step is about as long as a call in a template.
-pub trait Pay {
+pub trait ChargeSteps {
     type Error;
 
     fn pay(&self, steps: usize) -> Result<(), Self::Error>;
 }
 
-impl<E, F: Fn(usize) -> Result<(), E>> Pay for F {
+impl<E, F: Fn(usize) -> Result<(), E>> ChargeSteps for F {
     type Error = E;
 
     fn pay(&self, steps: usize) -> Result<(), E> {
@@ -103,7 +103,7 @@ struct Kept {
 }
 
 /// Compiles a pattern unless that was done lately. The outer error is a refusal to pay.
-pub fn searcher<P: Pay>(source: &str, pay: P) -> Result<Result<Searcher<P>, PatternError>, P::Error> {
+pub fn searcher<P: ChargeSteps>(source: &str, pay: P) -> Result<Result<Searcher<P>, PatternError>, P::Error> {
     static KEPT: LazyLock<RwLock<Kept>> = LazyLock::new(RwLock::default);
     if let Some(pattern) = KEPT.read().unwrap_or_else(PoisonError::into_inner).patterns.get(source) {
         return Ok(Ok(Searcher { pattern: Arc::clone(pattern), pay }));

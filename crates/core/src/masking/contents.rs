@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::diagnostic::{Path, Step};
+use crate::diagnostic::{Path, PathStep};
 use crate::yaml::Node;
 
 /// The words that end the keys under which a Secret says where to connect, and as whom.
@@ -61,8 +61,10 @@ pub fn secret_values(object: &Node) -> Vec<(Path, &Node)> {
     if is_meant_as_secret(object) {
         object.walk(&mut |path, node| {
             let is_public = match path.steps() {
-                [Step::Key(first), Step::Key(second), ..] if first == "metadata" => METADATA.contains(&second.as_str()),
-                [Step::Key(key)] => matches!(key.as_str(), "apiVersion" | "kind" | "type" | "immutable"),
+                [PathStep::Key(first), PathStep::Key(second), ..] if first == "metadata" => {
+                    METADATA.contains(&second.as_str())
+                }
+                [PathStep::Key(key)] => matches!(key.as_str(), "apiVersion" | "kind" | "type" | "immutable"),
                 _ => false,
             };
             if !is_public && !node.is_container() {

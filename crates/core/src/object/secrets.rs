@@ -14,7 +14,7 @@ use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Object, ObjectId, Path, Step};
+use super::{Object, ObjectId, Path, PathStep};
 use crate::diagnostic::Text;
 pub use crate::masking::MASK;
 use crate::masking::{SecretField, decode, is_public, secret_values, shape, text_of, url_passwords};
@@ -110,7 +110,8 @@ impl Secrets {
         let names = LazyCell::new(|| objects.iter().map(Object::name).collect::<Vec<_>>().join(" "));
         for secret in secrets {
             for (path, value) in secret_values(secret) {
-                let Some(Step::Key(key)) = path.steps().iter().rfind(|step| matches!(step, Step::Key(_))) else {
+                let Some(PathStep::Key(key)) = path.steps().iter().rfind(|step| matches!(step, PathStep::Key(_)))
+                else {
                     continue;
                 };
                 // In `{password:hunter2}`, for want of a space, all of it is the key.
@@ -177,7 +178,7 @@ impl Secrets {
         entries
     }
 
-    fn is_key(&self, fields: Option<&BTreeSet<SecretField>>, map: &[Step], key: &str) -> bool {
+    fn is_key(&self, fields: Option<&BTreeSet<SecretField>>, map: &[PathStep], key: &str) -> bool {
         let field = || SecretField { shape: shape(&map.iter().cloned().collect()), is_key: true, text: key.into() };
         fields.is_some_and(|fields| fields.contains(&field()))
             || (is_distinctive(key) && self.matches_in(key).into_iter().any(|range| is_distinctive(&key[range])))
@@ -232,7 +233,7 @@ fn owner(object: &Node) -> (Text, Text) {
 }
 
 fn is_name(path: &Path) -> bool {
-    matches!(path.steps(), [Step::Key(first), Step::Key(second)] if first == "metadata" && matches!(second.as_str(), "name" | "namespace"))
+    matches!(path.steps(), [PathStep::Key(first), PathStep::Key(second)] if first == "metadata" && matches!(second.as_str(), "name" | "namespace"))
 }
 
 /// Whether a text is too long and too odd to be a word that manifests have anyway, as `password` is.

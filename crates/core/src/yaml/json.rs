@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Entry, Map, Node, Value, scalar};
+use super::{Map, MapEntry, Node, Value, scalar};
 use crate::diagnostic::Text;
 
 /// Reads JSON from a program, such as an API server. It keeps no positions, and `3.0` stays a float.
@@ -99,7 +99,7 @@ impl<'de> Visitor<'de> for NodeVisitor {
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Node, A::Error> {
         let mut map = Map::new();
         while let Some((key, node)) = access.next_entry::<Text, Node>()? {
-            map.insert_entry(Entry { key, key_span: None, node });
+            map.insert_entry(MapEntry { key, key_span: None, node });
         }
         map.shrink_to_fit();
         Ok(map.into())

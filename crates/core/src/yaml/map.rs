@@ -10,7 +10,7 @@ use crate::diagnostic::{Span, Text};
 const SCANNED: usize = 24;
 
 #[derive(Clone)]
-pub struct Entry {
+pub struct MapEntry {
     pub key: Text,
     pub key_span: Option<Span>,
     pub node: Node,
@@ -18,7 +18,7 @@ pub struct Entry {
 
 #[derive(Clone, Default)]
 pub struct Map {
-    entries: Vec<Entry>,
+    entries: Vec<MapEntry>,
     #[expect(clippy::box_collection, reason = "the box keeps every node small")]
     index: Option<Box<HashMap<Text, usize>>>,
 }
@@ -40,7 +40,7 @@ impl Map {
         self.position(key).is_some()
     }
 
-    pub fn entry(&self, key: &str) -> Option<&Entry> {
+    pub fn entry(&self, key: &str) -> Option<&MapEntry> {
         self.position(key).map(|at| &self.entries[at])
     }
 
@@ -55,7 +55,7 @@ impl Map {
     /// The node under `key`, added as null if there is none.
     pub fn get_or_insert(&mut self, key: &str) -> &mut Node {
         let at = self.position(key).unwrap_or_else(|| {
-            self.push(Entry { key: key.into(), key_span: None, node: Node::default() });
+            self.push(MapEntry { key: key.into(), key_span: None, node: Node::default() });
             self.entries.len() - 1
         });
         &mut self.entries[at].node
@@ -67,7 +67,7 @@ impl Map {
     }
 
     /// Adds an entry, or replaces and returns the one with its key.
-    pub fn insert_entry(&mut self, entry: Entry) -> Option<Entry> {
+    pub fn insert_entry(&mut self, entry: MapEntry) -> Option<MapEntry> {
         match self.position(&entry.key) {
             Some(at) => Some(std::mem::replace(&mut self.entries[at], entry)),
             None => {
@@ -104,7 +104,7 @@ impl Map {
         self.entries.shrink_to_fit();
     }
 
-    pub fn entries(&self) -> &[Entry] {
+    pub fn entries(&self) -> &[MapEntry] {
         &self.entries
     }
 
@@ -131,7 +131,7 @@ impl Map {
         }
     }
 
-    fn push(&mut self, entry: Entry) {
+    fn push(&mut self, entry: MapEntry) {
         if let Some(index) = &mut self.index {
             index.insert(entry.key.clone(), self.entries.len());
         }
@@ -161,16 +161,16 @@ impl fmt::Debug for Map {
 }
 
 impl IntoIterator for Map {
-    type Item = Entry;
-    type IntoIter = std::vec::IntoIter<Entry>;
+    type Item = MapEntry;
+    type IntoIter = std::vec::IntoIter<MapEntry>;
 
     fn into_iter(self) -> Self::IntoIter {
         self.entries.into_iter()
     }
 }
 
-impl FromIterator<Entry> for Map {
-    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+impl FromIterator<MapEntry> for Map {
+    fn from_iter<I: IntoIterator<Item = MapEntry>>(entries: I) -> Self {
         let entries = entries.into_iter();
         let mut map = Self { entries: Vec::with_capacity(entries.size_hint().0), index: None };
         for entry in entries {
@@ -182,7 +182,7 @@ impl FromIterator<Entry> for Map {
 
 impl<K: Into<Text>, N: Into<Node>> FromIterator<(K, N)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, N)>>(pairs: I) -> Self {
-        pairs.into_iter().map(|(key, node)| Entry { key: key.into(), key_span: None, node: node.into() }).collect()
+        pairs.into_iter().map(|(key, node)| MapEntry { key: key.into(), key_span: None, node: node.into() }).collect()
     }
 }
 

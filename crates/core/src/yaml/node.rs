@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Index;
 
 use super::Map;
-use crate::diagnostic::{Path, Span, Step, Text};
+use crate::diagnostic::{Path, PathStep, Span, Text};
 
 #[derive(Clone, Default)]
 pub enum Value {
@@ -117,10 +117,10 @@ impl Node {
         }
     }
 
-    pub fn step(&self, step: &Step) -> Option<&Node> {
+    pub fn step(&self, step: &PathStep) -> Option<&Node> {
         match step {
-            Step::Key(key) => self.get(key),
-            Step::Index(index) => self.as_list()?.get(*index),
+            PathStep::Key(key) => self.get(key),
+            PathStep::Index(index) => self.as_list()?.get(*index),
         }
     }
 
@@ -130,16 +130,16 @@ impl Node {
 
     pub fn at_mut(&mut self, path: &Path) -> Option<&mut Node> {
         path.steps().iter().try_fold(self, |node, step| match step {
-            Step::Key(key) => node.get_mut(key),
-            Step::Index(index) => node.as_list_mut()?.get_mut(*index),
+            PathStep::Key(key) => node.get_mut(key),
+            PathStep::Index(index) => node.as_list_mut()?.get_mut(*index),
         })
     }
 
     pub fn remove_at(&mut self, path: &Path) -> Option<Node> {
         let parent = self.at_mut(&path.parent()?)?;
         match path.steps().last()? {
-            Step::Key(key) => parent.remove(key),
-            Step::Index(index) => {
+            PathStep::Key(key) => parent.remove(key),
+            PathStep::Index(index) => {
                 parent.as_list_mut().filter(|items| *index < items.len()).map(|items| items.remove(*index))
             }
         }
@@ -155,7 +155,7 @@ impl Node {
         let (mut node, mut best) = (self, self.span());
         for step in path.steps() {
             let Some(child) = node.step(step) else { break };
-            let key = if let Step::Key(key) = step { node.key_span(key) } else { None };
+            let key = if let PathStep::Key(key) = step { node.key_span(key) } else { None };
             let own = child.span().filter(|span| !span.range().is_empty());
             // A key from a template with a value from a values file is the user's to fix.
             let same_file = key.zip(own).is_none_or(|(key, own)| std::sync::Arc::ptr_eq(key.source(), own.source()));
@@ -193,7 +193,7 @@ impl Node {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&Path, &'a Node)) {
         fn descend<'a>(node: &'a Node, path: &mut Path, visit: &mut impl FnMut(&Path, &'a Node)) {
             visit(path, node);
-            let items = node.items().iter().enumerate().map(|(index, item)| (Step::Index(index), item));
+            let items = node.items().iter().enumerate().map(|(index, item)| (PathStep::Index(index), item));
             for (step, child) in items.chain(node.fields().map(|(key, child)| (key.into(), child))) {
                 path.push(step);
                 descend(child, path, visit);

@@ -1,7 +1,7 @@
 //! Finds text that is valid YAML but does not mean what it looks like, as pasting from a page or a chat leaves it.
 
 use super::Node;
-use crate::diagnostic::{Diagnostic, Diagnostics, Source, SourceKind, Span, Step};
+use crate::diagnostic::{Diagnostic, Diagnostics, PathStep, Source, SourceKind, Span};
 
 const CODE: &str = "pasted-text";
 
@@ -16,7 +16,7 @@ pub fn review(file: &Source, documents: &[Node], diagnostics: &mut Diagnostics) 
             let keys = node.as_map().into_iter().flat_map(|map| map.entries());
             diagnostics.extend(keys.filter_map(|entry| in_key(entry.key_span.as_ref()?)));
             // A CRD's prose is its author's, and may hold anything.
-            let is_prose = matches!(path.steps().last(), Some(Step::Key(key)) if key == "description");
+            let is_prose = matches!(path.steps().last(), Some(PathStep::Key(key)) if key == "description");
             if node.as_str().is_some() && !is_prose {
                 diagnostics.extend(node.span().and_then(|span| in_value(span, node)));
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::syntax::syntax_error;
-use super::{Entry, Map, Node, Value, lenient, pasted, scalar};
+use super::{Map, MapEntry, Node, Value, lenient, pasted, scalar};
 use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, Text};
 
 /// The deepest nesting of maps and lists.
@@ -277,7 +277,7 @@ impl<'a> Reader<'a> {
             if opens_map {
                 node.span = key.span().zip(node.span()).map(|(key, map)| self.between(key, map));
             }
-            let entry = Entry { key: self.key(&key)?, key_span: key.span, node };
+            let entry = MapEntry { key: self.key(&key)?, key_span: key.span, node };
             if let Some(first) = map.insert_entry(entry).filter(|first| !merged.remove(&first.key)) {
                 self.warnings.push(duplicate_key(&first, &map));
             }
@@ -358,7 +358,7 @@ fn merge_sources(node: Node) -> Result<Vec<Map>> {
 }
 
 /// `first` has just been replaced in `map`.
-pub fn duplicate_key(first: &Entry, map: &Map) -> Diagnostic {
+pub fn duplicate_key(first: &MapEntry, map: &Map) -> Diagnostic {
     Diagnostic::warning("duplicate-key", format!("the key `{}` appears twice; only its last value is used", first.key))
         .at(map.entry(&first.key).and_then(|last| last.key_span.as_ref()))
         .related(first.key_span.as_ref(), "this one is ignored")

@@ -8,7 +8,7 @@ mod serve;
 use std::time::{Duration, Instant};
 
 pub use backup::{Backups, save_news};
-use lookout::Lookout;
+use lookout::DataLossWatch;
 use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
@@ -16,7 +16,9 @@ use serde_json::json;
 
 use super::Failure;
 use crate::cluster::{self, Cluster, Patch, Preconditions, Resource};
-use crate::plan::crd::{CrdPlan, Phase, RELEASES, Request, Step, Write, refusal, releases, same_definition};
+use crate::plan::crd::{
+    CrdContext, CrdPhase, CrdPlan, CrdStep, CrdWrite, RELEASES, refusal, releases, same_definition,
+};
 
 /// Finalizers may keep a deleted CRD's objects for ever, now that their operator is gone.
 const DELETION_WAIT: Duration = Duration::from_secs(15);
@@ -25,38 +27,38 @@ const DELETION_WAIT: Duration = Duration::from_secs(15);
 pub fn run(
     cluster: &Cluster,
     plan: &CrdPlan,
-    request: &Request,
-    phase: Phase,
+    request: &CrdContext,
+    phase: CrdPhase,
     progress: &dyn Fn(&str),
 ) -> Result<(), Failure> {
     let failed = |error: Diagnostic| vec![error.object(&plan.id)];
-    let inspection = plan.inspection.as_deref().filter(|_| phase == Phase::Crds);
-    let mut lookout = inspection.map(|inspection| Lookout::post(cluster, inspection, request)).transpose()?;
-    let is_unsaved = !plan.steps.iter().any(|step| matches!(step, Step::Save));
-    let late_save = (is_unsaved && lookout.as_ref().is_some_and(|it| it.needs_a_backup)).then_some(&Step::Save);
+    let inspection = plan.inspection.as_deref().filter(|_| phase == CrdPhase::Crds);
+    let mut lookout = inspection.map(|inspection| DataLossWatch::post(cluster, inspection, request)).transpose()?;
+    let is_unsaved = !plan.steps.iter().any(|step| matches!(step, CrdStep::Save));
+    let late_save = (is_unsaved && lookout.as_ref().is_some_and(|it| it.needs_a_backup)).then_some(&CrdStep::Save);
 
     for step in late_save.into_iter().chain(plan.steps_in(phase)) {
-        if !plan.notable_steps().is_empty() && !matches!(step, Step::Save) {
+        if !plan.notable_steps().is_empty() && !matches!(step, CrdStep::Save) {
             progress(&step.to_string());
         }
         let done = match step {
             // The executor has saved a CRD that is deleted, with `save_news`.
-            Step::Save if phase == Phase::Prune => Ok(()),
-            Step::Save => save(cluster, plan.served.name(), progress),
-            Step::WriteInterim(crd) | Step::Write(crd) => {
+            CrdStep::Save if phase == CrdPhase::Prune => Ok(()),
+            CrdStep::Save => save(cluster, plan.served.name(), progress),
+            CrdStep::WriteInterim(crd) | CrdStep::Write(crd) => {
                 let watched = crd.expects.as_ref().filter(|_| crd.changes_spec());
                 let old_handler = watched.map(|before| serve::OldHandler::watch(cluster, before));
-                lookout.as_mut().map(Lookout::before_the_write).transpose()?;
+                lookout.as_mut().map(DataLossWatch::before_the_write).transpose()?;
                 let (written, at) = (write(cluster, crd).map_err(failed)?, Instant::now());
                 lookout.take().map(|lookout| lookout.after_the_write(progress)).transpose()?;
                 old_handler.map(|handler| handler.await_end(cluster, at)).transpose().map_err(failed)?;
                 serve::await_established(cluster, written)
             }
-            Step::AwaitWebhook => migrate::await_conversion(cluster, &plan.served),
-            Step::Rewrite { .. } => migrate::rewrite(cluster, &plan.served),
-            Step::RepairManagedFields { .. } | Step::RepairStragglers => migrate::repair(cluster, &plan.served),
-            Step::TrimStoredVersions { version } => trim(cluster, plan, version),
-            Step::Delete { .. } => delete(cluster, &plan.served, progress),
+            CrdStep::AwaitWebhook => migrate::await_conversion(cluster, &plan.served),
+            CrdStep::Rewrite { .. } => migrate::rewrite(cluster, &plan.served),
+            CrdStep::RepairManagedFields { .. } | CrdStep::RepairStragglers => migrate::repair(cluster, &plan.served),
+            CrdStep::TrimStoredVersions { version } => trim(cluster, plan, version),
+            CrdStep::Delete { .. } => delete(cluster, &plan.served, progress),
         };
         done.map_err(failed)?;
     }
@@ -68,7 +70,7 @@ fn save(cluster: &Cluster, name: &str, progress: &dyn Fn(&str)) -> Result<()> {
     Ok(())
 }
 
-fn write(cluster: &Cluster, write: &Write) -> Result<Object> {
+fn write(cluster: &Cluster, write: &CrdWrite) -> Result<Object> {
     let crds = Resource::crds();
     until_settled(cluster, write.manifest.name(), |current| {
         let is_as_checked = match (&write.expects, current) {
@@ -95,7 +97,7 @@ fn write(cluster: &Cluster, write: &Write) -> Result<Object> {
 /// the very one under which the objects were rewritten.
 fn trim(cluster: &Cluster, plan: &CrdPlan, version: &Text) -> Result<()> {
     let interim =
-        plan.steps.iter().find_map(|step| if let Step::Write(last) = step { last.expects.as_ref() } else { None });
+        plan.steps.iter().find_map(|step| if let CrdStep::Write(last) = step { last.expects.as_ref() } else { None });
     let (crds, name) = (Resource::crds(), plan.served.name());
     until_settled(cluster, name, |current| {
         let current = current.filter(|current| interim.is_some_and(|interim| same_definition(current, interim)));

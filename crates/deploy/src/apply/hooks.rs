@@ -7,7 +7,7 @@ use plimsoll_core::yaml::Node;
 use super::ready::JobWatch;
 use super::{Effect, Executor, Failure, Progress};
 use crate::cluster::{self, Api, Patch, Preconditions};
-use crate::plan::{Change, Occupant, Seen, Task, cascade};
+use crate::plan::{Change, Occupant, Precondition, Task, cascade};
 
 const TTL: &str = "ttlSecondsAfterFinished";
 
@@ -91,7 +91,7 @@ impl Executor<'_> {
     }
 
     fn delete_hook(&self, api: Api<'_>, live: &Object) -> Result<()> {
-        let uid = Seen::of(live).uid;
+        let uid = Precondition::of(live).uid;
         if cascade::may_own_claims(&live.id()) {
             self.detach_dependents(&[cascade::Doomed { id: live.id(), uid: uid.clone() }], |_| Ok(true))?;
         }

@@ -8,9 +8,9 @@ use plimsoll_core::object::{Object, Stage};
 use super::{Effect, Event, Executor, Failure, Progress, crd};
 use crate::cluster::{self, Api, Preconditions};
 use crate::plan::cascade::{Doomed, StatefulSet, may_own_claims};
-use crate::plan::crd::Phase;
-use crate::plan::{Action, Change, Removal, Seen, Task, reason_to_keep};
-use crate::release::Entry;
+use crate::plan::crd::CrdPhase;
+use crate::plan::{Action, Change, Precondition, Removal, Task, reason_to_keep};
+use crate::release::InventoryEntry;
 
 /// How often a delete insists on the very version that was checked. An object whose status a controller rewrites all
 /// the time never has that version for long enough, and is then checked once more and deleted by its UID.
@@ -41,7 +41,7 @@ impl Executor<'_> {
             progress,
             |change| {
                 let Task::Delete(removal) = &change.task else {
-                    return self.run_crd(change, Phase::Prune).map(|()| Effect::Removed);
+                    return self.run_crd(change, CrdPhase::Prune).map(|()| Effect::Removed);
                 };
                 match self.remove(removal).map_err(|error| vec![error.during("delete it").object(&change.id)])? {
                     Fate::Lingers(uid) if stage == Stage::CustomResources => {
@@ -87,7 +87,7 @@ impl Executor<'_> {
         self.detach_dependents(&doomed, still_goes).map(drop)
     }
 
-    fn reason_to_spare(&self, entry: &Entry, live: &Object) -> Option<&'static str> {
+    fn reason_to_spare(&self, entry: &InventoryEntry, live: &Object) -> Option<&'static str> {
         reason_to_keep(entry, live, self.planner.context.release)
     }
 
@@ -95,7 +95,7 @@ impl Executor<'_> {
     /// a StatefulSet are left running for a successor that will adopt them.
     pub(super) fn prepare_replacement<'r>(&self, api: Api<'r>, uid: &Text, next: &Object) -> Result<Api<'r>> {
         let live = api.get(next.name()).map_err(|error| error.during("read it").object(next))?;
-        let Some(live) = live.filter(|live| Seen::of(live).uid == *uid) else { return Ok(api) };
+        let Some(live) = live.filter(|live| Precondition::of(live).uid == *uid) else { return Ok(api) };
         let cascade = self.detach_dependents(&[Doomed { id: live.id(), uid: uid.clone() }], |_| Ok(true))?;
         // Orphaning waits for the garbage collector, which is needless for a set that owns nothing.
         let may_have_pods = !cascade.dependents.is_empty() || !cascade.unlisted.is_empty();
@@ -123,7 +123,7 @@ impl Executor<'_> {
                 (self.on_event)(Event::Note(&format!("{} stays after all, because {reason}", entry.id)));
                 return Ok(Fate::Spared);
             }
-            seen = Seen::of(&live);
+            seen = Precondition::of(&live);
         }
     }
 }

@@ -5,8 +5,8 @@ use plimsoll_core::object::{Object, ObjectId};
 
 use super::{Event, Executor, Failure};
 use crate::cluster::{self, Api, Preconditions, Resource, Status};
-use crate::plan::{Action, Change, Handover, ONLY_IF_NEW, Overwrite, Packed, Seen, Task, Write, content};
-use crate::release::Entry;
+use crate::plan::{Action, Change, Handover, ONLY_IF_NEW, Overwrite, PackedNode, Precondition, Task, Write, content};
+use crate::release::InventoryEntry;
 
 /// How often an object that changes under a write is judged again.
 const SECOND_CHANCES: usize = 4;
@@ -22,7 +22,7 @@ enum Guard {
 
 impl Executor<'_> {
     /// If the object has changed since it was judged, it is judged again: it may be someone else's by now.
-    pub(super) fn write(&self, planned: &Change) -> Result<Entry, Failure> {
+    pub(super) fn write(&self, planned: &Change) -> Result<InventoryEntry, Failure> {
         let (mut revised, mut chances) = (None::<Change>, 0..SECOND_CHANCES);
         loop {
             let guard = if revised.is_none() { Guard::Version } else { Guard::Identity };
@@ -79,9 +79,9 @@ impl Executor<'_> {
             (None, Guard::Identity) => None,
         };
         if let Some(Overwrite { operations, handover }) = &write.overwrite {
-            let judged = change.before.as_ref().map(Packed::unpack).unwrap_or_default();
+            let judged = change.before.as_ref().map(PackedNode::unpack).unwrap_or_default();
             let is_as_judged =
-                |live: &Object| seen.is_some_and(|it| it.uid == Seen::of(live).uid) && content(live) == judged;
+                |live: &Object| seen.is_some_and(|it| it.uid == Precondition::of(live).uid) && content(live) == judged;
             let if_as_judged = |live: &Object| is_as_judged(live).then(|| operations.unpack().items().to_vec());
             match self.overwrite(api, payload, *handover, if_as_judged) {
                 Ok(true) => {}
@@ -114,7 +114,7 @@ impl Executor<'_> {
         let mut patience = self.cluster().patience();
         while write.outdated.first_in(&stored).is_some() {
             self.overwrite(api, payload, Handover::default(), |live| write.outdated.corrections(live))?;
-            stored = self.apply(api, write, payload, Some(("uid", &Seen::of(&stored).uid)))?;
+            stored = self.apply(api, write, payload, Some(("uid", &Precondition::of(&stored).uid)))?;
             match write.outdated.first_in(&stored) {
                 None => {}
                 Some(_) if self.planner.may_still_lag() => patience.pause()?,

@@ -11,7 +11,7 @@ use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use serde_json::json;
 
-use super::transport::{Effect, JSON, Request};
+use super::transport::{JSON, Request, SideEffect};
 use super::{Cluster, Resource, Result, Watch};
 
 pub const FIELD_MANAGER: &str = "plimsoll";
@@ -148,7 +148,7 @@ impl<'a> Api<'a> {
         let url = self.write_url(None, &[("fieldValidation", Some("Strict"))]);
         let mut request = self.request(Method::POST, url, object.name(), JSON, &object.node);
         if object.name().is_empty() && !self.dry_run {
-            request.effect = Effect::Cumulative;
+            request.effect = SideEffect::Cumulative;
         }
         self.write(request)
     }
@@ -189,7 +189,7 @@ impl<'a> Api<'a> {
             url,
             accept: self.accept(METADATA),
             body: Some((content_type, json_that_is_yaml(body))),
-            effect: if self.dry_run { Effect::None } else { Effect::Repeatable },
+            effect: if self.dry_run { SideEffect::None } else { SideEffect::Repeatable },
             subject: (!self.quiet).then(|| (&id).into()),
         }
     }

@@ -11,7 +11,7 @@ use plimsoll_source::net::tls::{Authorities, Trust};
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::Options;
+use super::ConnectOptions;
 use super::credentials::{self, Credentials};
 use super::kubeconfig::{Kubeconfig, Section, invalid};
 
@@ -42,7 +42,7 @@ pub(super) struct Endpoint {
 }
 
 impl Config {
-    pub(super) fn load(options: &Options) -> Result<Self> {
+    pub(super) fn load(options: &ConnectOptions) -> Result<Self> {
         let kubeconfig = Kubeconfig::load(options.kubeconfig.as_deref())?;
         let context = select_context(&kubeconfig, options)?;
         let user_name = context.text("user")?.unwrap_or_default();
@@ -72,7 +72,7 @@ impl Config {
 }
 
 /// An empty one if none is asked for and none is current.
-fn select_context(kubeconfig: &Kubeconfig, options: &Options) -> Result<Section> {
+fn select_context(kubeconfig: &Kubeconfig, options: &ConnectOptions) -> Result<Section> {
     let Some(name) = options.context.as_ref().or(kubeconfig.current_context.as_ref()) else {
         return Ok(Section::default());
     };
@@ -100,7 +100,7 @@ fn choices(kubeconfig: &Kubeconfig) -> String {
     }
 }
 
-fn apply_overrides(options: &Options, cluster: &mut Section, user: &mut Section) {
+fn apply_overrides(options: &ConnectOptions, cluster: &mut Section, user: &mut Section) {
     if let Some(server) = &options.server {
         cluster.set("server", server.as_str());
     }

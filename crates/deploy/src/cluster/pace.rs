@@ -20,13 +20,13 @@ pub enum Cancellation {
 }
 
 #[derive(Default)]
-pub(super) struct Switch {
+pub(super) struct CancelToken {
     state: watch::Sender<Option<Cancellation>>,
     listens_for_signals: AtomicBool,
     catches_signals: AtomicBool,
 }
 
-impl Switch {
+impl CancelToken {
     fn throw(&self, reason: Cancellation) {
         self.state.send_modify(|state| *state = state.or(Some(reason)));
     }
@@ -40,13 +40,13 @@ impl Switch {
 }
 
 /// Paces a polling loop: `loop { if done()? { break } patience.pause()? }`.
-pub struct Patience<'a> {
+pub struct Backoff<'a> {
     cluster: &'a Cluster,
     started: Instant,
     next_pause: Duration,
 }
 
-impl Patience<'_> {
+impl Backoff<'_> {
     /// Sleeps a little longer each time. Fails once the timeout has passed, or the run is cancelled.
     pub fn pause(&mut self) -> Result<()> {
         let pause = self.next_pause.min(self.remaining());
@@ -68,8 +68,8 @@ impl Patience<'_> {
 
 impl Cluster {
     /// Starts the clock on one wait.
-    pub fn patience(&self) -> Patience<'_> {
-        Patience { cluster: self, started: Instant::now(), next_pause: FIRST_PAUSE }
+    pub fn patience(&self) -> Backoff<'_> {
+        Backoff { cluster: self, started: Instant::now(), next_pause: FIRST_PAUSE }
     }
 
     /// Fails early if the run is cancelled.

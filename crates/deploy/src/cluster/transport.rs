@@ -69,7 +69,7 @@ impl Runtime {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Effect {
+pub(super) enum SideEffect {
     /// A read or a dry-run.
     None,
     /// Sending it twice does no harm.
@@ -85,14 +85,14 @@ pub(super) struct Request {
     pub accept: &'static str,
     /// The content type and the content.
     pub body: Option<(&'static str, String)>,
-    pub effect: Effect,
+    pub effect: SideEffect,
     /// What the server's warnings are about; without one they are dropped.
     pub subject: Option<Subject>,
 }
 
 impl Request {
     pub(super) fn get(url: String) -> Self {
-        Self { method: Method::GET, url, accept: JSON, body: None, effect: Effect::None, subject: None }
+        Self { method: Method::GET, url, accept: JSON, body: None, effect: SideEffect::None, subject: None }
     }
 
     fn to_http(&self, server: &str) -> http::Result<http::Request<String>> {
@@ -183,7 +183,7 @@ impl Cluster {
         let credentials = &self.shared.credentials;
         let mut credential = credentials.current().map_err(not_renewed)?;
         let mut patience = self.patience();
-        let grace = if request.effect == Effect::None { Duration::ZERO } else { WRITE_GRACE };
+        let grace = if request.effect == SideEffect::None { Duration::ZERO } else { WRITE_GRACE };
         // Time that the server asked for does not count against the windows for other failures.
         let (mut has_renewed, mut asked_until) = (false, Duration::ZERO);
         loop {
@@ -246,11 +246,11 @@ impl Cluster {
     }
 
     /// For how long such a failure is retried.
-    fn retry_window(&self, error: &Error, effect: Effect, has_retry_after: bool) -> Duration {
+    fn retry_window(&self, error: &Error, effect: SideEffect, has_retry_after: bool) -> Duration {
         match error {
             // These were turned away, not executed.
             Error::Refused(status) if status.code == 429 || status.code == 503 && has_retry_after => self.timeout,
-            _ if effect == Effect::Cumulative => Duration::ZERO,
+            _ if effect == SideEffect::Cumulative => Duration::ZERO,
             Error::Refused(status) if status.is_transient() && has_retry_after => self.timeout,
             Error::Refused(status) if status.is_transient() => RETRY_SERVER_ERROR,
             Error::Unreachable { .. } if self.shared.has_answered.load(Ordering::Relaxed) => RETRY_CONNECTION,

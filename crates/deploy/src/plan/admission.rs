@@ -18,7 +18,7 @@ pub enum Verb {
 
 /// One webhook, or one policy.
 #[derive(Debug)]
-pub struct Gate {
+pub struct AdmissionHook {
     /// What the server calls it in a refusal.
     name: Text,
     pub mutates: bool,
@@ -32,7 +32,7 @@ pub struct Gate {
     matcher: Node,
 }
 
-impl Gate {
+impl AdmissionHook {
     /// The gates that `objects` define.
     pub fn all<'a>(objects: impl Iterator<Item = &'a Object> + Clone) -> Vec<Self> {
         let mut gates = Vec::new();
@@ -159,7 +159,7 @@ mod tests {
         Object::new(parse(text)).unwrap()
     }
 
-    fn gates() -> Vec<Gate> {
+    fn gates() -> Vec<AdmissionHook> {
         let deployment = |name: &str| {
             object(&format!(
                 "{{apiVersion: apps/v1, kind: Deployment, metadata: {{namespace: ops, name: {name}}},
@@ -179,7 +179,7 @@ mod tests {
                       matchExpressions: [{key: kubernetes.io/metadata.name, operator: NotIn, values: [exempt]}]}}]}",
             ),
         ];
-        Gate::all(objects.iter())
+        AdmissionHook::all(objects.iter())
     }
 
     #[test]

@@ -10,7 +10,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, count};
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 pub use stateful_set::StatefulSet;
 
-use super::{Action, Change, Kept, Packed, Plan, Seen, Task};
+use super::{Action, Change, Kept, PackedNode, Plan, Precondition, Task};
 use crate::cluster::{self, Cluster, Resource};
 
 /// The most claims named in a warning. The plan names all.
@@ -34,7 +34,7 @@ impl Change {
     pub fn doomed(&self) -> Option<Doomed> {
         let uid = match (self.action, &self.task, &self.crd) {
             (Action::Delete, Task::Delete(removal), _) => removal.seen.uid.clone(),
-            (Action::Delete, _, Some(crd)) => Seen::of(&crd.served).uid,
+            (Action::Delete, _, Some(crd)) => Precondition::of(&crd.served).uid,
             (Action::Recreate, Task::Write(write), _) => write.seen.as_ref()?.uid.clone(),
             _ => return None,
         };
@@ -42,7 +42,8 @@ impl Change {
     }
 
     fn sides(&self) -> [Object; 2] {
-        [&self.before, &self.after].map(|side| Object { node: side.as_ref().map(Packed::unpack).unwrap_or_default() })
+        [&self.before, &self.after]
+            .map(|side| Object { node: side.as_ref().map(PackedNode::unpack).unwrap_or_default() })
     }
 
     /// Whether it replaces a StatefulSet with one that takes over its running Pods.

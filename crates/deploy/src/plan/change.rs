@@ -39,8 +39,8 @@ pub struct Change {
     pub id: ObjectId,
     /// The object as it is and as it will be, without `status` and the metadata that only the server sets.
     /// Both are `None` if it is unchanged, and for a CRD, whose `crd` says more.
-    pub before: Option<Packed>,
-    pub after: Option<Packed>,
+    pub before: Option<PackedNode>,
+    pub after: Option<PackedNode>,
     /// The server cannot judge the object until an earlier stage has run.
     pub predicted: bool,
     /// The live object is being deleted.
@@ -76,7 +76,7 @@ impl Change {
     }
 
     pub fn between(self, before: Option<&Object>, after: Option<&Object>) -> Self {
-        let pack = |object: &Object| Packed::new(&content(object));
+        let pack = |object: &Object| PackedNode::new(&content(object));
         Self { before: before.map(pack), after: after.map(pack), ..self }
     }
 
@@ -95,9 +95,9 @@ pub fn content(object: &Object) -> Node {
 
 /// A tree at rest. As JSON it takes a tenth of the memory, which matters for ten thousand objects.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Packed(Box<str>);
+pub struct PackedNode(Box<str>);
 
-impl Packed {
+impl PackedNode {
     pub fn new(node: &Node) -> Self {
         Self(yaml::to_json(node).into())
     }

@@ -9,8 +9,8 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result};
 use plimsoll_core::object::{Object, is_built_in_group};
 use plimsoll_core::yaml::Node;
 
-use super::Context;
-use super::crd::{CrdPlan, Outcome};
+use super::PlanContext;
+use super::crd::{CrdAction, CrdPlan};
 use crate::cluster;
 
 /// What the server says for itself, when there is one to ask.
@@ -25,7 +25,7 @@ pub struct Checks {
 }
 
 impl Checks {
-    pub fn new(context: Context<'_>, rules: Vec<Rule>) -> Result<Self> {
+    pub fn new(context: PlanContext<'_>, rules: Vec<Rule>) -> Result<Self> {
         let (catalog, enabled) = (Catalog::new(Some(context.cluster.version()?.kube)), !context.options.no_check);
         Ok(Self { catalog, earlier: Catalog::default(), rules: if enabled { rules } else { Vec::new() }, enabled })
     }
@@ -134,7 +134,7 @@ impl Checks {
     /// Joins the lint of a CRD that is to be written to what its plan `found`. If the server took the CRD, the lint's
     /// errors are wrong; if not, they say better than the server why.
     pub fn settle_crd(&self, desired: &Object, plan: &CrdPlan, found: Diagnostics) -> Vec<Diagnostic> {
-        let is_written = matches!(plan.outcome, Outcome::Create | Outcome::Update);
+        let is_written = matches!(plan.outcome, CrdAction::Create | CrdAction::Update);
         let mut lint = if is_written { self.as_new(desired) } else { Vec::new() };
         let is_refusal = |it: &Diagnostic| it.code == "server-refused";
         if !found.iter().any(is_refusal) {
@@ -158,6 +158,6 @@ fn drop_null_properties(schema: &Schema, node: &mut Node) {
     }
 }
 
-fn context() -> check::Context<'static> {
-    check::Context { writer: Writer::ServerSideApply, ..Default::default() }
+fn context() -> check::CheckContext<'static> {
+    check::CheckContext { writer: Writer::ServerSideApply, ..Default::default() }
 }

@@ -11,9 +11,9 @@ mod steps;
 
 use std::sync::Arc;
 
-pub use departure::{Departure, departure};
+pub use departure::{CrdRemoval, departure};
 pub use inspection::{Inspection, Inspector};
-pub use manifest::{Write, same_definition};
+pub use manifest::{CrdWrite, same_definition};
 pub use owners::{RELEASES, releases};
 use plimsoll_check as check;
 use plimsoll_check::Catalog;
@@ -22,12 +22,12 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Severity}
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
 pub use scan::revealing_versions;
 use steps::Migration;
-pub use steps::{Phase, Step};
+pub use steps::{CrdPhase, CrdStep};
 
 use crate::cluster::{self, Cluster, Resource};
 
 /// What planning a CRD needs to know of the run.
-pub struct Request<'a> {
+pub struct CrdContext<'a> {
     /// `NAMESPACE/NAME`.
     pub release: String,
     /// The CRDs named by `--allow-data-loss`.
@@ -37,14 +37,14 @@ pub struct Request<'a> {
     pub server: KubeVersion,
 }
 
-impl Request<'_> {
+impl CrdContext<'_> {
     pub fn consents(&self, crd: &Object) -> bool {
         self.allow_data_loss.iter().any(|name| name == crd.name())
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum CrdAction {
     Create,
     Update,
     Unchanged,
@@ -56,17 +56,17 @@ pub enum Outcome {
 #[derive(Clone, Debug)]
 pub struct CrdPlan {
     pub id: ObjectId,
-    pub outcome: Outcome,
+    pub outcome: CrdAction,
     /// The CRD as it will be served once the steps are done.
     pub served: Arc<Object>,
     pub comparison: Comparison,
-    pub steps: Vec<Step>,
+    pub steps: Vec<CrdStep>,
     /// How stored objects were checked, if the change could hurt any.
     pub inspection: Option<Arc<Inspection>>,
 }
 
 impl CrdPlan {
-    fn leaving_as_it_is(live: &Object, outcome: Outcome) -> Self {
+    fn leaving_as_it_is(live: &Object, outcome: CrdAction) -> Self {
         let served = Arc::new(live.clone());
         Self { id: live.id(), outcome, served, comparison: Comparison::default(), steps: Vec::new(), inspection: None }
     }
@@ -75,27 +75,27 @@ impl CrdPlan {
     pub fn changes_schema(&self) -> bool {
         self.steps
             .iter()
-            .any(|step| matches!(step, Step::Write(write) | Step::WriteInterim(write) if write.changes_spec()))
+            .any(|step| matches!(step, CrdStep::Write(write) | CrdStep::WriteInterim(write) if write.changes_spec()))
     }
 
     /// The steps that a reader would not expect: none for a plain write.
-    pub fn notable_steps(&self) -> &[Step] {
-        if matches!(self.steps[..], [Step::Write(_)]) { &[] } else { &self.steps }
+    pub fn notable_steps(&self) -> &[CrdStep] {
+        if matches!(self.steps[..], [CrdStep::Write(_)]) { &[] } else { &self.steps }
     }
 
-    pub fn steps_in(&self, phase: Phase) -> &[Step] {
-        let wait = self.steps.iter().position(|step| matches!(step, Step::AwaitWebhook));
+    pub fn steps_in(&self, phase: CrdPhase) -> &[CrdStep] {
+        let wait = self.steps.iter().position(|step| matches!(step, CrdStep::AwaitWebhook));
         let (early, late) = self.steps.split_at(wait.unwrap_or(self.steps.len()));
-        match (phase, self.outcome == Outcome::Delete) {
-            (Phase::Crds, false) | (Phase::Prune, true) => early,
-            (Phase::Converted, false) => late,
+        match (phase, self.outcome == CrdAction::Delete) {
+            (CrdPhase::Crds, false) | (CrdPhase::Prune, true) => early,
+            (CrdPhase::Converted, false) => late,
             _ => &[],
         }
     }
 
-    /// The namespace and name of the Service whose workload must run before [`Phase::Converted`].
+    /// The namespace and name of the Service whose workload must run before [`CrdPhase::Converted`].
     pub fn awaits_webhook(&self) -> Option<(&str, &str)> {
-        self.steps_in(Phase::Converted).first()?;
+        self.steps_in(CrdPhase::Converted).first()?;
         let service = &self.served.node["spec"]["conversion"]["webhook"]["clientConfig"]["service"];
         service["namespace"].as_str().zip(service["name"].as_str())
     }
@@ -106,39 +106,39 @@ pub fn plan(
     cluster: &Cluster,
     desired: &Object,
     live: Option<&Object>,
-    request: &Request,
+    request: &CrdContext,
     diagnostics: &mut Diagnostics,
 ) -> Result<CrdPlan> {
     if let Some((live, controller)) = live.and_then(|live| Some((live, owners::controller(live, desired)?))) {
         diagnostics.extend(owners::left_alone(live, desired, &controller));
-        return Ok(CrdPlan::leaving_as_it_is(live, Outcome::LeftAlone));
+        return Ok(CrdPlan::leaving_as_it_is(live, CrdAction::LeftAlone));
     }
     let manifest = manifest::prepare(desired, live, &request.release);
     let Some(live) = live else {
-        let mut write = Write::new(manifest, None);
+        let mut write = CrdWrite::new(manifest, None);
         rehearse(cluster, &mut write, diagnostics)?;
-        let plan = CrdPlan::leaving_as_it_is(&write.result, Outcome::Create);
-        return Ok(CrdPlan { steps: vec![Step::Write(write)], ..plan });
+        let plan = CrdPlan::leaving_as_it_is(&write.result, CrdAction::Create);
+        return Ok(CrdPlan { steps: vec![CrdStep::Write(write)], ..plan });
     };
     if !live.metadata()["deletionTimestamp"].is_null() {
         let error = Diagnostic::error("crd-terminating", "it is being deleted, and all of its objects with it");
         diagnostics.push(blame(desired, error.help("wait until it is gone; finalizers on its objects may hold it up")));
     }
     if manifest::is_applied(&manifest, live) {
-        return Ok(CrdPlan::leaving_as_it_is(live, Outcome::Unchanged));
+        return Ok(CrdPlan::leaving_as_it_is(live, CrdAction::Unchanged));
     }
-    update(cluster, Write::new(manifest, Some(Arc::new(live.clone()))), live, request, diagnostics)
+    update(cluster, CrdWrite::new(manifest, Some(Arc::new(live.clone()))), live, request, diagnostics)
 }
 
 fn update(
     cluster: &Cluster,
-    mut write: Write,
+    mut write: CrdWrite,
     live: &Object,
-    request: &Request,
+    request: &CrdContext,
     diagnostics: &mut Diagnostics,
 ) -> Result<CrdPlan> {
     let desired = Arc::clone(&write.manifest);
-    let mut plan = CrdPlan::leaving_as_it_is(live, Outcome::Update);
+    let mut plan = CrdPlan::leaving_as_it_is(live, CrdAction::Update);
     let fixed: Vec<_> =
         compare(live, &desired).changes.into_iter().filter(|change| change.aspect == Aspect::Identity).collect();
     for change in &fixed {
@@ -157,10 +157,10 @@ fn update(
     plan.served = Arc::clone(&write.result);
     plan.comparison = compare(live, &plan.served);
     if !accepted {
-        return Ok(CrdPlan { comparison: compare(live, &desired), steps: vec![Step::Write(write)], ..plan });
+        return Ok(CrdPlan { comparison: compare(live, &desired), steps: vec![CrdStep::Write(write)], ..plan });
     }
     if migration.is_none() && !write.changes_spec() && plan.comparison.changes.is_empty() {
-        return Ok(CrdPlan { outcome: Outcome::Unchanged, ..plan });
+        return Ok(CrdPlan { outcome: CrdAction::Unchanged, ..plan });
     }
 
     let mut losses = Vec::from_iter(owners::downgrade(live, &plan.comparison, &request.release));
@@ -176,7 +176,7 @@ fn update(
 const SAVED_FIRST: &str = "the objects are saved to a local file first";
 
 /// A loss is an error, unless the user has consented to it.
-fn settle(mut loss: Diagnostic, live: &Object, request: &Request) -> Diagnostic {
+fn settle(mut loss: Diagnostic, live: &Object, request: &CrdContext) -> Diagnostic {
     if request.consents(live) {
         loss.severity = Severity::Warning;
         loss.help = None;
@@ -191,7 +191,7 @@ fn ask_consent(mut loss: Diagnostic, live: &Object) -> Diagnostic {
 }
 
 /// Asks the server what `write` would make of the CRD. Returns whether it would take it.
-fn rehearse(cluster: &Cluster, write: &mut Write, diagnostics: &mut Diagnostics) -> Result<bool> {
+fn rehearse(cluster: &Cluster, write: &mut CrdWrite, diagnostics: &mut Diagnostics) -> Result<bool> {
     match write.rehearse(cluster) {
         Ok(()) => return Ok(true),
         Err(error) if error.ends_the_run() => return Err(error.into()),

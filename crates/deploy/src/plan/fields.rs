@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_core::diagnostic::{Path, Step, Text};
+use plimsoll_core::diagnostic::{Path, PathStep, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
@@ -73,7 +73,7 @@ pub struct FieldSet {
 
 /// How a set names a child of a map or a list.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Element<'a> {
+pub enum PathElement<'a> {
     Field(&'a str),
     /// The item of a `map` list that has these key fields.
     Keyed(Node),
@@ -82,7 +82,7 @@ pub enum Element<'a> {
     Index(usize),
 }
 
-impl<'a> Element<'a> {
+impl<'a> PathElement<'a> {
     fn parse(name: &'a str) -> Option<Self> {
         match name.split_once(':')? {
             ("f", field) => Some(Self::Field(field)),
@@ -94,11 +94,11 @@ impl<'a> Element<'a> {
     }
 
     /// Where this element is in `parent`.
-    pub fn step_in(&self, parent: &Node) -> Option<Step> {
+    pub fn step_in(&self, parent: &Node) -> Option<PathStep> {
         if let Self::Field(field) = self {
-            return parent.get(field).map(|_| Step::from(*field));
+            return parent.get(field).map(|_| PathStep::from(*field));
         }
-        parent.items().iter().enumerate().position(|(index, item)| self.names_item(index, item)).map(Step::Index)
+        parent.items().iter().enumerate().position(|(index, item)| self.names_item(index, item)).map(PathStep::Index)
     }
 
     pub fn find_in<'n>(&self, parent: &'n Node) -> Option<&'n Node> {
@@ -175,13 +175,13 @@ impl FieldSet {
         }
     }
 
-    pub fn children(&self) -> impl Iterator<Item = (Element<'_>, &Self)> {
-        self.children.iter().filter_map(|(name, child)| Some((Element::parse(name)?, child)))
+    pub fn children(&self) -> impl Iterator<Item = (PathElement<'_>, &Self)> {
+        self.children.iter().filter_map(|(name, child)| Some((PathElement::parse(name)?, child)))
     }
 
     /// Where the set's values are in `root`. Owning a map as such counts for nothing, and comes and goes.
     pub fn values(&self, root: &Node) -> Vec<Path> {
-        let below = |(element, subset): (Element<'_>, &Self)| {
+        let below = |(element, subset): (PathElement<'_>, &Self)| {
             let step = element.step_in(root)?;
             let child = root.step(&step)?;
             let inner =
@@ -193,7 +193,7 @@ impl FieldSet {
     }
 
     /// The part of the set for what is at `step` in `parent`.
-    pub fn child(&self, parent: &Node, step: &Step) -> Option<&Self> {
+    pub fn child(&self, parent: &Node, step: &PathStep) -> Option<&Self> {
         self.children.get(&self.name_of(parent, step)?)
     }
 
@@ -221,7 +221,7 @@ impl FieldSet {
     /// The part of the set that names values of `manifest`. An apply of it removes nothing of that part.
     pub fn within(&self, manifest: &Node) -> Self {
         let part = |(name, subset): (&Text, &Self)| {
-            let written = Element::parse(name)?.find_in(manifest)?;
+            let written = PathElement::parse(name)?.find_in(manifest)?;
             let inside = subset.within(written);
             let is_value = subset.is_leaf() && written.as_map().is_none() && written.as_list() != Some(&[]);
             (is_value || !inside.is_leaf()).then(|| (name.clone(), inside))
@@ -229,12 +229,12 @@ impl FieldSet {
         Self { member: self.member, children: self.children.iter().filter_map(part).collect() }
     }
 
-    fn name_of(&self, parent: &Node, step: &Step) -> Option<Text> {
+    fn name_of(&self, parent: &Node, step: &PathStep) -> Option<Text> {
         match step {
-            Step::Key(key) => Some(smol_str::format_smolstr!("f:{key}")),
-            Step::Index(index) => {
+            PathStep::Key(key) => Some(smol_str::format_smolstr!("f:{key}")),
+            PathStep::Index(index) => {
                 let item = parent.step(step)?;
-                let names_it = |name: &&Text| Element::parse(name).is_some_and(|own| own.names_item(*index, item));
+                let names_it = |name: &&Text| PathElement::parse(name).is_some_and(|own| own.names_item(*index, item));
                 self.children.keys().find(names_it).cloned()
             }
         }

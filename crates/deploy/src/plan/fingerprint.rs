@@ -8,7 +8,7 @@ use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use sha2::{Digest, Sha256};
 
-use super::fields::{Element, FieldSet};
+use super::fields::{FieldSet, PathElement};
 use crate::release::Fingerprint;
 
 /// 128 bits, which as base64 fit a [`Text`] without an allocation.
@@ -26,7 +26,7 @@ fn project(set: &FieldSet, node: &Node) -> Node {
     if set.is_leaf() {
         return node.clone();
     }
-    let part = |(element, subset): (Element<'_>, &FieldSet)| {
+    let part = |(element, subset): (PathElement<'_>, &FieldSet)| {
         let step = element.step_in(node)?;
         let value = project(subset, node.step(&step)?);
         Some((Path::root().join(step).to_string(), value))

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use plimsoll_core::diagnostic::{Diagnostic, Path, Result};
 use plimsoll_core::object::{Object, ObjectId};
 
-use super::admission::{Gate, Verb};
-use super::judge::Verdict;
+use super::admission::{AdmissionHook, Verb};
+use super::judge::ObjectDiff;
 use super::planner::Position;
 use super::snapshot::{ReadAhead, Snapshot};
 use super::task::Task;
-use super::trial::Oracle;
+use super::trial::Validator;
 use super::{Action, Change, Planner, kinds};
 use crate::cluster::{self, Resource};
 
@@ -36,12 +36,12 @@ impl Planner<'_> {
         &mut self,
         objects: &[(usize, Arc<Resource>)],
         snapshot: &Snapshot,
-    ) -> Result<Vec<Verdict>> {
+    ) -> Result<Vec<ObjectDiff>> {
         let cluster = self.context.cluster;
         let mut verdicts = cluster.try_each(objects, |(index, resource)| {
             let manifest = &self.objects[*index];
             let oracle =
-                if snapshot.is_unreadable(&manifest.id()) { Oracle::Local } else { self.first_oracle(manifest) };
+                if snapshot.is_unreadable(&manifest.id()) { Validator::Local } else { self.first_oracle(manifest) };
             self.judge_in(snapshot, *index, resource, oracle)
         })?;
 
@@ -55,9 +55,9 @@ impl Planner<'_> {
             let manifest = &self.objects[*index];
             let judge = |oracle| self.judge_in(snapshot, *index, resource, oracle);
             let verdict = match self.will_be_lifted(refusal, manifest, resource, self.order.position(manifest)) {
-                true => judge(Oracle::Local)?,
+                true => judge(Validator::Local)?,
                 false if refusal.is_webhook_down() => {
-                    self.patiently(manifest, Duration::ZERO, || judge(Oracle::Server))?
+                    self.patiently(manifest, Duration::ZERO, || judge(Validator::Server))?
                 }
                 false => return Ok(None),
             };
@@ -67,7 +67,7 @@ impl Planner<'_> {
             verdicts[at] = verdict;
         }
 
-        for ((index, resource), Verdict { change, .. }) in objects.iter().zip(&mut verdicts) {
+        for ((index, resource), ObjectDiff { change, .. }) in objects.iter().zip(&mut verdicts) {
             let manifest = &self.objects[*index];
             let mut gates = self.gates_changed_before(self.order.position(manifest));
             change.predicted |=
@@ -76,20 +76,26 @@ impl Planner<'_> {
         Ok(verdicts)
     }
 
-    fn judge_in(&self, snapshot: &Snapshot, index: usize, resource: &Arc<Resource>, oracle: Oracle) -> Result<Verdict> {
+    fn judge_in(
+        &self,
+        snapshot: &Snapshot,
+        index: usize,
+        resource: &Arc<Resource>,
+        oracle: Validator,
+    ) -> Result<ObjectDiff> {
         let live = snapshot.get(&self.objects[index].id());
         let terminating = live.as_ref().is_some_and(Object::is_terminating);
         let mut verdict = self.judge(index, resource, live, oracle)?;
         verdict.change.terminating = terminating;
         Ok(match self.expired_job(&verdict.change) {
-            Some(change) => Verdict { change, diagnostics: Vec::new(), refusal: None, is_outdated: false },
+            Some(change) => ObjectDiff { change, diagnostics: Vec::new(), refusal: None, is_outdated: false },
             None => verdict,
         })
     }
 
-    pub(super) fn first_oracle(&self, manifest: &Object) -> Oracle {
+    pub(super) fn first_oracle(&self, manifest: &Object) -> Validator {
         let is_homeless = manifest.namespace().is_some_and(|namespace| self.missing_namespaces.contains(namespace));
-        if is_homeless || self.kinds.is_redefined(manifest) { Oracle::Local } else { Oracle::Server }
+        if is_homeless || self.kinds.is_redefined(manifest) { Validator::Local } else { Validator::Server }
     }
 
     /// Whether the server refuses only for want of something that this run does before `position`.
@@ -117,7 +123,7 @@ impl Planner<'_> {
         matches!(status.code, 403 | 404) && prerequisites(object).iter().any(comes_first)
     }
 
-    fn gates_changed_before(&self, position: Position) -> impl Iterator<Item = &Gate> {
+    fn gates_changed_before(&self, position: Position) -> impl Iterator<Item = &AdmissionHook> {
         let changes_first = move |id: &ObjectId| self.changing.get(id).is_some_and(|at| *at < position);
         self.gates.iter().filter(move |gate| gate.parts().any(changes_first))
     }
@@ -127,7 +133,7 @@ impl Planner<'_> {
         &self,
         changes: &[&Change],
         is_doubtful: impl Fn(&Change) -> bool,
-    ) -> Result<Vec<Option<Verdict>>> {
+    ) -> Result<Vec<Option<ObjectDiff>>> {
         let cluster = self.context.cluster;
         let mut cases = Vec::new();
         for change in changes {
@@ -148,7 +154,8 @@ impl Planner<'_> {
                 true => self.until_possible(manifest, read).map_err(|error| error.during(&format!("read {id}")))?,
                 false => snapshot.get(id),
             };
-            self.patiently(manifest, CATCH_UP, || self.judge(*index, resource, live.clone(), Oracle::Server)).map(Some)
+            self.patiently(manifest, CATCH_UP, || self.judge(*index, resource, live.clone(), Validator::Server))
+                .map(Some)
         })
     }
 
@@ -177,7 +184,12 @@ impl Planner<'_> {
     }
 
     /// Repeats `judge` while what is wrong with the verdict is something that time cures.
-    fn patiently(&self, manifest: &Object, catch_up: Duration, judge: impl Fn() -> Result<Verdict>) -> Result<Verdict> {
+    fn patiently(
+        &self,
+        manifest: &Object,
+        catch_up: Duration,
+        judge: impl Fn() -> Result<ObjectDiff>,
+    ) -> Result<ObjectDiff> {
         let mut patience = self.context.cluster.patience();
         loop {
             let verdict = judge()?;
@@ -231,7 +243,8 @@ impl Planner<'_> {
             return self.waits_for(&webhook);
         }
         let changes = |id: &ObjectId| self.changing.contains_key(id);
-        let is_new_policy = |gate: &Gate| gate.is_policy() && gate.is_named_in(status) && gate.parts().any(changes);
+        let is_new_policy =
+            |gate: &AdmissionHook| gate.is_policy() && gate.is_named_in(status) && gate.parts().any(changes);
         let in_new_namespace = object.namespace().is_some_and(|namespace| self.missing_namespaces.contains(namespace));
         may_lag
             && match status.code {

@@ -2,7 +2,7 @@
 //! list that means the same, so the list is left out of the apply for as long as the manifest has it as it is stored.
 
 use plimsoll_check::schema::Schema;
-use plimsoll_core::diagnostic::{Path, Step};
+use plimsoll_core::diagnostic::{Path, PathStep};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Node, Value};
 
@@ -23,7 +23,9 @@ pub fn settle(live: &Object, manifest: &Object, payload: &Object, schema: Option
         let source = if unchanged.contains(&path) { live } else { payload };
         merged.node.remove_at(&path);
         let parent = path.parent().and_then(|parent| merged.node.at_mut(&parent));
-        if let (Some(parent), Some(Step::Key(key)), Some(list)) = (parent, path.steps().last(), source.node.at(&path)) {
+        if let (Some(parent), Some(PathStep::Key(key)), Some(list)) =
+            (parent, path.steps().last(), source.node.at(&path))
+        {
             *parent.slot(key) = list.clone();
         }
     }

@@ -11,8 +11,8 @@ use super::kinds::may_install_crds;
 use super::payload::payload;
 use super::planner::Position;
 use super::task::{HookRun, Task};
-use super::trial::{Oracle, Subject};
-use super::{Action, Change, Consent, Context, Phase, Plan, Planner, Selector, Step};
+use super::trial::{DryRunner, Validator};
+use super::{Action, Change, Consent, Phase, Plan, PlanContext, Planner, Selector, Step};
 use crate::release::{self, ReleaseId};
 
 /// A CRD or a namespace is applied like any other: deleting it before each run would delete all that it holds.
@@ -76,7 +76,7 @@ impl Occupant {
 impl Planner<'_> {
     /// Pre-hooks come after the CRDs and namespaces, and post-hooks after everything.
     pub fn plan_hooks(&mut self, plan: &mut Plan, diagnostics: &mut Diagnostics) -> Result<()> {
-        let Context { cluster, release, .. } = self.context;
+        let PlanContext { cluster, release, .. } = self.context;
         for event in self.operation.events() {
             let mut hooks: Vec<_> = self.hooks_on(event).cloned().collect();
             hooks.sort_by_cached_key(|hook| {
@@ -121,7 +121,7 @@ impl Planner<'_> {
     }
 
     fn judge_hook(&self, hook: &Object, position: Position) -> Result<(Option<Change>, Vec<Diagnostic>)> {
-        let Context { release, options, .. } = self.context;
+        let PlanContext { release, options, .. } = self.context;
         let resource = match self.kinds.resource(hook) {
             Ok(resource) => resource,
             Err(error) => return Ok((None, vec![error])),
@@ -139,16 +139,16 @@ impl Planner<'_> {
 
         let mut manifest = payload(hook, None, release);
         self.checks.drop_nulls(&mut manifest);
-        let mut subject = Subject::new(self, &resource, hook, manifest.clone(), self.first_oracle(hook));
+        let mut subject = DryRunner::new(self, &resource, hook, manifest.clone(), self.first_oracle(hook));
         let mut trial = subject.try_hook(live.as_ref())?;
         if trial.refusal().is_some_and(|it| it.is_webhook_down() || self.will_be_lifted(it, hook, &resource, position))
         {
-            subject.oracle = Oracle::Local;
+            subject.oracle = Validator::Local;
             trial = subject.try_hook(live.as_ref())?;
         }
         let change = Change::new(if live.is_some() { Action::Recreate } else { Action::Create }, hook.id());
         let change = Change {
-            predicted: subject.oracle == Oracle::Local,
+            predicted: subject.oracle == Validator::Local,
             task: Task::RunHook(Arc::new(HookRun { manifest, resource: Arc::clone(&resource) })),
             ..change.between(stranger, Some(&subject.payload))
         };

@@ -1,6 +1,6 @@
 //! Explains a change that the server takes only from a new object.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Step};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep};
 use plimsoll_core::object::{Object, Quantity};
 use plimsoll_core::yaml::Node;
 use serde_json::json;
@@ -61,7 +61,7 @@ impl Refused<'_> {
         let exceptions = ["other than", "except"].iter().find_map(|it| reason.split_once(it)).map_or("", |it| it.1);
         let words = exceptions.split(|c: char| !c.is_alphanumeric());
         let mutable = Vec::from_iter(words.filter(|word| !["spec", "containers", "initContainers"].contains(word)));
-        let is_mutable = |step: &Step| matches!(step, Step::Key(key) if mutable.contains(&key.as_str()));
+        let is_mutable = |step: &PathStep| matches!(step, PathStep::Key(key) if mutable.contains(&key.as_str()));
         changed.retain(|path| !path.steps().iter().any(is_mutable));
         changed.truncate(MOST_FIELDS);
         if changed.is_empty() { vec![field] } else { changed }
@@ -97,7 +97,7 @@ impl Refused<'_> {
 
     /// The command that grows the existing claims, if `field` is the size of a template and has grown.
     fn expansion(&self, cluster: &Cluster, set: StatefulSet<'_>, field: &Path) -> Option<String> {
-        let Some(&Step::Index(template)) = field.steps().get(2) else { return None };
+        let Some(&PathStep::Index(template)) = field.steps().get(2) else { return None };
         let size = Path::parse("spec.volumeClaimTemplates")
             .join(template)
             .concat(&Path::parse("spec.resources.requests.storage"));

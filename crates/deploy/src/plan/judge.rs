@@ -13,16 +13,17 @@ use super::fingerprint::fingerprint;
 use super::immutable::Refused;
 use super::payload::payload;
 use super::replicas::Replicas;
-use super::task::{Handover, Overwrite, Seen, Task, Write};
-use super::trial::{Answer, Method, Oracle, Subject, Trial};
-use super::{Action, Change, Operation, Packed, Planner, adopt, leftover, merge, reset, versions};
+use super::task::{Handover, Overwrite, Precondition, Task, Write};
+use super::trial::{DryRun, DryRunner, Method, ServerAnswer, Validator};
+use super::{Action, Change, Operation, PackedNode, Planner, adopt, leftover, merge, reset, versions};
 use crate::cluster::{self, Resource};
-use crate::release::{self, Entry, Fingerprint};
+use crate::release;
+use crate::release::{Fingerprint, InventoryEntry};
 
 /// How often an object that changes while it is judged is read again.
 const REREADS: usize = 3;
 
-pub struct Verdict {
+pub struct ObjectDiff {
     pub change: Change,
     pub diagnostics: Vec<Diagnostic>,
     /// The server's refusal, if that is among the diagnostics.
@@ -31,7 +32,7 @@ pub struct Verdict {
     pub is_outdated: bool,
 }
 
-impl Verdict {
+impl ObjectDiff {
     /// The change, or the errors that forbid it.
     pub fn into_result(self) -> Result<Change, Vec<Diagnostic>> {
         let errors: Vec<_> = self.diagnostics.into_iter().filter(Diagnostic::is_error).collect();
@@ -40,13 +41,13 @@ impl Verdict {
 }
 
 /// One manifest on its way to a verdict.
-struct Case<'a> {
+struct ObjectDiffer<'a> {
     planner: &'a Planner<'a>,
     index: usize,
     resource: &'a Arc<Resource>,
-    subject: Subject<'a>,
+    subject: DryRunner<'a>,
     /// The inventory's entry as the run found it.
-    recorded: Option<&'a Entry>,
+    recorded: Option<&'a InventoryEntry>,
     method: Method,
     adopts: bool,
     notes: Vec<String>,
@@ -60,19 +61,19 @@ impl Planner<'_> {
         index: usize,
         resource: &Arc<Resource>,
         mut live: Option<Object>,
-        oracle: Oracle,
-    ) -> Result<Verdict> {
+        oracle: Validator,
+    ) -> Result<ObjectDiff> {
         let manifest = &self.objects[index];
         let mut rereads = 0..REREADS;
         loop {
             let mut payload = payload(manifest, live.as_ref(), self.context.release);
             self.checks.drop_nulls(&mut payload);
             self.checks.schema(manifest).iter().for_each(|schema| check::fold_repeats(schema, &mut payload));
-            let case = Case {
+            let case = ObjectDiffer {
                 planner: self,
                 index,
                 resource,
-                subject: Subject::new(self, resource, manifest, payload, oracle),
+                subject: DryRunner::new(self, resource, manifest, payload, oracle),
                 recorded: self.inventory.get(&manifest.id()),
                 method: Method::default(),
                 adopts: false,
@@ -84,7 +85,7 @@ impl Planner<'_> {
                 None => case.create()?,
             };
             // A dry-run starts from the stored object, so a controller's write since our read would pass for ours.
-            let is_stale = judged.is_some_and(|judged| live.as_ref().map(Seen::of).as_ref() != Some(&judged));
+            let is_stale = judged.is_some_and(|judged| live.as_ref().map(Precondition::of).as_ref() != Some(&judged));
             if !is_stale || rereads.next().is_none() {
                 return Ok(verdict);
             }
@@ -98,24 +99,24 @@ impl Planner<'_> {
     }
 
     /// The inventory's entry for an object as a write of `payload` has left it.
-    pub fn entry_after(&self, payload: &Object, live: &Object) -> Entry {
+    pub fn entry_after(&self, payload: &Object, live: &Object) -> InventoryEntry {
         self.entry(live, fingerprint(payload, live))
     }
 
-    fn entry(&self, live: &Object, fingerprint: Fingerprint) -> Entry {
-        Entry {
-            uid: Some(Seen::of(live).uid),
+    fn entry(&self, live: &Object, fingerprint: Fingerprint) -> InventoryEntry {
+        InventoryEntry {
+            uid: Some(Precondition::of(live).uid),
             fingerprint: Some(fingerprint),
             masked: self.secrets.paths_in(&live.node),
-            ..Entry::ahead(live, &self.order)
+            ..InventoryEntry::ahead(live, &self.order)
         }
     }
 }
 
 /// A verdict, and the stored object on which the server based it, if it did.
-type Judged = (Verdict, Option<Seen>);
+type Judged = (ObjectDiff, Option<Precondition>);
 
-impl Case<'_> {
+impl ObjectDiffer<'_> {
     fn create(self) -> Result<Judged> {
         let trial = self.subject.try_create()?;
         Ok(self.conclude(Action::Create, None, trial))
@@ -152,7 +153,7 @@ impl Case<'_> {
             self.settle_conflicts(conflicts);
         }
         if let Some(refusal) = reset::stays_headless(base, &self.subject.payload) {
-            trial = Trial { answer: Answer::NotAsked, findings: vec![refusal], ..trial };
+            trial = DryRun { answer: ServerAnswer::NotAsked, findings: vec![refusal], ..trial };
         }
         if trial.is_invalid() && trial.immutable_fields().is_empty() {
             trial = self.without_leftovers(base, trial)?;
@@ -171,7 +172,7 @@ impl Case<'_> {
             let fingerprint = fingerprint(&self.subject.payload, live);
             return Ok((self.unchanged(live, fingerprint), None));
         }
-        if is_ours && is_same && matches!(trial.answer, Answer::Accepted) {
+        if is_ours && is_same && matches!(trial.answer, ServerAnswer::Accepted) {
             self.notes.push("no value changes, only which fields plimsoll owns".into());
         }
         Ok(self.conclude(Action::Update, Some(live), trial))
@@ -183,9 +184,9 @@ impl Case<'_> {
         let is_ours = match live.annotation(release::ANNOTATION) {
             Some(owner) => owner == context.release.to_string(),
             // Someone has stripped the annotation, which is drift like any other.
-            None => self
-                .recorded
-                .is_some_and(|entry| entry.fingerprint.is_some() && entry.uid.as_ref() == Some(&Seen::of(live).uid)),
+            None => self.recorded.is_some_and(|entry| {
+                entry.fingerprint.is_some() && entry.uid.as_ref() == Some(&Precondition::of(live).uid)
+            }),
         };
         // The cluster adds a ServiceAccount to each new namespace, and may get there first.
         let is_a_gift = live.is("", "ServiceAccount")
@@ -212,11 +213,11 @@ impl Case<'_> {
     }
 
     /// A field that we start or stop setting, to the value that it has anyway, still changes hands.
-    fn keeps_its_fields(&self, live: &Object, trial: &Trial) -> bool {
+    fn keeps_its_fields(&self, live: &Object, trial: &DryRun) -> bool {
         let recorded = self.recorded.and_then(|entry| entry.fingerprint.as_ref());
         match trial.answer {
             _ if self.subject.replicas.is_some() || versions::hides_a_field_of_ours(live) => false,
-            Answer::Accepted if trial.patch.is_none() => {
+            ServerAnswer::Accepted if trial.patch.is_none() => {
                 FieldSet::ours(&trial.after).values(&trial.after.node) == FieldSet::ours(live).values(&live.node)
             }
             _ => recorded.is_some_and(|it| it.manifest == fingerprint(&self.subject.payload, live).manifest),
@@ -241,7 +242,7 @@ impl Case<'_> {
     }
 
     /// Looks for stored values that nobody owns and without which the object would be valid.
-    fn without_leftovers(&mut self, base: &Object, failed: Trial) -> Result<Trial> {
+    fn without_leftovers(&mut self, base: &Object, failed: DryRun) -> Result<DryRun> {
         let merged = self.subject.merged(base);
         let mut accepts = |candidate: &Object| Ok(self.subject.try_result(base, candidate.clone())?.passes());
         let Some(removal) = leftover::find(base, &self.subject.payload, &merged, &mut accepts)? else {
@@ -252,7 +253,7 @@ impl Case<'_> {
     }
 
     /// If only a new object can be what the manifest says, the trial of that one.
-    fn replacement(&mut self, live: &Object, update: &Trial) -> Result<Option<Trial>> {
+    fn replacement(&mut self, live: &Object, update: &DryRun) -> Result<Option<DryRun>> {
         let consent = self.planner.context.options.consent.may_recreate(&live.id());
         let immutable = update.immutable_fields();
         if !update.is_invalid() || (immutable.is_empty() && !consent) {
@@ -289,13 +290,15 @@ impl Case<'_> {
         Ok(())
     }
 
-    fn unchanged(self, live: &Object, fingerprint: Fingerprint) -> Verdict {
+    fn unchanged(self, live: &Object, fingerprint: Fingerprint) -> ObjectDiff {
         let entry = self.planner.entry(live, fingerprint);
         // What was a secret stays one while the field keeps its value.
         let masked = self.masked_with(entry.masked.clone());
-        let change =
-            Change { task: Task::Record(Entry { masked, ..entry }), ..Change::new(Action::Unchanged, live.id()) };
-        Verdict { change, diagnostics: self.diagnostics, refusal: None, is_outdated: false }
+        let change = Change {
+            task: Task::Record(InventoryEntry { masked, ..entry }),
+            ..Change::new(Action::Unchanged, live.id())
+        };
+        ObjectDiff { change, diagnostics: self.diagnostics, refusal: None, is_outdated: false }
     }
 
     fn masked_with(&self, mut paths: Vec<Path>) -> Vec<Path> {
@@ -305,38 +308,38 @@ impl Case<'_> {
         paths
     }
 
-    fn conclude(mut self, action: Action, live: Option<&Object>, trial: Trial) -> Judged {
-        let Subject { manifest, payload, .. } = &self.subject;
-        let seen = live.map(Seen::of);
-        let entry = Entry {
+    fn conclude(mut self, action: Action, live: Option<&Object>, trial: DryRun) -> Judged {
+        let DryRunner { manifest, payload, .. } = &self.subject;
+        let seen = live.map(Precondition::of);
+        let entry = InventoryEntry {
             uid: seen.as_ref().filter(|_| action == Action::Update).map(|seen| seen.uid.clone()),
             fingerprint: self.recorded.and_then(|entry| entry.fingerprint.clone()),
             masked: self.masked_with(self.planner.secrets.paths_in(&trial.after.node)),
             from_helm: self.recorded.is_some_and(|entry| entry.from_helm),
-            ..Entry::ahead(manifest, &self.planner.order)
+            ..InventoryEntry::ahead(manifest, &self.planner.order)
         };
         let masked = self.masked_with(Vec::new());
-        let (resource, payload) = (Arc::clone(self.resource), Packed::new(&payload.node));
+        let (resource, payload) = (Arc::clone(self.resource), PackedNode::new(&payload.node));
         let has_one_shape = self.planner.checks.crd(manifest).is_some_and(|crd| crd.conversion == Conversion::None);
         let handover = Handover { adopts: self.adopts, unifies_versions: has_one_shape || trial.has_mixed_versions };
-        let overwrite = trial.patch.as_ref().map(|it| Overwrite { operations: Packed::new(it), handover });
+        let overwrite = trial.patch.as_ref().map(|it| Overwrite { operations: PackedNode::new(it), handover });
         let outdated = self.subject.outdated_defaults(live.filter(|_| action == Action::Update));
         let is_outdated = outdated.first_in(&trial.after).is_some();
         let force = self.method.force;
         let replicas = self.subject.replicas.clone().filter(|_| action == Action::Recreate);
         let write = Write { index: self.index, resource, payload, entry, seen, force, replicas, overwrite, outdated };
         let change = Change {
-            predicted: self.subject.oracle == Oracle::Local,
+            predicted: self.subject.oracle == Validator::Local,
             notes: self.notes,
             masked,
             task: Task::Write(Box::new(write)),
             ..Change::new(action, manifest.id()).between(live, Some(&trial.after))
         };
         let is_stored = action != Action::Recreate && !trial.after.metadata()["resourceVersion"].is_null();
-        let judged = (is_stored && matches!(trial.answer, Answer::Accepted) && !change.predicted)
-            .then(|| Seen::of(&trial.after));
+        let judged = (is_stored && matches!(trial.answer, ServerAnswer::Accepted) && !change.predicted)
+            .then(|| Precondition::of(&trial.after));
         let refusal = trial.refusal().cloned();
         self.diagnostics.extend(self.subject.diagnostics(trial));
-        (Verdict { change, diagnostics: self.diagnostics, refusal, is_outdated }, judged)
+        (ObjectDiff { change, diagnostics: self.diagnostics, refusal, is_outdated }, judged)
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use plimsoll_check::schema::{ListType, Schema};
-use plimsoll_core::diagnostic::{Diagnostic, Path, Result, Step};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Result};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Map, Node};
 
@@ -14,7 +14,7 @@ const MAX_CANDIDATES: usize = 64;
 
 /// The leftovers that stand in the way of an apply.
 #[derive(Clone, Debug)]
-pub struct Removal {
+pub struct Leftovers {
     /// Where they are in the live object.
     pub paths: Vec<Path>,
     /// The object as it will be stored, without them.
@@ -32,13 +32,13 @@ pub fn find(
     manifest: &Object,
     merged: &Object,
     accepts: &mut dyn FnMut(&Object) -> Result<bool>,
-) -> Result<Option<Removal>> {
+) -> Result<Option<Leftovers>> {
     let mut candidates = candidates(live, manifest, merged);
     candidates.truncate(MAX_CANDIDATES);
     let removal = |chosen: &[&Candidate]| {
         let mut stored = merged.clone();
         chosen.iter().for_each(|candidate| drop(stored.node.remove_at(&candidate.in_merged)));
-        Removal { paths: chosen.iter().map(|candidate| candidate.in_live.clone()).collect(), stored }
+        Leftovers { paths: chosen.iter().map(|candidate| candidate.in_live.clone()).collect(), stored }
     };
     for candidate in &candidates {
         let one = removal(&[candidate]);
@@ -169,7 +169,7 @@ impl Search {
         }
     }
 
-    fn enter(&mut self, sides: Sides, in_live: Step, in_merged: Step, manifest: Option<&Node>) {
+    fn enter(&mut self, sides: Sides, in_live: PathStep, in_merged: PathStep, manifest: Option<&Node>) {
         let Some((live, merged)) = sides.live.step(&in_live).zip(sides.merged.step(&in_merged)) else { return };
         let ours = sides.ours.and_then(|ours| ours.child(sides.live, &in_live));
         let others = sides.others.and_then(|others| others.child(sides.live, &in_live));

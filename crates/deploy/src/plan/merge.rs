@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet};
 
 use plimsoll_check::schema::{ListType, Schema};
-use plimsoll_core::diagnostic::{Path, Step, Text};
+use plimsoll_core::diagnostic::{Path, PathStep, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Node, Value};
 
-use super::fields::{Element, FieldSet, Manager};
+use super::fields::{FieldSet, Manager, PathElement};
 
 /// A field that an apply would change and that another manager owns.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,11 +85,11 @@ struct Shape<'a> {
 }
 
 impl Shape<'_> {
-    fn child(self, live: &Node, step: &Step) -> Self {
+    fn child(self, live: &Node, step: &PathStep) -> Self {
         let place = match (self.place, step) {
-            (Place::Root, Step::Key(key)) if key == "metadata" => Place::Metadata,
-            (Place::Metadata, Step::Key(key)) if key == "finalizers" => Place::Finalizers,
-            (Place::Metadata, Step::Key(key)) if key == "ownerReferences" => Place::OwnerReferences,
+            (Place::Root, PathStep::Key(key)) if key == "metadata" => Place::Metadata,
+            (Place::Metadata, PathStep::Key(key)) if key == "finalizers" => Place::Finalizers,
+            (Place::Metadata, PathStep::Key(key)) if key == "ownerReferences" => Place::OwnerReferences,
             _ => Place::Elsewhere,
         };
         let owned = self.owned.and_then(|owned| owned.child(live, step));
@@ -101,8 +101,10 @@ impl Shape<'_> {
             (Place::Finalizers, ..) => ListType::Set,
             (Place::OwnerReferences, ..) => ListType::Map(vec!["uid".into()]),
             (_, Some(schema), _) => schema.list_type.clone(),
-            (_, None, Some((Element::Keyed(key), _))) => ListType::Map(key.fields().map(|(k, _)| k.clone()).collect()),
-            (_, None, Some((Element::Value(_), _))) => ListType::Set,
+            (_, None, Some((PathElement::Keyed(key), _))) => {
+                ListType::Map(key.fields().map(|(k, _)| k.clone()).collect())
+            }
+            (_, None, Some((PathElement::Value(_), _))) => ListType::Set,
             _ => ListType::Atomic,
         }
     }
@@ -146,11 +148,11 @@ impl Shape<'_> {
     }
 
     /// Each part of `live`, with the part of `manifest` that stands for it.
-    fn pairs<'m>(self, live: &Node, manifest: &'m Node) -> Vec<(Step, Option<&'m Node>)> {
+    fn pairs<'m>(self, live: &Node, manifest: &'m Node) -> Vec<(PathStep, Option<&'m Node>)> {
         let wanted: HashMap<_, _> = self.identities(manifest).into_iter().zip(manifest.items()).collect();
         let items = self.identities(live).into_iter().map(|identity| wanted.get(&identity).copied()).enumerate();
-        let fields = live.fields().map(|(key, _)| (Step::from(key), manifest.get(key)));
-        items.map(|(index, item)| (Step::Index(index), item)).chain(fields).collect()
+        let fields = live.fields().map(|(key, _)| (PathStep::from(key), manifest.get(key)));
+        items.map(|(index, item)| (PathStep::Index(index), item)).chain(fields).collect()
     }
 }
 
@@ -168,7 +170,7 @@ fn withdraw(live: &mut Node, manifest: &Node, ours: &FieldSet, others: Option<&F
         let others = others.and_then(|others| others.child(live, &step));
         // To own a part of a declared field is to own the field. An item, or an entry of a map, goes with all its parts.
         let is_declared =
-            matches!(&step, Step::Key(key) if shape.schema.is_none_or(|it| it.properties.contains_key(key)));
+            matches!(&step, PathStep::Key(key) if shape.schema.is_none_or(|it| it.properties.contains_key(key)));
         let is_shared = others.is_some_and(|others| is_declared || others.is_member() || !ours.is_member());
         let (inner, path) = (shape.child(live, &step), Path::from_iter([step]));
         if wanted.is_none() && !is_shared && inner.place != Place::Metadata {
@@ -190,11 +192,14 @@ fn overlay(live: &mut Node, manifest: &Node, shape: Shape<'_>) {
         *live = manifest.clone();
     } else if let Some(fields) = manifest.as_map() {
         for entry in fields.entries() {
-            let inner = shape.child(live, &Step::from(&entry.key));
+            let inner = shape.child(live, &PathStep::from(&entry.key));
             let mut merged = std::mem::take(live.slot(&entry.key));
             overlay(&mut merged, &entry.node, inner);
-            let entry =
-                plimsoll_core::yaml::Entry { key: entry.key.clone(), key_span: entry.key_span.clone(), node: merged };
+            let entry = plimsoll_core::yaml::MapEntry {
+                key: entry.key.clone(),
+                key_span: entry.key_span.clone(),
+                node: merged,
+            };
             live.as_map_mut().map(|map| map.insert_entry(entry));
         }
     } else {
@@ -216,7 +221,7 @@ fn overlay_items(live: &Node, manifest: &Node, shape: Shape<'_>) -> Vec<Node> {
             if !seen.insert(position) {
                 item = Node::default();
             }
-            overlay(&mut item, &manifest.items()[position], shape.child(live, &Step::Index(index)));
+            overlay(&mut item, &manifest.items()[position], shape.child(live, &PathStep::Index(index)));
             merged[position][0] = item;
             last_shared = Some(position);
         } else {
@@ -241,7 +246,9 @@ fn changed(
     for (element, subset) in set.children() {
         let Some(step) = element.step_in(live) else { continue };
         let own_step = match &step {
-            Step::Index(index) => identities.get(*index).and_then(|id| in_manifest.get(id)).copied().map(Step::Index),
+            PathStep::Index(index) => {
+                identities.get(*index).and_then(|id| in_manifest.get(id)).copied().map(PathStep::Index)
+            }
             key => Some(key.clone()),
         };
         let Some(own_step) = own_step else { continue };

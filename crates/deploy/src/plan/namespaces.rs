@@ -6,7 +6,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Text};
 use plimsoll_core::object::{Object, ObjectId, Stage};
 
 use super::task::Task;
-use super::{Action, Change, Context, Phase, Plan, Planner, Step};
+use super::{Action, Change, Phase, Plan, PlanContext, Planner, Step};
 use crate::cluster::Resource;
 
 const PHASE: Phase = Phase::Apply { wave: None, stage: Stage::Namespaces };
@@ -23,7 +23,7 @@ impl Planner<'_> {
         newcomers: &[&Object],
         diagnostics: &mut Diagnostics,
     ) -> Result<Vec<Text>> {
-        let Context { cluster, release, options, .. } = self.context;
+        let PlanContext { cluster, release, options, .. } = self.context;
         let mut users: BTreeMap<&str, Option<&Object>> = BTreeMap::new();
         for object in newcomers {
             object.namespace().map(|namespace| users.entry(namespace).or_insert(Some(object)));

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use plimsoll_core::object::ObjectId;
 
 #[derive(Clone, Debug, Default)]
-pub struct Options {
+pub struct PlanOptions {
     pub consent: Consent,
     pub create_namespace: bool,
     pub skip_crds: bool,

@@ -3,7 +3,7 @@
 //! Such a server refuses a new field, but it fills in an old default without a word.
 
 use plimsoll_check::schema::Schema;
-use plimsoll_core::diagnostic::{Path, Step};
+use plimsoll_core::diagnostic::{Path, PathStep};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 use serde_json::json;
@@ -34,7 +34,7 @@ impl OutdatedDefaults {
     }
 
     fn collect(&mut self, written: &Node, old: &Node, new: &Node, at: &Path) {
-        let items = old.items().iter().enumerate().map(|(index, item)| (Step::Index(index), item));
+        let items = old.items().iter().enumerate().map(|(index, item)| (PathStep::Index(index), item));
         for (step, old) in items.chain(old.fields().map(|(key, child)| (key.into(), child))) {
             match (written.step(&step), new.step(&step)) {
                 (_, Some(new)) if new == old => {}

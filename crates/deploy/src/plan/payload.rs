@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use plimsoll_core::diagnostic::Path;
 use plimsoll_core::object::Object;
-use plimsoll_core::yaml::{Entry, Node, Value};
+use plimsoll_core::yaml::{MapEntry, Node, Value};
 
 use super::fields::FieldSet;
 use super::{adopt, derived};
@@ -51,7 +51,7 @@ fn encode_string_data(secret: &mut Node) {
         let encoded = BASE64_STANDARD.encode(entry.node.as_str().unwrap_or_default());
         let node = Node::new(Value::String(encoded.into()), entry.node.span.clone());
         secret.slot("data").slot(&entry.key);
-        secret.slot("data").as_map_mut().map(|data| data.insert_entry(Entry { node, ..entry.clone() }));
+        secret.slot("data").as_map_mut().map(|data| data.insert_entry(MapEntry { node, ..entry.clone() }));
     }
 }
 

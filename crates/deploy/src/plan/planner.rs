@@ -8,13 +8,13 @@ use plimsoll_check::Rule;
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Text, did_you_mean};
 use plimsoll_core::object::{Object, ObjectId, Order, Secrets, Stage};
 
-use super::admission::Gate;
+use super::admission::AdmissionHook;
 use super::checks::Checks;
 use super::crd::{self, CrdPlan};
 use super::kinds::{Kinds, may_install_crds};
 use super::snapshot::{ReadAhead, Snapshot};
 use super::task::{Task, Write};
-use super::{Action, Change, Operation, Options, Phase, Plan, Step, is_hook};
+use super::{Action, Change, Operation, Phase, Plan, PlanOptions, Step, is_hook};
 use crate::cluster::{self, Cluster, Resource};
 use crate::release::{self, Inventory, ReleaseId};
 
@@ -22,17 +22,17 @@ use crate::release::{self, Inventory, ReleaseId};
 pub(super) type Position = (Option<i32>, Stage);
 
 #[derive(Clone, Copy)]
-pub struct Context<'a> {
+pub struct PlanContext<'a> {
     pub cluster: &'a Cluster,
     pub release: &'a ReleaseId,
-    pub options: &'a Options,
+    pub options: &'a PlanOptions,
     /// Told what the planner is waiting for. Without it, a webhook that is down is refused at once.
     pub on_wait: Option<&'a (dyn Fn(&str) + Sync)>,
 }
 
 /// What the release should consist of.
 #[derive(Default)]
-pub struct Input {
+pub struct PlanInput {
     /// CRDs and hooks too, in any order.
     pub objects: Vec<Object>,
     /// CRDs that are only checked against.
@@ -45,7 +45,7 @@ pub struct Input {
 
 /// Judges objects against the cluster. It outlives the planning, since some must be judged again before their stage.
 pub struct Planner<'a> {
-    pub context: Context<'a>,
+    pub context: PlanContext<'a>,
     pub operation: Operation,
     /// In apply order, with their namespaces; neither CRDs nor hooks.
     pub objects: Vec<Object>,
@@ -56,7 +56,7 @@ pub struct Planner<'a> {
     pub(super) kinds: Kinds,
     pub(super) checks: Checks,
     /// The release's webhooks and policies, those on their way out too.
-    pub(super) gates: Vec<Gate>,
+    pub(super) gates: Vec<AdmissionHook>,
     /// What this run writes or deletes, and when.
     pub(super) changing: HashMap<ObjectId, Position>,
     /// Those that do not exist yet.
@@ -68,13 +68,13 @@ pub struct Planner<'a> {
 impl<'a> Planner<'a> {
     /// Refusals go to `diagnostics`, and the plan still holds what it can. An error means that there is no plan.
     pub fn plan(
-        context: Context<'a>,
+        context: PlanContext<'a>,
         operation: Operation,
-        input: Input,
+        input: PlanInput,
         inventory: &Inventory,
         diagnostics: &mut Diagnostics,
     ) -> Result<(Self, Plan)> {
-        let Input { objects, schemas, rules, order, secrets, ahead } = input;
+        let PlanInput { objects, schemas, rules, order, secrets, ahead } = input;
         let (crds, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(Object::is_crd);
         let (hooks, objects) = objects.into_iter().partition(is_hook);
         let mut planner = Self {
@@ -106,7 +106,7 @@ impl<'a> Planner<'a> {
 
     /// Gives each object its resource, its namespace and its place in the order.
     fn prepare_objects(&mut self, crds: &[Object], diagnostics: &mut Diagnostics) -> Result<()> {
-        let Context { cluster, release, .. } = self.context;
+        let PlanContext { cluster, release, .. } = self.context;
         self.order.sort(&mut self.objects);
         self.kinds.expect(crds, &self.objects);
         self.kinds.discover(cluster, &self.objects)?;
@@ -145,9 +145,9 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    pub fn crd_request(&self) -> Result<crd::Request<'_>> {
-        let Context { cluster, release, options, .. } = self.context;
-        Ok(crd::Request {
+    pub fn crd_request(&self) -> Result<crd::CrdContext<'_>> {
+        let PlanContext { cluster, release, options, .. } = self.context;
+        Ok(crd::CrdContext {
             release: release.to_string(),
             allow_data_loss: &options.consent.allow_data_loss,
             objects: &self.objects,
@@ -168,13 +168,13 @@ impl<'a> Planner<'a> {
     pub(super) fn crd_change(&self, crd: CrdPlan) -> Change {
         let action = match crd.outcome {
             _ if crd.steps.is_empty() => Action::Unchanged,
-            crd::Outcome::Create => Action::Create,
-            crd::Outcome::Delete => Action::Delete,
+            crd::CrdAction::Create => Action::Create,
+            crd::CrdAction::Delete => Action::Delete,
             _ => Action::Update,
         };
         let task = match crd.outcome {
-            crd::Outcome::LeftAlone | crd::Outcome::Delete => Task::None,
-            _ => Task::Record(release::Entry::ahead(&crd.served, &self.order)),
+            crd::CrdAction::LeftAlone | crd::CrdAction::Delete => Task::None,
+            _ => Task::Record(release::InventoryEntry::ahead(&crd.served, &self.order)),
         };
         let change = Change::new(action, crd.id.clone());
         Change { task, crd: Some(Box::new(crd)), ..change }
@@ -198,7 +198,7 @@ impl<'a> Planner<'a> {
 
         let retired = leaving.iter().filter(|(entry, _)| entry.stage == Stage::Webhooks);
         let retired: Vec<_> = retired.filter_map(|(entry, _)| snapshot.get(&entry.id)).collect();
-        self.gates = Gate::all(self.objects.iter().chain(&retired));
+        self.gates = AdmissionHook::all(self.objects.iter().chain(&retired));
 
         let verdicts = self.judge_all(&judgeable, &snapshot)?;
         let mut steps: BTreeMap<Position, Vec<Change>> = BTreeMap::new();

@@ -7,19 +7,20 @@ use std::ops::ControlFlow;
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Text};
 use plimsoll_core::object::{Object, ObjectId, Stage, is_built_in_group};
 
-use super::crd::Departure;
+use super::crd::CrdRemoval;
 use super::planner::Position;
 use super::snapshot::Snapshot;
-use super::task::{Removal, Seen, Task};
-use super::{Action, Change, Context, Kept, Operation, Phase, Plan, Planner, Step, cascade, crd};
+use super::task::{Precondition, Removal, Task};
+use super::{Action, Change, Kept, Operation, Phase, Plan, PlanContext, Planner, Step, cascade, crd};
 use crate::cluster::{Cluster, Preconditions, Resource};
-use crate::release::{self, Entry, ReleaseId};
+use crate::release;
+use crate::release::{InventoryEntry, ReleaseId};
 
 /// An entry of the inventory with no manifest, and where to find its object; `None` if the kind is gone.
-pub(super) type Leaver = (Entry, Option<Resource>);
+pub(super) type Leaver = (InventoryEntry, Option<Resource>);
 
 /// Why `live` must not be deleted although its entry has no manifest.
-pub fn reason_to_keep(entry: &Entry, live: &Object, release: &ReleaseId) -> Option<&'static str> {
+pub fn reason_to_keep(entry: &InventoryEntry, live: &Object, release: &ReleaseId) -> Option<&'static str> {
     if entry.owns(release, live) {
         return live.reason_to_survive();
     }
@@ -78,7 +79,7 @@ impl<'a> Needs<'a> {
 impl Planner<'_> {
     /// A group that cannot be discovered is unknown, not absent: its objects stay in the inventory.
     pub(super) fn leaving(&self, staying: &[ObjectId], diagnostics: &mut Diagnostics) -> Result<Vec<Leaver>> {
-        let Context { cluster, options, .. } = self.context;
+        let PlanContext { cluster, options, .. } = self.context;
         let staying: HashSet<_> = staying.iter().collect();
         let entries = self.inventory.iter().filter(|entry| entry.stage != Stage::Crds && !staying.contains(&entry.id));
         let mut leaving: Vec<Leaver> = Vec::new();
@@ -113,7 +114,7 @@ impl Planner<'_> {
                 continue;
             }
             // One object may be served by two groups, and the release may have moved from one to the other.
-            let live = snapshot.get(&entry.id).filter(|live| !staying.contains(&Seen::of(live).uid));
+            let live = snapshot.get(&entry.id).filter(|live| !staying.contains(&Precondition::of(live).uid));
             let mut reason = live.as_ref().map(|live| reason_to_keep(&entry, live, self.context.release));
             if let Some(live) = &live {
                 diagnostics.extend(live.misspelt_keep());
@@ -153,9 +154,17 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn judge_removal(&self, entry: &Entry, resource: &Resource, live: &Object) -> Result<(Change, Option<Diagnostic>)> {
-        let task =
-            Task::Delete(Box::new(Removal { entry: entry.clone(), seen: Seen::of(live), has_dependents: false }));
+    fn judge_removal(
+        &self,
+        entry: &InventoryEntry,
+        resource: &Resource,
+        live: &Object,
+    ) -> Result<(Change, Option<Diagnostic>)> {
+        let task = Task::Delete(Box::new(Removal {
+            entry: entry.clone(),
+            seen: Precondition::of(live),
+            has_dependents: false,
+        }));
         let change = Change::new(Action::Delete, entry.id.clone()).between(Some(live), None);
         let change = Change { task, masked: entry.masked.clone(), ..change };
 
@@ -187,9 +196,10 @@ impl Planner<'_> {
         plan: &mut Plan,
         diagnostics: &mut Diagnostics,
     ) -> Result<()> {
-        let Context { cluster, options, .. } = self.context;
-        let is_leaving =
-            |entry: &&Entry| entry.stage == Stage::Crds && staying.iter().all(|crd| crd.name() != entry.id.name);
+        let PlanContext { cluster, options, .. } = self.context;
+        let is_leaving = |entry: &&InventoryEntry| {
+            entry.stage == Stage::Crds && staying.iter().all(|crd| crd.name() != entry.id.name)
+        };
         let leaving: Vec<_> = self.inventory.iter().filter(is_leaving).collect();
         if options.skip_crds || options.no_prune || leaving.is_empty() {
             return Ok(());
@@ -212,8 +222,8 @@ impl Planner<'_> {
             let mut is_news = true;
             match departure {
                 None => plan.forgotten.push(entry.id.clone()),
-                Some(Departure::Deleted(crd)) => changes.push(self.crd_change(crd)),
-                Some(Departure::Kept { reason, lists_the_release }) => {
+                Some(CrdRemoval::Deleted(crd)) => changes.push(self.crd_change(crd)),
+                Some(CrdRemoval::Kept { reason, lists_the_release }) => {
                     // The warning that it stays is for the run in which it leaves.
                     is_news = lists_the_release || self.operation == Operation::Delete;
                     plan.kept.push(Kept { id: entry.id.clone(), reason, has_a_warning: is_news });
@@ -228,7 +238,7 @@ impl Planner<'_> {
 }
 
 /// Prunes follow every write. Among them it only matters what is deleted after the release's webhooks have gone.
-fn position(entry: &Entry) -> Position {
+fn position(entry: &InventoryEntry) -> Position {
     let outlives_webhooks = entry.stage < Stage::Webhooks && is_built_in_group(entry.id.group());
     (Some(i32::MAX), if outlives_webhooks { Stage::CustomResources } else { Stage::Webhooks })
 }

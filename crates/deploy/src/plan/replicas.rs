@@ -1,6 +1,6 @@
 //! Keeps the replica count of a workload whose manifest hands it over to an autoscaler.
 
-use plimsoll_core::diagnostic::{Path, Result, Step};
+use plimsoll_core::diagnostic::{Path, PathStep, Result};
 use plimsoll_core::object::{Object, split_api_version};
 
 use super::Planner;
@@ -17,7 +17,8 @@ pub struct Replicas {
 
 impl Replicas {
     pub fn set_in(&self, object: &mut Object) {
-        let keys = self.path.steps().iter().filter_map(|step| if let Step::Key(key) = step { Some(key) } else { None });
+        let keys =
+            self.path.steps().iter().filter_map(|step| if let PathStep::Key(key) = step { Some(key) } else { None });
         *keys.fold(&mut object.node, |node, key| node.slot(key)) = self.count.into();
     }
 }

@@ -7,7 +7,7 @@ use plimsoll_core::diagnostic::{Result, Text};
 use plimsoll_core::object::{Object, ObjectId};
 use plimsoll_core::parallel;
 
-use super::Packed;
+use super::PackedNode;
 use crate::cluster::{self, Api, Cluster, Page, Resource};
 use crate::release::Inventory;
 
@@ -23,7 +23,7 @@ const WORTH_READING_AHEAD: usize = 100;
 /// Objects as they were when read. One that is not here did not exist.
 #[derive(Default)]
 pub struct Snapshot {
-    objects: HashMap<ObjectId, Packed>,
+    objects: HashMap<ObjectId, PackedNode>,
     /// Their conversion webhook is down, which this very run may cure.
     unreadable: HashSet<ObjectId>,
 }
@@ -39,7 +39,7 @@ struct Listing<'a> {
     wanted: HashSet<&'a ObjectId>,
 }
 
-type Found<'a> = Vec<(&'a ObjectId, Option<Packed>)>;
+type Found<'a> = Vec<(&'a ObjectId, Option<PackedNode>)>;
 
 impl Snapshot {
     /// Tries lists across namespaces, then lists in one, then GETs, each for what the one before left unknown.
@@ -63,7 +63,7 @@ impl Snapshot {
         rest.sort_by_key(|(id, _)| *id);
         let found = cluster.try_each(&rest, |(id, resource)| {
             match cluster.api(resource, id.namespace.as_deref()).get(&id.name) {
-                Ok(live) => Ok(Some(live.map(|live| Packed::new(&live.node)))),
+                Ok(live) => Ok(Some(live.map(|live| PackedNode::new(&live.node)))),
                 Err(error) if error.is_webhook_down() => Ok(None),
                 Err(error) => Err(error.during(&format!("read {id}"))),
             }
@@ -154,7 +154,7 @@ impl<'a> Listing<'a> {
     fn collect(&self, api: Api<'_>, first: Option<&Page>, found: &mut Found<'a>) -> cluster::Result<()> {
         let (mut missing, mut budget) = (self.wanted.clone(), self.wanted.len() * MOST_READ_PER_WANTED);
         api.scan_pages(first, |page| {
-            let keep = |live: Object| Some((*self.wanted.get(&live.id())?, Some(Packed::new(&live.node))));
+            let keep = |live: Object| Some((*self.wanted.get(&live.id())?, Some(PackedNode::new(&live.node))));
             for kept in parallel::map(page.items(), |item| api.object(item).map(keep)) {
                 found.extend(kept?.filter(|(id, _)| missing.remove(id)));
             }

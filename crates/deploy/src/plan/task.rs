@@ -5,11 +5,11 @@ use std::sync::Arc;
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::Object;
 
-use super::Packed;
+use super::PackedNode;
 use super::outdated::OutdatedDefaults;
 use super::replicas::Replicas;
 use crate::cluster::Resource;
-use crate::release::Entry;
+use crate::release::InventoryEntry;
 
 #[derive(Clone, Debug, Default)]
 pub enum Task {
@@ -17,7 +17,7 @@ pub enum Task {
     #[default]
     None,
     /// Nothing is written; this is the object's entry in the inventory.
-    Record(Entry),
+    Record(InventoryEntry),
     Write(Box<Write>),
     /// For `--create-namespace`. The namespace belongs to no release.
     CreateNamespace,
@@ -30,11 +30,11 @@ pub struct Write {
     /// The manifest's position among the planner's objects.
     pub index: usize,
     pub resource: Arc<Resource>,
-    pub payload: Packed,
+    pub payload: PackedNode,
     /// What the inventory says of the object until it is written.
-    pub entry: Entry,
+    pub entry: InventoryEntry,
     /// The object that was judged; `None` if there was none.
-    pub seen: Option<Seen>,
+    pub seen: Option<Precondition>,
     pub force: bool,
     /// The count with which a replacement starts. It is sent with the payload, and is no part of its fingerprint.
     pub replicas: Option<Replicas>,
@@ -43,12 +43,12 @@ pub struct Write {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Seen {
+pub struct Precondition {
     pub uid: Text,
     pub resource_version: Text,
 }
 
-impl Seen {
+impl Precondition {
     pub fn of(live: &Object) -> Self {
         let text = |key| live.metadata()[key].as_str().unwrap_or_default().into();
         Self { uid: text("uid"), resource_version: text("resourceVersion") }
@@ -60,7 +60,7 @@ impl Seen {
 #[derive(Clone, Debug)]
 pub struct Overwrite {
     /// Those of a JSON patch.
-    pub operations: Packed,
+    pub operations: PackedNode,
     pub handover: Handover,
 }
 
@@ -81,15 +81,15 @@ pub struct HookRun {
 
 #[derive(Clone, Debug)]
 pub struct Removal {
-    pub entry: Entry,
-    pub seen: Seen,
+    pub entry: InventoryEntry,
+    pub seen: Precondition,
     /// Other objects name it as their owner.
     pub has_dependents: bool,
 }
 
 impl Task {
     /// What the inventory is to say of the object before anything is written.
-    pub fn entry(&self) -> Option<&Entry> {
+    pub fn entry(&self) -> Option<&InventoryEntry> {
         match self {
             Self::Record(entry) => Some(entry),
             Self::Write(write) => Some(&write.entry),

@@ -36,22 +36,22 @@ const IMMUTABLE: [&str; 7] = [
 
 /// Who has the last word on an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Oracle {
+pub enum Validator {
     Server,
     /// The server cannot judge it until an earlier stage has run.
     Local,
 }
 
-pub enum Answer {
+pub enum ServerAnswer {
     NotAsked,
     Accepted,
     Refused(cluster::Error),
 }
 
-pub struct Trial {
+pub struct DryRun {
     /// The object as it would be stored: the server's word if it accepted the write, else our prediction.
     pub after: Object,
-    pub answer: Answer,
+    pub answer: ServerAnswer,
     /// What the offline checks found, less the errors that the server has overruled.
     pub findings: Vec<Diagnostic>,
     pub conflicts: Vec<Conflict>,
@@ -69,9 +69,9 @@ pub struct Method {
     pub by_patch: bool,
 }
 
-impl Trial {
+impl DryRun {
     pub fn refusal(&self) -> Option<&cluster::Error> {
-        if let Answer::Refused(error) = &self.answer { Some(error) } else { None }
+        if let ServerAnswer::Refused(error) = &self.answer { Some(error) } else { None }
     }
 
     pub fn passes(&self) -> bool {
@@ -111,26 +111,26 @@ impl Trial {
 }
 
 /// The object on trial.
-pub struct Subject<'a> {
+pub struct DryRunner<'a> {
     planner: &'a Planner<'a>,
     resource: &'a Resource,
     pub manifest: &'a Object,
     pub payload: Object,
     pub schema: Option<Arc<Schema>>,
-    pub oracle: Oracle,
+    pub oracle: Validator,
     /// The count that stays although the manifest has none.
     pub replicas: Option<Replicas>,
     /// The payload as it was, if [`Self::leave_frozen_lists`] has taken something out of it.
     whole_payload: Option<Object>,
 }
 
-impl<'a> Subject<'a> {
+impl<'a> DryRunner<'a> {
     pub fn new(
         planner: &'a Planner<'a>,
         resource: &'a Resource,
         manifest: &'a Object,
         payload: Object,
-        oracle: Oracle,
+        oracle: Validator,
     ) -> Self {
         let schema = planner.checks.schema(manifest);
         Self { planner, resource, manifest, payload, schema, oracle, replicas: None, whole_payload: None }
@@ -152,9 +152,9 @@ impl<'a> Subject<'a> {
         Ok(())
     }
 
-    pub fn try_create(&self) -> Result<Trial> {
+    pub fn try_create(&self) -> Result<DryRun> {
         let (predicted, findings) = (self.defaulted(self.payload.clone()), self.planner.checks.as_new(self.manifest));
-        if self.oracle == Oracle::Server {
+        if self.oracle == Validator::Server {
             return self.trial(predicted, findings, Some(self.api().apply(&self.payload)));
         }
         let answer = self.in_stand_in_namespace().map(|answer| answer.map(|()| predicted.clone()));
@@ -215,22 +215,22 @@ impl<'a> Subject<'a> {
         OutdatedDefaults::of(&merged.as_ref().unwrap_or(&self.payload).node, &old, new)
     }
 
-    pub fn try_update(&self, live: &Object, method: Method) -> Result<Trial> {
+    pub fn try_update(&self, live: &Object, method: Method) -> Result<DryRun> {
         let local_conflicts = || match method.force {
             true => Vec::new(),
             false => merge::conflicts(live, &self.payload, self.schema.as_deref()),
         };
         let mut merged = self.merged(live);
         // Only the server can tell what a conversion has made of the fields that we wrote in another version.
-        if self.oracle == Oracle::Server
+        if self.oracle == Validator::Server
             && method.by_patch
             && versions::hides_a_field_of_ours(live)
             && let Ok(applied) = self.api().force().quiet().apply(&self.payload)
         {
             leftover::drop_as_the_server_does(live, &self.payload, &mut merged, &applied);
         }
-        if self.oracle == Oracle::Local || method.by_patch {
-            return Ok(Trial { conflicts: local_conflicts(), ..self.try_result(live, merged)? });
+        if self.oracle == Validator::Local || method.by_patch {
+            return Ok(DryRun { conflicts: local_conflicts(), ..self.try_result(live, merged)? });
         }
         let answer = if method.force { self.api().force() } else { self.api() }.apply(&self.payload);
         let mut conflicts =
@@ -240,15 +240,15 @@ impl<'a> Subject<'a> {
             conflicts = Some(local_conflicts()).filter(|ours| ours.len() == conflicts.len()).unwrap_or(conflicts);
         }
         let findings = self.planner.checks.as_update(self.manifest, &merged, &self.as_served(live));
-        Ok(Trial { conflicts, ..self.trial(merged, findings, Some(answer))? })
+        Ok(DryRun { conflicts, ..self.trial(merged, findings, Some(answer))? })
     }
 
     /// Tries turning `live` into `result` by a patch.
-    pub fn try_result(&self, live: &Object, result: Object) -> Result<Trial> {
+    pub fn try_result(&self, live: &Object, result: Object) -> Result<DryRun> {
         let result = self.defaulted(result);
         let findings = self.planner.checks.as_update(self.manifest, &result, &self.as_served(live));
         let patch = Node::from(operations_between(live, &result));
-        let applied = (self.oracle == Oracle::Server).then(|| self.api().force().apply(&self.payload));
+        let applied = (self.oracle == Validator::Server).then(|| self.api().force().apply(&self.payload));
         let refusal = applied.as_ref().and_then(|applied| applied.as_ref().err()?.status());
         let has_mixed_versions = refusal.is_some_and(Status::finds_an_entry_of_another_version);
         let answer = applied.map(|applied| {
@@ -264,15 +264,15 @@ impl<'a> Subject<'a> {
                 _ => self.api().patch(live.name(), &Patch::Json(patch.clone())),
             }
         });
-        Ok(Trial { patch: Some(patch), has_mixed_versions, ..self.trial(result, findings, answer)? })
+        Ok(DryRun { patch: Some(patch), has_mixed_versions, ..self.trial(result, findings, answer)? })
     }
 
     /// Tries deleting `live` and creating the manifest in its place.
-    pub fn try_replace(&self, live: &Object) -> Result<Trial> {
+    pub fn try_replace(&self, live: &Object) -> Result<DryRun> {
         let mut predicted =
             self.defaulted(merge::replace(&self.as_served(live), &self.payload, self.schema.as_deref()));
         self.replicas.iter().for_each(|replicas| replicas.set_in(&mut predicted));
-        let answer = (self.oracle == Oracle::Server).then(|| {
+        let answer = (self.oracle == Validator::Server).then(|| {
             self.try_beside(live)?;
             self.api().delete(live.name(), Preconditions::default()).map(|_| predicted.clone())
         });
@@ -280,9 +280,9 @@ impl<'a> Subject<'a> {
     }
 
     /// Tries a hook, which is created rather than applied, and may replace `live`.
-    pub fn try_hook(&self, live: Option<&Object>) -> Result<Trial> {
+    pub fn try_hook(&self, live: Option<&Object>) -> Result<DryRun> {
         let predicted = self.defaulted(self.payload.clone());
-        let answer = (self.oracle == Oracle::Server).then(|| match live {
+        let answer = (self.oracle == Validator::Server).then(|| match live {
             Some(live) => self.try_beside(live).map(|()| predicted.clone()),
             None => self.api().create(&self.payload).map(|_| predicted.clone()),
         });
@@ -304,18 +304,18 @@ impl<'a> Subject<'a> {
         predicted: Object,
         mut findings: Vec<Diagnostic>,
         answer: Option<cluster::Result<Object>>,
-    ) -> Result<Trial> {
+    ) -> Result<DryRun> {
         let (after, answer) = match answer {
-            None => (predicted, Answer::NotAsked),
+            None => (predicted, ServerAnswer::NotAsked),
             Some(Err(error)) if error.ends_the_run() => return Err(error.into()),
-            Some(Err(error)) => (predicted, Answer::Refused(error)),
+            Some(Err(error)) => (predicted, ServerAnswer::Refused(error)),
             Some(Ok(after)) => {
                 findings.retain(|finding| !finding.is_error());
-                (after, Answer::Accepted)
+                (after, ServerAnswer::Accepted)
             }
         };
         findings.extend(self.broken_rules(&after));
-        Ok(Trial { after, answer, findings, conflicts: Vec::new(), patch: None, has_mixed_versions: false })
+        Ok(DryRun { after, answer, findings, conflicts: Vec::new(), patch: None, has_mixed_versions: false })
     }
 
     /// The package's rules that `stored` breaks, at the manifest's lines.
@@ -325,9 +325,9 @@ impl<'a> Subject<'a> {
     }
 
     /// All that is to be said of a trial.
-    pub fn diagnostics(&self, trial: Trial) -> Vec<Diagnostic> {
+    pub fn diagnostics(&self, trial: DryRun) -> Vec<Diagnostic> {
         match trial.answer {
-            Answer::Refused(error) => self.planner.checks.explain(&self.payload, error, trial.findings),
+            ServerAnswer::Refused(error) => self.planner.checks.explain(&self.payload, error, trial.findings),
             _ => trial.findings,
         }
     }

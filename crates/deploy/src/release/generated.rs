@@ -8,7 +8,7 @@ use plimsoll_core::object::{Object, ObjectId, generated};
 use plimsoll_core::yaml::Node;
 use rand::distr::{Alphanumeric, SampleString};
 
-use super::{Outcome, Record, ReleaseId};
+use super::{Record, ReleaseId, RevisionStatus};
 use crate::cluster::{Cluster, Resource};
 
 /// Lists a Secret's generated keys, so that they are still known once they have values.
@@ -94,7 +94,7 @@ fn recall(
     record: &Record,
     mut missing: HashMap<Slot, bool>,
 ) -> Result<HashMap<Slot, Node>> {
-    let deployed = record.revisions().iter().rposition(|revision| revision.outcome == Outcome::Deployed);
+    let deployed = record.revisions().iter().rposition(|revision| revision.outcome == RevisionStatus::Deployed);
     let mut found = HashMap::new();
     for (position, revision) in record.revisions().iter().enumerate().rev() {
         if missing.is_empty() {

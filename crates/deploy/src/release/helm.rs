@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::chunks::{self, Store};
-use super::{Entry, Inventory, ReleaseId, needs_rights};
+use super::{Inventory, InventoryEntry, ReleaseId, needs_rights};
 use crate::cluster::{self, Cluster, Patch, Preconditions};
 
 /// Helm finds its records by the label `owner=helm`, so another value hides one and changes nothing in it.
@@ -71,7 +71,7 @@ impl HelmRelease {
                 Some(_) => {}
             }
             if !object.name().is_empty() && inventory.get(&object.id()).is_none() {
-                inventory.insert(Entry { from_helm: true, ..Entry::ahead(&object, order) });
+                inventory.insert(InventoryEntry { from_helm: true, ..InventoryEntry::ahead(&object, order) });
             }
         }
         Ok(())

@@ -10,14 +10,14 @@ const KEPT_REVISIONS: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Action {
+pub enum RevisionAction {
     Apply,
     Rollback { to: u32 },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Outcome {
+pub enum RevisionStatus {
     /// The run is still going, or was killed. This never stands in the way of another.
     Unfinished,
     Deployed,
@@ -27,7 +27,7 @@ pub enum Outcome {
 /// What a run sets out to do.
 #[derive(Clone, Copy, Debug)]
 pub struct Attempt<'a> {
-    pub action: Action,
+    pub action: RevisionAction,
     /// The package's name and version.
     pub package: &'a str,
     pub rendered_as: Option<RenderedAs>,
@@ -45,13 +45,13 @@ pub struct RenderedAs {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Revision {
     pub number: u32,
-    pub action: Action,
+    pub action: RevisionAction,
     pub package: String,
     /// When it began, in RFC 3339.
     pub time: String,
     /// The `user@host` that ran it.
     pub by: String,
-    pub outcome: Outcome,
+    pub outcome: RevisionStatus,
     /// The code and the object of the error that stopped it. A message could hold a secret.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub failure: Option<String>,
@@ -73,21 +73,23 @@ impl History {
     }
 
     pub fn last_deployed(&self) -> Option<&Revision> {
-        self.0.iter().rfind(|revision| revision.outcome == Outcome::Deployed)
+        self.0.iter().rfind(|revision| revision.outcome == RevisionStatus::Deployed)
     }
 
     /// How the last revision was rendered. Where the record does not say, it is worked out from the history.
     pub fn rendered_as(&self) -> Option<RenderedAs> {
         let last = self.0.last()?;
-        let revision = if let Action::Rollback { to } = last.action { to } else { last.number };
-        let is_upgrade = self.0.iter().any(|it| it.number < revision && it.outcome == Outcome::Deployed);
+        let revision = if let RevisionAction::Rollback { to } = last.action { to } else { last.number };
+        let is_upgrade = self.0.iter().any(|it| it.number < revision && it.outcome == RevisionStatus::Deployed);
         last.rendered_as.or(Some(RenderedAs { revision, is_upgrade }))
     }
 
     /// Adds a revision and returns its number. A retry takes the place of the attempt that it repeats.
     pub fn push(&mut self, mut revision: Revision) -> u32 {
         let repeats = |last: &mut Revision| {
-            last.outcome != Outcome::Deployed && last.manifests == revision.manifests && last.action == revision.action
+            last.outcome != RevisionStatus::Deployed
+                && last.manifests == revision.manifests
+                && last.action == revision.action
         };
         revision.number = self.0.pop_if(repeats).map_or_else(|| self.next_number(), |repeated| repeated.number);
         let (number, action) = (revision.number, revision.action);
@@ -95,7 +97,7 @@ impl History {
 
         // However many attempts fail, there must be something to go back to.
         let deployed = self.last_deployed().map(|revision| revision.number);
-        let is_needed = |number| Some(number) == deployed || action == Action::Rollback { to: number };
+        let is_needed = |number| Some(number) == deployed || action == RevisionAction::Rollback { to: number };
         while self.0.len() > KEPT_REVISIONS
             && let Some(oldest) = self.0.iter().position(|revision| !is_needed(revision.number))
         {
@@ -108,7 +110,9 @@ impl History {
     /// before the latest.
     pub fn rollback_target(&self, release: &ReleaseId, asked: Option<u32>) -> Result<&Revision> {
         let unfinished = match self.0.last() {
-            Some(Revision { action: Action::Rollback { to }, outcome, .. }) if *outcome != Outcome::Deployed => {
+            Some(Revision { action: RevisionAction::Rollback { to }, outcome, .. })
+                if *outcome != RevisionStatus::Deployed =>
+            {
                 Some(*to)
             }
             _ => None,
@@ -117,7 +121,10 @@ impl History {
             Some(number) => (self.0.iter().find(|revision| revision.number == number), format!("revision {number}")),
             None => {
                 let mut earlier = self.0.iter().rev().skip(1);
-                (earlier.find(|revision| revision.outcome == Outcome::Deployed), "earlier deployed revision".into())
+                (
+                    earlier.find(|revision| revision.outcome == RevisionStatus::Deployed),
+                    "earlier deployed revision".into(),
+                )
             }
         };
         found.ok_or_else(|| {
@@ -130,10 +137,10 @@ impl History {
 
 #[cfg(test)]
 mod tests {
-    use super::Outcome::{Deployed, Failed, Unfinished};
+    use super::RevisionStatus::{Deployed, Failed, Unfinished};
     use super::*;
 
-    fn revision(manifests: usize, outcome: Outcome) -> Revision {
+    fn revision(manifests: usize, outcome: RevisionStatus) -> Revision {
         let stored = serde_json::json!({
             "number": 0, "action": "apply", "package": "", "time": "", "by": "", "outcome": outcome,
             "manifests": [manifests.to_string()],
@@ -141,7 +148,7 @@ mod tests {
         serde_json::from_value(stored).unwrap()
     }
 
-    fn history(outcomes: impl IntoIterator<Item = Outcome>) -> History {
+    fn history(outcomes: impl IntoIterator<Item = RevisionStatus>) -> History {
         let mut history = History::default();
         for (index, outcome) in outcomes.into_iter().enumerate() {
             history.push(revision(index, outcome));
@@ -179,7 +186,7 @@ mod tests {
         assert_eq!(target(&history([Deployed, Failed, Deployed]), Some(2)), Some(2));
 
         let mut full = history([Deployed; 10]);
-        full.push(Revision { action: Action::Rollback { to: 1 }, ..revision(0, Unfinished) });
+        full.push(Revision { action: RevisionAction::Rollback { to: 1 }, ..revision(0, Unfinished) });
         assert_eq!(target(&full, None), Some(1));
         assert_eq!(target(&full, Some(2)), None);
     }

@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::{ANNOTATION, ExpiringJob, ReleaseId, helm};
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Inventory(BTreeMap<ObjectId, Entry>);
+pub struct Inventory(BTreeMap<ObjectId, InventoryEntry>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Entry {
+pub struct InventoryEntry {
     pub id: ObjectId,
     /// `None` while the entry is written ahead of its object.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -41,7 +41,7 @@ pub struct Fingerprint {
     pub live: Text,
 }
 
-impl Entry {
+impl InventoryEntry {
     /// The entry to record before `object` is written.
     pub fn ahead(object: &Object, order: &Order) -> Self {
         let (wave, stage) = order.position(object);
@@ -77,26 +77,26 @@ impl Inventory {
         self.0.is_empty()
     }
 
-    pub fn get(&self, id: &ObjectId) -> Option<&Entry> {
+    pub fn get(&self, id: &ObjectId) -> Option<&InventoryEntry> {
         self.0.get(id)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Entry> {
+    pub fn iter(&self) -> impl Iterator<Item = &InventoryEntry> {
         self.0.values()
     }
 
     /// Adds an entry, or replaces the one for the same object.
-    pub fn insert(&mut self, entry: Entry) {
+    pub fn insert(&mut self, entry: InventoryEntry) {
         self.0.insert(entry.id.clone(), entry);
     }
 
-    pub fn remove(&mut self, id: &ObjectId) -> Option<Entry> {
+    pub fn remove(&mut self, id: &ObjectId) -> Option<InventoryEntry> {
         self.0.remove(id)
     }
 }
 
-impl FromIterator<Entry> for Inventory {
-    fn from_iter<I: IntoIterator<Item = Entry>>(entries: I) -> Self {
+impl FromIterator<InventoryEntry> for Inventory {
+    fn from_iter<I: IntoIterator<Item = InventoryEntry>>(entries: I) -> Self {
         Self(entries.into_iter().map(|entry| (entry.id.clone(), entry)).collect())
     }
 }
@@ -104,7 +104,7 @@ impl FromIterator<Entry> for Inventory {
 /// Stores a path as a list of keys and indexes, since its printed form is ambiguous for some keys.
 pub(super) mod paths {
     use plimsoll_core::diagnostic::Text;
-    use plimsoll_core::object::{Path, Step};
+    use plimsoll_core::object::{Path, PathStep};
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
     #[derive(Serialize, Deserialize)]
@@ -115,17 +115,17 @@ pub(super) mod paths {
     }
 
     pub fn serialize<S: Serializer>(paths: &[Path], serializer: S) -> Result<S::Ok, S::Error> {
-        let store = |step: &Step| match step {
-            Step::Key(key) => StoredStep::Key(key.clone()),
-            Step::Index(index) => StoredStep::Index(*index),
+        let store = |step: &PathStep| match step {
+            PathStep::Key(key) => StoredStep::Key(key.clone()),
+            PathStep::Index(index) => StoredStep::Index(*index),
         };
         serializer.collect_seq(paths.iter().map(|path| path.steps().iter().map(store).collect::<Vec<_>>()))
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Path>, D::Error> {
         let restore = |step| match step {
-            StoredStep::Key(key) => Step::Key(key),
-            StoredStep::Index(index) => Step::Index(index),
+            StoredStep::Key(key) => PathStep::Key(key),
+            StoredStep::Index(index) => PathStep::Index(index),
         };
         let paths = Vec::<Vec<StoredStep>>::deserialize(deserializer)?;
         Ok(paths.into_iter().map(|steps| steps.into_iter().map(restore).collect()).collect())
@@ -147,10 +147,10 @@ mod tests {
     fn an_entry_owns_an_object_only_while_its_uid_and_annotation_match() {
         let release = ReleaseId::new("ns", "r").unwrap();
         let ours = live("uid: '1', annotations: {plimsoll/release: ns/r}");
-        let ahead = Entry::ahead(&ours, &Order::default());
+        let ahead = InventoryEntry::ahead(&ours, &Order::default());
         assert!(ahead.owns(&release, &ours));
-        assert!(Entry { uid: Some("1".into()), ..ahead.clone() }.owns(&release, &ours));
-        assert!(!Entry { uid: Some("2".into()), ..ahead.clone() }.owns(&release, &ours));
+        assert!(InventoryEntry { uid: Some("1".into()), ..ahead.clone() }.owns(&release, &ours));
+        assert!(!InventoryEntry { uid: Some("2".into()), ..ahead.clone() }.owns(&release, &ours));
         assert!(!ahead.owns(&release, &live("annotations: {plimsoll/release: ns/other}")));
         assert!(!ahead.owns(&release, &live("uid: '1'")));
     }
@@ -160,9 +160,9 @@ mod tests {
         let release = ReleaseId::new("ns", "r").unwrap();
         let helms = |extra| live(&format!("annotations: {{meta.helm.sh/release-namespace: ns, {extra}}}"));
         let same = helms("meta.helm.sh/release-name: r");
-        let inherited = Entry { from_helm: true, ..Entry::ahead(&same, &Order::default()) };
+        let inherited = InventoryEntry { from_helm: true, ..InventoryEntry::ahead(&same, &Order::default()) };
         assert!(inherited.owns(&release, &same));
-        assert!(!Entry::ahead(&same, &Order::default()).owns(&release, &same));
+        assert!(!InventoryEntry::ahead(&same, &Order::default()).owns(&release, &same));
         assert!(!inherited.owns(&release, &helms("meta.helm.sh/release-name: other")));
         assert!(!inherited.owns(&release, &helms("meta.helm.sh/release-name: r, plimsoll/release: ns/other")));
     }
@@ -170,7 +170,7 @@ mod tests {
     #[test]
     fn masked_paths_survive_any_key() {
         let masked = vec![Path::from_iter(["data", "0", "a].b"]).join(0)];
-        let entry = Entry { masked, ..Entry::ahead(&live(""), &Order::default()) };
-        assert_eq!(serde_json::from_str::<Entry>(&serde_json::to_string(&entry).unwrap()).unwrap(), entry);
+        let entry = InventoryEntry { masked, ..InventoryEntry::ahead(&live(""), &Order::default()) };
+        assert_eq!(serde_json::from_str::<InventoryEntry>(&serde_json::to_string(&entry).unwrap()).unwrap(), entry);
     }
 }

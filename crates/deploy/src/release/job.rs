@@ -5,7 +5,7 @@ use plimsoll_core::object::{Object, ObjectId};
 use plimsoll_core::yaml::Node;
 use serde::{Deserialize, Serialize};
 
-use super::Entry;
+use super::InventoryEntry;
 use crate::cluster::{Cluster, Resource};
 
 /// How many seconds our clock may be behind the cluster's.
@@ -44,7 +44,7 @@ impl ExpiringJob {
     }
 
     /// How the Job of `entry` ended, now that it is gone. `None` if it is too early for its TTL to be the cause.
-    pub fn outcome_once_gone(self, cluster: &Cluster, entry: &Entry) -> Option<JobOutcome> {
+    pub fn outcome_once_gone(self, cluster: &Cluster, entry: &InventoryEntry) -> Option<JobOutcome> {
         let uid = entry.uid.as_ref().filter(|_| Timestamp::now().as_second() + CLOCK_SKEW >= self.not_before)?;
         Some(match self.outcome {
             JobOutcome::Completed | JobOutcome::Failed => self.outcome,

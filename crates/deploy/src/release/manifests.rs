@@ -13,7 +13,7 @@ use super::chunks::pack;
 use super::inventory::paths;
 
 #[derive(Clone, Copy)]
-pub struct Manifests<'a> {
+pub struct RevisionManifests<'a> {
     /// Hooks too.
     pub objects: &'a [&'a Object],
     pub order: &'a Order,
@@ -21,7 +21,7 @@ pub struct Manifests<'a> {
     pub secrets: &'a Secrets,
 }
 
-/// [`Manifests`] read back.
+/// [`RevisionManifests`] read back.
 pub struct Stored {
     pub objects: Vec<Object>,
     pub order: Order,
@@ -43,7 +43,7 @@ struct Line<N> {
     masked: Vec<Path>,
 }
 
-impl Manifests<'_> {
+impl RevisionManifests<'_> {
     /// Gzipped lines of JSON: a header, then an object a line.
     pub(super) fn pack(&self) -> Result<Vec<u8>> {
         pack(|out| {
@@ -86,7 +86,8 @@ mod tests {
         let object = Object::new(yaml::parse(text)).unwrap();
         let mut secrets = Secrets::default();
         secrets.add("hunter2");
-        let manifests = Manifests { objects: &[&object], order: &Order::default(), readiness: &[], secrets: &secrets };
+        let manifests =
+            RevisionManifests { objects: &[&object], order: &Order::default(), readiness: &[], secrets: &secrets };
         let packed = manifests.pack().unwrap();
 
         let stored = Stored::unpack(&packed).unwrap();

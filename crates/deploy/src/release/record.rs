@@ -12,7 +12,10 @@ use serde::{Deserialize, Serialize};
 
 use super::chunks::{self, CHUNK_BYTES, Chunks, NAME_LABEL, ROLE_LABEL, Store, damaged};
 use super::history::History;
-use super::{Attempt, Entry, Inventory, Manifests, Outcome, ReleaseId, RenderedAs, Revision, Stored, helm, holder};
+use super::{
+    Attempt, Inventory, InventoryEntry, ReleaseId, RenderedAs, Revision, RevisionManifests, RevisionStatus, Stored,
+    helm, holder,
+};
 use crate::cluster::{self, Cluster, Preconditions, Resource};
 
 const FORMAT: i64 = 1;
@@ -69,7 +72,8 @@ impl Record {
                 Err(_) if !record.is_current(cluster)? => return Self::load(cluster, release),
                 packed => packed?,
             };
-        let entries = chunks::unpack(&packed).and_then(|json| serde_json::from_slice::<Vec<Entry>>(&json).ok());
+        let entries =
+            chunks::unpack(&packed).and_then(|json| serde_json::from_slice::<Vec<InventoryEntry>>(&json).ok());
         record.inventory =
             Inventory::from_iter(entries.ok_or_else(|| damaged(release, "its inventory cannot be read"))?);
         Ok(record)
@@ -135,7 +139,7 @@ impl Record {
 
     /// Whether the last run did all that it set out to do.
     pub fn is_settled(&self) -> bool {
-        !self.head.deleting && self.revisions().last().is_some_and(|last| last.outcome == Outcome::Deployed)
+        !self.head.deleting && self.revisions().last().is_some_and(|last| last.outcome == RevisionStatus::Deployed)
     }
 
     /// Whether any run has succeeded, which makes the next one an upgrade.
@@ -149,7 +153,10 @@ impl Record {
 
     /// The number of the last revision, if it was begun with `--wait` and is not deployed.
     pub fn unfinished_wait(&self) -> Option<u32> {
-        self.revisions().last().filter(|last| last.waits && last.outcome != Outcome::Deployed).map(|last| last.number)
+        self.revisions()
+            .last()
+            .filter(|last| last.waits && last.outcome != RevisionStatus::Deployed)
+            .map(|last| last.number)
     }
 
     /// Holds the revision that has just begun to the `--wait` of the one that it finishes.
@@ -174,7 +181,7 @@ impl Record {
     }
 
     /// Stores the inventory and an unfinished revision, and returns its number. Call it before writing any object.
-    pub fn begin(&mut self, cluster: &Cluster, attempt: Attempt<'_>, manifests: Manifests<'_>) -> Result<u32> {
+    pub fn begin(&mut self, cluster: &Cluster, attempt: Attempt<'_>, manifests: RevisionManifests<'_>) -> Result<u32> {
         let manifests =
             Store::new(cluster, &self.release).write(&manifests.pack()?, &Chunks::default()).map_err(unwritable)?;
         self.head.deleting = false;
@@ -184,7 +191,7 @@ impl Record {
             package: attempt.package.into(),
             time: format!("{:.0}", jiff::Timestamp::now()),
             by: holder::person(),
-            outcome: Outcome::Unfinished,
+            outcome: RevisionStatus::Unfinished,
             failure: None,
             rendered_as: attempt.rendered_as,
             waits: attempt.waits,
@@ -196,7 +203,7 @@ impl Record {
     /// Stores the inventory, and how the run ended.
     pub fn finish(&mut self, cluster: &Cluster, failure: Option<&Diagnostic>) -> Result<()> {
         if let Some(revision) = self.head.revisions.0.last_mut().filter(|_| !self.head.deleting) {
-            revision.outcome = if failure.is_some() { Outcome::Failed } else { Outcome::Deployed };
+            revision.outcome = if failure.is_some() { RevisionStatus::Failed } else { RevisionStatus::Deployed };
             revision.failure = failure.map(|error| match &error.object {
                 Some(object) => format!("{}: {object}", error.code),
                 None => error.code.into(),

@@ -6,13 +6,13 @@ use plimsoll_core::diagnostic::Result;
 
 use super::number::MOST_DIGITS;
 use super::{Printer, Spec};
-use crate::{Str, Value};
+use crate::{GoValue, Str};
 
 /// Go takes no larger width, precision or argument index.
 const LARGEST_NUMBER: usize = 1_000_000;
 
 /// `survey` is asked before an argument's contents are printed, with the extra steps that each number in it takes.
-pub fn printf(format: &[u8], arguments: &[Value], survey: impl Fn(&Value, usize) -> Result<()>) -> Result<Str> {
+pub fn printf(format: &[u8], arguments: &[GoValue], survey: impl Fn(&GoValue, usize) -> Result<()>) -> Result<Str> {
     let mut printer = Printer { out: Vec::with_capacity(format.len() + 32), spec: Spec::default() };
     let mut reader = Reader { rest: format, arguments, next: 0, reordered: false, bad_index: false };
     while !printer.is_full() {
@@ -56,7 +56,7 @@ pub fn printf(format: &[u8], arguments: &[Value], survey: impl Fn(&Value, usize)
 
 struct Reader<'a> {
     rest: &'a [u8],
-    arguments: &'a [Value],
+    arguments: &'a [GoValue],
     next: usize,
     /// A directive chose its argument, as `%[2]s` does, so unused ones are not reported.
     reordered: bool,
@@ -137,7 +137,7 @@ impl Reader<'_> {
         let argument = self.arguments.get(self.next)?;
         self.next += 1;
         match argument {
-            Value::Int(number, _) if number.unsigned_abs() <= LARGEST_NUMBER as u64 => Some(*number),
+            GoValue::Int(number, _) if number.unsigned_abs() <= LARGEST_NUMBER as u64 => Some(*number),
             _ => None,
         }
     }

@@ -6,7 +6,7 @@ use plimsoll_core::diagnostic::Diagnostic;
 
 use super::budget::MAX_TEXT;
 use super::url::{self, Part};
-use super::{Call, Function, Param, Result, Str, Value, format, join};
+use super::{Call, Function, GoValue, Param, Result, Str, format, join};
 use crate::output::NO_VALUE;
 
 pub static FUNCTIONS: &[Function] = &[
@@ -36,12 +36,12 @@ pub static FUNCTIONS: &[Function] = &[
 ];
 
 /// The value under `%v`.
-pub fn plain(call: &Call, value: &Value) -> Result<Str> {
+pub fn plain(call: &Call, value: &GoValue) -> Result<Str> {
     call.read(value).cloned().map_or_else(|| Ok(format::plain(call.whole(value)?)), Ok)
 }
 
 /// A space goes between two values if neither is a string.
-fn print(call: &Call, values: &[Value]) -> Result<Value> {
+fn print(call: &Call, values: &[GoValue]) -> Result<GoValue> {
     let parts = values.iter().enumerate().flat_map(|(index, value)| {
         let is_spaced = index > 0 && value.as_str().is_none() && values[index - 1].as_str().is_none();
         is_spaced.then(|| Ok(" ".into())).into_iter().chain([plain(call, value)])
@@ -56,11 +56,11 @@ fn to_escape(call: &Call) -> Result<Str> {
     call.spend(text.len() / 8).map(|()| text)
 }
 
-fn len(call: &Call) -> Result<Value> {
+fn len(call: &Call) -> Result<GoValue> {
     let length = match call.value(0) {
-        Value::String(text) | Value::Bytes(text) => text.bytes().len(),
-        Value::List(list) => list.len(),
-        Value::Map(map) => map.len(),
+        GoValue::String(text) | GoValue::Bytes(text) => text.bytes().len(),
+        GoValue::List(list) => list.len(),
+        GoValue::Map(map) => map.len(),
         other => {
             let help = other.is_nil().then(|| "if it may be unset, add `| default list`".to_owned());
             return Err(call
@@ -68,12 +68,12 @@ fn len(call: &Call) -> Result<Value> {
                 .maybe_help(help));
         }
     };
-    Ok(Value::int(length as i64))
+    Ok(GoValue::int(length as i64))
 }
 
-fn index(call: &Call, item: &Value, key: &Value) -> Result<Value> {
+fn index(call: &Call, item: &GoValue, key: &GoValue) -> Result<GoValue> {
     let position = |length: usize| match key {
-        Value::Int(position, _) => usize::try_from(*position)
+        GoValue::Int(position, _) => usize::try_from(*position)
             .ok()
             .filter(|position| *position < length)
             .ok_or_else(|| call.error(format!("is out of range: the length is {length}, and the first index is 0"))),
@@ -82,13 +82,15 @@ fn index(call: &Call, item: &Value, key: &Value) -> Result<Value> {
             .help("convert it with `int`")),
     };
     match (item, call.read(key)) {
-        (Value::Map(map), Some(key)) => Ok(map.get(key.bytes()).unwrap_or_else(map.ty().zero)),
-        (Value::Map(_), _) => Err(call
+        (GoValue::Map(map), Some(key)) => Ok(map.get(key.bytes()).unwrap_or_else(map.ty().zero)),
+        (GoValue::Map(_), _) => Err(call
             .error(format!("needs a string for a map, and got {}", key.described()))
             .help("convert it with `toString`")),
-        (Value::List(list), _) => Ok(list[position(list.len())?].clone()),
-        (Value::String(text) | Value::Bytes(text), _) => Ok(Value::byte(text.bytes()[position(text.bytes().len())?])),
-        (Value::Nil | Value::Missing, _) => Err(not_set(call)),
+        (GoValue::List(list), _) => Ok(list[position(list.len())?].clone()),
+        (GoValue::String(text) | GoValue::Bytes(text), _) => {
+            Ok(GoValue::byte(text.bytes()[position(text.bytes().len())?]))
+        }
+        (GoValue::Nil | GoValue::Missing, _) => Err(not_set(call)),
         _ => Err(call.error(format!("cannot look inside {}", item.described()))),
     }
 }

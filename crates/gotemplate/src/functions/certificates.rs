@@ -9,14 +9,14 @@ use rcgen::{
 };
 
 use super::Param::{Int, List, Str as Text, Struct as Of};
-use super::{Call, Function, Result, Str, Struct, Type, Value, encoding, format, keys, random, time};
+use super::{Call, Function, GoStruct, GoType, GoValue, Result, Str, encoding, format, keys, random, time};
 
 /// What a 2048-bit RSA key, a 4096-bit one or a DSA key, and a signature cost.
 const KEY_STEPS: usize = 300_000;
 const LARGE_KEY_STEPS: usize = 4_000_000;
 const SIGNING_STEPS: usize = 30_000;
 
-static CERTIFICATE: Type = Type::named("sprig.certificate");
+static CERTIFICATE: GoType = GoType::named("sprig.certificate");
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("genPrivateKey", &[Text], |call| match call.text(0) {
@@ -55,8 +55,8 @@ enum Role {
     Signed,
 }
 
-fn pair(certificate: Str, key: Str) -> Value {
-    Struct::new(&CERTIFICATE, [("Cert", "", certificate.into()), ("Key", "", key.into())]).into()
+fn pair(certificate: Str, key: Str) -> GoValue {
+    GoStruct::new(&CERTIFICATE, [("Cert", "", certificate.into()), ("Key", "", key.into())]).into()
 }
 
 fn new_key(call: &Call, steps: usize, make: fn() -> Option<String>) -> Result<String> {
@@ -75,14 +75,14 @@ fn issuer(call: &Call, certificate: &str, key: &str) -> Result<Issuer<'static, r
         .map_err(|_| call.error("cannot read the certificate").help("give it as PEM"))
 }
 
-fn issue(call: &Call, role: Role, key: Option<&str>) -> Result<Value> {
+fn issue(call: &Call, role: Role, key: Option<&str>) -> Result<GoValue> {
     call.spend(SIGNING_STEPS)?;
     let params = params(call, role)?;
     let key = match key {
         Some(key) => keys::normalise(key).ok_or_else(|| bad_key(call))?,
         None => new_key(call, KEY_STEPS, || keys::rsa(2048))?,
     };
-    let arguments = super::List::from_iter(call.arguments.iter().cloned().chain([key.as_str().into()])).into();
+    let arguments = super::GoList::from_iter(call.arguments.iter().cloned().chain([key.as_str().into()])).into();
     let certificate = random::remembered(call, 0, format::plain(call.whole(&arguments)?).bytes(), &|| {
         let signer = keys::signer(&key).ok_or_else(|| bad_key(call))?;
         let signed = if role == Role::Signed {
@@ -136,7 +136,7 @@ fn alternative_names(
     wanted: &str,
     read: fn(&str) -> Option<SanType>,
 ) -> Result<Vec<SanType>> {
-    let read = |item: &Value| {
+    let read = |item: &GoValue| {
         item.as_str().and_then(|text| read(text)).ok_or_else(|| call.error(format!("needs a list of {wanted}")))
     };
     call.whole(call.value(index))?;

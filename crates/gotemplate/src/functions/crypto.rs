@@ -8,7 +8,7 @@ use rand::RngExt;
 use ring::hmac;
 
 use super::Param::{Integer, Str};
-use super::{Call, Function, Result, Value, encoding, random, types};
+use super::{Call, Function, GoValue, Result, encoding, random, types};
 
 /// Hashes that are slow on purpose.
 const HASHING_STEPS: usize = 500_000;
@@ -39,7 +39,7 @@ fn hash(call: &Call, password: &[u8]) -> Result<String> {
 }
 
 /// The Master Password algorithm: `derivePassword COUNTER TYPE PASSWORD USER SITE`.
-fn derive_password(call: &Call) -> Result<Value> {
+fn derive_password(call: &Call) -> Result<GoValue> {
     let shapes = match call.text(1) {
         "maximum" => "anoxxxxxxxxxxxxxxxxx axxxxxxxxxxxxxxxxxno",
         "long" => {
@@ -84,7 +84,7 @@ fn aes_key(call: &Call) -> [u8; 32] {
     std::array::from_fn(|index| password.get(index).copied().unwrap_or(0))
 }
 
-fn encrypt(call: &Call) -> Result<Value> {
+fn encrypt(call: &Call) -> Result<GoValue> {
     if call.bytes(1).is_empty() {
         return Ok("".into());
     }
@@ -94,7 +94,7 @@ fn encrypt(call: &Call) -> Result<Value> {
     Ok(BASE64.encode(&[&iv[..], &encrypted].concat()).into())
 }
 
-fn decrypt(call: &Call) -> Result<Value> {
+fn decrypt(call: &Call) -> Result<GoValue> {
     if call.bytes(1).is_empty() {
         return Ok("".into());
     }
@@ -105,7 +105,7 @@ fn decrypt(call: &Call) -> Result<Value> {
         text.truncate(text.len().checked_sub((*text.last()?).into())?);
         Some(text)
     });
-    decrypted.map(Value::from).ok_or_else(|| {
+    decrypted.map(GoValue::from).ok_or_else(|| {
         call.error("cannot decrypt this").help("check the password, and that `encryptAES` made the text")
     })
 }

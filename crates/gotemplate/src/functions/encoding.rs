@@ -5,7 +5,7 @@ use sha1::Sha1;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::Param::Str;
-use super::{Function, Value};
+use super::{Function, GoValue};
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("b64enc", &[Str], |call| Ok(BASE64.encode(call.bytes(0)).into())),
@@ -19,8 +19,8 @@ pub static FUNCTIONS: &[Function] = &[
 ];
 
 /// Sprig returns Go's error message in place of the data, and charts test for it.
-fn or_message(name: &str, decoded: Result<Vec<u8>, usize>) -> Value {
-    decoded.map_or_else(|offset| format!("illegal {name} data at input byte {offset}").into(), Value::from)
+fn or_message(name: &str, decoded: Result<Vec<u8>, usize>) -> GoValue {
+    decoded.map_or_else(|offset| format!("illegal {name} data at input byte {offset}").into(), GoValue::from)
 }
 
 fn is_line_end(byte: &u8) -> bool {

@@ -3,7 +3,7 @@
 use plimsoll_core::diagnostic::Diagnostic;
 
 use super::Param::{Any, Str};
-use super::{Call, Function, Map, Value};
+use super::{Call, Function, GoMap, GoValue};
 use crate::output::Buffer;
 use crate::{Integers, Lookup};
 
@@ -32,7 +32,7 @@ pub static FUNCTIONS: &[Function] = &[
         call.spend(LOOKUP_STEPS + (0..4).map(|index| call.text(index).len()).sum::<usize>())?;
         let [api_version, kind, namespace, name] = [0, 1, 2, 3].map(|index| call.text(index).into());
         let found = call.engine.host.lookup(&Lookup { api_version, kind, namespace, name })?;
-        Ok(found.map_or_else(|| Map::new().into(), |object| Value::from_node(&object, Integers::Int64)))
+        Ok(found.map_or_else(|| GoMap::new().into(), |object| GoValue::from_node(&object, Integers::Int64)))
     }),
     // As in Helm without `--enable-dns`.
     Function::new("getHostByName", &[Str], |_| Ok("".into())),

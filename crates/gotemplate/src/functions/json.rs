@@ -5,7 +5,7 @@ use std::fmt::Write;
 use data_encoding::BASE64;
 
 use super::Param::{Any, Str as Text};
-use super::{Call, Function, List, Map, Result, Str, Value, budget, format, types};
+use super::{Call, Function, GoList, GoMap, GoValue, Result, Str, budget, format, types};
 use crate::Integers;
 
 pub static FUNCTIONS: &[Function] = &[
@@ -17,13 +17,13 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("mustToRawJson", &[Any], |call| must(call, write(call, Style::Raw)?)),
     Function::new("fromJson", &[Text], |call| {
         Ok(match read(call)? {
-            Ok(Value::Nil) => Map::nil(&types::MAP).into(),
+            Ok(GoValue::Nil) => GoMap::nil(&types::MAP).into(),
             read => map_or_message(read, ""),
         })
     }),
     Function::new("fromJsonArray", &[Text], |call| {
         Ok(match read(call)? {
-            Ok(Value::Nil) => List::nil(&types::LIST).into(),
+            Ok(GoValue::Nil) => GoList::nil(&types::LIST).into(),
             read => list_or_message(read, ""),
         })
     }),
@@ -40,8 +40,8 @@ enum Style {
     Raw,
 }
 
-pub fn must(call: &Call, written: Option<String>) -> Result<Value> {
-    written.map(Value::from).ok_or_else(|| call.error("cannot write a number that is infinite or NaN"))
+pub fn must(call: &Call, written: Option<String>) -> Result<GoValue> {
+    written.map(GoValue::from).ok_or_else(|| call.error("cannot write a number that is infinite or NaN"))
 }
 
 fn write(call: &Call, style: Style) -> Result<Option<String>> {
@@ -64,23 +64,23 @@ struct Writer {
 }
 
 impl Writer {
-    fn value(&mut self, value: &Value, depth: usize) -> Option<()> {
+    fn value(&mut self, value: &GoValue, depth: usize) -> Option<()> {
         match value {
             _ if self.out.len() > budget::MAX_TEXT => {}
             _ if let Some(marshal) = value.ty().marshal => self.string(&marshal(value).into()),
-            Value::Nil | Value::Missing => self.out.push_str("null"),
-            Value::Bool(value) => _ = write!(self.out, "{value}"),
-            Value::Int(value, _) => _ = write!(self.out, "{value}"),
-            Value::Float(value) => self.out.push_str(&value.is_finite().then(|| number(*value))?),
-            Value::String(text) => self.string(text),
-            Value::Bytes(bytes) => self.string(&BASE64.encode(bytes.bytes()).into()),
-            Value::List(list) if list.is_nil() => self.out.push_str("null"),
-            Value::Map(map) if map.is_nil() => self.out.push_str("null"),
-            Value::List(list) => self.enclose(['[', ']'], list.iter().map(|item| (None, item)), depth)?,
-            Value::Map(map) => {
+            GoValue::Nil | GoValue::Missing => self.out.push_str("null"),
+            GoValue::Bool(value) => _ = write!(self.out, "{value}"),
+            GoValue::Int(value, _) => _ = write!(self.out, "{value}"),
+            GoValue::Float(value) => self.out.push_str(&value.is_finite().then(|| number(*value))?),
+            GoValue::String(text) => self.string(text),
+            GoValue::Bytes(bytes) => self.string(&BASE64.encode(bytes.bytes()).into()),
+            GoValue::List(list) if list.is_nil() => self.out.push_str("null"),
+            GoValue::Map(map) if map.is_nil() => self.out.push_str("null"),
+            GoValue::List(list) => self.enclose(['[', ']'], list.iter().map(|item| (None, item)), depth)?,
+            GoValue::Map(map) => {
                 self.enclose(['{', '}'], map.entries().iter().map(|(key, item)| (Some(key.clone()), item)), depth)?
             }
-            Value::Struct(fields) => {
+            GoValue::Struct(fields) => {
                 self.enclose(['{', '}'], fields.marshalled().map(|(key, item)| (Some(key.into()), item)), depth)?
             }
         }
@@ -90,7 +90,7 @@ impl Writer {
     fn enclose<'v>(
         &mut self,
         [open, close]: [char; 2],
-        items: impl Iterator<Item = (Option<Str>, &'v Value)>,
+        items: impl Iterator<Item = (Option<Str>, &'v GoValue)>,
         depth: usize,
     ) -> Option<()> {
         self.out.push(open);
@@ -143,51 +143,51 @@ impl Writer {
 }
 
 /// A parsed document, or the words that Helm hands to the chart in its place.
-pub type Parsed = Result<Value, String>;
+pub type ParsedJson = Result<GoValue, String>;
 
 /// Pays for parsing a text, before a tree is built that is many times its size.
 pub fn spend_on_parsing(call: &Call, text: &str) -> Result<()> {
     let values = text.bytes().filter(|byte| matches!(byte, b',' | b'\n' | b'[' | b'{' | b':' | b'.' | b'-')).count();
-    budget::check_size(values * 2 * size_of::<Value>())?;
+    budget::check_size(values * 2 * size_of::<GoValue>())?;
     call.spend(16 + text.len() / 4 + 2 * values)
 }
 
-fn read(call: &Call) -> Result<Parsed> {
+fn read(call: &Call) -> Result<ParsedJson> {
     spend_on_parsing(call, call.text(0))?;
     Ok(match plimsoll_core::yaml::from_json(call.text(0).as_bytes()) {
-        Ok(node) => Ok(Value::from_node(&node, Integers::Float64)),
+        Ok(node) => Ok(GoValue::from_node(&node, Integers::Float64)),
         Err(error) if error.is_eof() => Err("unexpected end of JSON input".into()),
         Err(error) => Err(format!("invalid character: {error}")),
     })
 }
 
 /// A map; anything else becomes a map that says under `Error` what is wrong.
-pub fn map_or_message(parsed: Parsed, context: &str) -> Value {
+pub fn map_or_message(parsed: ParsedJson, context: &str) -> GoValue {
     let message = match parsed {
-        Ok(Value::Nil) => return Map::new().into(),
-        Ok(map @ Value::Map(_)) => return map,
+        Ok(GoValue::Nil) => return GoMap::new().into(),
+        Ok(map @ GoValue::Map(_)) => return map,
         Ok(other) => mismatch(&other, types::MAP.name, context),
         Err(message) => message,
     };
-    Value::map([("Error", message.into())])
+    GoValue::map([("Error", message.into())])
 }
 
 /// A list; anything else becomes a list whose one item says what is wrong.
-pub fn list_or_message(parsed: Parsed, context: &str) -> Value {
+pub fn list_or_message(parsed: ParsedJson, context: &str) -> GoValue {
     let message = match parsed {
-        Ok(Value::Nil) => return List::from_iter([]).into(),
-        Ok(list @ Value::List(_)) => return list,
+        Ok(GoValue::Nil) => return GoList::from_iter([]).into(),
+        Ok(list @ GoValue::List(_)) => return list,
         Ok(other) => mismatch(&other, types::LIST.name, context),
         Err(message) => message,
     };
-    List::from_iter([message.into()]).into()
+    GoList::from_iter([message.into()]).into()
 }
 
-fn mismatch(value: &Value, wanted: &str, context: &str) -> String {
+fn mismatch(value: &GoValue, wanted: &str, context: &str) -> String {
     let found = match value {
-        Value::Map(_) => "object",
-        Value::List(_) => "array",
-        Value::Float(_) => "number",
+        GoValue::Map(_) => "object",
+        GoValue::List(_) => "array",
+        GoValue::Float(_) => "number",
         other => other.kind(),
     };
     format!("{context}json: cannot unmarshal {found} into Go value of type {wanted}")

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use super::Param::{Any, Int};
 use super::logic::deep_equal;
 use super::numbers::to_int;
-use super::{Call, Function, List, Result, Value, collect, types};
+use super::{Call, Function, GoList, GoValue, Result, collect, types};
 
-static CHUNKS: super::Type = super::Type::named("[][]interface {}");
+static CHUNKS: super::GoType = super::GoType::named("[][]interface {}");
 
 pub static FUNCTIONS: &[Function] = &[
     Function::variadic("list", &[], Any, |call| list(call.arguments)),
@@ -43,49 +43,49 @@ pub static FUNCTIONS: &[Function] = &[
     Function::variadic("concat", &[], Any, concat),
 ];
 
-fn list<'v>(items: impl IntoIterator<Item = &'v Value>) -> Result<Value> {
+fn list<'v>(items: impl IntoIterator<Item = &'v GoValue>) -> Result<GoValue> {
     Ok(collect(&types::LIST, items.into_iter().cloned())?.into())
 }
 
-fn list_or_nil(items: Option<&[Value]>) -> Result<Value> {
-    items.map_or_else(|| Ok(List::nil(&types::LIST).into()), list)
+fn list_or_nil(items: Option<&[GoValue]>) -> Result<GoValue> {
+    items.map_or_else(|| Ok(GoList::nil(&types::LIST).into()), list)
 }
 
-fn append(call: &Call) -> Result<Value> {
+fn append(call: &Call) -> Result<GoValue> {
     list(call.list(0)?.iter().chain([call.value(1)]))
 }
 
-fn prepend(call: &Call) -> Result<Value> {
+fn prepend(call: &Call) -> Result<GoValue> {
     list([call.value(1)].into_iter().chain(call.list(0)?.iter()))
 }
 
-fn first(call: &Call) -> Result<Value> {
+fn first(call: &Call) -> Result<GoValue> {
     Ok(call.list(0)?.first().cloned().unwrap_or_default())
 }
 
-fn last(call: &Call) -> Result<Value> {
+fn last(call: &Call) -> Result<GoValue> {
     Ok(call.list(0)?.last().cloned().unwrap_or_default())
 }
 
-fn rest(call: &Call) -> Result<Value> {
+fn rest(call: &Call) -> Result<GoValue> {
     list_or_nil(call.list(0)?.get(1..))
 }
 
-fn initial(call: &Call) -> Result<Value> {
+fn initial(call: &Call) -> Result<GoValue> {
     list_or_nil(call.list(0)?.split_last().map(|(_, initial)| initial))
 }
 
-fn reverse(call: &Call) -> Result<Value> {
+fn reverse(call: &Call) -> Result<GoValue> {
     list(call.list(0)?.iter().rev())
 }
 
-fn compact(call: &Call) -> Result<Value> {
+fn compact(call: &Call) -> Result<GoValue> {
     let items = call.list(0)?;
     call.spend(items.len() / 8)?;
     list(items.iter().filter(|item| item.is_true()))
 }
 
-fn contains(call: &Call, items: &[Value], wanted: &Value) -> Result<bool> {
+fn contains(call: &Call, items: &[GoValue], wanted: &GoValue) -> Result<bool> {
     items
         .iter()
         .map(|item| deep_equal(call, item, wanted, 0))
@@ -93,7 +93,7 @@ fn contains(call: &Call, items: &[Value], wanted: &Value) -> Result<bool> {
         .unwrap_or(Ok(false))
 }
 
-fn unique(call: &Call) -> Result<Value> {
+fn unique(call: &Call) -> Result<GoValue> {
     let items = call.list(0)?;
     call.spend(items.len())?;
     let (mut kept, mut strings) = (Vec::new(), BTreeSet::new());
@@ -110,7 +110,7 @@ fn unique(call: &Call) -> Result<Value> {
     list(&kept)
 }
 
-fn without(call: &Call) -> Result<Value> {
+fn without(call: &Call) -> Result<GoValue> {
     let mut kept = Vec::new();
     for item in call.list(0)?.iter() {
         if !contains(call, &call.arguments[1..], item)? {
@@ -120,14 +120,14 @@ fn without(call: &Call) -> Result<Value> {
     list(&kept)
 }
 
-fn has(call: &Call) -> Result<Value> {
+fn has(call: &Call) -> Result<GoValue> {
     Ok((!call.value(1).is_nil() && contains(call, &call.list(1)?, call.value(0))?).into())
 }
 
-fn slice(call: &Call) -> Result<Value> {
+fn slice(call: &Call) -> Result<GoValue> {
     let items = call.list(0)?;
     if items.is_empty() {
-        return Ok(Value::Nil);
+        return Ok(GoValue::Nil);
     }
     let bound =
         |index, default| call.arguments.get(index).map_or(Some(default), |bound| to_int(call, bound).try_into().ok());
@@ -137,18 +137,18 @@ fn slice(call: &Call) -> Result<Value> {
         .filter(|range| items.get(range.clone()).is_some());
     let range = range.ok_or_else(|| call.error(format!("is out of range: the length is {}", items.len())))?;
     Ok(match call.value(0) {
-        Value::Bytes(bytes) => Value::Bytes(bytes.bytes()[range].into()),
-        _ => List::typed(items.ty(), items[range].to_vec()).into(),
+        GoValue::Bytes(bytes) => GoValue::Bytes(bytes.bytes()[range].into()),
+        _ => GoList::typed(items.ty(), items[range].to_vec()).into(),
     })
 }
 
-fn chunk(call: &Call) -> Result<Value> {
+fn chunk(call: &Call) -> Result<GoValue> {
     let size =
         usize::try_from(call.int(0)).ok().filter(|size| *size > 0).ok_or_else(|| call.error("needs a size above 0"))?;
-    Ok(collect(&CHUNKS, call.list(1)?.chunks(size).map(|items| List::from_iter(items.to_vec()).into()))?.into())
+    Ok(collect(&CHUNKS, call.list(1)?.chunks(size).map(|items| GoList::from_iter(items.to_vec()).into()))?.into())
 }
 
-fn concat(call: &Call) -> Result<Value> {
+fn concat(call: &Call) -> Result<GoValue> {
     let lists = (0..call.arguments.len()).map(|index| call.list(index)).collect::<Result<Vec<_>>>()?;
     if lists.iter().all(|items| items.is_empty()) {
         list_or_nil(None)

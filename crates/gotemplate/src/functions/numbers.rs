@@ -3,18 +3,18 @@
 use num_bigint::BigInt;
 
 use super::Param::{Any, Float, Int, Str};
-use super::{Call, Function, List, Result, Value, budget, builtin, join, literal, types};
+use super::{Call, Function, GoList, GoValue, Result, budget, builtin, join, literal, types};
 
 pub static FUNCTIONS: &[Function] = &[
-    Function::new("int", &[Any], |call| Ok(Value::int(to_int(call, call.value(0))))),
-    Function::new("int64", &[Any], |call| Ok(Value::int64(to_int(call, call.value(0))))),
+    Function::new("int", &[Any], |call| Ok(GoValue::int(to_int(call, call.value(0))))),
+    Function::new("int64", &[Any], |call| Ok(GoValue::int64(to_int(call, call.value(0))))),
     Function::new("float64", &[Any], |call| Ok(to_float(call, call.value(0)).into())),
-    Function::new("atoi", &[Str], |call| Ok(Value::int(saturating_parse(call.text(0))))),
+    Function::new("atoi", &[Str], |call| Ok(GoValue::int(saturating_parse(call.text(0))))),
     Function::new("toDecimal", &[Any], |call| {
-        Ok(Value::int64(i64::from_str_radix(&builtin::plain(call, call.value(0))?, 8).unwrap_or(0)))
+        Ok(GoValue::int64(i64::from_str_radix(&builtin::plain(call, call.value(0))?, 8).unwrap_or(0)))
     }),
     Function::variadic("add", &[], Any, |call| integers(call, i64::wrapping_add)),
-    Function::new("add1", &[Any], |call| Ok(Value::int64(to_int(call, call.value(0)).wrapping_add(1)))),
+    Function::new("add1", &[Any], |call| Ok(GoValue::int64(to_int(call, call.value(0)).wrapping_add(1)))),
     Function::new("sub", &[Any, Any], |call| integers(call, i64::wrapping_sub)),
     Function::variadic("mul", &[Any], Any, |call| integers(call, i64::wrapping_mul)),
     Function::new("div", &[Any, Any], |call| divide(call, i64::wrapping_div)),
@@ -25,7 +25,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::variadic("maxf", &[Any], Any, |call| extreme(call, f64::max)),
     Function::variadic("minf", &[Any], Any, |call| extreme(call, f64::min)),
     Function::variadic("addf", &[], Any, |call| decimals(call, call.arguments, Decimal::add)),
-    Function::new("add1f", &[Any], |call| decimals(call, &[call.value(0).clone(), Value::int(1)], Decimal::add)),
+    Function::new("add1f", &[Any], |call| decimals(call, &[call.value(0).clone(), GoValue::int(1)], Decimal::add)),
     Function::variadic("subf", &[Any], Any, |call| {
         decimals(call, call.arguments, |a, b| a.add(Decimal { digits: -b.digits, ..b }))
     }),
@@ -45,17 +45,17 @@ pub static FUNCTIONS: &[Function] = &[
 ];
 
 /// The integer types that Sprig converts; it takes a duration for "not a number".
-fn plain_integer(value: &Value) -> Option<i64> {
+fn plain_integer(value: &GoValue) -> Option<i64> {
     match value {
-        Value::Int(number, ty) if ty.name != "time.Duration" => Some(*number),
-        Value::Bool(value) => Some((*value).into()),
+        GoValue::Int(number, ty) if ty.name != "time.Duration" => Some(*number),
+        GoValue::Bool(value) => Some((*value).into()),
         _ => None,
     }
 }
 
-pub fn to_int(call: &Call, value: &Value) -> i64 {
+pub fn to_int(call: &Call, value: &GoValue) -> i64 {
     match (value, call.read(value)) {
-        (Value::Float(number), _) => plimsoll_core::yaml::scalar::whole(number.trunc()).unwrap_or(i64::MIN),
+        (GoValue::Float(number), _) => plimsoll_core::yaml::scalar::whole(number.trunc()).unwrap_or(i64::MIN),
         (_, Some(text)) => {
             let whole = text.trim_end_matches('0').strip_suffix('.').filter(|_| text.ends_with('0'));
             literal::integer(whole.unwrap_or(text)).unwrap_or(0)
@@ -64,9 +64,9 @@ pub fn to_int(call: &Call, value: &Value) -> i64 {
     }
 }
 
-fn to_float(call: &Call, value: &Value) -> f64 {
+fn to_float(call: &Call, value: &GoValue) -> f64 {
     match (value, call.read(value)) {
-        (Value::Float(number), _) => *number,
+        (GoValue::Float(number), _) => *number,
         (_, Some(text)) => literal::float(text).unwrap_or(0.0),
         _ => plain_integer(value).unwrap_or(0) as f64,
     }
@@ -81,11 +81,11 @@ pub fn saturating_parse(text: &str) -> i64 {
     })
 }
 
-fn integers(call: &Call, combine: fn(i64, i64) -> i64) -> Result<Value> {
-    Ok(Value::int64(call.arguments.iter().map(|value| to_int(call, value)).reduce(combine).unwrap_or(0)))
+fn integers(call: &Call, combine: fn(i64, i64) -> i64) -> Result<GoValue> {
+    Ok(GoValue::int64(call.arguments.iter().map(|value| to_int(call, value)).reduce(combine).unwrap_or(0)))
 }
 
-fn divide(call: &Call, combine: fn(i64, i64) -> i64) -> Result<Value> {
+fn divide(call: &Call, combine: fn(i64, i64) -> i64) -> Result<GoValue> {
     if to_int(call, call.value(1)) == 0 { Err(by_zero(call)) } else { integers(call, combine) }
 }
 
@@ -93,7 +93,7 @@ fn by_zero(call: &Call) -> plimsoll_core::diagnostic::Diagnostic {
     call.error("divides by zero").help("a value that is unset, or is not a number, counts as 0")
 }
 
-fn extreme(call: &Call, choose: fn(f64, f64) -> f64) -> Result<Value> {
+fn extreme(call: &Call, choose: fn(f64, f64) -> f64) -> Result<GoValue> {
     let choose = |a: f64, b: f64| if a.is_nan() || b.is_nan() { f64::NAN } else { choose(a, b) };
     Ok(call.arguments.iter().map(|value| to_float(call, value)).reduce(choose).unwrap_or(0.0).into())
 }
@@ -142,7 +142,7 @@ impl Decimal {
     }
 }
 
-fn decimals(call: &Call, operands: &[Value], combine: fn(Decimal, Decimal) -> Option<Decimal>) -> Result<Value> {
+fn decimals(call: &Call, operands: &[GoValue], combine: fn(Decimal, Decimal) -> Option<Decimal>) -> Result<GoValue> {
     let mut result = None::<Decimal>;
     for operand in operands {
         let operand = Decimal::new(to_float(call, operand)).ok_or_else(|| call.error("needs finite numbers"))?;
@@ -161,16 +161,16 @@ fn decimals(call: &Call, operands: &[Value], combine: fn(Decimal, Decimal) -> Op
 fn steps(start: i64, stop: i64, step: i64) -> Result<impl Iterator<Item = i64>> {
     let count =
         if step != 0 && (stop < start) == (step < 0) { stop.abs_diff(start).div_ceil(step.unsigned_abs()) } else { 0 };
-    budget::check_size(usize::try_from(count).unwrap_or(usize::MAX).saturating_mul(size_of::<Value>()))?;
+    budget::check_size(usize::try_from(count).unwrap_or(usize::MAX).saturating_mul(size_of::<GoValue>()))?;
     Ok((0..count as i64).map(move |turn| start.wrapping_add(turn.wrapping_mul(step))))
 }
 
-fn ints(numbers: impl Iterator<Item = i64>) -> Result<Value> {
-    Ok(List::typed(&types::INTS, numbers.map(Value::int)).into())
+fn ints(numbers: impl Iterator<Item = i64>) -> Result<GoValue> {
+    Ok(GoList::typed(&types::INTS, numbers.map(GoValue::int)).into())
 }
 
 /// Like the shell's `seq`: `END`, `START END` or `START STEP END`.
-fn sequence(call: &Call) -> Result<Value> {
+fn sequence(call: &Call) -> Result<GoValue> {
     let (start, step, end) = match call.arguments.len() {
         1 => (1, None, call.int(0)),
         2 => (call.int(0), None, call.int(1)),

@@ -1,7 +1,7 @@
 //! Paths with slashes, as text. The `os` forms are the same on every system.
 
 use super::Param::Str;
-use super::{Call, Function, Result, Value};
+use super::{Call, Function, GoValue, Result};
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("base", &[Str], base),
@@ -16,16 +16,16 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("osIsAbs", &[Str], |call| Ok(call.text(0).starts_with('/').into())),
 ];
 
-fn base(call: &Call) -> Result<Value> {
+fn base(call: &Call) -> Result<GoValue> {
     let path = call.text(0);
     Ok(path.rsplit('/').find(|name| !name.is_empty()).unwrap_or(if path.is_empty() { "." } else { "/" }).into())
 }
 
-fn directory(call: &Call) -> Result<Value> {
+fn directory(call: &Call) -> Result<GoValue> {
     Ok(clean(call.text(0).trim_end_matches(|c| c != '/')).into())
 }
 
-fn extension(call: &Call) -> Result<Value> {
+fn extension(call: &Call) -> Result<GoValue> {
     let name = call.text(0).rsplit('/').next().unwrap_or_default();
     Ok(name.rfind('.').map_or("", |dot| &name[dot..]).into())
 }

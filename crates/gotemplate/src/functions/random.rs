@@ -7,7 +7,7 @@ use rand::{Rng, RngExt, SeedableRng};
 use sha2::{Digest, Sha256};
 
 use super::Param::{Int, Str};
-use super::{Call, Function, Result, Value, budget};
+use super::{Call, Function, GoValue, Result, budget};
 
 const SEEDING_STEPS: usize = 20;
 
@@ -26,7 +26,7 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     Function::new("randInt", &[Int, Int], |call| {
         let range = Some(call.int(0)..call.int(1)).filter(|range| !range.is_empty());
-        Ok(Value::int(
+        Ok(GoValue::int(
             generator(call).random_range(range.ok_or_else(|| call.error("needs a maximum above the minimum"))?),
         ))
     }),
@@ -45,12 +45,12 @@ pub static FUNCTIONS: &[Function] = &[
 
 /// Tells each draw from the others. The count is per file, so that a change in one file leaves the rest alone.
 #[derive(Default)]
-pub struct Draws {
+pub struct RandomCounter {
     file: String,
     count: u64,
 }
 
-impl Draws {
+impl RandomCounter {
     pub fn new(file: &str) -> Self {
         Self { file: file.to_owned(), count: 0 }
     }
@@ -81,7 +81,7 @@ pub fn remembered(call: &Call, steps: usize, inputs: &[u8], make: &dyn Fn() -> R
     })
 }
 
-fn text(call: &Call, is_allowed: fn(&u8) -> bool) -> Result<Value> {
+fn text(call: &Call, is_allowed: fn(&u8) -> bool) -> Result<GoValue> {
     let length = call.int(0).try_into().unwrap_or(0);
     budget::check_size(length)?;
     call.spend(length / 2)?;

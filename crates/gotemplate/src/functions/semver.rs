@@ -3,7 +3,7 @@
 use plimsoll_core::go::semver::{Constraint, Version};
 
 use super::Param::{Str, Struct as Of};
-use super::{Call, Function, Result, Struct, Type, Value, types};
+use super::{Call, Function, GoStruct, GoType, GoValue, Result, types};
 
 const PARSING_STEPS: usize = 16;
 /// Helm reads none that is longer.
@@ -22,10 +22,10 @@ pub static FUNCTIONS: &[Function] = &[
     }),
 ];
 
-static POINTER: Type =
-    Type { methods: METHODS, display: Some(display), marshal: Some(display), ..Type::named("*semver.Version") };
-static COPY: Type =
-    Type { methods: METHODS, display: Some(display), marshal: Some(display), ..Type::named("semver.Version") };
+static POINTER: GoType =
+    GoType { methods: METHODS, display: Some(display), marshal: Some(display), ..GoType::named("*semver.Version") };
+static COPY: GoType =
+    GoType { methods: METHODS, display: Some(display), marshal: Some(display), ..GoType::named("semver.Version") };
 
 static METHODS: &[Function] = &[
     Function::new("Major", &[], |call| Ok(unsigned(parsed(call.receiver).version.major))),
@@ -35,7 +35,7 @@ static METHODS: &[Function] = &[
     Function::new("Metadata", &[], |call| Ok(parsed(call.receiver).version.metadata.into())),
     Function::new("Original", &[], |call| Ok(parsed(call.receiver).original.into())),
     Function::new("String", &[], |call| Ok(display(call.receiver).into())),
-    Function::new("Compare", &[Of(&POINTER)], |call| Ok(Value::int(compare(call) as i64))),
+    Function::new("Compare", &[Of(&POINTER)], |call| Ok(GoValue::int(compare(call) as i64))),
     Function::new("Equal", &[Of(&POINTER)], |call| Ok(compare(call).is_eq().into())),
     Function::new("LessThan", &[Of(&POINTER)], |call| Ok(compare(call).is_lt().into())),
     Function::new("LessThanEqual", &[Of(&POINTER)], |call| Ok(compare(call).is_le().into())),
@@ -66,21 +66,21 @@ struct Parsed {
 }
 
 impl Parsed {
-    fn value(self, ty: &'static Type) -> Value {
-        Struct::new(ty, []).with_state(self).into()
+    fn value(self, ty: &'static GoType) -> GoValue {
+        GoStruct::new(ty, []).with_state(self).into()
     }
 }
 
-fn parsed(value: &Value) -> Parsed {
+fn parsed(value: &GoValue) -> Parsed {
     value.state().cloned().unwrap_or_default()
 }
 
-fn display(value: &Value) -> String {
+fn display(value: &GoValue) -> String {
     parsed(value).version.to_string()
 }
 
-fn unsigned(number: u64) -> Value {
-    Value::Int(number.try_into().unwrap_or(i64::MAX), &types::UINT64)
+fn unsigned(number: u64) -> GoValue {
+    GoValue::Int(number.try_into().unwrap_or(i64::MAX), &types::UINT64)
 }
 
 fn version(call: &Call, index: usize) -> Result<Version> {
@@ -97,7 +97,7 @@ fn compare(call: &Call) -> std::cmp::Ordering {
     parsed(call.receiver).version.cmp(&parsed(call.value(0)).version)
 }
 
-fn changed(call: &Call, change: impl Fn(Version) -> Version) -> Result<Value> {
+fn changed(call: &Call, change: impl Fn(Version) -> Version) -> Result<GoValue> {
     let Parsed { version, original } = parsed(call.receiver);
     call.spend(PARSING_STEPS + original.len() / 8)?;
     let version = change(version);

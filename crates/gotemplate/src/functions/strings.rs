@@ -4,12 +4,12 @@ use memchr::memmem;
 
 use super::Param::{Any, Int, Str as Text};
 use super::builtin::plain;
-use super::{Call, Function, List, Map, Result, Str, Value, budget, collect, format, join, types};
+use super::{Call, Function, GoList, GoMap, GoValue, Result, Str, budget, collect, format, join, types};
 use crate::output;
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("toString", &[Any], |call| Ok(call.stringify(call.value(0))?.into())),
-    Function::new("toStrings", &[Any], |call| Ok(List::strings(strings(call, call.value(0))?).into())),
+    Function::new("toStrings", &[Any], |call| Ok(GoList::strings(strings(call, call.value(0))?).into())),
     Function::variadic("quote", &[], Any, |call| {
         join(present(call).map(|value| Ok(format::quote(call.stringify(value)?.bytes()).into())), b" ")
     }),
@@ -23,8 +23,8 @@ pub static FUNCTIONS: &[Function] = &[
         let mut items = if value.kind() == "slice" { strings(call, value)? } else { vec![call.stringify(value)?] };
         call.spend(4 * items.len())?;
         items.sort_unstable();
-        let sorted = List::strings(items);
-        if let Value::List(list) = value
+        let sorted = GoList::strings(items);
+        if let GoValue::List(list) = value
             && list.ty() == &types::STRINGS
         {
             list.sort_as(&sorted);
@@ -41,10 +41,10 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("trimAll", &[Text, Text], trim_all),
     Function::new("trimall", &[Text, Text], trim_all),
     Function::new("trimPrefix", &[Text, Text], |call| {
-        Ok(call.bytes(1).strip_prefix(call.bytes(0)).map_or_else(|| call.value(1).clone(), Value::from))
+        Ok(call.bytes(1).strip_prefix(call.bytes(0)).map_or_else(|| call.value(1).clone(), GoValue::from))
     }),
     Function::new("trimSuffix", &[Text, Text], |call| {
-        Ok(call.bytes(1).strip_suffix(call.bytes(0)).map_or_else(|| call.value(1).clone(), Value::from))
+        Ok(call.bytes(1).strip_suffix(call.bytes(0)).map_or_else(|| call.value(1).clone(), GoValue::from))
     }),
     Function::new("trunc", &[Int, Text], |call| {
         let bytes = call.bytes(1);
@@ -58,7 +58,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("replace", &[Text, Text, Text], replace),
     Function::new("plural", &[Text, Text, Int], |call| Ok(call.value(if call.int(2) == 1 { 0 } else { 1 }).clone())),
     Function::new("splitList", &[Text, Text], |call| {
-        Ok(collect(&types::STRINGS, split(call.bytes(1), call.bytes(0), usize::MAX).map(Value::from))?.into())
+        Ok(collect(&types::STRINGS, split(call.bytes(1), call.bytes(0), usize::MAX).map(GoValue::from))?.into())
     }),
     Function::new("split", &[Text, Text], |call| numbered(split(call.bytes(1), call.bytes(0), usize::MAX))),
     Function::new("splitn", &[Text, Int, Text], |call| {
@@ -66,12 +66,12 @@ pub static FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn present<'a>(call: &Call<'a>) -> impl Iterator<Item = &'a Value> {
+fn present<'a>(call: &Call<'a>) -> impl Iterator<Item = &'a GoValue> {
     call.arguments.iter().filter(|value| !value.is_nil())
 }
 
 /// A list's items without its nulls, or any other value alone.
-fn strings(call: &Call, value: &Value) -> Result<Vec<Str>> {
+fn strings(call: &Call, value: &GoValue) -> Result<Vec<Str>> {
     let list = call.whole(value)?.to_list()?;
     let items = list.as_deref().unwrap_or(std::slice::from_ref(value));
     items.iter().filter(|item| !item.is_nil()).map(|item| call.stringify(item)).collect()
@@ -81,14 +81,14 @@ fn count(call: &Call) -> Result<usize> {
     call.int(0).try_into().map_err(|_| call.error("needs a count that is not negative"))
 }
 
-fn trim_all(call: &Call) -> Result<Value> {
+fn trim_all(call: &Call) -> Result<GoValue> {
     call.spend(call.text(0).len() / 2)?;
     let (text, mut unwanted) = (call.string(1), Vec::from_iter(call.text(0).chars()));
     unwanted.sort_unstable();
     Ok(trim(&text, |c| unwanted.binary_search(&c).is_ok()))
 }
 
-fn trim(text: &Str, is_unwanted: impl Fn(char) -> bool) -> Value {
+fn trim(text: &Str, is_unwanted: impl Fn(char) -> bool) -> GoValue {
     // A byte that is not UTF-8 is longer in the text than in the bytes, so it ends the trimming.
     let is_unwanted = |c: char| is_unwanted(c) && (c != char::REPLACEMENT_CHARACTER || text.raw().is_none());
     let rest = text.trim_start_matches(is_unwanted);
@@ -96,17 +96,17 @@ fn trim(text: &Str, is_unwanted: impl Fn(char) -> bool) -> Value {
     output::slice(text, before..text.bytes().len() - after).into()
 }
 
-fn substring(call: &Call) -> Result<Value> {
+fn substring(call: &Call) -> Result<GoValue> {
     let (start, end, bytes) = (usize::try_from(call.int(0)), usize::try_from(call.int(1)), call.bytes(2));
     let part = match start {
         Ok(start) => bytes.get(start..end.unwrap_or(usize::MAX).min(bytes.len())),
         Err(_) => end.ok().and_then(|end| bytes.get(..end)),
     };
-    part.map(Value::from)
+    part.map(GoValue::from)
         .ok_or_else(|| call.error("is out of the string's range").help("`trunc` takes a string of any length"))
 }
 
-fn replace(call: &Call) -> Result<Value> {
+fn replace(call: &Call) -> Result<GoValue> {
     let (old, new, text) = (call.bytes(0), call.bytes(1), call.bytes(2));
     let ends = old.is_empty().then_some(&text[..0]);
     let mut replaced = Vec::with_capacity(text.len());
@@ -141,10 +141,10 @@ fn split<'a>(text: &'a [u8], separator: &'a [u8], mut most: usize) -> impl Itera
 }
 
 /// The parts under the keys `_0`, `_1` and so on.
-fn numbered<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Result<Value> {
-    let parts = collect(&types::STRINGS, parts.map(Value::from))?;
-    budget::check_size(parts.len() * 4 * size_of::<Value>())?;
-    Ok(Map::typed(
+fn numbered<'a>(parts: impl Iterator<Item = &'a [u8]>) -> Result<GoValue> {
+    let parts = collect(&types::STRINGS, parts.map(GoValue::from))?;
+    budget::check_size(parts.len() * 4 * size_of::<GoValue>())?;
+    Ok(GoMap::typed(
         &types::STRING_MAP,
         parts.iter().enumerate().map(|(index, part)| (format!("_{index}"), part.clone())),
     )

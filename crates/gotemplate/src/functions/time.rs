@@ -10,7 +10,7 @@ use plimsoll_core::go::duration::SECOND;
 
 pub use self::read::parse;
 use super::Param::{Any, Int, Integer, Str, Struct as Of};
-use super::{Call, Function, Result, Struct, Type, Value, numbers, types};
+use super::{Call, Function, GoStruct, GoType, GoValue, Result, numbers, types};
 
 pub const RFC_3339: &str = "2006-01-02T15:04:05.999999999Z07:00";
 const HTML_DATE: &str = "2006-01-02";
@@ -45,7 +45,7 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     Function::new("duration", &[Any], |call| {
         let seconds = match call.value(0) {
-            Value::Int(seconds, ty) if *ty == &types::INT64 => *seconds,
+            GoValue::Int(seconds, ty) if *ty == &types::INT64 => *seconds,
             _ => numbers::saturating_parse(call.text(0)),
         };
         Ok(duration::format(seconds.wrapping_mul(SECOND)).into())
@@ -53,38 +53,40 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("durationRound", &[Any], largest_unit),
 ];
 
-pub static TIME: Type = Type {
+pub static TIME: GoType = GoType {
     methods: TIME_METHODS,
     display: Some(|time| layout::format(&zoned(time), "2006-01-02 15:04:05.999999999 -0700 MST")),
     marshal: Some(|time| layout::format(&zoned(time), RFC_3339)),
-    ..Type::named("time.Time")
+    ..GoType::named("time.Time")
 };
 
 static TIME_METHODS: &[Function] = &[
     STRING,
     Function::new("Format", &[Str], |call| format(call, &this(call), call.text(0))),
-    Function::new("Year", &[], |call| Ok(Value::int(this(call).year().into()))),
-    Function::new("Month", &[], |call| Ok(Value::Int(this(call).month().into(), &MONTH))),
-    Function::new("Day", &[], |call| Ok(Value::int(this(call).day().into()))),
-    Function::new("Hour", &[], |call| Ok(Value::int(this(call).hour().into()))),
-    Function::new("Minute", &[], |call| Ok(Value::int(this(call).minute().into()))),
-    Function::new("Second", &[], |call| Ok(Value::int(this(call).second().into()))),
-    Function::new("Nanosecond", &[], |call| Ok(Value::int(this(call).subsec_nanosecond().into()))),
-    Function::new("YearDay", &[], |call| Ok(Value::int(this(call).day_of_year().into()))),
-    Function::new("Weekday", &[], |call| Ok(Value::Int(this(call).weekday().to_sunday_zero_offset().into(), &WEEKDAY))),
-    Function::new("Unix", &[], |call| Ok(Value::int64(unix(&this(call), SECOND)))),
-    Function::new("UnixMilli", &[], |call| Ok(Value::int64(unix(&this(call), 1_000_000)))),
-    Function::new("UnixMicro", &[], |call| Ok(Value::int64(unix(&this(call), 1_000)))),
-    Function::new("UnixNano", &[], |call| Ok(Value::int64(unix(&this(call), 1)))),
+    Function::new("Year", &[], |call| Ok(GoValue::int(this(call).year().into()))),
+    Function::new("Month", &[], |call| Ok(GoValue::Int(this(call).month().into(), &MONTH))),
+    Function::new("Day", &[], |call| Ok(GoValue::int(this(call).day().into()))),
+    Function::new("Hour", &[], |call| Ok(GoValue::int(this(call).hour().into()))),
+    Function::new("Minute", &[], |call| Ok(GoValue::int(this(call).minute().into()))),
+    Function::new("Second", &[], |call| Ok(GoValue::int(this(call).second().into()))),
+    Function::new("Nanosecond", &[], |call| Ok(GoValue::int(this(call).subsec_nanosecond().into()))),
+    Function::new("YearDay", &[], |call| Ok(GoValue::int(this(call).day_of_year().into()))),
+    Function::new("Weekday", &[], |call| {
+        Ok(GoValue::Int(this(call).weekday().to_sunday_zero_offset().into(), &WEEKDAY))
+    }),
+    Function::new("Unix", &[], |call| Ok(GoValue::int64(unix(&this(call), SECOND)))),
+    Function::new("UnixMilli", &[], |call| Ok(GoValue::int64(unix(&this(call), 1_000_000)))),
+    Function::new("UnixMicro", &[], |call| Ok(GoValue::int64(unix(&this(call), 1_000)))),
+    Function::new("UnixNano", &[], |call| Ok(GoValue::int64(unix(&this(call), 1)))),
     Function::new("UTC", &[], |call| Ok(value(this(call).with_time_zone(TimeZone::UTC)))),
     Function::new("Local", &[], |call| Ok(value(this(call).with_time_zone(TimeZone::system())))),
     Function::new("IsZero", &[], |call| Ok((this(call) == zero()).into())),
     Function::new("Before", &[Of(&TIME)], |call| Ok((this(call) < argument(call, 0)).into())),
     Function::new("After", &[Of(&TIME)], |call| Ok((this(call) > argument(call, 0)).into())),
     Function::new("Equal", &[Of(&TIME)], |call| Ok((this(call) == argument(call, 0)).into())),
-    Function::new("Compare", &[Of(&TIME)], |call| Ok(Value::int(this(call).cmp(&argument(call, 0)) as i64))),
+    Function::new("Compare", &[Of(&TIME)], |call| Ok(GoValue::int(this(call).cmp(&argument(call, 0)) as i64))),
     Function::new("Sub", &[Of(&TIME)], |call| {
-        Ok(Value::Int(between(argument(call, 0).timestamp(), this(call).timestamp()), &DURATION))
+        Ok(GoValue::Int(between(argument(call, 0).timestamp(), this(call).timestamp()), &DURATION))
     }),
     Function::new("Add", &[Integer(&DURATION)], |call| add(call, &this(call), call.int(0))),
     Function::new("AddDate", &[Int, Int, Int], |call| {
@@ -97,7 +99,7 @@ static TIME_METHODS: &[Function] = &[
     }),
 ];
 
-static DURATION: Type = Type {
+static DURATION: GoType = GoType {
     integer_kind: "int64",
     display: Some(|value| duration::format(number(value))),
     methods: &[
@@ -105,32 +107,32 @@ static DURATION: Type = Type {
         Function::new("Hours", &[], |call| Ok(fractional(call, HOUR))),
         Function::new("Minutes", &[], |call| Ok(fractional(call, MINUTE))),
         Function::new("Seconds", &[], |call| Ok(fractional(call, SECOND))),
-        Function::new("Milliseconds", &[], |call| Ok(Value::int64(number(call.receiver) / 1_000_000))),
-        Function::new("Microseconds", &[], |call| Ok(Value::int64(number(call.receiver) / 1_000))),
-        Function::new("Nanoseconds", &[], |call| Ok(Value::int64(number(call.receiver)))),
-        Function::new("Abs", &[], |call| Ok(Value::Int(number(call.receiver).saturating_abs(), &DURATION))),
+        Function::new("Milliseconds", &[], |call| Ok(GoValue::int64(number(call.receiver) / 1_000_000))),
+        Function::new("Microseconds", &[], |call| Ok(GoValue::int64(number(call.receiver) / 1_000))),
+        Function::new("Nanoseconds", &[], |call| Ok(GoValue::int64(number(call.receiver)))),
+        Function::new("Abs", &[], |call| Ok(GoValue::Int(number(call.receiver).saturating_abs(), &DURATION))),
         Function::new("Round", &[Integer(&DURATION)], |call| {
-            Ok(Value::Int(round(number(call.receiver), call.int(0)), &DURATION))
+            Ok(GoValue::Int(round(number(call.receiver), call.int(0)), &DURATION))
         }),
         Function::new("Truncate", &[Integer(&DURATION)], |call| {
-            Ok(Value::Int(number(call.receiver) - number(call.receiver) % call.int(0).max(1), &DURATION))
+            Ok(GoValue::Int(number(call.receiver) - number(call.receiver) % call.int(0).max(1), &DURATION))
         }),
     ],
-    ..Type::named("time.Duration")
+    ..GoType::named("time.Duration")
 };
 
-static MONTH: Type = Type {
+static MONTH: GoType = GoType {
     integer_kind: "int",
     display: Some(|month| name(&layout::MONTHS, number(month) - 1)),
     methods: &[STRING],
-    ..Type::named("time.Month")
+    ..GoType::named("time.Month")
 };
 
-static WEEKDAY: Type = Type {
+static WEEKDAY: GoType = GoType {
     integer_kind: "int",
     display: Some(|day| name(&layout::WEEKDAYS, number(day))),
     methods: &[STRING],
-    ..Type::named("time.Weekday")
+    ..GoType::named("time.Weekday")
 };
 
 const STRING: Function = Function::new("String", &[], |call| Ok(call.stringify(call.receiver)?.into()));
@@ -139,8 +141,8 @@ fn name(names: &[&str], index: i64) -> String {
     usize::try_from(index).ok().and_then(|index| names.get(index)).copied().unwrap_or_default().to_owned()
 }
 
-pub fn value(time: ZonedDateTime) -> Value {
-    Struct::new(&TIME, []).with_state(time).into()
+pub fn value(time: ZonedDateTime) -> GoValue {
+    GoStruct::new(&TIME, []).with_state(time).into()
 }
 
 /// Go's zero time, which `toDate` gives for text that it cannot read.
@@ -148,7 +150,7 @@ fn zero() -> ZonedDateTime {
     civil::date(1, 1, 1).to_zoned_datetime(TimeZone::UTC).unwrap_or_default()
 }
 
-fn zoned(time: &Value) -> ZonedDateTime {
+fn zoned(time: &GoValue) -> ZonedDateTime {
     time.state().cloned().unwrap_or_else(zero)
 }
 
@@ -161,8 +163,8 @@ fn argument(call: &Call, index: usize) -> ZonedDateTime {
     zoned(call.value(index))
 }
 
-fn number(value: &Value) -> i64 {
-    if let Value::Int(number, _) = value { *number } else { 0 }
+fn number(value: &GoValue) -> i64 {
+    if let GoValue::Int(number, _) = value { *number } else { 0 }
 }
 
 pub fn now(call: &Call) -> Timestamp {
@@ -171,10 +173,10 @@ pub fn now(call: &Call) -> Timestamp {
 }
 
 /// A time, or seconds since 1970. Sprig takes anything else, even a float, for the present.
-fn moment(call: &Call, value: &Value) -> Result<Timestamp> {
+fn moment(call: &Call, value: &GoValue) -> Result<Timestamp> {
     call.depend_on(value.volatile());
     match value {
-        Value::Int(seconds, ty) if [&types::INT, &types::INT64].contains(ty) => {
+        GoValue::Int(seconds, ty) if [&types::INT, &types::INT64].contains(ty) => {
             Timestamp::from_second(*seconds).map_err(|_| out_of_range(call))
         }
         _ => Ok(value.state().map_or_else(|| now(call), ZonedDateTime::timestamp)),
@@ -185,7 +187,7 @@ fn out_of_range(call: &Call) -> plimsoll_core::diagnostic::Diagnostic {
     call.error("reached a date outside the years -9999 to 9999").help("a number is read as seconds since 1970")
 }
 
-fn format(call: &Call, time: &ZonedDateTime, layout: &str) -> Result<Value> {
+fn format(call: &Call, time: &ZonedDateTime, layout: &str) -> Result<GoValue> {
     call.spend(FORMATTING_STEPS + 2 * layout.len())?;
     Ok(layout::format(time, layout).into())
 }
@@ -195,7 +197,7 @@ fn to_date(call: &Call) -> Result<Option<ZonedDateTime>> {
     Ok(parse(call.text(0), call.text(1), TimeZone::system))
 }
 
-fn format_in(call: &Call, layout: &str, time: &Value, zone: &str) -> Result<Value> {
+fn format_in(call: &Call, layout: &str, time: &GoValue, zone: &str) -> Result<GoValue> {
     let named = || TimeZone::get(zone).ok().filter(|found| found.iana_name() == Some(zone)).unwrap_or(TimeZone::UTC);
     format(
         call,
@@ -204,18 +206,18 @@ fn format_in(call: &Call, layout: &str, time: &Value, zone: &str) -> Result<Valu
     )
 }
 
-fn modify(call: &Call) -> Result<Value> {
+fn modify(call: &Call) -> Result<GoValue> {
     let change = duration::parse(call.text(0))
         .map_err(|_| call.error("got an invalid duration").help("write one such as `-1.5h`; there is no `d`"))?;
     add(call, &argument(call, 1), change)
 }
 
-fn add(call: &Call, time: &ZonedDateTime, nanoseconds: i64) -> Result<Value> {
+fn add(call: &Call, time: &ZonedDateTime, nanoseconds: i64) -> Result<GoValue> {
     time.checked_add(SignedDuration::from_nanos(nanoseconds)).map(value).map_err(|_| out_of_range(call))
 }
 
 /// As in Go, a day past the end of its month runs into the next.
-fn add_date(time: &ZonedDateTime, [years, months, days]: [i64; 3]) -> Option<Value> {
+fn add_date(time: &ZonedDateTime, [years, months, days]: [i64; 3]) -> Option<GoValue> {
     let months = jiff::Span::new().try_months(years.checked_mul(12)?.checked_add(months)?).ok()?;
     let days = jiff::Span::new().try_days(days.checked_add(i64::from(time.day()) - 1)?).ok()?;
     let moved = time.datetime().first_of_month().checked_add(months).ok()?.checked_add(days).ok()?;
@@ -246,17 +248,17 @@ fn round(nanoseconds: i64, unit: i64) -> i64 {
     saturate((nanoseconds.abs() + unit / 2) / unit * unit * nanoseconds.signum())
 }
 
-fn fractional(call: &Call, unit: i64) -> Value {
+fn fractional(call: &Call, unit: i64) -> GoValue {
     let nanoseconds = number(call.receiver);
     ((nanoseconds / unit) as f64 + (nanoseconds % unit) as f64 / unit as f64).into()
 }
 
 /// `2h10m` is `2h`.
-fn largest_unit(call: &Call) -> Result<Value> {
+fn largest_unit(call: &Call) -> Result<GoValue> {
     const UNITS: [(i64, &str); 6] =
         [(365 * DAY, "y"), (30 * DAY, "mo"), (DAY, "d"), (HOUR, "h"), (MINUTE, "m"), (SECOND, "s")];
     let length = match call.value(0) {
-        Value::Int(nanoseconds, ty) if *ty == &types::INT64 => *nanoseconds,
+        GoValue::Int(nanoseconds, ty) if *ty == &types::INT64 => *nanoseconds,
         time if time.ty() == &TIME => between(argument(call, 0).timestamp(), now(call)),
         _ => duration::parse(call.text(0)).unwrap_or(0),
     };

@@ -3,9 +3,9 @@
 use std::fmt::Write;
 
 use super::Param::{Any, Str as Text};
-use super::{Call, Function, List, Result, Str, Type, Value, budget, format, json, time, types};
+use super::{Call, Function, GoList, GoType, GoValue, Result, Str, budget, format, json, time, types};
 
-static TABLES: Type = Type::named("[]map[string]interface {}");
+static TABLES: GoType = GoType::named("[]map[string]interface {}");
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("toToml", &[Any], |call| {
@@ -26,10 +26,10 @@ pub static FUNCTIONS: &[Function] = &[
     }),
 ];
 
-fn from_toml(value: toml::Value) -> Value {
+fn from_toml(value: toml::Value) -> GoValue {
     match value {
         toml::Value::String(text) => text.into(),
-        toml::Value::Integer(number) => Value::int64(number),
+        toml::Value::Integer(number) => GoValue::int64(number),
         toml::Value::Float(number) => number.into(),
         toml::Value::Boolean(value) => value.into(),
         toml::Value::Datetime(moment) => {
@@ -42,9 +42,9 @@ fn from_toml(value: toml::Value) -> Value {
         }
         toml::Value::Array(items) => {
             let ty = if !items.is_empty() && items.iter().all(toml::Value::is_table) { &TABLES } else { &types::LIST };
-            List::typed(ty, items.into_iter().map(from_toml)).into()
+            GoList::typed(ty, items.into_iter().map(from_toml)).into()
         }
-        toml::Value::Table(table) => Value::map(table.into_iter().map(|(key, value)| (key, from_toml(value)))),
+        toml::Value::Table(table) => GoValue::map(table.into_iter().map(|(key, value)| (key, from_toml(value)))),
     }
 }
 
@@ -71,19 +71,20 @@ enum Shape {
     Tables,
 }
 
-fn shape(value: &Value) -> Shape {
-    let is_table = |value: &Value| matches!(value, Value::Map(_) | Value::Struct(_)) && value.ty().marshal.is_none();
+fn shape(value: &GoValue) -> Shape {
+    let is_table =
+        |value: &GoValue| matches!(value, GoValue::Map(_) | GoValue::Struct(_)) && value.ty().marshal.is_none();
     match value {
-        Value::List(items) if !items.is_empty() && items.iter().all(is_table) => Shape::Tables,
+        GoValue::List(items) if !items.is_empty() && items.iter().all(is_table) => Shape::Tables,
         _ if is_table(value) => Shape::Table,
         _ => Shape::Inline,
     }
 }
 
 /// A table's entries without its nulls; those that get a header come last.
-fn entries(table: &Value) -> Vec<(Str, Value)> {
+fn entries(table: &GoValue) -> Vec<(Str, GoValue)> {
     let mut entries = match table {
-        Value::Struct(fields) => fields.fields.iter().map(|field| (field.name.into(), field.value.clone())).collect(),
+        GoValue::Struct(fields) => fields.fields.iter().map(|field| (field.name.into(), field.value.clone())).collect(),
         _ => table.as_map().map(|map| map.snapshot()).unwrap_or_default(),
     };
     entries.retain(|(_, value)| !is_null(value));
@@ -91,22 +92,22 @@ fn entries(table: &Value) -> Vec<(Str, Value)> {
     entries
 }
 
-fn is_null(value: &Value) -> bool {
+fn is_null(value: &GoValue) -> bool {
     match value {
-        Value::List(list) => list.is_nil(),
-        Value::Map(map) => map.is_nil(),
+        GoValue::List(list) => list.is_nil(),
+        GoValue::Map(map) => map.is_nil(),
         _ => value.is_nil(),
     }
 }
 
-fn table(out: &mut String, value: &Value, path: &str, depth: usize) -> Written {
+fn table(out: &mut String, value: &GoValue, path: &str, depth: usize) -> Written {
     let indent = "  ".repeat(depth);
     for (name, value) in entries(value) {
         let inner = || format!("{path}{}{}", if depth > 0 { "." } else { "" }, key(&name));
         let blank_line = |out: &String| if out.is_empty() { "" } else { "\n" };
         match (shape(&value), &value) {
             _ if out.len() > budget::MAX_TEXT => break,
-            (Shape::Tables, Value::List(items)) => {
+            (Shape::Tables, GoValue::List(items)) => {
                 for item in items.iter() {
                     if out.len() <= budget::MAX_TEXT {
                         _ = writeln!(out, "{}{indent}[[{}]]", blank_line(out), inner());
@@ -128,20 +129,20 @@ fn table(out: &mut String, value: &Value, path: &str, depth: usize) -> Written {
     Ok(())
 }
 
-fn inline(out: &mut String, value: &Value) -> Written {
+fn inline(out: &mut String, value: &GoValue) -> Written {
     match value {
         _ if out.len() > budget::MAX_TEXT => {}
         _ if let Some(marshal) = value.ty().marshal => {
             out.push_str(&if value.ty() == &time::TIME { marshal(value) } else { quoted(&marshal(value)) });
         }
         _ if is_null(value) => return Err("cannot encode array with nil element"),
-        Value::Float(number) if number.is_finite() => {
+        GoValue::Float(number) if number.is_finite() => {
             let text = format::general(*number, 6);
             out.extend([text.as_str(), if text.contains(['.', 'e']) { "" } else { ".0" }]);
         }
-        Value::Float(number) => out.push_str(&number.to_string().to_lowercase()),
-        Value::String(text) => out.push_str(&quoted(text)),
-        Value::List(_) | Value::Bytes(_) => {
+        GoValue::Float(number) => out.push_str(&number.to_string().to_lowercase()),
+        GoValue::String(text) => out.push_str(&quoted(text)),
+        GoValue::List(_) | GoValue::Bytes(_) => {
             out.push('[');
             for (index, item) in value.to_list().ok().flatten().iter().flat_map(|items| items.iter()).enumerate() {
                 out.push_str(if index > 0 { ", " } else { "" });
@@ -149,7 +150,7 @@ fn inline(out: &mut String, value: &Value) -> Written {
             }
             out.push(']');
         }
-        Value::Map(_) | Value::Struct(_) => {
+        GoValue::Map(_) | GoValue::Struct(_) => {
             out.push('{');
             for (index, (name, item)) in entries(value).iter().enumerate() {
                 _ = write!(out, "{}{} = ", if index > 0 { ", " } else { "" }, key(name));

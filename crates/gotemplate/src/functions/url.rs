@@ -5,7 +5,7 @@ use std::fmt::Write;
 use plimsoll_core::object::format::percent_decoded;
 
 use super::Param::{Map, Str};
-use super::{Call, Function, Result, Value, budget};
+use super::{Call, Function, GoValue, Result, budget};
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("urlParse", &[Str], |call| {
@@ -50,7 +50,7 @@ pub fn escape(bytes: &[u8], part: Part) -> String {
     escaped
 }
 
-fn parse(url: &str) -> Option<Value> {
+fn parse(url: &str) -> Option<GoValue> {
     let (url, fragment) = url.split_once('#').unwrap_or((url, ""));
     if url.starts_with(':') || url.contains(|c: char| c.is_ascii_control()) {
         return None;
@@ -75,7 +75,7 @@ fn parse(url: &str) -> Option<Value> {
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
     let host = parse_host(host, &scheme)?;
     let name = without_port(&host);
-    Some(Value::map([
+    Some(GoValue::map([
         ("hostname", name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name).into()),
         ("scheme", scheme.into()),
         ("userinfo", user_info(user)?.into()),
@@ -123,7 +123,7 @@ fn user_info(text: &str) -> Option<String> {
     )
 }
 
-fn join(call: &Call) -> Result<Value> {
+fn join(call: &Call) -> Result<GoValue> {
     let parts = call.map(0);
     let part = |key: &str| match parts.get(key) {
         Some(value) => call

@@ -1,7 +1,7 @@
 //! Case, abbreviation and wrapping, with the quirks of the libraries that Sprig uses.
 
 use super::Param::{Int, Str};
-use super::{Call, Function, Result, Value, budget};
+use super::{Call, Function, GoValue, Result, budget};
 
 const ELLIPSIS: &[u8] = b"...";
 
@@ -63,7 +63,7 @@ fn lower(c: char) -> char {
 }
 
 /// Changes each character, given the one before it.
-fn recase(text: &str, change: impl Fn(char, char) -> char) -> Value {
+fn recase(text: &str, change: impl Fn(char, char) -> char) -> GoValue {
     let mut before = ' ';
     String::from_iter(text.chars().map(|c| change(std::mem::replace(&mut before, c), c))).into()
 }
@@ -145,7 +145,7 @@ fn words(mut text: &str) -> impl Iterator<Item = (Class, &str)> {
 }
 
 /// A number stays with the word before it, unless lower-case letters follow: `http2`, but `http_2xx`.
-fn separate(call: &Call, separator: char) -> Result<Value> {
+fn separate(call: &Call, separator: char) -> Result<GoValue> {
     use Class::{Connector, Lower, Number, Punctuation};
     call.spend(call.text(0).len() / 4)?;
     let (mut out, mut earlier) = (String::new(), [Connector; 2]);
@@ -182,7 +182,7 @@ enum LongWords {
     Cut,
 }
 
-fn wrap(mut text: &[u8], width: usize, line_end: &[u8], long_words: LongWords) -> Result<Value> {
+fn wrap(mut text: &[u8], width: usize, line_end: &[u8], long_words: LongWords) -> Result<GoValue> {
     let (width, line_end) = (width.max(1), if line_end.is_empty() { b"\n" } else { line_end });
     let mut out = Vec::new();
     while text.len() > width {

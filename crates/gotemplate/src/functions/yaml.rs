@@ -8,10 +8,10 @@ use plimsoll_core::diagnostic::{Source, SourceKind};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Dialect;
 
-use self::write::Style;
+use self::write::YamlLibrary;
 use super::Param::{Any, Str};
-use super::json::{self, Parsed};
-use super::{Call, Function, Result, Value};
+use super::json::ParsedJson;
+use super::{Call, Function, GoValue, Result, json};
 use crate::Integers;
 
 const WRONG_TYPE: &str = "error unmarshaling JSON: while decoding JSON: ";
@@ -19,17 +19,17 @@ const WRONG_TYPE: &str = "error unmarshaling JSON: while decoding JSON: ";
 pub static FUNCTIONS: &[Function] = &[
     Function::new("toYaml", &[Any], |call| to_yaml(call, call.value(0))),
     Function::new("mustToYaml", &[Any], |call| {
-        json::must(call, write::write(call.whole(call.value(0))?, Style::Kubernetes))
+        json::must(call, write::write(call.whole(call.value(0))?, YamlLibrary::Kubernetes))
     }),
     Function::new("toYamlPretty", &[Any], |call| {
-        Ok(write::write(call.whole(call.value(0))?, Style::Pretty).unwrap_or_default().into())
+        Ok(write::write(call.whole(call.value(0))?, YamlLibrary::Pretty).unwrap_or_default().into())
     }),
     Function::new("fromYaml", &[Str], |call| Ok(json::map_or_message(read(call)?, WRONG_TYPE))),
     Function::new("fromYamlArray", &[Str], |call| Ok(json::list_or_message(read(call)?, WRONG_TYPE))),
 ];
 
-pub fn to_yaml(call: &Call, value: &Value) -> Result<Value> {
-    Ok(write::write(call.whole(value)?, Style::Kubernetes).unwrap_or_default().into())
+pub fn to_yaml(call: &Call, value: &GoValue) -> Result<GoValue> {
+    Ok(write::write(call.whole(value)?, YamlLibrary::Kubernetes).unwrap_or_default().into())
 }
 
 /// How many values aliases may copy, whether or not the text turns out to be valid. Each can double the document.
@@ -44,13 +44,13 @@ fn most_copied(text: &str) -> usize {
     text.len().saturating_mul((1 << aliases.min(20)) - 1).min(MOST)
 }
 
-fn read(call: &Call) -> Result<Parsed> {
+fn read(call: &Call) -> Result<ParsedJson> {
     let text = call.text(0);
     json::spend_on_parsing(call, text)?;
     call.spend(most_copied(text) / 2)?;
     let source = Source::new(SourceKind::Generated, "fromYaml", text.trim_start_matches('\u{feff}'));
     match yaml::read_first(&source, Dialect::HelmValues) {
-        Ok(node) => Ok(Ok(Value::from_node(&node, Integers::Float64))),
+        Ok(node) => Ok(Ok(GoValue::from_node(&node, Integers::Float64))),
         Err(error) if error.code == "limit" => Err(error.at(&call.site.span())),
         Err(error) => {
             let line = error.span.as_ref().map_or(1, |span| span.line());

@@ -3,8 +3,8 @@
 use plimsoll_core::diagnostic::{Diagnostic, Result, Text, did_you_mean};
 
 use super::Parser;
-use crate::syntax::{At, Binding, Command, Operand, Pipeline, Term};
-use crate::{Value, functions, literal};
+use crate::syntax::{At, Binding, Operand, Pipeline, PipelineCommand, Term};
+use crate::{GoValue, functions, literal};
 
 impl<'a> Parser<'a> {
     /// Reads up to a `}}` or a `)`, and leaves that.
@@ -96,13 +96,13 @@ impl<'a> Parser<'a> {
         Err(self.unexpected("a space or the end of the name").maybe_help(help.map(str::to_owned)))
     }
 
-    fn command(&mut self) -> Result<Command> {
+    fn command(&mut self) -> Result<PipelineCommand> {
         let head = self.operand()?;
         let (mut at, mut arguments) = (head.at, Vec::new());
         loop {
             let spaced = self.skip_spaces();
             if self.at_pipeline_end() || self.rest().starts_with('|') {
-                return Ok(Command { head, arguments, at });
+                return Ok(PipelineCommand { head, arguments, at });
             }
             if !spaced {
                 let help =
@@ -183,7 +183,7 @@ impl<'a> Parser<'a> {
         Ok(Term::Group(Box::new(pipeline)))
     }
 
-    fn quoted(&mut self) -> Result<Value> {
+    fn quoted(&mut self) -> Result<GoValue> {
         let (start, rest) = (self.position, self.rest());
         let bytes = rest.as_bytes();
         let (quote, mut end) = (bytes[0], 1);
@@ -198,11 +198,11 @@ impl<'a> Parser<'a> {
         self.position += end + 1;
         let (inside, at) = (&rest[1..end], At::new(start, self.position));
         match quote {
-            b'\'' => literal::character(inside).map(|code| Value::int(code.into())).ok_or_else(|| {
+            b'\'' => literal::character(inside).map(|code| GoValue::int(code.into())).ok_or_else(|| {
                 self.error(at, "single quotes hold exactly one character").help("write a string in double quotes")
             }),
             b'`' if inside.contains('\r') => Ok(inside.replace('\r', "").into()),
-            b'"' if inside.contains('\\') => literal::string(inside).map(Value::from).ok_or_else(|| {
+            b'"' if inside.contains('\\') => literal::string(inside).map(GoValue::from).ok_or_else(|| {
                 self.error(at, "this string has an unknown escape")
                     .help("write a backslash as `\\\\`, or use `backquotes`")
             }),
@@ -210,7 +210,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn number(&mut self) -> Result<Value> {
+    fn number(&mut self) -> Result<GoValue> {
         let (start, rest) = (self.position, self.rest());
         let is_hexadecimal =
             rest.trim_start_matches(['+', '-']).get(..2).is_some_and(|base| base.eq_ignore_ascii_case("0x"));
@@ -223,7 +223,7 @@ impl<'a> Parser<'a> {
         self.position += text.len();
         let is_float = text.bytes().any(|byte| byte == b'.' || byte.to_ascii_lowercase() == exponent);
         let value =
-            if is_float { literal::float(text).map(Value::Float) } else { literal::integer(text).map(Value::int) };
+            if is_float { literal::float(text).map(GoValue::Float) } else { literal::integer(text).map(GoValue::int) };
         value.ok_or_else(|| {
             let help = if text == "-" || text == "+" {
                 "a trim mark needs a space, as in `{{- x -}}`; add with `add a b`"

@@ -1,7 +1,7 @@
 //! `.Capabilities`: what a chart is told of the cluster, and of the Helm that we stand in for.
 
 use plimsoll_core::diagnostic::Result;
-use plimsoll_gotemplate::{Call, Function, List, Param, Struct, Type, Value};
+use plimsoll_gotemplate::{Call, Function, GoList, GoStruct, GoType, GoValue, Param};
 
 use crate::Capabilities;
 
@@ -35,33 +35,33 @@ const ASSUMED_APIS: [(&str, &[&str]); 22] = [
     ("apiextensions.k8s.io", &["v1beta1", "v1"]),
 ];
 
-static CAPABILITIES: Type = Type {
+static CAPABILITIES: GoType = GoType {
     methods: &[Function::new("Copy", &[], |call| Ok(call.receiver.clone()))],
-    ..Type::named("*common.Capabilities")
+    ..GoType::named("*common.Capabilities")
 };
 
-static KUBE_VERSION: Type = Type {
+static KUBE_VERSION: GoType = GoType {
     methods: &[
         Function::new("GitVersion", &[], |call| Ok(call.receiver.get("Version").unwrap_or_default())),
         Function::new("String", &[], |call| Ok(version_string(call.receiver).into())),
     ],
     display: Some(version_string),
-    ..Type::named("common.KubeVersion")
+    ..GoType::named("common.KubeVersion")
 };
 
-static API_VERSIONS: Type =
-    Type { methods: &[Function::new("Has", &[Param::Str], has)], ..Type::named("common.VersionSet") };
+static API_VERSIONS: GoType =
+    GoType { methods: &[Function::new("Has", &[Param::Str], has)], ..GoType::named("common.VersionSet") };
 
-static BUILD_INFO: Type = Type::named("version.BuildInfo");
+static BUILD_INFO: GoType = GoType::named("version.BuildInfo");
 
-fn version_string(version: &Value) -> String {
+fn version_string(version: &GoValue) -> String {
     version.state::<String>().cloned().unwrap_or_default()
 }
 
-fn has(call: &Call) -> Result<Value> {
+fn has(call: &Call) -> Result<GoValue> {
     let (wanted, all) = (call.text(0), call.receiver.to_list()?);
-    call.spend(all.as_deref().map_or(0, <[Value]>::len) / 32)?;
-    Ok(all.iter().flat_map(|list| list.iter()).filter_map(Value::as_str).any(|served| &**served == wanted).into())
+    call.spend(all.as_deref().map_or(0, <[GoValue]>::len) / 32)?;
+    Ok(all.iter().flat_map(|list| list.iter()).filter_map(GoValue::as_str).any(|served| &**served == wanted).into())
 }
 
 fn full_version(capabilities: &Capabilities) -> &str {
@@ -73,7 +73,7 @@ pub fn plain_version(capabilities: &Capabilities) -> &str {
     full_version(capabilities).split(['-', '+']).next().unwrap_or_default()
 }
 
-pub fn object(capabilities: &Capabilities) -> Value {
+pub fn object(capabilities: &Capabilities) -> GoValue {
     let plain = plain_version(capabilities);
     let number = |index| plain.split('.').nth(index).unwrap_or_default().into();
     let version = [
@@ -85,8 +85,8 @@ pub fn object(capabilities: &Capabilities) -> Value {
     let assumed = ASSUMED_APIS
         .iter()
         .flat_map(|(group, versions)| versions.iter().map(move |version| format!("{group}/{version}")));
-    let assumed = ["v1".to_owned()].into_iter().chain(assumed).filter(|_| !capabilities.discovered).map(Value::from);
-    let apis = assumed.chain(capabilities.api_versions.iter().cloned().map(Value::from));
+    let assumed = ["v1".to_owned()].into_iter().chain(assumed).filter(|_| !capabilities.discovered).map(GoValue::from);
+    let apis = assumed.chain(capabilities.api_versions.iter().cloned().map(GoValue::from));
 
     let helm = [
         ("Version", "version,omitempty", HELM_VERSION.into()),
@@ -96,9 +96,9 @@ pub fn object(capabilities: &Capabilities) -> Value {
         ("KubeClientVersion", "kube_client_version,omitempty", ASSUMED_VERSION.trim_end_matches(".0").into()),
     ];
     let fields = [
-        ("KubeVersion", "", Struct::new(&KUBE_VERSION, version).with_state(format!("v{plain}")).into()),
-        ("APIVersions", "", List::typed(&API_VERSIONS, apis).into()),
-        ("HelmVersion", "", Struct::new(&BUILD_INFO, helm).into()),
+        ("KubeVersion", "", GoStruct::new(&KUBE_VERSION, version).with_state(format!("v{plain}")).into()),
+        ("APIVersions", "", GoList::typed(&API_VERSIONS, apis).into()),
+        ("HelmVersion", "", GoStruct::new(&BUILD_INFO, helm).into()),
     ];
-    Struct::new(&CAPABILITIES, fields).into()
+    GoStruct::new(&CAPABILITIES, fields).into()
 }

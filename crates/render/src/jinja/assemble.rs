@@ -4,30 +4,30 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use plimsoll_core::diagnostic::{
-    Diagnostic, Diagnostics, Path, Result, Source, SourceKind, Span, Step, Text, did_you_mean,
+    Diagnostic, Diagnostics, Path, PathStep, Result, Source, SourceKind, Span, Text, did_you_mean,
 };
 use plimsoll_core::yaml;
-use plimsoll_core::yaml::{Content, Dialect, Draft, Entry, Map, Node, Value, scalar};
+use plimsoll_core::yaml::{Content, Dialect, Draft, Map, MapEntry, Node, Value, scalar};
 
-use super::budget::{self, Budget};
-use super::data;
-use super::instrument::{Site, Templates};
-use super::lint::{self, Habit};
-use super::omit::{self, Gap, IfEmpty, Open};
-use super::output::{self, HOLE_START, Hole, Origins, Output, Piece};
+use super::budget::JinjaBudget;
+use super::instrument::{PrintSite, Templates};
+use super::lint::TextOnlyFilter;
+use super::omit::{IfEmpty, Omission, Open};
+use super::output::{HOLE_START, JinjaOutput, Origins, Piece, Placeholder};
 use super::session::Role;
+use super::{budget, data, lint, omit, output};
 
 const TAGS: [&str; 2] = ["!omit-empty", "!keep-empty"];
 
 /// An error ends the template; lesser mistakes go to `diagnostics`, so that one run finds them all.
 pub fn documents(
-    output: Output,
+    output: JinjaOutput,
     templates: &Templates,
     role: Role,
-    budget: &mut Budget,
+    budget: &mut JinjaBudget,
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Node>> {
-    let Output { text, holes, origins } = output;
+    let JinjaOutput { text, holes, origins } = output;
     let source = Source::new(SourceKind::Generated, "output", text);
     let filled = vec![false; holes.len()];
     let mut assembler = Assembler {
@@ -59,13 +59,13 @@ pub fn documents(
 }
 
 struct Assembler<'a> {
-    holes: &'a [Hole],
+    holes: &'a [Placeholder],
     filled: Vec<bool>,
     origins: &'a Origins,
     templates: &'a Templates,
     role: Role,
     path: Path,
-    budget: &'a mut Budget,
+    budget: &'a mut JinjaBudget,
     diagnostics: &'a mut Diagnostics,
 }
 
@@ -85,7 +85,7 @@ enum Reach {
 }
 
 impl<'a> Assembler<'a> {
-    fn node(&mut self, draft: Draft, inherited: IfEmpty) -> Result<Result<Node, Gap>> {
+    fn node(&mut self, draft: Draft, inherited: IfEmpty) -> Result<Result<Node, Omission>> {
         let if_empty = self.if_empty(&draft, inherited);
         let open = self.open(draft, if_empty)?;
         Ok(if self.defers(if_empty) {
@@ -162,7 +162,7 @@ impl<'a> Assembler<'a> {
                     Node::new(Value::Null, left_out.span)
                 }
                 Err(left_out) => {
-                    gap = gap.or(Some(Gap { is_layered: false, ..left_out }));
+                    gap = gap.or(Some(Omission { is_layered: false, ..left_out }));
                     continue;
                 }
             };
@@ -170,7 +170,7 @@ impl<'a> Assembler<'a> {
                 self.diagnostics.extend(key_span.as_ref().and_then(lint::blank_selector));
             }
             if let Some(first) =
-                map.insert_entry(Entry { key, key_span, node }).filter(|first| !spliced.keys.remove(&first.key))
+                map.insert_entry(MapEntry { key, key_span, node }).filter(|first| !spliced.keys.remove(&first.key))
             {
                 self.diagnostics.push(yaml::duplicate_key(&first, &map));
             }
@@ -182,7 +182,13 @@ impl<'a> Assembler<'a> {
     }
 
     /// The map's own keys win; then a later `<<` over an earlier one; then, in one list, the earlier map.
-    fn splice(&mut self, draft: Draft, if_empty: IfEmpty, map: &mut Map, spliced: &mut Spliced) -> Result<Option<Gap>> {
+    fn splice(
+        &mut self,
+        draft: Draft,
+        if_empty: IfEmpty,
+        map: &mut Map,
+        spliced: &mut Spliced,
+    ) -> Result<Option<Omission>> {
         let if_empty = self.if_empty(&draft, if_empty.inherited());
         let drafts = match draft.content {
             Content::List(items) => items,
@@ -248,8 +254,8 @@ impl<'a> Assembler<'a> {
         Ok((joined.into(), origin.or(span)))
     }
 
-    fn printed(&mut self, hole: &Hole, span: Option<Span>, if_empty: IfEmpty) -> Open {
-        if let Some(Site { span, habit, .. }) = self.site(hole) {
+    fn printed(&mut self, hole: &Placeholder, span: Option<Span>, if_empty: IfEmpty) -> Open {
+        if let Some(PrintSite { span, habit, .. }) = self.site(hole) {
             let refusal = habit.map(|habit| habit.refuse(span));
             self.diagnostics.extend(refusal.or_else(|| lint::text_for_structure(span, &hole.node)));
         }
@@ -260,7 +266,7 @@ impl<'a> Assembler<'a> {
     fn settle(&mut self, node: Node, site: Option<&Span>, if_empty: IfEmpty, reach: Reach) -> Open {
         let span = node.span.or_else(|| site.cloned());
         let (mut gap, defers) = (None, self.defers(if_empty));
-        let mut child = |this: &mut Self, step: Step, node: Node, reach: Reach| {
+        let mut child = |this: &mut Self, step: PathStep, node: Node, reach: Reach| {
             let closed = this.within(step, |this| {
                 let open = this.settle(node, site, if_empty, reach);
                 omit::close(open, if_empty, &this.path, this.diagnostics)
@@ -280,9 +286,9 @@ impl<'a> Assembler<'a> {
                 Value::List(items.filter_map(|(index, item)| child(self, index.into(), item, Reach::InList)).collect())
             }
             Value::Map(map) => {
-                let entries = map.into_iter().filter_map(|Entry { key, key_span, node }| {
+                let entries = map.into_iter().filter_map(|MapEntry { key, key_span, node }| {
                     let node = child(self, (&key).into(), node, reach)?;
-                    Some(Entry { key, key_span: key_span.or_else(|| site.cloned()), node })
+                    Some(MapEntry { key, key_span: key_span.or_else(|| site.cloned()), node })
                 });
                 let mut map: Map = entries.collect();
                 map.shrink_to_fit();
@@ -291,7 +297,7 @@ impl<'a> Assembler<'a> {
             Value::Null => {
                 let is_layered =
                     reach == Reach::Layered && span.as_ref().is_some_and(|span| !self.templates.contain(span));
-                gap = Some(Gap { span: span.clone(), is_layered });
+                gap = Some(Omission { span: span.clone(), is_layered });
                 Value::Null
             }
             scalar => Dialect::Manifest.number(scalar),
@@ -299,14 +305,14 @@ impl<'a> Assembler<'a> {
         Open { node: Node::new(value, span), gap }
     }
 
-    fn within<T>(&mut self, step: impl Into<Step>, work: impl FnOnce(&mut Self) -> T) -> T {
+    fn within<T>(&mut self, step: impl Into<PathStep>, work: impl FnOnce(&mut Self) -> T) -> T {
         self.path.push(step);
         let result = work(self);
         self.path.pop();
         result
     }
 
-    fn lone_hole(&mut self, text: &str) -> Option<&'a Hole> {
+    fn lone_hole(&mut self, text: &str) -> Option<&'a Placeholder> {
         let mut pieces = output::pieces(text);
         match (pieces.next(), pieces.next()) {
             (Some(Piece::Hole(index)), None) => self.fill(index),
@@ -314,7 +320,7 @@ impl<'a> Assembler<'a> {
         }
     }
 
-    fn fill(&mut self, index: usize) -> Option<&'a Hole> {
+    fn fill(&mut self, index: usize) -> Option<&'a Placeholder> {
         let was_filled = std::mem::replace(self.filled.get_mut(index)?, true);
         let hole = self.holes.get(index)?;
         // An alias prints it again. Past the budget it is left empty, and the next value ends the template.
@@ -322,7 +328,7 @@ impl<'a> Assembler<'a> {
         self.budget.produce(values, bytes).ok().map(|()| hole)
     }
 
-    fn site(&self, hole: &Hole) -> Option<&'a Site> {
+    fn site(&self, hole: &Placeholder) -> Option<&'a PrintSite> {
         self.templates.site(hole.site? as usize)
     }
 
@@ -340,7 +346,7 @@ impl<'a> Assembler<'a> {
                     Diagnostic::error("template-error", "an expression cannot be part of an anchor, an alias or a tag");
                 return Err(error.at(span.as_ref()).help("if this is text, put it in quotes"));
             }
-            if let Some(Site { habit: Some(habit @ Habit::Indent(_)), span, .. }) =
+            if let Some(PrintSite { habit: Some(habit @ TextOnlyFilter::Indent(_)), span, .. }) =
                 self.site(hole).filter(|_| is_invalid)
             {
                 return if line.is_empty() { Err(habit.refuse(span)) } else { Ok(()) };

@@ -28,7 +28,7 @@ const MAX_DOCUMENTS: usize = 200_000;
 pub const MAX_NESTED_PARTIALS: usize = 16;
 
 #[derive(Default)]
-pub struct Budget {
+pub struct JinjaBudget {
     /// The steps that may be taken before there is more output. What output earns cannot be saved up past `allowance`.
     credit: u64,
     allowance: u64,
@@ -43,7 +43,7 @@ fn earnings((values, bytes): (usize, usize)) -> u64 {
     (values * STEPS_PER_VALUE + bytes / BYTES_PER_STEP) as u64
 }
 
-impl Budget {
+impl JinjaBudget {
     pub fn new(input: &Node) -> Self {
         let allowance = FREE_STEPS + earnings(input.size());
         Self { credit: allowance, allowance, ..Self::default() }

@@ -7,7 +7,7 @@ use minijinja::{Error, State, Value};
 use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
 use plimsoll_core::object::generated;
 use plimsoll_core::yaml;
-use plimsoll_core::yaml::{Entry, Map, Node};
+use plimsoll_core::yaml::{Map, MapEntry, Node};
 
 use super::view::{Tracker, View};
 use super::{budget, error};
@@ -144,7 +144,7 @@ impl Converter<'_, '_, '_> {
     fn map(&mut self, map: &Value, depth: usize) -> Result<Map, Error> {
         let entries = map.try_iter()?.map(|key| {
             let node = self.node(&map.get_item(&key)?, depth + 1)?;
-            Ok(Entry { key: text(self.state, &key)?.into(), key_span: self.tracker.origin(&key), node })
+            Ok(MapEntry { key: text(self.state, &key)?.into(), key_span: self.tracker.origin(&key), node })
         });
         let mut map = entries.collect::<Result<Map, Error>>()?;
         map.shrink_to_fit();

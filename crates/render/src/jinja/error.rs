@@ -5,7 +5,7 @@ use std::sync::Arc;
 use minijinja::{Error, ErrorKind};
 use plimsoll_core::diagnostic::{Diagnostic, Source, Span, did_you_mean};
 
-use super::session::Session;
+use super::session::RenderState;
 use super::{budget, functions, lint};
 
 const VARIABLES: [&str; 4] = ["values", "release", "package", "capabilities"];
@@ -31,7 +31,7 @@ pub fn syntax(error: &Error, source: &Arc<Source>) -> Diagnostic {
     Diagnostic::error("template-syntax", error.detail().unwrap_or("invalid syntax")).at(&span).help(help)
 }
 
-pub fn explain(error: &Error, session: &Session) -> Diagnostic {
+pub fn explain(error: &Error, session: &RenderState) -> Diagnostic {
     let causes = || std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     let errors: Vec<&Error> = causes().filter_map(|cause| cause.downcast_ref()).collect();
     let place = errors.iter().rev().find_map(|error| span(error, session));
@@ -45,7 +45,7 @@ pub fn explain(error: &Error, session: &Session) -> Diagnostic {
     }
 }
 
-fn span(error: &Error, session: &Session) -> Option<Span> {
+fn span(error: &Error, session: &RenderState) -> Option<Span> {
     let template = session.templates.named(error.name()?)?;
     if let Some(range) = error.range() {
         return Some(template.span(range));
@@ -54,7 +54,7 @@ fn span(error: &Error, session: &Session) -> Option<Span> {
     Some(template.source.span(start..start).whole_line())
 }
 
-fn translate(error: &Error, session: &Session) -> Diagnostic {
+fn translate(error: &Error, session: &RenderState) -> Diagnostic {
     let detail = error.detail().unwrap_or_default();
     let general = |message: String| Diagnostic::error("template-error", message);
     match error.kind() {
@@ -91,7 +91,7 @@ fn translate(error: &Error, session: &Session) -> Diagnostic {
 }
 
 /// minijinja's detail quotes the expression; the tracker knows the map in which its last key was missed.
-fn undefined(detail: &str, session: &Session) -> Diagnostic {
+fn undefined(detail: &str, session: &RenderState) -> Diagnostic {
     let expression = detail.split('`').nth(1).unwrap_or("this");
     let (key, is_subscript) = match expression.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
         Some((_, index)) => (Some(index.trim_matches(['"', '\''])).filter(|key| *key != index), true),

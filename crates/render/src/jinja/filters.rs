@@ -10,7 +10,7 @@ use minijinja::{Environment, Error, State, Value, filters as builtin, tests};
 use plimsoll_core::diagnostic::Diagnostic;
 use plimsoll_core::go::pattern;
 
-use super::session::Session;
+use super::session::RenderState;
 use super::{budget, data, error, growth, weight};
 
 /// What a filter takes. A typo is an error for all but the last.
@@ -83,7 +83,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     FILTERS.iter().map(|filter| filter.name)
 }
 
-pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>) {
+pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>) {
     for filter in FILTERS.iter() {
         let session = Arc::clone(session);
         environment.add_filter(filter.name, move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
@@ -136,7 +136,12 @@ fn reading_tests() -> [(&'static [&'static str], Value); 12] {
 }
 
 impl Filter {
-    fn apply(&self, session: &Session, state: &mut State<'_, '_>, mut arguments: Vec<Value>) -> Result<Value, Error> {
+    fn apply(
+        &self,
+        session: &RenderState,
+        state: &mut State<'_, '_>,
+        mut arguments: Vec<Value>,
+    ) -> Result<Value, Error> {
         let has_options = arguments.last().is_some_and(Value::is_kwargs);
         let Some((input, rest)) = arguments.split_first_mut() else { return self.function.call(state, &[]) };
         // `default(values.a)` may fall back on something that a later `default` replaces.

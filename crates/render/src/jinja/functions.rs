@@ -8,7 +8,7 @@ use plimsoll_core::diagnostic::{Diagnostic, did_you_mean};
 use plimsoll_core::object::generated;
 
 use super::data::{self, GeneratedSecret, Nothing};
-use super::session::{Role, Session};
+use super::session::{RenderState, Role};
 use super::view::Tree;
 use super::{error, weight};
 use crate::package::Files;
@@ -20,7 +20,7 @@ pub const NAMES: [&str; 9] =
 const DEFAULT_SECRET_LENGTH: usize = 32;
 const STEPS_PER_PARTIAL: usize = 20;
 
-pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>, files: &Files) {
+pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>, files: &Files) {
     let shared = Arc::clone(session);
     environment.add_function("partial", move |state: &State, name: &str, maps: Rest<ValueOrKwargs>| {
         partial(&shared, state, name, &maps.into_values())
@@ -59,7 +59,7 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>, files
 }
 
 /// `partial("_labels.yaml.j2", component="db")` is the data of that file's document, or a list of its documents.
-fn partial(session: &Session, state: &State, name: &str, maps: &[Value]) -> Result<Value, Error> {
+fn partial(session: &RenderState, state: &State, name: &str, maps: &[Value]) -> Result<Value, Error> {
     session.spend(state, STEPS_PER_PARTIAL)?;
     let mut variables = Vec::new();
     for map in maps {
@@ -80,7 +80,7 @@ fn partial(session: &Session, state: &State, name: &str, maps: &[Value]) -> Resu
 }
 
 /// `fail("unknown strategy", strategy.name)` points at the line where the user wrote that value.
-fn blame(session: &Session, diagnostic: Diagnostic, culprit: Option<Value>) -> Diagnostic {
+fn blame(session: &RenderState, diagnostic: Diagnostic, culprit: Option<Value>) -> Diagnostic {
     diagnostic.at(culprit.and_then(|value| session.tracker.origin(&value)).as_ref())
 }
 

@@ -6,14 +6,14 @@ use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 
 use super::data::{self, Nothing};
-use super::session::{Keeper, Session};
+use super::session::{Keeper, RenderState};
 use super::view::View;
 use super::{budget, error, growth, weight};
 
 /// A namespace has few keys, so texts this short cannot add up in it.
 const LONGEST_FREE_TEXT: usize = 256;
 
-pub fn register(environment: &mut Environment<'_>, session: &Arc<Session>) {
+pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>) {
     let shared = Arc::clone(session);
     environment.set_formatter(move |out, state, value| match value.downcast_object_ref::<Nothing>() {
         Some(Nothing) => Ok(()),
@@ -125,7 +125,7 @@ fn members(value: &Value) -> Value {
 
 /// Python's methods of strings, lists and maps. An unset map has those of an empty one.
 fn method(
-    session: &Session,
+    session: &RenderState,
     state: &mut State<'_, '_>,
     value: &Value,
     name: &str,

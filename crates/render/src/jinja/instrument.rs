@@ -35,7 +35,7 @@ pub const MAX_NAME_BYTES: usize = 1024;
 #[derive(Default)]
 pub struct Templates {
     templates: Vec<Template>,
-    sites: Vec<Site>,
+    sites: Vec<PrintSite>,
 }
 
 pub struct Template {
@@ -49,11 +49,11 @@ pub struct Template {
 }
 
 /// One `{{ … }}`.
-pub struct Site {
+pub struct PrintSite {
     pub span: Span,
     /// The key that it reads, if it does nothing more.
     pub key: Option<Text>,
-    pub habit: Option<lint::Habit>,
+    pub habit: Option<lint::TextOnlyFilter>,
 }
 
 /// A token and its place in the source.
@@ -87,7 +87,7 @@ impl Templates {
         self.iter().find(|template| template.name == name)
     }
 
-    pub fn site(&self, index: usize) -> Option<&Site> {
+    pub fn site(&self, index: usize) -> Option<&PrintSite> {
         self.sites.get(index)
     }
 
@@ -112,7 +112,7 @@ fn is_helper(name: &str) -> bool {
 }
 
 impl Template {
-    fn new(name: &str, source: Arc<Source>, sites: &mut Vec<Site>, diagnostics: &mut Diagnostics) -> Result<Self> {
+    fn new(name: &str, source: Arc<Source>, sites: &mut Vec<PrintSite>, diagnostics: &mut Diagnostics) -> Result<Self> {
         let text = source.text();
         let words: Vec<Word<'_>> = machinery::tokenize(text, false, super::syntax())
             .map(|word| word.map(|(token, span)| (token, span.start_offset as usize..span.end_offset as usize)))
@@ -172,7 +172,7 @@ fn apply(source: &str, mut replacements: Vec<(Range<usize>, String)>) -> (String
 
 struct Editor<'a> {
     source: &'a Arc<Source>,
-    sites: &'a mut Vec<Site>,
+    sites: &'a mut Vec<PrintSite>,
     edits: Vec<(Range<usize>, String)>,
     /// For each `set` block that has not ended, whether it assigns to a namespace.
     open_sets: Vec<bool>,
@@ -249,7 +249,7 @@ impl Editor<'_> {
         let (key, parent) = read_key(words).unzip();
         self.insert(start, "(");
         self.after(words, &format!(")|__print({}, {})", self.sites.len(), parent.as_deref().unwrap_or("none")));
-        self.sites.push(Site { span: self.source.span(whole), key, habit: lint::Habit::of(words) });
+        self.sites.push(PrintSite { span: self.source.span(whole), key, habit: lint::TextOnlyFilter::of(words) });
     }
 
     fn operators(&mut self, words: &[Word<'_>]) {

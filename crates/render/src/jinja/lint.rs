@@ -15,13 +15,13 @@ const USE_PARTIAL: &str = "write `key: {{ partial(\"_file.yaml.j2\") }}`, which 
 
 /// The last filter of a printed expression, if that filter only makes sense inside text.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Habit {
+pub enum TextOnlyFilter {
     Json,
     /// With its width, if that is a constant.
     Indent(Option<u64>),
 }
 
-impl Habit {
+impl TextOnlyFilter {
     pub fn of(words: &[Word<'_>]) -> Option<Self> {
         // Joined to other text, it is part of a string that the author means to build.
         if words.iter().any(|word| matches!(word.0, Token::Tilde)) {

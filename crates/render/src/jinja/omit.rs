@@ -1,6 +1,6 @@
 //! What `none` leaves out, and what becomes of a map or a list that it empties.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Span, Step};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, Span};
 use plimsoll_core::yaml::{Node, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,7 +19,7 @@ impl IfEmpty {
 
 /// Something that was left out.
 #[derive(Clone)]
-pub struct Gap {
+pub struct Omission {
     pub span: Option<Span>,
     /// It is a key that layering deleted or left unset, rather than the work of a template.
     pub is_layered: bool,
@@ -28,11 +28,11 @@ pub struct Gap {
 /// A node whose children are final, with the first of them that was left out. A `none` is its own gap.
 pub struct Open {
     pub node: Node,
-    pub gap: Option<Gap>,
+    pub gap: Option<Omission>,
 }
 
 /// Decides whether the node at `path` stays.
-pub fn close(open: Open, if_empty: IfEmpty, path: &Path, diagnostics: &mut Diagnostics) -> Result<Node, Gap> {
+pub fn close(open: Open, if_empty: IfEmpty, path: &Path, diagnostics: &mut Diagnostics) -> Result<Node, Omission> {
     let Open { node, gap } = open;
     let is_empty = match &node.value {
         Value::Null => true,
@@ -43,19 +43,19 @@ pub fn close(open: Open, if_empty: IfEmpty, path: &Path, diagnostics: &mut Diagn
     match (gap, if_empty) {
         _ if !is_empty => Ok(node),
         (gap, _) if node.is_null() && (gap.is_some() || if_empty == IfEmpty::Omit) => {
-            let gap = gap.unwrap_or(Gap { span: node.span, is_layered: false });
-            if matches!(path.steps(), [.., Step::Key(map), Step::Key(_)] if map == "matchLabels") {
+            let gap = gap.unwrap_or(Omission { span: node.span, is_layered: false });
+            if matches!(path.steps(), [.., PathStep::Key(map), PathStep::Key(_)] if map == "matchLabels") {
                 diagnostics.push(missing_label(&gap, path));
             }
             Err(gap)
         }
-        (_, IfEmpty::Omit) => Err(Gap { span: node.span, is_layered: false }),
+        (_, IfEmpty::Omit) => Err(Omission { span: node.span, is_layered: false }),
         (None, _) | (_, IfEmpty::Keep) => Ok(node),
         (Some(gap), _) if is_labels_or_annotations(path) || path.is_root() => Err(gap),
         (Some(gap), _) if gap.is_layered && !is_in_selector(path) => Ok(node),
         (Some(gap), _) => {
             // A missing label has been reported already.
-            if !matches!(path.steps().last(), Some(Step::Key(key)) if key == "matchLabels") {
+            if !matches!(path.steps().last(), Some(PathStep::Key(key)) if key == "matchLabels") {
                 diagnostics.push(emptied(&node, &gap, path));
             }
             Ok(node)
@@ -64,12 +64,12 @@ pub fn close(open: Open, if_empty: IfEmpty, path: &Path, diagnostics: &mut Diagn
 }
 
 fn is_labels_or_annotations(path: &Path) -> bool {
-    matches!(path.steps(), [.., Step::Key(parent), Step::Key(key)]
+    matches!(path.steps(), [.., PathStep::Key(parent), PathStep::Key(key)]
         if parent == "metadata" && (key == "labels" || key == "annotations"))
 }
 
 fn is_in_selector(path: &Path) -> bool {
-    path.steps().iter().any(|step| matches!(step, Step::Key(key) if selects(key)))
+    path.steps().iter().any(|step| matches!(step, PathStep::Key(key) if selects(key)))
 }
 
 /// An empty selector selects everything. An empty `nodeSelector` is the ordinary way to have none.
@@ -78,14 +78,14 @@ pub fn selects(key: &str) -> bool {
         || (key.ends_with("Selector") && key != "nodeSelector")
 }
 
-fn missing_label(gap: &Gap, path: &Path) -> Diagnostic {
+fn missing_label(gap: &Omission, path: &Path) -> Diagnostic {
     Diagnostic::error("none-in-selector", format!("{path} is not set, and without it the selector would match more"))
         .at(gap.span.as_ref())
         .field(path.clone())
         .help("set the value; a template that means to leave the label out says so with {% if %}")
 }
 
-fn emptied(node: &Node, gap: &Gap, path: &Path) -> Diagnostic {
+fn emptied(node: &Node, gap: &Omission, path: &Path) -> Diagnostic {
     let empty = if node.as_map().is_some() { "{}" } else { "[]" };
     Diagnostic::error(
         "emptied",

@@ -13,7 +13,7 @@ use super::budget;
 pub const HOLE_START: char = '\u{fdd0}';
 pub const HOLE_END: char = '\u{fdd1}';
 
-pub struct Hole {
+pub struct Placeholder {
     pub node: Node,
     /// Its `{{ … }}`; a filter or call block has none.
     pub site: Option<u32>,
@@ -22,9 +22,9 @@ pub struct Hole {
 }
 
 #[derive(Default)]
-pub struct Output {
+pub struct JinjaOutput {
     pub text: String,
-    pub holes: Vec<Hole>,
+    pub holes: Vec<Placeholder>,
     pub origins: Origins,
 }
 
@@ -38,14 +38,14 @@ struct Stretch {
     span: Span,
 }
 
-impl Output {
+impl JinjaOutput {
     pub fn push_literal(&mut self, text: &str, span: Option<Span>) -> Result<()> {
         self.origins.0.extend(span.map(|span| Stretch { start: self.text.len() as u32, is_literal: true, span }));
         self.text.push_str(text);
         self.check_size()
     }
 
-    pub fn push_hole(&mut self, hole: Hole, span: Option<Span>) -> Result<()> {
+    pub fn push_hole(&mut self, hole: Placeholder, span: Option<Span>) -> Result<()> {
         let span = span.or_else(|| self.origins.end());
         self.origins.0.extend(span.map(|span| Stretch { start: self.text.len() as u32, is_literal: false, span }));
         let _ = write!(self.text, "{HOLE_START}{}{HOLE_END}", self.holes.len());

@@ -8,9 +8,9 @@ use minijinja::{Environment, Error, State, Value};
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Span};
 use plimsoll_core::yaml::Node;
 
-use super::budget::{Budget, MAX_NESTED_PARTIALS};
+use super::budget::{JinjaBudget, MAX_NESTED_PARTIALS};
 use super::instrument::Templates;
-use super::output::{Hole, Output};
+use super::output::{JinjaOutput, Placeholder};
 use super::view::Tracker;
 use super::{assemble, data, error};
 
@@ -28,7 +28,7 @@ pub enum Keeper {
     Macro,
 }
 
-pub struct Session {
+pub struct RenderState {
     pub templates: Templates,
     pub tracker: Arc<Tracker>,
     progress: Mutex<Progress>,
@@ -38,7 +38,7 @@ pub struct Session {
 struct Progress {
     /// The manifest that is running, then each partial within it.
     frames: Vec<Frame>,
-    budget: Budget,
+    budget: JinjaBudget,
     diagnostics: Diagnostics,
     generates_secrets: bool,
     /// The site of the value about to be printed, and that value's origin if the site knows it.
@@ -49,14 +49,14 @@ struct Progress {
 
 #[derive(Default)]
 struct Frame {
-    output: Output,
+    output: JinjaOutput,
     /// The steps of this frame that the budget has been told of.
     steps: u64,
     /// How the current turn of each loop began. A turn that may have kept something is forgotten.
-    turns: HashMap<usize, Turn>,
+    turns: HashMap<usize, LoopIteration>,
 }
 
-struct Turn {
+struct LoopIteration {
     held: u64,
     printed: usize,
 }
@@ -65,7 +65,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl Session {
+impl RenderState {
     /// The session in which a filter runs.
     pub fn of(state: &State<'_, '_>) -> Result<Arc<Self>, Error> {
         state
@@ -75,11 +75,11 @@ impl Session {
     }
 
     pub fn new(templates: Templates, input: &Node) -> Self {
-        let progress = Progress { budget: Budget::new(input), ..Progress::default() };
+        let progress = Progress { budget: JinjaBudget::new(input), ..Progress::default() };
         Self { templates, tracker: Arc::default(), progress: Mutex::new(progress) }
     }
 
-    /// Runs a template and returns its documents. Mistakes in them are kept for [`Session::take_diagnostics`].
+    /// Runs a template and returns its documents. Mistakes in them are kept for [`RenderState::take_diagnostics`].
     pub fn run(
         &self,
         environment: &Environment<'_>,
@@ -128,7 +128,7 @@ impl Session {
             Some(last) => budget.held = last.held,
             None => {}
         }
-        turns.insert(id, Turn { held: budget.held, printed });
+        turns.insert(id, LoopIteration { held: budget.held, printed });
     }
 
     pub fn keep(&self, keeper: Keeper) {
@@ -164,7 +164,10 @@ impl Session {
         let (values, bytes) = node.size();
         progress.budget.produce(values, bytes).map_err(error::raise)?;
         if let Some(frame) = progress.frames.last_mut() {
-            frame.output.push_hole(Hole { node, site, is_blank: value.is_undefined() }, span).map_err(error::raise)?;
+            frame
+                .output
+                .push_hole(Placeholder { node, site, is_blank: value.is_undefined() }, span)
+                .map_err(error::raise)?;
         }
         Ok(())
     }
@@ -190,7 +193,7 @@ impl Session {
 }
 
 /// Receives whatever a template writes outside macros and `set` blocks. It relies on minijinja not buffering.
-struct Sink<'a>(&'a Session);
+struct Sink<'a>(&'a RenderState);
 
 impl io::Write for Sink<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {

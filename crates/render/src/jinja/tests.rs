@@ -8,8 +8,8 @@ use plimsoll_core::diagnostic::Source;
 use plimsoll_core::yaml;
 
 use super::*;
-use crate::Capabilities;
-use crate::values::{self, Dialect};
+use crate::values::ValuesDialect;
+use crate::{Capabilities, values};
 
 const DEFAULTS: &str = "
 text: hello
@@ -30,8 +30,8 @@ fn render_files(files: &[(&str, &str)], user: &str) -> (Vec<Object>, Diagnostics
     let manifest = "{apiVersion: plimsoll/v1, name: app, version: 1.2.3}";
     let base = [("package.yaml", manifest), ("values.yaml", DEFAULTS), ("values.schema.json", SCHEMA)];
     let package = Native::load(Files::of(&[&base, files].concat()), &mut diagnostics).unwrap();
-    let user = values::read(&Source::file("user.yaml", user), Dialect::Native, &mut diagnostics).unwrap();
-    let context = Context {
+    let user = values::read(&Source::file("user.yaml", user), ValuesDialect::Native, &mut diagnostics).unwrap();
+    let context = RenderContext {
         release: "rel".into(),
         namespace: "ns".into(),
         capabilities: Capabilities { version: Some("v1.31.4".into()), ..Capabilities::default() },

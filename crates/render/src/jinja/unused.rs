@@ -1,6 +1,6 @@
 //! Warns of keys that the user set, that the package does not declare, and that no template read.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Step, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, Text, did_you_mean};
 use plimsoll_core::yaml::Node;
 
 use super::view::{Declaration, Read, Tree};
@@ -34,7 +34,7 @@ impl Search<'_> {
             None if declared.keys().next().is_none() => return,
             _ => {}
         }
-        let items = user.items().iter().enumerate().map(|(index, item)| (Step::Index(index), item));
+        let items = user.items().iter().enumerate().map(|(index, item)| (PathStep::Index(index), item));
         for (step, child) in items.chain(user.fields().map(|(key, child)| (key.into(), child))) {
             let Some(merged_child) = merged.step(&step).filter(|_| self.warnings.len() < MAX_WARNINGS) else {
                 continue;
@@ -43,7 +43,7 @@ impl Search<'_> {
             let is_known =
                 inner.default.is_some() || inner.shape.is_described() || self.values.read(merged_child).is_some();
             match &step {
-                Step::Key(key) if !is_known && !child.is_null() => self.report(key, user, merged, declared),
+                PathStep::Key(key) if !is_known && !child.is_null() => self.report(key, user, merged, declared),
                 _ if child.is_container() => {
                     self.path.push(step);
                     self.below(child, merged_child, &inner);

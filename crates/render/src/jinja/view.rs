@@ -7,13 +7,14 @@ use std::sync::{Arc, Mutex, Weak};
 
 use minijinja::Value;
 use minijinja::value::{Enumerator, Object, ObjectRepr};
-use plimsoll_core::diagnostic::{Path, Span, Step, Text};
+use plimsoll_core::diagnostic::{Path, PathStep, Span, Text};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 
 use super::session::lock;
 use crate::package::Native;
-use crate::values::{self, Schema, Shape};
+use crate::values;
+use crate::values::{ValueShape, ValuesSchema};
 
 static NULL: Node = Node { value: yaml::Value::Null, span: None };
 
@@ -36,13 +37,13 @@ pub struct Tree {
 
 struct Declared {
     defaults: Node,
-    schema: Option<Arc<Schema>>,
+    schema: Option<Arc<ValuesSchema>>,
 }
 
 /// What a package declares at one place in its values.
 pub struct Declaration<'a> {
     pub default: Option<&'a Node>,
-    pub shape: Shape<'a>,
+    pub shape: ValueShape<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -163,7 +164,7 @@ impl Tree {
     pub fn declaration(&self, path: &Path) -> Declaration<'_> {
         let root = Declaration {
             default: self.declared.as_ref().map(|declared| &declared.defaults),
-            shape: Shape::of(self.declared.as_ref().and_then(|declared| declared.schema.as_deref())),
+            shape: ValueShape::of(self.declared.as_ref().and_then(|declared| declared.schema.as_deref())),
         };
         path.steps().iter().fold(root, |parent, step| parent.step(step))
     }
@@ -209,10 +210,10 @@ fn address(node: &Node) -> usize {
 
 impl<'a> Declaration<'a> {
     /// The first item of a default list stands for every item.
-    pub fn step(&self, step: &Step) -> Self {
+    pub fn step(&self, step: &PathStep) -> Self {
         let default = self.default.and_then(|default| match step {
-            Step::Key(key) => default.get(key),
-            Step::Index(_) => default.items().first(),
+            PathStep::Key(key) => default.get(key),
+            PathStep::Index(_) => default.items().first(),
         });
         Self { default, shape: self.shape.step(step) }
     }
@@ -238,7 +239,7 @@ pub struct View {
 
 impl View {
     fn node(&self) -> &Node {
-        let bytes = |step: &Step| if let Step::Key(key) = step { key.len() } else { 0 };
+        let bytes = |step: &PathStep| if let PathStep::Key(key) = step { key.len() } else { 0 };
         self.tree.tracker.charge(self.path.steps().iter().map(bytes).sum::<usize>() / 128);
         self.tree.node.at(&self.path).unwrap_or(&NULL)
     }
@@ -253,7 +254,7 @@ impl View {
 
     /// How a template would name one of its keys: `values.image.tag`.
     pub fn name_of(&self, key: &str) -> String {
-        let root = Some(self.tree.name).filter(|name| !name.is_empty()).map(Step::from);
+        let root = Some(self.tree.name).filter(|name| !name.is_empty()).map(PathStep::from);
         root.into_iter().chain(self.path.steps().iter().cloned()).collect::<Path>().join(key).to_string()
     }
 
@@ -297,7 +298,7 @@ impl View {
         Some(self.tree.value(child, || self.path.join(key)))
     }
 
-    fn set_entries(&self) -> impl Iterator<Item = &yaml::Entry> {
+    fn set_entries(&self) -> impl Iterator<Item = &yaml::MapEntry> {
         self.node().as_map().into_iter().flat_map(yaml::Map::entries).filter(|entry| !entry.node.is_null())
     }
 }
@@ -325,7 +326,7 @@ impl Object for View {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        let key = |entry: &yaml::Entry| self.tree.tracker.string(&entry.key, entry.key_span.as_ref());
+        let key = |entry: &yaml::MapEntry| self.tree.tracker.string(&entry.key, entry.key_span.as_ref());
         match self.node().as_list() {
             Some(items) => Enumerator::Seq(items.len()),
             None => {

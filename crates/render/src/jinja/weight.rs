@@ -4,7 +4,7 @@ use minijinja::value::ValueKind;
 use minijinja::{Error, State, Value};
 
 use super::instrument::MAX_NAME_BYTES;
-use super::session::Session;
+use super::session::RenderState;
 use super::view::View;
 use super::{budget, error, growth};
 
@@ -14,7 +14,7 @@ const BYTES_HASHED_PER_STEP: usize = 32;
 
 /// Pays for a filter that is applied to `input`, or a method that is called on it.
 pub fn of_call(
-    session: &Session,
+    session: &RenderState,
     state: &State<'_, '_>,
     name: &str,
     input: &Value,
@@ -43,7 +43,7 @@ pub fn of_call(
 }
 
 /// Pays for comparing a value with any other. A tree of the values counts for itself what is read of it.
-pub fn of_comparison(session: &Session, state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
+pub fn of_comparison(session: &RenderState, state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
     if value.downcast_object_ref::<View>().is_some() {
         return Ok(());
     }
@@ -51,18 +51,18 @@ pub fn of_comparison(session: &Session, state: &State<'_, '_>, value: &Value) ->
 }
 
 /// Pays for hashing a value.
-pub fn of_key(session: &Session, state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
+pub fn of_key(session: &RenderState, state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
     Scale { session, state, bytes_per_step: BYTES_HASHED_PER_STEP, times: 1, enters_views: true }.weigh(value, 0)
 }
 
 /// Pays for copying a map, which hashes its keys anew.
-pub fn of_copy(session: &Session, state: &State<'_, '_>, map: &Value) -> Result<(), Error> {
+pub fn of_copy(session: &RenderState, state: &State<'_, '_>, map: &Value) -> Result<(), Error> {
     let mut keys = (map.kind() == ValueKind::Map).then(|| map.try_iter().ok()).flatten().into_iter().flatten();
     keys.try_for_each(|key| state.consume_fuel(1).and_then(|()| of_key(session, state, &key)))
 }
 
 struct Scale<'a, 'template, 'env> {
-    session: &'a Session,
+    session: &'a RenderState,
     state: &'a State<'template, 'env>,
     bytes_per_step: usize,
     times: usize,

@@ -7,7 +7,7 @@ use flate2::read::MultiGzDecoder;
 use plimsoll_core::diagnostic::{Diagnostic, Result};
 use tar::EntryType;
 
-use super::files::{Budget, Files};
+use super::files::{Files, PackageBudget};
 
 /// The headers and padding of all of a package's archives: about 2 KiB for each file that it may have.
 const MAX_PACKING_BYTES: u64 = 40 << 20;
@@ -18,7 +18,7 @@ pub fn is_gzip(bytes: &[u8]) -> bool {
 }
 
 /// The files below the archive's top directory.
-pub fn unpack(bytes: &[u8], name: &str, budget: &mut Budget) -> Result<Files> {
+pub fn unpack(bytes: &[u8], name: &str, budget: &mut PackageBudget) -> Result<Files> {
     let allowance = Cell::new(MAX_PACKING_BYTES - budget.packing);
     let broken = |error: std::io::Error| {
         if allowance.get() == 0 {
@@ -109,7 +109,7 @@ fn too_long(archive: &str) -> Diagnostic {
 }
 
 /// Puts a copy of a file or a directory where a link to it is.
-fn copy(files: &mut Files, link: &str, target: &str, budget: &mut Budget) -> Result<()> {
+fn copy(files: &mut Files, link: &str, target: &str, budget: &mut PackageBudget) -> Result<()> {
     let below = files.subtree(target);
     let copies = below.iter().map(|(path, bytes)| (format!("{link}/{path}"), bytes.clone()));
     let copies: Vec<_> = copies.chain(files.get(target).map(|bytes| (link.into(), bytes.clone()))).collect();
@@ -179,7 +179,7 @@ mod tests {
     }
 
     fn code(bytes: &[u8]) -> &'static str {
-        unpack(bytes, "c.tgz", &mut Budget::default()).unwrap_err().code
+        unpack(bytes, "c.tgz", &mut PackageBudget::default()).unwrap_err().code
     }
 
     #[test]
@@ -199,7 +199,7 @@ mod tests {
     #[test]
     fn links_inside_become_copies() {
         let bytes = archive(&[("./c/a/b", "text"), ("./c/d/file", "-> ../a/b"), ("./c/dir", "-> a"), ("./._c", "")]);
-        let files = unpack(&bytes, "c.tgz", &mut Budget::default()).unwrap();
+        let files = unpack(&bytes, "c.tgz", &mut PackageBudget::default()).unwrap();
         assert_eq!(files.paths().collect::<Vec<_>>(), ["a/b", "d/file", "dir/b"]);
         assert!(files.iter().all(|(_, bytes)| &bytes[..] == b"text"));
     }

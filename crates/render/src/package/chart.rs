@@ -16,7 +16,7 @@ use plimsoll_core::yaml::{Map, Node};
 pub use resolve::Instance;
 
 use super::archive;
-use super::files::{Budget, Files};
+use super::files::{Files, PackageBudget};
 use crate::values;
 
 /// The deepest nesting of subcharts.
@@ -36,9 +36,9 @@ pub struct Chart {
 }
 
 impl Chart {
-    pub(super) fn load(files: Files, budget: &mut Budget, diagnostics: &mut Diagnostics) -> Result<Self> {
+    pub(super) fn load(files: Files, budget: &mut PackageBudget, diagnostics: &mut Diagnostics) -> Result<Self> {
         if files.paths().any(|path| path.ends_with("values.schema.json")) {
-            parallel::in_background(values::Schema::warm_up);
+            parallel::in_background(values::ValuesSchema::warm_up);
         }
         let chart = Self::load_at(&files, 0, budget)?;
         let is_present =
@@ -57,11 +57,11 @@ impl Chart {
     }
 
     /// What the user's values are read for.
-    pub fn target(&self) -> values::Target<'_> {
-        values::Target { dialect: values::Dialect::Helm, defaults: &self.defaults, schema: None }
+    pub fn target(&self) -> values::ValuesTarget<'_> {
+        values::ValuesTarget { dialect: values::ValuesDialect::Helm, defaults: &self.defaults, schema: None }
     }
 
-    fn load_at(all: &Files, depth: usize, budget: &mut Budget) -> Result<Self> {
+    fn load_at(all: &Files, depth: usize, budget: &mut PackageBudget) -> Result<Self> {
         if depth > MAX_DEPTH {
             return Err(Diagnostic::error("limit", format!("subcharts are nested more than {MAX_DEPTH} deep")));
         }
@@ -89,7 +89,7 @@ impl Chart {
             subcharts.push(Self::load_at(&files, depth + 1, budget)?);
         }
         // The chart's own oddities are not the user's to fix.
-        let read = |source| values::read(&source, values::Dialect::Helm, &mut Diagnostics::new());
+        let read = |source| values::read(&source, values::ValuesDialect::Helm, &mut Diagnostics::new());
         let defaults = all.source("values.yaml")?.map_or(Ok(Map::new().into()), read)?;
         budget.charge_values(all.root(), &defaults)?;
         let schema = all.source("values.schema.json")?;

@@ -93,14 +93,14 @@ pub fn is_manifest(path: &str) -> bool {
 
 /// What one package has taken so far, with the archives nested in it.
 #[derive(Debug, Default)]
-pub struct Budget {
+pub struct PackageBudget {
     bytes: u64,
     files: usize,
     /// The headers and padding of its archives.
     pub(super) packing: u64,
 }
 
-impl Budget {
+impl PackageBudget {
     /// Counts one more entry, before it is read.
     pub fn charge(&mut self, package: &str, bytes: u64) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);

@@ -10,7 +10,8 @@ use plimsoll_core::yaml::{Fields, Map, Node};
 
 use super::Files;
 use crate::package::Digest;
-use crate::values::{self, Dialect, Schema, Target};
+use crate::values;
+use crate::values::{ValuesDialect, ValuesSchema, ValuesTarget};
 
 const API_VERSION: &str = "plimsoll/v1";
 
@@ -24,7 +25,7 @@ pub struct Native {
     pub readiness: Vec<Readiness>,
     /// `values.yaml`, with its nulls: they declare keys.
     pub defaults: Node,
-    pub schema: Option<Arc<Schema>>,
+    pub schema: Option<Arc<ValuesSchema>>,
     /// CRDs that something else installs. The package's own are part of what it renders.
     pub schemas: Vec<Object>,
     pub files: Files,
@@ -50,8 +51,8 @@ impl Native {
         native
     }
 
-    pub fn target(&self) -> Target<'_> {
-        Target { dialect: Dialect::Native, defaults: &self.defaults, schema: self.schema.as_deref() }
+    pub fn target(&self) -> ValuesTarget<'_> {
+        ValuesTarget { dialect: ValuesDialect::Native, defaults: &self.defaults, schema: self.schema.as_deref() }
     }
 
     /// The user's values over the defaults.
@@ -67,12 +68,12 @@ impl Native {
             return Err(fields.invalid("apiVersion", &format!("must be {API_VERSION}")));
         }
         let schema =
-            files.source("values.schema.json")?.map(|source| Schema::parse(&source, diagnostics)).transpose()?;
+            files.source("values.schema.json")?.map(|source| ValuesSchema::parse(&source, diagnostics)).transpose()?;
         let mut defaults = match files.source("values.yaml")? {
-            Some(source) => values::read(&source, Dialect::Native, diagnostics)?,
+            Some(source) => values::read(&source, ValuesDialect::Native, diagnostics)?,
             None => Map::new().into(),
         };
-        values::keep_text(&mut defaults, Dialect::Native, schema.as_ref(), diagnostics);
+        values::keep_text(&mut defaults, ValuesDialect::Native, schema.as_ref(), diagnostics);
         let mut pins = fields.list("crds", diagnostics, |node, found| Pin::parse(node, "crds", found));
         pins.extend(fields.list("schemas", diagnostics, |node, found| Pin::parse(node, "schemas", found)));
         let mut schemas = Object::read(&files.manifests("schemas")?, diagnostics);

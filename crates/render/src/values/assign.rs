@@ -1,21 +1,21 @@
 //! Carries out the assignments of `--set` flags on the user's values.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Span, Step};
-use plimsoll_core::yaml::{Entry, Map, Node, Value};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, Result, Span};
+use plimsoll_core::yaml::{Map, MapEntry, Node, Value};
 
 use super::flag::Assignment;
-use super::{Dialect, Target, layer};
+use super::{ValuesDialect, ValuesTarget, layer};
 
 /// The most list items that indexes may skip over in one run.
 const MAX_SKIPPED_ITEMS: usize = 1_000_000;
 
 pub struct Assigner<'a> {
-    target: Target<'a>,
+    target: ValuesTarget<'a>,
     skipped_items: usize,
 }
 
 impl<'a> Assigner<'a> {
-    pub fn new(target: Target<'a>) -> Self {
+    pub fn new(target: ValuesTarget<'a>) -> Self {
         Self { target, skipped_items: 0 }
     }
 
@@ -31,14 +31,14 @@ impl<'a> Assigner<'a> {
             let parent = path.clone();
             path.push(step.clone());
             slot = match (step, &mut slot.value) {
-                (Step::Key(key), Value::Map(map)) => {
+                (PathStep::Key(key), Value::Map(map)) => {
                     if !map.contains_key(key) || next.is_none() {
                         let node = self.start(next, &path, span, warnings);
-                        map.insert_entry(Entry { key: key.clone(), key_span: Some(span.clone()), node });
+                        map.insert_entry(MapEntry { key: key.clone(), key_span: Some(span.clone()), node });
                     }
                     map.get_or_insert(key)
                 }
-                (Step::Index(index), Value::List(items)) => self.item(items, *index, next, span)?,
+                (PathStep::Index(index), Value::List(items)) => self.item(items, *index, next, span)?,
                 _ => return Err(mismatch(&parent, step, span)),
             };
         }
@@ -47,11 +47,13 @@ impl<'a> Assigner<'a> {
     }
 
     /// What a key holds when a flag first reaches through it.
-    fn start(&self, next: Option<&Step>, path: &Path, span: &Span, warnings: &mut Diagnostics) -> Node {
+    fn start(&self, next: Option<&PathStep>, path: &Path, span: &Span, warnings: &mut Diagnostics) -> Node {
         let default = self.target.defaults.at(path).filter(|default| !default.items().is_empty());
         match (next, default) {
-            (Some(Step::Index(_)), Some(default)) if self.target.dialect == Dialect::Native => default.clone(),
-            (Some(Step::Index(index)), Some(default)) => {
+            (Some(PathStep::Index(_)), Some(default)) if self.target.dialect == ValuesDialect::Native => {
+                default.clone()
+            }
+            (Some(PathStep::Index(index)), Some(default)) => {
                 if *index > 0 || !matches!(default.items(), [only] if !only.is_container()) {
                     let message = format!("as in Helm, an index replaces the chart's whole default for {path}");
                     warnings.push(
@@ -71,7 +73,7 @@ impl<'a> Assigner<'a> {
         &mut self,
         items: &'n mut Vec<Node>,
         index: usize,
-        next: Option<&Step>,
+        next: Option<&PathStep>,
         span: &Span,
     ) -> Result<&'n mut Node> {
         self.skipped_items += index.saturating_sub(items.len());
@@ -83,7 +85,7 @@ impl<'a> Assigner<'a> {
             items.resize(index + 1, Node::new(Value::Null, Some(span.clone())));
         }
         let item = &mut items[index];
-        if item.is_null() || (matches!(next, Some(Step::Key(_))) && item.as_map().is_none()) {
+        if item.is_null() || (matches!(next, Some(PathStep::Key(_))) && item.as_map().is_none()) {
             *item = empty(next, span);
         }
         Ok(item)
@@ -91,17 +93,17 @@ impl<'a> Assigner<'a> {
 }
 
 /// The container that `next` can step into.
-fn empty(next: Option<&Step>, span: &Span) -> Node {
+fn empty(next: Option<&PathStep>, span: &Span) -> Node {
     let value = match next {
-        Some(Step::Key(_)) => Value::Map(Map::new()),
-        Some(Step::Index(_)) => Value::List(Vec::new()),
+        Some(PathStep::Key(_)) => Value::Map(Map::new()),
+        Some(PathStep::Index(_)) => Value::List(Vec::new()),
         None => Value::Null,
     };
     Node::new(value, Some(span.clone()))
 }
 
-fn mismatch(parent: &Path, step: &Step, span: &Span) -> Diagnostic {
-    let expected = if matches!(step, Step::Key(_)) { "map" } else { "list" };
+fn mismatch(parent: &Path, step: &PathStep, span: &Span) -> Diagnostic {
+    let expected = if matches!(step, PathStep::Key(_)) { "map" } else { "list" };
     Diagnostic::error(
         "set-syntax",
         format!("an earlier file or flag set {parent} to something that is not a {expected}"),

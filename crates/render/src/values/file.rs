@@ -8,7 +8,7 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Map, Node};
 
-use super::{Decrypt, Dialect, layer, sops};
+use super::{Decrypt, ValuesDialect, layer, sops};
 
 /// The files that one `-f` names: Helm splits it at commas.
 pub fn names<'a>(vfs: &dyn Vfs, argument: &'a str) -> Vec<&'a str> {
@@ -23,7 +23,7 @@ pub fn load(
     vfs: &dyn Vfs,
     decrypt: Decrypt<'_>,
     name: &str,
-    dialect: Dialect,
+    dialect: ValuesDialect,
     secrets: &mut Secrets,
     warnings: &mut Diagnostics,
 ) -> Result<Node> {
@@ -51,22 +51,22 @@ fn without_heading(source: Arc<Source>) -> Arc<Source> {
 }
 
 /// Reads the text of a values file, such as a package's defaults. The result is always a map.
-pub fn read(source: &Arc<Source>, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Node> {
+pub fn read(source: &Arc<Source>, dialect: ValuesDialect, warnings: &mut Diagnostics) -> Result<Node> {
     merged(documents(source, dialect, warnings)?)
 }
 
-impl From<Dialect> for yaml::Dialect {
-    fn from(dialect: Dialect) -> Self {
+impl From<ValuesDialect> for yaml::Dialect {
+    fn from(dialect: ValuesDialect) -> Self {
         match dialect {
-            Dialect::Native => Self::Values,
-            Dialect::Helm => Self::HelmValues,
+            ValuesDialect::Native => Self::Values,
+            ValuesDialect::Helm => Self::HelmValues,
         }
     }
 }
 
-fn documents(source: &Arc<Source>, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
+fn documents(source: &Arc<Source>, dialect: ValuesDialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
     let mut documents = yaml::read_file(source, dialect.into(), warnings)?;
-    if dialect == Dialect::Helm {
+    if dialect == ValuesDialect::Helm {
         drop_unseparated(source, &mut documents, warnings);
     }
     Ok(documents)

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source, SourceKind, Span, Step};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, PathStep, Result, Source, SourceKind, Span};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Node, Value};
 use serde_json::value::RawValue;
 
-use super::Dialect;
+use super::ValuesDialect;
 
 /// Helm's limits on a list index and on the dots in one key.
 const MAX_INDEX: usize = 65_536;
@@ -39,7 +39,7 @@ impl Flag {
 /// A value and where it goes. With no steps it is a map to merge into the whole.
 #[derive(Debug)]
 pub struct Assignment {
-    pub steps: Vec<(Step, Span)>,
+    pub steps: Vec<(PathStep, Span)>,
     pub node: Node,
 }
 
@@ -47,7 +47,7 @@ pub fn parse(
     vfs: &dyn Vfs,
     flag: Flag,
     argument: &str,
-    dialect: Dialect,
+    dialect: ValuesDialect,
     warnings: &mut Diagnostics,
 ) -> Result<Vec<Assignment>> {
     let source = Source::new(SourceKind::Flag, flag.name(), argument);
@@ -69,7 +69,7 @@ pub fn parse(
 struct Parser<'a> {
     vfs: &'a dyn Vfs,
     flag: Flag,
-    dialect: Dialect,
+    dialect: ValuesDialect,
     source: &'a Arc<Source>,
     at: usize,
     warnings: &'a mut Diagnostics,
@@ -106,7 +106,7 @@ impl<'a> Parser<'a> {
 
     /// Input that Helm drops without a word: a chart gets a warning, and anything else a refusal.
     fn lose(&mut self, start: usize, message: &str, help: &str) -> Result<()> {
-        if self.dialect == Dialect::Native {
+        if self.dialect == ValuesDialect::Native {
             return Err(self.error(start, message).help(help));
         }
         let warning = Diagnostic::warning("lost-value", format!("{message}; as in Helm, a chart does not see it"));
@@ -141,7 +141,7 @@ impl<'a> Parser<'a> {
             if matches!(delimiter, None | Some(',')) {
                 return Err(self.no_value(start, span.range().end));
             }
-            steps.push((Step::Key(text.into()), span));
+            steps.push((PathStep::Key(text.into()), span));
             while delimiter == Some('[') {
                 let open = self.at - 1;
                 let Some(index) = self.index()? else {
@@ -152,7 +152,7 @@ impl<'a> Parser<'a> {
                     self.lose(start, "this item has no value", "write key[0]=value")?;
                     return Ok(Some(Assignment { steps, node: Vec::new().into() }));
                 }
-                steps.push((Step::Index(index), self.source.span(open..self.at - 1)));
+                steps.push((PathStep::Index(index), self.source.span(open..self.at - 1)));
                 if steps.len() > MAX_STEPS {
                     return Err(too_deep(&self.since(start)));
                 }
@@ -166,10 +166,10 @@ impl<'a> Parser<'a> {
         Err(too_deep(&self.since(start)))
     }
 
-    fn finish(&mut self, start: usize, steps: Vec<(Step, Span)>) -> Result<Option<Assignment>> {
+    fn finish(&mut self, start: usize, steps: Vec<(PathStep, Span)>) -> Result<Option<Assignment>> {
         let node = self.value()?;
         let help = "write key=value; a dot inside a key is `\\.`";
-        match steps.iter().position(|(step, _)| *step == Step::from("")) {
+        match steps.iter().position(|(step, _)| *step == PathStep::from("")) {
             None => Ok(Some(Assignment { steps, node })),
             Some(0) => self.lose(start, "this value has an empty key", help).map(|()| None),
             Some(_) => Err(self.error(start, "a part of this key is empty").help(help)),
@@ -258,7 +258,7 @@ impl<'a> Parser<'a> {
         String::from_utf8(bytes).or_else(|error| {
             let message = format!("{} is not UTF-8, and a manifest holds only text", name.text);
             let help = "encode the file with base64 first, and pass that";
-            if self.dialect == Dialect::Native {
+            if self.dialect == ValuesDialect::Native {
                 return Err(Diagnostic::error("encoding", message).at(&name.span).help(help));
             }
             let warning = Diagnostic::warning("lost-value", format!("{message}; its other bytes become U+FFFD"));

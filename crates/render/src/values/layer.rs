@@ -1,7 +1,7 @@
 //! Merges layers of values as Helm does: maps merge, everything else replaces, and null deletes a default.
 
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
-use plimsoll_core::yaml::{Entry, Node, Value};
+use plimsoll_core::yaml::{MapEntry, Node, Value};
 
 /// Lays one of the user's layers over another. A null stays, to delete a default later.
 pub fn merge(below: &mut Node, above: Node) {
@@ -39,7 +39,7 @@ fn coalesce(defaults: &Node, user: &Node) -> Node {
             return Some(default);
         };
         let node = Some(coalesce(&default.node, &over.node)).filter(|node| !node.is_null())?;
-        Some(Entry { key: over.key.clone(), key_span: over.key_span.clone(), node })
+        Some(MapEntry { key: over.key.clone(), key_span: over.key_span.clone(), node })
     });
     let added = above.entries().iter().filter(|over| defaults[over.key.as_str()].is_null()).cloned();
     Node::new(Value::Map(layered.chain(added).collect()), user.span().or(defaults.span()).cloned())

@@ -1,15 +1,21 @@
 //! Keeps or defends the text of unquoted scalars that YAML reads as something else: `1.10`, `0123`, `yes`.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, SourceKind, Step, Text};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, SourceKind, Text};
 use plimsoll_core::yaml::{Node, Value, scalar};
 
-use super::{Dialect, Shape};
+use super::{ValueShape, ValuesDialect};
 
-pub fn review(node: &mut Node, shape: &Shape<'_>, path: &mut Path, dialect: Dialect, warnings: &mut Diagnostics) {
+pub fn review(
+    node: &mut Node,
+    shape: &ValueShape<'_>,
+    path: &mut Path,
+    dialect: ValuesDialect,
+    warnings: &mut Diagnostics,
+) {
     if !node.is_container() {
         return review_scalar(node, shape, path, dialect, warnings);
     }
-    let mut descend = |step: Step, child: &mut Node| {
+    let mut descend = |step: PathStep, child: &mut Node| {
         let shape = shape.step(&step);
         path.push(step);
         review(child, &shape, path, dialect, warnings);
@@ -22,7 +28,13 @@ pub fn review(node: &mut Node, shape: &Shape<'_>, path: &mut Path, dialect: Dial
     }
 }
 
-fn review_scalar(node: &mut Node, shape: &Shape<'_>, path: &Path, dialect: Dialect, warnings: &mut Diagnostics) {
+fn review_scalar(
+    node: &mut Node,
+    shape: &ValueShape<'_>,
+    path: &Path,
+    dialect: ValuesDialect,
+    warnings: &mut Diagnostics,
+) {
     match node.value {
         Value::Null | Value::String(_) => {}
         _ if shape.wants_text_for(node) => {
@@ -40,10 +52,10 @@ fn typed_text(node: &Node) -> Option<Text> {
     (read == *node || (read.as_f64().is_some() && read.as_f64() == node.as_f64())).then(|| span.text().into())
 }
 
-fn changed_number(node: &mut Node, path: &Path, dialect: Dialect) -> Option<Diagnostic> {
+fn changed_number(node: &mut Node, path: &Path, dialect: ValuesDialect) -> Option<Diagnostic> {
     let typed = typed_text(node)?;
     let printed = match node.value {
-        Value::Float(number) if dialect == Dialect::Native => format!("{number:?}"),
+        Value::Float(number) if dialect == ValuesDialect::Native => format!("{number:?}"),
         _ => node.to_string(),
     };
     if printed == typed {
@@ -51,7 +63,7 @@ fn changed_number(node: &mut Node, path: &Path, dialect: Dialect) -> Option<Diag
     }
     let digits = typed.trim_start_matches('-');
     let is_integer = !digits.starts_with('0') && digits.bytes().all(|byte| byte.is_ascii_digit());
-    let message = if dialect == Dialect::Native && is_integer {
+    let message = if dialect == ValuesDialect::Native && is_integer {
         node.value = Value::String(typed.clone());
         format!("{path} does not fit in a 64-bit integer, so it is kept as text")
     } else if is_integer {

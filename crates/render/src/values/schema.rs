@@ -15,7 +15,7 @@ use plimsoll_core::go::pattern;
 use plimsoll_core::go::pattern::Pattern;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Map, Node};
-use report::Report;
+use report::ErrorLocator;
 pub use report::names_a_secret;
 
 use super::layer;
@@ -24,7 +24,7 @@ const LOCATION: &str = "file:///values.schema.json";
 /// A longer text could hold more values than the YAML reader allows.
 const MOST_READ_QUICKLY: usize = 4 << 20;
 
-pub struct Schema {
+pub struct ValuesSchema {
     document: Node,
     compiled: Schemas,
     index: SchemaIndex,
@@ -33,7 +33,7 @@ pub struct Schema {
     names: HashMap<String, Path>,
 }
 
-impl Schema {
+impl ValuesSchema {
     /// Rendering never touches the network, so a `$ref` to another document allows anything, with a warning.
     pub fn parse(source: &Arc<Source>, warnings: &mut Diagnostics) -> Result<Self> {
         // Reading with positions is five times slower, and they matter only if there is something to report.
@@ -106,7 +106,7 @@ impl Schema {
         let Some(()) = diagnostics.accept(work::bound_validating(self, values)) else { return };
         let Ok(json) = serde_json::to_value(values) else { return };
         if let Err(error) = self.compiled.validate(&json, self.index) {
-            Report { schema: self, values, prefix, diagnostics }.explain(&error);
+            ErrorLocator { schema: self, values, prefix, diagnostics }.explain(&error);
         }
     }
 
@@ -118,7 +118,7 @@ impl Schema {
     }
 }
 
-impl fmt::Debug for Schema {
+impl fmt::Debug for ValuesSchema {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.document.fmt(f)
     }

@@ -1,26 +1,26 @@
 //! What a values schema declares at one place in the values.
 
-use plimsoll_core::diagnostic::{Path, Step};
+use plimsoll_core::diagnostic::{Path, PathStep};
 use plimsoll_core::yaml::Node;
 
-use super::Schema;
+use super::ValuesSchema;
 
 /// The most schemas that are followed for one place, however they refer to each other.
 const MAX_SCHEMAS: usize = 64;
 
 /// Every schema that may describe one value, with references and combinations followed.
 #[derive(Clone, Default)]
-pub struct Shape<'a> {
-    root: Option<&'a Schema>,
+pub struct ValueShape<'a> {
+    root: Option<&'a ValuesSchema>,
     schemas: Vec<&'a Node>,
 }
 
-impl<'a> Shape<'a> {
-    pub fn of(schema: Option<&'a Schema>) -> Self {
-        Self::expand(schema, schema.map(Schema::document).into_iter().collect())
+impl<'a> ValueShape<'a> {
+    pub fn of(schema: Option<&'a ValuesSchema>) -> Self {
+        Self::expand(schema, schema.map(ValuesSchema::document).into_iter().collect())
     }
 
-    fn expand(root: Option<&'a Schema>, mut schemas: Vec<&'a Node>) -> Self {
+    fn expand(root: Option<&'a ValuesSchema>, mut schemas: Vec<&'a Node>) -> Self {
         let mut done = 0;
         while let Some(&schema) = schemas.get(done).filter(|_| schemas.len() < MAX_SCHEMAS) {
             let referred = root.zip(schema["$ref"].as_str()).and_then(|(root, to)| root.follow(to));
@@ -32,13 +32,13 @@ impl<'a> Shape<'a> {
         Self { root, schemas }
     }
 
-    pub fn step(&self, step: &Step) -> Self {
+    pub fn step(&self, step: &PathStep) -> Self {
         let children = self.schemas.iter().filter_map(|schema| match step {
-            Step::Key(key) => schema["properties"]
+            PathStep::Key(key) => schema["properties"]
                 .get(key)
                 .or_else(|| self.root?.matching(&schema["patternProperties"], key).next())
                 .or_else(|| schema.get("additionalProperties").filter(|other| other.as_map().is_some())),
-            Step::Index(index) => {
+            PathStep::Index(index) => {
                 let listed = ["prefixItems", "items"].into_iter().find_map(|tuple| schema[tuple].items().get(*index));
                 listed.or_else(|| schema.get("items"))
             }

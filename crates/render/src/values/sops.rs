@@ -5,9 +5,9 @@ use std::sync::Arc;
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source, SourceKind, Span};
 use plimsoll_core::object::Secrets;
 use plimsoll_core::yaml;
-use plimsoll_core::yaml::{Entry, Node, Value};
+use plimsoll_core::yaml::{MapEntry, Node, Value};
 
-use super::{Decrypt, Dialect};
+use super::{Decrypt, ValuesDialect};
 
 pub fn is_encrypted(document: &Node) -> bool {
     document["sops"]["mac"].as_str().is_some_and(|mac| mac.starts_with("ENC["))
@@ -31,7 +31,7 @@ pub fn decrypt(
     run_sops: Decrypt<'_>,
     file: &Arc<Source>,
     encrypted: &[Node],
-    dialect: Dialect,
+    dialect: ValuesDialect,
     secrets: &mut Secrets,
 ) -> Result<Vec<Node>> {
     let is_json = file.text().trim_start().starts_with('{');
@@ -53,7 +53,12 @@ fn is_binary(document: &Node) -> bool {
 }
 
 /// Every value is secret. The positions are those of the plain text, as `sops edit` shows it.
-fn decrypt_binary(run_sops: Decrypt<'_>, file: &Source, dialect: Dialect, secrets: &mut Secrets) -> Result<Vec<Node>> {
+fn decrypt_binary(
+    run_sops: Decrypt<'_>,
+    file: &Source,
+    dialect: ValuesDialect,
+    secrets: &mut Secrets,
+) -> Result<Vec<Node>> {
     let plain = run_sops(file, "binary")?;
     // The reader's own message may quote the text.
     let refused = |span: Option<&Span>| {
@@ -83,9 +88,9 @@ fn reposition(node: &mut Node, encrypted: Option<&Node>, hidden: &Arc<Source>, s
     node.span = encrypted.and_then(Node::span).cloned();
     match &mut node.value {
         Value::Map(map) => {
-            let positioned = std::mem::take(map).into_iter().map(|Entry { key, mut node, .. }| {
+            let positioned = std::mem::take(map).into_iter().map(|MapEntry { key, mut node, .. }| {
                 reposition(&mut node, encrypted.and_then(|map| map.get(&key)), hidden, secrets);
-                Entry { key_span: encrypted.and_then(|map| map.key_span(&key)).cloned(), key, node }
+                MapEntry { key_span: encrypted.and_then(|map| map.key_span(&key)).cloned(), key, node }
             });
             *map = positioned.collect();
         }

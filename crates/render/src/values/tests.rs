@@ -12,25 +12,30 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 /// The layered values, unless there was an error, and everything reported.
-fn layered(defaults: &str, inputs: &Inputs, dialect: Dialect, schema: Option<&str>) -> (Option<Node>, Diagnostics) {
+fn layered(
+    defaults: &str,
+    inputs: &ValuesInputs,
+    dialect: ValuesDialect,
+    schema: Option<&str>,
+) -> (Option<Node>, Diagnostics) {
     layered_from(&InMemory::default(), defaults, inputs, dialect, schema)
 }
 
 fn layered_from(
     files: &InMemory,
     defaults: &str,
-    inputs: &Inputs,
-    dialect: Dialect,
+    inputs: &ValuesInputs,
+    dialect: ValuesDialect,
     schema: Option<&str>,
 ) -> (Option<Node>, Diagnostics) {
     let mut diagnostics = Diagnostics::new();
-    let schema = schema.map(|text| Schema::parse(&Source::file("schema.json", text), &mut diagnostics).unwrap());
+    let schema = schema.map(|text| ValuesSchema::parse(&Source::file("schema.json", text), &mut diagnostics).unwrap());
     let defaults = read(&Source::file("values.yaml", defaults), dialect, &mut diagnostics).unwrap();
     let user = load(
         files,
         &|_, _| panic!("no case is encrypted"),
         inputs,
-        Target { dialect, defaults: &defaults, schema: schema.as_ref() },
+        ValuesTarget { dialect, defaults: &defaults, schema: schema.as_ref() },
         &mut diagnostics,
     );
     let values = over_defaults(&defaults, &user.node);
@@ -38,8 +43,8 @@ fn layered_from(
     ((!diagnostics.has_errors()).then_some(values), diagnostics)
 }
 
-fn set(argument: &str) -> Inputs {
-    Inputs { set: vec![argument.into()], ..Inputs::default() }
+fn set(argument: &str) -> ValuesInputs {
+    ValuesInputs { set: vec![argument.into()], ..ValuesInputs::default() }
 }
 
 fn recorded_files(case: &Node) -> InMemory {
@@ -50,8 +55,8 @@ fn recorded_files(case: &Node) -> InMemory {
     texts.chain(binary).map(|(name, bytes)| (name.as_str(), bytes)).collect()
 }
 
-fn recorded_inputs(case: &Node) -> Option<Inputs> {
-    let (mut inputs, mut arguments) = (Inputs::default(), case["args"].items().iter().filter_map(Node::as_str));
+fn recorded_inputs(case: &Node) -> Option<ValuesInputs> {
+    let (mut inputs, mut arguments) = (ValuesInputs::default(), case["args"].items().iter().filter_map(Node::as_str));
     while let Some(word) = arguments.next() {
         let (flag, value) = word.split_once('=').or_else(|| Some((word, arguments.next()?)))?;
         let list = match flag {
@@ -68,7 +73,7 @@ fn recorded_inputs(case: &Node) -> Option<Inputs> {
 }
 
 /// Where we differ from Helm on purpose: the values as JSON, or `null` for a refusal.
-fn departure(id: &str, dialect: Dialect) -> Option<String> {
+fn departure(id: &str, dialect: ValuesDialect) -> Option<String> {
     let json = match (id, dialect) {
         ("enc-utf16le", _) => r#"{"args":["a","b","c"],"image":{"repo":"app","tag":"v1"},"replicas":2,"x":"é"}"#,
         ("doc-directive" | "doc-content-on-separator", _) => r#"{"a":1}"#,
@@ -76,7 +81,7 @@ fn departure(id: &str, dialect: Dialect) -> Option<String> {
         ("doc-json-escaped-slash", _) => r#"{"p":"a/b"}"#,
         ("doc-last-line-4096", _) => return Some(format!(r#"{{"a":1,"b":"{}"}}"#, "x".repeat(4093))),
         ("doc-dedent-after-indented-start", _) => "null",
-        (_, Dialect::Helm) => return None,
+        (_, ValuesDialect::Helm) => return None,
         ("doc-end-marker", _) => r#"{"a":1,"b":2}"#,
         ("set-index-unclosed" | "set-empty-key" | "set-index-no-value", _) => "null",
         ("set-trailing-backslash" | "setfile-binary", _) => "null",
@@ -93,12 +98,13 @@ fn departure(id: &str, dialect: Dialect) -> Option<String> {
     Some(json.into())
 }
 
-fn warns(id: &str, dialect: Dialect) -> bool {
+fn warns(id: &str, dialect: ValuesDialect) -> bool {
     let always = "yaml-tags yaml-duplicate-scalar yaml-duplicate-map null-bare-key set-square-empty set-brace-empty \
         set-json-looking-value yaml-leading-zeros yaml-floats yaml-big-ints set-integers set-leading-zeros";
     let in_charts = "doc-end-marker set-index-unclosed set-empty-key set-index-no-value set-trailing-backslash \
         yaml-merge-key-after json-big-int yaml-number-keys yaml-boolean-keys setfile-binary set-index-over-default-list";
-    always.split(' ').any(|listed| listed == id) || (dialect == Dialect::Helm && in_charts.split(' ').any(|l| l == id))
+    always.split(' ').any(|listed| listed == id)
+        || (dialect == ValuesDialect::Helm && in_charts.split(' ').any(|l| l == id))
 }
 
 #[test]
@@ -114,7 +120,7 @@ fn every_case_recorded_from_helm() {
             assert!(case["values"].is_null(), "{id}: only a flag without an argument is left to the command line");
             continue;
         };
-        for dialect in [Dialect::Native, Dialect::Helm] {
+        for dialect in [ValuesDialect::Native, ValuesDialect::Helm] {
             let departure = departure(id, dialect).map(|json| yaml::from_json(json.as_bytes()).unwrap());
             let expected = departure.as_ref().unwrap_or(&case["values"]);
             let (values, diagnostics) =
@@ -130,8 +136,8 @@ fn every_case_recorded_from_helm() {
 
 #[test]
 fn a_chart_sees_integers_only_from_set() {
-    let inputs = Inputs { set_json: vec!["json=2".into()], ..set("flag=3") };
-    let values = layered("file: 1", &inputs, Dialect::Helm, None).0.unwrap();
+    let inputs = ValuesInputs { set_json: vec!["json=2".into()], ..set("flag=3") };
+    let values = layered("file: 1", &inputs, ValuesDialect::Helm, None).0.unwrap();
     assert!(matches!(
         [&values["file"].value, &values["json"].value, &values["flag"].value],
         [Value::Float(_), Value::Float(_), Value::Int(3)]
@@ -140,7 +146,7 @@ fn a_chart_sees_integers_only_from_set() {
 
 #[test]
 fn a_comma_in_a_value_shows_both_ways_out() {
-    let (_, diagnostics) = layered("", &set("greeting=hello, world"), Dialect::Native, None);
+    let (_, diagnostics) = layered("", &set("greeting=hello, world"), ValuesDialect::Native, None);
     let help = diagnostics[0].help.as_ref().unwrap();
     assert!(help.contains("\\,") && help.contains("--set-literal 'greeting="), "{help}");
     assert_eq!(diagnostics[0].span.as_ref().unwrap().text(), " world");
@@ -153,8 +159,8 @@ fn a_string_in_the_schema_keeps_its_text() {
         "port": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}}"##;
     let file = tempfile::NamedTempFile::new().unwrap();
     std::fs::write(&file, "tags: [1.10, 0123, yes, 1e3, 18446744073709551615]\nport: 80\n").unwrap();
-    let inputs = Inputs { files: vec![file.path().display().to_string()], ..set("env.A=True") };
-    let (values, diagnostics) = layered("", &inputs, Dialect::Native, Some(schema));
+    let inputs = ValuesInputs { files: vec![file.path().display().to_string()], ..set("env.A=True") };
+    let (values, diagnostics) = layered("", &inputs, ValuesDialect::Native, Some(schema));
     let expected = r#"{"tags":["1.10","0123","yes","1e3","18446744073709551615"],"port":80,"env":{"A":"True"}}"#;
     assert_eq!((values.unwrap().to_string().as_str(), diagnostics.len()), (expected, 0));
 }
@@ -165,7 +171,7 @@ fn every_schema_failure_is_located_with_its_fix() {
         "replicas": {"type": "integer"}, "policy": {"enum": ["Always"]}, "ratio": {"type": "number"},
         "size": {"oneOf": [{"type": "string"}, {"type": "integer", "minimum": 1}]}}}"#;
     let (_, diagnostics) =
-        layered("replcas: 1\npolicy: always\nsize: 0\n", &set("ratio=1.5"), Dialect::Native, Some(schema));
+        layered("replcas: 1\npolicy: always\nsize: 0\n", &set("ratio=1.5"), ValuesDialect::Native, Some(schema));
     let mut found: Vec<String> = diagnostics
         .iter()
         .map(|error| format!("{} {error}; {}", error.span.as_ref().unwrap(), error.help.as_deref().unwrap_or("-")))
@@ -187,8 +193,9 @@ fn every_schema_failure_is_located_with_its_fix() {
 fn a_schema_may_use_go_patterns_its_own_url_and_the_network() {
     let schema = r##"{"$id": "https://example.com/s.json", "$defs": {"host": {"pattern": "^[\\w-.]+$"}}, "properties": {
         "host": {"$ref": "https://example.com/s.json#/$defs/host"}, "pod": {"$ref": "https://example.com/pod.json"}}}"##;
-    let codes =
-        |values| layered(values, &Inputs::default(), Dialect::Helm, Some(schema)).1.into_iter().map(|it| it.code);
+    let codes = |values| {
+        layered(values, &ValuesInputs::default(), ValuesDialect::Helm, Some(schema)).1.into_iter().map(|it| it.code)
+    };
     assert!(codes("{host: a-b.c, pod: 1}").eq(["values-schema"]));
     assert!(codes("host: a b").eq(["values-schema", "invalid-value"]));
 }
@@ -196,7 +203,7 @@ fn a_schema_may_use_go_patterns_its_own_url_and_the_network() {
 #[test]
 fn sparse_indexes_are_bounded() {
     let argument = (0..100).map(|list| format!("l{list}[65536]=x")).collect::<Vec<_>>().join(",");
-    assert_eq!(layered("", &set(&argument), Dialect::Native, None).1[0].code, "limit");
+    assert_eq!(layered("", &set(&argument), ValuesDialect::Native, None).1[0].code, "limit");
 }
 
 proptest! {
@@ -206,8 +213,8 @@ proptest! {
     fn no_flag_panics(argument in r#"[ab01é=.,\[\]{}\\" :-]{0,16}"#) {
         let one = vec![argument];
         let inputs =
-            Inputs { set: one.clone(), set_json: one.clone(), set_string: one.clone(), set_literal: one, ..Inputs::default() };
-        for dialect in [Dialect::Native, Dialect::Helm] {
+            ValuesInputs { set: one.clone(), set_json: one.clone(), set_string: one.clone(), set_literal: one, ..ValuesInputs::default() };
+        for dialect in [ValuesDialect::Native, ValuesDialect::Helm] {
             let (values, diagnostics) = layered("a: [{b: 1}]", &inputs, dialect, None);
             prop_assert!(values.is_some() || diagnostics.iter().all(|error| error.span.is_some()));
         }
@@ -216,8 +223,8 @@ proptest! {
     #[test]
     fn any_escaped_key_and_value_arrive(key in "\\PC{1,8}", value in "(?s).{0,12}") {
         let escaped = |text: &str| text.chars().flat_map(|c| ['\\', c]).collect::<String>();
-        let inputs = Inputs { set_string: vec![format!("{}={}", escaped(&key), escaped(&value))], ..Inputs::default() };
-        prop_assert_eq!(layered("", &inputs, Dialect::Native, None).0, Some(Node::map([(key, value)])));
+        let inputs = ValuesInputs { set_string: vec![format!("{}={}", escaped(&key), escaped(&value))], ..ValuesInputs::default() };
+        prop_assert_eq!(layered("", &inputs, ValuesDialect::Native, None).0, Some(Node::map([(key, value)])));
     }
 
     #[test]

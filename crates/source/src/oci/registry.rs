@@ -13,7 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use crate::credentials::{Login, RegistryLogin};
 use crate::http::Http;
-use crate::{Options, cache, http};
+use crate::{SourceOptions, cache, http};
 
 const MANIFEST_TYPES: &str = "application/vnd.oci.image.manifest.v1+json, application/vnd.oci.image.index.v1+json, \
     application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json";
@@ -31,7 +31,7 @@ pub struct Registry<'a> {
     path: &'a str,
     /// Ends in `/v2/PATH/`.
     base: Url,
-    options: &'a Options,
+    options: &'a SourceOptions,
     /// Credentials are looked for, and sent, only once the registry asks for them.
     is_asked: bool,
     login: Option<RegistryLogin>,
@@ -41,7 +41,7 @@ pub struct Registry<'a> {
 }
 
 impl<'a> Registry<'a> {
-    pub fn new(host: &'a str, path: &'a str, options: &'a Options) -> Result<Self> {
+    pub fn new(host: &'a str, path: &'a str, options: &'a SourceOptions) -> Result<Self> {
         let scheme = if options.plain_http { "http" } else { "https" };
         let server = if host == "docker.io" { "registry-1.docker.io" } else { host };
         let (base, http) = (http::parse_url(&format!("{scheme}://{server}/v2/{path}/"))?, Http::new(options)?);

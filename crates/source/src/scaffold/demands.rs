@@ -1,7 +1,7 @@
 //! Finds the fields that a schema's rules need, although `required` does not list them.
 
 use plimsoll_cel::Program;
-use plimsoll_check::schema::{Schema, Type};
+use plimsoll_check::schema::{Schema, SchemaType};
 use plimsoll_core::yaml::Node;
 
 /// The rules, here and further out, that an object with only its required fields would break.
@@ -33,14 +33,14 @@ pub fn is_required(parent: &Schema, name: &str) -> bool {
 fn smallest(schema: &Schema) -> Node {
     match (schema.allowed.first(), schema.ty) {
         (Some(first), _) => first.clone(),
-        (_, Some(Type::Object)) => {
+        (_, Some(SchemaType::Object)) => {
             let is_rendered = |name: &str| is_required(schema, name) || (schema.is_resource && name == "spec");
             let fields = schema.properties.iter().filter(|(name, _)| is_rendered(name));
             Node::map(fields.map(|(name, field)| (name.clone(), smallest(field))))
         }
-        (_, Some(Type::Array)) => Vec::from_iter(schema.items.as_deref().map(smallest)).into(),
-        (_, Some(Type::Integer | Type::Number)) => 1.into(),
-        (_, Some(Type::Boolean)) => true.into(),
+        (_, Some(SchemaType::Array)) => Vec::from_iter(schema.items.as_deref().map(smallest)).into(),
+        (_, Some(SchemaType::Integer | SchemaType::Number)) => 1.into(),
+        (_, Some(SchemaType::Boolean)) => true.into(),
         _ => "a".into(),
     }
 }

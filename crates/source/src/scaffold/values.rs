@@ -1,6 +1,6 @@
 //! A commented `values.yaml` and a `values.schema.json` from a CRD's schema.
 
-use plimsoll_check::schema::{Schema, Type};
+use plimsoll_check::schema::{Schema, SchemaType};
 use plimsoll_core::yaml::{Map, Node, to_yaml};
 use serde_json::json;
 
@@ -9,12 +9,12 @@ use super::demands::{Demands, is_required};
 const COMMENT_WIDTH: usize = 110;
 
 /// A top-level field of the object, which is also a top-level value.
-pub struct Field<'a> {
+pub struct TopLevelField<'a> {
     pub name: &'a str,
     pub schema: &'a Schema,
 }
 
-pub fn commented(kind: &str, root: &Schema, fields: &[Field<'_>]) -> String {
+pub fn commented(kind: &str, root: &Schema, fields: &[TopLevelField<'_>]) -> String {
     let demands = Demands::default().within(root);
     let mut lines = vec![
         "# yaml-language-server: $schema=values.schema.json".into(),
@@ -29,9 +29,9 @@ pub fn commented(kind: &str, root: &Schema, fields: &[Field<'_>]) -> String {
         None => "the release's name, if unset".into(),
     };
     lines.push(format!("\nmetadata:\n  name: # {remark}\n  labels:\n  annotations:"));
-    for Field { name, schema } in fields {
+    for TopLevelField { name, schema } in fields {
         lines.push(String::new());
-        if *name == "spec" && schema.ty == Some(Type::Object) {
+        if *name == "spec" && schema.ty == Some(SchemaType::Object) {
             lines.extend(rules(schema));
             lines.push("spec:".into());
             lines.extend(indented(properties(schema, &demands)));
@@ -87,10 +87,10 @@ fn expectation(schema: &Schema) -> String {
         _ if !schema.allowed.is_empty() => schema.allowed.iter().map(Node::to_string).collect::<Vec<_>>().join(" | "),
         _ if schema.int_or_string => "integer or string".into(),
         (_, Some(item)) => format!("list of {}", expectation(item)),
-        (Some(Type::Object), _) => "map".into(),
+        (Some(SchemaType::Object), _) => "map".into(),
         (Some(ty), _) => match (&schema.format, &schema.pattern) {
             (_, Some(pattern)) if pattern.len() < 60 => format!("{ty} matching {pattern}"),
-            (Some(format), _) if ty == Type::String => format!("{format} string"),
+            (Some(format), _) if ty == SchemaType::String => format!("{format} string"),
             _ => ty.to_string(),
         },
         (None, _) => "any value".into(),
@@ -140,7 +140,7 @@ fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
 
 /// A JSON Schema for editors. It leaves `required`, patterns and rules to the check against the CRD, since one
 /// values file is only a part of the values.
-pub fn json_schema(fields: &[Field<'_>]) -> String {
+pub fn json_schema(fields: &[TopLevelField<'_>]) -> String {
     let text_map = json!({"type": ["object", "null"], "additionalProperties": {"type": "string"}});
     let metadata = json!({"type": "object", "properties": {"name": {"type": ["string", "null"]}, "labels": text_map, "annotations": text_map}});
     let mut schema = Node::from(json!({
@@ -156,7 +156,8 @@ pub fn json_schema(fields: &[Field<'_>]) -> String {
 
 fn convert(schema: &Schema) -> Node {
     let mut out = Map::new();
-    let types = if schema.int_or_string { vec![Type::Integer, Type::String] } else { Vec::from_iter(schema.ty) };
+    let types =
+        if schema.int_or_string { vec![SchemaType::Integer, SchemaType::String] } else { Vec::from_iter(schema.ty) };
     if !types.is_empty() {
         // Null is how a values file unsets a value.
         out.insert("type", types.iter().map(|ty| ty.name()).chain(["null"]).map(Node::from).collect::<Vec<_>>());

@@ -9,13 +9,13 @@ use plimsoll_deploy::apply::Event;
 use plimsoll_deploy::plan::{Action, Plan};
 use serde_json::json;
 
-use crate::cli::args::{DryRun, RunFlags, WriteFlags};
+use crate::cli::args::{DryRunMode, RunFlags, WriteFlags};
 use crate::cli::diff::{self, Disclosure};
 use crate::cli::progress::{Progress, past};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{BOLD, Printable};
 use crate::pipeline::Renderer;
-use crate::pipeline::deploy::{Observer, Outcome, Target};
+use crate::pipeline::deploy::{DeployResult, Observer, Target};
 
 /// The most objects named in a list of what was left undone.
 const MOST_NAMED: usize = 20;
@@ -55,14 +55,14 @@ pub struct Run<'a, 'r> {
 }
 
 impl Run<'_, '_> {
-    pub fn execute(&self, session: &mut Session<'_>, run: impl FnOnce(&dyn Observer) -> Outcome) -> Exit {
+    pub fn execute(&self, session: &mut Session<'_>, run: impl FnOnce(&dyn Observer) -> DeployResult) -> Exit {
         let watcher = Watcher { run: self, progress: Progress::new(session.ui), session: Mutex::new(&mut *session) };
         let mut outcome = run(&watcher);
         watcher.progress.clear();
         explain(self.renderer, &outcome.plan, &mut outcome.diagnostics, session);
         session.report.diagnostics.append(&mut outcome.diagnostics);
 
-        let is_dry_run = self.write.dry_run != DryRun::None;
+        let is_dry_run = self.write.dry_run != DryRunMode::None;
         if is_dry_run || session.is_json() {
             show_plan(&outcome.plan, self.flags, session);
         }
@@ -73,7 +73,7 @@ impl Run<'_, '_> {
         session.unless_failed(if outcome.declined && !is_dry_run { Exit::Failed } else { Exit::Done })
     }
 
-    fn conclude(&self, outcome: &Outcome, session: &mut Session<'_>) {
+    fn conclude(&self, outcome: &DeployResult, session: &mut Session<'_>) {
         let (ui, release) = (session.ui, format!("{}/{}", self.target.namespace, self.target.release));
         session.set_json("revision", outcome.revision);
         let Some(apply::Report { done, failed, not_attempted }) = &outcome.report else {
@@ -152,7 +152,7 @@ impl Observer for Watcher<'_, '_, '_> {
     }
 
     fn is_dry_run(&self) -> bool {
-        self.run.write.dry_run != DryRun::None
+        self.run.write.dry_run != DryRunMode::None
     }
 
     fn hide(&self, secrets: &Secrets) {

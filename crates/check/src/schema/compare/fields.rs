@@ -3,7 +3,7 @@
 use plimsoll_core::diagnostic::{Path, Span, count};
 use plimsoll_core::yaml::Node;
 
-use super::{Aspect, CrdChange, Effect, Risk, effect_of, is_true, is_unset, past_tense, same, shorten, transition};
+use super::{Aspect, ChangeKind, CrdChange, Risk, effect_of, is_true, is_unset, past_tense, same, shorten, transition};
 use crate::schema::OBJECT_FIELDS;
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
@@ -22,7 +22,7 @@ pub fn compare(old: &Node, new: &Node) -> Vec<CrdChange> {
     walk.schema(old, new);
     if walk.reworded > 0 {
         let detail = format!("{} changed", count(walk.reworded, "description"));
-        walk.changes.push(CrdChange::new(Aspect::Other, Effect::Changed, Risk::Safe, detail));
+        walk.changes.push(CrdChange::new(Aspect::Other, ChangeKind::Changed, Risk::Safe, detail));
     }
     walk.changes
 }
@@ -37,14 +37,14 @@ struct Walk {
 }
 
 impl Walk {
-    fn report(&mut self, at: &Node, aspect: Aspect, effect: Effect, risk: Risk, detail: impl Into<String>) {
+    fn report(&mut self, at: &Node, aspect: Aspect, effect: ChangeKind, risk: Risk, detail: impl Into<String>) {
         let field = (!self.path.is_root()).then(|| self.path.to_string().replace(".*", "[*]"));
         let span = at.span().filter(|_| !at.is_container()).or(self.span.as_ref()).cloned();
         self.changes.push(CrdChange { field, span, ..CrdChange::new(aspect, effect, risk, detail) });
     }
 
     fn keyword(&mut self, key: &str, old: &Node, new: &Node, aspect: Aspect, risk: Risk) {
-        self.report(&new[key], aspect, Effect::Changed, risk, transition(key, &old[key], &new[key]));
+        self.report(&new[key], aspect, ChangeKind::Changed, risk, transition(key, &old[key], &new[key]));
     }
 
     fn inside(&mut self, step: &str, span: Option<&Span>, visit: impl FnOnce(&mut Self)) {
@@ -66,7 +66,7 @@ impl Walk {
             let widens =
                 matches!((before, after), (_, "any") | ("integer", "number") | ("integer" | "string", "int-or-string"));
             let risk = if widens { Risk::Safe } else { Risk::Loses };
-            self.report(&new["type"], Aspect::Type, Effect::Changed, risk, format!("type {before} → {after}"));
+            self.report(&new["type"], Aspect::Type, ChangeKind::Changed, risk, format!("type {before} → {after}"));
             if !widens {
                 return;
             }
@@ -91,8 +91,8 @@ impl Walk {
         ];
         for (key, on, off) in switches {
             match (is_true(&old[key]), is_true(&new[key])) {
-                (false, true) => self.report(&new[key], Aspect::Type, Effect::Changed, Risk::Safe, on),
-                (true, false) => self.report(&new[key], Aspect::Type, Effect::Changed, Risk::Loses, off),
+                (false, true) => self.report(&new[key], Aspect::Type, ChangeKind::Changed, Risk::Safe, on),
+                (true, false) => self.report(&new[key], Aspect::Type, ChangeKind::Changed, Risk::Loses, off),
                 _ => {}
             }
         }
@@ -121,7 +121,7 @@ impl Walk {
                 key == "anyOf" && type_of(new) == "int-or-string" && is_unset(&old[key]) && only_types(&new[key]);
             if !spelt_out {
                 let detail = format!("{key} {}", past_tense(effect_of(&old[key], &new[key])));
-                self.report(&new[key], Aspect::Constraint, Effect::Changed, risk(!is_unset(&new[key])), detail);
+                self.report(&new[key], Aspect::Constraint, ChangeKind::Changed, risk(!is_unset(&new[key])), detail);
             }
         }
     }
@@ -138,7 +138,7 @@ impl Walk {
             let values: Vec<_> = values.iter().filter(|value| !others.contains(value)).map(Node::to_string).collect();
             if !values.is_empty() {
                 let detail = format!("{verb} allows {}", shorten(&values.join(", ")));
-                self.report(&new["enum"], Aspect::Constraint, Effect::Changed, risk, detail);
+                self.report(&new["enum"], Aspect::Constraint, ChangeKind::Changed, risk, detail);
             }
         }
     }
@@ -148,13 +148,15 @@ impl Walk {
         for name in after.iter().filter(|name| !before.contains(name)) {
             let key = name.as_str().unwrap_or_default();
             let risk = if new["properties"][key]["default"].is_null() { Risk::Invalidates } else { Risk::Safe };
-            self.inside(key, None, |walk| walk.report(name, Aspect::Constraint, Effect::Changed, risk, "now required"));
+            self.inside(key, None, |walk| {
+                walk.report(name, Aspect::Constraint, ChangeKind::Changed, risk, "now required")
+            });
         }
         for key in before.iter().filter(|name| !after.contains(name)).filter_map(Node::as_str) {
             // The removal of the field itself says it all.
             if new["properties"].get(key).is_some() || old["properties"].get(key).is_none() {
                 self.inside(key, new["properties"].key_span(key), |walk| {
-                    walk.report(new, Aspect::Constraint, Effect::Changed, Risk::Safe, "no longer required");
+                    walk.report(new, Aspect::Constraint, ChangeKind::Changed, Risk::Safe, "no longer required");
                 });
             }
         }
@@ -166,11 +168,17 @@ impl Walk {
             let (before, after) = (old[key].as_str().unwrap_or(implied), new[key].as_str().unwrap_or(implied));
             if before != after {
                 let risk = if matches!(after, "set" | "map") { Risk::Invalidates } else { Risk::Behaviour };
-                self.report(&new[key], Aspect::Constraint, Effect::Changed, risk, format!("{key} {before} → {after}"));
+                self.report(
+                    &new[key],
+                    Aspect::Constraint,
+                    ChangeKind::Changed,
+                    risk,
+                    format!("{key} {before} → {after}"),
+                );
             }
         }
         let key = "x-kubernetes-list-map-keys";
-        if effect_of(&old[key], &new[key]) == Effect::Changed && old[key] != new[key] {
+        if effect_of(&old[key], &new[key]) == ChangeKind::Changed && old[key] != new[key] {
             self.keyword(key, old, new, Aspect::Constraint, Risk::Invalidates);
         }
     }
@@ -187,7 +195,7 @@ impl Walk {
             self.report(
                 &new[RULES],
                 Aspect::Rule,
-                Effect::Removed,
+                ChangeKind::Removed,
                 Risk::Safe,
                 format!("rule `{}` removed", text(rule)),
             );
@@ -197,7 +205,7 @@ impl Walk {
                 Some(identical) => self.reworded += usize::from(!identical),
                 None => {
                     let detail = format!("rule `{}` added", text(rule));
-                    self.report(&rule["rule"], Aspect::Rule, Effect::Added, Risk::Invalidates, detail);
+                    self.report(&rule["rule"], Aspect::Rule, ChangeKind::Added, Risk::Invalidates, detail);
                 }
             }
         }
@@ -214,11 +222,11 @@ impl Walk {
                 None if implicit(key) => walk.schema(&Node::map([("type", field["type"].clone())]), field),
                 None if keeps_any_key(old) => {
                     let detail = format!("declared as {}, where any value was kept", summary(field));
-                    walk.report(field, Aspect::Field, Effect::Added, Risk::Loses, detail);
+                    walk.report(field, Aspect::Field, ChangeKind::Added, Risk::Loses, detail);
                 }
                 None => {
                     let risk = if field["default"].is_null() { Risk::Safe } else { Risk::Behaviour };
-                    walk.report(field, Aspect::Field, Effect::Added, risk, format!("added ({})", summary(field)));
+                    walk.report(field, Aspect::Field, ChangeKind::Added, risk, format!("added ({})", summary(field)));
                 }
             });
         }
@@ -226,9 +234,9 @@ impl Walk {
             self.inside(key, None, |walk| match map_values(new) {
                 Some(values) => walk.schema(field, values),
                 None if is_true(&new[PRESERVE]) && is_unset(&new["additionalProperties"]) => {
-                    walk.report(new, Aspect::Field, Effect::Changed, Risk::Safe, "no longer declared, but kept");
+                    walk.report(new, Aspect::Field, ChangeKind::Changed, Risk::Safe, "no longer declared, but kept");
                 }
-                None => walk.report(new, Aspect::Field, Effect::Removed, Risk::Loses, "removed"),
+                None => walk.report(new, Aspect::Field, ChangeKind::Removed, Risk::Loses, "removed"),
             });
         }
     }
@@ -243,14 +251,20 @@ impl Walk {
             (Some(before), Some(after)) => walk.schema(before, after),
             _ if old[key] == new[key] => {}
             _ if new[key].is_null() && is_true(&new[PRESERVE]) => {
-                walk.report(new, Aspect::Field, Effect::Changed, Risk::Safe, "no longer declared, but kept");
+                walk.report(new, Aspect::Field, ChangeKind::Changed, Risk::Safe, "no longer declared, but kept");
             }
             _ if is_unset(&new[key]) => {
-                walk.report(new, Aspect::Field, Effect::Removed, Risk::Loses, "other keys are no longer kept")
+                walk.report(new, Aspect::Field, ChangeKind::Removed, Risk::Loses, "other keys are no longer kept")
             }
             _ => {
                 let risk = if old[key].is_null() && !keeps_any_key(old) { Risk::Safe } else { Risk::Loses };
-                walk.report(new, Aspect::Field, Effect::Added, risk, format!("other keys hold {}", summary(&new[key])));
+                walk.report(
+                    new,
+                    Aspect::Field,
+                    ChangeKind::Added,
+                    risk,
+                    format!("other keys hold {}", summary(&new[key])),
+                );
             }
         });
     }

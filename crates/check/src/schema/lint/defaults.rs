@@ -1,13 +1,13 @@
 //! A default must be a value that its own schema accepts, before any default inside it is applied.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Step};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep};
 use plimsoll_core::go::pattern;
 use plimsoll_core::object::Naming;
 use plimsoll_core::yaml::Node;
 
 use super::structure::{Defaults, Place};
 use super::{Lint, brief};
-use crate::schema::fault::Values;
+use crate::schema::fault::QuoteValues;
 use crate::schema::{Schema, embedded, rules};
 
 /// What the patterns of all fields with a default may compile to, since each is compiled to check that default.
@@ -60,7 +60,7 @@ impl Lint<'_> {
     fn value_faults(&self, schema: &Schema, default: &Node) -> Vec<Diagnostic> {
         let faults = schema.validate(default, None, self.version);
         if !faults.is_empty() {
-            return faults.iter().map(|fault| fault.describe(default, Values::Public)).collect();
+            return faults.iter().map(|fault| fault.describe(default, QuoteValues::Public)).collect();
         }
         // The default must pass as a new value, and as an update of itself.
         let mut verdicts =
@@ -75,10 +75,10 @@ fn metadata_faults(default: &Node, path: &Path) -> Vec<Diagnostic> {
     let (mut wrapped, mut steps) = (default.clone(), path.steps());
     loop {
         (wrapped, steps) = match steps {
-            [above @ .., Step::Key(keyword), Step::Key(name)] if keyword == "properties" => {
+            [above @ .., PathStep::Key(keyword), PathStep::Key(name)] if keyword == "properties" => {
                 (Node::map([(name.clone(), wrapped)]), above)
             }
-            [above @ .., Step::Key(keyword)] if keyword == "items" => (vec![wrapped].into(), above),
+            [above @ .., PathStep::Key(keyword)] if keyword == "items" => (vec![wrapped].into(), above),
             _ => return Vec::new(),
         };
         let Some((key, value)) = wrapped.fields().next().filter(|_| steps != path.steps()) else { continue };

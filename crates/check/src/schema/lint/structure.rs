@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, Step};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Severity};
 use plimsoll_core::go::pattern;
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::object::format::Format;
@@ -10,7 +10,7 @@ use plimsoll_core::yaml::Node;
 
 use super::keywords::{has_effect, is_keyword, is_set};
 use super::{Lint, Presence, brief, described_field};
-use crate::schema::{Additional, CrdVersion, ListType, Schema, Type, rules};
+use crate::schema::{Additional, CrdVersion, ListType, Schema, SchemaType, rules};
 
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
@@ -63,7 +63,7 @@ impl Lint<'_> {
     }
 
     fn root_keywords(&mut self, node: &Node, version: &CrdVersion, path: &Path) {
-        if version.schema.ty.is_some_and(|ty| ty != Type::Object) {
+        if version.schema.ty.is_some_and(|ty| ty != SchemaType::Object) {
             self.refuse(path.join("type"), "must be object", "");
         }
         for (keyword, _) in node.fields().filter(|(keyword, value)| is_set(keyword, value)) {
@@ -141,14 +141,14 @@ impl Lint<'_> {
         }
     }
 
-    fn descend(&mut self, step: Step, node: &Node, schema: &Schema, path: &mut Path, place: Place) {
+    fn descend(&mut self, step: PathStep, node: &Node, schema: &Schema, path: &mut Path, place: Place) {
         path.push(step);
         self.level(node, schema, path, place);
         path.pop();
     }
 
     fn object_field(&mut self, name: &str, schema: &Schema, parent: &Path) {
-        let expected = if name == "metadata" { Type::Object } else { Type::String };
+        let expected = if name == "metadata" { SchemaType::Object } else { SchemaType::String };
         if schema.ty != Some(expected) {
             self.refuse(parent.join("properties").join(name).join("type"), format_args!("must be {expected}"), "");
         }
@@ -157,7 +157,7 @@ impl Lint<'_> {
     fn types(&mut self, node: &Node, schema: &Schema, path: &Path) {
         match schema.ty {
             None if is_set("type", &node["type"]) => {
-                self.choice(&path.join("type"), &Type::ALL.map(Type::name), Presence::Optional)
+                self.choice(&path.join("type"), &SchemaType::ALL.map(SchemaType::name), Presence::Optional)
             }
             None if !schema.int_or_string && !schema.preserve_unknown_fields => {
                 let help = format!("add one, or `{PRESERVE}: true` for a field that takes anything");
@@ -167,7 +167,7 @@ impl Lint<'_> {
         }
         if !node["items"].items().is_empty() {
             self.refuse(path.join("items"), "must be one schema, not a list", "remove the `- ` before it");
-        } else if schema.ty == Some(Type::Array) && schema.items.is_none() {
+        } else if schema.ty == Some(SchemaType::Array) && schema.items.is_none() {
             self.refuse(path.join("items"), "is required for an array", "add, for example, `items: {type: string}`");
         }
         if !schema.properties.is_empty() && matches!(schema.additional, Additional::Forbidden | Additional::Schema(_)) {
@@ -185,12 +185,12 @@ impl Lint<'_> {
         }
         if !node[MAP_TYPE].is_null() {
             self.choice(&path.join(MAP_TYPE), &["atomic", "granular"], Presence::Required);
-            self.needs_type(schema, path, Type::Object, MAP_TYPE);
+            self.needs_type(schema, path, SchemaType::Object, MAP_TYPE);
         }
         if node[EMBEDDED].as_bool() != Some(true) {
             return;
         }
-        self.needs_type(schema, path, Type::Object, EMBEDDED);
+        self.needs_type(schema, path, SchemaType::Object, EMBEDDED);
         if schema.int_or_string || place.in_object_field {
             self.refuse(path.join(EMBEDDED), "cannot be used on an integer or a string, or inside metadata", "");
         }
@@ -203,7 +203,7 @@ impl Lint<'_> {
         }
     }
 
-    fn needs_type(&mut self, schema: &Schema, path: &Path, ty: Type, because_of: &str) {
+    fn needs_type(&mut self, schema: &Schema, path: &Path, ty: SchemaType, because_of: &str) {
         if schema.ty != Some(ty) {
             self.refuse(path.join("type"), format_args!("must be {ty}, because of {because_of}"), "");
         }
@@ -217,16 +217,16 @@ impl Lint<'_> {
             return;
         }
         self.choice(&path.join(LIST_TYPE), &["atomic", "map", "set"], Presence::Required);
-        self.needs_type(schema, path, Type::Array, LIST_TYPE);
+        self.needs_type(schema, path, SchemaType::Array, LIST_TYPE);
         let Some(items) = schema.items.as_deref().filter(|_| schema.list_type != ListType::Atomic) else { return };
         let item = path.join("items");
         if items.nullable {
             self.refuse(item.join("nullable"), "cannot be true in a set or map list", "remove it");
         }
         let ListType::Map(keys) = &schema.list_type else {
-            if items.ty == Some(Type::Object) && !items.atomic_map {
+            if items.ty == Some(SchemaType::Object) && !items.atomic_map {
                 self.refuse(item.join(MAP_TYPE), "must be atomic in a set", "or make it a map list, with keys");
-            } else if items.ty == Some(Type::Array) && items.list_type != ListType::Atomic {
+            } else if items.ty == Some(SchemaType::Array) && items.list_type != ListType::Atomic {
                 self.refuse(item.join(LIST_TYPE), "must be atomic in a set", "");
             }
             return;
@@ -234,7 +234,7 @@ impl Lint<'_> {
         if keys.is_empty() {
             self.refuse(path.join(LIST_KEYS), "is required for a map list", "name the fields that identify an item");
         }
-        if items.ty != Some(Type::Object) {
+        if items.ty != Some(SchemaType::Object) {
             return self.refuse(item.join("type"), "must be object in a map list", "for scalars, use a set");
         }
         let mut seen = HashSet::new();
@@ -247,7 +247,7 @@ impl Lint<'_> {
                     format_args!("has `{key}`, which is not a property of the items"),
                     "",
                 ),
-                Some(property) if matches!(property.ty, Some(Type::Array | Type::Object)) => {
+                Some(property) if matches!(property.ty, Some(SchemaType::Array | SchemaType::Object)) => {
                     self.refuse(field.join("type"), "must be a scalar type for a list's key", "");
                 }
                 Some(property) if property.nullable => {
@@ -271,7 +271,7 @@ impl Lint<'_> {
         }
         let is_known = |format: &str| NUMERIC_FORMATS.contains(&format) || Format::named(format).is_some();
         if let Some(format) =
-            schema.format.as_deref().filter(|format| schema.ty == Some(Type::String) && !is_known(format))
+            schema.format.as_deref().filter(|format| schema.ty == Some(SchemaType::String) && !is_known(format))
         {
             let message = format!("{} is `{format}`, which the server does not check", brief(&path.join("format")));
             self.report(path.join("format"), Diagnostic::warning("unknown-format", message));
@@ -364,5 +364,5 @@ fn is_int_or_string_idiom(any_of: &Node) -> bool {
 /// Whether a level of a schema is a field's own, or the first branch of its `allOf`.
 fn may_hold_idiom(path: &Path) -> bool {
     let (_, below) = described_field(path).unwrap_or_default();
-    below.is_empty() || below == ["allOf".into(), Step::Index(0)]
+    below.is_empty() || below == ["allOf".into(), PathStep::Index(0)]
 }

@@ -6,7 +6,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Path};
 use plimsoll_core::object::{KubeVersion, Naming};
 
 use super::{Lint, Presence};
-use crate::schema::{CrdVersion, Schema, Type};
+use crate::schema::{CrdVersion, Schema, SchemaType};
 
 const COLUMN_TYPES: [&str; 5] = ["boolean", "date", "integer", "number", "string"];
 const COLUMN_FORMATS: [&str; 8] = ["byte", "date", "date-time", "double", "float", "int32", "int64", "password"];
@@ -73,8 +73,12 @@ impl Lint<'_> {
             let complaint = match field.and_then(|field| schema.at(&field.split('.').collect())).map(|found| found.ty) {
                 _ if text.starts_with(".metadata.") => "must not be in metadata",
                 None => "must name a field of the schema, as `.spec.colour` would",
-                Some(Some(Type::String | Type::Boolean | Type::Integer)) if seen.insert(text) => continue,
-                Some(Some(Type::String | Type::Boolean | Type::Integer)) => "repeats an earlier field",
+                Some(Some(SchemaType::String | SchemaType::Boolean | SchemaType::Integer)) if seen.insert(text) => {
+                    continue;
+                }
+                Some(Some(SchemaType::String | SchemaType::Boolean | SchemaType::Integer)) => {
+                    "repeats an earlier field"
+                }
                 Some(_) => "must name a string, a boolean or an integer",
             };
             self.refuse(path, complaint, "");

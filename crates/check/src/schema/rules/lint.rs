@@ -1,13 +1,13 @@
 //! Finds the rules for which a server would refuse a CRD, and those that an older server would refuse.
 
-use plimsoll_cel::{Checked, ErrorKind, Need, OldSelf, ShapeRef};
+use plimsoll_cel::{Checked, ErrorKind, OldSelf, RequiredFeature, ShapeRef};
 use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, did_you_mean};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 
 use super::shape::bound;
-use super::{Part, Rule, budget, field_path};
-use crate::schema::{Additional, ListType, Schema, Type};
+use super::{Part, ValidationRule, budget, field_path};
+use crate::schema::{Additional, ListType, Schema, SchemaType};
 
 /// A CRD that this version would refuse gets a warning.
 const OLDEST_IN_USE: KubeVersion = KubeVersion::minor(29);
@@ -48,7 +48,7 @@ fn too_dear_before(expressions: &[Expression<'_>], needed: KubeVersion, server: 
 
 /// An expression that compiles.
 pub struct Expression<'s> {
-    rule: &'s Rule,
+    rule: &'s ValidationRule,
     rule_path: Path,
     pub part: Part,
     pub checked: Checked<'s>,
@@ -102,8 +102,8 @@ impl<'s> Linter<'s> {
             place.under_rules = true;
         }
         let most = match schema.ty {
-            Some(Type::Array) => bound(schema.max_items),
-            Some(Type::Object) if !matches!(schema.additional, Additional::Unset) => bound(schema.max_properties),
+            Some(SchemaType::Array) => bound(schema.max_items),
+            Some(SchemaType::Object) if !matches!(schema.additional, Additional::Unset) => bound(schema.max_properties),
             _ => Some(1),
         };
         if let Runs::AtMost(runs) = place.runs {
@@ -130,7 +130,7 @@ impl<'s> Linter<'s> {
         self.path.pop();
     }
 
-    fn rule(&mut self, rule: &'s Rule, path: &Path, place: Place<'s>) {
+    fn rule(&mut self, rule: &'s ValidationRule, path: &Path, place: Place<'s>) {
         let refuse = |(key, problem, help): Complaint| {
             let error = Diagnostic::error("invalid-rule", format!("a rule's `{key}` {problem}")).maybe_help(help);
             error.at(rule.node.locate(&Path::root().join(key))).field(path.join(key))
@@ -139,7 +139,7 @@ impl<'s> Linter<'s> {
         for (key, minor) in LATER_KEYS.into_iter().filter(|(key, _)| !rule.node[key].is_null()) {
             // 1.29 drops the key, and then fails only on a rule that relies on it.
             if key != "optionalOldSelf" || rule.node[key].as_bool() == Some(true) || self.server.minor < 29 {
-                self.need(&Need::new(minor, format!("`{key}`"), 0..0), &rule.node[key], path.join(key));
+                self.need(&RequiredFeature::new(minor, format!("`{key}`"), 0..0), &rule.node[key], path.join(key));
             }
         }
         let Some(old_self) = self.expression(rule, Part::Condition, path, place) else { return };
@@ -156,7 +156,7 @@ impl<'s> Linter<'s> {
     }
 
     /// Compiles one part of a rule, and returns how it uses `oldSelf`.
-    fn expression(&mut self, rule: &'s Rule, part: Part, path: &Path, place: Place<'s>) -> Option<OldSelf> {
+    fn expression(&mut self, rule: &'s ValidationRule, part: Part, path: &Path, place: Place<'s>) -> Option<OldSelf> {
         let node = &rule.node[part.key()];
         let checked = match rule.compile(part, place.shape as ShapeRef<'s>, self.server)? {
             Ok(checked) => checked,
@@ -182,8 +182,8 @@ impl<'s> Linter<'s> {
         Some(old_self)
     }
 
-    fn need(&mut self, need: &Need, node: &Node, field: Path) {
-        let Need { server: needed, feature, .. } = need;
+    fn need(&mut self, need: &RequiredFeature, node: &Node, field: Path) {
+        let RequiredFeature { server: needed, feature, .. } = need;
         let locate =
             |diagnostic: Diagnostic| diagnostic.at(need.span(node).as_ref()).field(field).maybe_help(need.fix.clone());
         if *needed > self.server {
@@ -201,7 +201,7 @@ impl<'s> Linter<'s> {
 type Complaint = (&'static str, String, Option<String>);
 
 /// What is wrong with a rule apart from its expressions.
-fn complaints(rule: &Rule, schema: &Schema) -> Vec<Complaint> {
+fn complaints(rule: &ValidationRule, schema: &Schema) -> Vec<Complaint> {
     let spans_lines = |key| rule.text(key).trim().contains(['\n', '\r']);
     let is_blank = |key: &&str| rule.text(key).trim().is_empty() && (*key == "rule" || !rule.text(key).is_empty());
     let blank = ["rule", "message", "messageExpression"].into_iter().filter(is_blank);

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
-use plimsoll_cel::{Form, ListKind, Shape, ShapeRef};
+use plimsoll_cel::{ListKind, SchemaForm, SchemaShape, ShapeRef};
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::KubeVersion;
 
-use crate::schema::{ListType, OBJECT_FIELDS, Schema, Type};
+use crate::schema::{ListType, OBJECT_FIELDS, Schema, SchemaType};
 
 /// Nothing in an object is larger than the largest request.
 const REQUEST_BYTES: u64 = 3 << 20;
@@ -16,33 +16,35 @@ const METADATA_FIELDS: [&str; 2] = ["name", "generateName"];
 
 /// What rules see of every resource, whatever its schema says.
 static RESOURCE: LazyLock<Schema> = LazyLock::new(|| {
-    let string = |name: &str| (name.into(), Arc::new(Schema { ty: Some(Type::String), ..Schema::default() }));
-    let object = |properties| Schema { ty: Some(Type::Object), properties, ..Schema::default() };
+    let string = |name: &str| (name.into(), Arc::new(Schema { ty: Some(SchemaType::String), ..Schema::default() }));
+    let object = |properties| Schema { ty: Some(SchemaType::Object), properties, ..Schema::default() };
     let metadata = Arc::new(object(METADATA_FIELDS.map(string).into()));
     object(BTreeMap::from([string("apiVersion"), string("kind"), ("metadata".into(), metadata)]))
 });
 
-impl Shape for Schema {
-    fn form(&self) -> Form<'_> {
+impl SchemaShape for Schema {
+    fn form(&self) -> SchemaForm<'_> {
         let kind = || match &self.list_type {
             ListType::Atomic => ListKind::Ordered,
             ListType::Set => ListKind::Set,
             ListType::Map(keys) => ListKind::Keyed(keys),
         };
         match self.ty {
-            _ if self.int_or_string => Form::IntOrString,
-            None => Form::Unknown,
-            Some(Type::Array) => self.items.as_deref().map_or(Form::Unknown, |items| Form::List(items, kind())),
-            Some(Type::Object) => self.values().map_or(Form::Object, |values| Form::Map(values)),
-            Some(Type::Boolean) => Form::Bool,
-            Some(Type::Integer) => Form::Int,
-            Some(Type::Number) => Form::Double,
-            Some(Type::String) => match self.format.as_deref() {
-                Some("byte") => Form::Bytes,
-                Some("duration") => Form::Duration,
-                Some("date") => Form::Date,
-                Some("date-time") => Form::DateTime,
-                _ => Form::String,
+            _ if self.int_or_string => SchemaForm::IntOrString,
+            None => SchemaForm::Unknown,
+            Some(SchemaType::Array) => {
+                self.items.as_deref().map_or(SchemaForm::Unknown, |items| SchemaForm::List(items, kind()))
+            }
+            Some(SchemaType::Object) => self.values().map_or(SchemaForm::Object, |values| SchemaForm::Map(values)),
+            Some(SchemaType::Boolean) => SchemaForm::Bool,
+            Some(SchemaType::Integer) => SchemaForm::Int,
+            Some(SchemaType::Number) => SchemaForm::Double,
+            Some(SchemaType::String) => match self.format.as_deref() {
+                Some("byte") => SchemaForm::Bytes,
+                Some("duration") => SchemaForm::Duration,
+                Some("date") => SchemaForm::Date,
+                Some("date-time") => SchemaForm::DateTime,
+                _ => SchemaForm::String,
             },
         }
     }
@@ -66,14 +68,14 @@ impl Shape for Schema {
         };
         let fitting = |inner: Option<&Self>, overhead| room / (inner.map_or(0, Self::min_json_size) + overhead);
         match self.form() {
-            Form::String => bytes.or_else(longest_allowed).unwrap_or(room),
-            Form::IntOrString => bytes.filter(|_| server.minor >= 34).unwrap_or(room),
-            Form::Bytes => bound(self.max_length).unwrap_or(room),
-            Form::Duration | Form::DateTime => 32,
-            Form::Date => 12,
-            Form::List(..) => bound(self.max_items).unwrap_or_else(|| fitting(self.items.as_deref(), 1)),
-            Form::Map(_) => bound(self.max_properties).unwrap_or_else(|| fitting(self.values(), 6)),
-            Form::Unknown | Form::Bool | Form::Int | Form::Double | Form::Object => 0,
+            SchemaForm::String => bytes.or_else(longest_allowed).unwrap_or(room),
+            SchemaForm::IntOrString => bytes.filter(|_| server.minor >= 34).unwrap_or(room),
+            SchemaForm::Bytes => bound(self.max_length).unwrap_or(room),
+            SchemaForm::Duration | SchemaForm::DateTime => 32,
+            SchemaForm::Date => 12,
+            SchemaForm::List(..) => bound(self.max_items).unwrap_or_else(|| fitting(self.items.as_deref(), 1)),
+            SchemaForm::Map(_) => bound(self.max_properties).unwrap_or_else(|| fitting(self.values(), 6)),
+            SchemaForm::Unknown | SchemaForm::Bool | SchemaForm::Int | SchemaForm::Double | SchemaForm::Object => 0,
         }
     }
 }
@@ -91,10 +93,10 @@ impl Schema {
                 .is_some_and(|found| found.ty == Some(ty))
         };
         let declares_all = || {
-            declares(&["apiVersion"], Type::String)
-                && declares(&["kind"], Type::String)
-                && declares(&["metadata"], Type::Object)
-                && METADATA_FIELDS.into_iter().all(|field| declares(&["metadata", field], Type::String))
+            declares(&["apiVersion"], SchemaType::String)
+                && declares(&["kind"], SchemaType::String)
+                && declares(&["metadata"], SchemaType::Object)
+                && METADATA_FIELDS.into_iter().all(|field| declares(&["metadata", field], SchemaType::String))
         };
         let owner = if self.is_object_field(name) && !declares_all() { &RESOURCE } else { self };
         owner.properties.get(name).map(Arc::as_ref)
@@ -103,13 +105,13 @@ impl Schema {
     /// The fewest bytes that a value takes in JSON.
     fn min_json_size(&self) -> u64 {
         match self.form() {
-            Form::Unknown | Form::IntOrString | Form::Int | Form::Double => 1,
-            Form::String | Form::Bytes | Form::List(..) | Form::Map(_) => 2,
-            Form::Duration => 3,
-            Form::Bool => 4,
-            Form::Date => 12,
-            Form::DateTime => 21,
-            Form::Object => {
+            SchemaForm::Unknown | SchemaForm::IntOrString | SchemaForm::Int | SchemaForm::Double => 1,
+            SchemaForm::String | SchemaForm::Bytes | SchemaForm::List(..) | SchemaForm::Map(_) => 2,
+            SchemaForm::Duration => 3,
+            SchemaForm::Bool => 4,
+            SchemaForm::Date => 12,
+            SchemaForm::DateTime => 21,
+            SchemaForm::Object => {
                 let names: BTreeSet<_> = self.required.iter().collect();
                 let size = |name: &Text| {
                     let field = self.visible_property(name).filter(|field| field.default.is_none())?;

@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use plimsoll_cel::{Evaluation, Failure, Input, OldSelf, Spent};
-use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, Step};
+use plimsoll_cel::{Bindings, CostSpent, Evaluation, Failure, OldSelf};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Severity};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 
-use super::{Part, Rule, field_path};
+use super::{Part, ValidationRule, field_path};
 use crate::schema::lists::Counterparts;
 use crate::schema::{RATCHETING_SINCE, Schema};
 
@@ -27,7 +27,7 @@ pub fn validate(
         server,
         broken,
         path: Path::root(),
-        spent: Spent::default(),
+        spent: CostSpent::default(),
         unchanged: HashMap::new(),
         diagnostics: Vec::new(),
     };
@@ -56,7 +56,7 @@ struct Validator<'a> {
     server: KubeVersion,
     broken: &'a [Path],
     path: Path,
-    spent: Spent,
+    spent: CostSpent,
     /// By the new value: every item of a long list may ask about the same one.
     unchanged: HashMap<*const Node, bool>,
     diagnostics: Vec<Diagnostic>,
@@ -86,7 +86,7 @@ impl Validator<'_> {
         })
     }
 
-    fn child(&mut self, step: Step, schema: &Schema, visit: Visit<'_>) -> Option<()> {
+    fn child(&mut self, step: PathStep, schema: &Schema, visit: Visit<'_>) -> Option<()> {
         if schema.rules.is_empty() && !visit.new.is_container() {
             return Some(());
         }
@@ -97,13 +97,13 @@ impl Validator<'_> {
         going
     }
 
-    fn rule(&mut self, rule: &Rule, visit: Visit<'_>) -> Option<()> {
+    fn rule(&mut self, rule: &ValidationRule, visit: Visit<'_>) -> Option<()> {
         let Some(program) = rule.program(Part::Condition, visit.shape, self.server) else { return Some(()) };
         let old = visit.old.filter(|old| !old.is_null());
         if program.old_self() == OldSelf::Plain && old.is_none() {
             return Some(());
         }
-        let input = Input { new: visit.new, old, shape: Some(visit.shape), server: self.server };
+        let input = Bindings { new: visit.new, old, shape: Some(visit.shape), server: self.server };
         match self.pay(rule, program.condition(input))? {
             Ok(true) => {}
             Ok(false) => {
@@ -134,7 +134,7 @@ impl Validator<'_> {
     }
 
     /// Takes an evaluation's cost from the budget, and passes its result on unless a limit was reached.
-    fn pay<T>(&mut self, rule: &Rule, evaluation: Evaluation<T>) -> Option<Result<T, Failure>> {
+    fn pay<T>(&mut self, rule: &ValidationRule, evaluation: Evaluation<T>) -> Option<Result<T, Failure>> {
         let (code, reason) = match self.spent.settle(evaluation) {
             Err(failure @ Failure::WorkLimit) => ("limit", failure),
             Err(failure) if failure.is_limit() => ("rule-cost", failure),
@@ -145,7 +145,7 @@ impl Validator<'_> {
         None
     }
 
-    fn violation(&mut self, rule: &Rule, input: Input<'_>, shape: &Schema) -> Option<Diagnostic> {
+    fn violation(&mut self, rule: &ValidationRule, input: Bindings<'_>, shape: &Schema) -> Option<Diagnostic> {
         // A message sees the plain `oldSelf` although it is compiled for the optional one, and so fails on it.
         let program =
             rule.program(Part::Message, shape, self.server).filter(|program| program.old_self() != OldSelf::Optional);
@@ -164,11 +164,11 @@ impl Validator<'_> {
         Some(self.error("rule", message, rule).field(field))
     }
 
-    fn unchecked(&self, rule: &Rule, reason: impl std::fmt::Display) -> String {
+    fn unchecked(&self, rule: &ValidationRule, reason: impl std::fmt::Display) -> String {
         format!("{} cannot be checked against {}: {reason}", subject(&self.path), describe(rule))
     }
 
-    fn error(&self, code: &'static str, message: String, rule: &Rule) -> Diagnostic {
+    fn error(&self, code: &'static str, message: String, rule: &ValidationRule) -> Diagnostic {
         let error = Diagnostic::error(code, message).field(self.path.clone());
         match rule.node["rule"].span() {
             Some(span) => error.note(format!("the rule is at {}", span.written())),
@@ -181,7 +181,7 @@ fn subject(path: &Path) -> String {
     if path.is_root() { "the object".into() } else { path.to_string() }
 }
 
-fn describe(rule: &Rule) -> String {
+fn describe(rule: &ValidationRule) -> String {
     match rule.text("message").trim() {
         "" => format!("the rule `{}`", rule.text("rule").split_whitespace().collect::<Vec<_>>().join(" ")),
         message => format!("the rule \"{message}\""),

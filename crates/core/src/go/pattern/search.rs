@@ -13,7 +13,7 @@ use regex_automata::util::captures::Captures;
 use regex_automata::{Anchored, Input};
 
 use super::translate::{self, Translation};
-use super::{BYTES_BUILT_PER_STEP, Pay};
+use super::{BYTES_BUILT_PER_STEP, ChargeSteps};
 
 const BYTES_SEARCHED_PER_STEP: usize = 32;
 /// The simulation visits each live state for each byte.
@@ -69,7 +69,7 @@ pub struct Searcher<P> {
     pub(super) pay: P,
 }
 
-impl<P: Pay> Searcher<P> {
+impl<P: ChargeSteps> Searcher<P> {
     pub fn is_match(&self, text: &str) -> Result<bool, P::Error> {
         Ok(self.search(&Input::new(text).earliest(true))?.is_some())
     }

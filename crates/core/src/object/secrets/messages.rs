@@ -1,7 +1,7 @@
 //! Takes secrets out of diagnostics, which may quote a value, a part of it, or a correction of it.
 
 use super::Secrets;
-use crate::diagnostic::{Diagnostic, Path, Step, Subject};
+use crate::diagnostic::{Diagnostic, Path, PathStep, Subject};
 use crate::masking::{Likeness, MASK, SecretField, mask_words, shape, texts_of};
 
 /// An unquoted word in lower case that is shorter than this is taken for prose.
@@ -46,8 +46,8 @@ impl Secrets {
     fn hide_fields_in(&self, object: &Subject, diagnostic: &mut Diagnostic) {
         let (field, fields) = (diagnostic.field.take(), self.fields.get(&(object.kind.clone(), object.name.clone())));
         let place = field.as_ref().map(shape).unwrap_or_default();
-        let hide_step = |(depth, step): (usize, &Step)| match step {
-            Step::Key(key) if self.is_key(fields, &place.steps()[..depth], key) => MASK.into(),
+        let hide_step = |(depth, step): (usize, &PathStep)| match step {
+            PathStep::Key(key) if self.is_key(fields, &place.steps()[..depth], key) => MASK.into(),
             step => step.clone(),
         };
         diagnostic.field = field.as_ref().map(|field| field.steps().iter().enumerate().map(hide_step).collect());

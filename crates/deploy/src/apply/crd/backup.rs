@@ -12,7 +12,7 @@ use plimsoll_core::object::Object;
 use plimsoll_core::yaml;
 
 use crate::cluster::{Cluster, Resource};
-use crate::plan::Seen;
+use crate::plan::Precondition;
 use crate::plan::crd::{reachable, revealing_versions};
 
 const DIRECTORY_VARIABLE: &str = "PLIMSOLL_BACKUP_DIR";
@@ -46,7 +46,7 @@ pub struct Backups(HashSet<(Text, Option<i64>)>);
 /// Saves a CRD that is to be deleted, unless `backups` already hold it and all of its objects.
 pub fn save_news(cluster: &Cluster, name: &str, backups: &mut Backups) -> Result<Vec<Saved>> {
     let Some(crd) = cluster.api(&Resource::crds(), None).get(name)? else { return Ok(Vec::new()) };
-    let mut add = |it: &Object| backups.0.insert((Seen::of(it).uid, it.metadata()["generation"].as_i64()));
+    let mut add = |it: &Object| backups.0.insert((Precondition::of(it).uid, it.metadata()["generation"].as_i64()));
     let mut has_news = add(&crd);
     let listed = cluster.api(&reachable(&crd), None).metadata_only().scan(|object| {
         has_news |= add(&object);

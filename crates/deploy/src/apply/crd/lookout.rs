@@ -13,14 +13,14 @@ use super::backup;
 use super::serve::{LATEST_CLOSE, OPENING_LIMIT};
 use crate::apply::Failure;
 use crate::cluster::{Cluster, Watch, WatchEvent};
-use crate::plan::crd::{Inspection, Inspector, Request};
+use crate::plan::crd::{CrdContext, Inspection, Inspector};
 
 /// A watch that is silent for this long has caught up.
 const QUIET: Duration = Duration::from_millis(50);
 /// A busy operator never lets it fall silent.
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(2);
 
-pub struct Lookout<'a> {
+pub struct DataLossWatch<'a> {
     cluster: &'a Cluster,
     crd: &'a Object,
     inspector: Inspector<'a>,
@@ -33,8 +33,12 @@ pub struct Lookout<'a> {
     pub needs_a_backup: bool,
 }
 
-impl<'a> Lookout<'a> {
-    pub fn post(cluster: &'a Cluster, inspection: &'a Inspection, request: &'a Request<'a>) -> Result<Self, Failure> {
+impl<'a> DataLossWatch<'a> {
+    pub fn post(
+        cluster: &'a Cluster,
+        inspection: &'a Inspection,
+        request: &'a CrdContext<'a>,
+    ) -> Result<Self, Failure> {
         let (crd, inspector) = (&inspection.live, inspection.inspector(request));
         let scanned = inspector.scan_again(cluster);
         let (errors, lists) = scanned.map_err(|error| vec![error.during("check its objects again").object(crd)])?;

@@ -9,7 +9,7 @@ use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 use serde_json::json;
 
 use crate::cluster::{self, Cluster, Patch, Resource};
-use crate::plan::Seen;
+use crate::plan::Precondition;
 use crate::plan::crd::reachable;
 
 /// The kinds that controllers commonly make for an owner: API version, kind and plural.
@@ -216,7 +216,7 @@ impl Owned {
             _ if object.is_crd() => Some("deleting a CRD takes --allow-data-loss"),
             _ => object.reason_to_survive(),
         };
-        Some(Self { id, resource: resource.clone(), uid: Seen::of(object).uid, owners, reason_to_stay })
+        Some(Self { id, resource: resource.clone(), uid: Precondition::of(object).uid, owners, reason_to_stay })
     }
 }
 
@@ -229,7 +229,7 @@ fn objects_of(cluster: &Cluster, crd: &ObjectId) -> cluster::Result<Vec<Doomed>>
     let Some(crd) = cluster.api(&Resource::crds(), None).get(&crd.name)? else { return Ok(Vec::new()) };
     let mut objects = Vec::new();
     cluster.api(&reachable(&crd), None).metadata_only().scan(|object| {
-        objects.push(Doomed { id: object.id(), uid: Seen::of(&object).uid });
+        objects.push(Doomed { id: object.id(), uid: Precondition::of(&object).uid });
         ControlFlow::Continue(())
     })?;
     Ok(objects)
@@ -251,7 +251,9 @@ fn add_ancestors(
         let read = |owner: &Doomed| -> cluster::Result<_> {
             let Some(resource) = cluster.resource_at_any_version(&owner.id)? else { return Ok(None) };
             let live = cluster.api(&resource, owner.id.namespace.as_deref()).metadata_only().get(&owner.id.name)?;
-            Ok(live.filter(|live| Seen::of(live).uid == owner.uid).map(|live| Owned::new(&live, &resource, members)))
+            Ok(live
+                .filter(|live| Precondition::of(live).uid == owner.uid)
+                .map(|live| Owned::new(&live, &resource, members)))
         };
         let answers = cluster.try_each(&unknown, |owner| match read(owner) {
             Err(error) if !error.ends_the_run() => Ok(Some(None)),

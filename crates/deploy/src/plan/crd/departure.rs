@@ -5,10 +5,10 @@ use std::ops::ControlFlow;
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, count};
 use plimsoll_core::object::Object;
 
-use super::{CrdPlan, Outcome, Request, SAVED_FIRST, Step, owners, reachable, releases, scan};
+use super::{CrdAction, CrdContext, CrdPlan, CrdStep, SAVED_FIRST, owners, reachable, releases, scan};
 use crate::cluster::{self, Cluster};
 
-pub enum Departure {
+pub enum CrdRemoval {
     Kept { reason: &'static str, lists_the_release: bool },
     Deleted(CrdPlan),
 }
@@ -17,9 +17,9 @@ pub enum Departure {
 pub fn departure(
     cluster: &Cluster,
     live: &Object,
-    request: &Request,
+    request: &CrdContext,
     diagnostics: &mut Diagnostics,
-) -> Result<Departure> {
+) -> Result<CrdRemoval> {
     let others = owners::other_releases(live, &request.release);
     let controller = owners::controller(live, &Object { node: Default::default() });
     let protection = match &controller {
@@ -39,8 +39,11 @@ pub fn departure(
         Ok(objects) if protection.is_none() && request.consents(live) => {
             let message = format!("deleting it deletes its {} in all namespaces", count(objects, "object"));
             diagnostics.push(shared(Diagnostic::warning("data-loss", message).note(SAVED_FIRST)));
-            let plan = CrdPlan::leaving_as_it_is(live, Outcome::Delete);
-            return Ok(Departure::Deleted(CrdPlan { steps: vec![Step::Save, Step::Delete { objects }], ..plan }));
+            let plan = CrdPlan::leaving_as_it_is(live, CrdAction::Delete);
+            return Ok(CrdRemoval::Deleted(CrdPlan {
+                steps: vec![CrdStep::Save, CrdStep::Delete { objects }],
+                ..plan
+            }));
         }
         Err(error) if protection.is_none() && request.consents(live) => {
             diagnostics.push(scan::unlistable(live, &error))
@@ -56,7 +59,7 @@ pub fn departure(
             }));
         }
     }
-    Ok(Departure::Kept {
+    Ok(CrdRemoval::Kept {
         reason: protection.unwrap_or("deleting a CRD takes --allow-data-loss"),
         lists_the_release: releases(live).any(|release| release == request.release),
     })

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use plimsoll_check::schema::{Outline, RATCHETING_SINCE};
-use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, Span, Step, Text, count};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Severity, Span, Text, count};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
 
 use super::harm::Loss;
@@ -14,12 +14,12 @@ const NAMED_OBJECTS: usize = 10;
 const NAMED_FIELDS: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Harm {
+pub enum DataLoss {
     Lost(Loss),
     Invalid,
 }
 
-impl Harm {
+impl DataLoss {
     /// A server that does not ratchet refuses every update of an invalid object.
     pub fn needs_consent(self, server: KubeVersion) -> bool {
         self != Self::Invalid || server < RATCHETING_SINCE
@@ -28,7 +28,7 @@ impl Harm {
 
 #[derive(Default)]
 pub struct Findings {
-    by_field: BTreeMap<(Harm, String), Finding>,
+    by_field: BTreeMap<(DataLoss, String), Finding>,
     /// Each pass sees the same objects again.
     pass: usize,
 }
@@ -44,11 +44,18 @@ struct Finding {
 }
 
 impl Findings {
-    pub fn add(&mut self, harm: Harm, version: &str, field: &Path, object: &Object, reason: impl FnOnce() -> String) {
+    pub fn add(
+        &mut self,
+        harm: DataLoss,
+        version: &str,
+        field: &Path,
+        object: &Object,
+        reason: impl FnOnce() -> String,
+    ) {
         let general: Path = field
             .steps()
             .iter()
-            .map(|step| if let Step::Index(_) = step { "*".into() } else { step.clone() })
+            .map(|step| if let PathStep::Index(_) = step { "*".into() } else { step.clone() })
             .collect();
         let mut key =
             (harm, if field.is_root() { "the object".into() } else { general.to_string().replace(".*", "[*]") });
@@ -85,21 +92,21 @@ impl Findings {
         self.pass += 1;
     }
 
-    pub fn report(self, crd: &Object, server: KubeVersion) -> impl Iterator<Item = (Harm, Diagnostic)> {
+    pub fn report(self, crd: &Object, server: KubeVersion) -> impl Iterator<Item = (DataLoss, Diagnostic)> {
         self.by_field.into_iter().map(move |((harm, field), finding)| {
             let (objects, version) = (count(finding.objects, "stored object"), &finding.version);
             let mut diagnostic = match harm {
-                Harm::Lost(Loss::Pruned) => {
+                DataLoss::Lost(Loss::Pruned) => {
                     Diagnostic::error("data-loss", format!("{field} would be erased from {objects}"))
                         .label(format!("{version} does not keep it"))
                         .help("remove the value from the objects first")
                 }
-                Harm::Lost(Loss::Mistyped) => {
+                DataLoss::Lost(Loss::Mistyped) => {
                     Diagnostic::error("data-loss", format!("{field} would have the wrong type in {objects}"))
                         .label(format!("its type in {version}"))
                         .help("remove the value from the objects first")
                 }
-                Harm::Invalid => invalid(&objects, &finding.reason, server),
+                DataLoss::Invalid => invalid(&objects, &finding.reason, server),
             };
             let unnamed = finding.objects - finding.named.len();
             diagnostic
@@ -129,9 +136,9 @@ fn declaration<'a>(crd: &'a Object, version: &str, field: &Path) -> Option<&'a S
     let mut schema = Outline(crd).schema(version)?;
     for step in field.steps() {
         let (parent, key) = match step {
-            Step::Key(key) if schema["properties"].get(key).is_some() => (&schema["properties"], key.as_str()),
-            Step::Key(_) => (schema, "additionalProperties"),
-            Step::Index(_) => (schema, "items"),
+            PathStep::Key(key) if schema["properties"].get(key).is_some() => (&schema["properties"], key.as_str()),
+            PathStep::Key(_) => (schema, "additionalProperties"),
+            PathStep::Index(_) => (schema, "items"),
         };
         (span, schema) = (parent.key_span(key).or(span), &parent[key]);
     }
@@ -150,7 +157,7 @@ mod tests {
         for n in 0..1000 {
             let object = Object { node: parse(&format!("{{kind: Widget, metadata: {{name: w{n}}}}}")) };
             for field in ["a[0].b".into(), "a[1].b".into(), format!("free.k{n}")] {
-                findings.add(Harm::Lost(Loss::Pruned), "v1", &Path::parse(&field), &object, String::new);
+                findings.add(DataLoss::Lost(Loss::Pruned), "v1", &Path::parse(&field), &object, String::new);
             }
         }
         let crd = Object { node: parse("spec: {}") };

@@ -1,6 +1,6 @@
 //! What a schema does to one stored object.
 
-use plimsoll_check::schema::{Fault, Problem, Schema, Type, Values, rules};
+use plimsoll_check::schema::{Fault, Problem, QuoteValues, Schema, SchemaType, rules};
 use plimsoll_core::diagnostic::{Diagnostic, Path};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::{Node, Value, scalar};
@@ -53,7 +53,7 @@ pub fn faults(stored: &Node, schema: &Schema, server: KubeVersion) -> Vec<Diagno
     });
     let broken: Vec<_> = faults.iter().map(|fault| fault.path.clone()).collect();
     let rules = rules::validate(schema, &node, None, server, &broken).into_iter().filter(Diagnostic::is_error);
-    faults.iter().map(|fault| fault.describe(&node, Values::Secret)).chain(rules).collect()
+    faults.iter().map(|fault| fault.describe(&node, QuoteValues::Secret)).chain(rules).collect()
 }
 
 fn visit(stored: &Node, read: Option<&Node>, schema: Option<&Schema>, path: &mut Path, found: &mut Vec<(Path, Loss)>) {
@@ -86,8 +86,8 @@ fn has_type(node: &Node, schema: &Schema) -> bool {
     match schema.ty {
         _ if node.is_null() => schema.nullable || (schema.ty.is_none() && !schema.int_or_string),
         _ if schema.int_or_string => is_integer() || node.as_str().is_some(),
-        Some(Type::Integer) => is_integer(),
-        Some(Type::Number) => node.as_f64().is_some(),
+        Some(SchemaType::Integer) => is_integer(),
+        Some(SchemaType::Number) => node.as_f64().is_some(),
         Some(other) => node.type_name() == other.name(),
         None => true,
     }

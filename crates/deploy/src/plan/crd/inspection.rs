@@ -8,8 +8,8 @@ use plimsoll_check::schema::{Crd, Outline, Schema};
 use plimsoll_core::diagnostic::{Diagnostic, Text};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
 
-use super::findings::{Findings, Harm};
-use super::{Request, harm, reachable_version};
+use super::findings::{DataLoss, Findings};
+use super::{CrdContext, harm, reachable_version};
 use crate::cluster::{self, Cluster, Resource};
 use crate::plan::adopt;
 use crate::plan::merge::merge;
@@ -39,7 +39,7 @@ pub struct Inspection {
 /// An [`Inspection`] that knows which objects the run itself applies.
 pub struct Inspector<'a> {
     inspection: &'a Inspection,
-    request: &'a Request<'a>,
+    request: &'a CrdContext<'a>,
     manifests: HashMap<ObjectId, &'a Object>,
 }
 
@@ -64,7 +64,7 @@ impl Inspection {
         })
     }
 
-    pub fn inspector<'a>(&'a self, request: &'a Request<'a>) -> Inspector<'a> {
+    pub fn inspector<'a>(&'a self, request: &'a CrdContext<'a>) -> Inspector<'a> {
         let ours = request.objects.iter().filter(|object| object.is(&self.old.group, &self.old.kind));
         Inspector { inspection: self, request, manifests: ours.map(|object| (object.id(), object)).collect() }
     }
@@ -122,8 +122,13 @@ impl<'a> Inspector<'a> {
         let Some(before) = schema_of(old, stored.version()) else { return };
         for version in &pass.judges {
             let Some(after) = schema_of(new, version) else { continue };
-            let trial =
-                Trial { before, after, also_before: schema_of(old, version), version, server: self.request.server };
+            let trial = SchemaCheck {
+                before,
+                after,
+                also_before: schema_of(old, version),
+                version,
+                server: self.request.server,
+            };
             trial.judge(stored, self.manifests.get(&stored.id()).copied(), findings);
         }
     }
@@ -134,7 +139,7 @@ fn schema_of<'a>(crd: &'a Crd, version: &str) -> Option<&'a Schema> {
 }
 
 /// One new schema against objects that were read under an old one.
-struct Trial<'a> {
+struct SchemaCheck<'a> {
     before: &'a Schema,
     after: &'a Schema,
     /// The live schema of the version that `after` belongs to.
@@ -143,7 +148,7 @@ struct Trial<'a> {
     server: KubeVersion,
 }
 
-impl Trial<'_> {
+impl SchemaCheck<'_> {
     /// Only what this change does is its fault: an object may have been invalid all along.
     fn judge(&self, stored: &Object, manifest: Option<&Object>, findings: &mut Findings) {
         let rewritten = manifest.map(|manifest| {
@@ -161,7 +166,7 @@ impl Trial<'_> {
             losses = losses.iter().filter(|loss| !earlier.contains(loss) && is_stored(&loss.0)).cloned().collect();
         }
         for (field, loss) in &losses {
-            findings.add(Harm::Lost(*loss), self.version, field, stored, String::new);
+            findings.add(DataLoss::Lost(*loss), self.version, field, stored, String::new);
         }
         // The run's own objects are checked as updates, at the lines that the user wrote.
         if manifest.is_some() {
@@ -177,7 +182,7 @@ impl Trial<'_> {
             let field = fault.field.clone().unwrap_or_default();
             let is_known = earlier.iter().any(|other| other.field == fault.field && other.message == fault.message);
             if !is_known && !losses.iter().any(|(lost, _)| field.starts_with(lost)) {
-                findings.add(Harm::Invalid, self.version, &field, stored, || fault.message.clone());
+                findings.add(DataLoss::Invalid, self.version, &field, stored, || fault.message.clone());
             }
         }
     }

@@ -18,7 +18,7 @@ const CA_BUNDLE: &str = "spec.conversion.webhook.clientConfig.caBundle";
 
 /// One write of a CRD.
 #[derive(Clone, Debug)]
-pub struct Write {
+pub struct CrdWrite {
     pub manifest: Arc<Object>,
     /// The CRD that was checked, and that must still be there.
     pub expects: Option<Arc<Object>>,
@@ -26,7 +26,7 @@ pub struct Write {
     pub result: Arc<Object>,
 }
 
-impl Write {
+impl CrdWrite {
     pub(super) fn new(manifest: Object, expects: Option<Arc<Object>>) -> Self {
         let manifest = Arc::new(manifest);
         Self { result: Arc::clone(&manifest), manifest, expects }
@@ -229,7 +229,7 @@ mod tests {
     fn a_silent_manifest_removes_only_a_webhook_that_a_manifest_brought() {
         let keeps = |manager| {
             let live = crd(PEM, manager);
-            Write::new(prepare(&Object { node: parse("spec: {}") }, Some(&live), "a/b"), Some(Arc::new(live)))
+            CrdWrite::new(prepare(&Object { node: parse("spec: {}") }, Some(&live), "a/b"), Some(Arc::new(live)))
                 .keeps_a_webhook()
         };
         assert!(keeps("widget-operator"));

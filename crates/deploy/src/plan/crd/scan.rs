@@ -10,11 +10,11 @@ use plimsoll_core::object::Object;
 use super::findings::Findings;
 use super::inspection::{Inspection, Pass};
 use super::steps::{self, Migration};
-use super::{Request, reachable, reachable_version};
+use super::{CrdContext, reachable, reachable_version};
 use crate::cluster::{self, Cluster};
 
 #[derive(Default)]
-pub struct Survey {
+pub struct ScanResult {
     /// What needs consent.
     pub losses: Vec<Diagnostic>,
     /// Warnings, and refusals that no consent lifts.
@@ -29,12 +29,12 @@ pub fn survey(
     live: &Object,
     incoming: &Arc<Object>,
     migration: Option<&Migration>,
-    request: &Request,
-) -> Result<Survey> {
+    request: &CrdContext,
+) -> Result<ScanResult> {
     let (old, new) = (Outline(live), Outline(incoming));
     let moves = migration.is_some() || old.storage() != new.storage();
     let by_webhook = migration.map_or(new, |migration| Outline(&migration.interim.result)).converts_by_webhook();
-    let mut survey = Survey::default();
+    let mut survey = ScanResult::default();
     let passes = passes(old, new, moves && !by_webhook);
     survey.losses.extend(passes.iter().filter_map(|pass| hidden(old, new, pass)));
 

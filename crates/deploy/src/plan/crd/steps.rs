@@ -6,11 +6,11 @@ use plimsoll_check::schema::Outline;
 use plimsoll_core::diagnostic::{Text, count};
 use plimsoll_core::object::Object;
 
-use super::{Write, reachable_version};
+use super::{CrdWrite, reachable_version};
 
 /// When in an apply a step runs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
+pub enum CrdPhase {
     /// Before everything else.
     Crds,
     /// Once the workloads run, and before custom resources are applied.
@@ -21,10 +21,10 @@ pub enum Phase {
 
 /// Each is safe to repeat, and a run that stops after any of them is planned again from where it stopped.
 #[derive(Clone, Debug)]
-pub enum Step {
+pub enum CrdStep {
     /// Saves the CRD and its objects to a local file.
     Save,
-    WriteInterim(Write),
+    WriteInterim(CrdWrite),
     AwaitWebhook,
     /// Writes every object again, which stores it in `version`.
     Rewrite {
@@ -37,7 +37,7 @@ pub enum Step {
     TrimStoredVersions {
         version: Text,
     },
-    Write(Write),
+    Write(CrdWrite),
     /// Until the last write was served, a client could still use a version that is now gone.
     RepairStragglers,
     Delete {
@@ -45,7 +45,7 @@ pub enum Step {
     },
 }
 
-impl fmt::Display for Step {
+impl fmt::Display for CrdStep {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Save => f.write_str("save the CRD and its objects to a local file"),
@@ -67,12 +67,12 @@ impl fmt::Display for Step {
 
 /// A move of every object to the new storage version.
 pub(super) struct Migration {
-    pub interim: Write,
+    pub interim: CrdWrite,
 }
 
 impl Migration {
     /// Objects must move if a version in which they may be stored goes, or the webhook that converts it.
-    pub fn needed(live: &Object, write: &Write) -> Option<Self> {
+    pub fn needed(live: &Object, write: &CrdWrite) -> Option<Self> {
         let (old, new) = (Outline(live), Outline(&write.manifest));
         let loses_webhook = old.converts_by_webhook() && !write.keeps_a_webhook();
         // A webhook that was there before the new storage version cannot convert to it.
@@ -91,7 +91,7 @@ impl Migration {
         if needs_old_webhook {
             *spec.slot("conversion") = old.spec()["conversion"].clone();
         }
-        Some(Self { interim: Write::new(interim, write.expects.clone()) })
+        Some(Self { interim: CrdWrite::new(interim, write.expects.clone()) })
     }
 }
 
@@ -100,33 +100,33 @@ pub(super) fn dropped(old: Outline, new: Outline) -> Vec<Text> {
     old.versions().map(|(name, _)| name).filter(|name| new.version(name).is_none()).map(Text::from).collect()
 }
 
-pub(super) fn order(live: &Object, write: Write, migration: Option<Migration>, save: bool) -> Vec<Step> {
+pub(super) fn order(live: &Object, write: CrdWrite, migration: Option<Migration>, save: bool) -> Vec<CrdStep> {
     let (old, new) = (Outline(live), Outline(&write.result));
     let dropped = dropped(old, new);
-    let repair = (!dropped.is_empty()).then_some(Step::RepairManagedFields { dropped });
-    let stragglers = repair.as_ref().map(|_| Step::RepairStragglers);
-    let awaits_webhook = new.converts_by_webhook().then_some(Step::AwaitWebhook);
-    let mut save = save.then_some(Step::Save);
+    let repair = (!dropped.is_empty()).then_some(CrdStep::RepairManagedFields { dropped });
+    let stragglers = repair.as_ref().map(|_| CrdStep::RepairStragglers);
+    let awaits_webhook = new.converts_by_webhook().then_some(CrdStep::AwaitWebhook);
+    let mut save = save.then_some(CrdStep::Save);
     let mut steps = Vec::new();
     match migration {
         Some(Migration { interim }) => {
             // When an earlier run got this far, the objects cannot be read until the webhook runs.
             if interim.changes_spec() {
                 steps.extend(save.take());
-                steps.push(Step::WriteInterim(interim));
+                steps.push(CrdStep::WriteInterim(interim));
             }
             let version = Text::from(new.storage());
             steps.extend(awaits_webhook);
             steps.extend(save);
-            steps.push(Step::Rewrite { version: version.clone() });
+            steps.push(CrdStep::Rewrite { version: version.clone() });
             steps.extend(repair);
-            steps.extend([Step::TrimStoredVersions { version }, Step::Write(write)]);
+            steps.extend([CrdStep::TrimStoredVersions { version }, CrdStep::Write(write)]);
         }
         None => {
             steps.extend(save);
             // Otherwise no surviving version can be named yet, and the repair that follows the write does it.
             steps.extend(repair.filter(|_| old.serves(reachable_version(new))));
-            steps.push(Step::Write(write));
+            steps.push(CrdStep::Write(write));
             steps.extend(awaits_webhook.filter(|_| stragglers.is_some()));
         }
     }
@@ -152,7 +152,7 @@ mod tests {
     }
 
     fn verbs(live: Object, desired: Object) -> String {
-        let mut write = Write::new(desired, Some(Arc::new(live.clone())));
+        let mut write = CrdWrite::new(desired, Some(Arc::new(live.clone())));
         let migration = Migration::needed(&live, &write);
         migration.iter().for_each(|migration| write.follow(&migration.interim));
         let steps = order(&live, write, migration, true);

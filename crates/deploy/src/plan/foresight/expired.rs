@@ -4,7 +4,7 @@ use plimsoll_core::object::Object;
 
 use crate::plan::fingerprint::fingerprint;
 use crate::plan::{Action, Change, Planner, Task};
-use crate::release::{Entry, ExpiringJob, JobOutcome};
+use crate::release::{ExpiringJob, InventoryEntry, JobOutcome};
 
 impl Planner<'_> {
     /// What takes the place of `planned`, if that is about a Job which has had its run.
@@ -22,7 +22,7 @@ impl Planner<'_> {
     }
 
     /// `None` if the Job, which is not there, must run.
-    fn entry_of_earlier_run(&self, payload: &Object) -> Option<Entry> {
+    fn entry_of_earlier_run(&self, payload: &Object) -> Option<InventoryEntry> {
         let id = payload.id();
         let recorded = self.inventory.get(&id)?;
         let is_same = recorded.fingerprint.as_ref()?.manifest == fingerprint(payload, payload).manifest;
@@ -37,6 +37,6 @@ impl Planner<'_> {
             JobOutcome::Unknown => payload.node["spec"]["suspend"].as_bool() != Some(true),
             JobOutcome::Failed | JobOutcome::Overdue => false,
         };
-        has_run.then(|| Entry { job: Some(job), ..recorded.clone() })
+        has_run.then(|| InventoryEntry { job: Some(job), ..recorded.clone() })
     }
 }

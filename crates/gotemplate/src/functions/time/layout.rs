@@ -29,20 +29,20 @@ const FIELDS: [&str; 33] = [
 ];
 
 #[derive(Clone, Copy)]
-pub enum Token<'a> {
+pub enum LayoutToken<'a> {
     Text(char),
     Field(&'a str),
     /// A point or a comma, and then zeros for a fixed number of digits or nines for as many as are needed.
     Fraction(&'a str),
 }
 
-pub fn tokens(mut layout: &str) -> impl Iterator<Item = Token<'_>> + Clone {
+pub fn tokens(mut layout: &str) -> impl Iterator<Item = LayoutToken<'_>> + Clone {
     std::iter::from_fn(move || {
         let first = layout.chars().next()?;
         let (token, length) = match (field(layout), fraction(layout)) {
-            (Some(field), _) => (Token::Field(field), field.len()),
-            (_, Some(fraction)) => (Token::Fraction(fraction), fraction.len()),
-            _ => (Token::Text(first), first.len_utf8()),
+            (Some(field), _) => (LayoutToken::Field(field), field.len()),
+            (_, Some(fraction)) => (LayoutToken::Fraction(fraction), fraction.len()),
+            _ => (LayoutToken::Text(first), first.len_utf8()),
         };
         layout = &layout[length..];
         Some(token)
@@ -68,9 +68,9 @@ pub fn format(time: &ZonedDateTime, layout: &str) -> String {
     let mut out = String::new();
     for token in tokens(layout) {
         match token {
-            Token::Text(c) => out.push(c),
-            Token::Field(field) => _ = write_field(&mut out, time, field),
-            Token::Fraction(fraction) => {
+            LayoutToken::Text(c) => out.push(c),
+            LayoutToken::Field(field) => _ = write_field(&mut out, time, field),
+            LayoutToken::Fraction(fraction) => {
                 let text = format!("{}{:09}", &fraction[..1], time.subsec_nanosecond());
                 let text = &text[..fraction.len().min(text.len())];
                 out.push_str(if fraction.ends_with('9') {

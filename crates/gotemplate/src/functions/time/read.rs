@@ -3,7 +3,8 @@
 use jiff::tz::{Offset, TimeZone};
 use jiff::{ZonedDateTime, civil};
 
-use super::layout::{self, MONTHS, Token, WEEKDAYS};
+use super::layout;
+use super::layout::{LayoutToken, MONTHS, WEEKDAYS};
 
 /// `local` gives the zone of a date that names none.
 pub fn parse(layout: &str, text: &str, local: fn() -> TimeZone) -> Option<ZonedDateTime> {
@@ -11,18 +12,20 @@ pub fn parse(layout: &str, text: &str, local: fn() -> TimeZone) -> Option<ZonedD
     let mut tokens = layout::tokens(layout).peekable();
     while let Some(token) = tokens.next() {
         match token {
-            Token::Text(' ') => {
-                while tokens.next_if(|next| matches!(next, Token::Text(' '))).is_some() {}
+            LayoutToken::Text(' ') => {
+                while tokens.next_if(|next| matches!(next, LayoutToken::Text(' '))).is_some() {}
                 reader.rest =
                     if reader.rest.is_empty() { "" } else { reader.rest.strip_prefix(' ')?.trim_start_matches(' ') };
             }
-            Token::Text(c) => reader.rest = reader.rest.strip_prefix(c)?,
-            Token::Fraction(fraction) if fraction.ends_with('9') => _ = reader.fraction(usize::MAX),
-            Token::Fraction(fraction) => (reader.fraction(fraction.len() - 1) == fraction.len() - 1).then_some(())?,
-            Token::Field(field) => {
+            LayoutToken::Text(c) => reader.rest = reader.rest.strip_prefix(c)?,
+            LayoutToken::Fraction(fraction) if fraction.ends_with('9') => _ = reader.fraction(usize::MAX),
+            LayoutToken::Fraction(fraction) => {
+                (reader.fraction(fraction.len() - 1) == fraction.len() - 1).then_some(())?
+            }
+            LayoutToken::Field(field) => {
                 reader.field(field)?;
                 // Seconds may have a fraction that the layout does not mention.
-                if matches!(field, "5" | "05") && !matches!(tokens.peek(), Some(Token::Fraction(_))) {
+                if matches!(field, "5" | "05") && !matches!(tokens.peek(), Some(LayoutToken::Fraction(_))) {
                     reader.fraction(usize::MAX);
                 }
             }

@@ -1,9 +1,9 @@
 //! The order in which go-yaml writes keys: punctuation, then numbers by value, then letters.
 
-use super::Style;
+use super::YamlLibrary;
 
 /// A merge sort of our own, since the order is not transitive and the standard sort may panic on that.
-pub fn sort<T: Copy>(entries: &mut [(&str, T)], style: Style) {
+pub fn sort<T: Copy>(entries: &mut [(&str, T)], style: YamlLibrary) {
     if entries.len() < 2 {
         return;
     }
@@ -25,7 +25,7 @@ pub fn sort<T: Copy>(entries: &mut [(&str, T)], style: Style) {
     }
 }
 
-fn precedes(a: &str, b: &str, style: Style) -> bool {
+fn precedes(a: &str, b: &str, style: YamlLibrary) -> bool {
     let Some(((at, x), y)) = a.char_indices().zip(b.chars()).find(|((_, x), y)| x != y) else {
         return a.len() < b.len();
     };
@@ -42,6 +42,6 @@ fn precedes(a: &str, b: &str, style: Style) -> bool {
             };
             (number(a), x) < (number(b), y)
         }
-        (is_letter, _) => is_letter == (style == Style::Pretty && shared_digits.next().is_some()),
+        (is_letter, _) => is_letter == (style == YamlLibrary::Pretty && shared_digits.next().is_some()),
     }
 }

@@ -1,33 +1,33 @@
 //! Which of YAML's forms go-yaml gives a string.
 
-use super::Style;
+use super::YamlLibrary;
 use crate::functions::time;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Form {
+pub enum ScalarStyle {
     Plain,
     SingleQuoted,
     DoubleQuoted,
     Literal,
 }
 
-pub fn form(text: &str, style: Style) -> Form {
-    let is_special = |c: char| !(is_printable(c) || c == '\t' && style == Style::Pretty);
+pub fn form(text: &str, style: YamlLibrary) -> ScalarStyle {
+    let is_special = |c: char| !(is_printable(c) || c == '\t' && style == YamlLibrary::Pretty);
     let pairs = || text.chars().zip(text.chars().skip(1));
     let has_breaks = text.contains(is_break);
     if text.contains(is_special) || has_breaks && pairs().any(|(a, b)| a == ' ' && is_break(b)) {
-        Form::DoubleQuoted
+        ScalarStyle::DoubleQuoted
     } else if text.contains('\n') {
-        if text.ends_with(' ') { Form::DoubleQuoted } else { Form::Literal }
+        if text.ends_with(' ') { ScalarStyle::DoubleQuoted } else { ScalarStyle::Literal }
     } else if reads_as_another_type(text)
         || text.contains('\t')
         || has_breaks && pairs().any(|(a, b)| is_break(a) && b == ' ')
     {
-        Form::DoubleQuoted
+        ScalarStyle::DoubleQuoted
     } else if has_breaks || has_syntax(text) {
-        Form::SingleQuoted
+        ScalarStyle::SingleQuoted
     } else {
-        Form::Plain
+        ScalarStyle::Plain
     }
 }
 

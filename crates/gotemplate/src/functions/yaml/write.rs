@@ -4,10 +4,10 @@ use std::fmt::Write;
 
 use data_encoding::BASE64;
 
-use super::scalar::{self, Form, is_break};
-use super::{json, order};
+use super::scalar::{ScalarStyle, is_break};
+use super::{json, order, scalar};
 use crate::budget::MAX_TEXT;
-use crate::{Value, format};
+use crate::{GoValue, format};
 
 const INDENT: usize = 2;
 const FOLD_AFTER: usize = 80;
@@ -15,7 +15,7 @@ const LONGEST_SIMPLE_KEY: usize = 128;
 const BINARY_LINE: usize = 70;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Style {
+pub enum YamlLibrary {
     /// `toYaml`: version 2 of go-yaml, by way of JSON. It folds long lines and does not indent lists.
     Kubernetes,
     /// `toYamlPretty`: version 3.
@@ -23,7 +23,7 @@ pub enum Style {
 }
 
 /// The document without its last line end. `None` if it has a number that JSON cannot hold.
-pub fn write(value: &Value, style: Style) -> Option<String> {
+pub fn write(value: &GoValue, style: YamlLibrary) -> Option<String> {
     let mut writer = Writer { out: String::new(), style, column: 0, is_line_open: false };
     writer.value(value, Place::Top, 0)?;
     if writer.out.ends_with('\n') {
@@ -44,7 +44,7 @@ enum Place {
 
 struct Writer {
     out: String,
-    style: Style,
+    style: YamlLibrary,
     /// Counted in characters.
     column: usize,
     /// The line holds more than indentation and markers.
@@ -53,46 +53,46 @@ struct Writer {
 
 impl Writer {
     /// `indent` is that of the value's own lines.
-    fn value(&mut self, value: &Value, place: Place, indent: usize) -> Option<()> {
-        let is_pretty = self.style == Style::Pretty;
+    fn value(&mut self, value: &GoValue, place: Place, indent: usize) -> Option<()> {
+        let is_pretty = self.style == YamlLibrary::Pretty;
         match value {
             _ if self.out.len() > MAX_TEXT => {}
             _ if let Some(marshal) = value.ty().marshal => match marshal(value) {
                 time if is_pretty && value.ty().name == "time.Time" => self.word(&time, place),
                 text => self.string(&text, place, indent),
             },
-            Value::Nil | Value::Missing => self.word("null", place),
-            Value::Bool(value) => self.word(if *value { "true" } else { "false" }, place),
-            Value::Int(value, _) => self.word(&value.to_string(), place),
-            Value::Float(value) => self.word(&self.float(*value)?, place),
-            Value::String(text) => match text.raw() {
+            GoValue::Nil | GoValue::Missing => self.word("null", place),
+            GoValue::Bool(value) => self.word(if *value { "true" } else { "false" }, place),
+            GoValue::Int(value, _) => self.word(&value.to_string(), place),
+            GoValue::Float(value) => self.word(&self.float(*value)?, place),
+            GoValue::String(text) => match text.raw() {
                 Some(bytes) if is_pretty => self.binary(bytes, place, indent),
                 _ => self.string(text, place, indent),
             },
-            Value::Bytes(_) if is_pretty => self.list(&value.to_list().ok()??, place, indent)?,
-            Value::Bytes(bytes) => self.string(&BASE64.encode(bytes.bytes()), place, indent),
-            Value::List(list) if list.is_nil() && !is_pretty => self.word("null", place),
-            Value::Map(map) if map.is_nil() && !is_pretty => self.word("null", place),
-            Value::List(list) => self.list(list, place, indent)?,
-            Value::Map(map) => {
+            GoValue::Bytes(_) if is_pretty => self.list(&value.to_list().ok()??, place, indent)?,
+            GoValue::Bytes(bytes) => self.string(&BASE64.encode(bytes.bytes()), place, indent),
+            GoValue::List(list) if list.is_nil() && !is_pretty => self.word("null", place),
+            GoValue::Map(map) if map.is_nil() && !is_pretty => self.word("null", place),
+            GoValue::List(list) => self.list(list, place, indent)?,
+            GoValue::Map(map) => {
                 self.sorted(map.entries().iter().map(|(key, item)| (&**key, item)).collect(), place, indent)?
             }
-            Value::Struct(fields) if is_pretty => {
+            GoValue::Struct(fields) if is_pretty => {
                 let names = Vec::from_iter(fields.fields.iter().map(|field| field.name.to_lowercase()));
                 let entries = names.iter().zip(&fields.fields).map(|(name, field)| (name.as_str(), &field.value));
                 self.map(entries.collect(), place, indent)?;
             }
-            Value::Struct(fields) => self.sorted(fields.marshalled().collect(), place, indent)?,
+            GoValue::Struct(fields) => self.sorted(fields.marshalled().collect(), place, indent)?,
         }
         Some(())
     }
 
     fn float(&self, value: f64) -> Option<String> {
         match self.style {
-            Style::Pretty if value.is_nan() => Some(".nan".into()),
-            Style::Pretty if value.is_infinite() => Some(if value > 0.0 { ".inf" } else { "-.inf" }.into()),
-            Style::Pretty => Some(format::general(value, 6)),
-            Style::Kubernetes => value.is_finite().then(|| {
+            YamlLibrary::Pretty if value.is_nan() => Some(".nan".into()),
+            YamlLibrary::Pretty if value.is_infinite() => Some(if value > 0.0 { ".inf" } else { "-.inf" }.into()),
+            YamlLibrary::Pretty => Some(format::general(value, 6)),
+            YamlLibrary::Kubernetes => value.is_finite().then(|| {
                 // What JSON writes without a fraction is read back as an integer, if it fits one.
                 let integer = json::number(value).parse::<i128>().ok();
                 let integer = integer.filter(|integer| (i64::MIN.into()..=u64::MAX.into()).contains(integer));
@@ -101,23 +101,24 @@ impl Writer {
         }
     }
 
-    fn list(&mut self, items: &[Value], place: Place, indent: usize) -> Option<()> {
+    fn list(&mut self, items: &[GoValue], place: Place, indent: usize) -> Option<()> {
         if items.is_empty() {
             self.word("[]", place);
         }
-        let indent = if place == Place::Key && self.style == Style::Kubernetes { indent - INDENT } else { indent };
+        let indent =
+            if place == Place::Key && self.style == YamlLibrary::Kubernetes { indent - INDENT } else { indent };
         items.iter().try_for_each(|item| {
             self.marker('-', indent);
             self.value(item, Place::Marker, indent + INDENT)
         })
     }
 
-    fn sorted(&mut self, mut entries: Vec<(&str, &Value)>, place: Place, indent: usize) -> Option<()> {
+    fn sorted(&mut self, mut entries: Vec<(&str, &GoValue)>, place: Place, indent: usize) -> Option<()> {
         order::sort(&mut entries, self.style);
         self.map(entries, place, indent)
     }
 
-    fn map(&mut self, entries: Vec<(&str, &Value)>, place: Place, indent: usize) -> Option<()> {
+    fn map(&mut self, entries: Vec<(&str, &GoValue)>, place: Place, indent: usize) -> Option<()> {
         if entries.is_empty() {
             self.word("{}", place);
         }
@@ -184,10 +185,10 @@ impl Writer {
 
     /// Without an indent the scalar stays on one line, as a key must.
     fn scalar(&mut self, text: &str, indent: Option<usize>) {
-        let fold = indent.filter(|_| self.style == Style::Kubernetes);
+        let fold = indent.filter(|_| self.style == YamlLibrary::Kubernetes);
         match scalar::form(text, self.style) {
-            Form::Plain if self.column + text.len() <= FOLD_AFTER || fold.is_none() => self.push(text),
-            Form::Literal => self.literal(text, indent.unwrap_or(INDENT)),
+            ScalarStyle::Plain if self.column + text.len() <= FOLD_AFTER || fold.is_none() => self.push(text),
+            ScalarStyle::Literal => self.literal(text, indent.unwrap_or(INDENT)),
             form => self.flowing(text, form, indent.unwrap_or(INDENT), fold.is_some()),
         }
     }
@@ -212,10 +213,10 @@ impl Writer {
     }
 
     /// A plain or quoted scalar. A line that has grown long is folded at its next space.
-    fn flowing(&mut self, text: &str, form: Form, indent: usize, folds: bool) {
+    fn flowing(&mut self, text: &str, form: ScalarStyle, indent: usize, folds: bool) {
         let quote = match form {
-            Form::DoubleQuoted => "\"",
-            Form::SingleQuoted => "'",
+            ScalarStyle::DoubleQuoted => "\"",
+            ScalarStyle::SingleQuoted => "'",
             _ => "",
         };
         // go-yaml looks for a byte order mark at the start of the text, whichever character it is writing.
@@ -228,8 +229,8 @@ impl Writer {
                 c == ' ' && folds && self.column > FOLD_AFTER && at > 0 && !before.ends_with(' ') && !after.is_empty();
             match form {
                 _ if self.out.len() > MAX_TEXT => break,
-                Form::DoubleQuoted if is_escaped => self.escape(c),
-                Form::DoubleQuoted if may_fold => {
+                ScalarStyle::DoubleQuoted if is_escaped => self.escape(c),
+                ScalarStyle::DoubleQuoted if may_fold => {
                     self.start_line(indent);
                     self.push(if after.starts_with(' ') { "\\" } else { "" });
                 }
@@ -238,7 +239,7 @@ impl Writer {
                     if self.column == 0 && at > 0 && !is_break(c) {
                         self.start_line(indent);
                     }
-                    if c == '\'' && form == Form::SingleQuoted {
+                    if c == '\'' && form == ScalarStyle::SingleQuoted {
                         self.push_char(c);
                     }
                     self.push_char(c);

@@ -12,7 +12,7 @@ use plimsoll_core::yaml::{Map, Node};
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 
-use super::super::session::Session;
+use super::super::session::RenderState;
 use super::super::view::{Tracker, Tree};
 use super::super::{budget, data, error};
 
@@ -20,7 +20,7 @@ const STEPS_TO_PARSE: usize = 20;
 const STEPS_PER_PARSED_VALUE: usize = 4;
 
 fn tracker(state: &State) -> Arc<Tracker> {
-    Session::of(state).map(|session| Arc::clone(&session.tracker)).unwrap_or_default()
+    RenderState::of(state).map(|session| Arc::clone(&session.tracker)).unwrap_or_default()
 }
 
 fn node(state: &State, value: &Value) -> Result<Node, Error> {
@@ -48,7 +48,7 @@ fn document(state: &State, value: &Value) -> Result<Node, Error> {
     });
     let (values, bytes) = document.size();
     budget::check_text(bytes).map_err(error::raise)?;
-    Session::of(state)?.spend(state, values + bytes / 8)?;
+    RenderState::of(state)?.spend(state, values + bytes / 8)?;
     if holds_secret { Err(error::raise(data::misplaced_secret())) } else { Ok(document) }
 }
 
@@ -155,7 +155,7 @@ fn layered(state: &State, maps: &[Value], depth: usize) -> Result<Value, Error> 
                 (Some(_), yaml::Value::Null) => {}
                 (Some(yaml::Value::Map(below)), yaml::Value::Map(above)) if depth > 0 => lay(below, above, depth - 1),
                 (_, value) => {
-                    drop(below.insert_entry(yaml::Entry { node: Node::new(value, entry.node.span), ..entry }))
+                    drop(below.insert_entry(yaml::MapEntry { node: Node::new(value, entry.node.span), ..entry }))
                 }
             }
         }
@@ -213,7 +213,7 @@ pub fn items2dict(state: &State, value: &Value, options: Kwargs) -> Result<Value
     let entries = list.items().iter().map(|item| {
         let key =
             data::node_text(&item[key_name]).map_err(|_| error::failure(format!("an item has no `{key_name}`")))?;
-        Ok(yaml::Entry { key, key_span: item[key_name].span.clone(), node: item[value_name].clone() })
+        Ok(yaml::MapEntry { key, key_span: item[key_name].span.clone(), node: item[value_name].clone() })
     });
     Ok(show(state, entries.collect::<Result<Map, Error>>()?))
 }

@@ -7,12 +7,12 @@ use base64::prelude::BASE64_STANDARD;
 use minijinja::value::Kwargs;
 use minijinja::{Error, State, Value};
 use plimsoll_core::go::pattern;
-use plimsoll_core::go::pattern::{Pay, Searcher};
+use plimsoll_core::go::pattern::{ChargeSteps, Searcher};
 use plimsoll_core::go::semver::{Constraint, Version};
 use regex::Regex;
 use sha2::Digest;
 
-use super::super::session::Session;
+use super::super::session::RenderState;
 use super::super::{budget, data, error};
 
 /// `text | indent(2)` indents every line but the first and the blank ones.
@@ -89,7 +89,7 @@ pub fn regex_replace(state: &State, text: &str, pattern: &str, replacement: &str
     let in_go = |found: &regex::Captures<'_>| {
         found.get(1).or(found.get(2)).map_or("$$".into(), |group| format!("${{{}}}", group.as_str()))
     };
-    let session = Session::of(state)?;
+    let session = RenderState::of(state)?;
     session.spend(state, replacement.len())?;
     let template = REFERENCE.as_ref().map_or(replacement.into(), |reference| reference.replace_all(replacement, in_go));
     searcher(&session, state, pattern)?.replace_all(text, &template)
@@ -97,24 +97,28 @@ pub fn regex_replace(state: &State, text: &str, pattern: &str, replacement: &str
 
 /// `image | regex_search(":.*")` is the first match, or `none`.
 pub fn regex_search(state: &State, text: &str, pattern: &str) -> Result<Value, Error> {
-    Ok(searcher(&*Session::of(state)?, state, pattern)?.find(text)?.map_or(Value::from(()), Value::from))
+    Ok(searcher(&*RenderState::of(state)?, state, pattern)?.find(text)?.map_or(Value::from(()), Value::from))
 }
 
 /// `text | regex_findall("[0-9]+")`; with one group in the pattern, what that group matched.
 pub fn regex_findall(state: &State, text: &str, pattern: &str) -> Result<Vec<Value>, Error> {
-    let session = Session::of(state)?;
+    let session = RenderState::of(state)?;
     let pattern = searcher(&session, state, pattern)?;
     let part = |found| if pattern.group_count() == 1 { pattern.group(text, found, 1) } else { Ok(&text[found]) };
     pattern.find_all(text).map(|found| part(found?).map(Value::from)).collect()
 }
 
 /// `name is search("prod")`, anywhere in the text; `name is match("prod-")`, at its start.
-pub fn is_found(session: &Session, state: &State, value: &Value, pattern: &str) -> Result<bool, Error> {
+pub fn is_found(session: &RenderState, state: &State, value: &Value, pattern: &str) -> Result<bool, Error> {
     session.spend(state, pattern.len() / 64)?;
     Ok(!data::is_none(value) && searcher(session, state, pattern)?.is_match(&data::text(state, value)?)?)
 }
 
-fn searcher(session: &Session, state: &State, source: &str) -> Result<Searcher<impl Pay<Error = Error>>, Error> {
+fn searcher(
+    session: &RenderState,
+    state: &State,
+    source: &str,
+) -> Result<Searcher<impl ChargeSteps<Error = Error>>, Error> {
     pattern::searcher(source, move |steps| session.spend(state, steps))?
         .map_err(|error| error::failure(format!("invalid pattern: {error}")))
 }

@@ -1,7 +1,7 @@
 //! Puts the defaults of a chart and its subcharts under the user's values, with Helm 4's treatment of nulls and globals.
 
 use plimsoll_core::diagnostic::{Diagnostic, Result};
-use plimsoll_core::yaml::{Entry, Map, Node};
+use plimsoll_core::yaml::{Map, MapEntry, Node};
 
 use super::Instance;
 use crate::values::drop_nulls;
@@ -61,7 +61,7 @@ fn underlay_node(value: &mut Node, default: &Node, nulls: Nulls) {
     }
 }
 
-fn add(values: &mut Map, default: &Entry, nulls: Nulls) {
+fn add(values: &mut Map, default: &MapEntry, nulls: Nulls) {
     let mut entry = default.clone();
     if nulls == Nulls::Delete {
         drop_nulls(&mut entry.node);

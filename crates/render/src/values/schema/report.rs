@@ -1,30 +1,30 @@
 //! Words each failure of a values schema at the line that caused it.
 
 use boon::{ErrorKind, InstanceToken, ValidationError};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, SourceKind, Step, count, did_you_mean};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, SourceKind, count, did_you_mean};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Node, Value};
 
-use crate::values::{Schema, Shape};
+use crate::values::{ValueShape, ValuesSchema};
 
 /// Whether a key's name says that its value should not be shown.
 pub fn names_a_secret(path: &Path) -> bool {
-    let Some(Step::Key(key)) = path.steps().last() else { return false };
+    let Some(PathStep::Key(key)) = path.steps().last() else { return false };
     let key = key.to_lowercase();
     ["password", "passwd", "secret", "token", "key", "pin"].iter().any(|word| key.ends_with(word))
 }
 
-pub struct Report<'a> {
-    pub schema: &'a Schema,
+pub struct ErrorLocator<'a> {
+    pub schema: &'a ValuesSchema,
     pub values: &'a Node,
     pub prefix: &'a Path,
     pub diagnostics: &'a mut Diagnostics,
 }
 
-impl Report<'_> {
+impl ErrorLocator<'_> {
     pub fn explain(&mut self, error: &ValidationError<'_, '_>) {
         let path = location(error);
-        let shape = Shape::of(Some(self.schema)).at(&path);
+        let shape = ValueShape::of(Some(self.schema)).at(&path);
         match &error.kind {
             ErrorKind::Group | ErrorKind::Schema { .. } | ErrorKind::Reference { .. } | ErrorKind::AllOf => {
                 error.causes.iter().for_each(|cause| self.explain(cause));
@@ -42,7 +42,7 @@ impl Report<'_> {
                 for path in want.iter().map(|key| path.join(*key)) {
                     let help = format!("set it in a values file, or with --set {}=…", self.name(&path));
                     let mut missing = self.error("missing-value", &path, "is required").help(help);
-                    missing.notes.extend(Shape::of(Some(self.schema)).at(&path).summary().map(String::from));
+                    missing.notes.extend(ValueShape::of(Some(self.schema)).at(&path).summary().map(String::from));
                     self.diagnostics.push(missing);
                 }
             }
@@ -55,7 +55,7 @@ impl Report<'_> {
     }
 
     /// If the value has the type of just one alternative, that is the one the user meant.
-    fn alternatives(&mut self, error: &ValidationError<'_, '_>, path: &Path, shape: &Shape<'_>) {
+    fn alternatives(&mut self, error: &ValidationError<'_, '_>, path: &Path, shape: &ValueShape<'_>) {
         fn innermost<'e, 's, 'v>(error: &'e ValidationError<'s, 'v>) -> &'e ValidationError<'s, 'v> {
             match (&error.kind, error.causes.first()) {
                 (ErrorKind::Group | ErrorKind::Reference { .. } | ErrorKind::AllOf, Some(cause)) => innermost(cause),
@@ -75,7 +75,7 @@ impl Report<'_> {
         self.invalid(path, shape, &described.collect::<Vec<_>>().join(", or "), None);
     }
 
-    fn invalid(&mut self, path: &Path, shape: &Shape<'_>, demand: &str, help: Option<String>) {
+    fn invalid(&mut self, path: &Path, shape: &ValueShape<'_>, demand: &str, help: Option<String>) {
         let error = self.error("invalid-value", path, demand);
         let help = shape.text("errorMessage").map(String::from).or(help);
         self.diagnostics.push(error.maybe_help(help.or_else(|| shape.summary().map(String::from))));
@@ -97,8 +97,8 @@ impl Report<'_> {
 
 pub fn location(error: &ValidationError<'_, '_>) -> Path {
     let step = |token: &InstanceToken<'_>| match token {
-        InstanceToken::Prop(key) => Step::from(key.as_ref()),
-        InstanceToken::Item(index) => Step::from(*index),
+        InstanceToken::Prop(key) => PathStep::from(key.as_ref()),
+        InstanceToken::Item(index) => PathStep::from(*index),
     };
     error.instance_location.tokens.iter().map(step).collect()
 }

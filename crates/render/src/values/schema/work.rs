@@ -4,7 +4,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Result};
 use plimsoll_core::go::pattern;
 use plimsoll_core::yaml::Node;
 
-use super::Schema;
+use super::ValuesSchema;
 
 const MAX_SCHEMA_MAPS: usize = 50_000;
 const MAX_SCHEMA_VALUES: usize = 500_000;
@@ -34,19 +34,19 @@ pub fn bound_compiling(document: &Node) -> Result<()> {
 }
 
 /// References can double the work at each level. This takes every branch that the validator might, and judges nothing.
-pub fn bound_validating(schema: &Schema, values: &Node) -> Result<()> {
+pub fn bound_validating(schema: &ValuesSchema, values: &Node) -> Result<()> {
     let steps = MAX_STEPS + STEPS_PER_VALUE * values.size().0;
-    Rehearsal { schema, steps, open: Vec::new() }.apply(schema.document(), values)
+    WorkEstimate { schema, steps, open: Vec::new() }.apply(schema.document(), values)
 }
 
-struct Rehearsal<'a> {
-    schema: &'a Schema,
+struct WorkEstimate<'a> {
+    schema: &'a ValuesSchema,
     steps: usize,
     /// Each subschema that is being applied, with its value.
     open: Vec<(&'a Node, &'a Node)>,
 }
 
-impl<'a> Rehearsal<'a> {
+impl<'a> WorkEstimate<'a> {
     fn apply(&mut self, schema: &'a Node, value: &'a Node) -> Result<()> {
         if self.steps == 0 || self.open.len() > MAX_DEPTH {
             let error = Diagnostic::error("limit", "the values schema's references multiply or nest too far to follow");
