@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use args::{Cli, CliCommand};
 use clap::{CommandFactory, Parser};
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use report::RunReport;
 use session::{Exit, Session};
 use ui::Ui;
@@ -92,11 +92,11 @@ fn refuse_arguments(error: &clap::Error) -> ExitCode {
 
 fn usage(error: &clap::Error) -> Diagnostic {
     if let Some((typed, advice)) = args::helm::advice(error) {
-        return Diagnostic::error("usage", format!("plimsoll does not take Helm's `{typed}` here")).help(advice);
+        return Diagnostic::error(Code::Usage, format!("plimsoll does not take Helm's `{typed}` here")).help(advice);
     }
     let text = error.to_string();
     let reason = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-    Diagnostic::error("usage", reason.split_whitespace().collect::<Vec<_>>().join(" "))
+    Diagnostic::error(Code::Usage, reason.split_whitespace().collect::<Vec<_>>().join(" "))
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use plimsoll_cel as cel;
 use plimsoll_cel::{Environment, OldSelf, Program, ResultType};
-use plimsoll_core::diagnostic::{Diagnostics, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostics, Source};
 use plimsoll_core::go::{duration, pattern};
 use plimsoll_core::object::{KubeVersion, Quantity, generated};
 use plimsoll_core::vfs::InMemory;
@@ -193,7 +193,7 @@ fn jinja(text: &str) {
     let values = Node::map([("text", text)]);
     let (Rendered { objects, .. }, diagnostics) = run(PRINTS, &values);
     if generated::length(&values["text"]).is_some() {
-        return assert!(diagnostics.iter().any(|found| found.code == "generated-secret"));
+        return assert!(diagnostics.iter().any(|found| found.code == Code::GeneratedSecret));
     }
     let printed = Vec::from_iter(objects.iter().map(|object| ["a", "b", "c"].map(|key| object.node[key].as_str())));
     assert_eq!(printed, [[Some(text); 3]]);

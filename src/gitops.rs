@@ -10,7 +10,7 @@ mod layout;
 pub use directory::write;
 pub use emptied::refuse_emptying;
 pub use layout::Layout;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{Object, Order, Secrets};
 
 /// The controller that will deliver the manifests.
@@ -58,7 +58,7 @@ pub fn warn_of_plain_secrets(
             Some(field) => format!("{field}, which holds an encrypted value, is"),
             None => continue,
         };
-        let warning = Diagnostic::warning("plain-secret", format!("{what} written in plain text"));
+        let warning = Diagnostic::warning(Code::PlainSecret, format!("{what} written in plain text"));
         let encrypt = match controller {
             Some(Controller::Flux) if object.is_secret() => {
                 "before you commit the file, run `sops --encrypt --in-place --encrypted-regex '^(data|stringData)$'` on \

@@ -5,7 +5,7 @@ use std::env;
 use std::io::Write;
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use serde::Deserialize;
 use tempfile::NamedTempFile;
 
@@ -160,5 +160,5 @@ fn variable(name: &str) -> Option<String> {
 }
 
 fn invalid(message: String) -> Diagnostic {
-    Diagnostic::error("plugin-parameter", message)
+    Diagnostic::error(Code::PluginParameter, message)
 }

@@ -41,7 +41,7 @@ impl RunReport {
         // Errors come last, where the eye lands.
         for severity in [Severity::Warning, Severity::Error] {
             for diagnostic in diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity) {
-                let times = seen.entry(diagnostic.code).or_default();
+                let times = seen.entry(diagnostic.code.name()).or_default();
                 *times += 1;
                 if *times <= MOST_OF_A_CODE {
                     blocks.push(renderer.render(&[self.group(diagnostic)]));
@@ -112,7 +112,8 @@ impl RunReport {
         let diagnostic = &self.secrets.hide_in(diagnostic);
         let safe = |text: &str| Printable(text).to_string();
         let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
-        let mut group = Group::with_title(level.primary_title(safe(&diagnostic.to_string())).id(diagnostic.code));
+        let mut group =
+            Group::with_title(level.primary_title(safe(&diagnostic.to_string())).id(diagnostic.code.name()));
         let mut notes = Vec::new();
         let primary = diagnostic.span.iter().map(|span| (AnnotationKind::Primary, span, diagnostic.label.as_deref()));
         let related =

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Severity};
 use plimsoll_deploy::cluster::Cluster;
 use plimsoll_source::Disk;
 use serde_json::{Map, Value};
@@ -78,7 +78,7 @@ impl<'a> Session<'a> {
             }
             own => (own, format!("using the namespace {own}, where kubectl would use this Pod's, {of_pod}")),
         };
-        self.warn_at_once(&[Diagnostic::warning("kubeconfig", message).help("pass --namespace")]);
+        self.warn_at_once(&[Diagnostic::warning(Code::Kubeconfig, message).help("pass --namespace")]);
         chosen
     }
 

@@ -5,7 +5,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Component, Path};
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_source::Disk;
 
@@ -78,7 +78,7 @@ pub(super) fn read_index(directory: &Path) -> Result<BTreeSet<String>> {
     }
     let source = Disk.source(&path)?;
     let mut lines = source.text().lines().filter(|line| !line.is_empty());
-    let invalid = |problem: &str| Diagnostic::error("output-directory", format!("{} {problem}", path.display()));
+    let invalid = |problem: &str| Diagnostic::error(Code::OutputDirectory, format!("{} {problem}", path.display()));
     if !matches!(lines.next(), Some(FORMAT_1 | FORMAT_2)) {
         return Err(invalid(&format!("does not start with {FORMAT_1} or {FORMAT_2}"))
             .help("use the newer plimsoll that wrote it, or restore the file"));
@@ -119,7 +119,7 @@ fn refuse_obstacles(directory: &Path, name: &str) -> Result<()> {
 }
 
 fn in_the_way(path: &Path, reason: &str) -> Diagnostic {
-    Diagnostic::error("output-directory", format!("{} {reason}, so nothing was changed", path.display()))
+    Diagnostic::error(Code::OutputDirectory, format!("{} {reason}, so nothing was changed", path.display()))
         .help("move it away, or render into a directory of its own and refer to that")
 }
 

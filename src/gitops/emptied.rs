@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml;
@@ -24,7 +24,7 @@ pub fn refuse_emptying(directory: &Path, objects: &[Object]) -> Result<()> {
         return Ok(());
     };
     let message = "the package renders only CRDs, namespaces or hooks, and a controller would prune everything else";
-    Err(Diagnostic::error("empty-render", message)
+    Err(Diagnostic::error(Code::EmptyRender, message)
         .note(format!("{} holds {}", directory.display(), lost.id()))
         .help("check the values; if the rest should go, remove the directory and render again"))
 }

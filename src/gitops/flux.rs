@@ -7,7 +7,7 @@ use std::path::{Component, Path};
 use std::str::FromStr;
 
 pub use names::StageNames;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{Object, Order, Stage};
 use serde_json::json;
 
@@ -84,7 +84,7 @@ pub fn annotate(objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
         let runs = HookTiming::of(object) != Some(HookTiming::Never);
         if !runs {
             let message = "left out: Flux has no hooks, and would run this one at install";
-            diagnostics.push(Diagnostic::warning("hook-left-out", message).at(object.span()).object(object));
+            diagnostics.push(Diagnostic::warning(Code::HookLeftOut, message).at(object.span()).object(object));
         }
         runs
     });
@@ -150,7 +150,7 @@ impl Directory {
             }
             (Some(_), None) => {
                 let message = format!("for Flux, a wave lies between {} and {}", WAVES.start(), WAVES.end());
-                return Err(Diagnostic::error("invalid-wave", message).at(object.span()).object(object));
+                return Err(Diagnostic::error(Code::InvalidWave, message).at(object.span()).object(object));
             }
         })
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::{Object, is_built_in_group};
 use plimsoll_core::yaml::to_yaml;
 use serde_json::json;
@@ -36,13 +36,13 @@ impl Layout {
             let refuse = |code, message| Diagnostic::error(code, message).at(object.span()).object(object);
             if object.name().is_empty() {
                 return Err(
-                    refuse("required", "Kustomize needs a metadata.name").help("replace generateName with a name")
+                    refuse(Code::Required, "Kustomize needs a metadata.name").help("replace generateName with a name")
                 );
             }
             let name = file_name(object);
             if self.files.insert(path(&name), to_yaml(&object.node)).is_some() {
                 return Err(
-                    refuse("duplicate-object", "Kustomize takes each object only once").help("give it another name")
+                    refuse(Code::DuplicateObject, "Kustomize takes each object only once").help("give it another name")
                 );
             }
             names.push(name);

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub use intent::{Desired, Render};
 use intent::{Goal, Intent, Proposal};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity};
 use plimsoll_core::object::{Secrets, Stage};
 use plimsoll_deploy::apply::{Event, Executor, Report, Wait};
 use plimsoll_deploy::cluster::Cluster;
@@ -275,7 +275,7 @@ impl<'a> Run<'a, '_> {
             let mut remaining = record.inventory.iter().filter(|entry| entry.stage != Stage::Crds);
             if let Some(entry) = remaining.next().filter(|_| *operation == Operation::Delete) {
                 let message = "it could not be deleted, so the release's record stays";
-                diagnostics.push(Diagnostic::error("not-pruned", message).object(&entry.id));
+                diagnostics.push(Diagnostic::error(Code::NotPruned, message).object(&entry.id));
             }
         }
         let finished = match diagnostics.iter().find(|diagnostic| diagnostic.is_error()) {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::Node;
@@ -37,7 +37,7 @@ fn unheeded(kustomization: &Object) -> Option<Diagnostic> {
     };
     let (key, _) = kustomization.node.fields().find(|(key, value)| !is_inert(key, value))?;
     let message = format!("plimsoll does not run Kustomize, so `{key}` would be lost");
-    let error = Diagnostic::error("needs-kustomize", message).at(kustomization.node.key_span(key));
+    let error = Diagnostic::error(Code::NeedsKustomize, message).at(kustomization.node.key_span(key));
     Some(error.help("pipe `kustomize build DIR` in, and give `-` as the package"))
 }
 
@@ -47,9 +47,10 @@ pub fn read_crds(vfs: &dyn Vfs, paths: &[PathBuf], diagnostics: &mut Diagnostics
     for path in paths {
         let mut problems = Diagnostics::new();
         let found: Vec<_> = read_objects(vfs, path, &mut problems).into_iter().filter(Object::is_crd).collect();
-        problems.retain(|problem| problem.code != "not-an-object");
+        problems.retain(|problem| problem.code != Code::NotAnObject);
         if found.is_empty() && !problems.has_errors() {
-            let error = Diagnostic::error("no-crds", format!("{} holds no CustomResourceDefinition", path.display()));
+            let error =
+                Diagnostic::error(Code::NoCrds, format!("{} holds no CustomResourceDefinition", path.display()));
             problems.push(error.help("give a file or directory of CRDs, as YAML or JSON"));
         }
         diagnostics.extend(problems);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use plimsoll_check as check;
 use plimsoll_check::Catalog;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{KubeVersion, Object, Order, Secrets, generated};
 use plimsoll_deploy::plan;
 use plimsoll_deploy::plan::Plan;
@@ -124,7 +124,7 @@ pub fn check(options: &CheckOptions<'_>, secrets: &mut Secrets, diagnostics: &mu
     if let Some(package) =
         options.paths.iter().find(|path| ["package.yaml", "Chart.yaml"].iter().any(|name| path.join(name).exists()))
     {
-        let error = Diagnostic::error("usage", format!("{} is a package, not manifests", package.display()));
+        let error = Diagnostic::error(Code::Usage, format!("{} is a package, not manifests", package.display()));
         diagnostics
             .push(error.help(format!("`plimsoll render {}` renders it and checks the result", package.display())));
         return 0;
@@ -132,7 +132,7 @@ pub fn check(options: &CheckOptions<'_>, secrets: &mut Secrets, diagnostics: &mu
     let objects = options.paths.iter().flat_map(|path| read_objects(&Disk, path, diagnostics));
     let objects: Vec<_> = objects.filter(|object| !flux::is_stage(object)).collect();
     if objects.is_empty() && !diagnostics.has_errors() {
-        diagnostics.push(Diagnostic::warning("no-objects", "there are no manifests to check"));
+        diagnostics.push(Diagnostic::warning(Code::NoObjects, "there are no manifests to check"));
     }
     secrets.add_from(&objects);
     let schemas = read_crds(&Disk, options.schemas, diagnostics);
@@ -157,7 +157,7 @@ pub(super) fn catalog(version: Option<KubeVersion>, schemas: &[Object], objects:
 fn too_old(version: Option<KubeVersion>) -> Option<Diagnostic> {
     let (version, oldest) = (version?, KubeVersion::OLDEST);
     let message = format!("Kubernetes {version} is older than {oldest}, the oldest that the checks know");
-    (version < oldest).then(|| Diagnostic::warning("old-server", message))
+    (version < oldest).then(|| Diagnostic::warning(Code::OldServer, message))
 }
 
 fn place(objects: &mut Vec<Object>, namespace: &str, create: bool, catalog: &Catalog) {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::Node;
@@ -41,7 +41,7 @@ impl Prepared {
         let files = request.crds.iter().chain(request.schemas).filter_map(|path| path.to_str());
         let readers = files.chain(request.values.files.iter().map(String::as_str)).chain([request.package]);
         if readers.filter(|name| *name == "-").count() > 1 {
-            let error = Diagnostic::error("usage", "standard input can be read only once");
+            let error = Diagnostic::error(Code::Usage, "standard input can be read only once");
             diagnostics.push(error.help("give `-` once, and files for the rest"));
             return None;
         }
@@ -49,7 +49,7 @@ impl Prepared {
         if matches!(package, Package::Plain(_)) && !request.values.is_empty() {
             let message = format!("{} holds plain manifests, so the values have no effect", request.package);
             diagnostics.push(
-                Diagnostic::warning("unused-value", message).help("a package has a package.yaml or a Chart.yaml"),
+                Diagnostic::warning(Code::UnusedValue, message).help("a package has a package.yaml or a Chart.yaml"),
             );
         }
         let values = values::load(vfs, &source::sops::decrypt, &request.values, package.target(), diagnostics);

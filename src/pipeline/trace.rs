@@ -13,7 +13,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use plimsoll_check as check;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Span, Subject};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span, Subject};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Map, Node};
 use plimsoll_gotemplate::Host;
@@ -96,7 +96,7 @@ impl Prepared {
 fn is_worth_tracing(diagnostic: &Diagnostic) -> bool {
     let (Some(object), Some(field)) = (&diagnostic.object, &diagnostic.field) else { return false };
     let is_routine =
-        object.kind == "CustomResourceDefinition" || field.steps().len() < 2 || diagnostic.code == "null-field";
+        object.kind == "CustomResourceDefinition" || field.steps().len() < 2 || diagnostic.code == Code::NullField;
     // Each trial would take as long to reach the limit again.
     !diagnostic.is_limit() && (diagnostic.is_error() || !is_routine)
 }
@@ -106,7 +106,7 @@ fn drop_echoes(values: &Node, diagnostics: &mut Diagnostics) {
     let place = |span: &Span| (Arc::as_ptr(span.source()), span.range());
     let (mut refused, mut around) = (HashSet::new(), HashSet::new());
     for refusal in
-        diagnostics.iter().filter(|it| matches!(it.code, "invalid-value" | "unknown-value" | "missing-value"))
+        diagnostics.iter().filter(|it| matches!(it.code, Code::InvalidValue | Code::UnknownValue | Code::MissingValue))
     {
         refused.extend(refusal.span.as_ref().map(place));
         for outer in std::iter::successors(refusal.field.clone(), Path::parent) {
@@ -117,8 +117,8 @@ fn drop_echoes(values: &Node, diagnostics: &mut Diagnostics) {
         let Some(place) = found.span.as_ref().map(place) else { return true };
         // A package's rule can name a list, but not the item at fault.
         let ruled =
-            found.field.as_ref().and_then(|field| field.steps().last()).filter(|_| found.code == "package-rule");
-        let is_same = (found.object.is_some() || found.code == "unused-value") && refused.contains(&place);
+            found.field.as_ref().and_then(|field| field.steps().last()).filter(|_| found.code == Code::PackageRule);
+        let is_same = (found.object.is_some() || found.code == Code::UnusedValue) && refused.contains(&place);
         !is_same && !ruled.is_some_and(|key| around.contains(&(place, key.clone())))
     });
 }

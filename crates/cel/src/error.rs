@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use plimsoll_core::diagnostic::{Diagnostic, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Span};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 
@@ -48,9 +48,9 @@ impl CompileError {
     /// Reports the error inside `expression`, the scalar that was compiled.
     pub fn diagnostic(&self, expression: &Node) -> Diagnostic {
         let code = match self.kind {
-            ErrorKind::Syntax => "cel-syntax",
-            ErrorKind::Limit => "limit",
-            ErrorKind::UnknownFunction | ErrorKind::Type => "cel-type",
+            ErrorKind::Syntax => Code::CelSyntax,
+            ErrorKind::Limit => Code::Limit,
+            ErrorKind::UnknownFunction | ErrorKind::Type => Code::CelType,
         };
         Diagnostic::error(code, &self.message)
             .at(locate(expression, &self.range).as_ref())

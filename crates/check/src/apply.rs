@@ -1,6 +1,6 @@
 //! What server-side apply refuses although a plain create would take it.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Severity};
 use plimsoll_core::yaml::{Node, Value};
 
 use super::Writer;
@@ -12,7 +12,7 @@ use crate::schema::{Fault, ListType, Problem, QuoteValues, Schema, SchemaType};
 impl Writer {
     fn judge(self, mut refusal: Diagnostic) -> Diagnostic {
         refusal.severity = if self == Self::ServerSideApply { Severity::Error } else { Severity::Warning };
-        refusal.code = "apply-refuses";
+        refusal.code = Code::ApplyRefuses;
         refusal.note("a plain create takes this, but server-side apply, which plimsoll uses, does not")
     }
 }
@@ -35,7 +35,8 @@ pub fn check(schema: &Schema, root: &Node, writer: Writer, refused: &[Path]) -> 
         refusals.extend(unidentified(level, path, node));
         found.extend(refusals.into_iter().map(|refusal| writer.judge(refusal)));
         if writer == Writer::Any && is_refused_null(level, path, node) {
-            let warning = Diagnostic::warning("null-field", format!("{path} is null, which server-side apply refuses"));
+            let warning =
+                Diagnostic::warning(Code::NullField, format!("{path} is null, which server-side apply refuses"));
             let warning = warning.note("a plain create drops the null, and so does `plimsoll apply`");
             found.push(warning.help("leave the field out").field(path.clone()));
         }
@@ -55,7 +56,7 @@ pub fn repeated_items(schema: &Schema, root: &Node, writer: Writer) -> Vec<Diagn
         found.extend(refusals.into_iter().map(|refusal| match folded {
             Ok(_) => {
                 let mut warning = lowered(refusal);
-                warning.code = "apply-refuses";
+                warning.code = Code::ApplyRefuses;
                 warning.note("server-side apply refuses this, so `plimsoll apply` sends a list that means the same")
             }
             Err(None) => writer.judge(refusal),
@@ -74,14 +75,14 @@ fn repeats(list: &Schema, root: &Node, path: &Path, node: &Node) -> Vec<Diagnost
 fn unidentified(list: &Schema, path: &Path, node: &Node) -> Option<Diagnostic> {
     match &list.list_type {
         ListType::Set if node.items().iter().any(Node::is_container) => Some(
-            Diagnostic::error("type", format!("{path} is a set, and cannot hold maps or lists"))
+            Diagnostic::error(Code::Type, format!("{path} is a set, and cannot hold maps or lists"))
                 .help("the CRD should make it an atomic list or a map list")
                 .field(path.clone()),
         ),
         ListType::Map(keys) => {
             let item =
                 path.join(node.items().iter().position(|item| list.key_of(item).all(|(_, value)| value.is_none()))?);
-            Some(Diagnostic::error("required", format!("{item} needs its key: {}", keys.join(", "))).field(item))
+            Some(Diagnostic::error(Code::Required, format!("{item} needs its key: {}", keys.join(", "))).field(item))
         }
         _ => None,
     }
@@ -105,7 +106,7 @@ fn mistyped(schema: &Schema, path: &Path, node: &Node) -> Option<Diagnostic> {
     if fits {
         return None;
     }
-    let refusal = Diagnostic::error("type", format!("{path} must be of type {ty}")).field(path.clone());
+    let refusal = Diagnostic::error(Code::Type, format!("{path} must be of type {ty}")).field(path.clone());
     Some(match node.value {
         Value::Int(_) if schema.int_or_string => refusal
             .note("the CRD says `type: string` beside `x-kubernetes-int-or-string: true`")

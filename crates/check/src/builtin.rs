@@ -1,6 +1,6 @@
 //! Checks an object that no CRD describes: a built-in kind, or just the metadata of an unknown one.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Severity};
 use plimsoll_core::object::{KubeVersion, Naming, Object};
 use plimsoll_core::yaml::Node;
 
@@ -43,7 +43,7 @@ pub fn check(object: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<
         let mut lints = schema::lint(object, parsed, catalog.version());
         // What older servers would refuse matters only while the target is not known.
         let is_target_known = catalog.knowledge() != SchemaCoverage::Assumed;
-        lints.retain(|lint| !is_target_known || lint.is_error() || lint.code != "needs-newer-server");
+        lints.retain(|lint| !is_target_known || lint.is_error() || lint.code != Code::NeedsNewerServer);
         found.extend(lints);
     } else {
         // The published schemas mark some fields as required that the server does without.
@@ -59,7 +59,7 @@ pub fn missing_name(object: &Object, meant: &[Path]) -> Option<Diagnostic> {
     let unset = |key| object.metadata()[key].is_null() || object.metadata()[key].as_str() == Some("");
     let name = (unset("name") && unset("generateName")).then(|| Path::parse("metadata.name"))?;
     let explained = meant.iter().any(|meant| name.starts_with(meant));
-    (!explained).then(|| Diagnostic::error("required", "metadata.name is required").field(name))
+    (!explained).then(|| Diagnostic::error(Code::Required, "metadata.name is required").field(name))
 }
 
 pub fn lowered(mut diagnostic: Diagnostic) -> Diagnostic {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::iter::successors;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path};
 use plimsoll_core::object::{KubeVersion, Naming, Object};
 use plimsoll_core::yaml::Node;
 
@@ -29,7 +29,7 @@ pub fn check(
 
     if node.size().0 > schema::MAX_VALUES {
         let message = format!("the object has more than {} values, counting defaults", schema::MAX_VALUES);
-        return vec![Diagnostic::error("limit", message)];
+        return vec![Diagnostic::error(Code::Limit, message)];
     }
 
     let (mut found, mut meant) = (Vec::new(), Vec::new());
@@ -47,7 +47,7 @@ pub fn check(
             continue;
         }
         let diagnostic = fault.describe(&node, QuoteValues::Public);
-        found.push(if diagnostic.code == "required" && catalog.is_mutated(object.api_version(), &crd.plural) {
+        found.push(if diagnostic.code == Code::Required && catalog.is_mutated(object.api_version(), &crd.plural) {
             lowered(diagnostic).note("a mutating webhook among these objects may fill it in")
         } else {
             diagnostic
@@ -72,7 +72,7 @@ fn lost_in_storage(object: &Object, mut node: Node, crd: &Crd, version: &CrdVers
     let Some(storage) = crd.storage_version().filter(|_| !version.storage) else { return Vec::new() };
     let lost = crd.read_back(version, &mut node).into_iter().filter(|path| object.node.at(path).is_some());
     lost.map(|path| {
-        Diagnostic::warning("not-stored", format!("{path} is accepted and then dropped"))
+        Diagnostic::warning(Code::NotStored, format!("{path} is accepted and then dropped"))
             .note(format!("objects are stored as {}, which has no such field, and nothing converts it", storage.name))
             .field(path)
     })
@@ -160,7 +160,7 @@ fn scale_faults(scale: &Scale, node: &Node, reported: &[Fault]) -> Vec<Diagnosti
         node.at(path).is_some_and(|value| !fits(value)) && !reported.iter().any(|fault| fault.path == *path)
     });
     let refuse = |(path, (_, expected))| {
-        Diagnostic::error("scale", format!("{path} must be {expected}, for the scale subresource")).field(path)
+        Diagnostic::error(Code::Scale, format!("{path} must be {expected}, for the scale subresource")).field(path)
     };
     demands.into_iter().map(refuse).collect()
 }

@@ -2,7 +2,7 @@
 
 pub(super) mod field;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Severity};
 use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::yaml::Node;
 
@@ -11,7 +11,7 @@ use super::{CheckContext, Writer};
 
 /// One thing that the server objects to.
 struct StatusCause {
-    code: &'static str,
+    code: Code,
     field: Option<Path>,
     /// What is wrong, to follow the field's name.
     text: String,
@@ -33,13 +33,13 @@ pub fn explain(object: &Object, status: &Node, catalog: &Catalog) -> Vec<Diagnos
     for complaint in complaints {
         let is_same = |own: &Diagnostic| {
             let is_item =
-                complaint.code == "duplicate-item" && own.field.as_ref().and_then(Path::parent) == complaint.field;
-            let is_alike = own.code == complaint.code || (own.is_error() && complaint.code != "immutable");
+                complaint.code == Code::DuplicateItem && own.field.as_ref().and_then(Path::parent) == complaint.field;
+            let is_alike = own.code == complaint.code || (own.is_error() && complaint.code != Code::Immutable);
             is_item || (own.field == complaint.field && is_alike)
         };
         match own.iter().position(is_same) {
             Some(index) => found.push(own.remove(index)),
-            None if found.iter().any(is_same) && complaint.code != "server-refused" => {}
+            None if found.iter().any(is_same) && complaint.code != Code::ServerRefused => {}
             None => found.push(describe(object, complaint, catalog)),
         }
     }
@@ -53,9 +53,9 @@ pub fn explain(object: &Object, status: &Node, catalog: &Catalog) -> Vec<Diagnos
     }
     if found.is_empty() {
         let code = if status["code"].as_i64() == Some(403) && !message.contains("denied") {
-            "forbidden"
+            Code::Forbidden
         } else {
-            "server-refused"
+            Code::ServerRefused
         };
         found.push(Diagnostic::error(code, message));
     }
@@ -74,12 +74,12 @@ fn describe(object: &Object, StatusCause { code, field, text }: StatusCause, cat
     let Some(field) = field else { return Diagnostic::error(code, text) };
     let diagnostic = Diagnostic::error(code, format!("{field} {text}"));
     let diagnostic = match code {
-        "unknown-field" => match catalog.schema(object.api_version(), object.kind()) {
+        Code::UnknownField => match catalog.schema(object.api_version(), object.kind()) {
             Some(schema) if schema.within(&field).is_none() => schema.explain_unknown(&object.node, &field).diagnostic,
             _ => diagnostic
                 .help("the server's schema does not have it: upgrade the CRD or the server, or remove the field"),
         },
-        "immutable" => diagnostic.help(format!(
+        Code::Immutable => diagnostic.help(format!(
             "keep the stored value, or replace the object with --recreate {}/{}",
             object.kind(),
             object.name()
@@ -95,7 +95,7 @@ fn unknown_fields(root: &Node, message: &str) -> Vec<StatusCause> {
     let names = list.split("unknown field \"").skip(1).filter_map(|rest| rest.split('"').next());
     names
         .map(|name| StatusCause {
-            code: "unknown-field",
+            code: Code::UnknownField,
             field: Some(field::resolve(root, name)),
             text: "is not a known field".into(),
         })
@@ -104,22 +104,23 @@ fn unknown_fields(root: &Node, message: &str) -> Vec<StatusCause> {
 
 /// `failed to create typed patch object (…): .spec.a: expected string, got …`, or `errors:` and a line for each.
 fn apply_errors(root: &Node, message: &str) -> Vec<StatusCause> {
-    const PHRASES: [(&str, &str, &str); 9] = [
-        (": field not declared in schema", "unknown-field", "is not a known field"),
-        (": expected string", "type", "must be a string"),
-        (": expected numeric", "type", "must be a number"),
-        (": expected boolean", "type", "must be true or false"),
-        (": expected list", "type", "must be a list"),
-        (": expected map", "type", "must be a map"),
-        (": expected any scalar", "type", "must not be a map or a list"),
-        (": duplicate entries for key", "duplicate-item", "has two items with one key"),
-        (": element ", "apply-refuses", "has an item that server-side apply cannot identify by its keys"),
+    const PHRASES: [(&str, Code, &str); 9] = [
+        (": field not declared in schema", Code::UnknownField, "is not a known field"),
+        (": expected string", Code::Type, "must be a string"),
+        (": expected numeric", Code::Type, "must be a number"),
+        (": expected boolean", Code::Type, "must be true or false"),
+        (": expected list", Code::Type, "must be a list"),
+        (": expected map", Code::Type, "must be a map"),
+        (": expected any scalar", Code::Type, "must not be a map or a list"),
+        (": duplicate entries for key", Code::DuplicateItem, "has two items with one key"),
+        (": element ", Code::ApplyRefuses, "has an item that server-side apply cannot identify by its keys"),
     ];
     let errors = message.split_once("failed to create typed patch object").and_then(|(_, rest)| rest.split_once("): "));
     let read = |line: &str| {
         let line = Some(line.trim_start()).filter(|line| line.starts_with('.'))?;
-        let (at, (_, code, text)) = PHRASES.iter().filter_map(|known| Some((line.find(known.0)?, known))).min()?;
-        Some(StatusCause { code, field: Some(field::resolve(root, &line[..at])), text: (*text).into() })
+        let (at, (_, code, text)) =
+            PHRASES.iter().filter_map(|known| Some((line.find(known.0)?, known))).min_by_key(|(at, _)| *at)?;
+        Some(StatusCause { code: *code, field: Some(field::resolve(root, &line[..at])), text: (*text).into() })
     };
     errors.unwrap_or_default().1.lines().filter_map(read).collect()
 }
@@ -140,15 +141,15 @@ fn cause(object: &Object, cause: &Node) -> Option<StatusCause> {
         || detail.contains("updates to statefulset spec");
     let (code, stock) = match cause["reason"].as_str().unwrap_or_default() {
         _ if is_wrapper => return None,
-        _ if is_immutable => ("immutable", "cannot be changed"),
-        "FieldValueRequired" => ("required", "is required"),
-        "FieldValueNotSupported" => ("enum", "has an unsupported value"),
-        "FieldValueDuplicate" => ("duplicate-item", "repeats an earlier one"),
-        "FieldValueTooLong" | "FieldValueTooMany" => ("bounds", "is too long"),
-        "FieldValueTypeInvalid" => ("type", "has the wrong type"),
-        "FieldValueNotFound" => ("server-refused", "refers to something that is not there"),
-        "FieldValueForbidden" => ("server-refused", "is not allowed"),
-        _ => ("server-refused", "is invalid"),
+        _ if is_immutable => (Code::Immutable, "cannot be changed"),
+        "FieldValueRequired" => (Code::Required, "is required"),
+        "FieldValueNotSupported" => (Code::Enum, "has an unsupported value"),
+        "FieldValueDuplicate" => (Code::DuplicateItem, "repeats an earlier one"),
+        "FieldValueTooLong" | "FieldValueTooMany" => (Code::Bounds, "is too long"),
+        "FieldValueTypeInvalid" => (Code::Type, "has the wrong type"),
+        "FieldValueNotFound" => (Code::ServerRefused, "refers to something that is not there"),
+        "FieldValueForbidden" => (Code::ServerRefused, "is not allowed"),
+        _ => (Code::ServerRefused, "is invalid"),
     };
     let text = match (&field, detail.split_once(" in body ")) {
         (None, _) if detail.is_empty() => return None,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, count, did_you_mean, suggest};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Severity, count, did_you_mean, suggest};
 use plimsoll_core::object::{KubeVersion, Object, is_built_in_group, split_api_version};
 
 use super::catalog::{Catalog, SchemaCoverage};
@@ -67,7 +67,7 @@ impl Catalog {
     /// An error for each object whose version of a built-in kind the server has no more, or not yet.
     pub fn unserved(&self, objects: &[Object]) -> Vec<Diagnostic> {
         let mut found = check(objects, self);
-        found.retain(|diagnostic| matches!(diagnostic.code, "removed-api" | "unserved-version"));
+        found.retain(|diagnostic| matches!(diagnostic.code, Code::RemovedApi | Code::UnservedVersion));
         found
     }
 }
@@ -81,16 +81,16 @@ fn judge(object: &Object, catalog: &Catalog) -> Option<Diagnostic> {
     let target = catalog.version().minor;
     let removal =
         |minor, tense| format!("{api_version} {kind} {tense} removed in Kubernetes {}", KubeVersion::minor(minor));
-    let removed = |minor| Diagnostic::error("removed-api", removal(minor, "was")).help(replacement(kind, catalog));
+    let removed = |minor| Diagnostic::error(Code::RemovedApi, removal(minor, "was")).help(replacement(kind, catalog));
     if let Some(known) = BuiltIn::find(api_version, kind) {
         let (first, last) = (*known.served.start(), *known.served.end());
         return Some(of_version(match last.checked_add(1) {
             _ if target < first => {
                 let message = format!("{api_version} {kind} needs Kubernetes {} or later", KubeVersion::minor(first));
-                Diagnostic::error("unserved-version", message).help(replacement(kind, catalog))
+                Diagnostic::error(Code::UnservedVersion, message).help(replacement(kind, catalog))
             }
             Some(gone) if target >= gone => removed(gone),
-            Some(gone) => Diagnostic::warning("deprecated-api", removal(gone, "is")),
+            Some(gone) => Diagnostic::warning(Code::DeprecatedApi, removal(gone, "is")),
             None => return None,
         }));
     }
@@ -101,11 +101,14 @@ fn judge(object: &Object, catalog: &Catalog) -> Option<Diagnostic> {
 
 fn custom_version(crd: &Crd, name: &str) -> Option<Diagnostic> {
     if let Some(version) = crd.version(name).filter(|version| version.served) {
-        return version.deprecation.as_ref().map(|warning| Diagnostic::warning("deprecated-api", warning.as_str()));
+        return version.deprecation.as_ref().map(|warning| Diagnostic::warning(Code::DeprecatedApi, warning.as_str()));
     }
     let served: Vec<_> = crd.served_versions().map(|version| format!("{}/{}", crd.group, version.name)).collect();
     let help = (!served.is_empty()).then(|| format!("use {}", served.join(" or ")));
-    Some(Diagnostic::error("unserved-version", format!("the CRD {} does not serve {name}", crd.name)).maybe_help(help))
+    Some(
+        Diagnostic::error(Code::UnservedVersion, format!("the CRD {} does not serve {name}", crd.name))
+            .maybe_help(help),
+    )
 }
 
 fn served_in(catalog: &Catalog) -> impl Iterator<Item = &'static BuiltIn> + Clone {
@@ -145,7 +148,7 @@ fn unknown(object: &Object, catalog: &Catalog) -> Diagnostic {
             SchemaCoverage::Outdated => is_new_version || elsewhere.is_none(),
         };
         let severity = if doubt { Severity::Warning } else { Severity::Error };
-        let unknown = Diagnostic::new(severity, "unknown-kind", format!("{api_version} has no kind {kind}"));
+        let unknown = Diagnostic::new(severity, Code::UnknownKind, format!("{api_version} has no kind {kind}"));
         return match elsewhere.filter(|_| is_built_in) {
             Some(version) => unknown.help(format!("write `apiVersion: {version}`")).field(Path::parse("apiVersion")),
             None => unknown.maybe_help(did_you_mean(kind, meant)).field(Path::parse("kind")),
@@ -154,7 +157,7 @@ fn unknown(object: &Object, catalog: &Catalog) -> Diagnostic {
     let same_kind = catalog.crds().filter(|crd| crd.kind == kind).map(|crd| crd.group.as_str());
     let help = did_you_mean(kind, meant).or_else(|| did_you_mean(group, same_kind));
     Diagnostic::warning(
-        "no-schema",
+        Code::NoSchema,
         format!("no schema is known for {api_version} {kind}, so only metadata was checked"),
     )
     .help(help.unwrap_or_else(|| "pass its CRD with --schemas".into()))

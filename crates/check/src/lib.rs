@@ -21,7 +21,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub use catalog::Catalog;
 pub use explain::explain;
 pub use package_rules::{Readiness, Rule};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path};
 use plimsoll_core::object::Object;
 use plimsoll_core::parallel;
 pub use repeats::fold_repeats;
@@ -120,7 +120,7 @@ pub fn duplicates(objects: &[Object], catalog: &Catalog, namespace: Option<&str>
             Entry::Vacant(slot) => _ = slot.insert(object),
             Entry::Occupied(first) => {
                 let first = first.get().node.locate(&name).filter(|_| !object.is_secret());
-                let duplicate = Diagnostic::error("duplicate-object", "the object is defined twice")
+                let duplicate = Diagnostic::error(Code::DuplicateObject, "the object is defined twice")
                     .related(first, "first here")
                     .help("rename or remove one: the later would overwrite the earlier");
                 found.push(about(object, duplicate.field(name.clone())));

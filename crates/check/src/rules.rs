@@ -1,7 +1,7 @@
 //! Runs a package's `rules:`, which say what a webhook or a controller demands and the CRD does not.
 
 use plimsoll_cel::CostSpent;
-use plimsoll_core::diagnostic::{Diagnostic, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 
@@ -11,13 +11,13 @@ use crate::Rule;
 pub fn check(object: &Object, stored: &Node, rules: &[Rule], refused: &[Path]) -> Vec<Diagnostic> {
     let (mut found, mut spent) = (Vec::new(), CostSpent::default());
     for rule in rules.iter().filter(|rule| object.is(&rule.group, &rule.kind)) {
-        let broken = Diagnostic::new(rule.severity, "package-rule", rule.message.as_str());
+        let broken = Diagnostic::new(rule.severity, Code::PackageRule, rule.message.as_str());
         let verdict = spent.settle(rule.rule.program.on(stored));
         let broken = match &verdict {
             Ok(true) => continue,
             Ok(false) => broken,
             Err(failure) if failure.is_limit() => {
-                Diagnostic::error("limit", format!("the rule \"{}\" cannot be checked: {failure}", rule.message))
+                Diagnostic::error(Code::Limit, format!("the rule \"{}\" cannot be checked: {failure}", rule.message))
             }
             Err(_) if !refused.is_empty() => continue,
             Err(_) if object.is_secret() => broken.note("the rule could not be evaluated"),

@@ -224,7 +224,7 @@ fn an_identity_counts_the_default_namespace_and_not_the_version() {
 --- {apiVersion: v1, kind: Namespace, metadata: {name: b, namespace: x}}
 --- {apiVersion: v1, kind: Namespace, metadata: {name: b}}";
     let found = check_with(None, &CheckContext { namespace: Some("prod"), ..CheckContext::default() }, text);
-    let lines: Vec<_> = found.iter().map(|found| (found.code, found.span.as_ref().unwrap().line())).collect();
+    let lines: Vec<_> = found.iter().map(|found| (found.code.name(), found.span.as_ref().unwrap().line())).collect();
     assert_eq!(lines, [("duplicate-object", 3), ("duplicate-object", 6)]);
 }
 

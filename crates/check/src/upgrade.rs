@@ -1,6 +1,6 @@
 //! Judges CRD upgrades with no cluster, and so for any objects that may be stored.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path};
 use plimsoll_core::object::Object;
 
 use crate::schema::{Aspect, ChangeKind, CrdChange, Outline, Risk, compare};
@@ -10,7 +10,7 @@ pub fn upgrade(old: &[Object], new: &[Object], diagnostics: &mut Diagnostics) {
     let name = Path::parse("metadata.name");
     for before in old.iter().filter(|object| object.is_crd()) {
         let Some(after) = new.iter().find(|object| object.is_crd() && object.name() == before.name()) else {
-            let warning = Diagnostic::warning("crd-removed", "it is no longer among the manifests")
+            let warning = Diagnostic::warning(Code::CrdRemoved, "it is no longer among the manifests")
                 .note("a tool that prunes it deletes all of its objects");
             diagnostics.push(before.blame(name.clone(), warning));
             continue;
@@ -31,21 +31,21 @@ fn judge(change: &CrdChange, old: Outline, new: Outline) -> Option<Diagnostic> {
         .as_deref()
         .is_some_and(|version| old.stored().contains(&version) && new.version(version).is_none());
     Some(match (change.aspect, change.effect, change.risk) {
-        (Aspect::Identity, ..) => Diagnostic::error("crd-identity", message).note("the server never lets this change"),
-        (Aspect::Version, ChangeKind::Removed, _) if strands_objects => Diagnostic::error("crd-version-removed", message)
+        (Aspect::Identity, ..) => Diagnostic::error(Code::CrdIdentity, message).note("the server never lets this change"),
+        (Aspect::Version, ChangeKind::Removed, _) if strands_objects => Diagnostic::error(Code::CrdVersionRemoved, message)
             .note("the server refuses this CRD until every object is migrated; `plimsoll apply` does that, other tools do not")
             .help("keep the version for one more release, with `storage: false`"),
-        (Aspect::Version, ChangeKind::Removed, Risk::Invalidates) => Diagnostic::warning("crd-version-removed", message)
+        (Aspect::Version, ChangeKind::Removed, Risk::Invalidates) => Diagnostic::warning(Code::CrdVersionRemoved, message)
             .note("its clients stop working; if it was ever the storage version, objects must be migrated first"),
         (_, ChangeKind::Added | ChangeKind::Changed, Risk::Invalidates) | (_, ChangeKind::Added, Risk::Loses) => {
-            Diagnostic::warning("crd-tightened", message).note("a stored object may become invalid")
+            Diagnostic::warning(Code::CrdTightened, message).note("a stored object may become invalid")
         }
-        (.., Risk::Loses) => Diagnostic::error("data-loss", message)
+        (.., Risk::Loses) => Diagnostic::error(Code::DataLoss, message)
             .note("a stored value would be erased, or become unreadable")
             .help("keep the field as it was, or make the change in a new version with a conversion webhook"),
-        (Aspect::Default, ..) => Diagnostic::warning("crd-default-changed", message)
+        (Aspect::Default, ..) => Diagnostic::warning(Code::CrdDefaultChanged, message)
             .note("a stored object keeps the default that it was written with"),
-        (Aspect::Conversion, ChangeKind::Removed, _) => Diagnostic::warning("crd-conversion-removed", message)
+        (Aspect::Conversion, ChangeKind::Removed, _) => Diagnostic::warning(Code::CrdConversionRemoved, message)
             .note("objects still stored in another version must be migrated first"),
         _ => return None,
     })

@@ -1,5 +1,6 @@
 //! Source positions, and the one type for errors and warnings.
 
+mod code;
 mod path;
 mod source;
 mod suggest;
@@ -8,6 +9,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
+pub use code::{Area, Code};
 pub use path::{Path, PathStep};
 use serde::Serialize;
 pub use source::{Source, SourceKind, Span};
@@ -35,7 +37,7 @@ pub struct Diagnostic(Box<Details>);
 pub struct Details {
     pub severity: Severity,
     /// Stable across releases, unlike the message.
-    pub code: &'static str,
+    pub code: Code,
     /// What is wrong. It is printed after the object's name, so it does not repeat that.
     pub message: String,
     pub span: Option<Span>,
@@ -73,7 +75,7 @@ impl fmt::Display for Subject {
 }
 
 impl Diagnostic {
-    pub fn new(severity: Severity, code: &'static str, message: impl Into<String>) -> Self {
+    pub fn new(severity: Severity, code: Code, message: impl Into<String>) -> Self {
         Self(Box::new(Details {
             severity,
             code,
@@ -89,11 +91,11 @@ impl Diagnostic {
         }))
     }
 
-    pub fn error(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn error(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, code, message)
     }
 
-    pub fn warning(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn warning(code: Code, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, message)
     }
 
@@ -101,7 +103,7 @@ impl Diagnostic {
     pub fn io(action: &str, path: &std::path::Path, error: &std::io::Error) -> Self {
         let reason = error.to_string();
         let reason = reason.split(" (os error").next().unwrap_or_default().to_lowercase();
-        Self::error("io", format!("cannot {action} {}: {reason}", path.display()))
+        Self::error(Code::Io, format!("cannot {action} {}: {reason}", path.display()))
     }
 
     /// Points at `span`; `None` leaves the position as it is.
@@ -153,7 +155,7 @@ impl Diagnostic {
 
     /// Whether something was cut short, by a limit of ours or by the server's on the cost of rules.
     pub fn is_limit(&self) -> bool {
-        matches!(self.code, "limit" | "rule-cost")
+        matches!(self.code, Code::Limit | Code::RuleCost)
     }
 
     pub fn is_error(&self) -> bool {
@@ -206,7 +208,7 @@ impl Diagnostics {
             Ordering::Less => self.0.push(diagnostic),
             Ordering::Equal => {
                 let message = format!("there are more than {MAX_DIAGNOSTICS} problems; the rest are not listed");
-                self.0.push(Diagnostic::error("limit", message));
+                self.0.push(Diagnostic::error(Code::Limit, message));
             }
             Ordering::Greater => {}
         }

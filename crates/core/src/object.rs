@@ -21,7 +21,7 @@ pub use secrets::{MASK, Secrets};
 pub use stage::{Order, Stage, is_built_in_group};
 pub use version::KubeVersion;
 
-use crate::diagnostic::{Diagnostic, Result, Span, Subject, did_you_mean};
+use crate::diagnostic::{Code, Diagnostic, Result, Span, Subject, did_you_mean};
 pub use crate::diagnostic::{Path, PathStep};
 use crate::yaml::Node;
 
@@ -46,7 +46,7 @@ pub struct Object {
 impl Object {
     pub fn new(node: Node) -> Result<Self> {
         const PARTS: &str = "each document needs apiVersion, kind and metadata";
-        let invalid = |message: String| Diagnostic::error("not-an-object", message);
+        let invalid = |message: String| Diagnostic::error(Code::NotAnObject, message);
         let Some(map) = node.as_map() else {
             let message = format!("expected a Kubernetes object, found a value of type {}", node.type_name());
             let help = if node.as_list().is_some() { "make each item a document, as `jq '.[]'` does" } else { PARTS };

@@ -6,7 +6,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::diagnostic::{Diagnostic, Result, Source};
+use crate::diagnostic::{Code, Diagnostic, Result, Source};
 
 /// The largest file that is read.
 pub const MAX_FILE_BYTES: usize = 64 << 20;
@@ -46,7 +46,7 @@ pub trait Vfs: Sync {
         let bytes = self.read_up_to(path, MAX_FILE_BYTES + 1).map_err(|error| Diagnostic::io("read", path, &error))?;
         if bytes.len() > MAX_FILE_BYTES {
             let message = format!("{} is larger than {} MiB", path.display(), MAX_FILE_BYTES >> 20);
-            return Err(Diagnostic::error("limit", message).help("split it into several files"));
+            return Err(Diagnostic::error(Code::Limit, message).help("split it into several files"));
         }
         Ok(bytes)
     }

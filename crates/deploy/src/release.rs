@@ -18,7 +18,7 @@ pub use inventory::{Fingerprint, Inventory, InventoryEntry};
 pub use job::{ExpiringJob, JobOutcome};
 pub use lock::Lock;
 pub use manifests::{RevisionManifests, Stored};
-use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::object::Naming;
 pub use record::{Record, Summary};
 
@@ -43,11 +43,11 @@ impl ReleaseId {
             format!("use at most {longest} lower-case letters, digits{extra}, and start and end with a letter or digit")
         };
         if name.len() > LONGEST_NAME || !Naming::Subdomain.accepts(name) {
-            let error = Diagnostic::error("invalid-release-name", format!("`{name}` cannot name a release"));
+            let error = Diagnostic::error(Code::InvalidReleaseName, format!("`{name}` cannot name a release"));
             return Err(error.help(help(", `-` and `.`", LONGEST_NAME)));
         }
         if !Naming::Label.accepts(namespace) {
-            let error = Diagnostic::error("invalid-namespace", format!("`{namespace}` cannot name a namespace"));
+            let error = Diagnostic::error(Code::InvalidNamespace, format!("`{namespace}` cannot name a namespace"));
             return Err(error.help(help(" and `-`", LONGEST_NAMESPACE)));
         }
         Ok(Self { namespace: namespace.into(), name: name.into() })
@@ -75,14 +75,14 @@ fn needs_rights(error: cluster::Error, action: &str) -> Diagnostic {
 
 #[cfg(test)]
 mod tests {
-    use super::ReleaseId;
+    use super::{Code, ReleaseId};
 
     #[test]
     fn a_name_must_fit_in_object_names_and_label_selectors() {
         assert_eq!(ReleaseId::new("prod", "awx-1.2").unwrap().to_string(), "prod/awx-1.2");
         for name in ["", "Awx", "a_b", "-a", "a.", "a..b", "a,b=c", "./chart", &"a".repeat(54)] {
-            assert_eq!(ReleaseId::new("prod", name).unwrap_err().code, "invalid-release-name", "{name}");
+            assert_eq!(ReleaseId::new("prod", name).unwrap_err().code, Code::InvalidReleaseName, "{name}");
         }
-        assert_eq!(ReleaseId::new("a.b", "awx").unwrap_err().code, "invalid-namespace");
+        assert_eq!(ReleaseId::new("a.b", "awx").unwrap_err().code, Code::InvalidNamespace);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 
 /// A step is one action, call or loop turn. Reading and building data cost steps too.
 /// A fuzzer gets through more inputs if they end sooner.
@@ -90,11 +90,13 @@ impl TemplateBudget {
         self.note(steps);
         if self.spent() > self.max_steps {
             let message = format!("the chart's templates take more than {} steps", self.max_steps);
-            return Err(Diagnostic::error("limit", message).help("look for a loop over a very long range"));
+            return Err(Diagnostic::error(Code::Limit, message).help("look for a loop over a very long range"));
         }
         if HELD.get() > self.held_before + MAX_MEMORY {
             let message = format!("the chart's templates hold more than {} MiB", MAX_MEMORY >> 20);
-            return Err(Diagnostic::error("limit", message).help("look for a list or a string that grows in a loop"));
+            return Err(
+                Diagnostic::error(Code::Limit, message).help("look for a list or a string that grows in a loop")
+            );
         }
         Ok(())
     }
@@ -104,7 +106,9 @@ impl TemplateBudget {
         let nesting = self.nesting.get();
         if nesting >= MAX_NESTING {
             let message = format!("templates and their blocks are nested more than {MAX_NESTING} deep");
-            return Err(Diagnostic::error("limit", message).help("look for an `include` or `tpl` that reaches itself"));
+            return Err(
+                Diagnostic::error(Code::Limit, message).help("look for an `include` or `tpl` that reaches itself")
+            );
         }
         self.nesting.set(nesting + 1);
         let result = stacker::maybe_grow(STACK_MARGIN, STACK_SEGMENT, run);
@@ -117,7 +121,7 @@ impl TemplateBudget {
 pub fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_TEXT {
         let message = format!("the result would be larger than {} MiB", MAX_TEXT >> 20);
-        return Err(Diagnostic::error("limit", message).help("check the counts and widths that lead here"));
+        return Err(Diagnostic::error(Code::Limit, message).help("check the counts and widths that lead here"));
     }
     Ok(())
 }
@@ -125,7 +129,7 @@ pub fn check_size(bytes: usize) -> Result<()> {
 pub fn check_depth(depth: usize) -> Result<()> {
     if depth > MAX_VALUE_DEPTH {
         let message = format!("this value holds itself, or is nested more than {MAX_VALUE_DEPTH} deep");
-        return Err(Diagnostic::error("limit", message)
+        return Err(Diagnostic::error(Code::Limit, message)
             .help("a map that is `set` inside itself has no end; store a `deepCopy` of it instead"));
     }
     Ok(())

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::rc::Rc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 
 use super::exec::CallSite;
 use super::output::Volatile;
@@ -183,7 +183,7 @@ impl<'a> Call<'a> {
 
     /// `problem` continues a sentence that starts with the function's name, and shows no argument's value.
     pub fn error(&self, problem: impl std::fmt::Display) -> Diagnostic {
-        Diagnostic::error("template", format!("`{}` {problem}", self.function.name))
+        Diagnostic::error(Code::Template, format!("`{}` {problem}", self.function.name))
     }
 
     /// The value, if it is a string, to compute something from.

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Span, Text};
 
 use super::budget::MemoryCharge;
 use super::output::{Buffer, NO_VALUE, OutputPiece};
@@ -252,7 +252,7 @@ impl<'a> Frame<'a> {
             }
             Term::Function(function) => self.call(function, &GoValue::Nil, dot, arguments),
             _ if arguments.len() > 0 => Err(explain::not_a_function(self.site(operand.at))),
-            Term::Nil => Err(Diagnostic::error("template", "`nil` can only be an argument")),
+            Term::Nil => Err(Diagnostic::error(Code::Template, "`nil` can only be an argument")),
             Term::Dot => Ok(dot.clone()),
             Term::Constant(value) => Ok(value.clone()),
             Term::Variable(name) => self.variable(name, operand.at).cloned(),

@@ -1,6 +1,6 @@
 //! The words for a template's common mistakes, and how to fix each.
 
-use plimsoll_core::diagnostic::{Diagnostic, count, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, count, did_you_mean};
 
 use super::exec::CallSite;
 use super::{Function, GoValue, Param};
@@ -8,7 +8,7 @@ use super::{Function, GoValue, Param};
 const BUILT_IN: [&str; 7] = ["Values", "Release", "Chart", "Capabilities", "Files", "Template", "Subcharts"];
 
 fn error(message: String) -> Diagnostic {
-    Diagnostic::error("template", message)
+    Diagnostic::error(Code::Template, message)
 }
 
 /// `receiver`, which `path` read from `owner`, has no field `name`.

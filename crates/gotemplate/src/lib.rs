@@ -28,7 +28,7 @@ pub use collection::{GoList, GoMap, GoStruct};
 pub use functions::to_yaml;
 pub use host::{CachedHost, Host, Lookup};
 pub use output::Volatile;
-use plimsoll_core::diagnostic::{Diagnostic, Result, Source, SourceKind, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind, Span, Text};
 pub use string::Str;
 pub use types::GoType;
 pub use value::{GoValue, Integers};
@@ -143,7 +143,7 @@ impl<'a> Engine<'a> {
             }),
             Err(error) => {
                 let (at, text) = (error.utf8_error().valid_up_to(), String::from_utf8_lossy(error.as_bytes()));
-                Err(Diagnostic::error("template", "this prints bytes that are not UTF-8")
+                Err(Diagnostic::error(Code::Template, "this prints bytes that are not UTF-8")
                     .at(&generated(text.into_owned()).span(at..at).written())
                     .help(
                         "encode binary data with `b64enc`; `trunc` and `substr` count bytes, and can cut a character",

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Span};
 
 use super::budget::MemoryCharge;
 use super::string::Provenance;
@@ -23,7 +23,7 @@ pub struct Volatile {
 impl Volatile {
     pub fn warning(&self) -> Diagnostic {
         let message = format!("`{}` makes the output change on every run", self.function);
-        Diagnostic::warning("unstable-output", message)
+        Diagnostic::warning(Code::UnstableOutput, message)
             .at(&self.span)
             .help("give the chart a fixed value or an existing Secret, if it takes one; otherwise each upgrade may replace this")
     }

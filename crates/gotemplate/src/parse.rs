@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Source, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, Text};
 
 use super::budget::{MemoryCharge, TemplateBudget};
 use super::syntax::{At, Block, Keyword, Statement, Term};
@@ -276,7 +276,7 @@ impl<'a> Parser<'a> {
     fn deeper<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth == MAX_DEPTH {
             let message = format!("blocks and parentheses are nested more than {MAX_DEPTH} deep");
-            return Err(Diagnostic::error("limit", message).at(&self.source.span(self.position..self.position + 1)));
+            return Err(Diagnostic::error(Code::Limit, message).at(&self.source.span(self.position..self.position + 1)));
         }
         self.depth += 1;
         let result = read(self)?;
@@ -348,7 +348,7 @@ impl<'a> Parser<'a> {
     }
 
     fn error(&self, at: At, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error("template-syntax", message).at(&self.source.span(at.range()))
+        Diagnostic::error(Code::TemplateSyntax, message).at(&self.source.span(at.range()))
     }
 
     fn error_here(&self, message: impl Into<String>) -> Diagnostic {

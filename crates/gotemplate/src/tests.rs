@@ -185,7 +185,7 @@ fn what_has_no_end_is_refused() {
     ];
     for template in cases {
         let error = failure(&template);
-        assert_eq!((error.code, error.span.is_some()), ("limit", true), "{template:.80}: {}", error.message);
+        assert_eq!((error.code.name(), error.span.is_some()), ("limit", true), "{template:.80}: {}", error.message);
     }
 }
 

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use documents::{Named, Reader};
 use objects::ChartScope;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Source};
 use plimsoll_core::go::semver::satisfies;
 use plimsoll_core::object::{HookEvent, Object};
 use plimsoll_core::parallel;
@@ -65,7 +65,7 @@ fn check_usable(chart: &Chart, context: &RenderContext) -> Result<()> {
     let metadata = &chart.metadata;
     if metadata.is_library() {
         return Err(Diagnostic::error(
-            "invalid-chart",
+            Code::InvalidChart,
             format!("{} is a library chart, which renders nothing", metadata.name),
         )
         .at(metadata.span("type"))
@@ -76,7 +76,7 @@ fn check_usable(chart: &Chart, context: &RenderContext) -> Result<()> {
         return Ok(());
     }
     let message = format!("the chart needs Kubernetes {}, and this is {version}", metadata.kube_version);
-    Err(Diagnostic::error("kube-version", message).at(metadata.span("kubeVersion")).maybe_help(
+    Err(Diagnostic::error(Code::KubeVersion, message).at(metadata.span("kubeVersion")).maybe_help(
         (!context.capabilities.discovered).then(|| "name your cluster's version with --kube-version".into()),
     ))
 }
@@ -147,7 +147,8 @@ fn run_templates(
             Ok(output) => drop(outputs.insert(template.path().to_owned(), output)),
             Err(error) => push_new(&mut errors, error),
         }
-        let is_local = |error: &Diagnostic| matches!(error.code, "template" | "required-value" | "chart-refused");
+        let is_local =
+            |error: &Diagnostic| matches!(error.code, Code::Template | Code::RequiredValue | Code::ChartRefused);
         if errors.len() == MAX_ERRORS || !errors.iter().all(is_local) {
             break;
         }
@@ -186,7 +187,7 @@ fn read_outputs(
 fn is_installed(object: &Object, warnings: &mut Diagnostics) -> bool {
     let Some(hook) = object.hook() else { return true };
     if hook.events.is_empty() {
-        let warning = Diagnostic::warning("unknown-hook", "it is left out, since Helm knows no such hook")
+        let warning = Diagnostic::warning(Code::UnknownHook, "it is left out, since Helm knows no such hook")
             .help("the hooks are test, and pre- or post- with install, upgrade, rollback or delete");
         warnings.push(object.blame(Path::from_iter(["metadata", "annotations", "helm.sh/hook"]), warning));
     }

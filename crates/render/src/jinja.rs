@@ -30,7 +30,7 @@ use instrument::Templates;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use plimsoll_check::schema::builtin::BuiltIn;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
 use plimsoll_core::object::{Object, generated};
 use plimsoll_core::yaml::Node;
 use session::{RenderState, Role};
@@ -43,16 +43,16 @@ use crate::package::{Files, Native};
 const STACK_BYTES: usize = 64 << 20;
 
 /// What a template reports when a value is missing or has the wrong type.
-const CONSEQUENCES: [&str; 9] = [
-    "emptied",
-    "missing-value",
-    "none-in-selector",
-    "none-in-text",
-    "not-text",
-    "refused-by-package",
-    "template-error",
-    "undeclared-value",
-    "undefined-name",
+const CONSEQUENCES: [Code; 9] = [
+    Code::Emptied,
+    Code::MissingValue,
+    Code::NoneInSelector,
+    Code::NoneInText,
+    Code::NotText,
+    Code::RefusedByPackage,
+    Code::TemplateError,
+    Code::UndeclaredValue,
+    Code::UndefinedName,
 ];
 
 /// The package's CRDs, then the objects of its templates in the order of their names.
@@ -102,7 +102,7 @@ fn run(
         let documents = session.run(&environment, &template.name, Value::from(()), Role::Manifest);
         found.extend(session.take_diagnostics());
         let documents = documents.map_err(|error| error::explain(&error, session));
-        let is_over_a_limit = documents.as_ref().is_err_and(|error| error.code == "limit");
+        let is_over_a_limit = documents.as_ref().is_err_and(|error| error.code == Code::Limit);
         let documents = found.accept(documents).unwrap_or_default();
         objects.extend(Object::from_documents(manifests(documents, found), found));
         if is_over_a_limit {
@@ -169,7 +169,7 @@ fn manifests(documents: Vec<Node>, diagnostics: &mut Diagnostics) -> Vec<Node> {
         if let Some(items) = document.as_list_mut() {
             manifests.append(items);
         } else if document.as_str().is_some_and(|text| text.contains(':')) {
-            let error = Diagnostic::error("not-an-object", "this is text, and text is never read as YAML");
+            let error = Diagnostic::error(Code::NotAnObject, "this is text, and text is never read as YAML");
             diagnostics.push(error.at(document.span()).help("a macro returns text; for objects use partial(\"file\")"));
         } else {
             manifests.push(document);

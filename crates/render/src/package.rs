@@ -13,7 +13,7 @@ pub use chart::Chart;
 pub use digest::Digest;
 pub use files::{Files, PackageBudget};
 pub use native::Native;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::yaml::Node;
 
 use crate::values::{ValuesDialect, ValuesTarget};
@@ -88,7 +88,7 @@ impl Package {
 
 /// Refuses a directory that was surely meant as something else, since applying it would prune the whole release.
 fn plain(files: &Files) -> Result<Vec<Arc<Source>>> {
-    let not_found = |message: String| Diagnostic::error("package-not-found", message);
+    let not_found = |message: String| Diagnostic::error(Code::PackageNotFound, message);
     let root = files.root();
     for path in files.paths() {
         let (directory, name) = path.rsplit_once('/').unwrap_or(("", path));

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use plimsoll_core::object::Object;
 
 use crate::package::Package;
@@ -23,7 +23,7 @@ pub fn show_only(package: &Package, patterns: &[String], objects: &mut Vec<Objec
             files.iter().filter(|file| glob.as_ref().is_some_and(|glob| glob.matches(file))).collect();
         if matching.is_empty() {
             let longer = files.iter().find(|file| file.ends_with(&format!("/{pattern}")));
-            return Err(Diagnostic::error("no-such-template", format!("no object comes from {pattern}"))
+            return Err(Diagnostic::error(Code::NoSuchTemplate, format!("no object comes from {pattern}"))
                 .help("give the path, from the top of the package, of a template that these values turn on")
                 .maybe_help(did_you_mean(pattern, files.iter().map(String::as_str)))
                 .maybe_help(longer.map(|file| format!("did you mean `{file}`?"))));

@@ -1,6 +1,6 @@
 //! The packages that are compiled into the program.
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use plimsoll_render::package::Files;
 
 /// Each file's path, which starts with the name of its package, and its content.
@@ -14,9 +14,12 @@ impl BuiltInPackages {
 
     pub fn read(self, name: &str) -> Result<Files> {
         if !self.names().any(|known| known == name) {
-            return Err(Diagnostic::error("package-not-found", format!("there is no built-in package named `{name}`"))
-                .note(format!("the built-in packages are {}", self.names().collect::<Vec<_>>().join(", ")))
-                .maybe_help(did_you_mean(name, self.names())));
+            return Err(Diagnostic::error(
+                Code::PackageNotFound,
+                format!("there is no built-in package named `{name}`"),
+            )
+            .note(format!("the built-in packages are {}", self.names().collect::<Vec<_>>().join(", ")))
+            .maybe_help(did_you_mean(name, self.names())));
         }
         let (mut files, prefix) = (Files::new(format!("builtin:{name}")), format!("{name}/"));
         for (path, bytes) in self.0 {

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Dialect, Node};

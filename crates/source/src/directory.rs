@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::vfs::{FileKind, Vfs};
 use plimsoll_render::package::files::{Files, PackageBudget, is_manifest};
 
@@ -87,7 +87,7 @@ impl Walk<'_> {
         let shown = PathBuf::from(self.files.name(prefix));
         if self.open.iter().any(|open| open == real) {
             let message = format!("{} is a link to a directory that holds it", shown.display());
-            return Err(Diagnostic::error("unsafe-path", message).help("remove the link"));
+            return Err(Diagnostic::error(Code::UnsafePath, message).help("remove the link"));
         }
         self.open.push(real.to_owned());
         for entry in self.vfs.read_dir(real).map_err(|error| Diagnostic::io("read", &shown, &error))? {
@@ -113,8 +113,11 @@ impl Walk<'_> {
     fn file(&mut self, real: &Path, path: String) -> Result<()> {
         let kind = self.vfs.kind(real).map_err(|error| Diagnostic::io("read", real, &error))?;
         let FileKind::File { bytes } = kind else {
-            return Err(Diagnostic::error("unsafe-path", format!("{} is not a regular file", self.files.name(&path)))
-                .help("move it out of the package"));
+            return Err(Diagnostic::error(
+                Code::UnsafePath,
+                format!("{} is not a regular file", self.files.name(&path)),
+            )
+            .help("move it out of the package"));
         };
         self.budget.charge(self.files.root(), bytes)?;
         self.files.insert(path, self.vfs.read(real)?);
@@ -126,8 +129,11 @@ impl Walk<'_> {
         let target =
             self.vfs.canonicalize(link).map_err(|error| Diagnostic::io("follow the link", name.as_ref(), &error))?;
         if self.links == Links::Confined && !target.starts_with(self.top) {
-            return Err(Diagnostic::error("unsafe-path", format!("{name} is a link to something outside the package"))
-                .help("copy it in; for a subchart, name it as a file:// dependency and run `plimsoll vendor`"));
+            return Err(Diagnostic::error(
+                Code::UnsafePath,
+                format!("{name} is a link to something outside the package"),
+            )
+            .help("copy it in; for a subchart, name it as a file:// dependency and run `plimsoll vendor`"));
         }
         Ok(target)
     }

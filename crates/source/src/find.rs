@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::archive;
 use plimsoll_render::package::files::{Files, PackageBudget};
@@ -41,7 +41,7 @@ pub fn find(
         return pull(Some(&repository.url), Some(repository.name.as_str()), name);
     }
     if version.is_some() {
-        let warning = Diagnostic::warning("unused-flag", "--version applies only to a chart at oci:// or in --repo");
+        let warning = Diagnostic::warning(Code::UnusedFlag, "--version applies only to a chart at oci:// or in --repo");
         warnings.push(warning.maybe_help(reference.starts_with("git+").then(|| "write the tag after `#`".into())));
     }
     if let Some(name) = reference.strip_prefix("builtin:") {
@@ -56,7 +56,7 @@ pub fn find(
         read(vfs, Path::new(reference), reference, Links::Anywhere, budget)
     } else {
         let built_in = options.built_in.names().find(|name| *name == reference);
-        Err(Diagnostic::error("package-not-found", format!("there is no file or directory {reference}"))
+        Err(Diagnostic::error(Code::PackageNotFound, format!("there is no file or directory {reference}"))
             .help(built_in.map_or(KINDS.into(), |name| format!("did you mean `builtin:{name}`?"))))
     }
 }
@@ -75,7 +75,7 @@ fn read(vfs: &dyn Vfs, path: &Path, name: &str, manifest_links: Links, budget: &
         return directory::read(vfs, path, name, manifest_links, budget).map(Found::Files);
     }
     if path.file_name().is_some_and(|file| file == "Chart.yaml") {
-        return Err(Diagnostic::error("package-not-found", format!("{name} is only a part of a chart"))
+        return Err(Diagnostic::error(Code::PackageNotFound, format!("{name} is only a part of a chart"))
             .help("name its directory"));
     }
     from_bytes(vfs.read(path)?, if name == "-" { "<stdin>" } else { name }, budget)

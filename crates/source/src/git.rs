@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use plimsoll_render::package::Digest;
 use tempfile::TempDir;
 
@@ -62,7 +62,7 @@ pub struct Checkout {
 
 pub fn check_out(text: &str, options: &SourceOptions) -> Result<Checkout> {
     let reference = Reference::parse(text).ok_or_else(|| {
-        Diagnostic::error("invalid-reference", format!("{} does not name a package", without_login(text)))
+        Diagnostic::error(Code::InvalidReference, format!("{} does not name a package", without_login(text)))
             .help("write git+URL#REF:DIRECTORY, with a branch, tag or commit, and a directory inside the repository")
     })?;
     let git = Git { url: reference.url, timeout: options.timeout() };
@@ -76,10 +76,13 @@ pub fn check_out(text: &str, options: &SourceOptions) -> Result<Checkout> {
 
     let Reference { url, revision, subdirectory } = reference;
     let name = format!("git+{}#{revision}:{subdirectory}", without_login(url));
-    let missing = |_| Diagnostic::error("package-not-found", format!("{name} does not exist at that commit"));
+    let missing = |_| Diagnostic::error(Code::PackageNotFound, format!("{name} does not exist at that commit"));
     let path = tree.join(subdirectory).canonicalize().map_err(missing)?;
     if !path.starts_with(tree.canonicalize().map_err(missing)?) {
-        return Err(Diagnostic::error("unsafe-path", format!("{name} is a link to something outside the repository")));
+        return Err(Diagnostic::error(
+            Code::UnsafePath,
+            format!("{name} is a link to something outside the repository"),
+        ));
     }
     Ok(Checkout { path, name, _scratch: scratch })
 }
@@ -140,7 +143,7 @@ impl Git<'_> {
 
     fn no_such(&self, revision: &str) -> Diagnostic {
         Diagnostic::error(
-            "package-not-found",
+            Code::PackageNotFound,
             format!("{} has no branch, tag or commit {revision}", without_login(self.url)),
         )
     }
@@ -165,7 +168,7 @@ impl Git<'_> {
         };
         let revision = match name.map(fetch_one) {
             Some(Ok(_)) => "FETCH_HEAD",
-            Some(Err(error)) if error.code == "timeout" => return Err(error),
+            Some(Err(error)) if error.code == Code::Timeout => return Err(error),
             // Not every server hands out a commit by its id, or a shallow history.
             _ => fetch_all().map(|_| id)?,
         };
@@ -192,12 +195,12 @@ impl Git<'_> {
             Ok(Some(Ok(output))) => Ok(output),
             Ok(Some(Err(complaint))) => {
                 let reason = without_login(complaint.trim()).replace("fatal: ", "");
-                Err(Diagnostic::error("git", format!("git cannot read {url}"))
+                Err(Diagnostic::error(Code::Git, format!("git cannot read {url}"))
                     .note(reason)
                     .help("check that `git ls-remote` can"))
             }
             Ok(None) => {
-                Err(Diagnostic::error("timeout", format!("{url} did not answer in time")).help("raise --timeout"))
+                Err(Diagnostic::error(Code::Timeout, format!("{url} did not answer in time")).help("raise --timeout"))
             }
             Err(error) => Err(Diagnostic::io("run", "git".as_ref(), &error).help("a git+ package needs git on PATH")),
         }

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml;
 use reqwest::blocking::{Client, RequestBuilder, Response};
@@ -29,7 +29,7 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
 const MAX_REFUSAL_BYTES: usize = 4 << 10;
 
 /// The code of an error after which the cache may answer instead.
-pub const UNREACHABLE: &str = "unreachable-source";
+pub const UNREACHABLE: Code = Code::UnreachableSource;
 
 pub struct Http {
     pub client: Client,
@@ -52,7 +52,7 @@ impl Http {
             .referer(false)
             .tls_backend_preconfigured(trust.client_config(identity.as_ref()))
             .build();
-        let failed = |error| Diagnostic::error("download", format!("cannot set up HTTPS: {}", cause(&error)));
+        let failed = |error| Diagnostic::error(Code::Download, format!("cannot set up HTTPS: {}", cause(&error)));
         Ok(Self { client: client.map_err(failed)?, timeout })
     }
 
@@ -89,11 +89,11 @@ impl Http {
         let answered = |code| Diagnostic::error(code, format!("{url} answered {status}"));
         let refusal = match status {
             _ if status.is_success() => return self.read(response, &url, max_bytes),
-            StatusCode::NOT_FOUND => answered("package-not-found"),
+            StatusCode::NOT_FOUND => answered(Code::PackageNotFound),
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                answered("login").help("check the name, or give --username and --password")
+                answered(Code::Login).help("check the name, or give --username and --password")
             }
-            _ => answered(if is_busy(status) { UNREACHABLE } else { "download" }),
+            _ => answered(if is_busy(status) { UNREACHABLE } else { Code::Download }),
         };
         // A registry says why, such as that a quota is used up.
         let body = yaml::from_json(&self.read(response, &url, MAX_REFUSAL_BYTES).unwrap_or_default());
@@ -103,9 +103,9 @@ impl Http {
     }
 
     fn read(&self, mut response: Response, url: &str, max_bytes: usize) -> Result<Vec<u8>> {
-        let too_large = || Diagnostic::error("limit", format!("{url} is larger than {} MiB", max_bytes >> 20));
+        let too_large = || Diagnostic::error(Code::Limit, format!("{url} is larger than {} MiB", max_bytes >> 20));
         let broke_off =
-            |reason: &str| Diagnostic::error("download", format!("the download of {url} broke off: {reason}"));
+            |reason: &str| Diagnostic::error(Code::Download, format!("the download of {url} broke off: {reason}"));
         if response.content_length().is_some_and(|length| length > max_bytes as u64) {
             return Err(too_large());
         }
@@ -137,7 +137,7 @@ fn not_reached(error: &reqwest::Error, url: &Url) -> Diagnostic {
     let reason = if error.is_timeout() { "it did not answer in time".into() } else { cause(error) };
     let failed = |code| Diagnostic::error(code, format!("cannot reach {}: {reason}", shown(url)));
     match tls_error(error) {
-        Some(tls) => failed("download").maybe_help(tls_help(tls).map(String::from)),
+        Some(tls) => failed(Code::Download).maybe_help(tls_help(tls).map(String::from)),
         None if error.is_timeout() && !error.is_connect() => {
             failed(UNREACHABLE).help("check the address and HTTPS_PROXY, or raise --timeout")
         }
@@ -169,21 +169,21 @@ fn tls_help(error: &rustls::Error) -> Option<&'static str> {
 
 fn authorities(path: &Path) -> Result<Authorities> {
     Authorities::from_pem(&Disk.read(path)?)
-        .ok_or_else(|| Diagnostic::error("download", format!("{} holds no PEM certificate", path.display())))
+        .ok_or_else(|| Diagnostic::error(Code::Download, format!("{} holds no PEM certificate", path.display())))
 }
 
 /// The key may be in the certificate's file.
 fn identity(path: &Path, key: Option<&Path>) -> Result<ClientIdentity> {
     let (certificate, key) = (Disk.read(path)?, key.map(|path| Disk.read(path)).transpose()?);
     ClientIdentity::from_pem(&certificate, key.as_ref().unwrap_or(&certificate)).map_err(|reason| {
-        Diagnostic::error("download", format!("cannot use {} as a client certificate: {reason}", path.display()))
+        Diagnostic::error(Code::Download, format!("cannot use {} as a client certificate: {reason}", path.display()))
             .help("give --cert-file a PEM certificate, and --key-file its unencrypted PEM key")
     })
 }
 
 pub fn parse_url(text: &str) -> Result<Url> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
-        Diagnostic::error("invalid-reference", format!("`{}` is not a web address", shown(text)))
+        Diagnostic::error(Code::InvalidReference, format!("`{}` is not a web address", shown(text)))
             .help("write it as https://host/path")
     })
 }

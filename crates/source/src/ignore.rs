@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source};
 use plimsoll_render::package::glob::Glob;
 
 /// Each is tried on every file.
@@ -27,13 +27,16 @@ impl Ignore {
             let text = line.trim();
             if !text.is_empty() && !text.starts_with('#') {
                 rules.push(Rule::parse(text).ok_or_else(|| {
-                    Diagnostic::error("invalid-chart", "this is not a pattern that .helmignore takes")
+                    Diagnostic::error(Code::InvalidChart, "this is not a pattern that .helmignore takes")
                         .at(&source.span(start..start + line.trim_end().len()))
                         .help("use `*`, `?` and `[a-z]`; Helm has no `**`")
                 })?);
             }
             if rules.len() > MAX_RULES {
-                return Err(Diagnostic::error("limit", format!("{} has {MAX_RULES} patterns or more", source.name())));
+                return Err(Diagnostic::error(
+                    Code::Limit,
+                    format!("{} has {MAX_RULES} patterns or more", source.name()),
+                ));
             }
             start += line.len();
         }

@@ -25,7 +25,7 @@ pub use builtin::BuiltInPackages;
 use directory::Links;
 pub use disk::Disk;
 use find::{Found, find};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::files::PackageBudget;
 use plimsoll_render::package::{Files, Package};
@@ -73,7 +73,7 @@ pub fn files(reference: &str, options: &SourceOptions) -> Result<Files> {
     match find(&Disk, reference, options, &mut PackageBudget::default(), &mut Diagnostics::new())? {
         Found::Files(files) => Ok(files),
         Found::Manifest(source) => {
-            Err(Diagnostic::error("package-not-found", format!("{} is a manifest, not a package", source.name())))
+            Err(Diagnostic::error(Code::PackageNotFound, format!("{} is a manifest, not a package", source.name())))
         }
     }
 }

@@ -2,7 +2,7 @@
 
 mod registry;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::go::semver::{Version, satisfies};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
@@ -49,7 +49,7 @@ fn is_word(text: &str) -> bool {
 pub fn pull(text: &str, version: Option<&str>, options: &SourceOptions, warnings: &mut Diagnostics) -> Result<Vec<u8>> {
     let name = http::without_login(text);
     let reference = Reference::parse(text).ok_or_else(|| {
-        Diagnostic::error("invalid-reference", format!("{name} does not name a chart"))
+        Diagnostic::error(Code::InvalidReference, format!("{name} does not name a chart"))
             .help("write oci://HOST/PATH/CHART, with :VERSION or @sha256:… if you like")
     })?;
     if let Some((tag, version)) = reference.tag.zip(version)
@@ -65,14 +65,14 @@ pub fn pull(text: &str, version: Option<&str>, options: &SourceOptions, warnings
     };
     let failures = registry.helper_failures.into_iter();
     match archive {
-        Ok(_) => warnings.extend(failures.map(|failure| Diagnostic::warning("login", failure))),
+        Ok(_) => warnings.extend(failures.map(|failure| Diagnostic::warning(Code::Login, failure))),
         Err(error) => return Err(failures.fold(error, Diagnostic::note)),
     }
     archive
 }
 
 fn disagreement(message: String) -> Diagnostic {
-    Diagnostic::error("invalid-reference", message).help("keep one")
+    Diagnostic::error(Code::InvalidReference, message).help("keep one")
 }
 
 /// The digest decides, but a version beside it must not name another chart.
@@ -106,7 +106,7 @@ fn find_manifest(registry: &mut Registry, tag: Option<&str>, version: Option<&st
     }
     if let Some(exact) = version.filter(|version| version.parse::<Version>().is_ok()) {
         match registry.tagged(exact) {
-            Err(error) if error.code == "package-not-found" => {}
+            Err(error) if error.code == Code::PackageNotFound => {}
             result => return result,
         }
     }
@@ -131,17 +131,20 @@ fn chart_in(registry: &mut Registry, top: &[u8], name: &str) -> Result<Vec<u8>> 
         charts.extend(layer.map(|layer| (digest, layer)));
         listed.extend(manifest["manifests"].items().iter().filter_map(digest_of));
         if listed.len() > MAX_MANIFESTS {
-            return Err(Diagnostic::error("limit", format!("{name} is an index of over {MAX_MANIFESTS} manifests")));
+            return Err(Diagnostic::error(
+                Code::Limit,
+                format!("{name} is an index of over {MAX_MANIFESTS} manifests"),
+            ));
         }
         next += 1;
     }
     match charts.as_slice() {
         [(_, layer)] => registry.blob(layer, name),
-        [] => Err(Diagnostic::error("package-not-found", format!("{name} is not a Helm chart"))
+        [] => Err(Diagnostic::error(Code::PackageNotFound, format!("{name} is not a Helm chart"))
             .help("it may be a container image")),
         several => {
             let digests: Vec<_> = several.iter().map(|(manifest, _)| format!("@{manifest}")).collect();
-            Err(Diagnostic::error("invalid-reference", format!("{name} is an index of several charts"))
+            Err(Diagnostic::error(Code::InvalidReference, format!("{name} is an index of several charts"))
                 .help(format!("in place of a version, name one by its digest: {}", digests.join(" or "))))
         }
     }

@@ -1,6 +1,6 @@
 //! What registries and chart repositories have in common: choosing a version, and doing without the server.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::go::semver::{Constraint, Version};
 
 use super::http::{self, UNREACHABLE, without_login};
@@ -56,8 +56,11 @@ pub fn is_exact(version: &str) -> bool {
 /// The release whose version is written just as `wanted` is, or else the newest in that range.
 pub fn choose<'a, T>(chart: &str, releases: impl Iterator<Item = (&'a str, T)>, wanted: Option<&str>) -> Result<T> {
     let range: Constraint = wanted.unwrap_or("*").parse().map_err(|_| {
-        Diagnostic::error("invalid-reference", format!("`{}` is not a version or a range", wanted.unwrap_or_default()))
-            .help("write 1.2.3, 1.2.x, ^1.2 or \">=1.2 <2\"")
+        Diagnostic::error(
+            Code::InvalidReference,
+            format!("`{}` is not a version or a range", wanted.unwrap_or_default()),
+        )
+        .help("write 1.2.3, 1.2.x, ^1.2 or \">=1.2 <2\"")
     })?;
     let mut releases: Vec<_> =
         releases.filter_map(|(text, release)| Some((text.parse::<Version>().ok()?, text, release))).collect();
@@ -68,7 +71,7 @@ pub fn choose<'a, T>(chart: &str, releases: impl Iterator<Item = (&'a str, T)>, 
     }
     let newest: Vec<_> = releases.iter().take(VERSIONS_SHOWN).map(|(_, text, _)| *text).collect();
     let missing = wanted.map_or("released version".into(), |range| format!("version that matches {range}"));
-    Err(Diagnostic::error("package-not-found", format!("{chart} has no {missing}"))
+    Err(Diagnostic::error(Code::PackageNotFound, format!("{chart} has no {missing}"))
         .maybe_help((!newest.is_empty()).then(|| format!("the newest for --version are {}", newest.join(", ")))))
 }
 
@@ -79,7 +82,8 @@ mod tests {
     #[test]
     fn the_newest_release_in_range_is_chosen() {
         let tags = ["1.9.0", "latest", "v1.10.0", "2.0.0-rc.1", "1.9.0+b", "0.3.0"];
-        let chosen = |wanted| choose("c", tags.into_iter().map(|tag| (tag, tag)), wanted).map_err(|error| error.code);
+        let chosen =
+            |wanted| choose("c", tags.into_iter().map(|tag| (tag, tag)), wanted).map_err(|error| error.code.name());
         assert_eq!(chosen(None), Ok("v1.10.0"));
         assert_eq!(chosen(Some("1.10.0")), Ok("v1.10.0"));
         assert_eq!(chosen(Some("1.9.0+b")), Ok("1.9.0+b"));

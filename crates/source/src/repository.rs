@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, did_you_mean};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Dialect, Node};
 use plimsoll_render::package::Digest;
@@ -41,7 +41,7 @@ pub fn pull(
         return oci::pull(address, version, &SourceOptions { username, password, ..options }, warnings);
     }
     let mut url = address.and_then(|address| index_url.join(address).ok()).ok_or_else(|| {
-        Diagnostic::error("download", format!("{} gives no address for {name}", index.name())).at(release.span())
+        Diagnostic::error(Code::Download, format!("{} gives no address for {name}", index.name())).at(release.span())
     })?;
     // The index may send us anywhere; the password and a token in the query stay with the repository.
     let is_own = url.origin() == base.origin();
@@ -55,7 +55,7 @@ pub fn pull(
     }
     let download = || {
         http.get(&url, login.as_ref().filter(|_| may_log_in)).map_err(|error| match error.code {
-            "login" if !may_log_in => {
+            Code::Login if !may_log_in => {
                 error.help("the index leads to another host, which gets the password only with --pass-credentials")
             }
             _ => error,
@@ -65,7 +65,7 @@ pub fn pull(
         Some(digest) => cache::fetch(&digest, &http::shown(&url), download),
         None => {
             let message = format!("{} gives no digest for {name}, so the download cannot be checked", index.name());
-            warnings.push(Diagnostic::warning("unverified-download", message));
+            warnings.push(Diagnostic::warning(Code::UnverifiedDownload, message));
             download()
         }
     }
@@ -107,11 +107,11 @@ fn releases(index: &Arc<Source>, name: &str) -> Result<Node> {
         return Ok(releases);
     }
     let mut entries = read(index).and_then(|mut index| index.remove("entries")).ok_or_else(|| {
-        Diagnostic::error("package-not-found", format!("{} is not the index of a chart repository", index.name()))
+        Diagnostic::error(Code::PackageNotFound, format!("{} is not the index of a chart repository", index.name()))
             .help("give --repo the address that you would give to `helm repo add`")
     })?;
     entries.remove(name).ok_or_else(|| {
-        Diagnostic::error("package-not-found", format!("{} lists no chart named {name}", index.name()))
+        Diagnostic::error(Code::PackageNotFound, format!("{} lists no chart named {name}", index.name()))
             .maybe_help(did_you_mean(name, entries.fields().map(|(name, _)| name.as_str())))
     })
 }

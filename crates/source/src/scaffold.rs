@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use plimsoll_check::schema::{Crd, OBJECT_FIELDS, Schema};
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Node, to_yaml};
 use plimsoll_render::package::Files;
@@ -38,7 +38,7 @@ pub fn around(name: &str, crds: &[Object]) -> Result<Files> {
     // The storage version is the one that the operator itself uses.
     let served =
         parsed.iter().find_map(|crd| Some((crd, crd.served_versions().max_by_key(|version| version.storage)?)));
-    let (crd, version) = served.ok_or_else(|| Diagnostic::error("no-crds", "the CRD serves no version"))?;
+    let (crd, version) = served.ok_or_else(|| Diagnostic::error(Code::NoCrds, "the CRD serves no version"))?;
 
     let anything = Schema::default();
     let declared = version.schema.properties.iter().map(|(name, schema)| TopLevelField { name, schema });
@@ -68,7 +68,7 @@ pub fn write(directory: &Path, files: &Files) -> Result<()> {
     if entries.any(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
         || files.paths().any(|path| directory.join(path).exists())
     {
-        let error = Diagnostic::error("output-directory", format!("{} is not empty", directory.display()));
+        let error = Diagnostic::error(Code::OutputDirectory, format!("{} is not empty", directory.display()));
         return Err(error.help("name a new directory"));
     }
     files.iter().try_for_each(|(path, bytes)| {

@@ -4,10 +4,10 @@ use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Source, SourceKind};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind};
 
 pub fn decrypt(file: &Source, format: &str) -> Result<Arc<Source>> {
-    let failed = |reason: &str| Diagnostic::error("sops", format!("cannot decrypt {}: {reason}", file.name()));
+    let failed = |reason: &str| Diagnostic::error(Code::Sops, format!("cannot decrypt {}: {reason}", file.name()));
     // A copy, since the original may have been a pipe. It is still encrypted.
     let copy = tempfile::NamedTempFile::new()
         .and_then(|mut copy| copy.write_all(file.text().as_bytes()).map(|()| copy))

@@ -7,7 +7,7 @@ mod pins;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use serde::Serialize;
 
 use super::SourceOptions;
@@ -61,7 +61,7 @@ pub fn vendor(directory: &Path, options: &SourceOptions, diagnostics: &mut Diagn
         dependencies::edits(directory, options, diagnostics)
     } else {
         let message = format!("{} is not a directory with a package.yaml or a Chart.yaml", directory.display());
-        Err(Diagnostic::error("package-not-found", message)
+        Err(Diagnostic::error(Code::PackageNotFound, message)
             .help("`plimsoll init DIR --from PACKAGE` makes a local copy"))
     };
     let edits = diagnostics.accept(edits).filter(|_| !diagnostics.has_errors()).unwrap_or_default();
@@ -72,7 +72,7 @@ fn perform(directory: &Path, edit: Edit) -> Result<Vendored> {
     let path = directory.join(edit.path());
     if let Some(link) = path.parent().filter(|parent| *parent != directory && parent.is_symlink()) {
         return Err(
-            Diagnostic::error("unsafe-path", format!("{} is a link", link.display())).help("make it a directory")
+            Diagnostic::error(Code::UnsafePath, format!("{} is a link", link.display())).help("make it a directory")
         );
     }
     let outcome = match edit {

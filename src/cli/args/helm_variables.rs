@@ -4,7 +4,7 @@
 use std::env;
 
 use clap::{Command, CommandFactory};
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 
 use super::{Cli, Connection, groups};
 
@@ -77,7 +77,7 @@ pub fn apply(connection: &mut Connection, is_online: bool) -> Result<Vec<Diagnos
         additions.fill_cluster(&mut completed);
         let is_changed = |name, defaults: &[&str]| variable(name).is_some_and(|it| !defaults.contains(&it.as_str()));
         for (name, _, instead) in UNUSED.into_iter().filter(|(name, defaults, _)| is_changed(*name, defaults)) {
-            warnings.push(Diagnostic::warning("helm-variable", format!("{name} is ignored: {instead}")));
+            warnings.push(Diagnostic::warning(Code::HelmVariable, format!("{name} is ignored: {instead}")));
         }
     }
     if additions.used.is_empty() {
@@ -86,16 +86,16 @@ pub fn apply(connection: &mut Connection, is_online: bool) -> Result<Vec<Diagnos
     let (settings, flags): (Vec<_>, Vec<_>) = additions.used.iter().map(|(name, flag)| (shown(name), *flag)).unzip();
     let (settings, flags) = (settings.join(", "), flags.join(", "));
     if !is_helm_command() {
-        let warning = Diagnostic::warning("helm-variable", format!("this command ignores {settings}"));
+        let warning = Diagnostic::warning(Code::HelmVariable, format!("this command ignores {settings}"));
         warnings
             .push(warning.help(format!("pass {flags}; only Helm's commands, such as `upgrade`, read its variables")));
         return Ok(warnings);
     }
     if let Some(Err(expected)) = completed.namespace.as_deref().map(groups::namespace) {
-        return Err(Diagnostic::error("usage", format!("{} is not a namespace: {expected}", shown(NAMESPACE))));
+        return Err(Diagnostic::error(Code::Usage, format!("{} is not a namespace: {expected}", shown(NAMESPACE))));
     }
     *connection = completed;
-    let warning = Diagnostic::warning("helm-variable", format!("using {settings}, as Helm does"));
+    let warning = Diagnostic::warning(Code::HelmVariable, format!("using {settings}, as Helm does"));
     warnings.push(warning.help(format!("pass {flags} to say so on the command line")));
     Ok(warnings)
 }

@@ -1,13 +1,13 @@
 //! `check`.
 
-use plimsoll_core::diagnostic::count;
+use plimsoll_core::diagnostic::{Code, count};
 
 use crate::cli::args::{CheckArgs, CheckFormat};
 use crate::cli::session::{Exit, Session};
 use crate::pipeline::offline::{self, CheckOptions};
 
 /// These mean that the check could not be made, not that it found a mistake.
-const FAILURES: [&str; 4] = ["io", "usage", "no-crds", "limit"];
+const FAILURES: [Code; 4] = [Code::Io, Code::Usage, Code::NoCrds, Code::Limit];
 
 pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     if args.output == CheckFormat::Json {

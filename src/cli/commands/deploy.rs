@@ -2,7 +2,7 @@
 
 mod run;
 
-use plimsoll_core::diagnostic::Result;
+use plimsoll_core::diagnostic::{Code, Result};
 use plimsoll_deploy::plan;
 use plimsoll_deploy::plan::{Consent, Plan};
 use run::{Run, disclosure, explain, show_plan};
@@ -98,7 +98,7 @@ pub fn delete(args: &DeleteArgs, session: &mut Session<'_>) -> Result<Exit> {
     let run = Run { target, write: &args.write, flags: &args.run, renderer: None };
     Ok(run.execute(session, |observer| {
         let mut outcome = deploy::delete(&target, &options, observer);
-        outcome.diagnostics.retain(|error| !(args.ignore_not_found && error.code == "unknown-release"));
+        outcome.diagnostics.retain(|error| !(args.ignore_not_found && error.code == Code::UnknownRelease));
         outcome
     }))
 }

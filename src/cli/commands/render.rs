@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, count};
 use plimsoll_core::object::Object;
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::{Node, to_yaml};
@@ -22,7 +22,7 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
         (Some(release), Some(package)) => (release, package),
         (Some(package), None) => (DEFAULT_RELEASE, package),
         (None, _) => {
-            let error = Diagnostic::error("usage", "`render` needs a PACKAGE");
+            let error = Diagnostic::error(Code::Usage, "`render` needs a PACKAGE");
             return Err(error.help("name a directory, a chart or builtin:NAME, as in `plimsoll render .`"));
         }
     };
@@ -54,8 +54,10 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
         return Ok(Exit::Failed);
     }
     if manifests.objects.is_empty() && (args.controller.is_some() || args.output_dir.is_some()) {
-        let error =
-            Diagnostic::error("empty-render", "the package renders nothing, and a controller would prune everything");
+        let error = Diagnostic::error(
+            Code::EmptyRender,
+            "the package renders nothing, and a controller would prune everything",
+        );
         return Err(error.help("check the values; to remove a release, delete it in the controller"));
     }
     if !args.show_only.is_empty() {

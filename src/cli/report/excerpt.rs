@@ -5,7 +5,7 @@
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use plimsoll_core::diagnostic::{Diagnostic, SourceKind, Span, Subject};
+use plimsoll_core::diagnostic::{Code, Diagnostic, SourceKind, Span, Subject};
 use plimsoll_core::object::{Path, Secrets};
 use regex::Regex;
 
@@ -37,7 +37,7 @@ impl Excerpt {
         let whole = span.whole_line();
         let (text, offset) = (whole.text(), whole.range().start);
         let marked = span.range().start - offset..(span.range().end - offset).min(text.len());
-        if diagnostic.code == "yaml-syntax" && may_continue_a_secret(span) {
+        if diagnostic.code == Code::YamlSyntax && may_continue_a_secret(span) {
             return None;
         }
 
@@ -52,7 +52,7 @@ impl Excerpt {
         if !text.contains("{{") {
             let keys = SECRET_KEY.iter().flat_map(|pattern| pattern.find_iter(text));
             // Where the syntax is broken, what looks like a later field may be the rest of the value.
-            let is_broken = diagnostic.code.ends_with("-syntax");
+            let is_broken = diagnostic.code.name().ends_with("-syntax");
             let end = |start| if is_broken { text.len() } else { value_end(text, start, &marked) };
             blanks.extend(keys.map(|key| key.end()..end(key.end())));
         }
@@ -118,7 +118,7 @@ mod tests {
 
     use super::*;
 
-    fn shown(text: &str, marked: &str, code: &'static str) -> Option<String> {
+    fn shown(text: &str, marked: &str, code: Code) -> Option<String> {
         let start = text.find(marked).unwrap();
         let span = Source::file("values.yaml", text).span(start..start + marked.len());
         Excerpt::of(&span, &Diagnostic::error(code, ""), &Secrets::default()).map(|excerpt| excerpt.line)
@@ -126,17 +126,17 @@ mod tests {
 
     #[test]
     fn ordinary_lines_are_shown_whole() {
-        assert_eq!(shown("a: 1\n  timeout: 3h\n", "3h", "pattern").unwrap(), "  timeout: 3h");
-        assert_eq!(shown("spec: {replcas: 3}", "replcas", "unknown-field").unwrap(), "spec: {replcas: 3}");
-        assert_eq!(shown("grace_seconds: 60", "grace_seconds", "unknown-field").unwrap(), "grace_seconds: 60");
+        assert_eq!(shown("a: 1\n  timeout: 3h\n", "3h", Code::Pattern).unwrap(), "  timeout: 3h");
+        assert_eq!(shown("spec: {replcas: 3}", "replcas", Code::UnknownField).unwrap(), "spec: {replcas: 3}");
+        assert_eq!(shown("grace_seconds: 60", "grace_seconds", Code::UnknownField).unwrap(), "grace_seconds: 60");
     }
 
     #[test]
     fn what_may_be_a_secret_is_blanked() {
-        assert_eq!(shown("pasword: hünter2", "pasword", "unused-value").unwrap(), "pasword: *******");
-        assert_eq!(shown("db: {password: a,b, port: x}", "x", "type").unwrap(), "db: {password: ***, port: x}");
-        assert_eq!(shown("password=hun,ter", "ter", "set-syntax").unwrap(), "password=*******");
-        assert_eq!(shown("apiKey: a: b", ": b", "yaml-syntax").unwrap(), "apiKey: ****");
-        assert_eq!(shown("apiVersion: v1\nkind: Secret\ndata:\n  x: @abc", "@", "yaml-syntax"), None);
+        assert_eq!(shown("pasword: hünter2", "pasword", Code::UnusedValue).unwrap(), "pasword: *******");
+        assert_eq!(shown("db: {password: a,b, port: x}", "x", Code::Type).unwrap(), "db: {password: ***, port: x}");
+        assert_eq!(shown("password=hun,ter", "ter", Code::SetSyntax).unwrap(), "password=*******");
+        assert_eq!(shown("apiKey: a: b", ": b", Code::YamlSyntax).unwrap(), "apiKey: ****");
+        assert_eq!(shown("apiVersion: v1\nkind: Secret\ndata:\n  x: @abc", "@", Code::YamlSyntax), None);
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_source::Disk;

@@ -1,7 +1,7 @@
 //! Where a run's objects come from, and the plan that they lead to.
 
 use plimsoll_check::{Readiness, Rule};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, count};
 use plimsoll_core::object::{Object, Order, Secrets, Stage};
 use plimsoll_core::parallel;
 use plimsoll_deploy::plan::{Operation, Plan, PlanInput, Planner, ReadAhead};
@@ -188,7 +188,7 @@ fn rendered(
         return Ok(None);
     };
     if objects.iter().all(|object| options.skip_crds && object.is_crd()) {
-        return Err(Diagnostic::error("empty-release", "the package renders no object to apply").help(format!(
+        return Err(Diagnostic::error(Code::EmptyRelease, "the package renders no object to apply").help(format!(
             "check the path and the values; to remove everything, run `plimsoll delete {}`",
             release.name
         )));
@@ -218,7 +218,7 @@ fn refuse_emptying(context: plan::PlanContext<'_>, objects: &[Object], record: &
         "the package renders only CRDs, namespaces or hooks, so the release would lose its {}",
         count(pruned, "other object")
     );
-    Err(Diagnostic::error("empty-release", message).help(format!(
+    Err(Diagnostic::error(Code::EmptyRelease, message).help(format!(
         "check the values; if the rest should go, run `plimsoll delete {}`, which leaves the CRDs, and apply again",
         context.release.name
     )))

@@ -80,7 +80,7 @@ impl DecoyComparison<'_> {
 fn prose_by_place(diagnostics: &[Diagnostic]) -> HashMap<(&'static str, Option<String>), String> {
     let mut prose: HashMap<_, String> = HashMap::new();
     for mut diagnostic in diagnostics.iter().cloned() {
-        let place = (diagnostic.code, diagnostic.span.as_ref().map(|span| span.written().to_string()));
+        let place = (diagnostic.code.name(), diagnostic.span.as_ref().map(|span| span.written().to_string()));
         prose.entry(place).or_default().extend(texts_of(&mut diagnostic).map(|text| format!("{text}\n")));
     }
     prose

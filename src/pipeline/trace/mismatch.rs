@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span};
 use plimsoll_core::yaml::{Node, Value};
 use plimsoll_render::package::chart::{Chart, Declared};
 
@@ -38,7 +38,7 @@ impl Failure {
 }
 
 pub fn blame(chart: &Chart, user: &Node, rerender: &Rerender<'_>, diagnostics: &mut Diagnostics) -> Option<()> {
-    let is_failure = |found: &Diagnostic| matches!(found.code, "template" | "yaml-syntax");
+    let is_failure = |found: &Diagnostic| matches!(found.code, Code::Template | Code::YamlSyntax);
     if !diagnostics.iter().any(is_failure) {
         return None;
     }
@@ -60,7 +60,7 @@ pub fn blame(chart: &Chart, user: &Node, rerender: &Rerender<'_>, diagnostics: &
         let (own, span) = (failures_with(Some(&suspect.path))?, user.locate(&suspect.path)?);
         let mut is_first = true;
         diagnostics.retain_mut(|error| {
-            let is_sure = is_clean || (error.code == "template" && is_set(suspect.default));
+            let is_sure = is_clean || (error.code == Code::Template && is_set(suspect.default));
             if !is_failure(error) || !is_sure {
                 return true;
             }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Span, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{MapEntry, Node, Value, scalar};
 
@@ -34,8 +34,8 @@ impl<'a> BlamedField<'a> {
         let points_at_key =
             key_span.zip(diagnostic.span.as_ref()).is_some_and(|(key, span)| key.range() == span.range());
         let is_about_key =
-            diagnostic.code == "unknown-field" || (points_at_key && !node.is_container() && !node.is_null());
-        Some(Self { object, path, node, is_about_key, is_about_type: diagnostic.code == "type" })
+            diagnostic.code == Code::UnknownField || (points_at_key && !node.is_container() && !node.is_null());
+        Some(Self { object, path, node, is_about_key, is_about_type: diagnostic.code == Code::Type })
     }
 }
 

@@ -5,7 +5,7 @@
 
 use std::cell::LazyCell;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, suggest};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, suggest};
 use plimsoll_core::yaml::Node;
 use plimsoll_render::package::chart::{Chart, Declared};
 
@@ -44,7 +44,8 @@ pub fn warn(chart: &Chart, user: &Node, rerender: &Rerender<'_>, diagnostics: &m
         without.remove_at(&path);
         if original.is_some() && output(&without) == *original {
             let span = user.at(&miss.parent).and_then(|parent| parent.key_span(miss.key)).or(user.locate(&path));
-            let warning = Diagnostic::warning("unused-value", format!("{path} is set, but the chart does not use it"));
+            let warning =
+                Diagnostic::warning(Code::UnusedValue, format!("{path} is set, but the chart does not use it"));
             diagnostics.push(warning.at(span).field(path).help(miss.help()));
         }
     }

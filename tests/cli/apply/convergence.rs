@@ -3,6 +3,7 @@
 mod manifests;
 
 use std::collections::{BTreeSet, HashMap};
+use std::io::Write;
 
 use plimsoll_test_support::widgets::crd;
 use plimsoll_test_support::{Sandbox, Webhook, size};
@@ -125,7 +126,7 @@ fn converges(first_seed: usize, install: impl Fn(&Sandbox), flags: &str) {
         let stays = upgraded.get(family.api_version, family.kind, name)["metadata"]["annotations"]["theirs"] == "x";
         assert_ne!(stays, recreated.iter().any(|it| it.ends_with(&upgraded.expand(name))), "{} {name}", family.kind);
     }
-    println!("{} pairs converge, {} of them by --recreate", pairs.len(), recreated.len());
+    writeln!(std::io::stderr(), "{} pairs converge, {} of them by --recreate", pairs.len(), recreated.len()).ok();
 }
 
 #[test]

@@ -1,16 +1,17 @@
-//! Holds the entries in `src/diagnostic/codes/` to their fixtures and to the source.
+//! Holds the entries in `crates/core/src/diagnostic/codes/` to their fixtures and to the source.
 
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use plimsoll_core::diagnostic::Code;
 use plimsoll_test_support::repository;
 use regex::Regex;
 
 use super::{files, is_updating, stem};
 
-const ENTRIES: &str = "src/diagnostic/codes";
+const ENTRIES: &str = "crates/core/src/diagnostic/codes";
 const EXAMPLE_LINES: usize = 10;
 
 /// A sentence, the example, and a paragraph each for the cause and the cure.
@@ -56,29 +57,12 @@ fn first_diagnostic(printed: &[&str]) -> String {
     lines.join("\n") + "\n"
 }
 
-fn text_of(directory: &str, extension: &str) -> String {
-    let is_product = |path: &Path| !path.strip_prefix(repository("")).unwrap().to_string_lossy().contains("/tests");
-    let tests = Regex::new(r"(?s)#\[cfg\(test\)\]\nmod \w+ \{.*").unwrap();
-    let paths = files(directory, extension).into_iter().filter(|path| is_product(path));
-    paths.map(|path| tests.replace(&fs::read_to_string(path).unwrap(), "").into_owned()).collect()
-}
-
 #[test]
-fn the_source_the_entries_and_the_fixtures_have_the_same_codes() {
+fn the_codes_the_entries_and_the_fixtures_are_the_same() {
     let stems = |directory, extension| -> BTreeSet<String> {
         files(directory, extension).iter().map(|path| stem(path).to_owned()).collect()
     };
-    let (entries, fixtures) = (stems(ENTRIES, "md"), stems("tests/snapshots/codes", "txt"));
-    let unpaired: Vec<_> = entries.symmetric_difference(&fixtures).collect();
-    assert!(unpaired.is_empty(), "each of these needs both an entry and a fixture: {unpaired:?}");
-
-    // A code that reaches its diagnostic through a variable is found only once some fixture prints it.
-    let raised = r#"Diagnostic::(?:error\(|warning\(|new\(\s*[\w:.]+,)\s*"([a-z-]+)""#;
-    let printed = r"(?m)^(?:error|warning)\[([a-z-]+)\]";
-    let mut missing = BTreeSet::new();
-    for (pattern, text) in [(raised, text_of("src", "rs")), (printed, text_of("tests/snapshots", "txt"))] {
-        missing.extend(Regex::new(pattern).unwrap().captures_iter(&text).map(|found| found[1].to_owned()));
-    }
-    missing.retain(|code| !entries.contains(code));
-    assert!(missing.is_empty(), "each of these needs an entry and a fixture: {missing:?}");
+    let codes: BTreeSet<_> = Code::ALL.iter().map(Code::to_string).collect();
+    assert_eq!(codes, stems(ENTRIES, "md"));
+    assert_eq!(codes, stems("tests/snapshots/codes", "txt"));
 }

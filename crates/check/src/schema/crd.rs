@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Result, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Result, Span, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 
@@ -67,12 +67,12 @@ impl Crd {
         if object.version() != "v1" {
             let message = format!("{} was removed in Kubernetes 1.22", object.api_version());
             let removed =
-                Diagnostic::error("removed-api", message).help("use a CRD written for apiextensions.k8s.io/v1");
+                Diagnostic::error(Code::RemovedApi, message).help("use a CRD written for apiextensions.k8s.io/v1");
             return Err(object.blame(Path::parse("apiVersion"), removed));
         }
         let needed = |field: &str| {
             let path = Path::parse(field);
-            let missing = || Diagnostic::error("required", format!("{field} is required"));
+            let missing = || Diagnostic::error(Code::Required, format!("{field} is required"));
             object.node.at(&path).and_then(text).ok_or_else(|| object.blame(path, missing()))
         };
         let spec = &object.node["spec"];

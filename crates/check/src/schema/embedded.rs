@@ -1,6 +1,6 @@
 //! Checks an object that a custom resource holds in an `x-kubernetes-embedded-resource` field.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path};
 use plimsoll_core::object::Naming;
 use plimsoll_core::yaml::{Node, Value};
 
@@ -17,11 +17,13 @@ pub fn check(root: &Node, at: &Path) -> Vec<Diagnostic> {
         let refusal = match &resource[key].value {
             Value::String(kind) if key == "kind" => Naming::Kind.refuse(&path, kind),
             Value::String(text) if !text.is_empty() && text.matches('/').count() <= 1 => None,
-            Value::String(_) => Some(Diagnostic::error("format", format!("{path} must be VERSION or GROUP/VERSION"))),
+            Value::String(_) => {
+                Some(Diagnostic::error(Code::Format, format!("{path} must be VERSION or GROUP/VERSION")))
+            }
             Value::Null => Some(
-                Diagnostic::error("required", format!("{path} is required")).help("the field holds a whole object"),
+                Diagnostic::error(Code::Required, format!("{path} is required")).help("the field holds a whole object"),
             ),
-            _ => Some(Diagnostic::error("type", format!("{path} must be a string"))),
+            _ => Some(Diagnostic::error(Code::Type, format!("{path} must be a string"))),
         };
         found.extend(refusal.map(|refusal| refusal.at(root.locate(&path)).field(path)));
     }
@@ -29,13 +31,14 @@ pub fn check(root: &Node, at: &Path) -> Vec<Diagnostic> {
         let is_current = matches!(entry["fieldsType"].as_str(), None | Some("" | "FieldsV1"));
         if !is_current || !matches!(entry["operation"].as_str(), Some("Apply" | "Update")) {
             let path = at.join("metadata").join("managedFields").join(index);
-            let invalid = Diagnostic::error("invalid-metadata", format!("{path} is not an entry that a server wrote"));
+            let invalid =
+                Diagnostic::error(Code::InvalidMetadata, format!("{path} is not an entry that a server wrote"));
             found.push(invalid.help("remove `managedFields`").at(root.locate(&path)).field(path));
         }
     }
     let generation = at.join("metadata").join("generation");
     if resource["metadata"]["generation"].as_i64().is_some_and(i64::is_negative) {
-        let negative = Diagnostic::error("bounds", format!("{generation} must be at least 0"));
+        let negative = Diagnostic::error(Code::Bounds, format!("{generation} must be at least 0"));
         found.push(negative.at(root.locate(&generation)).field(generation));
     }
     found

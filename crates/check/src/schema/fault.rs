@@ -1,6 +1,6 @@
 //! What can be wrong with a value, and how to say it.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, count};
 use plimsoll_core::object::format::Format;
 use plimsoll_core::yaml::Node;
 
@@ -86,30 +86,33 @@ impl Fault<'_> {
             return unitless;
         }
         match &self.problem {
-            Problem::Unknown => error("unknown-field", "is not a known field").at(key_span(root, &self.path)),
-            Problem::Required => error("required", "is required").maybe_help(self.how_to_add()),
-            Problem::Type => error("type", &format!("must be {}", expected_type(schema)))
+            Problem::Unknown => error(Code::UnknownField, "is not a known field").at(key_span(root, &self.path)),
+            Problem::Required => error(Code::Required, "is required").maybe_help(self.how_to_add()),
+            Problem::Type => error(Code::Type, &format!("must be {}", expected_type(schema)))
                 .label(format!("found {}", fix::type_of(value.node)))
                 .maybe_help(fix::for_type(schema, value)),
-            Problem::Enum => found(error("enum", &format!("must be {}", one_of(&schema.allowed))))
+            Problem::Enum => found(error(Code::Enum, &format!("must be {}", one_of(&schema.allowed))))
                 .maybe_help(fix::for_enum(schema, value)),
             Problem::Pattern => {
                 let pattern = schema.pattern.as_deref().unwrap_or_default();
-                found(error("pattern", &format!("must match {pattern}"))).maybe_help(fix::for_pattern(schema, value))
+                found(error(Code::Pattern, &format!("must match {pattern}")))
+                    .maybe_help(fix::for_pattern(schema, value))
             }
-            Problem::PatternTooCostly => error("limit", "cannot be checked: the object's patterns take too many steps")
-                .help("use a shorter text, or lower the counts in the CRD's patterns"),
+            Problem::PatternTooCostly => {
+                error(Code::Limit, "cannot be checked: the object's patterns take too many steps")
+                    .help("use a shorter text, or lower the counts in the CRD's patterns")
+            }
             Problem::Format => {
                 let (expected, help) = expected_format(schema, root);
-                found(error("format", &format!("must be {expected}")))
+                found(error(Code::Format, &format!("must be {expected}")))
                     .maybe_help(fix::for_quantity(schema, value).or(help))
             }
-            Problem::Range => found(error("bounds", &format!("must be {}", range(schema)))),
-            Problem::Overflow => found(error("bounds", "must fit in 32 bits")),
+            Problem::Range => found(error(Code::Bounds, &format!("must be {}", range(schema)))),
+            Problem::Overflow => found(error(Code::Bounds, "must fit in 32 bits")),
             Problem::Multiple => {
                 let factor = schema.multiple_of.unwrap_or_default();
                 let quirk = (factor < 1.0).then(|| "with a factor below 1, the server takes no whole number".into());
-                found(error("bounds", &format!("must be a multiple of {factor}"))).maybe_help(quirk)
+                found(error(Code::Bounds, &format!("must be a multiple of {factor}"))).maybe_help(quirk)
             }
             Problem::Size(measure, size) => {
                 let limit = match measure.limits(schema) {
@@ -122,7 +125,7 @@ impl Fault<'_> {
                     Measure::Keys => "key",
                 };
                 let complaint = format!("must have {} {}", limit.0, count(limit.1.max(0) as usize, noun));
-                error("bounds", &complaint).label(format!("it has {size}"))
+                error(Code::Bounds, &complaint).label(format!("it has {size}"))
             }
             Problem::Repeats(earlier) => {
                 let earlier = self.path.parent().unwrap_or_default().join(*earlier);
@@ -130,7 +133,7 @@ impl Fault<'_> {
                     ListType::Map(keys) => format!("has the same {} as {earlier}", keys.join(" and ")),
                     _ => format!("repeats {earlier}"),
                 };
-                error("duplicate-item", &complaint)
+                error(Code::DuplicateItem, &complaint)
                     .related(root.locate(&earlier), "first here")
                     .help("keep one of them")
             }
@@ -138,27 +141,28 @@ impl Fault<'_> {
                 let missing =
                     |fault: &Fault| matches!(fault.problem, Problem::Required).then(|| fault.path.to_string());
                 let unmatched = match failures.iter().map(missing).collect::<Option<Vec<_>>>() {
-                    Some(names) => error("required", &format!("needs one of: {}", names.join(", "))),
-                    None => {
-                        failures.iter().fold(error("alternatives", "fits none of its alternatives"), |all, fault| {
+                    Some(names) => error(Code::Required, &format!("needs one of: {}", names.join(", "))),
+                    None => failures.iter().fold(
+                        error(Code::Alternatives, "fits none of its alternatives"),
+                        |all, fault| {
                             let joint = if all.notes.is_empty() { "either" } else { "or" };
                             all.note(format!("{joint} {}", fault.describe(root, values).message))
-                        })
-                    }
+                        },
+                    ),
                 };
                 unmatched.field(failures.first().map_or(&self.path, |fault| &fault.path).clone())
             }
             Problem::SeveralAlternatives => {
                 let set = schema.one_of.iter().flat_map(|branch| &branch.required);
                 let set: Vec<_> = set.filter(|name| value.node.get(name).is_some()).map(AsRef::<str>::as_ref).collect();
-                error("alternatives", "fits more than one of its alternatives")
+                error(Code::Alternatives, "fits more than one of its alternatives")
                     .maybe_help((set.len() > 1).then(|| format!("set only one of: {}", set.join(", "))))
             }
             Problem::Excluded => match schema.not.as_deref() {
                 Some(not) if !not.required.is_empty() => {
-                    error("alternatives", &format!("must not set {}", not.required.join(" together with ")))
+                    error(Code::Alternatives, &format!("must not set {}", not.required.join(" together with ")))
                 }
-                _ => found(error("alternatives", "has a value that its schema excludes")),
+                _ => found(error(Code::Alternatives, "has a value that its schema excludes")),
             },
         }
     }

@@ -1,6 +1,6 @@
 //! Works out what the user meant to write in place of a refused value.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, SourceKind, suggest};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, SourceKind, suggest};
 use plimsoll_core::object::{KubeVersion, Quantity};
 use plimsoll_core::yaml::{Node, Value, scalar};
 
@@ -126,9 +126,9 @@ pub(super) fn missing_unit(schema: &Schema, path: &Path, value: Shown) -> Option
     };
     let code = match schema.compiled_pattern() {
         _ if schema.ty != Some(SchemaType::String) && !schema.int_or_string => return None,
-        Some(pattern) if takes_units(&pattern) => "pattern",
-        None if schema.format.as_deref() == Some("duration") => "format",
-        None if is_documented_as_duration(schema) || has_duration_name(schema, path) => "type",
+        Some(pattern) if takes_units(&pattern) => Code::Pattern,
+        None if schema.format.as_deref() == Some("duration") => Code::Format,
+        None if is_documented_as_duration(schema) || has_duration_name(schema, path) => Code::Type,
         _ => return None,
     };
     let number = value.text().unwrap_or_else(|| "5".into());
@@ -146,10 +146,10 @@ impl Schema {
             Value::String(text) if text.starts_with(|c: char| c.is_ascii_digit()) && text != "0" => {
                 bare_number(value).filter(|_| is_documented_as_duration(self))?;
                 let unitless = missing_unit(self, path, Shown::new(value, self, QuoteValues::Public))?;
-                Diagnostic::warning("missing-unit", &unitless.message).maybe_help(unitless.help.clone())
+                Diagnostic::warning(Code::MissingUnit, &unitless.message).maybe_help(unitless.help.clone())
             }
             Value::Int(number) if self.format.as_deref() == Some("int32") && i32::try_from(*number).is_err() => {
-                Diagnostic::warning("bounds", format!("{path} should fit in 32 bits"))
+                Diagnostic::warning(Code::Bounds, format!("{path} should fit in 32 bits"))
             }
             _ => return None,
         };

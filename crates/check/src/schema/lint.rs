@@ -8,7 +8,7 @@ mod versions;
 
 use std::fmt::Display;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, suggest};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, suggest};
 use plimsoll_core::object::{KubeVersion, Naming, Object};
 use plimsoll_core::yaml::Node;
 
@@ -57,7 +57,7 @@ impl<'a> Lint<'a> {
     }
 
     fn refuse(&mut self, path: Path, complaint: impl Display, help: &str) {
-        let refusal = Diagnostic::error("invalid-crd", format!("{} {complaint}", brief(&path)));
+        let refusal = Diagnostic::error(Code::InvalidCrd, format!("{} {complaint}", brief(&path)));
         self.report(path, refusal.maybe_help((!help.is_empty()).then(|| help.into())));
     }
 
@@ -70,7 +70,7 @@ impl<'a> Lint<'a> {
     fn text(&mut self, path: &Path, presence: Presence) -> Option<&'a str> {
         let node = self.get(path).filter(|node| node.as_str() != Some(""));
         if node.is_none() && presence == Presence::Required {
-            self.report(path.clone(), Diagnostic::error("required", format!("{} is required", brief(path))));
+            self.report(path.clone(), Diagnostic::error(Code::Required, format!("{} is required", brief(path))));
         }
         node?.as_str()
     }
@@ -89,7 +89,7 @@ impl<'a> Lint<'a> {
             let meant = suggest(text, allowed.iter().copied()).or_else(abbreviated);
             let message = format!("{} must be one of {}", brief(path), allowed.join(", "));
             let help = meant.map(|meant| format!("did you mean `{meant}`?"));
-            self.report(path.clone(), Diagnostic::error("enum", message).maybe_help(help));
+            self.report(path.clone(), Diagnostic::error(Code::Enum, message).maybe_help(help));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The rules for `metadata`, which hold for every object whatever its schema.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path};
 use plimsoll_core::object::Naming;
 use plimsoll_core::yaml::{Map, Node, Value};
 
@@ -31,7 +31,7 @@ pub fn check(root: &Node, at: &Path, naming: Naming) -> Vec<Diagnostic> {
     }
     if ["orphan", "foregroundDeletion"].into_iter().all(|name| finalizers.contains(&name.into())) {
         let message = format!("{at}.finalizers cannot have both orphan and foregroundDeletion");
-        report(at.join("finalizers"), Diagnostic::error("invalid-metadata", message));
+        report(at.join("finalizers"), Diagnostic::error(Code::InvalidMetadata, message));
     }
 
     let mut controllers = 0;
@@ -39,13 +39,13 @@ pub fn check(root: &Node, at: &Path, naming: Naming) -> Vec<Diagnostic> {
         let path = at.join("ownerReferences").join(index);
         for key in ["apiVersion", "kind", "name", "uid"] {
             if owner[key].is_null() || owner[key].as_str() == Some("") {
-                report(path.join(key), Diagnostic::error("required", format!("{path}.{key} is required")));
+                report(path.join(key), Diagnostic::error(Code::Required, format!("{path}.{key} is required")));
             }
         }
         if owner["controller"].as_bool() == Some(true) {
             controllers += 1;
             if controllers > 1 {
-                let second = Diagnostic::error("invalid-metadata", format!("{path} is a second controller"));
+                let second = Diagnostic::error(Code::InvalidMetadata, format!("{path} is a second controller"));
                 report(path, second.help("set `controller: true` on one owner only"));
             }
         }
@@ -74,7 +74,7 @@ pub fn check_labels(root: &Node, at: &Path) -> Vec<Diagnostic> {
     if size > MAX_ANNOTATION_BYTES {
         let path = at.join("annotations");
         let message = format!("{path} must take at most {MAX_ANNOTATION_BYTES} bytes in all, not {size}");
-        let too_large = Diagnostic::error("bounds", message).help("move large texts to a ConfigMap");
+        let too_large = Diagnostic::error(Code::Bounds, message).help("move large texts to a ConfigMap");
         found.push(too_large.at(root.locate(&path)).field(path));
     }
     found

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, suggest};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, suggest};
 use plimsoll_core::yaml::Node;
 
 use super::Schema;
@@ -22,7 +22,7 @@ pub struct UnknownField {
 impl Schema {
     /// Explains the unknown field at `path` in `root`, an object of this schema.
     pub fn explain_unknown(&self, root: &Node, path: &Path) -> UnknownField {
-        let mut diagnostic = Diagnostic::error("unknown-field", format!("{path} is not a known field"))
+        let mut diagnostic = Diagnostic::error(Code::UnknownField, format!("{path} is not a known field"))
             .at(root.locate(path))
             .at(key_span(root, path))
             .field(path.clone());

@@ -78,7 +78,7 @@ fn objects_get_the_servers_verdict_and_defaults() {
         let catalog = catalogs.entry(case["crd"].as_str().unwrap().to_owned()).or_insert_with_key(|file| {
             let crds = read_objects(&Source::file(
                 "crds.yaml",
-                std::fs::read_to_string(&corpus.join("crds").join(file)).unwrap(),
+                std::fs::read_to_string(corpus.join("crds").join(file)).unwrap(),
             ));
             let mut catalog = Catalog::new(None);
             catalog.add_all(&crds);

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use super::{Diagnostic, Result};
+use crate::diagnostic::Code;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
@@ -54,7 +55,7 @@ impl Source {
         };
         let mut text = decoded.map_err(|valid| {
             let end = valid.len();
-            Diagnostic::error("encoding", format!("{name} is neither UTF-8 nor UTF-16"))
+            Diagnostic::error(Code::Encoding, format!("{name} is neither UTF-8 nor UTF-16"))
                 .at(&Self::file(&name, valid).span(end..end))
                 .label("the next byte cannot be read")
                 .help("save the file as UTF-8")

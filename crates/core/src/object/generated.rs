@@ -1,7 +1,7 @@
 //! The marker that `generated_secret()` leaves in a Secret, until a release replaces it with the live or a new value.
 
 use super::{Object, Path};
-use crate::diagnostic::{Diagnostic, Text};
+use crate::diagnostic::{Code, Diagnostic, Text};
 use crate::yaml::Node;
 
 /// It starts with a Unicode noncharacter, which no text contains by accident. Stored releases hold it, so it is stable.
@@ -29,7 +29,7 @@ pub fn keys(object: &Object) -> impl Iterator<Item = (&Text, usize)> {
 pub fn refuse(objects: &[Object]) -> impl Iterator<Item = Diagnostic> {
     objects.iter().flat_map(|object| {
         keys(object).map(move |(key, _)| {
-            let error = Diagnostic::error("generated-secret", format!("only `apply` can generate stringData.{key}"))
+            let error = Diagnostic::error(Code::GeneratedSecret, format!("only `apply` can generate stringData.{key}"))
                 .note("a new secret on every render would replace the one in use")
                 .help("give the value yourself (from a sops file, say), or use `plimsoll apply`, which keeps the live one");
             object.blame(Path::from_iter(["stringData", key.as_str()]), error)

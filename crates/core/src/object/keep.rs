@@ -3,7 +3,7 @@
 use strsim::osa_distance;
 
 use super::{Object, Path};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 use crate::yaml::Node;
 
 /// An annotation that asks for an object to be kept, and the value that it must have.
@@ -35,7 +35,7 @@ impl Object {
     /// A warning, if the object is kept only by a near miss.
     pub fn misspelt_keep(&self) -> Option<Diagnostic> {
         let (field, (key, value)) = self.near_miss().filter(|_| !self.has(OURS) && !self.has(HELMS))?;
-        let warning = Diagnostic::warning("misspelt-keep", format!("{field} is not quite a keep annotation"))
+        let warning = Diagnostic::warning(Code::MisspeltKeep, format!("{field} is not quite a keep annotation"))
             .note("plimsoll keeps the object all the same")
             .help(format!("write the annotation as `{key}: \"{value}\"`, or remove it"));
         Some(self.blame(field, warning))

@@ -1,6 +1,6 @@
 //! The spellings that Kubernetes allows for names, labels and annotation keys.
 
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Code, Diagnostic};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Naming {
@@ -59,7 +59,7 @@ impl Naming {
         let help = self.repair(text).map(|repaired| format!("write `{repaired}`")).or_else(|| {
             (self == Self::LabelValue).then(|| "shorten it, or use an annotation, which takes any text".into())
         });
-        Some(Diagnostic::error("invalid-name", format!("{what} must be {expected}")).maybe_help(help))
+        Some(Diagnostic::error(Code::InvalidName, format!("{what} must be {expected}")).maybe_help(help))
     }
 
     /// The nearest valid spelling, if one takes no more than lower case and dashes.

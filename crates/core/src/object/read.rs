@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::Object;
-use crate::diagnostic::{Diagnostic, Diagnostics, Source, Span};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Source, Span};
 use crate::yaml::{self, Node, Value};
 
 impl Object {
@@ -41,7 +41,7 @@ impl Object {
                 }
                 Node { value: Value::Null, .. } => {}
                 other => diagnostics
-                    .push(Diagnostic::error("not-an-object", "a List's items must be a list").at(other.span())),
+                    .push(Diagnostic::error(Code::NotAnObject, "a List's items must be a list").at(other.span())),
             }
         }
         objects
@@ -64,11 +64,12 @@ fn is_pull_notice(document: &Node) -> bool {
 
 /// Two manifests with no `---` between them read as the second alone, and an apply would prune the first.
 fn run_together(found: &Diagnostics) -> Option<Diagnostic> {
-    let repeated = found.iter().filter(|found| found.code == "duplicate-key").filter_map(|found| found.span.as_ref());
+    let repeated =
+        found.iter().filter(|found| found.code == Code::DuplicateKey).filter_map(|found| found.span.as_ref());
     let keys: Vec<&Span> = repeated.filter(|key| key.range().start == key.whole_line().range().start).collect();
     let repeats = |name: &str| keys.iter().any(|key| key.text() == name);
     (repeats("kind") && repeats("metadata")).then(|| {
-        Diagnostic::error("duplicate-key", "a second object starts here, and would replace the one above")
+        Diagnostic::error(Code::DuplicateKey, "a second object starts here, and would replace the one above")
             .at(keys.first().copied())
             .help("put a line `---` between them")
     })

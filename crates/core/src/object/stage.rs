@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Object, Path};
-use crate::diagnostic::{Diagnostic, Result, Text};
+use crate::diagnostic::{Code, Diagnostic, Result, Text};
 
 const WAVE: &str = "plimsoll/wave";
 
@@ -117,7 +117,7 @@ pub fn is_built_in_group(group: &str) -> bool {
 impl Object {
     pub fn wave(&self) -> Result<i32> {
         self.annotation(WAVE).map_or(Ok(0), |text| text.trim().parse()).map_err(|_| {
-            let error = Diagnostic::error("invalid-wave", format!("{WAVE} must be a whole number"));
+            let error = Diagnostic::error(Code::InvalidWave, format!("{WAVE} must be a whole number"));
             self.blame(
                 Path::from_iter(["metadata", "annotations", WAVE]),
                 error.help("write it in quotes, as in \"-1\" or \"2\""),

@@ -8,7 +8,7 @@ use granit_parser::{Event, Parser, ScalarStyle, StrInput};
 
 use super::read::{self, MAX_COPIED_BYTES, MAX_COPIED_NODES, MAX_DEPTH};
 use super::syntax::syntax_error;
-use crate::diagnostic::{Diagnostic, Result, Source, Text};
+use crate::diagnostic::{Code, Diagnostic, Result, Source, Text};
 
 /// In one document. A draft is larger than a node, and is held beside the node that it becomes.
 const MAX_NODES: usize = 2_000_000;
@@ -90,7 +90,7 @@ impl<'a> Reader<'a> {
                 Content::Map(pairs)
             }
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &range, depth),
-            _ => return Err(Diagnostic::error("yaml-syntax", "expected a value").at(&self.source.span(range))),
+            _ => return Err(Diagnostic::error(Code::YamlSyntax, "expected a value").at(&self.source.span(range))),
         };
         let draft = Draft { content, tag, range };
         if let Some(anchor) = anchor {
@@ -117,7 +117,7 @@ impl<'a> Reader<'a> {
     fn alias(&mut self, anchor: usize, range: &Range<usize>, depth: usize) -> Result<(Draft, usize)> {
         let Some((draft, size, height)) = self.anchors.get(&anchor).cloned() else {
             let message = "an alias needs a finished anchor earlier in its document";
-            return Err(Diagnostic::error("yaml-syntax", message).at(&self.source.span(range.clone())));
+            return Err(Diagnostic::error(Code::YamlSyntax, message).at(&self.source.span(range.clone())));
         };
         self.size += size;
         self.copied += size;
@@ -131,7 +131,7 @@ impl<'a> Reader<'a> {
         } else if self.copied > MAX_COPIED_NODES {
             Err(read::too_many_copies().at(&span()))
         } else if self.size > MAX_NODES {
-            Err(Diagnostic::error("limit", format!("a document holds more than {MAX_NODES} values")).at(&span()))
+            Err(Diagnostic::error(Code::Limit, format!("a document holds more than {MAX_NODES} values")).at(&span()))
         } else {
             Ok(())
         }

@@ -1,6 +1,6 @@
 //! Reads the keys of one map in `package.yaml`, and refuses those that it does not know.
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Path, Result, Text, did_you_mean};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text, did_you_mean};
 use crate::yaml::{Node, Value};
 
 pub struct Fields<'a> {
@@ -13,10 +13,12 @@ impl<'a> Fields<'a> {
     pub fn of(node: &'a Node, noun: &'static str, known: &[&str], diagnostics: &mut Diagnostics) -> Result<Self> {
         let keys = format!("its keys are {}", known.join(", "));
         let Some(map) = node.as_map() else {
-            return Err(Diagnostic::error("package-yaml", format!("{noun} must be a map")).at(node.span()).help(keys));
+            return Err(Diagnostic::error(Code::PackageYaml, format!("{noun} must be a map"))
+                .at(node.span())
+                .help(keys));
         };
         diagnostics.extend(map.keys().filter(|key| !known.contains(key)).map(|key| {
-            Diagnostic::error("package-yaml", format!("`{key}` is not a key of {noun}"))
+            Diagnostic::error(Code::PackageYaml, format!("`{key}` is not a key of {noun}"))
                 .at(node.key_span(key))
                 .help(did_you_mean(key, known.iter().copied()).unwrap_or_else(|| keys.clone()))
         }));
@@ -24,11 +26,12 @@ impl<'a> Fields<'a> {
     }
 
     pub fn invalid(&self, key: &str, demand: &str) -> Diagnostic {
-        Diagnostic::error("package-yaml", format!("{key} {demand}")).at(self.node.locate(&Path::from_iter([key])))
+        Diagnostic::error(Code::PackageYaml, format!("{key} {demand}")).at(self.node.locate(&Path::from_iter([key])))
     }
 
     pub fn text(&self, key: &str) -> Result<Text> {
-        let missing = || Diagnostic::error("package-yaml", format!("{} has no {key}", self.noun)).at(self.node.span());
+        let missing =
+            || Diagnostic::error(Code::PackageYaml, format!("{} has no {key}", self.noun)).at(self.node.span());
         self.optional_text(key)?.ok_or_else(missing)
     }
 

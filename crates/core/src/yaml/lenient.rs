@@ -7,7 +7,7 @@ use granit_parser::{ErrorKind, Event, ScanError};
 use serde_json::value::RawValue;
 
 use super::read::{MAX_NODES, parser};
-use crate::diagnostic::{Diagnostic, Source, Span};
+use crate::diagnostic::{Code, Diagnostic, Source, Span};
 
 /// Stands for a lone `-` in brackets, which the reader then puts back.
 pub const DASH: &str = "x";
@@ -17,7 +17,7 @@ const MAX_BYTES_READ: usize = 64 << 20;
 
 /// The text with blanks where the parser would stop, if that makes it valid and Go would have read it so.
 pub fn respell(text: &str, error: &Diagnostic) -> Option<String> {
-    if error.code != "yaml-syntax" {
+    if error.code != Code::YamlSyntax {
         return None;
     }
     let (mut text, mut tabs) = (text.to_owned(), Vec::<Range<usize>>::new());

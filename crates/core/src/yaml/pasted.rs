@@ -1,9 +1,9 @@
 //! Finds text that is valid YAML but does not mean what it looks like, as pasting from a page or a chat leaves it.
 
 use super::Node;
-use crate::diagnostic::{Diagnostic, Diagnostics, PathStep, Source, SourceKind, Span};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, PathStep, Source, SourceKind, Span};
 
-const CODE: &str = "pasted-text";
+const CODE: Code = Code::PastedText;
 
 /// In a key it is an error. In a value it could be meant, and is a warning.
 pub fn review(file: &Source, documents: &[Node], diagnostics: &mut Diagnostics) {

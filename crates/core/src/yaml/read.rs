@@ -7,7 +7,7 @@ use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
 
 use super::syntax::syntax_error;
 use super::{Map, MapEntry, Node, Value, lenient, pasted, scalar};
-use crate::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, Text};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span, Text};
 
 /// The deepest nesting of maps and lists.
 pub const MAX_DEPTH: usize = 120;
@@ -49,7 +49,7 @@ pub fn read_file(file: &Arc<Source>, dialect: Dialect, diagnostics: &mut Diagnos
     }
     let before = diagnostics.len();
     let documents = read(file, dialect, diagnostics).or_else(|error| {
-        let parts = (error.code == "yaml-syntax").then(|| lenient::json_stream(file)).flatten().ok_or(error)?;
+        let parts = (error.code == Code::YamlSyntax).then(|| lenient::json_stream(file)).flatten().ok_or(error)?;
         diagnostics.truncate(before);
         read_stream(&parts, dialect, diagnostics)
     })?;
@@ -87,7 +87,7 @@ pub fn read_part(part: &Span, dialect: Dialect, warnings: &mut Diagnostics) -> R
 fn as_json(part: &Span, dialect: Dialect, error: &Diagnostic) -> Option<Vec<Node>> {
     let is_small = || part.text().matches([',', '[', ':']).count() <= MAX_NODES;
     let mut document =
-        (error.code == "yaml-syntax" && is_small()).then(|| super::from_json(part.text().as_bytes()))?.ok()?;
+        (error.code == Code::YamlSyntax && is_small()).then(|| super::from_json(part.text().as_bytes()))?.ok()?;
     document.walk_mut(&mut |node| {
         node.value = dialect.number(std::mem::take(&mut node.value));
         node.span = Some(part.clone());
@@ -203,7 +203,7 @@ impl<'a> Reader<'a> {
             Event::SequenceStart { .. } => self.list(span, depth)?,
             Event::MappingStart { .. } => self.map(span, depth)?,
             Event::Alias { anchor_id, .. } => self.alias(anchor_id, &span, depth)?,
-            _ => return Err(Diagnostic::error("yaml-syntax", "expected a value").at(&span)),
+            _ => return Err(Diagnostic::error(Code::YamlSyntax, "expected a value").at(&span)),
         };
         if let Some(anchor) = anchor {
             let size = Size::of(&node);
@@ -215,7 +215,7 @@ impl<'a> Reader<'a> {
 
     fn alias(&mut self, anchor: usize, span: &Span, depth: usize) -> Result<Node> {
         let Some((node, size)) = self.anchors.get(&anchor).cloned() else {
-            return Err(Diagnostic::error("yaml-syntax", "an alias cannot be used inside its own anchor").at(span));
+            return Err(Diagnostic::error(Code::YamlSyntax, "an alias cannot be used inside its own anchor").at(span));
         };
         self.charge(size, Some(span))?;
         if depth + size.depth > MAX_DEPTH { Err(too_deep(span)) } else { Ok(node) }
@@ -291,7 +291,7 @@ impl<'a> Reader<'a> {
             match map.entry(&entry.key) {
                 Some(_) if self.dialect == Dialect::Values => continue,
                 Some(own) if !merged.contains(&own.key) && own.node != entry.node => self.warnings.push(
-                    Diagnostic::warning("lost-value", format!("the `<<` below overwrites `{}`", own.key))
+                    Diagnostic::warning(Code::LostValue, format!("the `<<` below overwrites `{}`", own.key))
                         .at(own.key_span.as_ref())
                         .help("move `<<` to the top of the map"),
                 ),
@@ -311,7 +311,7 @@ impl<'a> Reader<'a> {
                 match key.span().map(Span::text).filter(|typed| *typed != read) {
                     Some(typed) if self.dialect == Dialect::Values => return Ok(typed.into()),
                     Some(typed) => self.warnings.push(
-                        Diagnostic::warning("lost-value", format!("the key `{typed}` is read as `{read}`"))
+                        Diagnostic::warning(Code::LostValue, format!("the key `{typed}` is read as `{read}`"))
                             .at(key.span())
                             .help(format!("write \"{typed}\" to keep it")),
                     ),
@@ -319,12 +319,14 @@ impl<'a> Reader<'a> {
                 }
                 Ok(read)
             }
-            Value::Null => Err(Diagnostic::error("yaml-syntax", "a key cannot be null")
+            Value::Null => Err(Diagnostic::error(Code::YamlSyntax, "a key cannot be null")
                 .at(key.span())
                 .help("put the key in quotes")),
-            Value::Map(_) | Value::List(_) => Err(Diagnostic::error("yaml-syntax", "a key cannot be a map or a list")
-                .at(key.span())
-                .help("text that starts with `{{` or `[` needs quotes; this file is not a template")),
+            Value::Map(_) | Value::List(_) => {
+                Err(Diagnostic::error(Code::YamlSyntax, "a key cannot be a map or a list")
+                    .at(key.span())
+                    .help("text that starts with `{{` or `[` needs quotes; this file is not a template"))
+            }
         }
     }
 
@@ -335,7 +337,7 @@ impl<'a> Reader<'a> {
 
 /// Most often the tag is the start of a password, so its line is not shown.
 fn unknown_tag(span: &Span) -> Diagnostic {
-    let warning = Diagnostic::warning("unknown-tag", "a word that starts with `!` is a YAML tag, and is dropped");
+    let warning = Diagnostic::warning(Code::UnknownTag, "a word that starts with `!` is a YAML tag, and is dropped");
     warning.at(span).sensitive().help("if it is part of the text, put the text in quotes")
 }
 
@@ -352,29 +354,32 @@ fn merge_sources(node: Node) -> Result<Vec<Map>> {
     };
     let as_map = |node: Node| match node.value {
         Value::Map(map) => Ok(map),
-        _ => Err(Diagnostic::error("yaml-syntax", "`<<` merges a map or a list of maps").at(node.span())),
+        _ => Err(Diagnostic::error(Code::YamlSyntax, "`<<` merges a map or a list of maps").at(node.span())),
     };
     nodes.into_iter().map(as_map).collect()
 }
 
 /// `first` has just been replaced in `map`.
 pub fn duplicate_key(first: &MapEntry, map: &Map) -> Diagnostic {
-    Diagnostic::warning("duplicate-key", format!("the key `{}` appears twice; only its last value is used", first.key))
-        .at(map.entry(&first.key).and_then(|last| last.key_span.as_ref()))
-        .related(first.key_span.as_ref(), "this one is ignored")
-        .help("remove one, or join them")
+    Diagnostic::warning(
+        Code::DuplicateKey,
+        format!("the key `{}` appears twice; only its last value is used", first.key),
+    )
+    .at(map.entry(&first.key).and_then(|last| last.key_span.as_ref()))
+    .related(first.key_span.as_ref(), "this one is ignored")
+    .help("remove one, or join them")
 }
 
 fn too_many_values(span: &Span) -> Diagnostic {
     let message = format!("the file holds more than {MAX_NODES} values");
-    Diagnostic::error("limit", message).at(span).help("split it into several files")
+    Diagnostic::error(Code::Limit, message).at(span).help("split it into several files")
 }
 
 pub(super) fn too_many_copies() -> Diagnostic {
     let message = format!("aliases expand to more than {MAX_COPIED_NODES} values or {} MiB", MAX_COPIED_BYTES >> 20);
-    Diagnostic::error("limit", message).help("look for aliases of anchors that hold aliases")
+    Diagnostic::error(Code::Limit, message).help("look for aliases of anchors that hold aliases")
 }
 
 pub(super) fn too_deep(span: &Span) -> Diagnostic {
-    Diagnostic::error("limit", format!("maps and lists are nested more than {MAX_DEPTH} deep")).at(span)
+    Diagnostic::error(Code::Limit, format!("maps and lists are nested more than {MAX_DEPTH} deep")).at(span)
 }

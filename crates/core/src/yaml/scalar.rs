@@ -4,11 +4,11 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
 use super::Value;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// The value of any scalar. `standard_tag` is the `int` of `!!int`.
 pub fn read(text: &str, is_plain: bool, standard_tag: Option<&str>) -> Result<Value> {
-    let mismatch = |name: &str| Diagnostic::error("yaml-syntax", format!("this is not a valid !!{name}"));
+    let mismatch = |name: &str| Diagnostic::error(Code::YamlSyntax, format!("this is not a valid !!{name}"));
     let value = match standard_tag {
         None if is_plain => resolve(text),
         Some("binary") => {
@@ -28,7 +28,7 @@ pub fn read(text: &str, is_plain: bool, standard_tag: Option<&str>) -> Result<Va
         _ => Value::String(text.into()),
     };
     if matches!(value, Value::Float(number) if !number.is_finite()) {
-        return Err(Diagnostic::error("yaml-syntax", format!("{text} is a number that JSON cannot hold"))
+        return Err(Diagnostic::error(Code::YamlSyntax, format!("{text} is a number that JSON cannot hold"))
             .help(format!("write \"{text}\" if it is text")));
     }
     Ok(value)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use granit_parser::{ErrorKind, ScanError};
 
 use super::read::too_deep;
-use crate::diagnostic::{Diagnostic, Source, Span};
+use crate::diagnostic::{Code, Diagnostic, Source, Span};
 
 /// `start` is where the parsed part of the source begins.
 pub fn syntax_error(source: &Arc<Source>, start: usize, error: &ScanError) -> Diagnostic {
@@ -19,7 +19,7 @@ pub fn syntax_error(source: &Arc<Source>, start: usize, error: &ScanError) -> Di
         ErrorKind::UnknownAnchor => "an alias names no anchor".into(),
         _ => error.info(),
     };
-    let invalid = |reason: &str| Diagnostic::error("yaml-syntax", format!("invalid YAML: {reason}"));
+    let invalid = |reason: &str| Diagnostic::error(Code::YamlSyntax, format!("invalid YAML: {reason}"));
     match foreign_line(&span) {
         Some((line, reason, help)) => invalid(reason).at(&line).help(help),
         None => invalid(&reason).at(&span).help(fix(error.kind(), &span)),

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::diagnostic::{Diagnostics, Result, Source};
+use crate::diagnostic::{Code, Diagnostics, Result, Source};
 
 fn read_text(text: &str, dialect: Dialect) -> (Result<Vec<Node>>, Diagnostics) {
     let mut warnings = Diagnostics::new();
@@ -55,8 +55,8 @@ fn deep_nesting_and_alias_bombs_are_refused() {
     let levels = (1..30).map(|level| format!("a{level}: &a{level} [{}]\n", format!("*a{},", level - 1).repeat(9)));
     let bomb = format!("a0: &a0 x\n{}", levels.collect::<String>());
     for text in [bomb, "[".repeat(100_000), "- ".repeat(100_000)] {
-        assert_eq!(read_text(&text, Dialect::Manifest).0.unwrap_err().code, "limit");
-        assert_eq!(read_drafts(&Source::file("test.yaml", text), |_| Ok(())).unwrap_err().code, "limit");
+        assert_eq!(read_text(&text, Dialect::Manifest).0.unwrap_err().code, Code::Limit);
+        assert_eq!(read_drafts(&Source::file("test.yaml", text), |_| Ok(())).unwrap_err().code, Code::Limit);
     }
 }
 

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 pub use backup::{Backups, save_news};
 use lookout::DataLossWatch;
-use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 use serde_json::json;
@@ -160,6 +160,6 @@ fn guarded(current: &Object, mut patch: Node) -> Patch {
 }
 
 fn changed_meanwhile() -> Diagnostic {
-    Diagnostic::error("crd-changed", "somebody changed it after it was checked")
+    Diagnostic::error(Code::CrdChanged, "somebody changed it after it was checked")
         .help("run the command again, to check it as it is now")
 }

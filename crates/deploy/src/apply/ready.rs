@@ -13,7 +13,7 @@ use std::time::Duration;
 pub use check::{ReadinessCheck, age};
 pub use jobs::JobWatch;
 pub use observe::{each_live, is_missing};
-use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 use refusal::{PodCreator, PodRefusals};
 pub use verdict::{Verdict, doomed};
@@ -149,13 +149,13 @@ pub fn absent(id: &ObjectId) -> Verdict {
 }
 
 fn failed(id: &ObjectId, reason: &str) -> Diagnostic {
-    Diagnostic::error("not-ready", format!("it failed: {reason}")).object(id).help(describe(id))
+    Diagnostic::error(Code::NotReady, format!("it failed: {reason}")).object(id).help(describe(id))
 }
 
 fn gave_up(error: cluster::Error, goal: &str, pending: &[Pending]) -> Diagnostic {
     let (cluster::Error::TimedOut { after }, [first, others @ ..]) = (&error, pending) else { return error.into() };
     let message = format!("it is not {goal} after {after:?}: {}", first.reason);
-    let mut error = Diagnostic::error("timeout", message).object(&first.id);
+    let mut error = Diagnostic::error(Code::Timeout, message).object(&first.id);
     error.notes.extend(others.iter().take(EXPLAINED).map(|other| format!("nor is {other}")));
     if others.len() > EXPLAINED {
         error.notes.push(format!("nor are {} more", others.len() - EXPLAINED));

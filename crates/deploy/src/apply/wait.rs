@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use plimsoll_core::diagnostic::{Diagnostic, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Text};
 use plimsoll_core::object::{Object, ObjectId, Stage};
 
 use super::ready::{self, JobWatch, ReadinessCheck, Verdict};
@@ -180,7 +180,7 @@ impl<'a> Executor<'a> {
         progress.record_jobs(&ids);
         for (id, verdict) in ids.into_iter().zip(verdicts.map_err(|error| vec![error.into()])?) {
             if let Verdict::Waiting(reason) | Verdict::Failed(reason) = verdict {
-                let error = Diagnostic::error("not-ready", format!("it is still not ready: {reason}"))
+                let error = Diagnostic::error(Code::NotReady, format!("it is still not ready: {reason}"))
                     .note("this revision was begun with --wait, so it is deployed only once its objects are ready")
                     .help("pass --wait to wait for it, or apply a fix, or roll back");
                 return Err(vec![error.object(id)]);

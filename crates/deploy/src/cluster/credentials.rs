@@ -37,6 +37,7 @@ struct State {
 }
 
 /// What hands out credentials that the kubeconfig does not hold for good.
+#[expect(clippy::large_enum_variant, reason = "a run has only one")]
 enum Issuer {
     Exec(exec::Plugin),
     Oidc(Box<oidc::Provider>),

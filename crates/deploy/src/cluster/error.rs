@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::diagnostic::{Code, Diagnostic};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 
@@ -192,16 +192,16 @@ impl From<Error> for Diagnostic {
     fn from(error: Error) -> Self {
         let (code, help) = match &error {
             Error::Refused(status) if status.code == 401 => {
-                ("unauthorized", Some("the server does not accept the kubeconfig's credentials; log in again"))
+                (Code::Unauthorized, Some("the server does not accept the kubeconfig's credentials; log in again"))
             }
-            Error::Refused(status) if status.code == 403 => ("forbidden", None),
-            Error::Refused(_) => ("server-refused", None),
-            Error::Unreachable { .. } => ("unreachable", Some("check --context and KUBECONFIG, and the network")),
-            Error::Silent { .. } => ("timeout", Some("check the network and the server, or raise --timeout")),
-            Error::TimedOut { .. } => ("timeout", Some("raise --timeout, or run the command again")),
-            Error::TooLarge { .. } => ("limit", None),
-            Error::Cancelled(Cancellation::Interrupted) => ("interrupted", Some("run the command again to finish")),
-            Error::Cancelled(Cancellation::LockLost) => ("lock-lost", Some("run the command again to finish")),
+            Error::Refused(status) if status.code == 403 => (Code::Forbidden, None),
+            Error::Refused(_) => (Code::ServerRefused, None),
+            Error::Unreachable { .. } => (Code::Unreachable, Some("check --context and KUBECONFIG, and the network")),
+            Error::Silent { .. } => (Code::Timeout, Some("check the network and the server, or raise --timeout")),
+            Error::TimedOut { .. } => (Code::Timeout, Some("raise --timeout, or run the command again")),
+            Error::TooLarge { .. } => (Code::Limit, None),
+            Error::Cancelled(Cancellation::Interrupted) => (Code::Interrupted, Some("run the command again to finish")),
+            Error::Cancelled(Cancellation::LockLost) => (Code::LockLost, Some("run the command again to finish")),
         };
         Self::error(code, error.to_string()).maybe_help(help.map(String::from))
     }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use std::{env, fs};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Dialect, Node};
@@ -166,7 +166,7 @@ impl Section {
 }
 
 pub(super) fn invalid(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("kubeconfig", message).sensitive()
+    Diagnostic::error(Code::Kubeconfig, message).sensitive()
 }
 
 /// Changes one user in `file` as that is now, under the lock that kubectl takes.

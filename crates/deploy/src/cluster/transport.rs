@@ -7,7 +7,7 @@ use std::time::Duration;
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WARNING};
 use http::{HeaderMap, Method, Response};
 use http_body_util::BodyExt;
-use plimsoll_core::diagnostic::{Diagnostic, Subject};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Subject};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use plimsoll_source::net::root_cause;
@@ -36,7 +36,9 @@ pub(super) struct Runtime(tokio::runtime::Runtime);
 impl Runtime {
     pub(super) fn start() -> Result<Self, Diagnostic> {
         let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
-        runtime.map(Self).map_err(|error| Diagnostic::error("io", format!("cannot start a network thread: {error}")))
+        runtime
+            .map(Self)
+            .map_err(|error| Diagnostic::error(Code::Io, format!("cannot start a network thread: {error}")))
     }
 
     pub(super) fn block_on<F: Future>(&self, future: F) -> F::Output {
@@ -119,7 +121,7 @@ impl Warnings {
         for header in headers.get_all(WARNING) {
             let text = warning_text(&String::from_utf8_lossy(header.as_bytes()));
             if self.seen.insert(text.clone()) {
-                self.fresh.push(Diagnostic::warning("server-warning", text).object(subject.clone()));
+                self.fresh.push(Diagnostic::warning(Code::ServerWarning, text).object(subject.clone()));
             }
         }
     }

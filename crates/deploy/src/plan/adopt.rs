@@ -3,7 +3,7 @@
 //! An apply never removes a field that another manager owns, even with force. So the fields of the tools that wrote
 //! the whole object are first made ours, and those that the manifest leaves out then go like any other.
 
-use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::diagnostic::{Code, Diagnostic};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 use serde_json::json;
@@ -63,7 +63,7 @@ pub fn refusal(desired: &Object, live: &Object, release: &ReleaseId) -> Diagnost
         (None, None, Some(manager)) => format!("it already exists, written by {manager}"),
         (None, None, None) => "it already exists".to_owned(),
     };
-    let mut error = Diagnostic::error("needs-adopt", message).at(desired.span()).object(desired);
+    let mut error = Diagnostic::error(Code::NeedsAdopt, message).at(desired.span()).object(desired);
     error.notes.extend(caution(live, release).map(|warning| warning.message.clone()));
     error.help(format!("run the same command with --adopt to make it part of {release}; it is not recreated"))
 }
@@ -74,7 +74,7 @@ pub fn caution(live: &Object, release: &ReleaseId) -> Option<Diagnostic> {
     let message = format!("`helm uninstall {name} -n {namespace}` would still delete it after it is adopted");
     let help =
         format!("to take over that whole release, give this one the same name and namespace: {name} -n {namespace}");
-    Some(Diagnostic::warning("still-in-helm", message).object(live).help(help))
+    Some(Diagnostic::warning(Code::StillInHelm, message).object(live).help(help))
 }
 
 #[cfg(test)]

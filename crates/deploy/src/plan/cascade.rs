@@ -6,7 +6,7 @@ mod stateful_set;
 use std::collections::HashSet;
 
 pub use owners::{Cascade, Doomed};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, count};
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 pub use stateful_set::StatefulSet;
 
@@ -81,7 +81,7 @@ pub(super) fn foresee(
         if change.id.is("apps", "StatefulSet") {
             diagnostics.extend(scale_down(cluster, manifest, change)?);
         } else if change.id.is("", "PersistentVolumeClaim") && change.action == Action::Recreate {
-            let warning = Diagnostic::warning("claims-deleted", "recreating it gives up its volume, with the data");
+            let warning = Diagnostic::warning(Code::ClaimsDeleted, "recreating it gives up its volume, with the data");
             let help = "to keep the data, give the new claim another name instead";
             diagnostics.push(manifest.blame(Path::parse("metadata.name"), warning.help(help)));
         }
@@ -146,7 +146,7 @@ fn follow_crds(plan: &mut Plan, diagnostics: &mut Diagnostics) {
     for change in plan.changes_mut().filter(|change| change.action == Action::Delete) {
         let Some(resource) = change.crd.as_ref().map(|crd| super::crd::reachable(&crd.served)) else { continue };
         for Kept { id, reason, .. } in kept.extract_if(.., |kept| kept.id.is(resource.group(), &resource.kind)) {
-            let warning = Diagnostic::warning("data-loss", format!("it is deleted with its CRD, although {reason}"));
+            let warning = Diagnostic::warning(Code::DataLoss, format!("it is deleted with its CRD, although {reason}"));
             diagnostics.push(warning.object(&id));
             change.also_deleted.push(id);
         }
@@ -176,7 +176,7 @@ fn scale_down(cluster: &Cluster, manifest: &Object, change: &mut Change) -> Resu
         }
         None => "the volume claims of the Pods that go".into(),
     };
-    let warning = Diagnostic::warning("claims-deleted", format!("scaling it down deletes {what}"))
+    let warning = Diagnostic::warning(Code::ClaimsDeleted, format!("scaling it down deletes {what}"))
         .help("to keep them, set spec.persistentVolumeClaimRetentionPolicy.whenScaled to Retain");
     let field = if had.start == has.start { "spec.replicas" } else { "spec.ordinals.start" };
     Ok(Some(manifest.blame(Path::parse(field), warning)))

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use plimsoll_check as check;
 use plimsoll_check::schema::{Crd, Schema};
 use plimsoll_check::{Catalog, Rule, Writer};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result};
 use plimsoll_core::object::{Object, is_built_in_group};
 use plimsoll_core::yaml::Node;
 
@@ -14,7 +14,7 @@ use super::crd::{CrdAction, CrdPlan};
 use crate::cluster;
 
 /// What the server says for itself, when there is one to ask.
-const LEFT_TO_THE_SERVER: [&str; 3] = ["no-schema", "unknown-kind", "deprecated-api"];
+const LEFT_TO_THE_SERVER: [Code; 3] = [Code::NoSchema, Code::UnknownKind, Code::DeprecatedApi];
 
 pub struct Checks {
     catalog: Catalog,
@@ -108,7 +108,7 @@ impl Checks {
                 check::explain(payload, &status.body, &self.catalog)
             }
             Some(_) if error.is_webhook_down() => {
-                let down = Diagnostic::error("webhook-down", error.to_string());
+                let down = Diagnostic::error(Code::WebhookDown, error.to_string());
                 vec![payload.blame(Path::parse("kind"), down.help("see why the webhook's Pods do not answer"))]
             }
             _ => vec![payload.blame(Path::parse("kind"), error.into())],
@@ -125,7 +125,8 @@ impl Checks {
 
     /// Our own words for an object that cannot be sent at all, such as one of a removed API, if we have any.
     pub fn explain_unaddressable(&self, manifest: &Object, error: Diagnostic) -> Vec<Diagnostic> {
-        let is_cause = |it: &Diagnostic| it.is_error() && (it.code == "removed-api") == (error.code == "unknown-kind");
+        let is_cause =
+            |it: &Diagnostic| it.is_error() && (it.code == Code::RemovedApi) == (error.code == Code::UnknownKind);
         Some(self.as_new(manifest).into_iter().filter(is_cause).collect::<Vec<_>>())
             .filter(|ours| !ours.is_empty())
             .unwrap_or_else(|| vec![error])
@@ -136,7 +137,7 @@ impl Checks {
     pub fn settle_crd(&self, desired: &Object, plan: &CrdPlan, found: Diagnostics) -> Vec<Diagnostic> {
         let is_written = matches!(plan.outcome, CrdAction::Create | CrdAction::Update);
         let mut lint = if is_written { self.as_new(desired) } else { Vec::new() };
-        let is_refusal = |it: &Diagnostic| it.code == "server-refused";
+        let is_refusal = |it: &Diagnostic| it.code == Code::ServerRefused;
         if !found.iter().any(is_refusal) {
             lint.retain(|finding| !finding.is_error());
         }

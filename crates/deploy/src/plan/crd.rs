@@ -18,7 +18,7 @@ pub use owners::{RELEASES, releases};
 use plimsoll_check as check;
 use plimsoll_check::Catalog;
 use plimsoll_check::schema::{Aspect, Comparison, Outline, compare};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Severity};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
 pub use scan::revealing_versions;
 use steps::Migration;
@@ -121,7 +121,7 @@ pub fn plan(
         return Ok(CrdPlan { steps: vec![CrdStep::Write(write)], ..plan });
     };
     if !live.metadata()["deletionTimestamp"].is_null() {
-        let error = Diagnostic::error("crd-terminating", "it is being deleted, and all of its objects with it");
+        let error = Diagnostic::error(Code::CrdTerminating, "it is being deleted, and all of its objects with it");
         diagnostics.push(blame(desired, error.help("wait until it is gone; finalizers on its objects may hold it up")));
     }
     if manifest::is_applied(&manifest, live) {
@@ -142,7 +142,7 @@ fn update(
     let fixed: Vec<_> =
         compare(live, &desired).changes.into_iter().filter(|change| change.aspect == Aspect::Identity).collect();
     for change in &fixed {
-        let error = Diagnostic::error("crd-identity", format!("{change}: the server never lets this change"));
+        let error = Diagnostic::error(Code::CrdIdentity, format!("{change}: the server never lets this change"));
         let help = "give the new CRD another name, or delete this one first with `plimsoll delete --allow-data-loss`";
         diagnostics.push(blame(&desired, error.help(help)).at(change.span.as_ref()));
     }

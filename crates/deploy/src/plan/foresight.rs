@@ -5,7 +5,7 @@ mod expired;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Result};
 use plimsoll_core::object::{Object, ObjectId};
 
 use super::admission::{AdmissionHook, Verb};
@@ -177,7 +177,7 @@ impl Planner<'_> {
                 let message = format!("the server still has no kind {kind} in {api_version} after {after:?}");
                 let help =
                     "see why the hook, operator or API service that should bring it does not, or raise --timeout";
-                manifest.blame(Path::parse("kind"), Diagnostic::error("unknown-kind", message).help(help))
+                manifest.blame(Path::parse("kind"), Diagnostic::error(Code::UnknownKind, message).help(help))
             })?;
             cluster.rediscover(manifest.group());
         }

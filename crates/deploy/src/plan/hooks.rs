@@ -4,7 +4,7 @@ mod dependencies;
 
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{HookEvent, Object, Stage};
 
 use super::kinds::may_install_crds;
@@ -69,7 +69,7 @@ impl Occupant {
         }
         let message = "it already exists and is no hook of this release; running the hook would delete it";
         let help = format!("pass --recreate {} to delete it, or give the hook another name", Selector::from(&id));
-        Err(Diagnostic::error("hook-name-taken", message).at(hook.span()).object(hook).help(help))
+        Err(Diagnostic::error(Code::HookNameTaken, message).at(hook.span()).object(hook).help(help))
     }
 }
 

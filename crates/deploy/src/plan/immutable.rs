@@ -1,6 +1,6 @@
 //! Explains a change that the server takes only from a new object.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep};
 use plimsoll_core::object::{Object, Quantity};
 use plimsoll_core::yaml::Node;
 use serde_json::json;
@@ -45,7 +45,7 @@ impl Refused<'_> {
         let mut errors = Vec::new();
         for (field, reason) in refusals {
             for field in self.narrowed(field, &reason) {
-                let error = Diagnostic::error("immutable", format!("{field} cannot be changed: {reason}"));
+                let error = Diagnostic::error(Code::Immutable, format!("{field} cannot be changed: {reason}"));
                 errors.push(self.payload.blame(field.clone(), self.advise(cluster, &field, error)));
             }
         }

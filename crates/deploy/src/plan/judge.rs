@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use plimsoll_check as check;
 use plimsoll_check::schema::Conversion;
-use plimsoll_core::diagnostic::{Diagnostic, Path, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Result};
 use plimsoll_core::object::{Object, is_built_in_group};
 
 use super::change::content;
@@ -235,7 +235,7 @@ impl ObjectDiffer<'_> {
                 continue;
             }
             let error =
-                Diagnostic::error("conflict", format!("{field} belongs to {manager}, which gave it another value"))
+                Diagnostic::error(Code::Conflict, format!("{field} belongs to {manager}, which gave it another value"))
                     .help(help);
             self.diagnostics.push(self.subject.payload.blame(field, error));
         }
@@ -283,7 +283,7 @@ impl ObjectDiffer<'_> {
         }
         if !live.metadata()["deletionTimestamp"].is_null() {
             let warning =
-                Diagnostic::warning("terminating", "it is being deleted, and will go once its finalizers finish")
+                Diagnostic::warning(Code::Terminating, "it is being deleted, and will go once its finalizers finish")
                     .help("apply again when it is gone");
             self.diagnostics.push(self.subject.manifest.blame(Path::parse("metadata.name"), warning));
         }

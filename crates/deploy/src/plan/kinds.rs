@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Result, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Result, Text, did_you_mean};
 use plimsoll_core::object::{Object, is_built_in_group, split_api_version};
 use plimsoll_core::yaml::Node;
 
@@ -127,7 +127,7 @@ impl Kinds {
         {
             if served.iter().all(|resource| resource.api_version != *api_version) {
                 let error = Diagnostic::error(
-                    "unserved-version",
+                    Code::UnservedVersion,
                     format!("the CRD {} does not serve {api_version}", plan.id.name),
                 );
                 *known = Err(error.maybe_help(served.first().map(|other| format!("use {}", other.api_version))));
@@ -163,7 +163,7 @@ impl Kinds {
     }
 
     pub fn resource(&self, object: &Object) -> Result<Arc<Resource>> {
-        let unknown = || Err(Diagnostic::error("unknown-kind", format!("the kind {} is unknown", object.kind())));
+        let unknown = || Err(Diagnostic::error(Code::UnknownKind, format!("the kind {} is unknown", object.kind())));
         let resource = self.known.get(&type_of(object)).cloned().unwrap_or_else(unknown);
         resource.map_err(|error| object.blame(Path::parse("kind"), error))
     }
@@ -176,7 +176,7 @@ impl Kinds {
             "." | ".." => "metadata.name may not be `.` or `..`",
             _ => return self.resource(object),
         };
-        let error = Diagnostic::error("required", problem).help("give the object a name");
+        let error = Diagnostic::error(Code::Required, problem).help("give the object a name");
         Err(object.blame(Path::parse("metadata.name"), error))
     }
 
@@ -203,5 +203,5 @@ fn not_served(cluster: &Cluster, object: &Object, elsewhere: Option<Resource>) -
     let help = did_you_mean(kind, siblings.iter().map(|resource| resource.kind.as_str()))
         .or_else(|| elsewhere.map(|served| format!("it serves {kind} as {}", served.api_version)))
         .unwrap_or_else(|| "install its CRD first, or add the CRD to the release with --crds".into());
-    Diagnostic::error("unknown-kind", format!("the server has no kind {kind} in {api_version}")).help(help)
+    Diagnostic::error(Code::UnknownKind, format!("the server has no kind {kind} in {api_version}")).help(help)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use plimsoll_check::schema::{ListType, Schema};
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Result};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Map, Node};
 
@@ -74,7 +74,7 @@ pub fn kept(live: &Object, manifest: &Object, stored: &Object, schema: &Schema) 
         let now = default
             .map_or("the CRD has no default for it".into(), |default| format!("the CRD's default is now {default}"));
         let warning =
-            Diagnostic::warning("leftover-default", format!("{path} keeps a value that no manifest set; {now}"))
+            Diagnostic::warning(Code::LeftoverDefault, format!("{path} keeps a value that no manifest set; {now}"))
                 .note("an earlier default left it there, or a mutating webhook")
                 .help("set the field to choose its value; if you then take it out again, it is removed");
         warned.push((path.clone(), manifest.blame(path, warning)));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
 use plimsoll_core::object::{Object, ObjectId, Stage};
 
 use super::task::Task;
@@ -51,7 +51,7 @@ impl Planner<'_> {
                 diagnostics.accept(self.rehearse_namespace(name));
                 continue;
             }
-            let error = Diagnostic::error("missing-namespace", format!("the namespace {name} does not exist"))
+            let error = Diagnostic::error(Code::MissingNamespace, format!("the namespace {name} does not exist"))
                 .help("pass --create-namespace, or add the Namespace to the release");
             diagnostics.push(match user {
                 Some(object) => object.blame(Path::parse("metadata.namespace"), error),

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use plimsoll_check::Rule;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Text, did_you_mean};
 use plimsoll_core::object::{Object, ObjectId, Order, Secrets, Stage};
 
 use super::admission::AdmissionHook;
@@ -239,19 +239,19 @@ impl<'a> Planner<'a> {
         let crds = || plan.changes().filter(|change| change.crd.is_some()).map(|change| change.id.name.as_str());
         for name in self.context.options.consent.allow_data_loss.iter().filter(|name| crds().all(|crd| crd != *name)) {
             let message = format!("--allow-data-loss {name} names no CRD of the release");
-            diagnostics.push(Diagnostic::warning("unused-consent", message).maybe_help(did_you_mean(name, crds())));
+            diagnostics.push(Diagnostic::warning(Code::UnusedConsent, message).maybe_help(did_you_mean(name, crds())));
         }
         for selector in &self.context.options.consent.recreate {
             match plan.changes().find(|change| selector.matches(&change.id)) {
                 Some(Change { crd: Some(_), id, .. }) => {
                     let message = "--recreate cannot replace a CRD, since that would delete all of its objects";
-                    diagnostics.push(Diagnostic::error("crd-identity", message).object(id));
+                    diagnostics.push(Diagnostic::error(Code::CrdIdentity, message).object(id));
                 }
                 Some(_) => {}
                 None if self.hooks.iter().any(|hook| selector.matches(&self.placed_id(hook))) => {}
                 None => {
                     let message = format!("--recreate {selector} names no object of the release");
-                    diagnostics.push(Diagnostic::warning("unused-consent", message));
+                    diagnostics.push(Diagnostic::warning(Code::UnusedConsent, message));
                 }
             }
         }

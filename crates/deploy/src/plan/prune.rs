@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ops::ControlFlow;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Text};
 use plimsoll_core::object::{Object, ObjectId, Stage, is_built_in_group};
 
 use super::crd::CrdRemoval;
@@ -244,7 +244,7 @@ fn position(entry: &InventoryEntry) -> Position {
 }
 
 fn unknown_fate(id: &ObjectId, reason: &str) -> Diagnostic {
-    Diagnostic::warning("not-pruned", format!("it has left the release, but cannot be read: {reason}"))
+    Diagnostic::warning(Code::NotPruned, format!("it has left the release, but cannot be read: {reason}"))
         .object(id)
         .help("it stays in the inventory, and a later run prunes it")
 }

@@ -1,6 +1,6 @@
 //! Values of built-in kinds that an apply would leave, although a new object would not get them.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 
@@ -52,7 +52,7 @@ pub fn stays_headless(live: &Object, payload: &Object) -> Option<Diagnostic> {
         && owns(FieldSet::ours(live))
         && !owns(FieldSet::others(live));
     let message = "a Service made with `None` may not change to one with an address";
-    stays.then(|| payload.blame(path, Diagnostic::error("immutable", message)))
+    stays.then(|| payload.blame(path, Diagnostic::error(Code::Immutable, message)))
 }
 
 struct Reset<'a> {

@@ -12,6 +12,7 @@ use crate::cluster::Resource;
 use crate::release::InventoryEntry;
 
 #[derive(Clone, Debug, Default)]
+#[expect(clippy::large_enum_variant, reason = "most objects of most runs are only recorded")]
 pub enum Task {
     /// The change is only to be shown, or its `crd` says what to do.
     #[default]

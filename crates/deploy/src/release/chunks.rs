@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use flate2::Compression;
 use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::Object;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -119,7 +119,7 @@ pub(super) fn data(secret: &Object, key: &str) -> Option<Vec<u8>> {
 pub(super) fn pack(write: impl FnOnce(&mut dyn io::Write) -> io::Result<()>) -> Result<Vec<u8>> {
     let mut packer = io::BufWriter::new(GzEncoder::new(Vec::new(), Compression::new(2)));
     let packed = write(&mut packer).and_then(|()| packer.into_inner()?.finish());
-    packed.map_err(|error| Diagnostic::error("io", format!("cannot pack the release's record: {error}")))
+    packed.map_err(|error| Diagnostic::error(Code::Io, format!("cannot pack the release's record: {error}")))
 }
 
 pub(super) fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
@@ -131,8 +131,10 @@ pub(super) fn unpack(packed: &[u8]) -> Option<Vec<u8>> {
 /// `fault` never quotes the record, which holds secrets.
 pub(super) fn damaged(release: &ReleaseId, fault: impl std::fmt::Display) -> Diagnostic {
     let ReleaseId { namespace, name } = release;
-    Diagnostic::error("record-damaged", format!("the record of release {release} is damaged: {fault}")).help(format!(
-        "restore its Secrets from a backup, or start a new record with `kubectl delete secret -n {namespace} \
+    Diagnostic::error(Code::RecordDamaged, format!("the record of release {release} is damaged: {fault}")).help(
+        format!(
+            "restore its Secrets from a backup, or start a new record with `kubectl delete secret -n {namespace} \
          -l {NAME_LABEL}={name}` and an apply; that loses the history, but no object"
-    ))
+        ),
+    )
 }

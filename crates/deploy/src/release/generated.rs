@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
 use plimsoll_core::object::{Object, ObjectId, generated};
 use plimsoll_core::yaml::Node;
 use rand::distr::{Alphanumeric, SampleString};
@@ -136,7 +136,7 @@ fn warn_of_marker(secret: &Object, key: &str, stored: &Node) -> Option<Diagnosti
     let text = String::from_utf8(BASE64_STANDARD.decode(stored.as_str()?).ok()?).ok()?;
     generated::length(&text.into())?;
     let warning =
-        Diagnostic::warning("generated-secret", format!("its live {key} is a placeholder that anyone can guess"))
+        Diagnostic::warning(Code::GeneratedSecret, format!("its live {key} is a placeholder that anyone can guess"))
             .help("change it where it is used, and then in the live Secret");
     Some(secret.blame(Path::from_iter(["stringData", key]), warning.sensitive()))
 }

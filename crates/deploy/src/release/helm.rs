@@ -1,7 +1,7 @@
 //! Helm's record of a release: read to inherit its objects, and retired so that Helm lets go of them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::object::{Object, Order};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Dialect;
@@ -52,7 +52,7 @@ pub(super) fn discard_retired(cluster: &Cluster, release: &ReleaseId) -> cluster
 impl HelmRelease {
     /// Why an apply without `--adopt` stops: two tools would each take the objects for their own.
     pub fn refusal(&self) -> Diagnostic {
-        Diagnostic::error("needs-adopt", format!("release {} is managed by Helm", self.release))
+        Diagnostic::error(Code::NeedsAdopt, format!("release {} is managed by Helm", self.release))
             .help("run the same command with --adopt to take it over; no object is recreated")
     }
 
@@ -99,7 +99,7 @@ impl HelmRelease {
         let secret = Store::new(cluster, &self.release).api().get(name);
         let Some(secret) = secret.map_err(|error| error.during("read Helm's record"))? else { return Ok(Vec::new()) };
         manifest_objects(&secret).ok_or_else(|| {
-            Diagnostic::error("record-damaged", format!("Helm's record in the Secret {name} cannot be read"))
+            Diagnostic::error(Code::RecordDamaged, format!("Helm's record in the Secret {name} cannot be read"))
                 .help("delete that Secret to adopt without it; objects that only it lists will not be pruned")
         })
     }

@@ -1,6 +1,6 @@
 //! A release's revisions: how they are numbered, which are kept, and which one a rollback means.
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use serde::{Deserialize, Serialize};
 
 use super::ReleaseId;
@@ -129,7 +129,7 @@ impl History {
         };
         found.ok_or_else(|| {
             let numbers: Vec<_> = self.0.iter().map(|revision| revision.number.to_string()).collect();
-            Diagnostic::error("unknown-revision", format!("release {release} has no {what}"))
+            Diagnostic::error(Code::UnknownRevision, format!("release {release} has no {what}"))
                 .maybe_help((!numbers.is_empty()).then(|| format!("its revisions are {}", numbers.join(", "))))
         })
     }

@@ -5,7 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 use serde_json::json;
@@ -67,7 +67,8 @@ impl Lock {
 
         let (stop, stopped) = mpsc::channel();
         let renewer = thread::Builder::new().spawn(move || lease.keep_renewed(won_at, &stopped));
-        let renewer = renewer.map_err(|error| Diagnostic::error("io", format!("cannot start a thread: {error}")))?;
+        let renewer =
+            renewer.map_err(|error| Diagnostic::error(Code::Io, format!("cannot start a thread: {error}")))?;
         lock.renewer = Some((stop, renewer));
         Ok(lock)
     }
@@ -183,7 +184,7 @@ impl Lease {
         let (Error::TimedOut { after }, Some(holder)) = (&error, holder) else { return error.into() };
         let message = format!("release {} is still locked by {holder} after {after:?}", self.release);
         let seconds = LAPSES_AFTER.as_secs();
-        Diagnostic::error("locked", message)
+        Diagnostic::error(Code::Locked, message)
             .help(format!("wait for that run, or raise --timeout; the lock of a run that died lapses in {seconds} s"))
     }
 }

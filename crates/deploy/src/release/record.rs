@@ -5,7 +5,7 @@
 
 use std::ops::ControlFlow;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Severity, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Text, did_you_mean};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml;
 use serde::{Deserialize, Serialize};
@@ -92,7 +92,7 @@ impl Record {
             _ => did_you_mean(name, others.iter().map(|other| other.release.name.as_str())),
         };
         let error =
-            Diagnostic::error("unknown-release", format!("there is no release {name} in namespace {namespace}"));
+            Diagnostic::error(Code::UnknownRelease, format!("there is no release {name} in namespace {namespace}"));
         Err(error.help(help.unwrap_or_else(|| "`plimsoll list -A` shows the releases of every namespace".into())))
     }
 
@@ -206,7 +206,7 @@ impl Record {
             revision.outcome = if failure.is_some() { RevisionStatus::Failed } else { RevisionStatus::Deployed };
             revision.failure = failure.map(|error| match &error.object {
                 Some(object) => format!("{}: {object}", error.code),
-                None => error.code.into(),
+                None => error.code.name().into(),
             });
         }
         // A run that failed may have lost its lock, and must leave the next run's chunks alone.
@@ -286,7 +286,7 @@ impl Record {
     }
 
     fn overtaken(&self) -> Diagnostic {
-        Diagnostic::error("lock-lost", format!("something else changed the record of release {}", self.release))
+        Diagnostic::error(Code::LockLost, format!("something else changed the record of release {}", self.release))
             .help("run the command again to finish")
     }
 }
@@ -299,7 +299,7 @@ impl Head {
             Some(FORMAT) => serde_json::from_slice(&json).map_err(|_| unreadable()),
             Some(format) if format > FORMAT => {
                 let message = format!("release {release} was recorded by a newer plimsoll, in format {format}");
-                Err(Diagnostic::error("record-too-new", message).help("upgrade plimsoll"))
+                Err(Diagnostic::error(Code::RecordTooNew, message).help("upgrade plimsoll"))
             }
             _ => Err(unreadable()),
         }

@@ -1,6 +1,6 @@
 //! Helm's functions that reach outside the running template.
 
-use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::diagnostic::{Code, Diagnostic};
 
 use super::Param::{Any, Str};
 use super::{Call, Function, GoMap, GoValue};
@@ -21,12 +21,12 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     Function::new("required", &[Str, Any], |call| match call.value(1) {
         value if value.is_nil() || value.as_str().is_some_and(|text| text.is_empty()) => {
-            Err(refusal(call, "required-value", "a required value is missing")
+            Err(refusal(call, Code::RequiredValue, "a required value is missing")
                 .help("set it in a values file, or with `--set`"))
         }
         value => Ok(value.clone()),
     }),
-    Function::new("fail", &[Str], |call| Err(refusal(call, "chart-refused", "the chart refuses these values"))),
+    Function::new("fail", &[Str], |call| Err(refusal(call, Code::ChartRefused, "the chart refuses these values"))),
     Function::new("lookup", &[Str, Str, Str, Str], |call| {
         // The host keeps the question.
         call.spend(LOOKUP_STEPS + (0..4).map(|index| call.text(index).len()).sum::<usize>())?;
@@ -40,7 +40,7 @@ pub static FUNCTIONS: &[Function] = &[
 ];
 
 /// The chart's own words: their first line is the message, and any others are a note.
-fn refusal(call: &Call, code: &'static str, fallback: &str) -> Diagnostic {
+fn refusal(call: &Call, code: Code, fallback: &str) -> Diagnostic {
     const LONGEST: usize = 16 << 10;
     fn first_line(text: &str) -> (&str, &str) {
         text.trim().split_once('\n').unwrap_or((text.trim(), ""))

@@ -1,6 +1,6 @@
 //! Regular expressions.
 
-use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::diagnostic::{Code, Diagnostic};
 use plimsoll_core::go::pattern;
 use plimsoll_core::go::pattern::{ChargeSteps, Searcher};
 
@@ -9,7 +9,7 @@ use super::{Call, Function, GoList, GoValue, Result, budget, types};
 
 pub static FUNCTIONS: &[Function] = &[
     Function::new("regexMatch", &[Str, Str], |call| match is_match(call) {
-        Err(error) if error.code != "limit" => Ok(false.into()),
+        Err(error) if error.code != Code::Limit => Ok(false.into()),
         result => result,
     }),
     Function::new("mustRegexMatch", &[Str, Str], is_match),

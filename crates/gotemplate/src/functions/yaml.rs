@@ -4,7 +4,7 @@ mod order;
 mod scalar;
 mod write;
 
-use plimsoll_core::diagnostic::{Source, SourceKind};
+use plimsoll_core::diagnostic::{Code, Source, SourceKind};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Dialect;
 
@@ -51,7 +51,7 @@ fn read(call: &Call) -> Result<ParsedJson> {
     let source = Source::new(SourceKind::Generated, "fromYaml", text.trim_start_matches('\u{feff}'));
     match yaml::read_first(&source, Dialect::HelmValues) {
         Ok(node) => Ok(Ok(GoValue::from_node(&node, Integers::Float64))),
-        Err(error) if error.code == "limit" => Err(error.at(&call.site.span())),
+        Err(error) if error.code == Code::Limit => Err(error.at(&call.site.span())),
         Err(error) => {
             let line = error.span.as_ref().map_or(1, |span| span.line());
             Ok(Err(format!("error converting YAML to JSON: yaml: line {line}: {}", error.message)))

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Dialect, Node};
 use plimsoll_core::{parallel, yaml};
@@ -61,7 +61,7 @@ impl Reader {
                 None => crds.push(crd),
                 Some(first) if *first == crd => {}
                 Some(first) => diagnostics.push(
-                    Diagnostic::warning("duplicate-object", "the chart defines it twice, and this one is ignored")
+                    Diagnostic::warning(Code::DuplicateObject, "the chart defines it twice, and this one is ignored")
                         .at(crd.span())
                         .object(&crd)
                         .related(first.span(), "this one is used"),
@@ -79,7 +79,7 @@ impl Reader {
         let documents = yaml::read_file(&source(), Dialect::Manifest, &mut found);
         let mut documents = documents.unwrap_or_else(|error| {
             // Reaching a limit takes long, and once is enough.
-            self.values.fetch_add(if error.code == "limit" { MAX_VALUES + 1 } else { 0 }, Ordering::Relaxed);
+            self.values.fetch_add(if error.code == Code::Limit { MAX_VALUES + 1 } else { 0 }, Ordering::Relaxed);
             found.push(error);
             Vec::new()
         });
@@ -96,7 +96,7 @@ impl Reader {
         let (objects, found): (Vec<_>, Vec<_>) = read.into_iter().unzip();
         let mut found = found.into_iter().flatten();
         if self.is_spent() {
-            diagnostics.push(found.find(|error| error.code == "limit").unwrap_or_else(too_much));
+            diagnostics.push(found.find(|error| error.code == Code::Limit).unwrap_or_else(too_much));
             return Vec::new();
         }
         diagnostics.extend(found);
@@ -111,7 +111,7 @@ impl Reader {
 fn too_much() -> Diagnostic {
     let message =
         format!("the chart gives more than {MAX_DOCUMENTS} documents, {MAX_VALUES} values or {} MiB", MAX_BYTES >> 20);
-    Diagnostic::error("limit", message).help("split the release into several")
+    Diagnostic::error(Code::Limit, message).help("split the release into several")
 }
 
 /// A subchart's files go by its name in the release, not by their place on disk; its aliases add nothing.
@@ -160,7 +160,7 @@ fn is_harmless(warning: &Diagnostic) -> bool {
             && !line(again).trim_end().ends_with([':', '|', '>', '-'])
             && again.line() != first.line()
     };
-    warning.code == "duplicate-key" && warning.span.as_ref().zip(warning.related.first()).is_some_and(is_repeat)
+    warning.code == Code::DuplicateKey && warning.span.as_ref().zip(warning.related.first()).is_some_and(is_repeat)
 }
 
 /// What a `range` over nothing leaves of a `ConfigMapList`.

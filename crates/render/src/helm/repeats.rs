@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path};
 use plimsoll_core::object::{Object, ObjectId};
 use plimsoll_core::yaml::Node;
 
@@ -21,8 +21,9 @@ pub fn drop_repeats(objects: &mut Vec<Object>, namespace: &str, warnings: &mut D
         }
         is_kept[earlier_index] = false;
         if earlier.metadata()["labels"] != object.metadata()["labels"] {
-            let warning = Diagnostic::warning("duplicate-object", "the chart defines it twice, with different labels")
-                .related(object.span().filter(|_| !object.is_secret()), "this one is used");
+            let warning =
+                Diagnostic::warning(Code::DuplicateObject, "the chart defines it twice, with different labels")
+                    .related(object.span().filter(|_| !object.is_secret()), "this one is used");
             warnings.push(earlier.blame(Path::parse("metadata.labels"), warning));
         }
     }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use plimsoll_core::diagnostic::{
-    Diagnostic, Diagnostics, Path, PathStep, Result, Source, SourceKind, Span, Text, did_you_mean,
+    Code, Diagnostic, Diagnostics, Path, PathStep, Result, Source, SourceKind, Span, Text, did_you_mean,
 };
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Content, Dialect, Draft, Map, MapEntry, Node, Value, scalar};
@@ -106,7 +106,7 @@ impl<'a> Assembler<'a> {
             Some("!keep-empty") => IfEmpty::Keep,
             Some(tag) if !tag.starts_with("!!") && tag != "!" => {
                 let help = did_you_mean(tag, TAGS).unwrap_or(format!("the tags are {}", TAGS.join(" and ")));
-                let error = Diagnostic::error("unknown-tag", format!("there is no tag {tag}")).help(help);
+                let error = Diagnostic::error(Code::UnknownTag, format!("there is no tag {tag}")).help(help);
                 self.diagnostics.push(error.at(self.origins.span(&draft.range).as_ref()));
                 IfEmpty::Keep
             }
@@ -202,7 +202,7 @@ impl<'a> Assembler<'a> {
             for source in sources.into_iter().rev().filter(|source| !source.is_null()) {
                 let Value::Map(entries) = source.value else {
                     let message = format!("`<<` splices a map, not a value of type {}", source.type_name());
-                    self.diagnostics.push(Diagnostic::error("template-error", message).at(source.span()));
+                    self.diagnostics.push(Diagnostic::error(Code::TemplateError, message).at(source.span()));
                     continue;
                 };
                 spliced.values = source.span.filter(|span| !self.templates.contain(span)).or(spliced.values.take());
@@ -223,7 +223,7 @@ impl<'a> Assembler<'a> {
         if let Content::Plain(text) | Content::Quoted(text) = draft.content {
             return self.text(text, span).map(Some);
         }
-        self.diagnostics.push(Diagnostic::error("yaml-syntax", "a key cannot be a map or a list").at(span.as_ref()));
+        self.diagnostics.push(Diagnostic::error(Code::YamlSyntax, "a key cannot be a map or a list").at(span.as_ref()));
         Ok(None)
     }
 
@@ -342,8 +342,10 @@ impl<'a> Assembler<'a> {
             let (before, word) = line.rsplit_once([' ', '[', '{', ',']).unwrap_or(("", line));
             let starts_a_node = before.trim_end().ends_with([':', '-']) || before.trim().is_empty();
             if word.starts_with(['&', '*', '!']) && starts_a_node && !line.contains('#') {
-                let error =
-                    Diagnostic::error("template-error", "an expression cannot be part of an anchor, an alias or a tag");
+                let error = Diagnostic::error(
+                    Code::TemplateError,
+                    "an expression cannot be part of an anchor, an alias or a tag",
+                );
                 return Err(error.at(span.as_ref()).help("if this is text, put it in quotes"));
             }
             if let Some(PrintSite { habit: Some(habit @ TextOnlyFilter::Indent(_)), span, .. }) =

@@ -1,6 +1,6 @@
 //! Limits on what templates may do in one render.
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::yaml::{MAX_DEPTH, Node};
 
 /// A step is one instruction, 64 bytes that a template builds, or 8 bytes that a filter reads.
@@ -66,19 +66,19 @@ impl JinjaBudget {
 }
 
 pub fn out_of_steps() -> Diagnostic {
-    Diagnostic::error("limit", "the templates take too many steps for what they produce")
+    Diagnostic::error(Code::Limit, "the templates take too many steps for what they produce")
         .help("look for nested loops over large ranges, or for text that keeps growing")
 }
 
 fn too_much_held() -> Diagnostic {
-    Diagnostic::error("limit", format!("the templates may be holding more than {} MiB", MAX_HELD_BYTES >> 20))
+    Diagnostic::error(Code::Limit, format!("the templates may be holding more than {} MiB", MAX_HELD_BYTES >> 20))
         .help("look for a long loop that keeps lists or texts in a namespace(), or that runs inside a macro")
 }
 
 fn too_much_output() -> Diagnostic {
     let message =
         format!("the templates produce more than {MAX_OUTPUT_VALUES} values or {} MiB", MAX_OUTPUT_BYTES >> 20);
-    Diagnostic::error("limit", message).help("split the release into several")
+    Diagnostic::error(Code::Limit, message).help("split the release into several")
 }
 
 pub fn check_pieces(pieces: usize, holes: usize) -> Result<()> {
@@ -86,33 +86,33 @@ pub fn check_pieces(pieces: usize, holes: usize) -> Result<()> {
         return Ok(());
     }
     let message = format!("a template prints more than {MAX_HOLES} expressions, or {MAX_PIECES} pieces in all");
-    Err(Diagnostic::error("limit", message).help("look for nested loops, or split it into several templates"))
+    Err(Diagnostic::error(Code::Limit, message).help("look for nested loops, or split it into several templates"))
 }
 
 pub fn check_documents(documents: usize) -> Result<()> {
     if documents <= MAX_DOCUMENTS {
         return Ok(());
     }
-    Err(Diagnostic::error("limit", format!("a template prints more than {MAX_DOCUMENTS} documents")))
+    Err(Diagnostic::error(Code::Limit, format!("a template prints more than {MAX_DOCUMENTS} documents")))
 }
 
 pub fn check_values(values: usize) -> Result<()> {
     if values <= MAX_VALUES {
         return Ok(());
     }
-    Err(Diagnostic::error("limit", format!("an expression holds more than {MAX_VALUES} values")))
+    Err(Diagnostic::error(Code::Limit, format!("an expression holds more than {MAX_VALUES} values")))
 }
 
 pub fn check_depth(depth: usize) -> Result<()> {
     if depth <= MAX_DEPTH {
         return Ok(());
     }
-    Err(Diagnostic::error("limit", format!("an expression nests maps and lists more than {MAX_DEPTH} deep")))
+    Err(Diagnostic::error(Code::Limit, format!("an expression nests maps and lists more than {MAX_DEPTH} deep")))
 }
 
 pub fn check_text(bytes: usize) -> Result<()> {
     if bytes <= MAX_TEXT_BYTES {
         return Ok(());
     }
-    Err(Diagnostic::error("limit", format!("a template builds a text of more than {} MiB", MAX_TEXT_BYTES >> 20)))
+    Err(Diagnostic::error(Code::Limit, format!("a template builds a text of more than {} MiB", MAX_TEXT_BYTES >> 20)))
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use minijinja::value::{Object, ObjectRepr, ValueKind};
 use minijinja::{Error, State, Value};
-use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::object::generated;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Map, MapEntry, Node};
@@ -32,8 +32,11 @@ impl Object for GeneratedSecret {
 }
 
 pub fn misplaced_secret() -> Diagnostic {
-    Diagnostic::error("generated-secret", "generated_secret() is valid only as a whole value of a Secret's stringData")
-        .help("put it under a key of its own, and refer to that key with secretKeyRef")
+    Diagnostic::error(
+        Code::GeneratedSecret,
+        "generated_secret() is valid only as a whole value of a Secret's stringData",
+    )
+    .help("put it under a key of its own, and refer to that key with secretKeyRef")
 }
 
 pub fn empty_map() -> Value {
@@ -66,12 +69,12 @@ pub fn node_text(node: &Node) -> Result<Text> {
 }
 
 fn none_in_text() -> Diagnostic {
-    Diagnostic::error("none-in-text", "a value that is not set is joined into text")
+    Diagnostic::error(Code::NoneInText, "a value that is not set is joined into text")
         .help("set it, or give it a fallback with `| default(\"…\")`")
 }
 
 fn container_in_text() -> Diagnostic {
-    Diagnostic::error("not-text", "a map or a list is joined into text")
+    Diagnostic::error(Code::NotText, "a map or a list is joined into text")
         .help("write it alone and without quotes to keep it as data, or make text with to_yaml, to_json or join")
 }
 

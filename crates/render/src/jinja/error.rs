@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use minijinja::{Error, ErrorKind};
-use plimsoll_core::diagnostic::{Diagnostic, Source, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Source, Span, did_you_mean};
 
 use super::session::RenderState;
 use super::{budget, functions, lint};
@@ -16,7 +16,7 @@ pub fn raise(diagnostic: Diagnostic) -> Error {
 }
 
 pub fn failure(message: impl Into<String>) -> Error {
-    raise(Diagnostic::error("template-error", message))
+    raise(Diagnostic::error(Code::TemplateError, message))
 }
 
 pub fn syntax(error: &Error, source: &Arc<Source>) -> Diagnostic {
@@ -28,7 +28,7 @@ pub fn syntax(error: &Error, source: &Arc<Source>) -> Diagnostic {
         true => "this is Jinja: write {{ values.name }} for {{ .Values.name }}, and {% if … %} … {% endif %}",
         false => "text that is not meant for Jinja goes between {% raw %} and {% endraw %}",
     };
-    Diagnostic::error("template-syntax", error.detail().unwrap_or("invalid syntax")).at(&span).help(help)
+    Diagnostic::error(Code::TemplateSyntax, error.detail().unwrap_or("invalid syntax")).at(&span).help(help)
 }
 
 pub fn explain(error: &Error, session: &RenderState) -> Diagnostic {
@@ -56,15 +56,17 @@ fn span(error: &Error, session: &RenderState) -> Option<Span> {
 
 fn translate(error: &Error, session: &RenderState) -> Diagnostic {
     let detail = error.detail().unwrap_or_default();
-    let general = |message: String| Diagnostic::error("template-error", message);
+    let general = |message: String| Diagnostic::error(Code::TemplateError, message);
     match error.kind() {
         ErrorKind::UndefinedError => undefined(detail, session),
         _ if detail.contains("` is undefined") => undefined(detail, session),
         ErrorKind::OutOfFuel => budget::out_of_steps(),
         _ if detail.contains("recursion limit") => {
-            Diagnostic::error("limit", "macros or includes call each other too deeply")
+            Diagnostic::error(Code::Limit, "macros or includes call each other too deeply")
         }
-        _ if detail.contains("too many elements") || detail.contains("too large") => Diagnostic::error("limit", detail),
+        _ if detail.contains("too many elements") || detail.contains("too large") => {
+            Diagnostic::error(Code::Limit, detail)
+        }
         ErrorKind::UnknownFunction => {
             let name = detail.split(' ').next().unwrap_or_default();
             let help = lint::advice(name).map(String::from).or_else(|| did_you_mean(name, functions::NAMES));
@@ -112,17 +114,17 @@ fn undefined(detail: &str, session: &RenderState) -> Diagnostic {
             Some(key) => format!("`{key}`"),
             None => "this key or item".into(),
         };
-        return Diagnostic::error("undefined-name", format!("{name} is not defined")).help(help);
+        return Diagnostic::error(Code::UndefinedName, format!("{name} is not defined")).help(help);
     };
     let (name, help) = (map.name_of(&key), did_you_mean(&key, map.known_keys()));
     if !map.is_of_values() {
         let keys = format!("the keys there are {}", map.known_keys().join(", "));
-        return Diagnostic::error("undefined-name", format!("`{name}` is not defined")).help(help.unwrap_or(keys));
+        return Diagnostic::error(Code::UndefinedName, format!("`{name}` is not defined")).help(help.unwrap_or(keys));
     }
     undeclared(&name, help)
 }
 
 fn undeclared(name: &str, help: Option<String>) -> Diagnostic {
-    Diagnostic::error("undeclared-value", format!("`{name}` is not set, and the package does not declare it"))
+    Diagnostic::error(Code::UndeclaredValue, format!("`{name}` is not set, and the package does not declare it"))
         .help(help.unwrap_or("declare it in values.yaml (null will do) or in the schema, or add `| default(…)`".into()))
 }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, State, Value, filters as builtin, tests};
-use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::diagnostic::{Code, Diagnostic};
 use plimsoll_core::go::pattern;
 
 use super::session::RenderState;
@@ -185,7 +185,7 @@ fn default(value: &Value, arguments: Rest<Value>) -> Value {
 /// `values.host | required("set host to the database's address")`
 fn required(value: &Value, message: Option<&str>) -> Result<Value, Error> {
     if value.is_undefined() || data::is_none(value) || value.as_str() == Some("") {
-        return Err(error::raise(Diagnostic::error("missing-value", message.unwrap_or("this value is required"))));
+        return Err(error::raise(Diagnostic::error(Code::MissingValue, message.unwrap_or("this value is required"))));
     }
     Ok(value.clone())
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use minijinja::value::{Rest, ValueKind, ValueOrKwargs};
 use minijinja::{Environment, Error, State, Value, functions as builtin};
-use plimsoll_core::diagnostic::{Diagnostic, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, did_you_mean};
 use plimsoll_core::object::generated;
 
 use super::data::{self, GeneratedSecret, Nothing};
@@ -27,11 +27,11 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>, f
     });
     let shared = Arc::clone(session);
     environment.add_function("fail", move |message: &str, culprit: Option<Value>| -> Result<Value, Error> {
-        Err(error::raise(blame(&shared, Diagnostic::error("refused-by-package", message), culprit)))
+        Err(error::raise(blame(&shared, Diagnostic::error(Code::RefusedByPackage, message), culprit)))
     });
     let shared = Arc::clone(session);
     environment.add_function("warn", move |state: &State, message: &str, culprit: Option<Value>| {
-        shared.report(blame(&shared, Diagnostic::warning("package-warning", message), culprit));
+        shared.report(blame(&shared, Diagnostic::warning(Code::PackageWarning, message), culprit));
         // A diagnostic takes memory.
         shared.spend(state, 40 + message.len() / 2).map(|()| Value::from_object(Nothing))
     });
@@ -103,7 +103,7 @@ fn file(package: &Files, path: &str) -> Result<Value, Error> {
     let source = package.source(path).map_err(error::raise)?.ok_or_else(|| {
         let help = did_you_mean(path, package.paths())
             .unwrap_or("a path starts at the package's top, and stays inside it".into());
-        error::raise(Diagnostic::error("template-error", format!("the package has no file {path}")).help(help))
+        error::raise(Diagnostic::error(Code::TemplateError, format!("the package has no file {path}")).help(help))
     })?;
     Ok(Value::from(source.text()))
 }

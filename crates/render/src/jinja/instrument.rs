@@ -22,7 +22,7 @@ use std::sync::Arc;
 
 use lookups::find_outside_groups;
 use minijinja::machinery::{self, Token};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span, Text};
 
 use super::{error, lint};
 use crate::package::Files;
@@ -123,12 +123,12 @@ impl Template {
         let tags = || words.split_inclusive(ends_a_tag);
         if let Some([first, ..]) = tags().find(|tag| tag.len() > MAX_TOKENS_IN_A_TAG) {
             let message = format!("a tag holds more than {MAX_TOKENS_IN_A_TAG} words");
-            return Err(Diagnostic::error("limit", message).at(&source.span(first.1.clone())));
+            return Err(Diagnostic::error(Code::Limit, message).at(&source.span(first.1.clone())));
         }
         let is_long_name = |word: &&Word<'_>| matches!(word.0, Token::Ident(name) if name.len() > MAX_NAME_BYTES);
         if let Some((_, name)) = words.iter().find(is_long_name) {
             let message = format!("a name is longer than {MAX_NAME_BYTES} bytes");
-            return Err(Diagnostic::error("limit", message).at(&source.span(name.clone())));
+            return Err(Diagnostic::error(Code::Limit, message).at(&source.span(name.clone())));
         }
         machinery::parse(text, name, super::syntax()).map_err(|error| error::syntax(&error, &source))?;
         let mut editor = Editor { source: &source, sites, edits: Vec::new(), open_sets: Vec::new() };

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use minijinja::machinery::Token;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Source, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Source, Span, did_you_mean};
 use plimsoll_core::yaml::Node;
 
 use super::instrument::{Word, group_length};
@@ -49,13 +49,13 @@ impl TextOnlyFilter {
                 ("`indent` would add spaces to the value itself", "it is only for text in a block scalar")
             }
         };
-        Diagnostic::error("helm-habit", message).at(span).help(PRINT_IT).note(otherwise)
+        Diagnostic::error(Code::HelmHabit, message).at(span).help(PRINT_IT).note(otherwise)
     }
 
     /// For an expression inside text, `column` characters into its line of that text.
     pub fn review(self, span: &Span, column: usize) -> Option<Diagnostic> {
         matches!(self, Self::Indent(Some(width)) if width > 0 && column == 0).then(|| {
-            Diagnostic::warning("helm-habit", "`indent` shifts every line of this text but the first")
+            Diagnostic::warning(Code::HelmHabit, "`indent` shifts every line of this text but the first")
                 .at(span)
                 .help("remove it: a block scalar's own indentation is not part of its text")
         })
@@ -64,7 +64,7 @@ impl TextOnlyFilter {
 
 pub fn tag(tag: &[Word<'_>], source: &Arc<Source>, diagnostics: &mut Diagnostics) {
     let habit =
-        |message: &str, word: &Word<'_>| Diagnostic::error("helm-habit", message).at(&source.span(word.1.clone()));
+        |message: &str, word: &Word<'_>| Diagnostic::error(Code::HelmHabit, message).at(&source.span(word.1.clone()));
     match tag {
         [(Token::BlockStart, start), include @ (Token::Ident("include"), _), ..] => {
             let line = source.text().get(..start.start).and_then(|text| text.rsplit('\n').next()).unwrap_or_default();
@@ -80,7 +80,7 @@ pub fn tag(tag: &[Word<'_>], source: &Arc<Source>, diagnostics: &mut Diagnostics
                 .extend(indent.map(|word| habit("a filter block makes one string, not YAML", word).help(USE_PARTIAL)));
         }
         [(Token::TemplateData(text), range)] if text.contains(output::HOLE_START) => {
-            let error = Diagnostic::error("template-syntax", "the noncharacter U+FDD0 cannot be used in a template");
+            let error = Diagnostic::error(Code::TemplateSyntax, "the noncharacter U+FDD0 cannot be used in a template");
             diagnostics.push(error.at(&source.span(range.clone())));
         }
         _ => {}
@@ -89,7 +89,7 @@ pub fn tag(tag: &[Word<'_>], source: &Arc<Source>, diagnostics: &mut Diagnostics
         if let [(Token::Pipe, _), (Token::Ident(name), range)] = pair
             && !filters::names().any(|known| known == *name)
         {
-            let code = if advice(name).is_some() { "helm-habit" } else { "unknown-filter" };
+            let code = if advice(name).is_some() { Code::HelmHabit } else { Code::UnknownFilter };
             let error = Diagnostic::error(code, format!("there is no filter `{name}`")).at(&source.span(range.clone()));
             diagnostics.push(
                 error.maybe_help(advice(name).map(String::from).or_else(|| did_you_mean(name, filters::names()))),
@@ -106,7 +106,7 @@ pub fn text_for_structure(site: &Span, printed: &Node) -> Option<Diagnostic> {
     let before = site.source().text().get(..site.range().start)?.trim_end_matches(' ');
     let is_indented = before.ends_with('\n') && before.len() < site.range().start;
     (looks_like_yaml && is_indented).then(|| {
-        Diagnostic::warning("helm-habit", "this is one string, although it looks like YAML")
+        Diagnostic::warning(Code::HelmHabit, "this is one string, although it looks like YAML")
             .at(site)
             .note("a macro and to_yaml give text; if text is meant, put the expression on its key's line")
             .help("print the data itself, or share it with partial(\"_file.yaml.j2\")")
@@ -117,7 +117,7 @@ pub fn text_for_structure(site: &Span, printed: &Node) -> Option<Diagnostic> {
 pub fn blank_selector(key: &Span) -> Option<Diagnostic> {
     let after = key.source().text().get(key.range().end..)?.strip_prefix(':')?;
     after.trim_start().starts_with("{%").then(|| {
-        Diagnostic::warning("emptied", format!("nothing was written under {}, so it restricts nothing", key.text()))
+        Diagnostic::warning(Code::Emptied, format!("nothing was written under {}, so it restricts nothing", key.text()))
             .at(key)
             .help("if that can be meant, print the map itself, or tag it `!omit-empty`")
     })
@@ -156,7 +156,7 @@ pub fn stray_file(files: &Files, path: &str) -> Option<Diagnostic> {
     let (stem, extension) = name.rsplit_once('.').filter(|(stem, _)| !stem.is_empty() && !stem.starts_with('.'))?;
     let stem = stem.split('.').next()?;
     ["yaml", "yml", "json", "j2", "jinja", "jinja2", "tpl"].contains(&extension).then(|| {
-        Diagnostic::error("stray-template", format!("{} would not be rendered", files.name(path)))
+        Diagnostic::error(Code::StrayTemplate, format!("{} would not be rendered", files.name(path)))
             .help(format!("rename it to {directory}/{stem}.yaml.j2, or to _{name} if other templates import it"))
     })
 }

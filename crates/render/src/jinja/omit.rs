@@ -1,6 +1,6 @@
 //! What `none` leaves out, and what becomes of a map or a list that it empties.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, Span};
 use plimsoll_core::yaml::{Node, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,7 +79,7 @@ pub fn selects(key: &str) -> bool {
 }
 
 fn missing_label(gap: &Omission, path: &Path) -> Diagnostic {
-    Diagnostic::error("none-in-selector", format!("{path} is not set, and without it the selector would match more"))
+    Diagnostic::error(Code::NoneInSelector, format!("{path} is not set, and without it the selector would match more"))
         .at(gap.span.as_ref())
         .field(path.clone())
         .help("set the value; a template that means to leave the label out says so with {% if %}")
@@ -88,7 +88,7 @@ fn missing_label(gap: &Omission, path: &Path) -> Diagnostic {
 fn emptied(node: &Node, gap: &Omission, path: &Path) -> Diagnostic {
     let empty = if node.as_map().is_some() { "{}" } else { "[]" };
     Diagnostic::error(
-        "emptied",
+        Code::Emptied,
         format!("everything in {path} is unset, and leaving it out is not the same as {empty}"),
     )
     .at(gap.span.as_ref().or(node.span()))

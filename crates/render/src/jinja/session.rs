@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use minijinja::{Environment, Error, State, Value};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Span};
 use plimsoll_core::yaml::Node;
 
 use super::budget::{JinjaBudget, MAX_NESTED_PARTIALS};
@@ -90,7 +90,7 @@ impl RenderState {
         let template = environment.get_template(name)?;
         if lock(&self.progress).frames.len() > MAX_NESTED_PARTIALS {
             let message = format!("partials are nested more than {MAX_NESTED_PARTIALS} deep");
-            return Err(error::raise(Diagnostic::error("limit", message)));
+            return Err(error::raise(Diagnostic::error(Code::Limit, message)));
         }
         lock(&self.progress).frames.push(Frame::default());
         let outcome =

@@ -1,6 +1,6 @@
 //! Warns of keys that the user set, that the package does not declare, and that no template read.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, Text, did_you_mean};
 use plimsoll_core::yaml::Node;
 
 use super::view::{Declaration, Read, Tree};
@@ -64,7 +64,7 @@ impl Search<'_> {
             None => did_you_mean(key, candidates),
         };
         let path = self.path.join(key);
-        let warning = Diagnostic::warning("unused-value", format!("{path} is set, but the package does not use it"));
+        let warning = Diagnostic::warning(Code::UnusedValue, format!("{path} is set, but the package does not use it"));
         self.warnings.push(warning.at(user.key_span(key)).field(path).maybe_help(help));
     }
 }

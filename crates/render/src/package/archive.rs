@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::io::Read;
 
 use flate2::read::MultiGzDecoder;
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use tar::EntryType;
 
 use super::files::{Files, PackageBudget};
@@ -23,11 +23,11 @@ pub fn unpack(bytes: &[u8], name: &str, budget: &mut PackageBudget) -> Result<Fi
     let broken = |error: std::io::Error| {
         if allowance.get() == 0 {
             let message = format!("{name} holds more than {} MiB of headers and padding", MAX_PACKING_BYTES >> 20);
-            return Diagnostic::error("limit", message).help("make it with `helm package`");
+            return Diagnostic::error(Code::Limit, message).help("make it with `helm package`");
         }
         // The reader's words may quote raw bytes of a header.
         let reason = error.to_string().split(':').next().unwrap_or_default().escape_default().to_string();
-        Diagnostic::error("invalid-archive", format!("{name} is not a whole gzipped tar archive: {reason}"))
+        Diagnostic::error(Code::InvalidArchive, format!("{name} is not a whole gzipped tar archive: {reason}"))
             .help("download it again, or make it with `helm package`")
     };
     let mut archive = tar::Archive::new(Metered { stream: MultiGzDecoder::new(bytes), allowance: &allowance });
@@ -88,12 +88,15 @@ fn classify(entry: &tar::Entry<impl Read>, archive: &str) -> Result<Kind> {
         return Ok(Kind::Ignored);
     }
     if !written.trim_start_matches("./").contains('/') {
-        return Err(Diagnostic::error("invalid-archive", format!("{archive} holds {written:?} outside any directory"))
-            .help("archive the chart's directory itself, as `helm package` does"));
+        return Err(Diagnostic::error(
+            Code::InvalidArchive,
+            format!("{archive} holds {written:?} outside any directory"),
+        )
+        .help("archive the chart's directory itself, as `helm package` does"));
     }
     let inside = |path: &str| {
         below_top(path).ok_or_else(|| {
-            Diagnostic::error("unsafe-path", format!("{archive} holds {written:?}, which leads outside the package"))
+            Diagnostic::error(Code::UnsafePath, format!("{archive} holds {written:?}, which leads outside the package"))
                 .help("every entry and every link must stay below the archive's one top directory")
         })
     };
@@ -105,7 +108,7 @@ fn classify(entry: &tar::Entry<impl Read>, archive: &str) -> Result<Kind> {
 }
 
 fn too_long(archive: &str) -> Diagnostic {
-    Diagnostic::error("limit", format!("{archive} holds a path of more than {LONGEST_PATH} bytes"))
+    Diagnostic::error(Code::Limit, format!("{archive} holds a path of more than {LONGEST_PATH} bytes"))
 }
 
 /// Puts a copy of a file or a directory where a link to it is.
@@ -115,7 +118,7 @@ fn copy(files: &mut Files, link: &str, target: &str, budget: &mut PackageBudget)
     let copies: Vec<_> = copies.chain(files.get(target).map(|bytes| (link.into(), bytes.clone()))).collect();
     if copies.is_empty() {
         return Err(Diagnostic::error(
-            "invalid-archive",
+            Code::InvalidArchive,
             format!("{} holds {link:?}, a link to no file", files.root()),
         )
         .help("make the archive with `helm package`, which replaces links with files"));
@@ -179,7 +182,7 @@ mod tests {
     }
 
     fn code(bytes: &[u8]) -> &'static str {
-        unpack(bytes, "c.tgz", &mut PackageBudget::default()).unwrap_err().code
+        unpack(bytes, "c.tgz", &mut PackageBudget::default()).unwrap_err().code.name()
     }
 
     #[test]

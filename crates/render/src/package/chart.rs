@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use declared::Declared;
 pub use metadata::{Dependency, Import, Metadata};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::{Map, Node};
 pub use resolve::Instance;
@@ -45,13 +45,13 @@ impl Chart {
             |dependency: &&Dependency| chart.subcharts.iter().any(|sub| sub.metadata.name == dependency.name);
         if let Some(missing) = chart.metadata.dependencies().iter().find(|dependency| !is_present(dependency)) {
             let message = format!("the dependency {} is not in {}", missing.name, files.name("charts"));
-            return Err(Diagnostic::error("missing-dependency", message)
+            return Err(Diagnostic::error(Code::MissingDependency, message)
                 .at(missing.span.as_ref())
                 .help(format!("run `plimsoll vendor {}`", files.root())));
         }
         if chart.metadata.deprecated {
             let message = format!("its publisher has deprecated the chart {}", chart.metadata.name);
-            diagnostics.push(Diagnostic::warning("deprecated-chart", message).at(chart.metadata.span("deprecated")));
+            diagnostics.push(Diagnostic::warning(Code::DeprecatedChart, message).at(chart.metadata.span("deprecated")));
         }
         Ok(chart)
     }
@@ -63,7 +63,7 @@ impl Chart {
 
     fn load_at(all: &Files, depth: usize, budget: &mut PackageBudget) -> Result<Self> {
         if depth > MAX_DEPTH {
-            return Err(Diagnostic::error("limit", format!("subcharts are nested more than {MAX_DEPTH} deep")));
+            return Err(Diagnostic::error(Code::Limit, format!("subcharts are nested more than {MAX_DEPTH} deep")));
         }
         let metadata = Metadata::read(all)?;
         let dependencies = metadata.dependencies().iter().map(|dependency| &dependency.written);
@@ -98,5 +98,5 @@ impl Chart {
 }
 
 fn too_many_subcharts() -> Diagnostic {
-    Diagnostic::error("limit", format!("the chart uses more than {MAX_SUBCHARTS} subcharts"))
+    Diagnostic::error(Code::Limit, format!("the chart uses more than {MAX_SUBCHARTS} subcharts"))
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use sha2::{Digest as _, Sha256};
 
 /// A SHA-256 sum in lower-case hexadecimal.
@@ -29,7 +29,7 @@ impl Digest {
         if found == *self {
             return Ok(());
         }
-        Err(Diagnostic::error("digest-mismatch", format!("{what} does not have the expected digest"))
+        Err(Diagnostic::error(Code::DigestMismatch, format!("{what} does not have the expected digest"))
             .note(format!("expected {self}"))
             .note(format!("received {found}"))
             .help(

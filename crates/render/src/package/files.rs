@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source};
 use plimsoll_core::yaml::Node;
 
 const MAX_BYTES: usize = 100 << 20;
@@ -119,7 +119,7 @@ impl PackageBudget {
             return Ok(());
         }
         let message = format!("{package} holds more than {} MiB or {MAX_FILES} files", MAX_BYTES >> 20);
-        Err(Diagnostic::error("limit", message)
+        Err(Diagnostic::error(Code::Limit, message)
             .help("remove what it does not need; a chart can list that in .helmignore"))
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use plimsoll_check::{Readiness, Rule};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Span, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Fields, Map, Node};
@@ -95,7 +95,7 @@ impl Native {
 
 fn manifest(files: &Files, diagnostics: &mut Diagnostics) -> Result<Node> {
     let invalid = |problem: &str| {
-        Diagnostic::error("package-yaml", format!("{} {problem}", files.name("package.yaml")))
+        Diagnostic::error(Code::PackageYaml, format!("{} {problem}", files.name("package.yaml")))
             .help(format!("it holds `apiVersion: {API_VERSION}`, a name and a version"))
     };
     let source = files.source("package.yaml")?.ok_or_else(|| invalid("is missing"))?;

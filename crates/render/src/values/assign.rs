@@ -1,6 +1,6 @@
 //! Carries out the assignments of `--set` flags on the user's values.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, Result, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, Result, Span};
 use plimsoll_core::yaml::{Map, MapEntry, Node, Value};
 
 use super::flag::Assignment;
@@ -57,7 +57,7 @@ impl<'a> Assigner<'a> {
                 if *index > 0 || !matches!(default.items(), [only] if !only.is_container()) {
                     let message = format!("as in Helm, an index replaces the chart's whole default for {path}");
                     warnings.push(
-                        Diagnostic::warning("lost-value", message)
+                        Diagnostic::warning(Code::LostValue, message)
                             .at(span)
                             .related(self.target.defaults.locate(path), "this list is dropped")
                             .help("give the whole list in a values file"),
@@ -79,7 +79,7 @@ impl<'a> Assigner<'a> {
         self.skipped_items += index.saturating_sub(items.len());
         if self.skipped_items > MAX_SKIPPED_ITEMS {
             let message = format!("indexes skip more than {MAX_SKIPPED_ITEMS} list items");
-            return Err(Diagnostic::error("limit", message).at(span));
+            return Err(Diagnostic::error(Code::Limit, message).at(span));
         }
         if items.len() <= index {
             items.resize(index + 1, Node::new(Value::Null, Some(span.clone())));
@@ -105,7 +105,7 @@ fn empty(next: Option<&PathStep>, span: &Span) -> Node {
 fn mismatch(parent: &Path, step: &PathStep, span: &Span) -> Diagnostic {
     let expected = if matches!(step, PathStep::Key(_)) { "map" } else { "list" };
     Diagnostic::error(
-        "set-syntax",
+        Code::SetSyntax,
         format!("an earlier file or flag set {parent} to something that is not a {expected}"),
     )
     .at(span)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::object::Secrets;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml;
@@ -28,7 +28,7 @@ pub fn load(
     warnings: &mut Diagnostics,
 ) -> Result<Node> {
     if name.starts_with("http://") || name.starts_with("https://") {
-        return Err(Diagnostic::error("io", "values are not read from URLs")
+        return Err(Diagnostic::error(Code::Io, "values are not read from URLs")
             .help("download the file first, or pipe it in: curl -fsSL URL | plimsoll … -f -"));
     }
     let source = without_heading(vfs.source(name.as_ref())?);
@@ -80,7 +80,7 @@ fn drop_unseparated(source: &Source, documents: &mut Vec<Node>, warnings: &mut D
         let since = previous_start.replace(start).and_then(|previous| source.text().get(previous..start));
         let is_read = since.is_none_or(|text| text.contains("\n---"));
         if !is_read {
-            let warning = Diagnostic::warning("lost-value", "as in Helm, a chart does not see this document");
+            let warning = Diagnostic::warning(Code::LostValue, "as in Helm, a chart does not see this document");
             warnings.push(warning.at(document.span()).help("put a line `---` before it"));
         }
         is_read
@@ -92,7 +92,7 @@ fn merged(documents: Vec<Node>) -> Result<Node> {
     for document in documents {
         if document.as_map().is_none() {
             let message = format!("a values file holds a map, not a value of type {}", document.type_name());
-            return Err(Diagnostic::error("values-syntax", message)
+            return Err(Diagnostic::error(Code::ValuesSyntax, message)
                 .at(document.span())
                 .help("write lines of `key: value`, with a space after the colon"));
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, PathStep, Result, Source, SourceKind, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, PathStep, Result, Source, SourceKind, Span};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Node, Value};
@@ -101,7 +101,7 @@ impl<'a> Parser<'a> {
     }
 
     fn error(&self, start: usize, message: impl Into<String>) -> Diagnostic {
-        Diagnostic::error("set-syntax", message).at(&self.since(start))
+        Diagnostic::error(Code::SetSyntax, message).at(&self.since(start))
     }
 
     /// Input that Helm drops without a word: a chart gets a warning, and anything else a refusal.
@@ -109,7 +109,7 @@ impl<'a> Parser<'a> {
         if self.dialect == ValuesDialect::Native {
             return Err(self.error(start, message).help(help));
         }
-        let warning = Diagnostic::warning("lost-value", format!("{message}; as in Helm, a chart does not see it"));
+        let warning = Diagnostic::warning(Code::LostValue, format!("{message}; as in Helm, a chart does not see it"));
         let span = self.since(start);
         self.warnings.push(warning.at(&span).help(help));
         Ok(())
@@ -179,7 +179,7 @@ impl<'a> Parser<'a> {
     /// Usually the tail of a value that holds a comma.
     fn no_value(&self, start: usize, end: usize) -> Diagnostic {
         let argument = self.source.text();
-        let error = Diagnostic::error("set-syntax", "expected key=value").at(&self.source.span(start..end));
+        let error = Diagnostic::error(Code::SetSyntax, "expected key=value").at(&self.source.span(start..end));
         let (key, value) = argument.split_once('=').filter(|(key, _)| key.len() < start).unwrap_or_default();
         if key.is_empty() {
             return error.label("this key has no value");
@@ -197,8 +197,8 @@ impl<'a> Parser<'a> {
         match word.text.parse::<u128>() {
             _ if word.delimiter.is_none() => Ok(None),
             Ok(index) if index <= MAX_INDEX as u128 => Ok(Some(index as usize)),
-            Ok(_) => Err(Diagnostic::error("limit", format!("an index is at most {MAX_INDEX}")).at(&word.span)),
-            Err(_) => Err(Diagnostic::error("set-syntax", "an index is a whole number, counted from 0")
+            Ok(_) => Err(Diagnostic::error(Code::Limit, format!("an index is at most {MAX_INDEX}")).at(&word.span)),
+            Err(_) => Err(Diagnostic::error(Code::SetSyntax, "an index is a whole number, counted from 0")
                 .at(&word.span)
                 .help("for a key of a map, write map.key=value")),
         }
@@ -241,7 +241,7 @@ impl<'a> Parser<'a> {
     }
 
     fn warn_of_json(&mut self, span: &Span, message: &str) {
-        self.warnings.push(Diagnostic::warning("set-not-json", message).at(span).help("use --set-json for JSON"));
+        self.warnings.push(Diagnostic::warning(Code::SetNotJson, message).at(span).help("use --set-json for JSON"));
     }
 
     fn scalar(&mut self, word: Word) -> Result<Node> {
@@ -259,9 +259,9 @@ impl<'a> Parser<'a> {
             let message = format!("{} is not UTF-8, and a manifest holds only text", name.text);
             let help = "encode the file with base64 first, and pass that";
             if self.dialect == ValuesDialect::Native {
-                return Err(Diagnostic::error("encoding", message).at(&name.span).help(help));
+                return Err(Diagnostic::error(Code::Encoding, message).at(&name.span).help(help));
             }
-            let warning = Diagnostic::warning("lost-value", format!("{message}; its other bytes become U+FFFD"));
+            let warning = Diagnostic::warning(Code::LostValue, format!("{message}; its other bytes become U+FFFD"));
             self.warnings.push(warning.at(&name.span).help(help));
             Ok(String::from_utf8_lossy(error.as_bytes()).into_owned())
         })
@@ -306,5 +306,5 @@ fn typed(text: &str) -> Value {
 }
 
 fn too_deep(span: &Span) -> Diagnostic {
-    Diagnostic::error("limit", format!("a key has at most {MAX_DOTS} dots, and {MAX_STEPS} parts in all")).at(span)
+    Diagnostic::error(Code::Limit, format!("a key has at most {MAX_DOTS} dots, and {MAX_STEPS} parts in all")).at(span)
 }

@@ -1,6 +1,6 @@
 //! Merges layers of values as Helm does: maps merge, everything else replaces, and null deletes a default.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::yaml::{MapEntry, Node, Value};
 
 /// Lays one of the user's layers over another. A null stays, to delete a default later.
@@ -68,7 +68,7 @@ pub fn warn_of_bare_keys(layer: &Node, below: &[&Node], warnings: &mut Diagnosti
         };
         if is_bare && below.iter().any(holds_something) {
             warnings.push(
-                Diagnostic::warning("bare-key", format!("`{key}` has no value, so it deletes what was set before"))
+                Diagnostic::warning(Code::BareKey, format!("`{key}` has no value, so it deletes what was set before"))
                     .at(layer.key_span(key))
                     .help(format!("remove the line to keep that, or write `{key}: null` to delete it")),
             );

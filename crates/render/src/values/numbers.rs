@@ -1,6 +1,6 @@
 //! Keeps or defends the text of unquoted scalars that YAML reads as something else: `1.10`, `0123`, `yes`.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, SourceKind, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, SourceKind, Text};
 use plimsoll_core::yaml::{Node, Value, scalar};
 
 use super::{ValueShape, ValuesDialect};
@@ -73,7 +73,7 @@ fn changed_number(node: &mut Node, path: &Path, dialect: ValuesDialect) -> Optio
     };
     let is_flag = node.span().is_some_and(|span| span.source().kind() == SourceKind::Flag);
     let fix = if is_flag { "use --set-string" } else { "put it in quotes" };
-    let mut warning = Diagnostic::warning("changed-number", message).at(node.span());
+    let mut warning = Diagnostic::warning(Code::ChangedNumber, message).at(node.span());
     warning.sensitive = super::schema::names_a_secret(path);
     Some(match node.value {
         Value::String(_) => warning.help(format!("{fix} to say so")),

@@ -10,7 +10,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use boon::{CompileError, Compiler, SchemaIndex, Schemas, UrlLoader};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Result, Source, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Source, Text};
 use plimsoll_core::go::pattern;
 use plimsoll_core::go::pattern::Pattern;
 use plimsoll_core::yaml;
@@ -144,7 +144,7 @@ fn compile(schema: &Node) -> Result<(Schemas, SchemaIndex), Box<CompileError>> {
 }
 
 fn unusable(error: &CompileError, document: &Node, source: &Arc<Source>) -> Diagnostic {
-    let unusable = Diagnostic::error("values-schema", format!("{} is not a usable JSON Schema", source.name()));
+    let unusable = Diagnostic::error(Code::ValuesSchema, format!("{} is not a usable JSON Schema", source.name()));
     let reason = format!("{error:#}").replace(LOCATION, source.name());
     let CompileError::ValidationError { src, .. } = error else {
         // The reason quotes the reference or the pattern that is at fault.

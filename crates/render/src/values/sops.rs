@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source, SourceKind, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, SourceKind, Span};
 use plimsoll_core::object::Secrets;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{MapEntry, Node, Value};
@@ -19,10 +19,12 @@ pub fn refuse_flat_formats(file: &Source) -> Result<()> {
         let mut pairs = file.text().lines().filter_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix('='));
         pairs.any(|value| value.trim_start().starts_with("ENC["))
     };
-    if !has_line("sops_mac") && !(has_line("mac") && file.text().lines().any(|line| line == "[sops]")) {
+    let is_dotenv = has_line("sops_mac");
+    let is_ini = has_line("mac") && file.text().lines().any(|line| line == "[sops]");
+    if !is_dotenv && !is_ini {
         return Ok(());
     }
-    Err(Diagnostic::error("sops", format!("sops encrypted {} as a dotenv or INI file, not as values", file.name()))
+    Err(Diagnostic::error(Code::Sops, format!("sops encrypted {} as a dotenv or INI file, not as values", file.name()))
         .help("write the values as YAML, and encrypt them under a name that ends in .yaml"))
 }
 
@@ -62,7 +64,7 @@ fn decrypt_binary(
     let plain = run_sops(file, "binary")?;
     // The reader's own message may quote the text.
     let refused = |span: Option<&Span>| {
-        Diagnostic::error("sops", format!("sops encrypted {} as one text, which is no map of values", file.name()))
+        Diagnostic::error(Code::Sops, format!("sops encrypted {} as one text, which is no map of values", file.name()))
             .at(span)
             .help("correct the YAML in it; or, if `data` is meant as a value, give the file a name that ends in .json")
     };

@@ -2,7 +2,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use plimsoll_core::diagnostic::Source;
+use plimsoll_core::diagnostic::{Code, Source};
 use plimsoll_core::vfs::InMemory;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Value;
@@ -194,7 +194,10 @@ fn a_schema_may_use_go_patterns_its_own_url_and_the_network() {
     let schema = r##"{"$id": "https://example.com/s.json", "$defs": {"host": {"pattern": "^[\\w-.]+$"}}, "properties": {
         "host": {"$ref": "https://example.com/s.json#/$defs/host"}, "pod": {"$ref": "https://example.com/pod.json"}}}"##;
     let codes = |values| {
-        layered(values, &ValuesInputs::default(), ValuesDialect::Helm, Some(schema)).1.into_iter().map(|it| it.code)
+        layered(values, &ValuesInputs::default(), ValuesDialect::Helm, Some(schema))
+            .1
+            .into_iter()
+            .map(|it| it.code.name())
     };
     assert!(codes("{host: a-b.c, pod: 1}").eq(["values-schema"]));
     assert!(codes("host: a b").eq(["values-schema", "invalid-value"]));
@@ -203,7 +206,7 @@ fn a_schema_may_use_go_patterns_its_own_url_and_the_network() {
 #[test]
 fn sparse_indexes_are_bounded() {
     let argument = (0..100).map(|list| format!("l{list}[65536]=x")).collect::<Vec<_>>().join(",");
-    assert_eq!(layered("", &set(&argument), ValuesDialect::Native, None).1[0].code, "limit");
+    assert_eq!(layered("", &set(&argument), ValuesDialect::Native, None).1[0].code, Code::Limit);
 }
 
 proptest! {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use plimsoll_render::package::Digest;
@@ -89,7 +89,7 @@ impl<'a> Registry<'a> {
         }
         let message =
             format!("{} lists more than {MAX_TAG_PAGES} pages or {} MiB of tags", self.host, MAX_JSON_BYTES >> 20);
-        Err(Diagnostic::error("limit", message).help("give an exact --version"))
+        Err(Diagnostic::error(Code::Limit, message).help("give an exact --version"))
     }
 
     fn url(&self, path: &str) -> Result<Url> {
@@ -107,7 +107,7 @@ impl<'a> Registry<'a> {
 
     fn body(&self, response: Response, url: &Url, max_bytes: usize) -> Result<Vec<u8>> {
         self.http.body(response, url, max_bytes).map_err(|error| match error.code {
-            "login" => error.help(format!(
+            Code::Login => error.help(format!(
                 "check the chart's name, and log in with `docker login {0}` or `helm registry login {0}`, or give --username and --password",
                 self.host
             )),
@@ -153,7 +153,8 @@ impl<'a> Registry<'a> {
         if let Some(RegistryLogin::AccessToken(token)) = &self.login {
             return Ok(token.clone());
         }
-        let refused = |reason: &str| Diagnostic::error("login", format!("the token service of {} {reason}", self.host));
+        let refused =
+            |reason: &str| Diagnostic::error(Code::Login, format!("the token service of {} {reason}", self.host));
         let parameter = |name: &str| challenge.get(name).map(String::as_str).filter(|value| !value.is_empty());
         let mut url = http::parse_url(parameter("realm").ok_or_else(|| refused("has no address"))?)?;
         if url.scheme() != "https" && !self.options.plain_http {

@@ -1,6 +1,6 @@
 //! A default must be a value that its own schema accepts, before any default inside it is applied.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep};
 use plimsoll_core::go::pattern;
 use plimsoll_core::object::Naming;
 use plimsoll_core::yaml::Node;
@@ -50,7 +50,7 @@ impl Lint<'_> {
                 schema.pattern.as_deref().and_then(|source| pattern::compiled_bytes(source).ok()).unwrap_or(0);
             if self.pattern_bytes > MAX_PATTERN_BYTES {
                 let error =
-                    Diagnostic::error("limit", "the patterns of fields with defaults compile to more than 1 GiB");
+                    Diagnostic::error(Code::Limit, "the patterns of fields with defaults compile to more than 1 GiB");
                 self.report(path.join("pattern"), error.help(r"lower the counts of Unicode classes such as \pL"));
             }
         }

@@ -1,6 +1,6 @@
 //! Which keywords a CRD's schema may use, and what each takes.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Severity, did_you_mean};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::{Node, Value};
 
@@ -141,7 +141,7 @@ impl Lint<'_> {
         let severity = if self.version.minor > KubeVersion::NEWEST.minor { Severity::Warning } else { severity };
         let effect = if severity == Severity::Warning { ", and is ignored" } else { "" };
         let message = format!("{} is not a known keyword{effect}", brief(&path));
-        let diagnostic = Diagnostic::new(severity, "unknown-field", message).at(key_span(self.root, &path));
+        let diagnostic = Diagnostic::new(severity, Code::UnknownField, message).at(key_span(self.root, &path));
         self.report(path, diagnostic.maybe_help(help.or_else(|| Some("remove it".into()))));
     }
 
@@ -158,7 +158,7 @@ impl Lint<'_> {
             }
             _ => None,
         };
-        let diagnostic = Diagnostic::error("type", format!("{} must be {expected}", brief(&path)));
+        let diagnostic = Diagnostic::error(Code::Type, format!("{} must be {expected}", brief(&path)));
         self.report(path, diagnostic.maybe_help(help.map(String::from)));
     }
 }

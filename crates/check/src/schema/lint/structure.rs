@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Severity};
 use plimsoll_core::go::pattern;
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::object::format::Format;
@@ -43,7 +43,8 @@ impl Lint<'_> {
     pub(super) fn root_schema(&mut self, version: &CrdVersion, mut path: Path) {
         let Some(node) = self.get(&path) else {
             let help = "for one that takes anything, write {type: object, x-kubernetes-preserve-unknown-fields: true}";
-            return self.report(path.clone(), Diagnostic::error("required", format!("{path} is required")).help(help));
+            return self
+                .report(path.clone(), Diagnostic::error(Code::Required, format!("{path} is required")).help(help));
         };
         let schema = &version.schema;
         let place = Place {
@@ -267,14 +268,14 @@ impl Lint<'_> {
         if let Some(Err(error)) = schema.pattern.as_deref().map(pattern::validate) {
             let message = format!("{} is not one of Go's regular expressions: {error}", brief(&path.join("pattern")));
             let help = error.help().map(String::from);
-            self.report(path.join("pattern"), Diagnostic::error("invalid-crd", message).maybe_help(help));
+            self.report(path.join("pattern"), Diagnostic::error(Code::InvalidCrd, message).maybe_help(help));
         }
         let is_known = |format: &str| NUMERIC_FORMATS.contains(&format) || Format::named(format).is_some();
         if let Some(format) =
             schema.format.as_deref().filter(|format| schema.ty == Some(SchemaType::String) && !is_known(format))
         {
             let message = format!("{} is `{format}`, which the server does not check", brief(&path.join("format")));
-            self.report(path.join("format"), Diagnostic::warning("unknown-format", message));
+            self.report(path.join("format"), Diagnostic::warning(Code::UnknownFormat, message));
         }
         for (keyword, branches) in [("allOf", &schema.all_of), ("anyOf", &schema.any_of), ("oneOf", &schema.one_of)] {
             let is_idiom = keyword == "anyOf" && is_int_or_string_idiom(&node[keyword]) && may_hold_idiom(path);

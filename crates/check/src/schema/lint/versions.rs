@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path};
 use plimsoll_core::object::{KubeVersion, Naming};
 
 use super::{Lint, Presence};
@@ -87,7 +87,7 @@ impl Lint<'_> {
             self.refuse(list, format_args!("must have at most {MOST_SELECTABLE} fields"), "");
         } else if !seen.is_empty() && self.version >= SELECTABLE_SINCE {
             let message = format!("{list} needs Kubernetes {SELECTABLE_SINCE} or later");
-            self.report(list, Diagnostic::warning("needs-newer-server", message));
+            self.report(list, Diagnostic::warning(Code::NeedsNewerServer, message));
         }
     }
 }

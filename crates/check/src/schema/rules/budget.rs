@@ -1,6 +1,6 @@
 //! The limits on what a CRD's rules may be estimated to cost.
 
-use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::diagnostic::{Code, Diagnostic};
 use plimsoll_core::object::KubeVersion;
 
 use super::Part;
@@ -26,7 +26,7 @@ pub fn overruns(expressions: &[Expression<'_>], server: KubeVersion) -> Vec<Diag
     let mut dearest =
         costs.into_iter().take(SHOWN_CONTRIBUTORS).map(|(cost, expression)| (format!("costs {cost}"), expression));
     let first = dearest.next().map(|(label, expression)| {
-        expression.blame(Diagnostic::error("cel-cost", message).label(label).help(help(expression)))
+        expression.blame(Diagnostic::error(Code::CelCost, message).label(label).help(help(expression)))
     });
     first
         .map(|error| dearest.fold(error, |error, (label, other)| error.related(other.node().span(), label)))
@@ -50,7 +50,7 @@ fn too_dear(expression: &Expression<'_>, cost: u64, server: KubeVersion) -> Diag
         (format!("is {cost},"), help(expression))
     };
     let message = format!("the estimated cost of the {what} {amount} over the limit of {EXPRESSION_LIMIT}");
-    let error = Diagnostic::error("cel-cost", message).help(help);
+    let error = Diagnostic::error(Code::CelCost, message).help(help);
     let repeats = expression.part == Part::Condition && expression.runs > 1;
     expression.blame(if repeats { error.label(format!("counted for {} values", expression.runs)) } else { error })
 }

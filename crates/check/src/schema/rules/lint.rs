@@ -1,7 +1,7 @@
 //! Finds the rules for which a server would refuse a CRD, and those that an older server would refuse.
 
 use plimsoll_cel::{Checked, ErrorKind, OldSelf, RequiredFeature, ShapeRef};
-use plimsoll_core::diagnostic::{Diagnostic, Path, Severity, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Severity, did_you_mean};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 
@@ -41,7 +41,7 @@ fn too_dear_before(expressions: &[Expression<'_>], needed: KubeVersion, server: 
     NEW_ESTIMATES.into_iter().filter(|minor| (needed.minor + 1..=server.minor).contains(minor)).find_map(|minor| {
         let mut error = budget::overruns(expressions, KubeVersion::minor(minor - 1)).into_iter().next()?;
         let message = format!("the CRD needs Kubernetes 1.{minor} or later: before that, {}", error.message);
-        let warning = Diagnostic::warning("needs-newer-server", message).at(error.span.as_ref());
+        let warning = Diagnostic::warning(Code::NeedsNewerServer, message).at(error.span.as_ref());
         Some(warning.maybe_help(error.help.take()).field(error.field.take()?))
     })
 }
@@ -132,7 +132,7 @@ impl<'s> Linter<'s> {
 
     fn rule(&mut self, rule: &'s ValidationRule, path: &Path, place: Place<'s>) {
         let refuse = |(key, problem, help): Complaint| {
-            let error = Diagnostic::error("invalid-rule", format!("a rule's `{key}` {problem}")).maybe_help(help);
+            let error = Diagnostic::error(Code::InvalidRule, format!("a rule's `{key}` {problem}")).maybe_help(help);
             error.at(rule.node.locate(&Path::root().join(key))).field(path.join(key))
         };
         self.diagnostics.extend(complaints(rule, place.shape).into_iter().map(refuse));
@@ -189,10 +189,10 @@ impl<'s> Linter<'s> {
         if *needed > self.server {
             let message =
                 format!("a rule uses {feature}, which needs Kubernetes {needed}; the target is {}", self.server);
-            self.diagnostics.push(locate(Diagnostic::error("needs-newer-server", message)));
+            self.diagnostics.push(locate(Diagnostic::error(Code::NeedsNewerServer, message)));
         } else if *needed > self.newest.as_ref().map_or(OLDEST_IN_USE, |(newest, _)| *newest) {
             let message = format!("the CRD needs Kubernetes {needed} or later: a rule uses {feature}");
-            self.newest = Some((*needed, locate(Diagnostic::warning("needs-newer-server", message))));
+            self.newest = Some((*needed, locate(Diagnostic::warning(Code::NeedsNewerServer, message))));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Rules on schemas and objects. `tests/cli/cel.rs` asks a real server about the same expressions.
 
-use plimsoll_core::diagnostic::{Diagnostic, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
@@ -44,9 +44,9 @@ fn expressions_have_the_recorded_outcome() {
         }
         let (schema, value) = subject_with(line);
         let mut found = lint(&schema, KubeVersion::NEWEST);
-        found.retain(|found| found.is_error() && found.code != "cel-cost");
+        found.retain(|found| found.is_error() && found.code != Code::CelCost);
         found.extend(validate(&schema, &value, None, KubeVersion::NEWEST, &[]));
-        let outcome = match found.first().map(|first| first.code) {
+        let outcome = match found.first().map(|first| first.code.name()) {
             None => "[holds]",
             Some("rule") => "[false]",
             Some("rule-error") => "[fails]",
@@ -154,7 +154,7 @@ fn an_update_is_judged_against_the_item_with_the_same_key() {
 fn a_rule_that_trips_over_a_reported_field_is_silent() {
     let (schema, object) = (Schema::parse_root(&yaml::parse(PORTS)), yaml::parse("ports: [{name: a, port: http}]"));
     let found = |broken: &[Path]| validate(&schema, &object, None, KubeVersion::NEWEST, broken);
-    assert_eq!(found(&[])[0].code, "rule-error");
+    assert_eq!(found(&[])[0].code, Code::RuleError);
     assert!(found(&[Path::parse("ports[0].port")]).is_empty());
 }
 

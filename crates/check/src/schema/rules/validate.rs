@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use plimsoll_cel::{Bindings, CostSpent, Evaluation, Failure, OldSelf};
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Severity};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 
@@ -123,7 +123,7 @@ impl Validator<'_> {
                     _ => None,
                 };
                 let message = self.unchecked(rule, &failure);
-                self.diagnostics.push(self.error("rule-error", message, rule).maybe_help(help));
+                self.diagnostics.push(self.error(Code::RuleError, message, rule).maybe_help(help));
             }
         }
         Some(())
@@ -136,8 +136,8 @@ impl Validator<'_> {
     /// Takes an evaluation's cost from the budget, and passes its result on unless a limit was reached.
     fn pay<T>(&mut self, rule: &ValidationRule, evaluation: Evaluation<T>) -> Option<Result<T, Failure>> {
         let (code, reason) = match self.spent.settle(evaluation) {
-            Err(failure @ Failure::WorkLimit) => ("limit", failure),
-            Err(failure) if failure.is_limit() => ("rule-cost", failure),
+            Err(failure @ Failure::WorkLimit) => (Code::Limit, failure),
+            Err(failure) if failure.is_limit() => (Code::RuleCost, failure),
             result => return Some(result),
         };
         let message = self.unchecked(rule, reason);
@@ -161,14 +161,14 @@ impl Validator<'_> {
             Some(text) => format!("{field}: {text}"),
             None => format!("{} breaks {}", subject(&field), describe(rule)),
         };
-        Some(self.error("rule", message, rule).field(field))
+        Some(self.error(Code::Rule, message, rule).field(field))
     }
 
     fn unchecked(&self, rule: &ValidationRule, reason: impl std::fmt::Display) -> String {
         format!("{} cannot be checked against {}: {reason}", subject(&self.path), describe(rule))
     }
 
-    fn error(&self, code: &'static str, message: String, rule: &ValidationRule) -> Diagnostic {
+    fn error(&self, code: Code, message: String, rule: &ValidationRule) -> Diagnostic {
         let error = Diagnostic::error(code, message).field(self.path.clone());
         match rule.node["rule"].span() {
             Some(span) => error.note(format!("the rule is at {}", span.written())),

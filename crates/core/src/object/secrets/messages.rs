@@ -1,7 +1,7 @@
 //! Takes secrets out of diagnostics, which may quote a value, a part of it, or a correction of it.
 
 use super::Secrets;
-use crate::diagnostic::{Diagnostic, Path, PathStep, Subject};
+use crate::diagnostic::{Code, Diagnostic, Path, PathStep, Subject};
 use crate::masking::{Likeness, MASK, SecretField, mask_words, shape, texts_of};
 
 /// An unquoted word in lower case that is shorter than this is taken for prose.
@@ -37,7 +37,7 @@ impl Secrets {
 
     /// A text that speaks of `object`, as it may be shown.
     pub fn redact_about(&self, object: impl Into<Subject>, text: &str) -> String {
-        let mut diagnostic = self.hide_in(&Diagnostic::warning("", text).object(object));
+        let mut diagnostic = self.hide_in(&Diagnostic::warning(Code::Usage, text).object(object));
         std::mem::take(&mut diagnostic.message)
     }
 

@@ -5,7 +5,7 @@
 
 use std::time::{Duration, Instant};
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::Object;
 
 use crate::cluster::{Cluster, Watch, WatchEvent};
@@ -57,7 +57,7 @@ pub fn await_established(cluster: &Cluster, mut crd: Object) -> Result<()> {
         }
         if let Some(refused) = condition("NamesAccepted", "False") {
             let message = format!("the server does not serve it: {}", refused["message"].as_str().unwrap_or_default());
-            return Err(Diagnostic::error("crd-names", message)
+            return Err(Diagnostic::error(Code::CrdNames, message)
                 .help("another CRD of the group has that name; change one of them"));
         }
         patience.pause().map_err(|error| error.during("see the CRD served"))?;

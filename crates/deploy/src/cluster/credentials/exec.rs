@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Dialect, Node};
 use plimsoll_source::net::root_cause;
@@ -128,7 +128,7 @@ impl Plugin {
 
     fn error(&self, what: &str) -> Diagnostic {
         let message = format!("the credential plugin `{}` {what}", self.command.display());
-        Diagnostic::error("kubeconfig", message).at(self.exec.node["command"].span()).sensitive()
+        Diagnostic::error(Code::Kubeconfig, message).at(self.exec.node["command"].span()).sensitive()
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use jiff::Timestamp;
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_source::net::{proxy, root_cause};
 use reqwest::blocking::{Client, RequestBuilder};
 use reqwest::header::CONTENT_TYPE;
@@ -73,7 +73,7 @@ impl Provider {
         match self.save() {
             Ok(()) => self.saved = self.tokens.clone(),
             Err(error) => warnings.push(
-                Diagnostic::warning("kubeconfig", format!("the new OIDC tokens were not saved: {}", error.message))
+                Diagnostic::warning(Code::Kubeconfig, format!("the new OIDC tokens were not saved: {}", error.message))
                     .note("if the provider takes each refresh token only once, you will have to log in again"),
             ),
         }
@@ -115,7 +115,7 @@ impl Provider {
     fn refresh(&self) -> Result<Tokens> {
         let issuer = self.settings.required("idp-issuer-url")?.trim_end_matches('/');
         let failed = |reason: String| {
-            Diagnostic::error("unauthorized", format!("cannot refresh the OIDC token at {issuer}: {reason}"))
+            Diagnostic::error(Code::Unauthorized, format!("cannot refresh the OIDC token at {issuer}: {reason}"))
                 .help("check the kubeconfig's `auth-provider`, or log in again")
         };
         let Some(refresh_token) = &self.tokens.refresh else {

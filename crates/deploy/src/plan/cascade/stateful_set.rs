@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::diagnostic::{Code, Diagnostic};
 use plimsoll_core::object::{Object, ObjectId};
 
 use crate::cluster::{self, Cluster};
@@ -70,7 +70,8 @@ impl<'a> StatefulSet<'a> {
     pub fn hidden_claims(self) -> Option<Diagnostic> {
         let message = "deleting it would delete its volume claims, and listing them is forbidden";
         let help = "get the rights to get, list and patch persistentvolumeclaims, so that plimsoll can keep them";
-        self.deletes_claims("whenDeleted").then(|| Diagnostic::error("forbidden", message).object(self.0).help(help))
+        self.deletes_claims("whenDeleted")
+            .then(|| Diagnostic::error(Code::Forbidden, message).object(self.0).help(help))
     }
 
     fn templates(self) -> impl Iterator<Item = &'a str> {

@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, count};
 use plimsoll_core::object::Object;
 
 use super::{CrdAction, CrdContext, CrdPlan, CrdStep, SAVED_FIRST, owners, reachable, releases, scan};
@@ -38,7 +38,7 @@ pub fn departure(
     match objects {
         Ok(objects) if protection.is_none() && request.consents(live) => {
             let message = format!("deleting it deletes its {} in all namespaces", count(objects, "object"));
-            diagnostics.push(shared(Diagnostic::warning("data-loss", message).note(SAVED_FIRST)));
+            diagnostics.push(shared(Diagnostic::warning(Code::DataLoss, message).note(SAVED_FIRST)));
             let plan = CrdPlan::leaving_as_it_is(live, CrdAction::Delete);
             return Ok(CrdRemoval::Deleted(CrdPlan {
                 steps: vec![CrdStep::Save, CrdStep::Delete { objects }],
@@ -50,7 +50,7 @@ pub fn departure(
         }
         objects => {
             let objects = objects.map_or("objects".into(), |objects| count(objects, "object"));
-            let warning = Diagnostic::warning("crd-kept", format!("it stays in the cluster, with its {objects}"));
+            let warning = Diagnostic::warning(Code::CrdKept, format!("it stays in the cluster, with its {objects}"));
             diagnostics.push(shared(match (controller, protection) {
                 (Some(controller), _) => warning.note(format!("{controller} manages it")),
                 (None, Some(reason)) => warning.note(reason),

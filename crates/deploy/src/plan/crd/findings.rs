@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use plimsoll_check::schema::{Outline, RATCHETING_SINCE};
-use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Severity, Span, Text, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Severity, Span, Text, count};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
 
 use super::harm::Loss;
@@ -97,12 +97,12 @@ impl Findings {
             let (objects, version) = (count(finding.objects, "stored object"), &finding.version);
             let mut diagnostic = match harm {
                 DataLoss::Lost(Loss::Pruned) => {
-                    Diagnostic::error("data-loss", format!("{field} would be erased from {objects}"))
+                    Diagnostic::error(Code::DataLoss, format!("{field} would be erased from {objects}"))
                         .label(format!("{version} does not keep it"))
                         .help("remove the value from the objects first")
                 }
                 DataLoss::Lost(Loss::Mistyped) => {
-                    Diagnostic::error("data-loss", format!("{field} would have the wrong type in {objects}"))
+                    Diagnostic::error(Code::DataLoss, format!("{field} would have the wrong type in {objects}"))
                         .label(format!("its type in {version}"))
                         .help("remove the value from the objects first")
                 }
@@ -125,7 +125,7 @@ fn invalid(objects: &str, reason: &str, server: KubeVersion) -> Diagnostic {
             format!("Kubernetes {server} would refuse every update of them, even to remove a finalizer"),
         ),
     };
-    Diagnostic::new(severity, "becomes-invalid", format!("{objects} would become invalid: {reason}"))
+    Diagnostic::new(severity, Code::BecomesInvalid, format!("{objects} would become invalid: {reason}"))
         .note(consequence)
         .help("correct the objects first")
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use plimsoll_check::schema::{Aspect, Comparison, compare};
-use plimsoll_core::diagnostic::{Diagnostic, Path, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, count};
 use plimsoll_core::object::Object;
 
 use crate::plan::Manager;
@@ -85,7 +85,7 @@ pub(super) fn left_alone(live: &Object, desired: &Object, controller: &str) -> O
     let changes: Vec<_> =
         changes.iter().filter(|change| change.aspect != Aspect::Other).map(ToString::to_string).collect();
     changes.first()?;
-    let warning = Diagnostic::warning("crd-managed", format!("{controller} manages it, so it is left as it is"))
+    let warning = Diagnostic::warning(Code::CrdManaged, format!("{controller} manages it, so it is left as it is"))
         .help(format!("upgrade it through {controller}; --skip-crds leaves CRDs out without this warning"));
     Some(super::blame(desired, with_changes(warning, "not applied", &changes)))
 }
@@ -96,8 +96,9 @@ pub(super) fn downgrade(live: &Object, comparison: &Comparison, release: &str) -
     let removals: Vec<_> = comparison.changes.iter().filter(|change| change.narrows()).collect();
     let first = removals.first().filter(|_| !others.is_empty())?;
     let message = format!("this would remove fields or versions that release {} applied", others.join(", "));
-    let error =
-        Diagnostic::error("crd-downgrade", message).at(first.span.as_ref()).help("keep the live CRD with --skip-crds");
+    let error = Diagnostic::error(Code::CrdDowngrade, message)
+        .at(first.span.as_ref())
+        .help("keep the live CRD with --skip-crds");
     Some(with_changes(error, "would go", &removals.iter().map(ToString::to_string).collect::<Vec<_>>()))
 }
 

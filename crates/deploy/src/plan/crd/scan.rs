@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use plimsoll_check::schema::{Outline, Risk, compare_schemas};
-use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::object::Object;
 
 use super::findings::Findings;
@@ -53,7 +53,7 @@ pub fn survey(
     if survey.converts_blindly {
         let message =
             format!("a webhook will convert its objects to {}, and no schema shows what that may lose", new.storage());
-        survey.others.push(Diagnostic::warning("webhook-conversion", message).note(super::SAVED_FIRST));
+        survey.others.push(Diagnostic::warning(Code::WebhookConversion, message).note(super::SAVED_FIRST));
     }
     for (harm, diagnostic) in findings.report(incoming, request.server) {
         if harm.needs_consent(request.server) { &mut survey.losses } else { &mut survey.others }.push(diagnostic);
@@ -67,7 +67,7 @@ pub fn unlistable(crd: &Object, error: &cluster::Error) -> Diagnostic {
         true => format!("you need the right to list {} in all namespaces; or pass --skip-crds", crd.name()),
         false => "make `kubectl get --all-namespaces` work for this kind, then run the command again".into(),
     };
-    Diagnostic::error("objects-unlistable", message).object(crd).help(help)
+    Diagnostic::error(Code::ObjectsUnlistable, message).object(crd).help(help)
 }
 
 /// The versions that between them show all that is stored: a read drops what its version has no field for.
@@ -112,7 +112,7 @@ fn hidden(old: Outline, new: Outline, pass: &Pass) -> Option<Diagnostic> {
     let message = format!(
         "objects may be stored in {view}, which is not served, so some of their fields can be neither checked nor saved"
     );
-    Some(Diagnostic::error("data-loss", message).help(format!("set `served: true` for {view} in the live CRD")))
+    Some(Diagnostic::error(Code::DataLoss, message).help(format!("set `served: true` for {view} in the live CRD")))
 }
 
 fn has_objects(cluster: &Cluster, live: &Object) -> cluster::Result<bool> {

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{HookEvent, Object, ObjectId};
 
 use crate::plan::{Action, Phase, Plan, Task};
@@ -64,5 +64,5 @@ fn refusal(hook: &Object, event: HookEvent, needed: &ObjectId, absence: Absence)
         _ => format!("make the {} a {event_name} hook with a lower helm.sh/hook-weight", needed.kind),
     };
     let message = format!("this {event_name} hook could never start: it needs {needed}, which {reason}");
-    Diagnostic::error("hook-dependency", message).at(hook.span()).object(hook).help(help)
+    Diagnostic::error(Code::HookDependency, message).at(hook.span()).object(hook).help(help)
 }

@@ -1,5 +1,7 @@
 //! What must not pass in silence.
 
+use plimsoll_core::diagnostic::Code;
+
 use super::*;
 
 #[test]
@@ -110,7 +112,7 @@ fn habits_from_helm_are_explained() {
         ("{% if true %}\na: {{ 1 }}\n{% endif %}\nb: c: d", "", "yaml-syntax … j2:4:5"),
         ("a: 1\n{{ 'a' }}: 2", "", "Warning duplicate-key"),
     ]);
-    assert_eq!(render_files(&[("templates/a.yaml", "")], "").1[0].code, "stray-template");
+    assert_eq!(render_files(&[("templates/a.yaml", "")], "").1[0].code, Code::StrayTemplate);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Puts the defaults of a chart and its subcharts under the user's values, with Helm 4's treatment of nulls and globals.
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::yaml::{Map, MapEntry, Node};
 
 use super::Instance;
@@ -78,9 +78,12 @@ fn subchart_values<'a>(values: &'a mut Map, name: &str) -> Result<&'a mut Map> {
     let node = values.get_or_insert(name);
     let (found, span) = (node.type_name(), node.span.clone());
     node.as_map_mut().ok_or_else(|| {
-        Diagnostic::error("type", format!("{name} holds a subchart's values, so it must be a map, not of type {found}"))
-            .at(span.as_ref())
-            .help(format!("most charts turn a subchart off with `{name}.enabled=false`"))
+        Diagnostic::error(
+            Code::Type,
+            format!("{name} holds a subchart's values, so it must be a map, not of type {found}"),
+        )
+        .at(span.as_ref())
+        .help(format!("most charts turn a subchart off with `{name}.enabled=false`"))
     })
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Source, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span, Text};
 use plimsoll_core::go::semver::Version;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Dialect, Node, Value};
@@ -181,7 +181,7 @@ impl Dependency {
 }
 
 fn invalid(message: impl Into<String>) -> Diagnostic {
-    Diagnostic::error("invalid-chart", message)
+    Diagnostic::error(Code::InvalidChart, message)
 }
 
 fn is_file_name(name: &str) -> bool {
@@ -256,7 +256,7 @@ mod tests {
             ("", 1),
         ] {
             let error = read(text).err().unwrap();
-            assert_eq!((error.code, error.span.as_ref().unwrap().line()), ("invalid-chart", line), "{text}");
+            assert_eq!((error.code.name(), error.span.as_ref().unwrap().line()), ("invalid-chart", line), "{text}");
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::go::semver::satisfies;
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Map, Node};
@@ -31,7 +31,7 @@ impl Spent {
 }
 
 fn too_many_values(message: String) -> Diagnostic {
-    Diagnostic::error("limit", message).help("every subchart gets a copy of `global`; keep large data out of it")
+    Diagnostic::error(Code::Limit, message).help("every subchart gets a copy of `global`; keep large data out of it")
 }
 
 fn size(values: &Map) -> usize {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path};
 use plimsoll_core::yaml::Node;
 use url::{Position, Url};
 
@@ -12,7 +12,7 @@ use super::LOCATION;
 pub fn detach(schema: &mut Node, warnings: &mut Diagnostics) {
     for path in remote_references(schema) {
         let warning =
-            Diagnostic::warning("values-schema", "a schema on the network is not fetched, so it checks nothing");
+            Diagnostic::warning(Code::ValuesSchema, "a schema on the network is not fetched, so it checks nothing");
         warnings.push(warning.at(schema.remove_at(&path).as_ref().and_then(Node::span)));
     }
 }

@@ -1,7 +1,7 @@
 //! Words each failure of a values schema at the line that caused it.
 
 use boon::{ErrorKind, InstanceToken, ValidationError};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, PathStep, SourceKind, count, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, SourceKind, count, did_you_mean};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Node, Value};
 
@@ -33,7 +33,7 @@ impl ErrorLocator<'_> {
             ErrorKind::AdditionalProperties { got } => {
                 for key in got {
                     let unknown =
-                        self.error("unknown-value", &path.join(key.as_ref()), "is not a value of this package");
+                        self.error(Code::UnknownValue, &path.join(key.as_ref()), "is not a value of this package");
                     let span = self.values.at(&path).and_then(|map| map.key_span(key));
                     self.diagnostics.push(unknown.at(span).maybe_help(did_you_mean(key, shape.keys())));
                 }
@@ -41,7 +41,7 @@ impl ErrorLocator<'_> {
             ErrorKind::Required { want } => {
                 for path in want.iter().map(|key| path.join(*key)) {
                     let help = format!("set it in a values file, or with --set {}=…", self.name(&path));
-                    let mut missing = self.error("missing-value", &path, "is required").help(help);
+                    let mut missing = self.error(Code::MissingValue, &path, "is required").help(help);
                     missing.notes.extend(ValueShape::of(Some(self.schema)).at(&path).summary().map(String::from));
                     self.diagnostics.push(missing);
                 }
@@ -76,12 +76,12 @@ impl ErrorLocator<'_> {
     }
 
     fn invalid(&mut self, path: &Path, shape: &ValueShape<'_>, demand: &str, help: Option<String>) {
-        let error = self.error("invalid-value", path, demand);
+        let error = self.error(Code::InvalidValue, path, demand);
         let help = shape.text("errorMessage").map(String::from).or(help);
         self.diagnostics.push(error.maybe_help(help.or_else(|| shape.summary().map(String::from))));
     }
 
-    fn error(&self, code: &'static str, path: &Path, complaint: &str) -> Diagnostic {
+    fn error(&self, code: Code, path: &Path, complaint: &str) -> Diagnostic {
         let mut error = Diagnostic::error(code, format!("{} {complaint}", self.name(path)))
             .at(self.values.locate(path))
             .field(self.prefix.concat(path));

@@ -1,6 +1,6 @@
 //! Bounds the work that a schema will take before it starts, since the validator cannot be stopped.
 
-use plimsoll_core::diagnostic::{Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::go::pattern;
 use plimsoll_core::yaml::Node;
 
@@ -29,7 +29,7 @@ pub fn bound_compiling(document: &Node) -> Result<()> {
     } else {
         return Ok(());
     };
-    let error = Diagnostic::error("limit", format!("the values schema holds more than {excess}"));
+    let error = Diagnostic::error(Code::Limit, format!("the values schema holds more than {excess}"));
     Err(error.at(document.span()).help("share what repeats through `$ref`"))
 }
 
@@ -49,7 +49,8 @@ struct WorkEstimate<'a> {
 impl<'a> WorkEstimate<'a> {
     fn apply(&mut self, schema: &'a Node, value: &'a Node) -> Result<()> {
         if self.steps == 0 || self.open.len() > MAX_DEPTH {
-            let error = Diagnostic::error("limit", "the values schema's references multiply or nest too far to follow");
+            let error =
+                Diagnostic::error(Code::Limit, "the values schema's references multiply or nest too far to follow");
             let place = schema.span().or(self.schema.document().span());
             return Err(error.at(place).help("simplify them, or skip the schema with --no-check"));
         }
