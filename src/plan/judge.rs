@@ -10,7 +10,7 @@ use super::payload::payload;
 use super::replicas::Replicas;
 use super::task::{Handover, Overwrite, Seen, Task, Write};
 use super::trial::{Answer, Method, Oracle, Subject, Trial};
-use super::{Action, Change, Operation, Packed, Planner, adopt, leftover, merge, reset, versions};
+use super::{Action, Change, Operation, Packed, Planner, adopt, leftover, merge, versions};
 use crate::check;
 use crate::cluster::{self, Resource};
 use crate::diagnostic::{Diagnostic, Path, Result};
@@ -149,9 +149,6 @@ impl Case<'_> {
                 return Ok(self.conclude(Action::Recreate, Some(live), replacement));
             }
             self.settle_conflicts(conflicts);
-        }
-        if let Some(refusal) = reset::stays_headless(base, &self.subject.payload) {
-            trial = Trial { answer: Answer::NotAsked, findings: vec![refusal], ..trial };
         }
         if trial.is_invalid() && trial.immutable_fields().is_empty() {
             trial = self.without_leftovers(base, trial)?;

@@ -39,19 +39,24 @@ pub fn stale_values(live: &Object, payload: &Object, merged: &mut Object) {
     }
 }
 
-/// The refusal that the server does not give: it keeps a Service headless, and reports success.
-pub fn stays_headless(live: &Object, payload: &Object) -> Option<Diagnostic> {
+/// The refusal of a Service that would stop or start being headless. The server is not asked: it keeps `None` and
+/// reports success, and may break the connection when `None` comes with a second IP family.
+pub fn changes_headlessness(live: &Object, payload: &Object) -> Option<Diagnostic> {
     let (path, spec) = (Path::parse("spec.clusterIP"), &payload.node["spec"]);
+    if !live.is("", "Service") || spec["type"].as_str() == Some("ExternalName") {
+        return None;
+    }
     let owns = |set: FieldSet| set.names(&path) || set.names(&Path::parse("spec.clusterIPs"));
-    let stays = live.is("", "Service")
-        && live.node["spec"]["clusterIP"].as_str() == Some("None")
-        && spec["clusterIP"].is_null()
-        && spec["clusterIPs"].is_null()
-        && spec["type"].as_str() != Some("ExternalName")
-        && owns(FieldSet::ours(live))
-        && !owns(FieldSet::others(live));
-    let message = "a Service made with `None` may not change to one with an address";
-    stays.then(|| payload.blame(path, Diagnostic::error("immutable", message)))
+    let wanted = spec["clusterIP"].as_str().or_else(|| spec["clusterIPs"].items().first()?.as_str());
+    let message = match (live.node["spec"]["clusterIP"].as_str()?, wanted) {
+        ("None", None) if owns(FieldSet::ours(live)) && !owns(FieldSet::others(live)) => {
+            "a Service made with `None` may not change to one with an address"
+        }
+        ("None" | "", _) => return None,
+        (_, Some("None")) => "a Service with an address may not change to one with `None`",
+        _ => return None,
+    };
+    Some(payload.blame(path, Diagnostic::error("immutable", message)))
 }
 
 struct Reset<'a> {

@@ -189,6 +189,7 @@ impl<'a> Subject<'a> {
     pub fn needs_a_patch(&self, live: &Object) -> bool {
         let applied = self.as_applied(live);
         merge::defeats_the_server(live, &self.payload, self.schema.as_deref())
+            || versions::converts_with_loss(live)
             || self.corrected(live, applied.clone()) != applied
     }
 
@@ -221,6 +222,9 @@ impl<'a> Subject<'a> {
             false => merge::conflicts(live, &self.payload, self.schema.as_deref()),
         };
         let mut merged = self.merged(live);
+        if let Some(refusal) = reset::changes_headlessness(live, &self.payload) {
+            return self.trial(merged, vec![refusal], None);
+        }
         // Only the server can tell what a conversion has made of the fields that we wrote in another version.
         if self.oracle == Oracle::Server
             && method.by_patch

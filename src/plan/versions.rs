@@ -38,3 +38,10 @@ pub(super) fn hides_a_field_of_ours(live: &Object) -> bool {
     let is_elsewhere = |it: &Manager<'_>| it.is_ours() && it.entry["apiVersion"].as_str() != Some(live.api_version());
     Manager::all(live).iter().any(|manager| is_elsewhere(manager) && !manager.fields.is_all_in(&live.node))
 }
+
+/// Whether an apply would take the object through a version that fills in or loses fields on the way, which makes it
+/// keep what the manifest dropped. The controller's own entry is enough for that.
+pub(super) fn converts_with_loss(live: &Object) -> bool {
+    live.is("autoscaling", "HorizontalPodAutoscaler")
+        && live.managed_fields().iter().any(|entry| entry["apiVersion"].as_str() != Some(live.api_version()))
+}

@@ -152,6 +152,13 @@ fn an_autoscaler_that_moves_to_v1_loses_what_only_v2_said() {
     sandbox.plimsoll("apply app app.yaml").ok();
     let spec = &sandbox.get("autoscaling/v2", "HorizontalPodAutoscaler", "h")["spec"];
     assert_eq!((&spec["metrics"], &spec["behavior"]), (&json!([metric("cpu")]), &Value::Null));
+
+    sandbox.set_status("autoscaling/v2", "HorizontalPodAutoscaler", "h", json!({"desiredReplicas": 2}));
+    sandbox.write("app.yaml", autoscaler("v1", "")).plimsoll("apply app app.yaml").ok();
+    assert_eq!(
+        sandbox.get("autoscaling/v1", "HorizontalPodAutoscaler", "h")["spec"]["targetCPUUtilizationPercentage"],
+        80
+    );
 }
 
 #[test]
@@ -164,7 +171,7 @@ fn a_list_that_was_empty_goes_with_the_map_that_held_only_it() {
 }
 
 #[test]
-fn a_headless_service_gets_an_address_only_as_a_new_object() {
+fn a_service_stops_or_starts_being_headless_only_as_a_new_object() {
     let service = |spec: &str| {
         format!("{{apiVersion: v1, kind: Service, metadata: {{name: s}}, spec: {{ports: [{{port: 80}}], {spec}}}}}")
     };
@@ -175,6 +182,8 @@ fn a_headless_service_gets_an_address_only_as_a_new_object() {
     }
     sandbox.plimsoll("apply app app.yaml --recreate Service/$NS/s").ok();
     assert_ne!(sandbox.get("v1", "Service", "s")["spec"]["clusterIP"], "None");
+    sandbox.write("app.yaml", service("clusterIP: None, ipFamilyPolicy: PreferDualStack"));
+    sandbox.plimsoll("apply app app.yaml").exits(2).stderr_has("spec.clusterIP cannot be changed");
 }
 
 #[test]
