@@ -8,7 +8,7 @@ use super::{adopt, derived};
 use crate::diagnostic::Path;
 use crate::object::Object;
 use crate::release::{self, ReleaseId};
-use crate::yaml::{Entry, Node, Value};
+use crate::yaml::{Entry, Map, Node, Value};
 
 /// Asks a controller to keep a `caBundle` filled in.
 const CA_INJECTORS: [&str; 4] = [
@@ -26,6 +26,7 @@ pub fn payload(manifest: &Object, live: Option<&Object>, release: &ReleaseId) ->
     if payload.is_secret() {
         encode_string_data(&mut payload.node);
     }
+    drop_empty_data_if_immutable(&mut payload);
     // A tool that we take over from is not someone else.
     let adopted = live.filter(|live| live.annotation(release::ANNOTATION) != payload.annotation(release::ANNOTATION));
     let adopted = adopted.and_then(|live| adopt::take_over(live, true));
@@ -52,6 +53,16 @@ fn encode_string_data(secret: &mut Node) {
         let node = Node::new(Value::String(encoded.into()), entry.node.span.clone());
         secret.slot("data").slot(&entry.key);
         secret.slot("data").as_map_mut().map(|data| data.insert_entry(Entry { node, ..entry.clone() }));
+    }
+}
+
+/// The server stores no empty map, and would take one for a change to the data at every later apply.
+fn drop_empty_data_if_immutable(object: &mut Object) {
+    let is_immutable = object.group().is_empty() && object.node["immutable"].as_bool() == Some(true);
+    for key in ["data", "binaryData"] {
+        if is_immutable && object.node[key].as_map().is_some_and(Map::is_empty) {
+            object.node.remove(key);
+        }
     }
 }
 

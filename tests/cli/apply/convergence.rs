@@ -238,3 +238,14 @@ fn a_field_that_a_webhook_renames_goes_when_the_new_version_drops_it() {
     }
     sandbox.kubectl("delete crd widgets.$GROUP").ok();
 }
+
+#[test]
+fn an_empty_map_is_no_change_to_an_immutable_config_map() {
+    let config_map = |label: &str| {
+        let metadata = format!("{{name: c, labels: {{a: {label}}}}}");
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {metadata}, immutable: true, binaryData: {{}}}}")
+    };
+    let sandbox = installed(config_map("old"));
+    sandbox.write("app.yaml", config_map("new")).plimsoll("apply app app.yaml").ok();
+    assert_eq!(sandbox.get("v1", "ConfigMap", "c")["metadata"]["labels"]["a"], "new");
+}
