@@ -153,6 +153,13 @@ fn an_autoscaler_that_moves_to_v1_loses_what_only_v2_said() {
     sandbox.plimsoll("apply app app.yaml").ok();
     let spec = &sandbox.get("autoscaling/v2", "HorizontalPodAutoscaler", "h")["spec"];
     assert_eq!((&spec["metrics"], &spec["behavior"]), (&json!([metric("cpu")]), &Value::Null));
+
+    sandbox.set_status("autoscaling/v2", "HorizontalPodAutoscaler", "h", json!({"desiredReplicas": 2}));
+    sandbox.write("app.yaml", autoscaler("v1", "")).plimsoll("apply app app.yaml").ok();
+    assert_eq!(
+        sandbox.get("autoscaling/v1", "HorizontalPodAutoscaler", "h")["spec"]["targetCPUUtilizationPercentage"],
+        80
+    );
 }
 
 #[test]
@@ -165,7 +172,7 @@ fn a_list_that_was_empty_goes_with_the_map_that_held_only_it() {
 }
 
 #[test]
-fn a_headless_service_gets_an_address_only_as_a_new_object() {
+fn a_service_stops_or_starts_being_headless_only_as_a_new_object() {
     let service = |spec: &str| {
         format!("{{apiVersion: v1, kind: Service, metadata: {{name: s}}, spec: {{ports: [{{port: 80}}], {spec}}}}}")
     };
@@ -176,6 +183,8 @@ fn a_headless_service_gets_an_address_only_as_a_new_object() {
     }
     sandbox.plimsoll("apply app app.yaml --recreate Service/$NS/s").ok();
     assert_ne!(sandbox.get("v1", "Service", "s")["spec"]["clusterIP"], "None");
+    sandbox.write("app.yaml", service("clusterIP: None, ipFamilyPolicy: PreferDualStack"));
+    sandbox.plimsoll("apply app app.yaml").exits(2).stderr_has("spec.clusterIP cannot be changed");
 }
 
 #[test]
@@ -229,4 +238,15 @@ fn a_field_that_a_webhook_renames_goes_when_the_new_version_drops_it() {
         assert_eq!(sandbox.get("$GROUP/v2", "Widget", name)["spec"], json!({"same": "x"}), "{name}");
     }
     sandbox.kubectl("delete crd widgets.$GROUP").ok();
+}
+
+#[test]
+fn an_empty_map_is_no_change_to_an_immutable_config_map() {
+    let config_map = |label: &str| {
+        let metadata = format!("{{name: c, labels: {{a: {label}}}}}");
+        format!("{{apiVersion: v1, kind: ConfigMap, metadata: {metadata}, immutable: true, binaryData: {{}}}}")
+    };
+    let sandbox = installed(config_map("old"));
+    sandbox.write("app.yaml", config_map("new")).plimsoll("apply app app.yaml").ok();
+    assert_eq!(sandbox.get("v1", "ConfigMap", "c")["metadata"]["labels"]["a"], "new");
 }

@@ -15,7 +15,7 @@ use super::payload::payload;
 use super::replicas::Replicas;
 use super::task::{Handover, Overwrite, Precondition, Task, Write};
 use super::trial::{DryRun, DryRunner, Method, ServerAnswer, Validator};
-use super::{Action, Change, Operation, PackedNode, Planner, adopt, leftover, merge, reset, versions};
+use super::{Action, Change, Operation, PackedNode, Planner, adopt, leftover, merge, versions};
 use crate::cluster::{self, Resource};
 use crate::release;
 use crate::release::{Fingerprint, InventoryEntry};
@@ -151,9 +151,6 @@ impl ObjectDiffer<'_> {
                 return Ok(self.conclude(Action::Recreate, Some(live), replacement));
             }
             self.settle_conflicts(conflicts);
-        }
-        if let Some(refusal) = reset::stays_headless(base, &self.subject.payload) {
-            trial = DryRun { answer: ServerAnswer::NotAsked, findings: vec![refusal], ..trial };
         }
         if trial.is_invalid() && trial.immutable_fields().is_empty() {
             trial = self.without_leftovers(base, trial)?;
