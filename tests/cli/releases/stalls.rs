@@ -29,6 +29,17 @@ fn an_object_that_is_being_deleted_fails_a_wait() {
 }
 
 #[test]
+fn delete_with_wait_ends_only_when_the_objects_are_gone() {
+    let sandbox = Sandbox::with_controllers();
+    sandbox.write("all.yaml", config_maps([HELD], 1)).plimsoll("apply r all.yaml").ok();
+    sandbox.plimsoll("delete r --wait --timeout 3s").exits(2).stderr_has("waits for example.com/hold");
+    let mut run = sandbox.plimsoll("delete r --wait").spawn();
+    run.wait_for("waits for example.com/hold");
+    sandbox.patch("v1", "ConfigMap", "held", json!({"metadata": {"finalizers": null}}));
+    run.wait().exits(0);
+}
+
+#[test]
 fn a_rerun_without_wait_deploys_a_failed_revision_only_once_it_is_ready() {
     let sandbox = Sandbox::new();
     let mut run = sandbox.write("all.yaml", OPERATOR).plimsoll("apply r all.yaml --wait").spawn();

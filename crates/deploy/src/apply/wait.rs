@@ -10,7 +10,7 @@ use plimsoll_core::object::{Object, ObjectId, Stage};
 use super::ready::{self, JobWatch, ReadinessCheck, Verdict};
 use super::upcoming::Upcoming;
 use super::{Event, Executor, Failure, Progress};
-use crate::plan::{Change, Phase, Step};
+use crate::plan::{Change, Phase, Step, Task};
 use crate::release::{Inventory, JobOutcome};
 
 /// A wait counts as stalled after a fifth of the timeout, and no sooner than this.
@@ -99,7 +99,25 @@ impl<'a> Executor<'a> {
             self.await_ready(&claims, progress)?;
         }
         progress.waits.deferred = later;
-        Ok(())
+        self.await_deletions(next, progress)
+    }
+
+    /// `delete --wait` ends only when the objects are gone. One that lingers stays in the inventory for the next run.
+    fn await_deletions(&self, next: usize, progress: &mut Progress<'_>) -> Result<(), Failure> {
+        let is_pruning = self.plan.steps.get(next).is_some_and(|step| matches!(step.phase, Phase::Prune(_)));
+        if self.wait != Wait::UntilReady || is_pruning || self.applied().next().is_some() {
+            return Ok(());
+        }
+        let done: HashSet<_> = progress.report.done.iter().map(|(_, id)| id).collect();
+        let removals = Vec::from_iter(self.plan.changes().filter_map(|change| match &change.task {
+            Task::Delete(removal) if done.contains(&change.id) => Some(removal),
+            _ => None,
+        }));
+        let objects = Vec::from_iter(removals.iter().map(|it| (it.entry.id.clone(), it.seen.uid.clone())));
+        self.waiting(|waiter| waiter.until_gone(&objects)).map_err(|error| {
+            removals.iter().for_each(|removal| progress.inventory.insert(removal.entry.clone()));
+            vec![error]
+        })
     }
 
     pub(super) fn await_ready(&self, ids: &[ObjectId], progress: &mut Progress<'_>) -> Result<(), Failure> {
