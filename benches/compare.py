@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 """Runs plimsoll beside Helm 4 and kubectl on one throwaway control plane, and prints the tables of
-docs/performance.md: time, requests and peak memory."""
+docs/internals/performance.md: time, requests and peak memory."""
 
 import argparse
 import json
