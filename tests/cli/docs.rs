@@ -6,6 +6,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use plimsoll_test_support::control_plane::Options;
 use plimsoll_test_support::{ControlPlane, Scratch, program, repository};
@@ -86,12 +87,36 @@ fn run(page: &Path) -> Vec<String> {
     failures
 }
 
+fn markdown_files(directory: &Path) -> Vec<PathBuf> {
+    let mut found = Vec::new();
+    for path in fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path()) {
+        if path.is_dir() {
+            found.extend(markdown_files(&path));
+        } else if path.extension().is_some_and(|extension| extension == "md") {
+            found.push(path);
+        }
+    }
+    found
+}
+
 fn pages() -> Vec<PathBuf> {
-    let entries = |directory: &str| fs::read_dir(repository(directory)).unwrap().map(|entry| entry.unwrap().path());
-    let readmes = entries("examples")
-        .chain([repository("examples"), repository("")])
-        .map(|directory| directory.join("README.md"));
-    entries("docs").chain(readmes).filter(|page| page.is_file()).collect()
+    let mut pages = vec![repository("README.md"), repository("CONTRIBUTING.md")];
+    pages.extend(markdown_files(&repository("docs")));
+    pages.extend(markdown_files(&repository("examples")));
+    pages
+}
+
+/// A page without its code blocks, where `#` starts no heading.
+fn prose(page: &Path) -> String {
+    static CODE_BLOCK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?ms)^ *```.*?^ *```$").unwrap());
+    CODE_BLOCK.replace_all(&fs::read_to_string(page).unwrap(), "").into_owned()
+}
+
+/// The anchor that GitHub gives to a line, if that is a heading.
+fn anchor_of(line: &str) -> Option<String> {
+    let title = line.strip_prefix('#')?.trim_start_matches('#').strip_prefix(' ')?;
+    let kept: String = title.chars().filter(|c| c.is_alphanumeric() || matches!(c, ' ' | '-' | '_')).collect();
+    Some(kept.to_lowercase().replace(' ', "-"))
 }
 
 /// `DOCS_PAGE=gitops` runs only the pages with that in their path.
@@ -104,13 +129,33 @@ fn every_command_prints_what_its_page_shows() {
 }
 
 #[test]
-fn every_link_leads_somewhere() {
-    let link = Regex::new(r"\]\(([^):#]+)(#[^)]*)?\)").unwrap();
-    for page in pages() {
-        for found in link.captures_iter(&fs::read_to_string(&page).unwrap()) {
-            assert!(page.with_file_name(&found[1]).exists(), "{page:?} links to {}", &found[1]);
+fn every_link_leads_to_a_file_and_a_heading() {
+    let link = Regex::new(r"\]\(([^):#\s]*)(?:#([^)\s]*))?\)").unwrap();
+    let mut broken = Vec::new();
+    for page in pages().into_iter().chain(markdown_files(&repository("tests"))) {
+        let text = prose(&page);
+        for found in link.captures_iter(&text) {
+            let target = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
+            let has_heading = |anchor: &str| prose(&target).lines().filter_map(anchor_of).any(|it| it == anchor);
+            if !target.exists() || found.get(2).is_some_and(|anchor| !has_heading(anchor.as_str())) {
+                broken.push(format!("{}: {}", page.display(), &found[0]));
+            }
         }
     }
+    assert!(broken.is_empty(), "{}", broken.join("\n"));
+}
+
+/// The pages for contributors say which file to change, and files move.
+#[test]
+fn every_source_path_in_the_manual_exists() {
+    let path = Regex::new(r"`((?:benches|crates|docs|scripts|src|tests)/[a-z0-9_./-]*)`").unwrap();
+    let mut missing = Vec::new();
+    for page in pages() {
+        let text = prose(&page);
+        let absent = path.captures_iter(&text).filter(|found| !repository(&found[1]).exists());
+        missing.extend(absent.map(|found| format!("{}: {}", page.display(), &found[1])));
+    }
+    assert!(missing.is_empty(), "{}", missing.join("\n"));
 }
 
 #[test]

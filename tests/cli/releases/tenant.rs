@@ -7,9 +7,9 @@ use serde_json::json;
 
 use super::{config_maps, stored_values, widget, widget_crd_with_status};
 
-/// Gives the tenant the Role of `docs/reference/releases.md`, and a second Role with `rules` for the release's own objects.
+/// Gives the tenant the Role of `docs/guides/permissions.md`, and one with `rules` for the release's own objects.
 fn grant(sandbox: &Sandbox, rules: serde_json::Value) {
-    let page = fs::read_to_string(repository("docs/reference/releases.md")).unwrap();
+    let page = fs::read_to_string(repository("docs/guides/permissions.md")).unwrap();
     let (_, rest) = page.split_once("```yaml title=\"role.yaml\"\n").unwrap();
     sandbox.kubectl("create -f -").stdin(rest.split_once("```").unwrap().0).ok();
     let rbac = "rbac.authorization.k8s.io/v1";

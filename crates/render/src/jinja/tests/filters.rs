@@ -44,7 +44,8 @@ fn each_gives_what_the_docs_say() {
 
 #[test]
 fn the_manual_names_every_filter_and_function() {
-    let manual = std::fs::read_to_string(plimsoll_test_support::repository("docs/reference/packages.md")).unwrap();
+    let manual =
+        std::fs::read_to_string(plimsoll_test_support::repository("docs/reference/jinja-functions.md")).unwrap();
     let is_named = |name: &&str| manual.contains(&format!("`{name}`")) || manual.contains(&format!("`{name}("));
     assert_none(
         super::super::filters::names().chain(functions::NAMES).filter(|name| !is_named(name)).map(String::from),
