@@ -7,6 +7,7 @@ mod diff;
 mod progress;
 mod report;
 mod session;
+mod signals;
 mod ui;
 
 use std::process::ExitCode;

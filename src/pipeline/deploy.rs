@@ -11,7 +11,7 @@ use intent::{Goal, Intent, Proposal};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity};
 use plimsoll_core::object::{Secrets, Stage};
 use plimsoll_deploy::apply::{Event, Executor, Report, Wait};
-use plimsoll_deploy::cluster::Cluster;
+use plimsoll_deploy::cluster::{CancelToken, Cluster};
 use plimsoll_deploy::plan;
 use plimsoll_deploy::plan::{Action, Change, Operation, Plan, Task};
 use plimsoll_deploy::release::{Attempt, Inventory, JobOutcome, Lock, ReleaseId, RevisionManifests};
@@ -49,6 +49,9 @@ pub trait Observer: Sync {
     fn hide(&self, secrets: &Secrets);
 
     fn event(&self, event: Event<'_>);
+
+    /// While the run holds the lock, an interrupt should cancel this token, so that the run can release the lock.
+    fn cancel_on_interrupt(&self, token: Option<CancelToken>);
 }
 
 /// A run has failed if its diagnostics hold an error. The plan then holds as much as could be worked out.
@@ -142,7 +145,12 @@ impl<'a> Run<'a, '_> {
     fn run(mut self) {
         let Some(proposal) = self.propose() else { return };
         let last = match proposal.writes_anything() {
-            true => self.context.cluster.catching_signals(|| self.lock_and_execute(proposal)),
+            true => {
+                self.observer.cancel_on_interrupt(Some(self.context.cluster.cancel_token()));
+                let last = self.lock_and_execute(proposal);
+                self.observer.cancel_on_interrupt(None);
+                last
+            }
             false => Some(self.execute(proposal)),
         };
         if let Some(last) = last {

@@ -1,13 +1,15 @@
-//! The only code that speaks to an API server. Every call blocks; tokio stays inside.
+//! The only code that talks to an API server. Every call blocks; tokio stays inside.
 
 mod api;
+mod backoff;
+mod cancel;
 mod client;
+mod concurrency;
 mod config;
 mod credentials;
 mod discovery;
 mod error;
 mod kubeconfig;
-mod pace;
 mod transport;
 mod watch;
 
@@ -18,9 +20,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 pub use api::{Api, FIELD_MANAGER, Page, Patch, Preconditions};
+pub use cancel::{CancelToken, Cancellation};
 pub use discovery::Resource;
 pub use error::{Error, Status};
-pub use pace::Cancellation;
 use plimsoll_core::diagnostic::Diagnostic;
 use secrecy::SecretString;
 pub use watch::{Watch, WatchEvent};
@@ -52,12 +54,12 @@ impl ConnectOptions {
     pub const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 }
 
-/// A handle on one API server. Clones share the connections, the discovery cache and the cancellation.
+/// A handle on one API server. Clones share the connections, the discovery cache and the cancel token.
 #[derive(Clone)]
 pub struct Cluster {
     shared: Arc<Shared>,
     timeout: Duration,
-    cancellation: Arc<pace::CancelToken>,
+    cancel_token: CancelToken,
 }
 
 struct Shared {
@@ -88,7 +90,7 @@ impl Cluster {
             discovery: discovery::Cache::default(),
             warnings: Mutex::default(),
         };
-        Ok(Self { shared: Arc::new(shared), timeout: options.timeout, cancellation: Arc::default() })
+        Ok(Self { shared: Arc::new(shared), timeout: options.timeout, cancel_token: CancelToken::default() })
     }
 
     /// The server's URL.
@@ -115,9 +117,9 @@ impl Cluster {
         Self { timeout: timeout.min(self.timeout), ..self.clone() }
     }
 
-    /// The same cluster, deaf to this one's cancellation: for releasing a lock or recording a failure.
+    /// The same cluster, with a new cancel token, for releasing a lock or recording a failure after a cancellation.
     pub fn for_cleanup(&self, timeout: Duration) -> Self {
-        Self { shared: Arc::clone(&self.shared), timeout, cancellation: Arc::default() }
+        Self { shared: Arc::clone(&self.shared), timeout, cancel_token: CancelToken::default() }
     }
 
     /// The objects of one kind in `namespace`; `None` is every namespace. A cluster-scoped kind ignores it.

@@ -122,7 +122,7 @@ fn delete(cluster: &Cluster, crd: &Object, progress: &dyn Fn(&str)) -> Result<()
     let (crds, uid) = (Resource::crds(), crd.metadata()["uid"].as_str());
     let api = cluster.api(&crds, None).metadata_only();
     api.delete(crd.name(), Preconditions { uid, resource_version: None }).map_err(|error| error.during("delete it"))?;
-    let mut patience = cluster.patience();
+    let mut patience = cluster.backoff();
     while api.get(crd.name())?.is_some() {
         if patience.elapsed() > DELETION_WAIT || patience.remaining().is_zero() {
             progress("still terminating: some of its objects have finalizers");
@@ -140,7 +140,7 @@ fn until_settled<T>(
     name: &str,
     mut attempt: impl FnMut(Option<&Object>) -> Result<cluster::Result<T>>,
 ) -> Result<T> {
-    let mut patience = cluster.patience();
+    let mut patience = cluster.backoff();
     loop {
         match attempt(cluster.api(&Resource::crds(), None).get(name)?.as_ref())? {
             Err(error) if error.is_conflict() => patience.pause()?,

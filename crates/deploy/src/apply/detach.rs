@@ -71,7 +71,7 @@ impl Executor<'_> {
             let observed = live.node["status"]["observedGeneration"].as_i64();
             observed.is_some() && observed < live.metadata()["generation"].as_i64()
         };
-        let mut patience = self.cluster().patience();
+        let mut patience = self.cluster().backoff();
         while stored.as_ref().is_some_and(is_behind) && patience.elapsed() < CONTROLLER_WAIT {
             patience.pause()?;
             stored = api.get(&id.name)?;

@@ -18,7 +18,7 @@ impl Executor<'_> {
         handover: Handover,
         operations: impl Fn(&Object) -> Option<Vec<Node>>,
     ) -> cluster::Result<bool> {
-        let mut patience = self.cluster().patience();
+        let mut patience = self.cluster().backoff();
         // A patch of an object that does not fit its schema wipes `managedFields`. They are put back from this.
         let mut earlier = None::<Object>;
         let mut patched = loop {

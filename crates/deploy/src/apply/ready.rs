@@ -83,7 +83,7 @@ impl Waiter<'_> {
         mut ids: Vec<&ObjectId>,
         judge: impl Fn(&ObjectId, Option<&Object>, Duration) -> Verdict + Sync,
     ) -> Result<()> {
-        let (mut patience, mut shown, mut refusals) = (self.cluster.patience(), Vec::new(), PodRefusals::default());
+        let (mut patience, mut shown, mut refusals) = (self.cluster.backoff(), Vec::new(), PodRefusals::default());
         loop {
             let (waited, is_last) = (patience.elapsed(), patience.remaining().is_zero());
             let verdicts = each_live(self.cluster, &ids, |id, sighting| match sighting {

@@ -108,7 +108,7 @@ impl Executor<'_> {
         let Some(resource) = self.cluster().resource_at_any_version(&entry.id)? else { return Ok(Fate::Gone) };
         let api = self.cluster().api(&resource, entry.id.namespace.as_deref());
         let stand_in = Object::named(&entry.id);
-        let (mut seen, mut patience) = (seen.clone(), self.cluster().patience());
+        let (mut seen, mut patience) = (seen.clone(), self.cluster().backoff());
         let mut tries = 0..TRIES_BY_VERSION;
         loop {
             // The annotations were checked at this version.

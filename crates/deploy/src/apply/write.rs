@@ -111,7 +111,7 @@ impl Executor<'_> {
     /// Reads back what was stored. Of several API servers, the one that took the write may not have seen the new CRD.
     fn with_new_defaults(&self, write: &Write, payload: &Object, mut stored: Object) -> cluster::Result<Object> {
         let api = self.cluster().api(&write.resource, payload.namespace());
-        let mut patience = self.cluster().patience();
+        let mut patience = self.cluster().backoff();
         while write.outdated.first_in(&stored).is_some() {
             self.overwrite(api, payload, Handover::default(), |live| write.outdated.corrections(live))?;
             stored = self.apply(api, write, payload, Some(("uid", &Precondition::of(&stored).uid)))?;

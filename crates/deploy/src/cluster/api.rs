@@ -2,10 +2,9 @@
 
 mod list;
 
-use std::fmt::Write;
-
 use http::Method;
 pub use list::Page;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
 use plimsoll_core::object::{Object, ObjectId};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
@@ -125,7 +124,7 @@ impl<'a> Api<'a> {
 
     /// Returns once the server has accepted the watch. With no version, it starts with an event for each object.
     pub fn watch(&self, resource_version: Option<&str>) -> Result<Watch> {
-        let url = self.selection(&[("watch", Some("true")), ("resourceVersion", resource_version)]);
+        let url = self.list_url(&[("watch", Some("true")), ("resourceVersion", resource_version)]);
         Watch::open(self.cluster, &Request { accept: self.accept(METADATA), ..Request::get(url) })
     }
 
@@ -148,7 +147,7 @@ impl<'a> Api<'a> {
         let url = self.write_url(None, &[("fieldValidation", Some("Strict"))]);
         let mut request = self.request(Method::POST, url, object.name(), JSON, &object.node);
         if object.name().is_empty() && !self.dry_run {
-            request.effect = SideEffect::Cumulative;
+            request.effect = SideEffect::NotIdempotent;
         }
         self.write(request)
     }
@@ -159,7 +158,7 @@ impl<'a> Api<'a> {
         self.write(self.request(Method::PUT, url, object.name(), JSON, &object.node))
     }
 
-    /// Deletes, leaving dependents to the garbage collector. Returns the object if it lingers for its finalizers.
+    /// Deletes, leaving dependents to the garbage collector. Returns the object if finalizers keep it for now.
     /// An object that is already gone counts as deleted.
     pub fn delete(&self, name: &str, preconditions: Preconditions<'_>) -> Result<Option<Object>> {
         let options = json!({
@@ -189,7 +188,7 @@ impl<'a> Api<'a> {
             url,
             accept: self.accept(METADATA),
             body: Some((content_type, json_that_is_yaml(body))),
-            effect: if self.dry_run { SideEffect::None } else { SideEffect::Repeatable },
+            effect: if self.dry_run { SideEffect::None } else { SideEffect::Idempotent },
             subject: (!self.quiet).then(|| (&id).into()),
         }
     }
@@ -198,7 +197,7 @@ impl<'a> Api<'a> {
         if self.metadata_only { metadata } else { JSON }
     }
 
-    fn selection(&self, options: &[(&str, Option<&str>)]) -> String {
+    fn list_url(&self, options: &[(&str, Option<&str>)]) -> String {
         self.url(None, &[&[("labelSelector", self.labels), ("fieldSelector", self.fields)], options].concat())
     }
 
@@ -232,16 +231,9 @@ pub(super) fn group_version_path(api_version: &str) -> String {
 }
 
 /// Percent-encodes, so that no name can reach another path.
-fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for byte in text.bytes() {
-        if byte.is_ascii_alphanumeric() || b"-._~:".contains(&byte) {
-            escaped.push(byte.into());
-        } else {
-            let _ = write!(escaped, "%{byte:02X}");
-        }
-    }
-    escaped
+fn escape(text: &str) -> PercentEncode<'_> {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b':');
+    utf8_percent_encode(text, ESCAPED)
 }
 
 /// The server reads an apply's body as YAML, which refuses or folds some characters that JSON leaves unescaped.
@@ -261,7 +253,7 @@ mod tests {
 
     #[test]
     fn a_name_cannot_reach_another_path() {
-        assert_eq!(escape("../x?y=é"), "..%2Fx%3Fy%3D%C3%A9");
+        assert_eq!(escape("../x?y=é").to_string(), "..%2Fx%3Fy%3D%C3%A9");
         assert_eq!(group_version_path("a.io/v1/secrets"), "/apis/a.io/v1%2Fsecrets");
     }
 

@@ -110,28 +110,28 @@ impl Client {
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
         let Some((address, proxy)) = self.proxy.clone().zip(self.endpoint.proxy.as_ref()) else {
-            return pool_over(secured(tcp, tls, name));
+            return pool_over(with_tls(tcp, tls, name));
         };
         if proxy.scheme().starts_with("socks") {
             let mut socks = SocksV5::new(address, tcp);
             if let Some((user, password)) = login(proxy) {
                 socks = socks.with_auth(user, password);
             }
-            return pool_over(secured(socks, tls, name));
+            return pool_over(with_tls(socks, tls, name));
         }
         // The proxy's own certificate may come from a public authority, or from the cluster's.
         let proxy_trust = Trust { system: true, ..self.endpoint.trust.clone() };
-        let to_proxy = secured(tcp, proxy_trust.client_config(identity), None);
+        let to_proxy = with_tls(tcp, proxy_trust.client_config(identity), None);
         if self.is_forwarded() {
             return pool_over(to_proxy.map_request(move |_: Uri| address.clone()).map_response(Forwarding));
         }
         let tunnel = basic_login(proxy).into_iter().fold(Tunnel::new(address, to_proxy), Tunnel::with_auth);
-        pool_over(secured(tunnel, tls, name))
+        pool_over(with_tls(tunnel, tls, name))
     }
 }
 
 /// Adds TLS for `https` addresses. `name` is what the certificate must name, in place of the address.
-fn secured<C>(connector: C, tls: rustls::ClientConfig, name: Option<ServerName<'static>>) -> HttpsConnector<C> {
+fn with_tls<C>(connector: C, tls: rustls::ClientConfig, name: Option<ServerName<'static>>) -> HttpsConnector<C> {
     let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
     if let Some(name) = name {
         https = https.with_server_name_resolver(FixedServerNameResolver::new(name));

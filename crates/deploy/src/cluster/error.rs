@@ -14,7 +14,7 @@ const QUOTED_CHARS: usize = 300;
 
 #[derive(Clone, Debug)]
 pub enum Error {
-    /// The server answered, and said no.
+    /// The server answered with an error.
     Refused(Box<Status>),
     /// The connection failed, or what came back was not from an API server.
     Unreachable {
@@ -22,7 +22,7 @@ pub enum Error {
         reason: String,
     },
     /// The server did not answer in time.
-    Silent {
+    NoAnswer {
         server: String,
         after: Duration,
     },
@@ -103,7 +103,7 @@ impl Status {
         self.message.contains("field not declared in schema") && !self.message.contains("failed to create typed")
     }
 
-    /// Whether an admission webhook or policy said no.
+    /// Whether an admission webhook or policy denied the request.
     pub fn is_denial(&self) -> bool {
         self.message.contains("denied the request") || self.message.contains("denied request")
     }
@@ -120,9 +120,9 @@ impl Status {
 
     /// Whether the same request may well succeed in a moment.
     pub(super) fn is_transient(&self) -> bool {
-        let verdict = self.is_schema_mismatch() || self.is_denial();
-        let webhook = self.unreachable_webhook().is_some() || self.is_conversion_failure();
-        matches!(self.code, 500 | 502..=504) && !verdict && !webhook
+        let is_rejection = self.is_schema_mismatch() || self.is_denial();
+        let is_webhook_down = self.unreachable_webhook().is_some() || self.is_conversion_failure();
+        matches!(self.code, 500 | 502..=504) && !is_rejection && !is_webhook_down
     }
 }
 
@@ -153,7 +153,7 @@ impl Error {
         self.status().is_some_and(|status| status.unreachable_webhook().is_some() || status.is_conversion_failure())
     }
 
-    /// Whether other requests would fare no better, so that there is no point in sending them.
+    /// Whether other requests would fail too, so that there is no point in sending them.
     pub fn ends_the_run(&self) -> bool {
         !matches!(self, Self::TooLarge { .. }) && self.status().is_none_or(|status| status.code == 401)
     }
@@ -179,7 +179,7 @@ impl fmt::Display for Error {
         match self {
             Self::Refused(status) => f.write_str(&status.message),
             Self::Unreachable { server, reason } => write!(f, "the connection to {server} failed: {reason}"),
-            Self::Silent { server, after } => write!(f, "{server} did not answer within {after:?}"),
+            Self::NoAnswer { server, after } => write!(f, "{server} did not answer within {after:?}"),
             Self::TimedOut { after } => write!(f, "gave up after {after:?}"),
             Self::TooLarge { server, limit } => write!(f, "an answer of {server} is larger than {} MiB", limit >> 20),
             Self::Cancelled(Cancellation::Interrupted) => f.write_str("interrupted"),
@@ -197,7 +197,7 @@ impl From<Error> for Diagnostic {
             Error::Refused(status) if status.code == 403 => (Code::Forbidden, None),
             Error::Refused(_) => (Code::ServerRefused, None),
             Error::Unreachable { .. } => (Code::Unreachable, Some("check --context and KUBECONFIG, and the network")),
-            Error::Silent { .. } => (Code::Timeout, Some("check the network and the server, or raise --timeout")),
+            Error::NoAnswer { .. } => (Code::Timeout, Some("check the network and the server, or raise --timeout")),
             Error::TimedOut { .. } => (Code::Timeout, Some("raise --timeout, or run the command again")),
             Error::TooLarge { .. } => (Code::Limit, None),
             Error::Cancelled(Cancellation::Interrupted) => (Code::Interrupted, Some("run the command again to finish")),
@@ -216,7 +216,7 @@ mod tests {
     }
 
     #[test]
-    fn a_verdict_sent_as_http_500_is_not_retried() {
+    fn a_rejection_sent_as_http_500_is_not_retried() {
         assert!(internal("etcdserver: leader changed").is_transient());
         assert!(!internal("failed to create typed patch object: .spec.x: field not declared").is_transient());
         assert!(!internal("admission webhook \"a.io\" denied the request: no").is_transient());

@@ -1,8 +1,9 @@
 //! Sends one request: the deadline, the retries and the server's warnings.
 
 use std::collections::HashSet;
+use std::fmt;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WARNING};
 use http::{HeaderMap, Method, Response};
@@ -11,6 +12,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Subject};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use plimsoll_source::net::root_cause;
+use tracing::debug;
 
 use super::client::Body;
 use super::credentials::Credential;
@@ -44,30 +46,6 @@ impl Runtime {
     pub(super) fn block_on<F: Future>(&self, future: F) -> F::Output {
         self.0.block_on(future)
     }
-
-    /// Calls `handle` on each Ctrl-C or SIGTERM from now on.
-    #[cfg(unix)]
-    pub(super) fn on_signal(&self, handle: impl Fn() + Clone + Send + 'static) {
-        use tokio::signal::unix::{SignalKind, signal};
-        let _context = self.0.enter();
-        for mut signals in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().flat_map(signal) {
-            let handle = handle.clone();
-            self.0.spawn(async move {
-                while signals.recv().await.is_some() {
-                    handle();
-                }
-            });
-        }
-    }
-
-    #[cfg(not(unix))]
-    pub(super) fn on_signal(&self, handle: impl Fn() + Clone + Send + 'static) {
-        self.0.spawn(async move {
-            while tokio::signal::ctrl_c().await.is_ok() {
-                handle();
-            }
-        });
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,9 +53,9 @@ pub(super) enum SideEffect {
     /// A read or a dry-run.
     None,
     /// Sending it twice does no harm.
-    Repeatable,
+    Idempotent,
     /// A create with a generated name.
-    Cumulative,
+    NotIdempotent,
 }
 
 #[derive(Debug)]
@@ -109,25 +87,41 @@ impl Request {
     }
 }
 
+/// For the log. A list's `continue` token is left out, since it encodes the name of an object.
+impl fmt::Display for Request {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.method, self.url.split_inclusive("continue=").next().unwrap_or_default())
+    }
+}
+
+/// The server's own message is left out, since it may quote the object.
+fn retry_reason(error: &Error) -> String {
+    match error.status() {
+        Some(status) if status.code == 401 => "the credentials were refused and have been renewed".into(),
+        Some(status) => format!("the server answered {}", status.code),
+        None => error.to_string(),
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Warnings {
     /// A warning about a kind, such as a deprecation, comes with each of its objects.
     seen: HashSet<String>,
-    fresh: Vec<Diagnostic>,
+    pending: Vec<Diagnostic>,
 }
 
 impl Warnings {
-    fn note(&mut self, headers: &HeaderMap, subject: &Subject) {
+    fn collect(&mut self, headers: &HeaderMap, subject: &Subject) {
         for header in headers.get_all(WARNING) {
             let text = warning_text(&String::from_utf8_lossy(header.as_bytes()));
             if self.seen.insert(text.clone()) {
-                self.fresh.push(Diagnostic::warning(Code::ServerWarning, text).object(subject.clone()));
+                self.pending.push(Diagnostic::warning(Code::ServerWarning, text).object(subject.clone()));
             }
         }
     }
 
     pub(super) fn take(&mut self) -> Vec<Diagnostic> {
-        std::mem::take(&mut self.fresh)
+        std::mem::take(&mut self.pending)
     }
 }
 
@@ -143,8 +137,8 @@ fn warning_text(header: &str) -> String {
     .collect()
 }
 
-/// Like a refused credential, it ends the run.
-fn not_renewed(error: Diagnostic) -> Error {
+/// A credential that cannot be renewed ends the run, as a refused one does.
+fn renewal_failed(error: Diagnostic) -> Error {
     Status { code: 401, message: error.message.clone(), ..Status::default() }.into()
 }
 
@@ -164,77 +158,84 @@ impl Cluster {
     }
 
     pub(super) fn fetch_json(&self, request: &Request) -> Result<Node> {
-        self.parse(&self.exchange(request, async |body| self.read(body, MAX_OBJECT_BYTES).await)?)
+        self.parse(&self.send_with_retries(request, async |body| self.read(body, MAX_OBJECT_BYTES).await)?)
     }
 
     pub(super) fn parse(&self, json: &[u8]) -> Result<Node> {
         if json.len() > MAX_OBJECT_BYTES {
             return Err(self.too_large(MAX_OBJECT_BYTES));
         }
-        yaml::from_json(json).map_err(|error| self.garbled(&error))
+        yaml::from_json(json).map_err(|error| self.malformed(&error))
     }
 
     /// The whole body of a successful answer.
     pub(super) fn fetch(&self, request: &Request) -> Result<Vec<u8>> {
-        self.exchange(request, async |body| self.read(body, MAX_PAGE_BYTES).await)
+        self.send_with_retries(request, async |body| self.read(body, MAX_PAGE_BYTES).await)
     }
 
-    /// Sends `request` until `finish` has dealt with a successful answer's body, or there is no hope of one.
-    pub(super) fn exchange<T>(&self, request: &Request, finish: impl AsyncFn(Body) -> Result<T>) -> Result<T> {
+    /// Sends `request` until `finish` has dealt with a successful answer's body, or a retry would not help.
+    pub(super) fn send_with_retries<T>(&self, request: &Request, finish: impl AsyncFn(Body) -> Result<T>) -> Result<T> {
         self.ensure_not_cancelled()?;
         let credentials = &self.shared.credentials;
-        let mut credential = credentials.current().map_err(not_renewed)?;
-        let mut patience = self.patience();
+        let mut credential = credentials.current().map_err(renewal_failed)?;
+        let mut backoff = self.backoff();
         let grace = if request.effect == SideEffect::None { Duration::ZERO } else { WRITE_GRACE };
         // Time that the server asked for does not count against the windows for other failures.
         let (mut has_renewed, mut asked_until) = (false, Duration::ZERO);
         loop {
-            let mut asked_wait = None;
+            let (started, mut http_status, mut asked_wait) = (Instant::now(), None, None);
             let attempt = async {
                 let (head, body) = self.send(request, &credential).await?.into_parts();
+                http_status = Some(head.status);
                 if head.status.is_success() {
                     return finish(body).await;
                 }
                 asked_wait = retry_after(&head.headers);
                 Err(Status::from_body(head.status.as_u16(), &self.read(body, MAX_OBJECT_BYTES).await?).into())
             };
-            let silent = || Error::Silent { server: self.server().into(), after: self.timeout };
-            let error = match self.bounded(patience.remaining(), grace, attempt).unwrap_or_else(|| Err(silent())) {
+            let no_answer = || Error::NoAnswer { server: self.server().into(), after: self.timeout };
+            let result = self.run_within(backoff.remaining(), grace, attempt).unwrap_or_else(|| Err(no_answer()));
+            match http_status {
+                Some(status) => debug!("{request}: {status} in {:.1?}", started.elapsed()),
+                None => debug!("{request}: no answer in {:.1?}", started.elapsed()),
+            }
+            let error = match result {
                 Ok(answer) => return Ok(answer),
                 Err(error) => error,
             };
             if error.status().is_some_and(|status| status.code == 401) {
                 // A plugin may have the user log in, which is no part of the request's time.
-                if has_renewed || !credentials.replace(&credential).map_err(not_renewed)? {
+                if has_renewed || !credentials.replace(&credential).map_err(renewal_failed)? {
                     return Err(error);
                 }
-                (has_renewed, asked_until, patience) = (true, Duration::ZERO, self.patience());
+                (has_renewed, asked_until, backoff) = (true, Duration::ZERO, self.backoff());
             } else {
                 let window = self.retry_window(&error, request.effect, asked_wait.is_some());
                 let wait = asked_wait.unwrap_or_default();
-                if patience.elapsed().saturating_sub(asked_until) >= window || wait >= patience.remaining() {
+                if backoff.elapsed().saturating_sub(asked_until) >= window || wait >= backoff.remaining() {
                     return Err(error);
                 }
                 self.sleep(wait)?;
-                asked_until = asked_wait.map_or(asked_until, |_| patience.elapsed());
-                if patience.pause().is_err() || patience.remaining().is_zero() {
+                asked_until = asked_wait.map_or(asked_until, |_| backoff.elapsed());
+                if backoff.pause().is_err() || backoff.remaining().is_zero() {
                     return self.ensure_not_cancelled().and(Err(error));
                 }
             }
             self.ensure_not_cancelled()?;
-            credential = credentials.current().map_err(not_renewed)?;
+            debug!("{request}: retrying, since {}", retry_reason(&error));
+            credential = credentials.current().map_err(renewal_failed)?;
         }
     }
 
     /// Runs `work` for at most `limit` (else `None`), and for at most `grace` after a cancellation.
-    pub(super) fn bounded<T>(
+    pub(super) fn run_within<T>(
         &self,
         limit: Duration,
         grace: Duration,
         work: impl Future<Output = Result<T>>,
     ) -> Option<Result<T>> {
         let cancelled = async {
-            let error = self.cancellation.thrown().await;
+            let error = self.cancel_token.cancelled().await;
             tokio::time::sleep(grace).await;
             error
         };
@@ -250,9 +251,9 @@ impl Cluster {
     /// For how long such a failure is retried.
     fn retry_window(&self, error: &Error, effect: SideEffect, has_retry_after: bool) -> Duration {
         match error {
-            // These were turned away, not executed.
+            // The server did not execute these.
             Error::Refused(status) if status.code == 429 || status.code == 503 && has_retry_after => self.timeout,
-            _ if effect == SideEffect::Cumulative => Duration::ZERO,
+            _ if effect == SideEffect::NotIdempotent => Duration::ZERO,
             Error::Refused(status) if status.is_transient() && has_retry_after => self.timeout,
             Error::Refused(status) if status.is_transient() => RETRY_SERVER_ERROR,
             Error::Unreachable { .. } if self.shared.has_answered.load(Ordering::Relaxed) => RETRY_CONNECTION,
@@ -271,7 +272,7 @@ impl Cluster {
             self.shared.client.send(http_request, credential).await.map_err(|error| self.unreachable(&*error))?;
         self.shared.has_answered.store(true, Ordering::Relaxed);
         if let Some(subject) = request.subject.as_ref().filter(|_| response.headers().contains_key(WARNING)) {
-            locked(&self.shared.warnings).note(response.headers(), subject);
+            locked(&self.shared.warnings).collect(response.headers(), subject);
         }
         Ok(response)
     }
@@ -299,7 +300,7 @@ impl Cluster {
         Error::Unreachable { server: self.server().into(), reason: root_cause(error) + &route }
     }
 
-    pub(super) fn garbled(&self, error: &serde_json::Error) -> Error {
+    pub(super) fn malformed(&self, error: &serde_json::Error) -> Error {
         let reason = format!("its answer is not an API server's ({error})");
         Error::Unreachable { server: self.server().into(), reason }
     }

@@ -27,7 +27,7 @@ pub struct Watch {
 
 impl Watch {
     pub(super) fn open(cluster: &Cluster, request: &Request) -> Result<Self> {
-        let body = cluster.exchange(request, async |body| Ok(body))?;
+        let body = cluster.send_with_retries(request, async |body| Ok(body))?;
         Ok(Self { body, pending: Vec::new(), cluster: cluster.clone() })
     }
 
@@ -48,7 +48,7 @@ impl Watch {
             }
             let remaining = limit.saturating_sub(started.elapsed());
             let body = &mut self.body;
-            match self.cluster.bounded(remaining, Duration::ZERO, async { Ok(body.frame().await) }).transpose()? {
+            match self.cluster.run_within(remaining, Duration::ZERO, async { Ok(body.frame().await) }).transpose()? {
                 None => return Ok(WatchEvent::Quiet),
                 Some(Some(Ok(frame))) if self.pending.len() < MAX_OBJECT_BYTES => {
                     self.pending.extend(frame.into_data().unwrap_or_default());

@@ -165,7 +165,7 @@ impl Planner<'_> {
             return Ok(Arc::clone(planned));
         }
         let (cluster, Resource { api_version, kind, .. }) = (self.context.cluster, &**planned);
-        let mut patience = cluster.patience();
+        let mut patience = cluster.backoff();
         loop {
             match cluster.resource(api_version, kind) {
                 Ok(Some(resource)) => return Ok(Arc::new(resource)),
@@ -190,7 +190,7 @@ impl Planner<'_> {
         catch_up: Duration,
         judge: impl Fn() -> Result<ObjectDiff>,
     ) -> Result<ObjectDiff> {
-        let mut patience = self.context.cluster.patience();
+        let mut patience = self.context.cluster.backoff();
         loop {
             let verdict = judge()?;
             let may_pass = |refusal| self.is_premature(refusal, manifest, patience.elapsed() < catch_up);
@@ -210,7 +210,7 @@ impl Planner<'_> {
 
     /// Repeats a request for `object` while the refusal is one that time cures. A webhook's denial never is.
     pub fn until_possible<T>(&self, object: &Object, request: impl Fn() -> cluster::Result<T>) -> cluster::Result<T> {
-        let mut patience = self.context.cluster.patience();
+        let mut patience = self.context.cluster.backoff();
         loop {
             match request() {
                 Err(refusal) if self.is_premature(&refusal, object, patience.elapsed() < CATCH_UP) => {

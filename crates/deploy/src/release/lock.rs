@@ -54,7 +54,7 @@ impl Lock {
             Lease { cluster: cluster.clone(), resource: Resource::leases(), release: release.clone(), identity };
         // From here on a drop releases the Lease, even if we are interrupted before we hear that it is ours.
         let mut lock = Self { lease: lease.clone(), renewer: None };
-        let (mut patience, mut holder) = (cluster.patience(), None);
+        let (mut patience, mut holder) = (cluster.backoff(), None);
         let won_at = loop {
             let asked_at = Instant::now();
             match lease.claim().map_err(|error| needs_rights(error, "lock the release"))? {

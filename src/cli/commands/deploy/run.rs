@@ -6,6 +6,7 @@ use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::object::{ObjectId, Secrets};
 use plimsoll_deploy::apply;
 use plimsoll_deploy::apply::Event;
+use plimsoll_deploy::cluster::CancelToken;
 use plimsoll_deploy::plan::{Action, Plan};
 use serde_json::json;
 
@@ -13,6 +14,7 @@ use crate::cli::args::{DryRunMode, RunFlags, WriteFlags};
 use crate::cli::diff::{self, Disclosure};
 use crate::cli::progress::{Progress, past};
 use crate::cli::session::{Exit, Session};
+use crate::cli::signals;
 use crate::cli::ui::{BOLD, Printable};
 use crate::pipeline::Renderer;
 use crate::pipeline::deploy::{DeployResult, Observer, Target};
@@ -157,6 +159,10 @@ impl Observer for Watcher<'_, '_, '_> {
 
     fn hide(&self, secrets: &Secrets) {
         self.session().report.secrets.extend(secrets);
+    }
+
+    fn cancel_on_interrupt(&self, token: Option<CancelToken>) {
+        signals::cancel_on_signal(token);
     }
 
     fn event(&self, event: Event<'_>) {

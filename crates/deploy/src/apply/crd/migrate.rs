@@ -84,7 +84,7 @@ fn for_each(
 
 /// Tries again while a webhook is starting, or somebody else writes the same object.
 fn patiently<T>(cluster: &Cluster, mut attempt: impl FnMut() -> cluster::Result<T>) -> cluster::Result<T> {
-    let mut patience = cluster.patience();
+    let mut patience = cluster.backoff();
     loop {
         match attempt() {
             Err(error) if (error.is_webhook_down() || error.is_conflict()) && !patience.remaining().is_zero() => {

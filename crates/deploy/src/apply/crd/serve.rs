@@ -46,7 +46,7 @@ impl OldHandler {
 
 /// Waits until the CRD's names are accepted and discovery lists its kind in every served version.
 pub fn await_established(cluster: &Cluster, mut crd: Object) -> Result<()> {
-    let mut patience = cluster.patience();
+    let mut patience = cluster.backoff();
     loop {
         let conditions = crd.node["status"]["conditions"].items();
         let condition = |name, status| {

@@ -72,7 +72,7 @@ impl<'a> JobWatch<'a> {
             return verdict::judge_finished(live);
         }
         let brief = self.cluster.within(LAG);
-        let mut patience = brief.patience();
+        let mut patience = brief.backoff();
         loop {
             if self.outcome(uid).is_none() {
                 self.read(&mut self.state());

@@ -13,8 +13,8 @@ use super::{Api, METADATA_LIST};
 use crate::cluster::transport::Request;
 use crate::cluster::{Error, Result};
 
-/// This many fit in a page, however large they are.
-const FEW: usize = 15;
+/// This many objects fit in a page, however large they are.
+const SMALL_PAGE: usize = 15;
 /// As a page's size, it asks for the whole list.
 const UNLIMITED: usize = 0;
 
@@ -51,9 +51,9 @@ impl Api<'_> {
 
     fn page(&self, continuation: Option<&str>) -> Result<Page> {
         let limit = (self.page_size != UNLIMITED).then(|| self.page_size.to_string());
-        let url = self.selection(&[("limit", limit.as_deref()), ("continue", continuation)]);
+        let url = self.list_url(&[("limit", limit.as_deref()), ("continue", continuation)]);
         let body = self.cluster.fetch(&Request { accept: self.accept(METADATA_LIST), ..Request::get(url) })?;
-        serde_json::from_slice(&body).map_err(|error| self.cluster.garbled(&error))
+        serde_json::from_slice(&body).map_err(|error| self.cluster.malformed(&error))
     }
 
     /// Parses an item of a page.
@@ -61,8 +61,8 @@ impl Api<'_> {
         Ok(self.resource.typed(self.cluster.parse(item.get().as_bytes())?))
     }
 
-    /// Visits the pages, and returns the list's `resourceVersion`. If the server forgets where we were, the list starts
-    /// again, so an object may come twice. The second time that it forgets, the whole list is asked for at once.
+    /// Visits the pages, and returns the list's `resourceVersion`. If the `continue` token expires, the list starts
+    /// again, so an object may come twice. If it expires a second time, the whole list is asked for at once.
     pub fn scan_pages(
         &self,
         mut first: Option<&Page>,
@@ -79,8 +79,8 @@ impl Api<'_> {
                         fetched = page;
                         &fetched
                     }
-                    Err(Error::TooLarge { .. }) if api.page_size > FEW => {
-                        api.page_size = FEW;
+                    Err(Error::TooLarge { .. }) if api.page_size > SMALL_PAGE => {
+                        api.page_size = SMALL_PAGE;
                         continue;
                     }
                     Err(error) if continuation.is_some() && error.status().is_some_and(|it| it.code == 410) => {
@@ -117,10 +117,10 @@ impl Api<'_> {
 
     /// All the objects at once, each as it was last seen. Use [`Self::scan`] where there may be many.
     pub fn list(&self) -> Result<Vec<Object>> {
-        let (mut objects, mut places) = (Vec::new(), HashMap::new());
+        let (mut objects, mut indexes) = (Vec::new(), HashMap::new());
         self.scan(|object| {
-            let place = *places.entry(object.id()).or_insert(objects.len());
-            match objects.get_mut(place) {
+            let index = *indexes.entry(object.id()).or_insert(objects.len());
+            match objects.get_mut(index) {
                 Some(earlier) => *earlier = object,
                 None => objects.push(object),
             }

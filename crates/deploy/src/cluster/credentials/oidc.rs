@@ -65,7 +65,7 @@ impl Provider {
         if let Some(newer) = self.stored().filter(|stored| *stored != self.saved) {
             (self.tokens, self.saved) = (newer.clone(), newer);
         }
-        let current = self.tokens.id.as_deref().map(|token| self.presenting(token)).transpose()?;
+        let current = self.tokens.id.as_deref().map(|token| self.to_credential(token)).transpose()?;
         if let Some(current) = current.filter(|it| it.expires.is_some_and(|expires| expires > Timestamp::now())) {
             return Ok(current);
         }
@@ -77,10 +77,10 @@ impl Provider {
                     .note("if the provider takes each refresh token only once, you will have to log in again"),
             ),
         }
-        self.presenting(self.tokens.id.as_deref().unwrap_or_default())
+        self.to_credential(self.tokens.id.as_deref().unwrap_or_default())
     }
 
-    fn presenting(&self, id_token: &str) -> Result<Credential> {
+    fn to_credential(&self, id_token: &str) -> Result<Credential> {
         let parts: Vec<_> = id_token.split('.').collect();
         let payload = if let [_, payload, _] = parts[..] { BASE64_URL_SAFE_NO_PAD.decode(payload).ok() } else { None };
         let claims = payload.and_then(|payload| serde_json::from_slice::<Value>(&payload).ok());

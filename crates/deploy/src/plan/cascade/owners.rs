@@ -98,7 +98,7 @@ impl Dependent {
     /// Removes its references to the owners that go.
     pub fn detach(&self, cluster: &Cluster, is_dry_run: bool) -> cluster::Result<()> {
         let api = cluster.api(&self.resource, self.id.namespace.as_deref()).metadata_only();
-        let mut patience = cluster.patience();
+        let mut patience = cluster.backoff();
         loop {
             let Some(live) = api.get(&self.id.name)? else { return Ok(()) };
             let references = &live.metadata()["ownerReferences"];
