@@ -20,10 +20,13 @@ use session::{Exit, Session};
 use ui::Ui;
 
 pub fn main() -> ExitCode {
-    let Cli { command, connection, color, no_color } = match Cli::try_parse() {
+    let Cli { command, connection, color, no_color, verbose } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
+    if verbose {
+        crate::log::start(ui::print_log_line);
+    }
     let ui = Ui::new(if no_color { clap::ColorChoice::Never } else { color });
     let mut session = Session::new(&ui, connection);
     let outcome = heed_helm_variables(&command, &mut session).and_then(|()| run(command, &mut session));

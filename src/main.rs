@@ -7,6 +7,7 @@ mod cli;
 #[cfg(any(test, feature = "fuzz"))]
 mod fuzz;
 mod gitops;
+mod log;
 mod pipeline;
 
 use std::ffi::c_long;

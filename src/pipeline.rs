@@ -1,15 +1,21 @@
-//! Wires the stages together. Each command is a prefix of values → render → check → plan → apply.
+//! Wires the stages together. Each command is a prefix of load → build → plan → apply.
 
 mod api_versions;
+mod build;
+pub mod check;
 pub mod deploy;
 mod derived;
+mod load;
 mod manifests;
 pub mod offline;
-mod prepare;
 pub mod releases;
 mod renderer;
+mod rerender;
+mod spec;
 mod trace;
 
+pub use build::{Built, Destination, Provenance, build};
+pub use load::LoadedRelease;
 pub use manifests::read_crds;
-pub use prepare::{PackageRequest, Prepared};
 pub use renderer::Renderer;
+pub use spec::ReleaseSpec;

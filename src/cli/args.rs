@@ -6,11 +6,13 @@ pub mod helm_variables;
 
 use std::path::PathBuf;
 
+use clap::builder::FalseyValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use groups::{Connection, ConsentFlags, PackageFlags, RenderFlags, RunFlags, ValuesFlags};
 
 use crate::gitops::Controller;
 use crate::gitops::flux::SourceRef;
+use crate::pipeline::ReleaseSpec;
 
 /// Render, check, diff and apply Kubernetes operators without losing data.
 #[derive(Parser)]
@@ -36,8 +38,13 @@ pub struct Cli {
     /// When to use colour
     #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Display")]
     pub color: clap::ColorChoice,
+    /// The same as --color never
     #[arg(long, global = true, hide = true)]
     pub no_color: bool,
+    /// Log each request, retry and decision to standard error
+    #[arg(short, long, global = true, alias = "debug", env = "PLIMSOLL_LOG", hide_env_values = true,
+          value_parser = FalseyValueParser::new(), help_heading = "Display")]
+    pub verbose: bool,
 }
 
 #[derive(Subcommand)]
@@ -179,6 +186,12 @@ pub struct DeployArgs {
     pub run: RunFlags,
     #[command(flatten)]
     pub consent: ConsentFlags,
+}
+
+impl DeployArgs {
+    pub fn spec(&self, connection: &Connection) -> ReleaseSpec {
+        self.rendering.spec(&self.release, &self.package, self.run.no_hooks, connection)
+    }
 }
 
 #[derive(Args)]

@@ -31,7 +31,8 @@ impl<'a> Progress<'a> {
 
     pub fn show(&self, event: Event<'_>, secrets: &Secrets) {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        if state.bar.is_none() && io::stderr().is_terminal() {
+        // The lines of the debug log would break up the live line.
+        if state.bar.is_none() && io::stderr().is_terminal() && !crate::log::is_on() {
             state.bar = Some(spinner());
         }
         let State { bar, phase, waiting_for } = &mut *state;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 use super::args::{Connection, helm_variables};
 use super::report::RunReport;
 use super::ui::Ui;
-use crate::pipeline::{PackageRequest, Prepared};
+use crate::pipeline::{LoadedRelease, ReleaseSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -55,10 +55,10 @@ impl<'a> Session<'a> {
     }
 
     /// `None` after an error.
-    pub fn prepare(&mut self, request: &PackageRequest<'_>) -> Option<Prepared> {
-        let prepared = Prepared::load(&Disk, request, &mut self.report.diagnostics)?;
-        self.report.secrets.extend(&prepared.values.secrets);
-        Some(prepared).filter(|_| !self.has_failed())
+    pub fn load(&mut self, spec: ReleaseSpec) -> Option<LoadedRelease> {
+        let release = LoadedRelease::load(spec, &Disk, &mut self.report.diagnostics)?;
+        self.report.secrets.extend(&release.values.secrets);
+        Some(release).filter(|_| !self.has_failed())
     }
 
     /// The cluster, and the namespace to work in.

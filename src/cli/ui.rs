@@ -95,6 +95,11 @@ impl Ui {
     }
 }
 
+/// For the debug log, which any thread may write to.
+pub fn print_log_line(line: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", Printable(line)).as_bytes());
+}
+
 /// Columns as kubectl prints them.
 pub fn table<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = [heading.map(String::from)].into_iter().chain(rows).collect();

@@ -13,9 +13,9 @@ use plimsoll_gotemplate::Host;
 use plimsoll_render::package::Package;
 use plimsoll_render::{RenderContext, Rendered};
 
-use super::Prepared;
+use super::LoadedRelease;
 
-impl Prepared {
+impl LoadedRelease {
     /// Helm installs `crds/` before it renders, so a chart sees those APIs on a first install too.
     /// `context` is left as it was for the render that is returned.
     pub(super) fn render_online(
@@ -26,7 +26,7 @@ impl Prepared {
     ) -> Rendered {
         let before = diagnostics.len();
         let rendered = self.render(context, host, diagnostics);
-        if self.skip_crds || !matches!(self.package, Package::Chart(_)) {
+        if self.spec.skip_crds || !matches!(self.package, Package::Chart(_)) {
             return rendered;
         }
         let known = &mut context.capabilities.api_versions;
@@ -67,10 +67,10 @@ impl Prepared {
             return rendered;
         }
         let remaining: HashSet<_> = remaining.iter().map(|error| &error.message).collect();
-        let cured = unserved.iter().find(|error| !remaining.contains(&error.message));
+        let fixed = unserved.iter().find(|error| !remaining.contains(&error.message));
         let message = format!("the chart was given the APIs of Kubernetes {version}, not those of `helm template`");
         let reason =
-            format!("with Helm's list it chooses an API that is not served: {}", cured.unwrap_or(first).message);
+            format!("with Helm's list it chooses an API that is not served: {}", fixed.unwrap_or(first).message);
         found_again.push(Diagnostic::warning(Code::RealApiVersions, message).note(reason));
         (*context, *found) = (real, found_again);
         again

@@ -15,7 +15,7 @@ use plimsoll_deploy::cluster::{CancelToken, Cluster};
 use plimsoll_deploy::plan;
 use plimsoll_deploy::plan::{Action, Change, Operation, Plan, Task};
 use plimsoll_deploy::release::{Attempt, Inventory, JobOutcome, Lock, ReleaseId, RevisionManifests};
-pub use situation::{Situation, lookup};
+pub use situation::Situation;
 
 /// How long a run that has already failed spends on recording that.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);

@@ -18,14 +18,14 @@ use plimsoll_gotemplate::Host;
 use plimsoll_render::package::Package;
 use plimsoll_render::{RenderContext, Rendered};
 
-use super::Prepared;
-use super::trace::Rerender;
+use super::LoadedRelease;
+use super::rerender::Rerender;
 
 /// Past these, several values are changed in one render.
 const MAX_BATCHES: usize = 32;
 const MAX_RENDERED_OBJECTS: usize = 20_000;
 
-impl Prepared {
+impl LoadedRelease {
     /// The encrypted values, and what became of them in what this context and host rendered, or in its errors.
     pub(super) fn encrypted(&self, rendered: &Rendered, context: &RenderContext, host: &dyn Host) -> Secrets {
         let (values, mut secrets) = (&self.values.node, self.values.secrets.clone());
@@ -33,12 +33,11 @@ impl Prepared {
             return secrets;
         }
         let rerender = Rerender::new(&self.package, context, host);
-        let is_from_flag = |object: &Object| object.is_crd() && self.crds.iter().any(|crd| crd.name() == object.name());
-        let objects: Vec<&Object> = rendered.objects.iter().filter(|object| !is_from_flag(object)).collect();
+        let objects: Vec<&Object> = rendered.objects.iter().filter(|object| !self.overrides(object)).collect();
         let public = public_texts(&self.package.values(values).unwrap_or_default());
         let (_, diagnostics) = rerender.run(values).unwrap_or_default();
 
-        // One at a time where possible: a changed value that the templates refuse spoils its whole render.
+        // One at a time where possible: a changed value that the templates refuse makes its whole render useless.
         let encrypted = encrypted_values(values);
         let batches =
             (Rerender::affordable(rendered) / 3).min(MAX_RENDERED_OBJECTS / objects.len().max(1)).clamp(1, MAX_BATCHES);
@@ -47,7 +46,7 @@ impl Prepared {
             let comparison = DecoyComparison { likeness: &Likeness::to(texts.iter().map(|it| &**it)), public: &public };
             let mut try_decoy = |decoy| {
                 let (mut changed, found) = rerender.run(&replace(values, batch, decoy)).unwrap_or_default();
-                changed.objects.retain(|object| !is_from_flag(object));
+                changed.objects.retain(|object| !self.overrides(object));
                 comparison.objects(&objects, &changed.objects, &mut secrets);
                 for word in comparison.words(rendered.notes.as_deref().unwrap_or_default(), changed.notes.as_deref()) {
                     secrets.add(word);

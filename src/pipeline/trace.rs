@@ -4,7 +4,6 @@
 //! follow it. Short of that proof the diagnostic stays at the template, which is never the wrong line.
 
 mod mismatch;
-mod rerender;
 mod suspect;
 mod unused;
 
@@ -19,18 +18,19 @@ use plimsoll_core::yaml::{Map, Node};
 use plimsoll_gotemplate::Host;
 use plimsoll_render::RenderContext;
 use plimsoll_render::package::Package;
-pub(super) use rerender::Rerender;
 use suspect::{BlamedField, Link, Suspect};
 
-use super::{Prepared, offline};
+use super::LoadedRelease;
+use super::check::catalog;
+use super::rerender::Rerender;
 
 /// How much work tracing may take. Diagnostics past it keep their place in the template.
 const MAX_DIAGNOSTICS: usize = 200;
 const MAX_SEARCHED_VALUES: usize = 5_000_000;
 
-impl Prepared {
+impl LoadedRelease {
     /// Points diagnostics about the objects that this context and host rendered at the values behind them.
-    pub fn blame(&self, context: &RenderContext, host: &dyn Host, diagnostics: &mut Diagnostics) {
+    pub(super) fn blame(&self, context: &RenderContext, host: &dyn Host, diagnostics: &mut Diagnostics) {
         if !matches!(self.package, Package::Plain(_)) {
             let rerender = Rerender::new(&self.package, context, host);
             if let Package::Chart(chart) = &self.package {
@@ -61,9 +61,9 @@ impl Prepared {
         let catalog = LazyCell::new(|| {
             let crds: Vec<Object> =
                 objects.iter().filter(|object| object.is_crd()).chain(&self.crds).cloned().collect();
-            offline::catalog(Some(context.capabilities.kube_version()), &self.schemas, &crds)
+            catalog(Some(context.capabilities.kube_version()), &self.schemas, &crds)
         });
-        let rules = self.package.native().map_or(&[][..], |native| &native.rules);
+        let rules = self.rules();
         let check = |object: &Object| {
             let (context, mut found) = (
                 check::CheckContext { rules, namespace: Some(&context.namespace), ..Default::default() },

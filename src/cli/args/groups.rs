@@ -13,7 +13,7 @@ use plimsoll_deploy::plan::{Consent, Selector};
 use plimsoll_render::{Capabilities, values};
 use plimsoll_source as source;
 
-use crate::pipeline::{PackageRequest, offline};
+use crate::pipeline::ReleaseSpec;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster", next_display_order = 100)]
@@ -90,27 +90,21 @@ pub struct RenderFlags {
 }
 
 impl RenderFlags {
-    pub fn request<'a>(&'a self, package: &'a str, connection: &Connection) -> PackageRequest<'a> {
-        let (source, values) = (self.source.options(connection), self.values.inputs());
-        PackageRequest {
-            package,
-            source,
-            values,
-            crds: &self.checks.crds,
-            schemas: &self.checks.schemas,
-            skip_crds: self.checks.skip_crds,
-        }
-    }
-
-    pub fn offline<'a>(&self, release: &'a str, connection: &'a Connection) -> offline::OfflineOptions<'a> {
-        offline::OfflineOptions {
-            release,
-            namespace: connection.namespace.as_deref(),
-            capabilities: self.checks.capabilities(),
+    /// Each command has its own `--no-hooks`, since the flag's help differs.
+    pub fn spec(&self, name: &str, package: &str, no_hooks: bool, connection: &Connection) -> ReleaseSpec {
+        ReleaseSpec {
+            name: name.into(),
+            namespace: connection.namespace.clone(),
+            package: package.into(),
+            source: self.source.options(connection),
+            values: self.values.inputs(),
+            crds: self.checks.crds.clone(),
+            schemas: self.checks.schemas.clone(),
+            offline_capabilities: self.checks.capabilities(),
             create_namespace: self.create_namespace,
             skip_crds: self.checks.skip_crds,
+            no_hooks,
             no_check: self.checks.no_check,
-            ..Default::default()
         }
     }
 }

@@ -16,8 +16,6 @@ pub struct AlwaysOn {
     reset_values: bool,
     #[arg(long, hide = true)]
     server_side: bool,
-    #[arg(long, hide = true)]
-    debug: bool,
 }
 
 /// What to use in place of the Helm command or flag that was not understood.

@@ -1,10 +1,11 @@
 //! `check`.
 
 use plimsoll_core::diagnostic::{Code, count};
+use plimsoll_source::Disk;
 
 use crate::cli::args::{CheckArgs, CheckFormat};
 use crate::cli::session::{Exit, Session};
-use crate::pipeline::offline::{self, CheckOptions};
+use crate::pipeline::check::{self, CheckOptions};
 
 /// These mean that the check could not be made, not that it found a mistake.
 const FAILURES: [Code; 4] = [Code::Io, Code::Usage, Code::NoCrds, Code::Limit];
@@ -20,7 +21,7 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
         kube_version: args.kube_version,
         namespace: session.connection.namespace.as_deref(),
     };
-    let checked = offline::check(&options, &mut session.report.secrets, &mut session.report.diagnostics);
+    let checked = check::run(&options, &Disk, &mut session.report.secrets, &mut session.report.diagnostics);
     if args.strict {
         session.fail_on_warnings();
     }

@@ -5,6 +5,7 @@ mod run;
 use plimsoll_core::diagnostic::{Code, Result};
 use plimsoll_deploy::plan;
 use plimsoll_deploy::plan::{Consent, Plan};
+use plimsoll_source::Disk;
 use run::{Run, disclosure, explain, show_plan};
 
 use crate::cli::args::{
@@ -15,7 +16,7 @@ use crate::cli::report::RunReport;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{Palette, Printable};
 use crate::pipeline::deploy::{self, Target};
-use crate::pipeline::{Prepared, Renderer, offline};
+use crate::pipeline::{LoadedRelease, Renderer, offline};
 
 pub fn diff(args: &DiffArgs, session: &mut Session<'_>) -> Result<Exit> {
     if args.output == DiffFormat::Json {
@@ -43,16 +44,14 @@ pub fn diff(args: &DiffArgs, session: &mut Session<'_>) -> Result<Exit> {
 
 fn preview(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Plan>> {
     let flags = &args.deploy;
-    let Some(prepared) = prepare(flags, session) else { return Ok(None) };
+    let Some(release) = load(flags, session) else { return Ok(None) };
     if let Some(against) = &args.against {
-        let common = flags.rendering.offline(&flags.release, &session.connection);
-        let options = offline::OfflineOptions { no_hooks: flags.run.no_hooks, controller: args.controller, ..common };
         let RunReport { secrets, diagnostics, .. } = &mut session.report;
-        return Ok(offline::diff(&prepared, options, against, secrets, diagnostics));
+        return Ok(offline::diff(&release, &Disk, against, args.controller, secrets, diagnostics));
     }
     let (cluster, namespace) = session.connect()?;
     let target = Target { cluster: &cluster, release: &flags.release, namespace: &namespace };
-    let renderer = Renderer::new(&prepared, &target, flags.rendering.checks.no_check);
+    let renderer = Renderer::new(&release, &target);
     let mut outcome = deploy::diff(&target, &options(flags), &mut |situation, found| renderer.render(situation, found));
     session.report.secrets.extend(&outcome.secrets);
     explain(Some(&renderer), &outcome.plan, &mut outcome.diagnostics, session);
@@ -63,10 +62,10 @@ fn preview(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Plan>> {
 pub fn apply(args: &ApplyArgs, session: &mut Session<'_>) -> Result<Exit> {
     let flags = &args.deploy;
     choose_format(&args.write, session);
-    let Some(prepared) = prepare(flags, session) else { return Ok(Exit::Failed) };
+    let Some(release) = load(flags, session) else { return Ok(Exit::Failed) };
     let (cluster, namespace) = session.connect()?;
     let target = Target { cluster: &cluster, release: &flags.release, namespace: &namespace };
-    let renderer = Renderer::new(&prepared, &target, flags.rendering.checks.no_check);
+    let renderer = Renderer::new(&release, &target);
     let run = Run { target, write: &args.write, flags: &flags.run, renderer: Some(&renderer) };
     let exit = run.execute(session, |observer| {
         deploy::apply(&target, &options(flags), &mut |situation, found| renderer.render(situation, found), observer)
@@ -109,12 +108,12 @@ fn choose_format(flags: &WriteFlags, session: &mut Session<'_>) {
     }
 }
 
-fn prepare(flags: &DeployArgs, session: &mut Session<'_>) -> Option<Prepared> {
-    let prepared = session.prepare(&flags.rendering.request(&flags.package, &session.connection));
+fn load(flags: &DeployArgs, session: &mut Session<'_>) -> Option<LoadedRelease> {
+    let release = session.load(flags.spec(&session.connection));
     if flags.rendering.checks.strict {
         session.fail_on_warnings();
     }
-    prepared.filter(|_| !session.has_failed())
+    release.filter(|_| !session.has_failed())
 }
 
 fn options(flags: &DeployArgs) -> deploy::DeployOptions {

@@ -11,7 +11,7 @@ use plimsoll_render::show_only;
 use crate::cli::args::{DataFormat, RenderArgs};
 use crate::cli::session::{Exit, Session};
 use crate::gitops::{self, Controller, Layout, flux};
-use crate::pipeline::offline::{self, Manifests};
+use crate::pipeline::offline::{self, Manifests, OfflineOptions};
 
 const DEFAULT_RELEASE: &str = "release-name";
 /// How many objects are held as text at once.
@@ -26,17 +26,11 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
             return Err(error.help("name a directory, a chart or builtin:NAME, as in `plimsoll render .`"));
         }
     };
-    let request = args.rendering.request(package, &session.connection);
-    let Some(prepared) = session.prepare(&request) else { return Ok(Exit::Failed) };
-    let options = offline::OfflineOptions {
-        is_upgrade: args.is_upgrade,
-        no_hooks: args.no_hooks,
-        controller: args.controller,
-        ..args.rendering.offline(release, &session.connection)
-    };
+    let spec = args.rendering.spec(release, package, args.no_hooks, &session.connection);
+    let Some(loaded) = session.load(spec) else { return Ok(Exit::Failed) };
+    let options = OfflineOptions { is_upgrade: args.is_upgrade, controller: args.controller, earlier: &[] };
     let report = &mut session.report;
-    let Some(mut manifests) = offline::render(&prepared, &options, &[], &mut report.secrets, &mut report.diagnostics)
-    else {
+    let Some(mut manifests) = offline::render(&loaded, options, &mut report.secrets, &mut report.diagnostics) else {
         return Ok(Exit::Failed);
     };
     if args.output_dir.is_some() {
@@ -61,7 +55,7 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
         return Err(error.help("check the values; to remove a release, delete it in the controller"));
     }
     if !args.show_only.is_empty() {
-        show_only(&prepared.package, &args.show_only, &mut manifests.objects)?;
+        show_only(&loaded.package, &args.show_only, &mut manifests.objects)?;
     }
     session.flush();
     match &args.output_dir {
@@ -69,7 +63,7 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
         None => print(&manifests.objects, args.output, session),
     }
     // The process is about to end, and freeing large trees node by node is slow.
-    std::mem::forget((prepared, manifests));
+    std::mem::forget((loaded, manifests));
     Ok(Exit::Done)
 }
 

@@ -9,21 +9,18 @@ use serde_json::json;
 use crate::cli::args::{DataFormat, ValuesArgs};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{DIM, Printable};
-use crate::pipeline::PackageRequest;
+use crate::pipeline::ReleaseSpec;
 
 pub fn run(args: &ValuesArgs, session: &mut Session<'_>) -> Result<Exit> {
-    let source = args.source.options(&session.connection);
-    let request = PackageRequest {
-        package: &args.package,
-        source,
+    let spec = ReleaseSpec {
+        package: args.package.clone(),
+        source: args.source.options(&session.connection),
         values: args.values.inputs(),
-        crds: &[],
-        schemas: &[],
-        skip_crds: false,
+        ..Default::default()
     };
-    let Some(prepared) = session.prepare(&request) else { return Ok(Exit::Failed) };
-    let mut values = prepared.package.values(&prepared.values.node)?;
-    if let Some(schema) = prepared.package.target().schema {
+    let Some(release) = session.load(spec) else { return Ok(Exit::Failed) };
+    let mut values = release.package.values(&release.values.node)?;
+    if let Some(schema) = release.package.target().schema {
         schema.validate_without_nulls(&values, &mut session.report.diagnostics);
     }
     // A chart's numbers are all floats.

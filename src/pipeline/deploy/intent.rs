@@ -28,7 +28,7 @@ pub struct Desired {
 }
 
 /// Renders the package for a situation. A run that had to wait for another renders again.
-pub type Render<'a> = &'a mut dyn FnMut(&Situation<'_>, &mut Diagnostics) -> Option<Desired>;
+pub type Render<'a> = &'a mut dyn FnMut(&Situation, &mut Diagnostics) -> Option<Desired>;
 
 pub(super) enum Intent<'a> {
     Apply(Render<'a>),
@@ -134,7 +134,7 @@ impl Intent<'_> {
     ) -> Result<Option<Proposal<'a>>> {
         let (context, goal) = (proposal.planner.context, &proposal.goal);
         let (Self::Apply(render), Some(last)) = (&mut *self, goal.record.rendered_as()) else { return Ok(None) };
-        let desired = render(&Situation::new(context.cluster, last.revision, last.is_upgrade)?, diagnostics);
+        let desired = render(&Situation { revision: last.revision, is_upgrade: last.is_upgrade }, diagnostics);
         let differs = |desired: &Desired| {
             let is_applied = |object: &&Object| !plan::is_hook(object);
             desired.objects.iter().filter(is_applied).ne(as_next_revision.iter().filter(is_applied))
@@ -164,7 +164,8 @@ impl Intent<'_> {
             return Ok(false);
         }
         let (Self::Apply(render), Some(last)) = (self, record.rendered_as()) else { return Ok(true) };
-        let as_before = render(&Situation::new(cluster, last.revision, last.is_upgrade)?, &mut Diagnostics::new());
+        let as_before =
+            render(&Situation { revision: last.revision, is_upgrade: last.is_upgrade }, &mut Diagnostics::new());
         Ok(as_before.is_none_or(|desired| hooks_of(desired.objects) != recorded))
     }
 }
@@ -179,7 +180,7 @@ fn rendered(
     let mut record = Record::load(cluster, release)?;
     let helm = if options.consent.adopt || !record.is_settled() { helm::find(cluster, release)? } else { None };
     let is_upgrade = record.was_deployed() || helm.is_some();
-    let situation = Situation::new(cluster, record.next_revision(), is_upgrade)?;
+    let situation = Situation { revision: record.next_revision(), is_upgrade };
     let (ahead, desired) =
         parallel::beside(|| ReadAhead::fetch(cluster, &record.inventory), || render(&situation, diagnostics));
     let Some(Desired { objects, schemas, rules, readiness, secrets, package, sees_revision }) =

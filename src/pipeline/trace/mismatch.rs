@@ -9,7 +9,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span};
 use plimsoll_core::yaml::{Node, Value};
 use plimsoll_render::package::chart::{Chart, Declared};
 
-use super::rerender::Rerender;
+use crate::pipeline::rerender::Rerender;
 
 const MAX_SUSPECTS: usize = 16;
 

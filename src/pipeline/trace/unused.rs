@@ -9,7 +9,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, suggest};
 use plimsoll_core::yaml::Node;
 use plimsoll_render::package::chart::{Chart, Declared};
 
-use super::rerender::Rerender;
+use crate::pipeline::rerender::Rerender;
 
 /// Each unknown key is compared with its siblings, and each near miss is searched for in the whole chart.
 const MAX_COMPARISONS: usize = 1_000_000;

@@ -1,4 +1,4 @@
-//! Renders a package with other values, for as long as that stays cheap.
+//! Renders a package again with other values, within a budget. Tracing and the search for derived secrets use it.
 
 use std::cell::Cell;
 

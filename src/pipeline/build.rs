@@ -1,0 +1,158 @@
+//! The one way from a loaded release to its objects. `render`, `diff` and `apply` all take it.
+
+mod cluster;
+#[cfg(test)]
+mod tests;
+
+use std::time::Instant;
+
+use plimsoll_check::{Catalog, CheckContext};
+use plimsoll_core::diagnostic::{Diagnostics, Result};
+use plimsoll_core::object::{Object, Secrets, generated};
+use plimsoll_deploy::cluster::Cluster;
+use plimsoll_gotemplate::CachedHost;
+use plimsoll_render::RenderContext;
+use plimsoll_render::package::Package;
+use serde_json::json;
+use tracing::debug;
+
+use super::deploy::Desired;
+use super::{LoadedRelease, check};
+use crate::log;
+
+/// What a release is built for.
+#[derive(Clone, Copy)]
+pub enum Destination<'a> {
+    /// Files or standard output. An object that is also among the `earlier` ones is checked as an update.
+    Offline { is_upgrade: bool, earlier: &'a [Object] },
+    /// One revision in a cluster, which is only read.
+    Cluster { cluster: &'a Cluster, namespace: &'a str, revision: u32, is_upgrade: bool },
+}
+
+pub struct Built<'a> {
+    pub desired: Desired,
+    /// False if a template failed, so that objects may be missing.
+    pub is_complete: bool,
+    /// The values that the user keeps encrypted, in the forms that the objects hold them.
+    pub encrypted: Secrets,
+    pub provenance: Provenance<'a>,
+}
+
+/// What is kept of a build after its objects have gone into a plan.
+pub struct Provenance<'a> {
+    release: &'a LoadedRelease,
+    context: RenderContext,
+    host: CachedHost<'a>,
+    /// All that must not be shown of this build.
+    pub secrets: Secrets,
+    /// A chart's `NOTES.txt`, unless it is blank.
+    pub notes: Option<String>,
+}
+
+impl Provenance<'_> {
+    /// Moves diagnostics about the built objects to the values that caused them.
+    pub fn blame(&self, diagnostics: &mut Diagnostics) {
+        self.release.blame(&self.context, &self.host, diagnostics);
+    }
+}
+
+/// Renders a release and finds its secrets. The objects may be used only if no error was added to `diagnostics`.
+///
+/// Offline, the objects are checked here. For a cluster the plan runs the checks, since they need the live CRDs and
+/// objects, and its caller then calls [`Provenance::blame`]. An `Err` means that the cluster could not be asked.
+pub fn build<'a>(
+    release: &'a LoadedRelease,
+    destination: Destination<'a>,
+    diagnostics: &mut Diagnostics,
+) -> Result<Built<'a>> {
+    let (mut context, host) = destination.context_and_host(release)?;
+    let (started, mut found) = (Instant::now(), Diagnostics::new());
+    let rendered = match destination {
+        Destination::Offline { .. } => release.render_offline(&mut context, &host, &mut found),
+        Destination::Cluster { .. } => release.render_online(&mut context, &host, &mut found),
+    };
+    let is_complete = !found.has_errors();
+
+    let encrypted = release.encrypted(&rendered, &context, &host);
+    let (mut objects, mut secrets) = (rendered.objects, encrypted.clone());
+    secrets.add_from(&objects);
+    secrets.add_from_cluster(&host.secrets_read(), &objects);
+    log::hide(&secrets);
+    debug!("rendered revision {} in {:.1?}; objects: {}", context.revision, started.elapsed(), objects.len());
+
+    let notes = rendered.notes.filter(|notes| !notes.trim().is_empty());
+    let provenance = Provenance { release, context, host, secrets: secrets.clone(), notes };
+    if let Destination::Offline { earlier, .. } = destination {
+        diagnostics.extend(check::warn_of_old_server(release.stated_version()));
+        finish_offline(&provenance, &mut objects, earlier, &mut found);
+        provenance.blame(&mut found);
+    }
+    diagnostics.extend(found);
+
+    let desired = Desired {
+        objects,
+        schemas: release.schemas.clone(),
+        rules: release.rules().to_vec(),
+        readiness: release.package.native().map(|native| native.readiness.clone()).unwrap_or_default(),
+        secrets,
+        package: release.label(),
+        sees_revision: matches!(release.package, Package::Chart(_)),
+    };
+    Ok(Built { desired, is_complete, encrypted, provenance })
+}
+
+impl<'a> Destination<'a> {
+    /// What templates are told, and what answers their `lookup`.
+    fn context_and_host(self, release: &LoadedRelease) -> Result<(RenderContext, CachedHost<'a>)> {
+        let spec = &release.spec;
+        let context = |namespace: &str, capabilities, revision: u32, is_upgrade| RenderContext {
+            release: spec.name.as_str().into(),
+            namespace: namespace.into(),
+            capabilities,
+            is_upgrade,
+            revision: revision.into(),
+            skip_schema: spec.no_check,
+        };
+        Ok(match self {
+            Self::Offline { is_upgrade, .. } => {
+                let namespace = spec.namespace.as_deref().unwrap_or("default");
+                (context(namespace, spec.offline_capabilities.clone(), 1, is_upgrade), CachedHost::offline())
+            }
+            Self::Cluster { cluster, namespace, revision, is_upgrade } => {
+                let capabilities = cluster::capabilities(cluster, &release.package)?;
+                (context(namespace, capabilities, revision, is_upgrade), cluster::host(cluster))
+            }
+        })
+    }
+}
+
+/// Does what a plan would do with a cluster: gives the objects their namespace, and checks them.
+fn finish_offline(provenance: &Provenance<'_>, objects: &mut Vec<Object>, earlier: &[Object], found: &mut Diagnostics) {
+    let (release, spec, started) = (provenance.release, &provenance.release.spec, Instant::now());
+    found.extend(generated::refuse(objects));
+    objects.retain(|object| !spec.no_hooks || object.hook().is_none());
+    let catalog = check::catalog(release.stated_version(), &release.schemas, objects);
+    // Only a namespace that the user gave is written into the objects.
+    if let Some(namespace) = &spec.namespace {
+        set_namespaces(objects, namespace, spec.create_namespace, &catalog);
+    }
+    if !spec.no_check {
+        let namespace = Some(provenance.context.namespace.as_str());
+        let context = CheckContext { rules: release.rules(), namespace, earlier, ..Default::default() };
+        plimsoll_check::objects(objects, &catalog, &context, found);
+        debug!("checked the objects in {:.1?}", started.elapsed());
+    }
+}
+
+fn set_namespaces(objects: &mut Vec<Object>, namespace: &str, create: bool, catalog: &Catalog) {
+    for object in objects.iter_mut().filter(|object| object.namespace().is_none()) {
+        if catalog.namespaced(object.api_version(), object.kind()) == Some(true) {
+            object.set_namespace(namespace);
+        }
+    }
+    if create && !objects.iter().any(|object| object.is("", "Namespace") && object.name() == namespace) {
+        objects.push(Object {
+            node: json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}).into(),
+        });
+    }
+}

@@ -1,0 +1,56 @@
+//! What templates may read from a cluster: its version, its APIs and its objects.
+
+use std::time::Instant;
+
+use plimsoll_core::diagnostic::Result;
+use plimsoll_core::yaml::Node;
+use plimsoll_deploy::cluster::Cluster;
+use plimsoll_gotemplate::{CachedHost, Lookup};
+use plimsoll_render::Capabilities;
+use plimsoll_render::package::Package;
+use serde_json::json;
+
+use crate::log;
+
+/// Listing the APIs takes two requests, and on old servers one more for each group, so it is done only if needed.
+pub fn capabilities(cluster: &Cluster, package: &Package) -> Result<Capabilities> {
+    let version = Some(cluster.version()?.git_version.into());
+    if !may_ask_for_apis(package) {
+        return Ok(Capabilities { version, ..Default::default() });
+    }
+    let api_versions = cluster.api_versions().map_err(|error| error.during("list the server's APIs"))?;
+    Ok(Capabilities { version, api_versions, discovered: true })
+}
+
+/// A chart can reach `.Capabilities` without naming it; a Jinja template cannot.
+fn may_ask_for_apis(package: &Package) -> bool {
+    let Some(files) = package.native().map(|native| &native.files) else { return matches!(package, Package::Chart(_)) };
+    let mut templates = files.under("templates").filter_map(|path| files.source(path).ok().flatten());
+    templates.any(|template| template.text().contains("capabilities"))
+}
+
+/// A template may build the name that it looks up from an encrypted value or from a Secret that it has read. That is
+/// known only after the render, so the log shows neither the name nor the request.
+pub fn host(cluster: &Cluster) -> CachedHost<'_> {
+    CachedHost::with_cluster(move |query| {
+        let started = Instant::now();
+        let answer = log::muted(|| lookup(cluster, query));
+        let outcome = answer.as_ref().map_or("failed", |found| if found.is_some() { "found" } else { "not found" });
+        tracing::debug!("lookup of {} {}: {outcome} in {:.1?}", query.api_version, query.kind, started.elapsed());
+        answer
+    })
+}
+
+/// Helm's `lookup`. A kind that the server lacks has no objects, since its CRD may come with this very run.
+fn lookup(cluster: &Cluster, Lookup { api_version, kind, namespace, name }: &Lookup) -> Result<Option<Node>> {
+    let failed = |error: plimsoll_deploy::cluster::Error| error.during(&format!("look up {kind} {name}"));
+    let Some(resource) = cluster.resource(api_version, kind).map_err(failed)? else { return Ok(None) };
+    let api = cluster.api(&resource, Some(namespace.as_str()).filter(|namespace| !namespace.is_empty()));
+    if !name.is_empty() {
+        return Ok(api.get(name).map_err(failed)?.map(|object| object.node));
+    }
+    let items: Vec<_> = api.list().map_err(failed)?.into_iter().map(|object| object.node).collect();
+    let mut list = Node::from(json!({"apiVersion": api_version, "kind": format!("{kind}List"), "metadata": {}}));
+    *list.slot("items") = items.into();
+    Ok(Some(list))
+}

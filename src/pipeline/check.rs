@@ -1,0 +1,61 @@
+//! `check`, which takes manifests that are already rendered.
+
+use std::path::{Path, PathBuf};
+
+use plimsoll_check as check;
+use plimsoll_check::Catalog;
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
+use plimsoll_core::object::{KubeVersion, Object, Secrets};
+use plimsoll_core::vfs::Vfs;
+
+use super::manifests::{read_crds, read_objects};
+use crate::gitops::flux;
+
+pub struct CheckOptions<'a> {
+    pub paths: &'a [PathBuf],
+    pub schemas: &'a [PathBuf],
+    pub against: Option<&'a Path>,
+    pub kube_version: Option<KubeVersion>,
+    pub namespace: Option<&'a str>,
+}
+
+/// Returns how many objects were checked.
+pub fn run(options: &CheckOptions<'_>, vfs: &dyn Vfs, secrets: &mut Secrets, diagnostics: &mut Diagnostics) -> usize {
+    if let Some(package) =
+        options.paths.iter().find(|path| ["package.yaml", "Chart.yaml"].iter().any(|name| vfs.exists(&path.join(name))))
+    {
+        let error = Diagnostic::error(Code::Usage, format!("{} is a package, not manifests", package.display()));
+        diagnostics
+            .push(error.help(format!("`plimsoll render {}` renders it and checks the result", package.display())));
+        return 0;
+    }
+    let objects = options.paths.iter().flat_map(|path| read_objects(vfs, path, diagnostics));
+    let objects: Vec<_> = objects.filter(|object| !flux::is_stage(object)).collect();
+    if objects.is_empty() && !diagnostics.has_errors() {
+        diagnostics.push(Diagnostic::warning(Code::NoObjects, "there are no manifests to check"));
+    }
+    secrets.add_from(&objects);
+    let schemas = read_crds(vfs, options.schemas, diagnostics);
+    let earlier = options.against.map(|path| read_objects(vfs, path, diagnostics)).unwrap_or_default();
+    secrets.add_from(&earlier);
+    let context = check::CheckContext { namespace: options.namespace, earlier: &earlier, ..Default::default() };
+    let catalog = catalog(options.kube_version, &schemas, &objects);
+    diagnostics.extend(warn_of_old_server(options.kube_version));
+    check::objects(&objects, &catalog, &context, diagnostics);
+    check::upgrade(&earlier, &objects, diagnostics);
+    objects.len()
+}
+
+/// A CRD among the objects overrides one among the schemas.
+pub(super) fn catalog(version: Option<KubeVersion>, schemas: &[Object], objects: &[Object]) -> Catalog {
+    let mut catalog = Catalog::new(version);
+    catalog.add_all(schemas);
+    catalog.add_all(objects);
+    catalog
+}
+
+pub(super) fn warn_of_old_server(version: Option<KubeVersion>) -> Option<Diagnostic> {
+    let (version, oldest) = (version?, KubeVersion::OLDEST);
+    let message = format!("Kubernetes {version} is older than {oldest}, the oldest that the checks know");
+    (version < oldest).then(|| Diagnostic::warning(Code::OldServer, message))
+}

@@ -1,0 +1,29 @@
+//! What the user says a release consists of.
+
+use std::path::PathBuf;
+
+use plimsoll_render::Capabilities;
+use plimsoll_render::values::ValuesInputs;
+use plimsoll_source::SourceOptions;
+
+/// Everything that decides a release's objects. It names files, and has read none of them.
+#[derive(Clone, Default)]
+pub struct ReleaseSpec {
+    pub name: String,
+    /// `None` unless the user gave one.
+    pub namespace: Option<String>,
+    /// A path, a URL or another reference to the package.
+    pub package: String,
+    pub source: SourceOptions,
+    pub values: ValuesInputs,
+    /// CRDs to install in place of the package's of the same name.
+    pub crds: Vec<PathBuf>,
+    /// CRDs that are only checked against.
+    pub schemas: Vec<PathBuf>,
+    /// The server to assume when there is no cluster to ask.
+    pub offline_capabilities: Capabilities,
+    pub create_namespace: bool,
+    pub skip_crds: bool,
+    pub no_hooks: bool,
+    pub no_check: bool,
+}
