@@ -5,6 +5,8 @@ mod args;
 mod commands;
 mod diff;
 mod progress;
+#[cfg(test)]
+mod reference;
 mod report;
 mod session;
 mod signals;
@@ -29,11 +31,11 @@ pub fn main() -> ExitCode {
     }
     let ui = Ui::new(if no_color { clap::ColorChoice::Never } else { color });
     let mut session = Session::new(&ui, connection);
-    let outcome = heed_helm_variables(&command, &mut session).and_then(|()| run(command, &mut session));
-    session.finish(outcome).into()
+    let result = apply_helm_variables(&command, &mut session).and_then(|()| run(command, &mut session));
+    session.finish(result).into()
 }
 
-fn heed_helm_variables(command: &CliCommand, session: &mut Session<'_>) -> Result<()> {
+fn apply_helm_variables(command: &CliCommand, session: &mut Session<'_>) -> Result<()> {
     let is_online = match command {
         CliCommand::Render(_) => false,
         CliCommand::Diff(args) => args.against.is_none(),
@@ -60,6 +62,7 @@ fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
         CliCommand::History(args) => commands::releases::history(&args, session),
         CliCommand::Init(args) => commands::package::init(&args, session),
         CliCommand::Vendor(args) => Ok(commands::package::vendor(&args, session)),
+        CliCommand::Explain(args) => commands::explain::run(&args, session),
         CliCommand::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "plimsoll", &mut script);

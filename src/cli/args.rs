@@ -110,6 +110,9 @@ Examples:
     /// Download a package's pinned CRDs, or a chart's dependencies
     #[command(after_help = "Example:\n  plimsoll vendor ./chart")]
     Vendor(VendorArgs),
+    /// Explain a diagnostic code, or list them all
+    #[command(after_help = "Example:\n  plimsoll explain unknown-field")]
+    Explain(ExplainArgs),
     /// Print a shell's completion script
     #[command(alias = "completion", after_help = "Example:\n  source <(plimsoll completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -117,7 +120,7 @@ Examples:
     ArgocdPlugin,
 }
 
-/// Whether a command that promises JSON was asked for it, judged from arguments that could not be parsed.
+/// Whether a command that promises JSON was asked for it, going by arguments that could not be parsed.
 pub fn asks_for_json() -> bool {
     let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let line = format!(" {} ", words.join(" "));
@@ -356,6 +359,12 @@ pub struct VendorArgs {
     pub directory: PathBuf,
     #[command(flatten)]
     pub source: PackageFlags,
+}
+
+#[derive(Args)]
+pub struct ExplainArgs {
+    /// The word in brackets after `error` or `warning`
+    pub code: Option<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]

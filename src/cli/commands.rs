@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod deploy;
+pub mod explain;
 pub mod package;
 pub mod releases;
 pub mod render;

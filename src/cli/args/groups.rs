@@ -33,15 +33,20 @@ pub struct Connection {
     /// Act as a member of this group (repeats)
     #[arg(long = "as-group", global = true, value_name = "GROUP", alias = "kube-as-group")]
     pub groups: Vec<String>,
-    // Helm's flags that replace a part of the kubeconfig. They are rare enough to be left to the manual.
+    // Helm's flags that replace a part of the kubeconfig. They are rare, so only the reference lists them.
+    /// The server's URL, in place of the kubeconfig's
     #[arg(long, global = true, hide = true)]
     pub kube_apiserver: Option<String>,
+    /// A bearer token, in place of the kubeconfig's
     #[arg(long, global = true, hide = true)]
     pub kube_token: Option<String>,
+    /// The authority of the server's certificate, in place of the kubeconfig's
     #[arg(long, global = true, hide = true, value_parser = path_or_empty())]
     pub kube_ca_file: Option<PathBuf>,
+    /// The name that the server's certificate must have
     #[arg(long, global = true, hide = true)]
     pub kube_tls_server_name: Option<String>,
+    /// Do not verify the server's certificate
     #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub kube_insecure_skip_tls_verify: Option<bool>,
     /// The longest that each request and each wait may take

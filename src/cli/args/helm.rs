@@ -1,4 +1,4 @@
-//! What Helm has taught people to type.
+//! Helm's flags and commands that plimsoll ignores or refuses.
 
 use clap::Args;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
@@ -6,14 +6,19 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 // Helm's flags for what plimsoll always does.
 #[derive(Args)]
 pub struct AlwaysOn {
+    /// Helm's flag, which changes nothing here: CRDs are included unless --skip-crds is given
     #[arg(long, hide = true)]
     include_crds: bool,
+    /// Helm's flag, which changes nothing here: test hooks are never applied
     #[arg(long, hide = true)]
     skip_tests: bool,
+    /// Helm's flag, which changes nothing here: `apply` installs a release that does not exist
     #[arg(short, long, hide = true)]
     install: bool,
+    /// Helm's flag, which changes nothing here: values never carry over from an earlier revision
     #[arg(long, hide = true)]
     reset_values: bool,
+    /// Helm's flag, which changes nothing here: every apply is a server-side apply
     #[arg(long, hide = true)]
     server_side: bool,
 }
