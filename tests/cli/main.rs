@@ -18,6 +18,7 @@ mod harness;
 mod incidents;
 mod init;
 mod limits;
+mod log;
 mod masking;
 mod packages;
 mod project;

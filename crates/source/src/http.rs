@@ -13,6 +13,7 @@ use reqwest::header::RETRY_AFTER;
 use reqwest::{Proxy, StatusCode, Url};
 use rustls::{AlertDescription as Alert, CertificateError};
 use secrecy::ExposeSecret;
+use tracing::debug;
 
 use super::SourceOptions;
 use super::credentials::Login;
@@ -73,14 +74,15 @@ impl Http {
         let started = Instant::now();
         for usual in PAUSES_MS.map(Duration::from_millis) {
             let Some(attempt) = request.try_clone() else { break };
-            let response = attempt.send().map_err(|error| not_reached(&error, url))?;
+            let response = send_once(attempt, url)?;
             let pause = retry_after(&response).unwrap_or(usual);
             if !is_busy(response.status()) || started.elapsed() + pause >= self.timeout {
                 return Ok(response);
             }
+            debug!("download {}: retrying in {pause:?}, since the server is busy", shown(url));
             std::thread::sleep(pause);
         }
-        request.send().map_err(|error| not_reached(&error, url))
+        send_once(request, url)
     }
 
     /// The body of a successful response.
@@ -116,12 +118,25 @@ impl Http {
                 return Err(broke_off("it took longer than --timeout"));
             }
             match read.map_err(|error| broke_off(&cause(&error)))? {
-                0 => return Ok(body),
+                0 => {
+                    debug!("download {url}: read {} bytes in {:.1?}", body.len(), started.elapsed());
+                    return Ok(body);
+                }
                 length if body.len() + length > max_bytes => return Err(too_large()),
                 length => body.extend(&chunk[..length]),
             }
         }
     }
+}
+
+fn send_once(request: RequestBuilder, url: &Url) -> Result<Response> {
+    let started = Instant::now();
+    let response = request.send();
+    match &response {
+        Ok(response) => debug!("download {}: {} in {:.1?}", shown(url), response.status(), started.elapsed()),
+        Err(_) => debug!("download {}: no answer in {:.1?}", shown(url), started.elapsed()),
+    }
+    response.map_err(|error| not_reached(&error, url))
 }
 
 fn is_busy(status: StatusCode) -> bool {
