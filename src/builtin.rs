@@ -36,7 +36,7 @@ mod tests {
         let packages =
             PACKAGES.names().map(|name| Native::load(PACKAGES.read(name).unwrap(), &mut Default::default()).unwrap());
         for rule in packages.flat_map(|package| package.readiness) {
-            let verdict = |object: &str| {
+            let readiness = |object: &str| {
                 let object = yaml::parse(object);
                 let has_failed = rule.failed.iter().any(|failed| failed.program.holds(&object).unwrap_or(false));
                 let is_ready = rule.ready.program.holds(&object).unwrap_or(false);
@@ -48,11 +48,11 @@ mod tests {
                     "waiting"
                 }
             };
-            assert_eq!(verdict("spec: {}"), "waiting", "{}", rule.kind);
+            assert_eq!(readiness("spec: {}"), "waiting", "{}", rule.kind);
             let own: Vec<_> = STATUSES.iter().filter(|(kind, ..)| *kind == rule.kind).collect();
             assert!(!own.is_empty(), "{} has no case", rule.kind);
             for (kind, status, expected) in own {
-                assert_eq!(verdict(&format!("status: {{{status}}}")), *expected, "{kind} {status}");
+                assert_eq!(readiness(&format!("status: {{{status}}}")), *expected, "{kind} {status}");
             }
         }
     }

@@ -36,12 +36,12 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     TARGETS.iter().filter(|(name, _)| *name == *NAME).for_each(|(_, target)| target(text));
 });
 
-fn subject() -> Node {
+fn sample_values() -> Node {
     serde_json::json!({"a": [{"b": 1}, "two", 3.5], "c": {"d": "text", "e": null}, "f": true}).into()
 }
 
 /// Whatever is reported has a place that can be shown.
-fn assert_placed(diagnostics: &Diagnostics) {
+fn assert_valid_spans(diagnostics: &Diagnostics) {
     for span in diagnostics.iter().filter_map(|found| Some(found.span.as_ref()?.written())) {
         assert!(span.line() > 0 && span.column() > 0 && span.text().len() == span.range().len());
     }
@@ -58,10 +58,10 @@ fn flags(text: &str) {
                 &InMemory::default(),
                 &plimsoll_source::sops::decrypt,
                 &inputs,
-                ValuesTarget { dialect, defaults: &subject(), schema: None },
+                ValuesTarget { dialect, defaults: &sample_values(), schema: None },
                 &mut diagnostics,
             );
-            assert_placed(&diagnostics);
+            assert_valid_spans(&diagnostics);
             loaded.node
         };
         load(ValuesInputs { set: lines(), ..ValuesInputs::default() });
@@ -84,7 +84,7 @@ fn tree(text: &str) {
         let mut diagnostics = Diagnostics::new();
         let read = yaml::read_file(&Source::file("fuzz", text), yaml::Dialect::Values, &mut diagnostics);
         let documents = diagnostics.accept(read);
-        assert_placed(&diagnostics);
+        assert_valid_spans(&diagnostics);
         documents
     };
     for document in read(text).unwrap_or_default().into_iter().chain([Node::map([(text, text)])]) {
@@ -132,15 +132,15 @@ fn cel(text: &str) {
         Err(error) => assert!(text.get(error.range).is_some()),
         Ok(checked) => {
             checked.estimated_cost(server);
-            let negation = Program::dynamic(&format!("!({text}\n)")).map(|negation| negation.holds(&subject()));
-            if let (Ok(verdict), Ok(Ok(opposite))) = (checked.program.holds(&subject()), negation) {
-                assert_ne!(verdict, opposite);
+            let negation = Program::dynamic(&format!("!({text}\n)")).map(|negation| negation.holds(&sample_values()));
+            if let (Ok(result), Ok(Ok(opposite))) = (checked.program.holds(&sample_values()), negation) {
+                assert_ne!(result, opposite);
             }
         }
     }
 }
 
-fn rendered(files: &[(&str, &str)], values: &Node, world: &CachedHost) -> (Rendered, Diagnostics) {
+fn rendered(files: &[(&str, &str)], values: &Node, host: &CachedHost) -> (Rendered, Diagnostics) {
     let (mut package, mut diagnostics) = (Files::new("fuzz"), Diagnostics::new());
     files.iter().for_each(|(path, text)| package.insert(*path, text.as_bytes()));
     let context = RenderContext {
@@ -152,8 +152,8 @@ fn rendered(files: &[(&str, &str)], values: &Node, world: &CachedHost) -> (Rende
         skip_schema: false,
     };
     let package = Package::from_files(package, &mut Default::default(), &mut diagnostics);
-    let rendered = package.map(|package| render::render(&package, values, &context, world, &mut diagnostics));
-    assert_placed(&diagnostics);
+    let rendered = package.map(|package| render::render(&package, values, &context, host, &mut diagnostics));
+    assert_valid_spans(&diagnostics);
     (rendered.unwrap_or_default(), diagnostics)
 }
 
@@ -163,18 +163,18 @@ fn go_template(text: &str) {
     const ROUND_TRIPS: &str = r#"{{ $text := .Values.text }}{{ $map := dict "k" $text }}
         {{- eq $text (toYaml $map | printf "%s\n" | fromYaml).k }} {{ eq $text (toJson $map | fromJson).k }}
         {{- " " }}{{ eq $text (toToml $map | fromToml).k }} {{ eq $text (b64enc $text | b64dec) }}"#;
-    let world = CachedHost::offline();
-    let notes = |template, values: &Node| rendered(&[CHART, ("templates/NOTES.txt", template)], values, &world).0.notes;
-    if let Some(printed) = notes(text, &subject()) {
+    let host = CachedHost::offline();
+    let notes = |template, values: &Node| rendered(&[CHART, ("templates/NOTES.txt", template)], values, &host).0.notes;
+    if let Some(printed) = notes(text, &sample_values()) {
         // The second run may find a pattern compiled, and so has steps to spare.
-        assert_eq!(notes(text, &subject()).unwrap_or(printed.clone()), printed);
-        rendered(&[CHART, ("templates/a.yaml", text)], &subject(), &world);
+        assert_eq!(notes(text, &sample_values()).unwrap_or(printed.clone()), printed);
+        rendered(&[CHART, ("templates/a.yaml", text)], &sample_values(), &host);
     }
-    let (tripped, found) =
-        rendered(&[CHART, ("templates/NOTES.txt", ROUND_TRIPS)], &Node::map([("text", text)]), &world);
+    let (round_trips, found) =
+        rendered(&[CHART, ("templates/NOTES.txt", ROUND_TRIPS)], &Node::map([("text", text)]), &host);
     // What looks like many aliases costs more steps than a fuzzer is given.
     if !found.iter().any(|error| error.is_limit()) {
-        assert_eq!(tripped.notes.as_deref(), Some("true true true true"));
+        assert_eq!(round_trips.notes.as_deref(), Some("true true true true"));
     }
 }
 
@@ -187,7 +187,7 @@ fn jinja(text: &str) {
     let run = |template, values: &Node| {
         rendered(&[PACKAGE, ("templates/a.yaml.j2", template)], values, &CachedHost::offline())
     };
-    for found in run(text, &subject()).1 {
+    for found in run(text, &sample_values()).1 {
         assert!(!found.message.contains("|__") || text.contains('_'), "{found}");
     }
     let values = Node::map([("text", text)]);

@@ -2,13 +2,13 @@
 
 mod argocd;
 mod directory;
-mod emptied;
+mod empty_render;
 pub mod flux;
 mod hooks;
 mod layout;
 
 pub use directory::write;
-pub use emptied::refuse_emptying;
+pub use empty_render::refuse_emptying;
 pub use layout::Layout;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{Object, Order, Secrets};
@@ -21,7 +21,7 @@ pub enum Controller {
 }
 
 impl Controller {
-    /// Adds the annotations that make this controller keep our order and our promises.
+    /// Adds the annotations that make this controller apply in our order and prune only what `apply` would.
     pub fn annotate(self, objects: &mut Vec<Object>, order: &Order, diagnostics: &mut Diagnostics) {
         match self {
             Self::Argocd => argocd::annotate(objects, order),
@@ -29,7 +29,7 @@ impl Controller {
         }
     }
 
-    /// The controller that earlier output was rendered for, judging by what it holds.
+    /// The controller that earlier output was rendered for, going by its annotations.
     pub fn detect(earlier: &[Object]) -> Option<Self> {
         if earlier.iter().any(flux::is_stage) {
             Some(Self::Flux)
@@ -40,8 +40,13 @@ impl Controller {
 }
 
 /// Whether deleting the object could lose data, so that `apply` never prunes it and a controller should not.
-fn must_survive(object: &Object) -> bool {
+fn is_never_pruned(object: &Object) -> bool {
     object.is_crd() || object.reason_to_survive().is_some()
+}
+
+/// Whether the object is for Kustomize itself, and never reaches a server.
+pub fn is_kustomize_config(object: &Object) -> bool {
+    object.group() == "kustomize.config.k8s.io"
 }
 
 /// `encrypted` are the values that the user keeps encrypted.

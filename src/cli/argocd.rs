@@ -10,31 +10,31 @@ use serde::Deserialize;
 use tempfile::NamedTempFile;
 
 #[derive(Clone, Copy)]
-enum Meaning {
+enum ParameterKind {
     Package,
     Release,
     InlineValues,
     Text(&'static str),
     Paths(&'static str),
     Pairs(&'static str),
-    Switch(&'static str),
+    Bool(&'static str),
 }
 
 /// In the order in which their flags are passed, which for values is the order of layering.
-const PARAMETERS: [(&str, Meaning); 13] = [
-    ("package", Meaning::Package),
-    ("release", Meaning::Release),
-    ("valueFiles", Meaning::Paths("--values")),
-    ("values", Meaning::InlineValues),
-    ("set", Meaning::Pairs("--set")),
-    ("setString", Meaning::Pairs("--set-string")),
-    ("crds", Meaning::Paths("--crds")),
-    ("schemas", Meaning::Paths("--schemas")),
-    ("repo", Meaning::Text("--repo")),
-    ("version", Meaning::Text("--version")),
-    ("skipCrds", Meaning::Switch("--skip-crds")),
-    ("strict", Meaning::Switch("--strict")),
-    ("noCheck", Meaning::Switch("--no-check")),
+const PARAMETERS: [(&str, ParameterKind); 13] = [
+    ("package", ParameterKind::Package),
+    ("release", ParameterKind::Release),
+    ("valueFiles", ParameterKind::Paths("--values")),
+    ("values", ParameterKind::InlineValues),
+    ("set", ParameterKind::Pairs("--set")),
+    ("setString", ParameterKind::Pairs("--set-string")),
+    ("crds", ParameterKind::Paths("--crds")),
+    ("schemas", ParameterKind::Paths("--schemas")),
+    ("repo", ParameterKind::Text("--repo")),
+    ("version", ParameterKind::Text("--version")),
+    ("skipCrds", ParameterKind::Bool("--skip-crds")),
+    ("strict", ParameterKind::Bool("--strict")),
+    ("noCheck", ParameterKind::Bool("--no-check")),
 ];
 
 #[derive(Deserialize)]
@@ -70,20 +70,20 @@ pub fn invocation() -> Result<Invocation> {
     ] {
         run.arguments.extend(variable(name).map(|value| format!("{flag}={value}")));
     }
-    for (meaning, Parameter { name, string, array, map }) in parameters()? {
+    for (kind, Parameter { name, string, array, map }) in parameters()? {
         let texts: Vec<String> =
             string.into_iter().chain(array.into_iter().flatten()).filter(|text| !text.is_empty()).collect();
-        if map.as_ref().is_some_and(|map| !map.is_empty()) && !matches!(meaning, Meaning::Pairs(_)) {
+        if map.as_ref().is_some_and(|map| !map.is_empty()) && !matches!(kind, ParameterKind::Pairs(_)) {
             return Err(invalid(format!("the parameter `{name}` takes a string or an array, not a map")));
         }
         for text in texts {
-            match meaning {
-                Meaning::Package => package = inside_repository(text)?,
-                Meaning::Release => release = text,
-                Meaning::InlineValues => run.add_values(&text)?,
-                Meaning::Text(flag) | Meaning::Pairs(flag) => run.arguments.push(format!("{flag}={text}")),
-                Meaning::Paths(flag) => run.arguments.push(format!("{flag}={}", inside_repository(text)?)),
-                Meaning::Switch(flag) => {
+            match kind {
+                ParameterKind::Package => package = inside_repository(text)?,
+                ParameterKind::Release => release = text,
+                ParameterKind::InlineValues => run.add_values(&text)?,
+                ParameterKind::Text(flag) | ParameterKind::Pairs(flag) => run.arguments.push(format!("{flag}={text}")),
+                ParameterKind::Paths(flag) => run.arguments.push(format!("{flag}={}", inside_repository(text)?)),
+                ParameterKind::Bool(flag) => {
                     let on: bool = text
                         .parse()
                         .map_err(|_| invalid(format!("the parameter `{name}` is \"true\" or \"false\"")))?;
@@ -91,7 +91,7 @@ pub fn invocation() -> Result<Invocation> {
                 }
             }
         }
-        if let Meaning::Pairs(flag) = meaning {
+        if let ParameterKind::Pairs(flag) = kind {
             let escape = |value: &str| value.replace('\\', "\\\\").replace(',', "\\,").replace('{', "\\{");
             run.arguments.extend(map.iter().flatten().map(|(key, value)| format!("{flag}={key}={}", escape(value))));
         }
@@ -112,7 +112,7 @@ impl Invocation {
 }
 
 /// `ARGOCD_APP_PARAMETERS`, after any `ARGOCD_ENV_VALUE_FILES` and the like.
-fn parameters() -> Result<Vec<(Meaning, Parameter)>> {
+fn parameters() -> Result<Vec<(ParameterKind, Parameter)>> {
     let json = variable("ARGOCD_APP_PARAMETERS").unwrap_or_else(|| "null".into());
     // The parser's own message could quote a secret.
     let mut given: Vec<Parameter> = serde_json::from_str::<Option<_>>(&json)
@@ -121,11 +121,11 @@ fn parameters() -> Result<Vec<(Meaning, Parameter)>> {
         })?
         .unwrap_or_default();
     let mut ordered = Vec::new();
-    for (name, meaning) in PARAMETERS {
-        let shouted: String =
+    for (name, kind) in PARAMETERS {
+        let upper_snake_case: String =
             name.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_uppercase())).collect();
-        let from_env = variable(&format!("ARGOCD_ENV_{shouted}")).map(|text| {
-            let array = if let Meaning::Paths(_) = meaning {
+        let from_env = variable(&format!("ARGOCD_ENV_{upper_snake_case}")).map(|text| {
+            let array = if let ParameterKind::Paths(_) = kind {
                 text.split(',').map(|path| path.trim().into()).collect()
             } else {
                 vec![text]
@@ -133,7 +133,7 @@ fn parameters() -> Result<Vec<(Meaning, Parameter)>> {
             Parameter { name: name.into(), string: None, array: Some(array), map: None }
         });
         let matching = from_env.into_iter().chain(given.extract_if(.., |parameter| parameter.name == name));
-        ordered.extend(matching.map(|parameter| (meaning, parameter)));
+        ordered.extend(matching.map(|parameter| (kind, parameter)));
     }
     let Some(Parameter { name, .. }) = given.first() else { return Ok(ordered) };
     let names = PARAMETERS.map(|(name, _)| name);

@@ -13,9 +13,9 @@ use serde_json::{Value, json};
 use super::ui::{Palette, Printable};
 
 /// More than this of one code is one mistake repeated; JSON output still lists them all.
-const MOST_OF_A_CODE: usize = 50;
+const MAX_PER_CODE: usize = 50;
 
-/// What a run has to say, and what it must not show while saying it.
+/// A run's diagnostics, and the secrets to mask in them.
 #[derive(Default)]
 pub struct RunReport {
     pub diagnostics: Diagnostics,
@@ -38,17 +38,17 @@ impl RunReport {
         let renderer = if palette == Palette::Colour { Renderer::styled() } else { Renderer::plain() };
         let mut seen = BTreeMap::<&str, usize>::new();
         let mut blocks = Vec::new();
-        // Errors come last, where the eye lands.
+        // Errors come last, so that they are nearest to the prompt.
         for severity in [Severity::Warning, Severity::Error] {
             for diagnostic in diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity) {
                 let times = seen.entry(diagnostic.code.name()).or_default();
                 *times += 1;
-                if *times <= MOST_OF_A_CODE {
+                if *times <= MAX_PER_CODE {
                     blocks.push(renderer.render(&[self.group(diagnostic)]));
                 }
             }
-            for (code, times) in std::mem::take(&mut seen).into_iter().filter(|(_, times)| *times > MOST_OF_A_CODE) {
-                blocks.push(format!("... and {} more of [{code}]", times - MOST_OF_A_CODE));
+            for (code, times) in std::mem::take(&mut seen).into_iter().filter(|(_, times)| *times > MAX_PER_CODE) {
+                blocks.push(format!("... and {} more of [{code}]", times - MAX_PER_CODE));
             }
         }
         blocks.join("\n\n")

@@ -125,8 +125,8 @@ impl<'a> Session<'a> {
         if self.is_json() { self.set_json(key, value) } else { self.ui.print(text) }
     }
 
-    pub fn finish(mut self, outcome: Result<Exit>) -> Exit {
-        let exit = self.report.diagnostics.accept(outcome).unwrap_or(Exit::Failed);
+    pub fn finish(mut self, result: Result<Exit>) -> Exit {
+        let exit = self.report.diagnostics.accept(result).unwrap_or(Exit::Failed);
         self.flush();
         self.set_json("diagnostics", self.report.json());
         if let Some(json) = &self.json {

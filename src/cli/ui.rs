@@ -1,4 +1,4 @@
-//! The one way out: standard output for results, standard error for everything else.
+//! All output: results go to standard output, and everything else to standard error.
 
 use std::fmt::{self, Display};
 use std::io::{self, BufRead, IsTerminal, Write};
@@ -23,7 +23,7 @@ pub enum Palette {
 }
 
 impl Palette {
-    /// Also disarms control characters, since names and messages come from files and clusters.
+    /// Also escapes control characters, since names and messages come from files and clusters.
     pub fn paint(self, style: Style, text: impl Display) -> String {
         let style = if self == Self::Colour { style } else { Style::new() };
         format!("{style}{}{style:#}", Printable(&text.to_string()))
@@ -59,7 +59,7 @@ impl Ui {
         Self { stdout, stderr, failure: Mutex::default() }
     }
 
-    /// Prints a result. A reader that has gone away is no failure; a full disk is, see [`Ui::take_failure`].
+    /// Prints a result. A closed pipe is not a failure; a full disk is, see [`Ui::take_failure`].
     pub fn print(&self, text: &str) {
         let mut stdout = io::stdout().lock();
         match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {

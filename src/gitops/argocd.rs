@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use plimsoll_core::object::{Object, Order, Stage};
 
-use super::must_survive;
+use super::is_never_pruned;
 
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
@@ -35,7 +35,7 @@ pub fn annotate(objects: &mut [Object], order: &Order) {
         if object.is_crd() || is_too_large_for_client_side(object) {
             add_options(object, &["ServerSideApply=true"]);
         }
-        if must_survive(object) {
+        if is_never_pruned(object) {
             add_options(object, &["Prune=false", "Delete=false"]);
         }
         // Argo CD validates before the first wave, against the CRD that this sync is about to replace.

@@ -14,7 +14,7 @@ use super::Layout;
 /// Lists our files. Its name does not end in `.yaml`, so that no controller reads it as a manifest.
 const INDEX: &str = ".plimsoll-files";
 const FORMAT_1: &str = "plimsoll-files/v1";
-/// The same list. It shuts out a plimsoll that knows only format 1, which would rename the Flux Kustomizations.
+/// The same list. A plimsoll that knows only format 1 refuses it, and so cannot rename the Flux Kustomizations.
 const FORMAT_2: &str = "plimsoll-files/v2";
 
 #[derive(Debug, PartialEq, Eq)]
@@ -29,30 +29,31 @@ pub fn write(directory: &Path, layout: &Layout) -> Result<Written> {
     let format = if layout.has_namespaced_names { FORMAT_2 } else { FORMAT_1 };
     let current: BTreeSet<String> = layout.files.keys().cloned().collect();
     for name in earlier.union(&current) {
-        refuse_obstacles(directory, name)?;
+        refuse_links_and_foreign_paths(directory, name)?;
     }
     let mut changed = Vec::new();
     for (name, text) in &layout.files {
         let path = directory.join(name);
         match fs::read(&path) {
             Ok(bytes) if bytes == text.as_bytes() => {}
-            Ok(_) if !earlier.contains(name) => return Err(in_the_way(&path, "was not written by plimsoll")),
+            Ok(_) if !earlier.contains(name) => return Err(cannot_overwrite(&path, "was not written by plimsoll")),
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(Diagnostic::io("read", &path, &error)),
             _ => changed.push((path, text)),
         }
     }
 
     // Everything is staged first, so that a full disk changes nothing.
-    attempt("create", directory, fs::create_dir_all(directory))?;
-    let staging = attempt("write in", directory, tempfile::Builder::new().prefix(".plimsoll-").tempdir_in(directory))?;
+    io_context("create", directory, fs::create_dir_all(directory))?;
+    let staging =
+        io_context("write in", directory, tempfile::Builder::new().prefix(".plimsoll-").tempdir_in(directory))?;
     let staged = |number: usize| staging.path().join(number.to_string());
     for (number, (path, text)) in changed.iter().enumerate() {
-        attempt("write", path, fs::write(staged(number), text))?;
+        io_context("write", path, fs::write(staged(number), text))?;
     }
     // The index goes ahead of the files, so that an interrupted run leaves none unaccounted for.
     write_index(directory, staging.path(), format, earlier.union(&current))?;
     for (number, (path, _)) in changed.iter().enumerate() {
-        attempt(
+        io_context(
             "write",
             path,
             path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(staged(number), path)),
@@ -60,7 +61,7 @@ pub fn write(directory: &Path, layout: &Layout) -> Result<Written> {
     }
     let mut removed = 0;
     for path in earlier.difference(&current).map(|name| directory.join(name)).filter(|path| path.exists()) {
-        attempt("remove", &path, fs::remove_file(&path))?;
+        io_context("remove", &path, fs::remove_file(&path))?;
         removed += 1;
         if let Some(stage) = path.parent().filter(|parent| *parent != directory) {
             // This fails, as it should, until the directory is empty.
@@ -102,27 +103,29 @@ fn write_index<'a>(
 ) -> Result<()> {
     let text = names.fold(format!("{format}\n"), |text, name| text + name + "\n");
     let (staged, path) = (staging.join(INDEX), directory.join(INDEX));
-    attempt("write", &path, fs::write(&staged, text).and_then(|()| fs::rename(&staged, &path)))
+    io_context("write", &path, fs::write(&staged, text).and_then(|()| fs::rename(&staged, &path)))
 }
 
 /// A link could lead a write or a removal out of the directory.
-fn refuse_obstacles(directory: &Path, name: &str) -> Result<()> {
+fn refuse_links_and_foreign_paths(directory: &Path, name: &str) -> Result<()> {
     for (depth, part) in Path::new(name).ancestors().filter(|part| !part.as_os_str().is_empty()).enumerate() {
         let path = directory.join(part);
         match fs::symlink_metadata(&path) {
-            Ok(found) if found.is_symlink() => return Err(in_the_way(&path, "is a link")),
-            Ok(found) if found.is_dir() != (depth > 0) => return Err(in_the_way(&path, "was not written by plimsoll")),
+            Ok(found) if found.is_symlink() => return Err(cannot_overwrite(&path, "is a link")),
+            Ok(found) if found.is_dir() != (depth > 0) => {
+                return Err(cannot_overwrite(&path, "was not written by plimsoll"));
+            }
             _ => {}
         }
     }
     Ok(())
 }
 
-fn in_the_way(path: &Path, reason: &str) -> Diagnostic {
+fn cannot_overwrite(path: &Path, reason: &str) -> Diagnostic {
     Diagnostic::error(Code::OutputDirectory, format!("{} {reason}, so nothing was changed", path.display()))
         .help("move it away, or render into a directory of its own and refer to that")
 }
 
-fn attempt<T>(action: &str, path: &Path, result: std::io::Result<T>) -> Result<T> {
+fn io_context<T>(action: &str, path: &Path, result: std::io::Result<T>) -> Result<T> {
     result.map_err(|error| Diagnostic::io(action, path, &error))
 }

@@ -1,4 +1,4 @@
-//! A directory a stage, and the Flux Kustomizations that apply them in turn.
+//! One directory for each stage, and the Flux Kustomizations that apply them in order.
 
 mod names;
 
@@ -12,7 +12,7 @@ use plimsoll_core::object::{Object, Order, Stage};
 use serde_json::json;
 
 use super::hooks::HookTiming;
-use super::{Layout, must_survive};
+use super::{Layout, is_never_pruned};
 
 const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";
@@ -23,7 +23,7 @@ const STAGE: &str = "plimsoll/stage";
 const WAVES: std::ops::RangeInclusive<i32> = -499..=498;
 
 /// What the Kustomizations are called, and where they find their files and their keys.
-pub struct Delivery {
+pub struct KustomizationSettings {
     pub names: StageNames,
     pub source: SourceRef,
     /// The directory's path inside the source.
@@ -95,7 +95,7 @@ pub fn annotate(objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
         let had_ttl = spec.and_then(|spec| spec.remove("ttlSecondsAfterFinished")).is_some_and(|ttl| !ttl.is_null());
         let is_run_by_hook = HookTiming::of(object).is_some() && (is_job || object.is("", "Pod"));
         let wanted = [
-            (PRUNE, "disabled", must_survive(object)),
+            (PRUNE, "disabled", is_never_pruned(object)),
             (SUBSTITUTE, "disabled", object.node.to_string().contains("${")),
             // A changed Job or Pod can only be replaced.
             (FORCE, "enabled", had_ttl || is_run_by_hook),
@@ -108,17 +108,17 @@ pub fn annotate(objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
     }
 }
 
-pub fn layout(objects: &[Object], order: &Order, delivery: &Delivery) -> Result<Layout> {
+pub fn layout(objects: &[Object], order: &Order, settings: &KustomizationSettings) -> Result<Layout> {
     let mut stages: BTreeMap<Directory, Vec<&Object>> = BTreeMap::new();
     for object in objects {
         stages.entry(Directory::of(object, order)?).or_default().push(object);
     }
-    let has_namespaced_names = matches!(delivery.names, StageNames::Namespaced { .. });
+    let has_namespaced_names = matches!(settings.names, StageNames::Namespaced { .. });
     let mut layout = Layout { has_namespaced_names, ..Layout::default() };
     let mut kustomizations: Vec<Object> = Vec::new();
     for (directory, objects) in stages {
         layout.add(&directory.path(), objects)?;
-        kustomizations.push(directory.kustomization(delivery, kustomizations.last()));
+        kustomizations.push(directory.kustomization(settings, kustomizations.last()));
     }
     layout.add("", &kustomizations)?;
     Ok(layout)
@@ -159,13 +159,13 @@ impl Directory {
         format!("{:04}-{}", self.number, self.name)
     }
 
-    fn kustomization(&self, delivery: &Delivery, previous: Option<&Object>) -> Object {
-        let SourceRef { kind, namespace, name } = &delivery.source;
-        let path = delivery.path.split('/').filter(|part| !matches!(*part, "" | "."));
+    fn kustomization(&self, settings: &KustomizationSettings, previous: Option<&Object>) -> Object {
+        let SourceRef { kind, namespace, name } = &settings.source;
+        let path = settings.path.split('/').filter(|part| !matches!(*part, "" | "."));
         let mut kustomization = json!({
             "apiVersion": "kustomize.toolkit.fluxcd.io/v1",
             "kind": "Kustomization",
-            "metadata": {"name": delivery.names.name(&self.name), "namespace": namespace, "annotations": {STAGE: self.name}},
+            "metadata": {"name": settings.names.name(&self.name), "namespace": namespace, "annotations": {STAGE: self.name}},
             "spec": {
                 "interval": "10m",
                 "retryInterval": "1m",
@@ -177,7 +177,7 @@ impl Directory {
                 "wait": self.stage != Stage::Configuration,
             },
         });
-        if let Some(Decryption { secret }) = &delivery.decryption {
+        if let Some(Decryption { secret }) = &settings.decryption {
             kustomization["spec"]["decryption"] = match secret {
                 Some(name) => json!({"provider": "sops", "secretRef": {"name": name}}),
                 None => json!({"provider": "sops"}),

@@ -28,7 +28,7 @@ impl Layout {
         Ok(layout)
     }
 
-    /// Adds a file an object, and a `kustomization.yaml` that lists them in order.
+    /// Adds a file for each object, and a `kustomization.yaml` that lists them in order.
     pub(super) fn add<'a>(&mut self, directory: &str, objects: impl IntoIterator<Item = &'a Object>) -> Result<()> {
         let path = |name: &str| if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") };
         let mut names = Vec::new();

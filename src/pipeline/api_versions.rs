@@ -1,4 +1,4 @@
-//! Renders a chart again where the list of APIs that it was first shown would mislead it.
+//! Renders a chart again if the first list of APIs that it was given is wrong for the server.
 //!
 //! `helm template`'s list names no kinds, lacks groups that every server has, and holds versions that none has any
 //! more. A cluster's list lacks what the chart's own `crds/` are about to add.

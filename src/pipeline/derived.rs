@@ -4,12 +4,11 @@
 //! encrypted value changed, and every value, key, name and word of an error that follows it counts as a secret.
 
 mod compare;
-mod decoy;
+mod substitute;
 
 use std::collections::HashSet;
 
-use compare::DecoyComparison;
-use decoy::Decoy;
+use compare::SubstituteComparison;
 use plimsoll_core::diagnostic::{Path, SourceKind};
 use plimsoll_core::masking::{Likeness, text_of};
 use plimsoll_core::object::{Object, Secrets};
@@ -17,6 +16,7 @@ use plimsoll_core::yaml::Node;
 use plimsoll_gotemplate::Host;
 use plimsoll_render::package::Package;
 use plimsoll_render::{RenderContext, Rendered};
+use substitute::Substitute;
 
 use super::LoadedRelease;
 use super::rerender::Rerender;
@@ -43,9 +43,10 @@ impl LoadedRelease {
             (Rerender::affordable(rendered) / 3).min(MAX_RENDERED_OBJECTS / objects.len().max(1)).clamp(1, MAX_BATCHES);
         for batch in encrypted.chunks(encrypted.len().div_ceil(batches).max(1)) {
             let texts: Vec<_> = batch.iter().map(|(_, value)| text_of(value)).collect();
-            let comparison = DecoyComparison { likeness: &Likeness::to(texts.iter().map(|it| &**it)), public: &public };
-            let mut try_decoy = |decoy| {
-                let (mut changed, found) = rerender.run(&replace(values, batch, decoy)).unwrap_or_default();
+            let comparison =
+                SubstituteComparison { likeness: &Likeness::to(texts.iter().map(|it| &**it)), public: &public };
+            let mut try_substitute = |substitute| {
+                let (mut changed, found) = rerender.run(&replace(values, batch, substitute)).unwrap_or_default();
                 changed.objects.retain(|object| !self.overrides(object));
                 comparison.objects(&objects, &changed.objects, &mut secrets);
                 for word in comparison.words(rendered.notes.as_deref().unwrap_or_default(), changed.notes.as_deref()) {
@@ -54,12 +55,12 @@ impl LoadedRelease {
                 comparison.diagnostics(&diagnostics, &found, &mut secrets);
                 found.has_errors()
             };
-            let is_refused = try_decoy(Decoy::Distant);
+            let is_refused = try_substitute(Substitute::AllChanged);
             if is_refused {
-                try_decoy(Decoy::Near);
+                try_substitute(Substitute::LastChanged);
             }
-            if batch.iter().any(|(_, value)| Decoy::OtherKeys.of(value) != Decoy::Distant.of(value)) {
-                try_decoy(Decoy::OtherKeys);
+            if batch.iter().any(|(_, value)| Substitute::OtherKeys.of(value) != Substitute::AllChanged.of(value)) {
+                try_substitute(Substitute::OtherKeys);
             }
         }
         secrets
@@ -73,7 +74,7 @@ fn is_encrypted(node: &Node) -> bool {
 fn encrypted_values(values: &Node) -> Vec<(Path, &Node)> {
     let mut found = Vec::new();
     values.walk(&mut |path, node| {
-        found.extend((is_encrypted(node) && Decoy::Near.of(node).is_some()).then(|| (path.clone(), node)));
+        found.extend((is_encrypted(node) && Substitute::LastChanged.of(node).is_some()).then(|| (path.clone(), node)));
     });
     found
 }
@@ -90,10 +91,10 @@ fn public_texts(values: &Node) -> HashSet<String> {
     texts
 }
 
-fn replace(values: &Node, batch: &[(Path, &Node)], decoy: Decoy) -> Node {
+fn replace(values: &Node, batch: &[(Path, &Node)], substitute: Substitute) -> Node {
     let mut changed = values.clone();
     for (path, value) in batch {
-        if let Some((node, other)) = changed.at_mut(path).zip(decoy.of(value)) {
+        if let Some((node, other)) = changed.at_mut(path).zip(substitute.of(value)) {
             // It is as secret as the value, so that both are treated alike.
             node.value = other.value;
         }

@@ -68,7 +68,7 @@ impl LoadedRelease {
         rendered.objects.retain(|object| !self.overrides(object));
         rendered.objects.extend(self.crds.iter().cloned());
         diagnostics.extend(rendered.objects.iter().filter_map(|object| object.wave().err()));
-        self.warn_of_near_misses(context, host, diagnostics);
+        self.warn_of_typos(context, host, diagnostics);
         rendered
     }
 

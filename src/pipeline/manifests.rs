@@ -8,34 +8,31 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::Node;
 use plimsoll_source as source;
 
+use crate::gitops::is_kustomize_config;
+
 /// The objects in a file, below a directory, or on standard input.
 pub(super) fn read_objects(vfs: &dyn Vfs, path: &Path, diagnostics: &mut Diagnostics) -> Vec<Object> {
     let sources = diagnostics.accept(source::manifests(vfs, path)).unwrap_or_default();
     let mut objects = Object::read(&sources, diagnostics);
-    objects.retain(|object| !configures_kustomize(object));
+    objects.retain(|object| !is_kustomize_config(object));
     objects
 }
 
 /// Takes Kustomize's own objects out, and refuses those that would have changed the rest.
 pub(super) fn take_kustomizations(objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
-    let kustomizations = objects.extract_if(.., |object| configures_kustomize(object));
-    diagnostics.extend(kustomizations.filter_map(|kustomization| unheeded(&kustomization)));
-}
-
-/// Such an object never reaches a server.
-fn configures_kustomize(object: &Object) -> bool {
-    object.group() == "kustomize.config.k8s.io"
+    let kustomizations = objects.extract_if(.., |object| is_kustomize_config(object));
+    diagnostics.extend(kustomizations.filter_map(|kustomization| refuse_if_it_has_effect(&kustomization)));
 }
 
 /// A kustomization that only lists the files below it, as in an output directory, can be left out. Any other changes
 /// the result.
-fn unheeded(kustomization: &Object) -> Option<Diagnostic> {
+fn refuse_if_it_has_effect(kustomization: &Object) -> Option<Diagnostic> {
     let is_below = |path: &str| !(path.starts_with('/') || path.contains("..") || path.contains(':'));
-    let is_inert = |key: &str, value: &Node| match key {
+    let has_no_effect = |key: &str, value: &Node| match key {
         "resources" => value.items().iter().filter_map(Node::as_str).all(is_below),
         _ => matches!(key, "apiVersion" | "kind" | "metadata"),
     };
-    let (key, _) = kustomization.node.fields().find(|(key, value)| !is_inert(key, value))?;
+    let (key, _) = kustomization.node.fields().find(|(key, value)| !has_no_effect(key, value))?;
     let message = format!("plimsoll does not run Kustomize, so `{key}` would be lost");
     let error = Diagnostic::error(Code::NeedsKustomize, message).at(kustomization.node.key_span(key));
     Some(error.help("pipe `kustomize build DIR` in, and give `-` as the package"))

@@ -1,16 +1,17 @@
 //! Moves a diagnostic from a template's line to the value that caused it.
 //!
-//! Resemblance only picks suspects. A value is blamed when rendering again with that one value changed makes the field
-//! follow it. Short of that proof the diagnostic stays at the template, which is never the wrong line.
+//! Values that look like the field are only candidates. To test one, the package is rendered again with that value
+//! changed. If the field changes with it, the diagnostic moves to the value. Otherwise it stays at the template.
 
+mod candidate;
 mod mismatch;
-mod suspect;
-mod unused;
+mod typos;
 
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use candidate::{BlamedField, Link, ValueCandidate};
 use plimsoll_check as check;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span, Subject};
 use plimsoll_core::object::Object;
@@ -18,7 +19,6 @@ use plimsoll_core::yaml::{Map, Node};
 use plimsoll_gotemplate::Host;
 use plimsoll_render::RenderContext;
 use plimsoll_render::package::Package;
-use suspect::{BlamedField, Link, Suspect};
 
 use super::LoadedRelease;
 use super::check::catalog;
@@ -37,16 +37,16 @@ impl LoadedRelease {
                 mismatch::blame(chart, &self.values.node, &rerender, diagnostics);
             }
             self.trace(context, &rerender, diagnostics);
-            drop_echoes(&self.values.node, diagnostics);
+            drop_repeated_errors(&self.values.node, diagnostics);
         }
     }
 
-    /// Warns of the user's keys that a chart ignores, and that are nearly keys of its own.
-    pub(super) fn warn_of_near_misses(&self, context: &RenderContext, host: &dyn Host, diagnostics: &mut Diagnostics) {
+    /// Warns of the user's keys that a chart ignores, if they look like typos of its own keys.
+    pub(super) fn warn_of_typos(&self, context: &RenderContext, host: &dyn Host, diagnostics: &mut Diagnostics) {
         if let Package::Chart(chart) = &self.package
             && !diagnostics.iter().any(Diagnostic::is_limit)
         {
-            unused::warn(chart, &self.values.node, &Rerender::new(&self.package, context, host), diagnostics);
+            typos::warn(chart, &self.values.node, &Rerender::new(&self.package, context, host), diagnostics);
         }
     }
 
@@ -72,37 +72,38 @@ impl LoadedRelease {
             check::objects(std::slice::from_ref(object), &catalog, &context, &mut found);
             found
         };
-        let open = outside(&merged, diagnostics);
-        if !open.is_empty() {
-            let mut trial = Tracer {
+        let untraced = not_yet_traced(&merged, diagnostics);
+        if !untraced.is_empty() {
+            let mut tracer = Tracer {
                 user,
                 merged: &merged,
                 defaults: &self.package.values(&Map::new().into()).unwrap_or_default(),
                 objects: &objects,
                 rerender,
                 check: &check,
-                verdicts: HashMap::new(),
+                followed: HashMap::new(),
             };
             let mut size = 0;
             merged.walk(&mut |_, _| size += 1);
-            open.into_iter()
+            untraced
+                .into_iter()
                 .take(MAX_DIAGNOSTICS.min(MAX_SEARCHED_VALUES / size))
-                .for_each(|diagnostic| _ = trial.trace(diagnostic));
+                .for_each(|diagnostic| _ = tracer.trace(diagnostic));
         }
     }
 }
 
-/// A run that succeeds should not render again for the warnings that charts commonly earn by themselves.
+/// A run that succeeds should not render again for warnings that are usually the chart's own fault.
 fn is_worth_tracing(diagnostic: &Diagnostic) -> bool {
     let (Some(object), Some(field)) = (&diagnostic.object, &diagnostic.field) else { return false };
     let is_routine =
         object.kind == "CustomResourceDefinition" || field.steps().len() < 2 || diagnostic.code == Code::NullField;
-    // Each trial would take as long to reach the limit again.
+    // Each further render would take as long to reach the limit again.
     !diagnostic.is_limit() && (diagnostic.is_error() || !is_routine)
 }
 
 /// A value that the values schema refuses is often refused again in the object that it went into.
-fn drop_echoes(values: &Node, diagnostics: &mut Diagnostics) {
+fn drop_repeated_errors(values: &Node, diagnostics: &mut Diagnostics) {
     let place = |span: &Span| (Arc::as_ptr(span.source()), span.range());
     let (mut refused, mut around) = (HashSet::new(), HashSet::new());
     for refusal in
@@ -116,23 +117,23 @@ fn drop_echoes(values: &Node, diagnostics: &mut Diagnostics) {
     diagnostics.retain(|found| {
         let Some(place) = found.span.as_ref().map(place) else { return true };
         // A package's rule can name a list, but not the item at fault.
-        let ruled =
+        let rule_key =
             found.field.as_ref().and_then(|field| field.steps().last()).filter(|_| found.code == Code::PackageRule);
         let is_same = (found.object.is_some() || found.code == Code::UnusedValue) && refused.contains(&place);
-        !is_same && !ruled.is_some_and(|key| around.contains(&(place, key.clone())))
+        !is_same && !rule_key.is_some_and(|key| around.contains(&(place, key.clone())))
     });
 }
 
 /// The diagnostics about fields that do not point into the values yet, errors first.
-fn outside<'d>(values: &Node, diagnostics: &'d mut [Diagnostic]) -> Vec<&'d mut Diagnostic> {
+fn not_yet_traced<'d>(values: &Node, diagnostics: &'d mut [Diagnostic]) -> Vec<&'d mut Diagnostic> {
     let mut sources = HashSet::new();
     values.walk(&mut |_, node| sources.extend(node.span().map(|span| Arc::as_ptr(span.source()))));
     let is_outside =
         |found: &Diagnostic| found.span.as_ref().is_some_and(|span| !sources.contains(&Arc::as_ptr(span.source())));
-    let mut open: Vec<_> =
+    let mut untraced: Vec<_> =
         diagnostics.iter_mut().filter(|found| is_worth_tracing(found) && is_outside(found)).collect();
-    open.sort_by_key(|found| !found.is_error());
-    open
+    untraced.sort_by_key(|found| !found.is_error());
+    untraced
 }
 
 struct Tracer<'a> {
@@ -146,8 +147,8 @@ struct Tracer<'a> {
     check: &'a dyn Fn(&Object) -> Diagnostics,
     /// What the user's own values render.
     objects: &'a [Object],
-    /// One field often has several diagnostics.
-    verdicts: HashMap<(usize, Path, Path, Link), bool>,
+    /// The results of [`Self::is_followed`], since one field often has several diagnostics.
+    followed: HashMap<(usize, Path, Path, Link), bool>,
 }
 
 impl Tracer<'_> {
@@ -155,21 +156,21 @@ impl Tracer<'_> {
         let index = self.find(diagnostic.object.as_ref()?)?;
         let field = BlamedField::of(&self.objects[index], diagnostic)?;
         let mut parts = Vec::new();
-        for suspect in suspect::find(self.merged, self.user, self.defaults, &field) {
-            if !self.is_followed(&suspect, &field, index) {
+        for candidate in candidate::find(self.merged, self.user, self.defaults, &field) {
+            if !self.is_followed(&candidate, &field, index) {
                 continue;
             }
-            if suspect.link.is_whole() {
-                self.reword(diagnostic, index, &field, &suspect);
-                return accuse(diagnostic, &suspect);
+            if candidate.link.is_whole() {
+                self.reword(diagnostic, index, &field, &candidate);
+                return point_at_value(diagnostic, &candidate);
             }
-            parts.push(suspect);
+            parts.push(candidate);
         }
-        // Of the values joined into one text, the culprit is the one whose replacement cures it.
-        let cures: Vec<&Suspect<'_>> = parts.iter().filter(|part| self.cures(part, diagnostic, index)).collect();
-        let of_user: Vec<&Suspect<'_>> = cures.iter().copied().filter(|part| part.is_of_user).collect();
-        if let ([only], _) | (_, [only]) = (&of_user[..], &cures[..]) {
-            return accuse(diagnostic, only);
+        // Of the values joined into one text, the cause is the one whose replacement makes the diagnostic go away.
+        let fixes: Vec<&ValueCandidate<'_>> = parts.iter().filter(|part| self.fixes(part, diagnostic, index)).collect();
+        let from_user: Vec<&ValueCandidate<'_>> = fixes.iter().copied().filter(|part| part.is_from_user).collect();
+        if let ([only], _) | (_, [only]) = (&from_user[..], &fixes[..]) {
+            return point_at_value(diagnostic, only);
         }
         diagnostic.related.extend(parts.into_iter().map(|part| (part.span, "this value goes into it".to_owned())));
         None
@@ -193,26 +194,26 @@ impl Tracer<'_> {
         self.rerender.objects(values).filter(|objects| objects.len() == self.objects.len())?.into_iter().nth(index)
     }
 
-    fn is_followed(&mut self, suspect: &Suspect<'_>, field: &BlamedField<'_>, index: usize) -> bool {
-        let key = (index, field.path.clone(), suspect.path.clone(), suspect.link);
-        if let Some(known) = self.verdicts.get(&key) {
+    fn is_followed(&mut self, candidate: &ValueCandidate<'_>, field: &BlamedField<'_>, index: usize) -> bool {
+        let key = (index, field.path.clone(), candidate.path.clone(), candidate.link);
+        if let Some(known) = self.followed.get(&key) {
             return *known;
         }
-        let changed = suspect.probe(self.user, self.merged).and_then(|values| self.rerender(&values, index));
-        let verdict = changed.is_some_and(|changed| suspect.shows_in(field, &changed));
-        self.verdicts.insert(key, verdict);
-        verdict
+        let changed = candidate.probe(self.user, self.merged).and_then(|values| self.rerender(&values, index));
+        let follows = changed.is_some_and(|changed| candidate.shows_in(field, &changed));
+        self.followed.insert(key, follows);
+        follows
     }
 
-    fn cures(&mut self, suspect: &Suspect<'_>, diagnostic: &Diagnostic, index: usize) -> bool {
-        suspect.link == Link::Part
-            && self.recurs(diagnostic, &self.objects[index]).is_some()
-            && suspect.harmless(self.user, self.merged).any(|values| {
-                self.rerender(&values, index).is_some_and(|changed| self.recurs(diagnostic, &changed).is_none())
+    fn fixes(&mut self, candidate: &ValueCandidate<'_>, diagnostic: &Diagnostic, index: usize) -> bool {
+        candidate.link == Link::Part
+            && self.find_again(diagnostic, &self.objects[index]).is_some()
+            && candidate.neutral_variants(self.user, self.merged).any(|values| {
+                self.rerender(&values, index).is_some_and(|changed| self.find_again(diagnostic, &changed).is_none())
             })
     }
 
-    fn recurs(&self, diagnostic: &Diagnostic, object: &Object) -> Option<Diagnostic> {
+    fn find_again(&self, diagnostic: &Diagnostic, object: &Object) -> Option<Diagnostic> {
         (self.check)(object).into_iter().find(|found| found.code == diagnostic.code && found.field == diagnostic.field)
     }
 
@@ -222,19 +223,19 @@ impl Tracer<'_> {
         diagnostic: &mut Diagnostic,
         index: usize,
         field: &BlamedField<'_>,
-        suspect: &Suspect<'_>,
+        candidate: &ValueCandidate<'_>,
     ) -> Option<()> {
         let mut object = self.objects[index].clone();
-        object.node.at_mut(&field.path).filter(|_| suspect.link == Link::Value)?.span = Some(suspect.span.clone());
-        let reworded = self.recurs(diagnostic, &object)?;
+        object.node.at_mut(&field.path).filter(|_| candidate.link == Link::Value)?.span = Some(candidate.span.clone());
+        let reworded = self.find_again(diagnostic, &object)?;
         diagnostic.help.clone_from(&reworded.help);
         diagnostic.label.clone_from(&reworded.label);
         Some(())
     }
 }
 
-fn accuse(diagnostic: &mut Diagnostic, suspect: &Suspect<'_>) -> Option<()> {
-    let template = diagnostic.span.replace(suspect.span.clone())?;
+fn point_at_value(diagnostic: &mut Diagnostic, candidate: &ValueCandidate<'_>) -> Option<()> {
+    let template = diagnostic.span.replace(candidate.span.clone())?;
     diagnostic.related.push((template.written(), "it is used here".into()));
     Some(())
 }

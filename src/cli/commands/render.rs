@@ -104,8 +104,8 @@ fn write_directory(
         let secret = args.flux_decryption_secret.clone();
         let decryption =
             (secret.is_some() || args.flux_decryption_provider.is_some()).then_some(flux::Decryption { secret });
-        let delivery = flux::Delivery { names, source: args.flux_source.clone(), path, decryption };
-        flux::layout(&manifests.objects, &manifests.order, &delivery)?
+        let settings = flux::KustomizationSettings { names, source: args.flux_source.clone(), path, decryption };
+        flux::layout(&manifests.objects, &manifests.order, &settings)?
     } else {
         Layout::flat(&manifests.objects)?
     };

@@ -1,6 +1,6 @@
 //! The line that a diagnostic points at, with anything that may be a secret blanked.
 //!
-//! A mistake often stops the run before we know which values end up in a Secret, so this errs towards hiding.
+//! A mistake often stops the run before we know which values end up in a Secret, so this hides a value when in doubt.
 
 use std::ops::Range;
 use std::sync::LazyLock;

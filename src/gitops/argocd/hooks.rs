@@ -1,8 +1,8 @@
 //! Keeps data out of Argo CD's hooks.
 //!
-//! Argo CD deletes a hook before each sync, or by its delete policy, and heeds no sync option in doing so. An object
-//! that must survive therefore stops being a hook. It is then applied in the Sync phase, so the hooks that may need it
-//! move there too, and waves keep them before or after the rest.
+//! Argo CD deletes a hook before each sync, or by its delete policy, and no sync option prevents that. An object
+//! that must not be deleted therefore stops being a hook. It is then applied in the Sync phase, so the hooks that may
+//! need it move there too, and waves keep them before or after the rest.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::RangeInclusive;
@@ -12,13 +12,13 @@ use plimsoll_deploy::plan;
 
 use super::SYNC_WAVE;
 use crate::gitops::hooks::{HookTiming, runs_after};
-use crate::gitops::must_survive;
+use crate::gitops::is_never_pruned;
 
 const HOOK: &str = "argocd.argoproj.io/hook";
 
 /// `waves` are those of the ordinary objects. Returns the lowest wave in use afterwards.
 pub fn protect_data(objects: &mut [Object], waves: &RangeInclusive<i64>) -> i64 {
-    let mut freed = Vec::new();
+    let mut former_hooks = Vec::new();
     let mut before_needs_them = false;
     for (index, object) in objects.iter_mut().enumerate().filter(|(_, object)| would_lose_data(object)) {
         before_needs_them |= phase(object) != Some(HookTiming::After);
@@ -26,9 +26,9 @@ pub fn protect_data(objects: &mut [Object], waves: &RangeInclusive<i64>) -> i64 
         if let Some(annotations) = annotations.and_then(|annotations| annotations.as_map_mut()) {
             annotations.retain(|key, _| !key.starts_with("helm.sh/hook") && !key.starts_with(HOOK));
         }
-        freed.push(index);
+        former_hooks.push(index);
     }
-    let claims: BTreeSet<String> = (freed.iter().map(|index| &objects[*index]))
+    let claims: BTreeSet<String> = (former_hooks.iter().map(|index| &objects[*index]))
         .filter(|object| object.is("", "PersistentVolumeClaim"))
         .map(|claim| claim.name().into())
         .collect();
@@ -53,7 +53,7 @@ pub fn protect_data(objects: &mut [Object], waves: &RangeInclusive<i64>) -> i64 
             first_use.entry(name.into()).and_modify(|first| *first = wave.min(*first)).or_insert(wave);
         }
     }
-    for index in freed {
+    for index in former_hooks {
         let object = &mut objects[index];
         let wave = match object.kind() {
             "PersistentVolumeClaim" => first_use.get(object.name()).copied(),
@@ -73,7 +73,7 @@ fn would_lose_data(object: &Object) -> bool {
         Some(phases) => phases.contains("Sync"),
         None => object.hook().is_some() && HookTiming::of(object) != Some(HookTiming::Never),
     };
-    is_hook && must_survive(object) && !object.is("batch", "Job") && !object.is("", "Pod")
+    is_hook && is_never_pruned(object) && !object.is("batch", "Job") && !object.is("", "Pod")
 }
 
 /// When a hook runs, if that is before or after the Sync phase. Argo CD's own annotation overrides Helm's.

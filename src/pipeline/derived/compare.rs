@@ -9,13 +9,13 @@ use plimsoll_core::yaml::Node;
 
 /// A text comes from the changed values if another has taken its place. Where it has merely gone, as when a template
 /// refuses the change or takes another branch, it counts only if it resembles them.
-pub struct DecoyComparison<'a> {
+pub struct SubstituteComparison<'a> {
     pub likeness: &'a Likeness,
     /// The keys and values that are not encrypted.
     pub public: &'a HashSet<String>,
 }
 
-impl DecoyComparison<'_> {
+impl SubstituteComparison<'_> {
     pub fn objects(&self, originals: &[&Object], changed: &[Object], secrets: &mut Secrets) {
         let by_id: HashMap<_, _> = changed.iter().map(|object| (object.id(), object)).collect();
         for (index, original) in originals.iter().enumerate() {
@@ -31,16 +31,16 @@ impl DecoyComparison<'_> {
     }
 
     fn object(&self, original: &Object, changed: &Node, secrets: &mut Secrets) {
-        let [ours, theirs] = [&original.node, changed].map(fields);
+        let [before, after] = [&original.node, changed].map(fields);
         let mut surplus: HashMap<&SecretField, isize> = HashMap::new();
-        ours.iter().for_each(|(field, _)| *surplus.entry(field).or_default() += 1);
-        theirs.iter().for_each(|(field, _)| *surplus.entry(field).or_default() -= 1);
+        before.iter().for_each(|(field, _)| *surplus.entry(field).or_default() += 1);
+        after.iter().for_each(|(field, _)| *surplus.entry(field).or_default() -= 1);
         let gained = surplus.iter().filter(|(_, surplus)| **surplus < 0);
         let replaced: HashSet<_> = gained.map(|(field, _)| (&field.shape, field.is_key)).collect();
         // Two encrypted values may be equal, so values are counted. A key that other items have is no secret.
-        let keys_left: HashSet<_> = theirs.iter().map(|(field, _)| field).filter(|field| field.is_key).collect();
+        let keys_left: HashSet<_> = after.iter().map(|(field, _)| field).filter(|field| field.is_key).collect();
         let mut under_secret_keys = HashSet::new();
-        for (field, span) in ours.iter().filter(|(field, _)| surplus[field] > 0 && !keys_left.contains(field)) {
+        for (field, span) in before.iter().filter(|(field, _)| surplus[field] > 0 && !keys_left.contains(field)) {
             if self.public.contains(&field.text) || is_written_out(&field.text, *span) {
                 continue;
             }
@@ -64,9 +64,9 @@ impl DecoyComparison<'_> {
     }
 
     pub fn diagnostics(&self, originals: &[Diagnostic], changed: &[Diagnostic], secrets: &mut Secrets) {
-        let others = prose_by_place(changed);
-        for (place, prose) in prose_by_place(originals) {
-            let secret = self.words(&prose, others.get(&place).map(String::as_str)).join(" ");
+        let others = messages_by_place(changed);
+        for (place, messages) in messages_by_place(originals) {
+            let secret = self.words(&messages, others.get(&place).map(String::as_str)).join(" ");
             // Without their quotes and brackets.
             mask_words(&secret, |word, _| {
                 secrets.add_word(word);
@@ -77,13 +77,13 @@ impl DecoyComparison<'_> {
 }
 
 /// What the diagnostics say, by their code and the place that they point at.
-fn prose_by_place(diagnostics: &[Diagnostic]) -> HashMap<(&'static str, Option<String>), String> {
-    let mut prose: HashMap<_, String> = HashMap::new();
+fn messages_by_place(diagnostics: &[Diagnostic]) -> HashMap<(&'static str, Option<String>), String> {
+    let mut messages: HashMap<_, String> = HashMap::new();
     for mut diagnostic in diagnostics.iter().cloned() {
         let place = (diagnostic.code.name(), diagnostic.span.as_ref().map(|span| span.written().to_string()));
-        prose.entry(place).or_default().extend(texts_of(&mut diagnostic).map(|text| format!("{text}\n")));
+        messages.entry(place).or_default().extend(texts_of(&mut diagnostic).map(|text| format!("{text}\n")));
     }
-    prose
+    messages
 }
 
 /// Every key and scalar of a tree, each key ahead of what lies under it.

@@ -1,7 +1,7 @@
 //! Moves the failure of a chart's template to the value that the user gave in the wrong shape.
 //!
-//! A suspect is a map where the default is none, or the reverse. It is blamed for a failure that shows with it, and
-//! not with a value of the default's shape in its place.
+//! A mismatch is a map where the default is not a map, or the reverse. It is blamed for a failure if the failure goes
+//! away when the value is given the default's shape.
 
 use std::ops::Range;
 
@@ -11,9 +11,9 @@ use plimsoll_render::package::chart::{Chart, Declared};
 
 use crate::pipeline::rerender::Rerender;
 
-const MAX_SUSPECTS: usize = 16;
+const MAX_MISMATCHES: usize = 16;
 
-struct Suspect<'a> {
+struct Mismatch<'a> {
     path: Path,
     given: &'a Node,
     default: &'a Node,
@@ -42,25 +42,25 @@ pub fn blame(chart: &Chart, user: &Node, rerender: &Rerender<'_>, diagnostics: &
     if !diagnostics.iter().any(is_failure) {
         return None;
     }
-    let mut suspects = Vec::new();
-    find(user, &Declared::of(chart), &Path::root(), &mut suspects);
-    suspects.truncate(MAX_SUSPECTS);
+    let mut mismatches = Vec::new();
+    find(user, &Declared::of(chart), &Path::root(), &mut mismatches);
+    mismatches.truncate(MAX_MISMATCHES);
     let failures_with = |kept: Option<&Path>| {
         let mut values = user.clone();
-        for suspect in suspects.iter().filter(|suspect| Some(&suspect.path) != kept) {
-            suspect.repair(&mut values);
+        for mismatch in mismatches.iter().filter(|mismatch| Some(&mismatch.path) != kept) {
+            mismatch.repair(&mut values);
         }
         rerender.run(&values).map(|(_, found)| Failure::all(&found))
     };
-    suspects.first()?;
+    mismatches.first()?;
     let (original, remaining) = (Failure::all(diagnostics), failures_with(None)?);
     // A template stops at its first failure, so a new one may only be hiding the old.
     let is_clean = remaining.iter().all(|failure| original.contains(failure));
-    for suspect in &suspects {
-        let (own, span) = (failures_with(Some(&suspect.path))?, user.locate(&suspect.path)?);
+    for mismatch in &mismatches {
+        let (own, span) = (failures_with(Some(&mismatch.path))?, user.locate(&mismatch.path)?);
         let mut is_first = true;
         diagnostics.retain_mut(|error| {
-            let is_sure = is_clean || (error.code == Code::Template && is_set(suspect.default));
+            let is_sure = is_clean || (error.code == Code::Template && is_set(mismatch.default));
             if !is_failure(error) || !is_sure {
                 return true;
             }
@@ -68,7 +68,7 @@ pub fn blame(chart: &Chart, user: &Node, rerender: &Rerender<'_>, diagnostics: &
             if !own.contains(&failure) || remaining.contains(&failure) {
                 return true;
             }
-            suspect.accuse(error, span);
+            mismatch.point_at_value(error, span);
             // One value that breaks several templates is one mistake.
             std::mem::take(&mut is_first)
         });
@@ -76,14 +76,14 @@ pub fn blame(chart: &Chart, user: &Node, rerender: &Rerender<'_>, diagnostics: &
     Some(())
 }
 
-fn find<'a>(user: &'a Node, declared: &Declared<'a>, path: &Path, suspects: &mut Vec<Suspect<'a>>) {
+fn find<'a>(user: &'a Node, declared: &Declared<'a>, path: &Path, mismatches: &mut Vec<Mismatch<'a>>) {
     for (key, given) in user.fields().filter(|(_, given)| !given.is_null()) {
         let Some(declared) = declared.get(key) else { continue };
         match declared.value() {
             Some(default) if default.as_map().is_some() != given.as_map().is_some() => {
-                suspects.push(Suspect { path: path.join(key), given, default });
+                mismatches.push(Mismatch { path: path.join(key), given, default });
             }
-            _ => find(given, &declared, &path.join(key), suspects),
+            _ => find(given, &declared, &path.join(key), mismatches),
         }
     }
 }
@@ -99,7 +99,7 @@ fn is_set(node: &Node) -> bool {
     }
 }
 
-impl Suspect<'_> {
+impl Mismatch<'_> {
     /// An empty default would turn off the part of the template that fails, which proves nothing.
     fn repair(&self, values: &mut Node) -> Option<()> {
         *values.at_mut(&self.path)? = match &self.default.value {
@@ -113,8 +113,8 @@ impl Suspect<'_> {
         Some(())
     }
 
-    fn accuse(&self, error: &mut Diagnostic, span: &Span) {
-        let (given, wanted) = (described(self.given), described(self.default));
+    fn point_at_value(&self, error: &mut Diagnostic, span: &Span) {
+        let (given, wanted) = (type_name(self.given), type_name(self.default));
         let reason =
             std::mem::replace(&mut error.message, format!("{} is {given}, where the chart has {wanted}", self.path));
         if let Some(template) = error.span.replace(span.clone()) {
@@ -133,7 +133,7 @@ impl Suspect<'_> {
     }
 }
 
-fn described(node: &Node) -> &'static str {
+fn type_name(node: &Node) -> &'static str {
     match node.value {
         Value::Map(_) => "a map",
         Value::List(_) => "a list",

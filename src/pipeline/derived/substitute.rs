@@ -1,25 +1,25 @@
-//! Stand-ins for encrypted values: other texts of the same form, so that a template that decodes, parses or splits
+//! Substitutes for encrypted values: other texts of the same form, so that a template that decodes, parses or splits
 //! one still can.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use plimsoll_core::yaml::{Node, Value};
 
-/// A smaller number is a count or a port, and tells nothing.
+/// A smaller number is a count or a port, which is no secret.
 const SMALLEST_SECRET_NUMBER: f64 = 100_000.0;
 
 #[derive(Clone, Copy)]
-pub enum Decoy {
+pub enum Substitute {
     /// Every letter and digit differs, so every part of the value shows where it goes.
-    Distant,
-    /// Only the last one differs, for a template that insists on a prefix or an alphabet.
-    Near,
+    AllChanged,
+    /// Only the last one differs, for a template that requires a prefix or an alphabet.
+    LastChanged,
     /// For a JSON document, whose keys the others keep so that a template still finds them.
     OtherKeys,
 }
 
-impl Decoy {
-    /// `None` for a value that tells nothing.
+impl Substitute {
+    /// `None` for a value that cannot be a secret.
     pub fn of(self, value: &Node) -> Option<Node> {
         let is_large = value.as_f64().is_some_and(|number| number.abs() >= SMALLEST_SECRET_NUMBER);
         let other = match &value.value {
@@ -62,7 +62,7 @@ impl Decoy {
     fn shift(self, text: &str) -> String {
         let Some(last) = text.rfind(char::is_alphanumeric) else { return format!("x{text}") };
         let next = |(at, c): (usize, char)| match c {
-            _ if !c.is_alphanumeric() || (matches!(self, Self::Near) && at != last) => c,
+            _ if !c.is_alphanumeric() || (matches!(self, Self::LastChanged) && at != last) => c,
             // Hexadecimal stays so.
             'f' => 'a',
             'F' => 'A',
@@ -81,10 +81,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_decoy_keeps_the_form_of_its_secret() {
-        assert_eq!(Decoy::Distant.text("Zf9:é@b"), "Ga0:x@c");
-        assert_eq!(Decoy::Near.text("sk_abc!"), "sk_abd!");
-        assert_eq!(Decoy::Distant.text(r#"{"password": "abc"}"#), r#"{"password":"bcd"}"#);
-        assert_eq!(Decoy::Distant.text(&BASE64_STANDARD.encode("user:pw")), BASE64_STANDARD.encode("vtfs:qx"));
+    fn a_substitute_keeps_the_form_of_its_secret() {
+        assert_eq!(Substitute::AllChanged.text("Zf9:é@b"), "Ga0:x@c");
+        assert_eq!(Substitute::LastChanged.text("sk_abc!"), "sk_abd!");
+        assert_eq!(Substitute::AllChanged.text(r#"{"password": "abc"}"#), r#"{"password":"bcd"}"#);
+        assert_eq!(Substitute::AllChanged.text(&BASE64_STANDARD.encode("user:pw")), BASE64_STANDARD.encode("vtfs:qx"));
     }
 }

@@ -10,15 +10,14 @@ use plimsoll_core::yaml::Dialect;
 use plimsoll_source::Disk;
 
 use super::directory::read_index;
-use super::flux;
+use super::{flux, is_kustomize_config};
 
 pub fn refuse_emptying(directory: &Path, objects: &[Object]) -> Result<()> {
     if !objects.iter().all(Object::is_scaffolding) {
         return Ok(());
     }
-    let is_content = |object: &Object| {
-        !object.is_scaffolding() && !flux::is_stage(object) && object.group() != "kustomize.config.k8s.io"
-    };
+    let is_content =
+        |object: &Object| !object.is_scaffolding() && !flux::is_stage(object) && !is_kustomize_config(object);
     let Some(lost) = read_index(directory)?.iter().filter_map(|name| read(&directory.join(name))).find(is_content)
     else {
         return Ok(());

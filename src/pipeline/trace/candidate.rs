@@ -1,4 +1,4 @@
-//! The values that may have become a field, and the experiments that tell.
+//! The values that a field may have come from, and how to change each one to find out.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -10,7 +10,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Span, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{MapEntry, Node, Value, scalar};
 
-const MAX_SUSPECTS: usize = 8;
+const MAX_CANDIDATES: usize = 8;
 const PROBE_KEY: &str = "plimsollprobe";
 
 /// What a diagnostic is about.
@@ -52,7 +52,7 @@ pub enum Link {
     Container,
     /// It, or its key, is a part of the field's text.
     Part,
-    /// It is a string that the template printed without quotes: the wrong type is not the user's doing.
+    /// It is a string that the template printed without quotes: the wrong type is not the user's mistake.
     Unquoted,
 }
 
@@ -62,19 +62,19 @@ impl Link {
     }
 }
 
-pub struct Suspect<'a> {
+pub struct ValueCandidate<'a> {
     pub path: Path,
     pub link: Link,
     pub span: Span,
-    pub is_of_user: bool,
+    pub is_from_user: bool,
     node: &'a Node,
-    /// Whether it is the key, not the value under it, that is suspected.
+    /// Whether the candidate is the key, and not the value under it.
     is_key: bool,
 }
 
 /// The likeliest first.
-pub fn find<'a>(merged: &'a Node, user: &Node, defaults: &Node, field: &BlamedField<'_>) -> Vec<Suspect<'a>> {
-    let (mut suspects, shown) = (Vec::new(), text(field.node));
+pub fn find<'a>(merged: &'a Node, user: &Node, defaults: &Node, field: &BlamedField<'_>) -> Vec<ValueCandidate<'a>> {
+    let (mut candidates, shown) = (Vec::new(), text(field.node));
     merged.walk(&mut |path, node| {
         let key = last_key(path);
         let by_key = key.and_then(|key| key_link(key, node, field, shown.as_deref())).map(|link| (link, true));
@@ -82,31 +82,34 @@ pub fn find<'a>(merged: &'a Node, user: &Node, defaults: &Node, field: &BlamedFi
         for (link, is_key) in by_key.into_iter().chain(by_value) {
             let key_span = || merged.at(&path.parent()?)?.key_span(key?);
             let span = if is_key { key_span() } else { merged.locate(path) };
-            let is_of_user = user.at(path).is_some();
-            suspects.extend(span.map(|span| Suspect {
+            let is_from_user = user.at(path).is_some();
+            candidates.extend(span.map(|span| ValueCandidate {
                 path: path.clone(),
                 link,
                 span: span.clone(),
-                is_of_user,
+                is_from_user,
                 node,
                 is_key,
             }));
         }
     });
-    suspects.retain(|suspect| suspect.is_of_user || suspect.link != Link::Container || suspect.node == field.node);
-    suspects.sort_by_cached_key(|suspect| {
+    candidates.retain(|candidate| {
+        candidate.is_from_user || candidate.link != Link::Container || candidate.node == field.node
+    });
+    candidates.sort_by_cached_key(|candidate| {
         // People copy the whole of a package's defaults; the mistake is among the few that they then change.
-        let is_default = defaults.at(&suspect.path) == Some(suspect.node);
-        (suspect.link, is_default, Reverse(suspect.likeness(merged, field)), suspect.path.steps().len())
+        let is_default = defaults.at(&candidate.path) == Some(candidate.node);
+        (candidate.link, is_default, Reverse(candidate.similarity(merged, field)), candidate.path.steps().len())
     });
     // A global appears again under each subchart.
     let mut places = HashSet::new();
-    let is_copy = |suspect: &Suspect<'_>| suspect.path.steps().iter().skip(1).any(|step| *step == "global".into());
-    suspects.retain(|suspect| {
-        places.insert((Arc::as_ptr(suspect.span.source()), suspect.span.range())) || !is_copy(suspect)
+    let is_copy =
+        |candidate: &ValueCandidate<'_>| candidate.path.steps().iter().skip(1).any(|step| *step == "global".into());
+    candidates.retain(|candidate| {
+        places.insert((Arc::as_ptr(candidate.span.source()), candidate.span.range())) || !is_copy(candidate)
     });
-    suspects.truncate(MAX_SUSPECTS);
-    suspects
+    candidates.truncate(MAX_CANDIDATES);
+    candidates
 }
 
 fn key_link(key: &str, node: &Node, field: &BlamedField<'_>, shown: Option<&str>) -> Option<Link> {
@@ -139,9 +142,9 @@ fn value_link(node: &Node, field: &BlamedField<'_>, shown: Option<&str>) -> Opti
     }
 }
 
-impl Suspect<'_> {
+impl ValueCandidate<'_> {
     /// Counts the names that the two paths share, and the neighbours that the two nodes share.
-    fn likeness(&self, merged: &Node, field: &BlamedField<'_>) -> usize {
+    fn similarity(&self, merged: &Node, field: &BlamedField<'_>) -> usize {
         let is_named = |step: &&PathStep| field.path.steps().contains(step) || **step == field.object.name().into();
         let parents = self
             .path
@@ -150,7 +153,7 @@ impl Suspect<'_> {
             .zip(field.path.parent().and_then(|path| field.object.node.at(&path)));
         let neighbours =
             parents.map_or(0, |(own, other)| other.fields().filter(|(key, node)| own.get(key) == Some(node)).count());
-        self.path.steps().iter().filter(is_named).count() + neighbours + usize::from(self.is_of_user)
+        self.path.steps().iter().filter(is_named).count() + neighbours + usize::from(self.is_from_user)
     }
 
     fn original(&self) -> Node {
@@ -183,11 +186,11 @@ impl Suspect<'_> {
     }
 
     /// The user's values, with this one replaced by what nearly any field accepts as a part.
-    pub fn harmless(&self, user: &Node, merged: &Node) -> impl Iterator<Item = Node> {
+    pub fn neutral_variants(&self, user: &Node, merged: &Node) -> impl Iterator<Item = Node> {
         ["a", "1"].into_iter().filter_map(move |text| self.replaced(text.into(), user, merged))
     }
 
-    /// Whether `object`, rendered from [`Suspect::probe`], shows the change in `field` and keeps its shape otherwise.
+    /// Whether `object`, rendered from [`Self::probe`], shows the change in `field` and keeps its shape otherwise.
     pub fn shows_in(&self, field: &BlamedField<'_>, object: &Object) -> bool {
         let (changed, now) = (self.changed(), object.node.at(&field.path));
         let new_part = text(&changed).unwrap_or_default();
@@ -232,7 +235,7 @@ impl Suspect<'_> {
         let renamed =
             |entry: MapEntry| if entry.key == *key { MapEntry { key: new_key.clone(), ..entry } } else { entry };
         *map = std::mem::take(map).into_iter().map(renamed).collect();
-        if !self.is_of_user {
+        if !self.is_from_user {
             map.insert(key, Node::default());
         }
         Some(values)

@@ -1,4 +1,4 @@
-//! Warns of keys that a chart ignores, where they are so near to one of its own that they must be mistakes.
+//! Warns of keys that a chart ignores, if they are so similar to one of its own that they must be typos.
 //!
 //! Charts read many keys that have no default, and print whole maps. So a key is reported only if nothing in the
 //! chart names it, and the chart renders the same without it.
@@ -11,11 +11,11 @@ use plimsoll_render::package::chart::{Chart, Declared};
 
 use crate::pipeline::rerender::Rerender;
 
-/// Each unknown key is compared with its siblings, and each near miss is searched for in the whole chart.
+/// Each unknown key is compared with its siblings, and each typo is searched for in the whole chart.
 const MAX_COMPARISONS: usize = 1_000_000;
-const MAX_NEAR_MISSES: usize = 50;
+const MAX_TYPOS: usize = 50;
 
-struct NearMiss<'a> {
+struct Typo<'a> {
     parent: Path,
     key: &'a str,
     /// The keys that lead from the parent to the default that was meant.
@@ -36,24 +36,24 @@ pub fn warn(chart: &Chart, user: &Node, rerender: &Rerender<'_>, diagnostics: &m
         Some((rendered.objects, rendered.notes, Vec::from_iter(errors)))
     };
     let original = LazyCell::new(|| output(user));
-    for miss in search.found {
-        if is_named(miss.key, &texts) || !miss.meant.last().is_some_and(|meant| is_named(meant, &texts)) {
+    for typo in search.found {
+        if is_named(typo.key, &texts) || !typo.meant.last().is_some_and(|meant| is_named(meant, &texts)) {
             continue;
         }
-        let (path, mut without) = (miss.parent.join(miss.key), user.clone());
+        let (path, mut without) = (typo.parent.join(typo.key), user.clone());
         without.remove_at(&path);
         if original.is_some() && output(&without) == *original {
-            let span = user.at(&miss.parent).and_then(|parent| parent.key_span(miss.key)).or(user.locate(&path));
+            let span = user.at(&typo.parent).and_then(|parent| parent.key_span(typo.key)).or(user.locate(&path));
             let warning =
                 Diagnostic::warning(Code::UnusedValue, format!("{path} is set, but the chart does not use it"));
-            diagnostics.push(warning.at(span).field(path).help(miss.help()));
+            diagnostics.push(warning.at(span).field(path).help(typo.help()));
         }
     }
 }
 
 #[derive(Default)]
 struct Search<'a> {
-    found: Vec<NearMiss<'a>>,
+    found: Vec<Typo<'a>>,
     comparisons: usize,
 }
 
@@ -62,10 +62,10 @@ impl<'a> Search<'a> {
         for (key, node) in user.fields().filter(|(_, node)| !node.is_null()) {
             match declared.get(key) {
                 Some(inner) if node.as_map().is_some() => self.below(node, &inner, &path.join(key)),
-                None if self.comparisons < MAX_COMPARISONS && self.found.len() < MAX_NEAR_MISSES => {
+                None if self.comparisons < MAX_COMPARISONS && self.found.len() < MAX_TYPOS => {
                     self.comparisons += declared.keys().count();
                     let meant = dotted(key, declared).or_else(|| misspelt(key, declared).map(|meant| vec![meant]));
-                    self.found.extend(meant.map(|meant| NearMiss { parent: path.clone(), key, meant }));
+                    self.found.extend(meant.map(|meant| Typo { parent: path.clone(), key, meant }));
                 }
                 _ => {}
             }
@@ -97,7 +97,7 @@ fn is_named(key: &str, texts: &[&[u8]]) -> bool {
         .any(|text| finder.find_iter(text).any(|at| is_edge(text[..at].last()) && is_edge(text.get(at + key.len()))))
 }
 
-impl NearMiss<'_> {
+impl Typo<'_> {
     fn help(&self) -> String {
         match &self.meant[..] {
             [meant] => format!("did you mean `{meant}`?"),
