@@ -1,6 +1,6 @@
 //! No secret reaches a diff, a message or a log, whatever a template makes of it.
 
-use plimsoll_test_support::{Output, Run, Sandbox, program};
+use plimsoll_test_support::{Output, Run, Sandbox, Scratch, program};
 use serde_json::json;
 
 /// A chart whose value `v` comes from a sops file.
@@ -211,4 +211,31 @@ fn a_secret_that_a_chart_looks_up_is_masked() {
     chart.template(&config_map("a", &format!("  a: {lookup}"))).0.write("c/templates/NOTES.txt", lookup);
     hides(chart.0.plimsoll("apply r c -o json").ok(), &["canary"]);
     assert_eq!(chart.0.get("v1", "ConfigMap", "a")["data"]["a"], "CANARYpass99");
+}
+
+#[test]
+fn a_password_is_masked_in_every_kind_of_connection_string() {
+    // The password stands between bars.
+    let strings = [
+        "jdbc:postgresql://db/app?user=u&password=|hunter2|&ssl=true",
+        "postgres://db/app?password=|hunter2|",
+        "jdbc:sqlserver://db;user=u;password=|hunter2|;encrypt=true",
+        "Server=db; Pwd=|hunter2|",
+        "u:|hun:ter@2|@tcp(db:3306)/app",
+        "mysql://u:|hunter2|@tcp(db:3306)/app",
+        "postgres://u:|1b/hunter2|@db/app?from=a@b",
+        "https://|0123456789abcdef0123|@git.example/x",
+        "https://|ghp_Hunter2|:|x-oauth-basic|@git.example/x",
+        "ssh://git@git.example:22/a https://alice@git.example/a oci://h:5000/a@sha256:1 http://[::1]:80/@a",
+        "mongodb://a:27017,b:27017/db?user=a@b http://h:$PORT/@a https://${TOKEN}@git.example",
+        "db://h?password=$(PASSWORD)&a=b;password=<yours> u:%s@tcp(db) db://h?allowEmptyPassword=true",
+    ];
+    let data = strings.iter().enumerate().map(|(n, text)| format!("  k{n}: {}\n", json!(text.replace('|', ""))));
+    let scratch = Scratch::new();
+    scratch.write("old.yaml", config_map("c", "")).write("new.yaml", config_map("c", &String::from_iter(data)));
+    let diff = scratch.plimsoll("diff r new.yaml --against old.yaml").exits(1);
+    for text in strings {
+        let masked = Vec::from_iter(text.split('|').step_by(2)).join("***");
+        assert!(diff.stdout.contains(&masked), "{masked}\n{diff}");
+    }
 }

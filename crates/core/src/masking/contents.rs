@@ -44,9 +44,24 @@ const METADATA: [&str; 13] = [
     "deletionTimestamp",
 ];
 
-/// A password that starts like a placeholder, as `$(PASSWORD)` does, is none.
-static URL_PASSWORD: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"://[^ \t\r\n/:"']*:([^ \t\r\n/"'$<{*][^ \t\r\n/"']*)@"#).ok());
+/// The ways to write a password into a connection string. The first group of each is the password.
+const PASSWORD_PATTERNS: [&str; 5] = [
+    // `postgres://user:password@host`
+    r#"://[^ \t\r\n/:"']*:([^ \t\r\n/"']+)@"#,
+    // The same with a slash in the password. Digits alone after the colon are a port, and a path follows.
+    r#"://[^ \t\r\n/:@"'\[]*:((?:[0-9]*[^0-9 \t\r\n/@"',;?\#$<{][^ \t\r\n/@"']*)?/[^ \t\r\n@"']*)@"#,
+    // `?password=` in a query, and `;password=` in JDBC and ADO.NET.
+    r#"(?:[?&]|; ?)(?i-u:(?:ssl|keystore|truststore)?password|passwd|pwd)=([^ \t\r\n&;"']+)"#,
+    // `user:password@tcp(host)`, for Go's MySQL driver.
+    r#":((?:[^ \t\r\n/"']|/[^ \t\r\n/"'])[^ \t\r\n"']*)@(?:tcp[46]?|unix)\("#,
+    // A token in the place of the user. It is told from a user's name by its length, or by a capital.
+    r"(?:https?|nats|rediss?)://([-.~+=%0-9_A-Za-z]{20,}|[-.0-9_a-z]*[A-Z][-.0-9_A-Za-z]*)(?::|:x-oauth-basic)?@",
+];
+/// A password that starts like one of these, as `$(PASSWORD)` does, is none.
+const PLACEHOLDERS: [&str; 7] = ["$", "<", "{", "*", "%s", "%(", "%{"];
+
+static PASSWORDS: LazyLock<Vec<Regex>> =
+    LazyLock::new(|| PASSWORD_PATTERNS.iter().filter_map(|pattern| Regex::new(pattern).ok()).collect());
 
 /// Whether an object is a Secret, or was surely meant as one.
 fn is_meant_as_secret(node: &Node) -> bool {
@@ -94,12 +109,23 @@ pub fn is_public(key: &str, value: &str) -> bool {
         && !has_login
 }
 
-/// Where the passwords of URLs stand in a text.
+/// Where the passwords of URLs and other connection strings stand in a text: in order, and not overlapping.
 pub fn url_passwords(text: &str) -> Vec<Range<usize>> {
-    if !text.contains('@') || !text.contains("://") {
+    let has_login = text.contains('@') && text.contains(':');
+    let has_parameter = text.contains('=') && text.contains(['?', '&', ';']);
+    if !has_login && !has_parameter {
         return Vec::new();
     }
-    URL_PASSWORD.iter().flat_map(|url| url.captures_iter(text)).filter_map(|url| Some(url.get(1)?.range())).collect()
+    let found = PASSWORDS.iter().flat_map(|pattern| pattern.captures_iter(text)).filter_map(|found| found.get(1));
+    let real = found.filter(|password| !PLACEHOLDERS.iter().any(|start| password.as_str().starts_with(start)));
+    let mut ranges = Vec::from_iter(real.map(|password| password.range()));
+    ranges.sort_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let overlaps = next.start < kept.end;
+        kept.end = if overlaps { kept.end.max(next.end) } else { kept.end };
+        overlaps
+    });
+    ranges
 }
 
 #[cfg(test)]
