@@ -10,8 +10,10 @@ mod layout;
 pub use directory::write;
 pub use empty_render::refuse_emptying;
 pub use layout::Layout;
+use plimsoll_check::{Catalog, fold_repeats};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{Object, Order, Secrets};
+use plimsoll_deploy::plan::cascade::StatefulSet;
 
 /// The controller that will deliver the manifests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -27,6 +29,11 @@ impl Controller {
             Self::Argocd => argocd::annotate(objects, order),
             Self::Flux => flux::annotate(objects, diagnostics),
         }
+        // Server-side apply refuses a list that repeats an item, so it gets the list that `apply` would send.
+        let catalog = Catalog::default();
+        for object in objects.iter_mut().filter(|object| self == Self::Flux || argocd::is_server_side(object)) {
+            catalog.schema(object.api_version(), object.kind()).iter().for_each(|schema| fold_repeats(schema, object));
+        }
     }
 
     /// The controller that earlier output was rendered for, going by its annotations.
@@ -39,9 +46,11 @@ impl Controller {
     }
 }
 
-/// Whether deleting the object could lose data, so that `apply` never prunes it and a controller should not.
+/// Whether deleting the object could lose data, so that a controller should not prune it.
 fn is_never_pruned(object: &Object) -> bool {
-    object.is_crd() || object.reason_to_survive().is_some()
+    // `apply` detaches such claims before it deletes their owner, and a controller does not.
+    let takes_claims_along = StatefulSet::of(object).is_some_and(|set| set.deletes_claims("whenDeleted"));
+    object.is_crd() || object.reason_to_survive().is_some() || takes_claims_along
 }
 
 /// Whether the object is for Kustomize itself, and never reaches a server.

@@ -10,6 +10,7 @@ use super::is_never_pruned;
 
 const SYNC_WAVE: &str = "argocd.argoproj.io/sync-wave";
 const SYNC_OPTIONS: &str = "argocd.argoproj.io/sync-options";
+const SERVER_SIDE: &str = "ServerSideApply=true";
 /// Client-side apply copies an object into an annotation, and the annotations may come to 256 KiB. The rest is room for
 /// what Argo CD and others add.
 const LARGEST_CLIENT_SIDE: usize = 240 << 10;
@@ -33,7 +34,7 @@ pub fn annotate(objects: &mut [Object], order: &Order) {
             object.set_annotation(SYNC_WAVE, &(base + offset(stage)).to_string());
         }
         if object.is_crd() || is_too_large_for_client_side(object) {
-            add_options(object, &["ServerSideApply=true"]);
+            add_options(object, &[SERVER_SIDE]);
         }
         if is_never_pruned(object) {
             add_options(object, &["Prune=false", "Delete=false"]);
@@ -71,6 +72,10 @@ fn is_too_large_for_client_side(object: &Object) -> bool {
     // Go writes each of these as six characters.
     let escapes = 5 * json.matches(['<', '>', '&']).count();
     json.len() + escapes + object.metadata()["annotations"].size().1 > LARGEST_CLIENT_SIDE
+}
+
+pub fn is_server_side(object: &Object) -> bool {
+    object.annotation(SYNC_OPTIONS).unwrap_or_default().split(',').any(|option| option.trim() == SERVER_SIDE)
 }
 
 pub fn is_annotated(objects: &[Object]) -> bool {

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Component, Path};
 use std::str::FromStr;
 
-pub use names::StageNames;
+pub use names::{StageNames, refuse_renaming};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{Object, Order, Stage};
 use serde_json::json;

@@ -105,8 +105,10 @@ fn write_directory(
         let decryption =
             (secret.is_some() || args.flux_decryption_provider.is_some()).then_some(flux::Decryption { secret });
         let settings = flux::KustomizationSettings { names, source: args.flux_source.clone(), path, decryption };
+        flux::refuse_renaming(directory, Some(&settings))?;
         flux::layout(&manifests.objects, &manifests.order, &settings)?
     } else {
+        flux::refuse_renaming(directory, None)?;
         Layout::flat(&manifests.objects)?
     };
     let written = gitops::write(directory, &layout)?;

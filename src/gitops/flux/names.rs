@@ -7,13 +7,14 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_source::Disk;
 use sha2::{Digest, Sha256};
 
-use super::{STAGE, is_stage};
+use super::{KustomizationSettings, STAGE, is_stage};
+use crate::gitops::directory::read_index;
 
 /// Flux puts the name in a label on each object.
 const LONGEST: usize = 63;
@@ -29,23 +30,9 @@ pub enum StageNames {
 impl StageNames {
     /// The names for `directory`: legacy ones if it has those, or if they are asked for.
     pub fn of(directory: &Path, namespace: &str, release: &str, legacy: bool) -> Result<Self> {
-        let mut existing = BTreeSet::new();
-        let mut is_legacy = legacy;
-        for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
-            let file = entry.file_name();
-            if !file.to_string_lossy().starts_with(FILE_PREFIX) || !entry.path().is_file() {
-                continue;
-            }
-            let mut problems = Diagnostics::new();
-            let objects = Object::read(&[Disk.source(&entry.path())?], &mut problems);
-            if let Some(error) = problems.into_iter().find(|problem| problem.is_error()) {
-                return Err(error.note("this file says what Flux calls a stage, and a renamed stage is pruned"));
-            }
-            for object in objects.iter().filter(|object| is_stage(object)) {
-                is_legacy |= object.name().ends_with(&format!("-{}", object.annotation(STAGE).unwrap_or_default()));
-                existing.insert(object.name().to_owned());
-            }
-        }
+        let stages = stages_in(directory)?;
+        let is_legacy = legacy || stages.iter().any(|(_, it)| it.name().ends_with(&format!("-{}", stage_of(it))));
+        let existing = stages.iter().map(|(_, it)| it.name().to_owned()).collect();
         Ok(match is_legacy {
             true => Self::Legacy { release: release.into(), existing },
             false => Self::Namespaced { namespace: namespace.into(), release: release.into() },
@@ -65,4 +52,52 @@ impl StageNames {
         let start = &owner[..owner.floor_char_boundary(LONGEST.saturating_sub(ending.len()))];
         format!("{}{ending}", start.trim_end_matches(['.', '-']))
     }
+}
+
+/// Refuses a render that would call the directory's Kustomizations otherwise, or without `settings` would have none.
+/// One whose stage has merely become empty may go.
+pub fn refuse_renaming(directory: &Path, settings: Option<&KustomizationSettings>) -> Result<()> {
+    let ours = read_index(directory)?;
+    if !ours.iter().any(|file| file.starts_with(FILE_PREFIX)) {
+        return Ok(());
+    }
+    for (_, stage) in stages_in(directory)?.iter().filter(|(file, _)| ours.contains(file)) {
+        let old = format!("{}/{}", stage.namespace().unwrap_or_default(), stage.name());
+        let change = match settings.map(|it| format!("{}/{}", it.source.namespace, it.names.name(stage_of(stage)))) {
+            Some(new) if new == old => continue,
+            Some(new) => format!("rename the Flux Kustomization {old} to {new}"),
+            None => format!("remove the Flux Kustomization {old}"),
+        };
+        let message = format!("this render would {change}, so nothing was changed in {}", directory.display());
+        return Err(Diagnostic::error(Code::OutputDirectory, message)
+            .note("Flux would delete everything that this Kustomization has applied, unless it is suspended")
+            .help(
+                "pass --for flux, with the release name, --namespace and --flux-source of the earlier render; \
+                 if the change is meant, remove the directory and render again",
+            ));
+    }
+    Ok(())
+}
+
+/// The Kustomizations that we generated, each with the name of its file.
+fn stages_in(directory: &Path) -> Result<Vec<(String, Object)>> {
+    let mut stages = Vec::new();
+    for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+        let file = entry.file_name().to_string_lossy().into_owned();
+        if !file.starts_with(FILE_PREFIX) || !entry.path().is_file() {
+            continue;
+        }
+        let mut problems = Diagnostics::new();
+        let objects = Object::read(&[Disk.source(&entry.path())?], &mut problems);
+        if let Some(error) = problems.into_iter().find(|problem| problem.is_error()) {
+            return Err(error.note("this file says what Flux calls a stage, and a renamed stage is pruned"));
+        }
+        stages.extend(objects.into_iter().filter(is_stage).map(|stage| (file.clone(), stage)));
+    }
+    stages.sort_by(|(a, _), (b, _)| a.cmp(b));
+    Ok(stages)
+}
+
+fn stage_of(kustomization: &Object) -> &str {
+    kustomization.annotation(STAGE).unwrap_or_default()
 }
