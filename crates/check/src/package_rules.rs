@@ -41,7 +41,7 @@ impl Condition {
 impl Rule {
     pub fn parse(node: &Node, diagnostics: &mut Diagnostics) -> Result<Self> {
         let known = ["group", "kind", "rule", "message", "fieldPath", "severity"];
-        let fields = Fields::of(node, "a rule", &known, diagnostics)?;
+        let fields = Fields::of(node, Code::PackageYaml, "a rule", &known, diagnostics)?;
         let severity = match fields.optional_text("severity")?.as_deref() {
             None | Some("error") => Severity::Error,
             Some("warning") => Severity::Warning,
@@ -61,7 +61,13 @@ impl Rule {
 
 impl Readiness {
     pub fn parse(node: &Node, diagnostics: &mut Diagnostics) -> Result<Self> {
-        let fields = Fields::of(node, "a readiness rule", &["group", "kind", "ready", "failed"], diagnostics)?;
+        let fields = Fields::of(
+            node,
+            Code::PackageYaml,
+            "a readiness rule",
+            &["group", "kind", "ready", "failed"],
+            diagnostics,
+        )?;
         Ok(Self {
             group: group(&fields)?,
             kind: fields.text("kind")?,

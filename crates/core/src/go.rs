@@ -3,3 +3,4 @@
 pub mod duration;
 pub mod pattern;
 pub mod semver;
+pub mod url;

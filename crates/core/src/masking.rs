@@ -1,7 +1,11 @@
-//! How to recognise a secret in a tree or a text. `object::Secrets` holds those that a run knows of.
+//! Keeps secrets out of everything that is printed.
+//!
+//! [`Secrets`] holds the secrets that a run knows of, and masks them in trees, texts and diagnostics. The other modules
+//! recognise secrets: `contents` in a Secret or a URL, and `likeness` after a template has changed them.
 
 mod contents;
 mod likeness;
+mod secrets;
 mod words;
 
 use std::borrow::Cow;
@@ -10,6 +14,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 pub use contents::{is_public, secret_values, url_passwords};
 pub use likeness::Likeness;
+pub use secrets::Secrets;
 pub use words::{mask_words, texts_of};
 
 use crate::diagnostic::{Path, PathStep};

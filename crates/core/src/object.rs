@@ -9,7 +9,6 @@ mod naming;
 mod pod;
 mod quantity;
 mod read;
-mod secrets;
 mod stage;
 mod version;
 
@@ -17,12 +16,12 @@ pub use hook::{DeletePolicy, HookEvent};
 pub use id::{ObjectId, split_api_version};
 pub use naming::Naming;
 pub use quantity::Quantity;
-pub use secrets::{MASK, Secrets};
 pub use stage::{Order, Stage, is_built_in_group};
 pub use version::KubeVersion;
 
 use crate::diagnostic::{Code, Diagnostic, Result, Span, Subject, did_you_mean};
 pub use crate::diagnostic::{Path, PathStep};
+pub use crate::masking::{MASK, Secrets};
 use crate::yaml::Node;
 
 /// Metadata that the server sets, and that people paste from live objects.

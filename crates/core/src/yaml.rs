@@ -1,6 +1,7 @@
 //! A tree with positions, read and written as Kubernetes does.
 
 mod draft;
+mod events;
 mod fields;
 mod json;
 mod lenient;
@@ -22,8 +23,14 @@ pub use node::{Node, Value};
 pub use read::{Dialect, MAX_DEPTH, duplicate_key, read, read_file, read_first, read_part};
 pub use write::{to_yaml, to_yaml_for_reading};
 
-/// For tests: the first document of a text that is known to be valid. Any other text gives null.
+/// Builds a tree for a test, in any crate: the first document of `text`, or null if it has none.
+///
+/// # Panics
+/// If the text is not YAML, so that a test cannot pass by comparing two nulls. Input goes through [`read`].
+#[doc(hidden)]
+#[track_caller]
 pub fn parse(text: &str) -> Node {
     let source = crate::diagnostic::Source::file("test.yaml", text);
-    read(&source, Dialect::Manifest, &mut Default::default()).into_iter().flatten().next().unwrap_or_default()
+    let documents = read(&source, Dialect::Manifest, &mut Default::default()).expect("a test's YAML is valid");
+    documents.into_iter().next().unwrap_or_default()
 }

@@ -1,9 +1,11 @@
-//! What a chart may ask of the world. The answers never change within a run, so that rendering again repeats.
+//! Everything that a chart learns from outside its files and values: the cluster, the clock, time zones and randomness.
+//! The answers never change within a run, so a second render gives the same objects.
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Mutex, PoisonError};
 
+use jiff::tz::TimeZone;
 use plimsoll_core::diagnostic::{Result, Text};
 use plimsoll_core::yaml::Node;
 
@@ -24,16 +26,23 @@ pub trait Host: Sync {
 
     fn now(&self) -> jiff::Timestamp;
 
-    /// Secret random bytes, from which every random value of a render is drawn.
+    /// The zone that Go calls `Local`.
+    fn local_time_zone(&self) -> TimeZone;
+
+    /// The zone with exactly this IANA name, such as `Europe/Berlin`.
+    fn time_zone(&self, name: &str) -> Option<TimeZone>;
+
+    /// Secret random bytes, from which random texts, numbers and UUIDs are derived.
     fn seed(&self) -> [u8; 32];
 
-    /// What `make` gave for this key the first time. Keys and password hashes are too slow to make twice.
+    /// Calls `make` the first time for each key, and returns that result from then on. Private keys, certificates and
+    /// password hashes are made this way: they are slow, and they take their randomness from the operating system.
     fn remember(&self, key: [u8; 32], make: &dyn Fn() -> Result<String>) -> Result<String>;
 }
 
 type Reader<'a> = dyn Fn(&Lookup) -> Result<Option<Node>> + Send + Sync + 'a;
 
-/// The real clock and real randomness, read once.
+/// The real host. It reads the clock and the seed once, and asks the cluster once for each lookup.
 pub struct CachedHost<'a> {
     now: jiff::Timestamp,
     seed: [u8; 32],
@@ -89,6 +98,14 @@ impl Host for CachedHost<'_> {
 
     fn now(&self) -> jiff::Timestamp {
         self.now
+    }
+
+    fn local_time_zone(&self) -> TimeZone {
+        TimeZone::system()
+    }
+
+    fn time_zone(&self, name: &str) -> Option<TimeZone> {
+        TimeZone::get(name).ok().filter(|zone| zone.iana_name() == Some(name))
     }
 
     fn seed(&self) -> [u8; 32] {

@@ -1,5 +1,7 @@
 //! Semantic versions, read strictly.
 
+use semver::{BuildMetadata, Version};
+
 use super::{Arguments, Row, not_a, ok, operators};
 use crate::Failure;
 use crate::price::CostFormula::{Read, Unit};
@@ -10,33 +12,23 @@ pub const VERSIONS: &[Row] = &[
     Row("isSemver(string, bool) bool", Read, |a| ok(read(a).is_ok())),
     Row("semver(string) Semver", Read, |a| Ok(CelValue::Semver(read(a)?.into()))),
     Row("semver(string, bool) Semver", Read, |a| Ok(CelValue::Semver(read(a)?.into()))),
-    Row("Semver:major() int", Unit, |a| ok(a.semver(0)?.numbers[0].cast_signed())),
-    Row("Semver:minor() int", Unit, |a| ok(a.semver(0)?.numbers[1].cast_signed())),
-    Row("Semver:patch() int", Unit, |a| ok(a.semver(0)?.numbers[2].cast_signed())),
+    Row("Semver:major() int", Unit, |a| ok(a.semver(0)?.0.major.cast_signed())),
+    Row("Semver:minor() int", Unit, |a| ok(a.semver(0)?.0.minor.cast_signed())),
+    Row("Semver:patch() int", Unit, |a| ok(a.semver(0)?.0.patch.cast_signed())),
     Row("Semver:isLessThan(Semver) bool", Unit, operators::less),
     Row("Semver:isGreaterThan(Semver) bool", Unit, operators::greater),
     Row("Semver:compareTo(Semver) int", Unit, |a| ok(a.order()? as i64)),
 ];
 
-/// The fields are in the order of their precedence. Build metadata has none, and is dropped.
+/// Build metadata is dropped, so that equality and order ignore it.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Semver {
-    numbers: [u64; 3],
-    is_release: bool,
-    prerelease: Vec<Identifier>,
-}
+pub struct Semver(Version);
 
 impl Semver {
+    /// The size by which a comparison is charged. Each identifier of a prerelease is compared on its own.
     pub fn bytes(&self) -> usize {
-        let length = |identifier: &Identifier| if let Identifier::Word(word) = identifier { word.len() } else { 0 };
-        size_of_val(self.prerelease.as_slice()) + self.prerelease.iter().map(length).sum::<usize>()
+        self.0.pre.split('.').map(|identifier| size_of::<String>() + identifier.len()).sum()
     }
-}
-
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-enum Identifier {
-    Number(u64),
-    Word(String),
 }
 
 /// A second argument of `true` also accepts `v1.02`.
@@ -58,19 +50,27 @@ fn normalize(text: &str) -> String {
 }
 
 fn parse(text: &str) -> Option<Semver> {
-    let is_word =
-        |word: &str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
-    let number = |digits: &str| digits.parse::<u64>().ok().filter(|number| number.to_string() == digits);
-    let identifier = |word: &str| match word.bytes().all(|byte| byte.is_ascii_digit()) {
-        true => number(word).map(Identifier::Number),
-        false => is_word(word).then(|| Identifier::Word(word.into())),
-    };
-    let (text, build) = text.split_once('+').unwrap_or((text, "0"));
-    let (core, prerelease) = text.split_once('-').map_or((text, None), |(core, rest)| (core, Some(rest)));
-    let version = Semver {
-        numbers: core.split('.').map(number).collect::<Option<Vec<_>>>()?.try_into().ok()?,
-        is_release: prerelease.is_none(),
-        prerelease: prerelease.into_iter().flat_map(|rest| rest.split('.')).map(identifier).collect::<Option<_>>()?,
-    };
-    build.split('.').all(is_word).then_some(version)
+    let version = Version::parse(text).ok()?;
+    // The server reads the numbers of a prerelease into 64 bits. The crate takes any length.
+    let overflows =
+        |identifier: &str| identifier.bytes().all(|byte| byte.is_ascii_digit()) && identifier.parse::<u64>().is_err();
+    let is_valid = !version.pre.split_terminator('.').any(overflows);
+    is_valid.then_some(Semver(Version { build: BuildMetadata::EMPTY, ..version }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse;
+
+    #[test]
+    fn only_what_the_server_reads_is_a_version() {
+        for text in ["1.2.3", "1.2.3-0.-.0a+001", "1.2.3-18446744073709551615", "1.2.3-18446744073709551616a"] {
+            assert!(parse(text).is_some(), "{text}");
+        }
+        for text in
+            ["1.2", " 1.2.3", "1.2.3 ", "01.2.3", "1.2.3-", "1.2.3+", "1.2.3-a..b", "1.2.3-18446744073709551616"]
+        {
+            assert!(parse(text).is_none(), "{text}");
+        }
+    }
 }

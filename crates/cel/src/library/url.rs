@@ -1,9 +1,9 @@
 //! URLs, taken apart as Go does: nothing is normalised but the scheme.
 
 use std::collections::BTreeMap;
-use std::fmt::Write;
 
-use plimsoll_core::object::format::{Format, percent_decoded};
+use plimsoll_core::go::url::{UrlPart, percent_decoded};
+use plimsoll_core::object::format::Format;
 
 use super::{Arguments, Row, not_a, ok};
 use crate::price::CostFormula::{ParseUrl, Unit};
@@ -67,15 +67,10 @@ impl Url {
 
 /// A path that is validly escaped stays as it is; any other is escaped afresh.
 fn escape_path(path: &str) -> Option<String> {
-    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_.~$&+,/:;=@".contains(&byte);
-    if path.bytes().all(|byte| is_plain(byte) || b"!'()*[]%".contains(&byte)) {
+    if path.bytes().all(|byte| UrlPart::Path.allows(byte) || b"!'()*[]%".contains(&byte)) {
         return Some(path.into());
     }
-    let mut escaped = String::new();
-    for byte in percent_decoded(path)? {
-        if is_plain(byte) { escaped.write_char(byte.into()) } else { write!(escaped, "%{byte:02X}") }.ok()?;
-    }
-    Some(escaped)
+    Some(UrlPart::Path.escape(&percent_decoded(path)?).collect())
 }
 
 /// Pairs that do not parse are left out.

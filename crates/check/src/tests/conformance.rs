@@ -1,6 +1,6 @@
 //! Compares our verdicts with those that a real server gave, as recorded in `../shared/conformance`.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Source};
@@ -24,17 +24,17 @@ fn errors(node: &Node, catalog: &Catalog) -> Vec<Diagnostic> {
     found.into_iter().filter(Diagnostic::is_error).collect()
 }
 
+/// Where we differ from the server, by the id of the case.
 #[derive(Debug, Default)]
-struct Tally {
+struct Differences {
     cases: usize,
-    wrongly_accepted: Vec<String>,
-    wrongly_refused: Vec<String>,
-    /// Refusals for which the server names a field, and those among them where we name none of its fields.
-    with_field: usize,
-    other_field: Vec<String>,
+    wrongly_accepted: BTreeMap<String, String>,
+    wrongly_refused: BTreeMap<String, String>,
+    /// Both refuse the object, but we name none of the fields that the server names.
+    other_field: BTreeMap<String, String>,
 }
 
-impl Tally {
+impl Differences {
     fn record(&mut self, case: &Node, object: &Node, errors: &[Diagnostic]) {
         let id = case["id"].as_str().unwrap();
         let accepted = case["accepted"].as_bool().unwrap();
@@ -42,30 +42,29 @@ impl Tally {
         match errors.first() {
             // A create and an apply disagree on this one.
             _ if case.get("apply").is_some() => {}
-            None if !accepted => self.wrongly_accepted.push(format!("{id}: {}", case["causes"])),
-            Some(error) if accepted => self.wrongly_refused.push(format!("{id}: {error}")),
+            None if !accepted => _ = self.wrongly_accepted.insert(id.into(), case["causes"].to_string()),
+            Some(error) if accepted => _ = self.wrongly_refused.insert(id.into(), error.to_string()),
             _ => {}
         }
         let fields = case["causes"].items().iter().filter_map(|cause| cause["field"].as_str());
         let fields: Vec<_> = fields.filter(|field| !["", "<nil>"].contains(field)).collect();
-        if !fields.is_empty() && !errors.is_empty() {
-            self.with_field += 1;
-            let is_named = |field: &&str| {
-                let path = Some(crate::explain::field::resolve(object, field));
-                errors.iter().any(|error| error.field == path)
-            };
-            if !fields.iter().any(is_named) {
-                let ours: Vec<_> = errors.iter().flat_map(|error| &error.field).map(Path::to_string).collect();
-                self.other_field.push(format!("{id}: {fields:?}, not {ours:?}"));
-            }
+        let is_named = |field: &&str| {
+            let path = Some(crate::explain::field::resolve(object, field));
+            errors.iter().any(|error| error.field == path)
+        };
+        if !fields.is_empty() && !errors.is_empty() && !fields.iter().any(is_named) {
+            let ours: Vec<_> = errors.iter().flat_map(|error| &error.field).map(Path::to_string).collect();
+            self.other_field.insert(id.into(), format!("{fields:?}, not {ours:?}"));
         }
     }
 
-    fn assert_agreement(&self, verdicts: f64, fields: f64) {
-        println!("{self:#?}");
-        assert!(self.wrongly_refused.is_empty());
-        assert!(self.wrongly_accepted.len() as f64 <= self.cases as f64 * (1.0 - verdicts));
-        assert!(self.other_field.len() as f64 <= self.with_field as f64 * (1.0 - fields));
+    /// A new difference fails the test, and so does a listed one that has gone.
+    fn assert_exactly(&self, wrongly_accepted: &[&str], other_field: &[&str]) {
+        assert!(self.cases > 0 && self.wrongly_refused.is_empty(), "{self:#?}");
+        for (found, known) in [(&self.wrongly_accepted, wrongly_accepted), (&self.other_field, other_field)] {
+            let found = BTreeSet::from_iter(found.keys().map(String::as_str));
+            assert_eq!(found, known.iter().copied().collect(), "{self:#?}");
+        }
     }
 }
 
@@ -73,7 +72,7 @@ impl Tally {
 fn objects_get_the_servers_verdict_and_defaults() {
     let Some(corpus) = shared("conformance") else { return };
     let mut catalogs = HashMap::new();
-    let (mut tally, mut stored_differently) = (Tally::default(), Vec::new());
+    let (mut differences, mut stored_differently) = (Differences::default(), Vec::new());
     for case in cases(corpus.join("objects.jsonl")) {
         let catalog = catalogs.entry(case["crd"].as_str().unwrap().to_owned()).or_insert_with_key(|file| {
             let crds = read_objects(&Source::file(
@@ -88,7 +87,7 @@ fn objects_get_the_servers_verdict_and_defaults() {
             }
             catalog
         });
-        tally.record(&case, &case["object"], &errors(&case["object"], catalog));
+        differences.record(&case, &case["object"], &errors(&case["object"], catalog));
 
         let Some(expected) = case.get("stored") else { continue };
         let object = Object::new(case["object"].clone()).unwrap();
@@ -106,15 +105,15 @@ fn objects_get_the_servers_verdict_and_defaults() {
         }
     }
     assert!(stored_differently.is_empty(), "{stored_differently:#?}");
-    tally.assert_agreement(0.995, 0.95);
+    differences.assert_exactly(&[], &[]);
 }
 
 #[test]
 fn definitions_get_the_servers_verdict() {
     let Some(corpus) = shared("conformance") else { return };
-    let mut tally = Tally::default();
+    let mut differences = Differences::default();
     for case in cases(corpus.join("definitions.jsonl")) {
-        tally.record(&case, &case["crd"], &errors(&case["crd"], &Catalog::new(None)));
+        differences.record(&case, &case["crd"], &errors(&case["crd"], &Catalog::new(None)));
     }
-    tally.assert_agreement(0.97, 0.95);
+    differences.assert_exactly(&[], &[]);
 }

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+
 use super::{Diagnostic, Result};
 use crate::diagnostic::Code;
 
@@ -46,24 +48,21 @@ impl Source {
     /// Decodes a file as people save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ends.
     pub fn decode(name: impl Into<String>, bytes: Vec<u8>) -> Result<Arc<Self>> {
         let name = name.into();
-        let decoded = match bytes.as_slice() {
-            [0xff, 0xfe, ..] | [1..=0x7f, 0, _, 0, ..] => utf16(&bytes, u16::from_le_bytes),
-            [0xfe, 0xff, ..] | [0, 1..=0x7f, 0, ..] => utf16(&bytes, u16::from_be_bytes),
-            _ => String::from_utf8(bytes).map_err(|error| {
-                String::from_utf8_lossy(&error.as_bytes()[..error.utf8_error().valid_up_to()]).into_owned()
-            }),
-        };
-        let mut text = decoded.map_err(|valid| {
-            let end = valid.len();
-            Diagnostic::error(Code::Encoding, format!("{name} is neither UTF-8 nor UTF-16"))
-                .at(&Self::file(&name, valid).span(end..end))
+        let mut decoder = encoding_of(&bytes).new_decoder_without_bom_handling();
+        let capacity = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
+        let mut text = String::with_capacity(capacity.unwrap_or_default());
+        if decoder.decode_to_string_without_replacement(&bytes, &mut text, true).0 != DecoderResult::InputEmpty {
+            let end = text.len();
+            return Err(Diagnostic::error(Code::Encoding, format!("{name} is neither UTF-8 nor UTF-16"))
+                .at(&Self::file(&name, text).span(end..end))
                 .label("the next byte cannot be read")
-                .help("save the file as UTF-8")
-        })?;
+                .help("save the file as UTF-8"));
+        }
+        // A template must print the same text, and so the same checksums, from a checkout on Windows.
         if text.contains('\r') {
             text = text.replace("\r\n", "\n").replace('\r', "\n");
         }
-        // Files that were joined with `cat` bring their marks along.
+        // Files that were joined with `cat` have a byte order mark at the start of each part, not only of the first.
         if text.contains('\u{feff}') {
             text = text.split_inclusive('\n').map(|line| line.trim_start_matches('\u{feff}')).collect();
         }
@@ -100,15 +99,14 @@ impl fmt::Debug for Source {
     }
 }
 
-/// The text, or on failure the part before the fault.
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
-    let (pairs, odd) = bytes.as_chunks();
-    let mut text = String::with_capacity(pairs.len());
-    for decoded in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        let Ok(c) = decoded else { return Err(text) };
-        text.push(c);
+/// Without a byte order mark, UTF-16 is recognised by the zero byte in its first ASCII character, as YAML specifies.
+fn encoding_of(bytes: &[u8]) -> &'static Encoding {
+    match (Encoding::for_bom(bytes), bytes) {
+        (Some((encoding, _)), _) => encoding,
+        (None, [1..=0x7f, 0, _, 0, ..]) => UTF_16LE,
+        (None, [0, 1..=0x7f, 0, ..]) => UTF_16BE,
+        (None, _) => UTF_8,
     }
-    if odd.is_empty() { Ok(text) } else { Err(text) }
 }
 
 #[derive(Clone)]
@@ -207,6 +205,11 @@ mod tests {
     fn a_bad_byte_is_located() {
         let error = Source::decode("f", b"a: 1\nb: caf\xe9\n".to_vec()).unwrap_err();
         assert_eq!(error.span.as_ref().unwrap().to_string(), "f:2:7");
+        for bad_end in [&[0x00, 0xd8, b'x', 0][..], b"x"] {
+            let bytes = "a: \u{fffd}\nb".encode_utf16().flat_map(u16::to_le_bytes).chain(bad_end.iter().copied());
+            let error = Source::decode("f", bytes.collect()).unwrap_err();
+            assert_eq!(error.span.as_ref().unwrap().to_string(), "f:2:2");
+        }
     }
 
     #[test]

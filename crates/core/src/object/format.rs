@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::{KubeVersion, Naming};
 use crate::go::duration;
+use crate::go::url::escapes_are_whole;
 
 /// Whether `$text` matches a constant pattern, which is compiled on first use.
 macro_rules! matches_pattern {
@@ -145,15 +146,6 @@ fn is_email(text: &str) -> bool {
         Regex::new(&format!(r"^[ \t]*({address}|{name}<{address}>)([ \t]|\([^()]*\))*$")).ok()
     });
     PATTERN.as_ref().is_some_and(|pattern| pattern.is_match(text))
-}
-
-/// Decodes the `%20` and the like in a part of a URL. As in Go, any other `%` makes it invalid.
-pub fn percent_decoded(text: &str) -> Option<Vec<u8>> {
-    escapes_are_whole(text).then(|| percent_encoding::percent_decode_str(text).collect())
-}
-
-fn escapes_are_whole(text: &str) -> bool {
-    text.split('%').skip(1).all(|after| after.get(..2).is_some_and(is_hex))
 }
 
 /// What may stand in an HTTP request line.

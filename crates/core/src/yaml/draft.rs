@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use granit_parser::{Event, Parser, ScalarStyle, StrInput};
+use granit_parser::{Event, ScalarStyle};
 
+use super::events::{Events, ValueStart};
 use super::read::{self, MAX_COPIED_BYTES, MAX_COPIED_NODES, MAX_DEPTH};
-use super::syntax::syntax_error;
 use crate::diagnostic::{Code, Diagnostic, Result, Source, Text};
 
 /// In one document. A draft is larger than a node, and is held beside the node that it becomes.
@@ -33,24 +33,18 @@ pub enum Content {
 
 /// Hands over each document as soon as it is read, with its aliases expanded.
 pub fn read_drafts(source: &Arc<Source>, mut take: impl FnMut(Draft) -> Result<()>) -> Result<()> {
-    let mut reader =
-        Reader { source, parser: read::parser(source.text()), anchors: HashMap::new(), size: 0, copied: 0 };
-    loop {
-        match reader.next()? {
-            (Event::StreamEnd { .. }, _) => return Ok(()),
-            (event, range) if event.is_node() => {
-                reader.anchors.clear();
-                reader.size = 0;
-                take(reader.draft(event, range, 0)?.0)?;
-            }
-            _ => {}
-        }
+    let events = Events::new(source, 0, source.text());
+    let mut reader = Reader { events, anchors: HashMap::new(), size: 0, copied: 0 };
+    while let Some(start) = reader.events.next_document()? {
+        reader.anchors.clear();
+        reader.size = 0;
+        take(reader.draft(start, 0)?.0)?;
     }
+    Ok(())
 }
 
 struct Reader<'a> {
-    source: &'a Arc<Source>,
-    parser: Parser<'a, StrInput<'a>>,
+    events: Events<'a>,
     /// Each anchor's draft, with its size and height.
     anchors: HashMap<usize, (Draft, usize, usize)>,
     /// Of the document so far. A value counts one, and more if it is long text.
@@ -59,16 +53,8 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn next(&mut self) -> Result<(Event<'a>, Range<usize>)> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => Ok((event, span.byte_range().unwrap_or_default())),
-            Some(Err(error)) => Err(syntax_error(self.source, 0, &error)),
-            None => Ok((Event::stream_end(), 0..0)),
-        }
-    }
-
     /// The draft that starts with `event`, and how many levels lie below it.
-    fn draft(&mut self, event: Event<'a>, mut range: Range<usize>, depth: usize) -> Result<(Draft, usize)> {
+    fn draft(&mut self, (event, mut range): ValueStart<'a>, depth: usize) -> Result<(Draft, usize)> {
         let (anchor, size_before, mut height) = (event.anchor_id(), self.size, 0);
         let tag = event.tag().map(|tag| Text::from(tag.original()));
         self.size += 1;
@@ -90,7 +76,7 @@ impl<'a> Reader<'a> {
                 Content::Map(pairs)
             }
             Event::Alias { anchor_id, .. } => return self.alias(anchor_id, &range, depth),
-            _ => return Err(Diagnostic::error(Code::YamlSyntax, "expected a value").at(&self.source.span(range))),
+            _ => return Err(self.events.expected_value(range)),
         };
         let draft = Draft { content, tag, range };
         if let Some(anchor) = anchor {
@@ -102,22 +88,18 @@ impl<'a> Reader<'a> {
 
     fn children(&mut self, range: &mut Range<usize>, depth: usize, height: &mut usize) -> Result<Vec<Draft>> {
         let mut children = Vec::new();
-        loop {
-            let (event, place) = self.next()?;
-            if matches!(event, Event::SequenceEnd { .. } | Event::MappingEnd { .. }) {
-                range.end = place.end;
-                return Ok(children);
-            }
-            let (child, below) = self.draft(event, place, depth + 1)?;
+        while let Some(start) = self.events.next_child(range)? {
+            let (child, below) = self.draft(start, depth + 1)?;
             *height = (*height).max(below + 1);
             children.push(child);
         }
+        Ok(children)
     }
 
     fn alias(&mut self, anchor: usize, range: &Range<usize>, depth: usize) -> Result<(Draft, usize)> {
         let Some((draft, size, height)) = self.anchors.get(&anchor).cloned() else {
             let message = "an alias needs a finished anchor earlier in its document";
-            return Err(Diagnostic::error(Code::YamlSyntax, message).at(&self.source.span(range.clone())));
+            return Err(Diagnostic::error(Code::YamlSyntax, message).at(&self.events.span(range.clone())));
         };
         self.size += size;
         self.copied += size;
@@ -125,7 +107,7 @@ impl<'a> Reader<'a> {
     }
 
     fn check(&self, depth: usize, range: &Range<usize>) -> Result<()> {
-        let span = || self.source.span(range.clone());
+        let span = || self.events.span(range.clone());
         if depth > MAX_DEPTH {
             Err(read::too_deep(&span()))
         } else if self.copied > MAX_COPIED_NODES {

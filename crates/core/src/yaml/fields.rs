@@ -1,37 +1,43 @@
-//! Reads the keys of one map in `package.yaml`, and refuses those that it does not know.
+//! Reads one map of a file in plimsoll's own formats, such as `package.yaml`, and refuses the keys that it does not
+//! know.
 
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text, did_you_mean};
 use crate::yaml::{Node, Value};
 
 pub struct Fields<'a> {
     node: &'a Node,
+    /// The code of every error about this map.
+    code: Code,
     /// What to call the map: "a rule".
     noun: &'static str,
 }
 
 impl<'a> Fields<'a> {
-    pub fn of(node: &'a Node, noun: &'static str, known: &[&str], diagnostics: &mut Diagnostics) -> Result<Self> {
+    pub fn of(
+        node: &'a Node,
+        code: Code,
+        noun: &'static str,
+        known: &[&str],
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self> {
         let keys = format!("its keys are {}", known.join(", "));
         let Some(map) = node.as_map() else {
-            return Err(Diagnostic::error(Code::PackageYaml, format!("{noun} must be a map"))
-                .at(node.span())
-                .help(keys));
+            return Err(Diagnostic::error(code, format!("{noun} must be a map")).at(node.span()).help(keys));
         };
         diagnostics.extend(map.keys().filter(|key| !known.contains(key)).map(|key| {
-            Diagnostic::error(Code::PackageYaml, format!("`{key}` is not a key of {noun}"))
+            Diagnostic::error(code, format!("`{key}` is not a key of {noun}"))
                 .at(node.key_span(key))
                 .help(did_you_mean(key, known.iter().copied()).unwrap_or_else(|| keys.clone()))
         }));
-        Ok(Self { node, noun })
+        Ok(Self { node, code, noun })
     }
 
     pub fn invalid(&self, key: &str, demand: &str) -> Diagnostic {
-        Diagnostic::error(Code::PackageYaml, format!("{key} {demand}")).at(self.node.locate(&Path::from_iter([key])))
+        Diagnostic::error(self.code, format!("{key} {demand}")).at(self.node.locate(&Path::from_iter([key])))
     }
 
     pub fn text(&self, key: &str) -> Result<Text> {
-        let missing =
-            || Diagnostic::error(Code::PackageYaml, format!("{} has no {key}", self.noun)).at(self.node.span());
+        let missing = || Diagnostic::error(self.code, format!("{} has no {key}", self.noun)).at(self.node.span());
         self.optional_text(key)?.ok_or_else(missing)
     }
 

@@ -1,4 +1,7 @@
-//! Respells what Go's YAML parser accepts and the specification does not. Every value stays at its position.
+//! Repairs text that kubectl and Helm read although it is not valid YAML, so that we read it as they do.
+//!
+//! A repair belongs here only if their parser, go-yaml, accepts the text. It runs only after a syntax error, and it
+//! keeps the length of the text, so that every position stays right.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -6,7 +9,8 @@ use std::sync::Arc;
 use granit_parser::{ErrorKind, Event, ScanError};
 use serde_json::value::RawValue;
 
-use super::read::{MAX_NODES, parser};
+use super::events::parser;
+use super::read::MAX_NODES;
 use crate::diagnostic::{Code, Diagnostic, Source, Span};
 
 /// Stands for a lone `-` in brackets, which the reader then puts back.
@@ -15,7 +19,7 @@ pub const DASH: &str = "x";
 const MAX_REPAIRS: usize = 32;
 const MAX_BYTES_READ: usize = 64 << 20;
 
-/// The text with blanks where the parser would stop, if that makes it valid and Go would have read it so.
+/// The repaired text, if that makes it valid and go-yaml would have read it the same way.
 pub fn respell(text: &str, error: &Diagnostic) -> Option<String> {
     if error.code != Code::YamlSyntax {
         return None;
@@ -23,7 +27,7 @@ pub fn respell(text: &str, error: &Diagnostic) -> Option<String> {
     let (mut text, mut tabs) = (text.to_owned(), Vec::<Range<usize>>::new());
     for _ in 0..MAX_REPAIRS.min(MAX_BYTES_READ / text.len().max(1)) {
         let error = match flow_collections(&text) {
-            // In a block, a tab is a mistake for Go too.
+            // Outside brackets, go-yaml refuses a tab in the indentation too.
             Ok(flows) => {
                 return tabs
                     .iter()
@@ -35,26 +39,29 @@ pub fn respell(text: &str, error: &Diagnostic) -> Option<String> {
         let (before, after) = text.split_at_checked(error.marker().byte_offset()?)?;
         let at = before.len();
         let blank = match error.kind() {
-            // `a: "b"# comment`, as `{{-` leaves it.
+            // go-yaml needs no space before a comment here: `a: "b"# comment`. Charts print this when `{{-` removes the
+            // line break before a comment.
             ErrorKind::CommentNotSeparated if after.starts_with('#') => {
                 at..at + after.find('\n').unwrap_or(after.len())
             }
-            // `|` on the line after its key and no deeper, as `toYaml` and `nindent` leave it.
+            // go-yaml accepts a `|` or `>` on the line below its key, at the same indentation. Charts print this when
+            // `toYaml` and `nindent` are given a string of several lines.
             ErrorKind::SimpleKeyExpected if after.starts_with(['|', '>']) && before.trim_end().ends_with(':') => {
                 before.trim_end().len()..at
             }
-            // JSON that is indented with tabs.
+            // go-yaml accepts tabs as indentation inside brackets, as in JSON that is pasted into a manifest.
             ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation => {
                 let start = before.rfind('\n').map_or(0, |newline| newline + 1);
                 tabs.push(untab(&mut text, start)?);
                 continue;
             }
+            // go-yaml reads `\'` in double quotes as an apostrophe. YAML has no such escape.
             ErrorKind::UnknownQuotedScalarEscape => {
                 let respelt = unescape_apostrophes(after)?;
                 text.replace_range(at..at + respelt.len(), &respelt);
                 continue;
             }
-            // `[apply, -f, -]`.
+            // go-yaml reads a lone dash in brackets as text, as in `args: [apply, -f, -]`.
             ErrorKind::PlainScalarStartsWithDashFlowIndicator if after.starts_with('-') => {
                 text.replace_range(at..=at, DASH);
                 continue;
@@ -80,7 +87,8 @@ fn unescape_apostrophes(text: &str) -> Option<String> {
     }
 }
 
-/// Each value of a file that holds several in JSON with nothing between them, as `jq` prints them and kubectl reads.
+/// The objects of a file that holds several in JSON with no `---` between them. `jq` prints such files, and kubectl
+/// reads them.
 pub fn json_stream(file: &Arc<Source>) -> Option<Vec<Span>> {
     let mut values = serde_json::Deserializer::from_str(file.text()).into_iter::<&RawValue>();
     let mut spans = Vec::new();

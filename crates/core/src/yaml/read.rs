@@ -1,11 +1,12 @@
 //! Builds trees from YAML or JSON text: scalars, tags, anchors, merge keys and duplicates.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 use std::sync::Arc;
 
-use granit_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use granit_parser::{Event, ScalarStyle, Tag};
 
-use super::syntax::syntax_error;
+use super::events::{Events, ValueStart};
 use super::{Map, MapEntry, Node, Value, lenient, pasted, scalar};
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span, Text};
 
@@ -99,41 +100,19 @@ fn as_json(part: &Span, dialect: Dialect, error: &Diagnostic) -> Option<Vec<Node
 fn documents(part: &Span, text: &str, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
     let mut reader = Reader::new(part, text, dialect, warnings);
     let mut documents = Vec::new();
-    loop {
-        match reader.next()? {
-            (Event::StreamEnd { .. }, _) => return Ok(documents),
-            (event, span) if event.is_node() => {
-                documents.extend(Some(reader.node(event, span, 0)?).filter(|node| !node.is_null()))
-            }
-            _ => {}
-        }
+    while let Some(document) = reader.document()? {
+        documents.extend(Some(document).filter(|node| !node.is_null()));
     }
+    Ok(documents)
 }
 
 /// Reads the first value and ignores whatever follows it, valid or not, as Helm's `fromYaml` does.
 pub fn read_first(source: &Arc<Source>, dialect: Dialect) -> Result<Node> {
     let whole = source.span(0..source.text().len());
     let first = |text: &str| {
-        let mut ignored = Diagnostics::new();
-        let mut reader = Reader::new(&whole, text, dialect, &mut ignored);
-        loop {
-            match reader.next()? {
-                (Event::StreamEnd { .. }, _) => return Ok(Node::default()),
-                (event, span) if event.is_node() => return reader.node(event, span, 0),
-                _ => {}
-            }
-        }
+        Reader::new(&whole, text, dialect, &mut Diagnostics::new()).document().map(Option::unwrap_or_default)
     };
     first(source.text()).or_else(|error| first(&lenient::respell(source.text(), &error).ok_or(error)?))
-}
-
-pub(super) fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
-    let options = granit_parser::options! {
-        emit_comments: false,
-        block_scalar_eof_without_line_feed: true,
-        block_scalar_indent_at_least_one: true,
-    };
-    Parser::new_from_str_with_options(text, options)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -156,11 +135,9 @@ impl Size {
 }
 
 struct Reader<'a> {
-    source: &'a Arc<Source>,
-    offset: usize,
+    events: Events<'a>,
     dialect: Dialect,
     warnings: &'a mut Diagnostics,
-    parser: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, (Node, Size)>,
     nodes: usize,
     copied: Size,
@@ -168,42 +145,35 @@ struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(part: &'a Span, text: &'a str, dialect: Dialect, warnings: &'a mut Diagnostics) -> Self {
-        let parser = parser(text);
-        let (source, offset) = (part.source(), part.range().start);
-        Self { source, offset, dialect, warnings, parser, anchors: HashMap::new(), nodes: 0, copied: Size::default() }
+        let events = Events::new(part.source(), part.range().start, text);
+        Self { events, dialect, warnings, anchors: HashMap::new(), nodes: 0, copied: Size::default() }
     }
 
-    fn next(&mut self) -> Result<(Event<'a>, Span)> {
-        match self.parser.next_event() {
-            Some(Ok((event, span))) => {
-                let range = span.byte_range().unwrap_or_default();
-                Ok((event, self.source.span(self.offset + range.start..self.offset + range.end)))
-            }
-            Some(Err(error)) => Err(syntax_error(self.source, self.offset, &error)),
-            None => Ok((Event::stream_end(), self.source.span(0..0))),
-        }
+    fn document(&mut self) -> Result<Option<Node>> {
+        self.events.next_document()?.map(|start| self.node(start, 0)).transpose()
     }
 
-    fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Node> {
+    fn node(&mut self, (event, range): ValueStart<'a>, depth: usize) -> Result<Node> {
         self.nodes += 1;
         if depth > MAX_DEPTH {
-            return Err(too_deep(&span));
+            return Err(too_deep(&self.events.span(range)));
         }
         if self.nodes > MAX_NODES {
-            return Err(too_many_values(&span));
+            return Err(too_many_values(&self.events.span(range)));
         }
         let anchor = event.anchor_id();
         let node = match event {
             Event::Scalar { value, style, tag, .. } => {
+                let span = self.events.span(range);
                 if tag.as_deref().is_some_and(|tag| standard_name(tag).is_none()) {
                     self.warnings.push(unknown_tag(&span));
                 }
                 Node::new(self.scalar(&value, style, tag.as_deref(), &span)?, Some(span))
             }
-            Event::SequenceStart { .. } => self.list(span, depth)?,
-            Event::MappingStart { .. } => self.map(span, depth)?,
-            Event::Alias { anchor_id, .. } => self.alias(anchor_id, &span, depth)?,
-            _ => return Err(Diagnostic::error(Code::YamlSyntax, "expected a value").at(&span)),
+            Event::SequenceStart { .. } => self.list(range, depth)?,
+            Event::MappingStart { .. } => self.map(range, depth)?,
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id, &self.events.span(range), depth)?,
+            _ => return Err(self.events.expected_value(range)),
         };
         if let Some(anchor) = anchor {
             let size = Size::of(&node);
@@ -242,33 +212,26 @@ impl<'a> Reader<'a> {
         value.map(|value| self.dialect.number(value)).map_err(|error| error.at(span))
     }
 
-    fn list(&mut self, start: Span, depth: usize) -> Result<Node> {
+    fn list(&mut self, mut range: Range<usize>, depth: usize) -> Result<Node> {
         let mut items = Vec::new();
-        loop {
-            match self.next()? {
-                (Event::SequenceEnd { .. }, end) => {
-                    items.shrink_to_fit();
-                    return Ok(Node::new(Value::List(items), Some(self.between(&start, &end))));
-                }
-                (event, span) => items.push(self.node(event, span, depth + 1)?),
-            }
+        while let Some(item) = self.events.next_child(&mut range)? {
+            items.push(self.node(item, depth + 1)?);
         }
+        items.shrink_to_fit();
+        Ok(Node::new(Value::List(items), Some(self.events.span(range))))
     }
 
-    fn map(&mut self, start: Span, depth: usize) -> Result<Node> {
+    fn map(&mut self, mut range: Range<usize>, depth: usize) -> Result<Node> {
         let mut map = Map::new();
         let mut merged = HashSet::new();
-        loop {
-            let (event, span) = self.next()?;
-            if matches!(event, Event::MappingEnd { .. }) {
-                map.shrink_to_fit();
-                return Ok(Node::new(Value::Map(map), Some(self.between(&start, &span))));
-            }
-            let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
-            let key = self.node(event, span, depth + 1)?;
-            let (event, span) = self.next()?;
-            let opens_map = matches!(event, Event::MappingStart { .. });
-            let mut node = self.node(event, span, depth + 1)?;
+        while let Some(key) = self.events.next_child(&mut range)? {
+            let is_merge = matches!(key.0.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let key = self.node(key, depth + 1)?;
+            let Some(value) = self.events.next_child(&mut range)? else {
+                return Err(self.events.expected_value(range));
+            };
+            let opens_map = matches!(value.0, Event::MappingStart { .. });
+            let mut node = self.node(value, depth + 1)?;
             if is_merge {
                 self.merge(&mut map, &mut merged, node)?;
                 continue;
@@ -282,6 +245,8 @@ impl<'a> Reader<'a> {
                 self.warnings.push(duplicate_key(&first, &map));
             }
         }
+        map.shrink_to_fit();
+        Ok(Node::new(Value::Map(map), Some(self.events.span(range))))
     }
 
     /// In YAML a map's own keys win over those of `<<`. Go's library lets `<<` overwrite the ones before it.
@@ -331,7 +296,7 @@ impl<'a> Reader<'a> {
     }
 
     fn between(&self, start: &Span, end: &Span) -> Span {
-        self.source.span(start.range().start..end.range().end)
+        self.events.span(start.range().start..end.range().end)
     }
 }
 

@@ -13,10 +13,8 @@ fn read_text(text: &str, dialect: Dialect) -> (Result<Vec<Node>>, Diagnostics) {
 
 #[test]
 fn scalars_are_read_as_kubectl_and_helm_read_them() {
-    let Ok(table) = std::fs::read_to_string(plimsoll_test_support::repository("../shared/conformance/scalars.tsv"))
-    else {
-        return eprintln!("skipped: ../shared/conformance is missing");
-    };
+    let Some(table) = plimsoll_test_support::shared("conformance/scalars.tsv") else { return };
+    let table = std::fs::read_to_string(table).unwrap();
     for row in table.lines().skip(1) {
         let [scalar, kubectl, helm] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("bad row {row:?}") };
         for (dialect, json) in [(Dialect::Manifest, kubectl), (Dialect::HelmValues, helm)] {

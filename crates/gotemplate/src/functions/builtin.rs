@@ -3,10 +3,10 @@
 use std::fmt::Write;
 
 use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::go::url::UrlPart;
 
 use super::budget::MAX_TEXT;
-use super::url::{self, Part};
-use super::{Call, Function, GoValue, Param, Result, Str, format, join};
+use super::{Call, Function, GoValue, Param, Result, Str, format, join, url};
 use crate::output::NO_VALUE;
 
 pub static FUNCTIONS: &[Function] = &[
@@ -31,7 +31,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::variadic("html", &[], Param::Any, |call| Ok(html(&to_escape(call)?).into())),
     Function::variadic("js", &[], Param::Any, |call| Ok(javascript(&to_escape(call)?).into())),
     Function::variadic("urlquery", &[], Param::Any, |call| {
-        Ok(url::escape(to_escape(call)?.bytes(), Part::Query).into())
+        Ok(url::escape(to_escape(call)?.bytes(), UrlPart::Query).into())
     }),
 ];
 

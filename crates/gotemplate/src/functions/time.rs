@@ -21,7 +21,7 @@ const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
 
 pub static FUNCTIONS: &[Function] = &[
-    Function::new("now", &[], |call| Ok(value(now(call).to_zoned_datetime(TimeZone::system())))),
+    Function::new("now", &[], |call| Ok(value(now(call).to_zoned_datetime(call.engine.host.local_time_zone())))),
     Function::new("date", &[Str, Any], |call| format_in(call, call.text(0), call.value(1), "Local")),
     Function::new("dateInZone", &[Str, Any, Str], |call| format_in(call, call.text(0), call.value(1), call.text(2))),
     Function::new("date_in_zone", &[Str, Any, Str], |call| format_in(call, call.text(0), call.value(1), call.text(2))),
@@ -79,7 +79,7 @@ static TIME_METHODS: &[Function] = &[
     Function::new("UnixMicro", &[], |call| Ok(GoValue::int64(unix(&this(call), 1_000)))),
     Function::new("UnixNano", &[], |call| Ok(GoValue::int64(unix(&this(call), 1)))),
     Function::new("UTC", &[], |call| Ok(value(this(call).with_time_zone(TimeZone::UTC)))),
-    Function::new("Local", &[], |call| Ok(value(this(call).with_time_zone(TimeZone::system())))),
+    Function::new("Local", &[], |call| Ok(value(this(call).with_time_zone(call.engine.host.local_time_zone())))),
     Function::new("IsZero", &[], |call| Ok((this(call) == zero()).into())),
     Function::new("Before", &[Of(&TIME)], |call| Ok((this(call) < argument(call, 0)).into())),
     Function::new("After", &[Of(&TIME)], |call| Ok((this(call) > argument(call, 0)).into())),
@@ -194,14 +194,18 @@ fn format(call: &Call, time: &ZonedDateTime, layout: &str) -> Result<GoValue> {
 
 fn to_date(call: &Call) -> Result<Option<ZonedDateTime>> {
     call.spend(FORMATTING_STEPS + 2 * call.text(0).len())?;
-    Ok(parse(call.text(0), call.text(1), TimeZone::system))
+    Ok(parse(call.text(0), call.text(1), call.engine.host))
 }
 
 fn format_in(call: &Call, layout: &str, time: &GoValue, zone: &str) -> Result<GoValue> {
-    let named = || TimeZone::get(zone).ok().filter(|found| found.iana_name() == Some(zone)).unwrap_or(TimeZone::UTC);
+    let named = || call.engine.host.time_zone(zone).unwrap_or(TimeZone::UTC);
     format(
         call,
-        &moment(call, time)?.to_zoned_datetime(if zone == "Local" { TimeZone::system() } else { named() }),
+        &moment(call, time)?.to_zoned_datetime(if zone == "Local" {
+            call.engine.host.local_time_zone()
+        } else {
+            named()
+        }),
         layout,
     )
 }

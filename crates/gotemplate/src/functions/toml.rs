@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use super::Param::{Any, Str as Text};
 use super::{Call, Function, GoList, GoType, GoValue, Result, Str, budget, format, json, time, types};
+use crate::Host;
 
 static TABLES: GoType = GoType::named("[]map[string]interface {}");
 
@@ -22,11 +23,11 @@ pub static FUNCTIONS: &[Function] = &[
                 text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|byte| *byte == b'\n').count() + 1;
             format!("toml: line {line}: {}", error.message())
         });
-        Ok(json::map_or_message(parsed.map(|table| from_toml(toml::Value::Table(table))), ""))
+        Ok(json::map_or_message(parsed.map(|table| from_toml(toml::Value::Table(table), call.engine.host)), ""))
     }),
 ];
 
-fn from_toml(value: toml::Value) -> GoValue {
+fn from_toml(value: toml::Value, host: &dyn Host) -> GoValue {
     match value {
         toml::Value::String(text) => text.into(),
         toml::Value::Integer(number) => GoValue::int64(number),
@@ -35,16 +36,13 @@ fn from_toml(value: toml::Value) -> GoValue {
         toml::Value::Datetime(moment) => {
             let text = moment.to_string();
             let layouts = [time::RFC_3339, "2006-01-02T15:04:05", "2006-01-02", "15:04:05"];
-            layouts
-                .iter()
-                .find_map(|layout| time::parse(layout, &text, jiff::tz::TimeZone::system))
-                .map_or_else(|| text.into(), time::value)
+            layouts.iter().find_map(|layout| time::parse(layout, &text, host)).map_or_else(|| text.into(), time::value)
         }
         toml::Value::Array(items) => {
             let ty = if !items.is_empty() && items.iter().all(toml::Value::is_table) { &TABLES } else { &types::LIST };
-            GoList::typed(ty, items.into_iter().map(from_toml)).into()
+            GoList::typed(ty, items.into_iter().map(|item| from_toml(item, host))).into()
         }
-        toml::Value::Table(table) => GoValue::map(table.into_iter().map(|(key, value)| (key, from_toml(value)))),
+        toml::Value::Table(table) => GoValue::map(table.into_iter().map(|(key, value)| (key, from_toml(value, host)))),
     }
 }
 

@@ -1,8 +1,6 @@
 //! URLs as Go's `net/url` reads and writes them. It normalises far less than a browser's parser does.
 
-use std::fmt::Write;
-
-use plimsoll_core::object::format::percent_decoded;
+use plimsoll_core::go::url::{UrlPart, percent_decoded};
 
 use super::Param::{Map, Str};
 use super::{Call, Function, GoValue, Result, budget};
@@ -15,37 +13,14 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("urlJoin", &[Map], join),
 ];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Part {
-    User,
-    Host,
-    Path,
-    Query,
-    Fragment,
-}
-
-impl Part {
-    fn keeps(self, byte: u8) -> bool {
-        let punctuation: &[u8] = match self {
-            Self::User => b"$&+,;=",
-            Self::Host => b"!$&'()*+,;=:[]<>\"",
-            Self::Path => b"$&+,/:;=@",
-            Self::Query => b"",
-            Self::Fragment => b"$&+,/:;=?@!()*",
-        };
-        byte.is_ascii_alphanumeric() || b"-_.~".contains(&byte) || punctuation.contains(&byte)
-    }
-}
-
-pub fn escape(bytes: &[u8], part: Part) -> String {
+/// Stops once the text is over the limit; the caller then refuses it.
+pub fn escape(bytes: &[u8], part: UrlPart) -> String {
     let mut escaped = String::with_capacity(bytes.len());
-    for &byte in bytes {
-        match byte {
-            _ if escaped.len() > budget::MAX_TEXT => break,
-            _ if part.keeps(byte) => escaped.push(byte.into()),
-            b' ' if part == Part::Query => escaped.push('+'),
-            _ => _ = write!(escaped, "%{byte:02X}"),
+    for piece in part.escape(bytes) {
+        if escaped.len() > budget::MAX_TEXT {
+            break;
         }
+        escaped.push_str(piece);
     }
     escaped
 }
@@ -106,18 +81,18 @@ fn parse_host(host: &str, scheme: &str) -> Option<String> {
             !name.contains('[') && !has_stray_colon && !escapes_ascii
         }
     };
-    let is_valid = is_valid && host.bytes().all(|byte| !byte.is_ascii() || byte == b'%' || Part::Host.keeps(byte));
+    let is_valid = is_valid && host.bytes().all(|byte| !byte.is_ascii() || byte == b'%' || UrlPart::Host.allows(byte));
     Some(String::from_utf8_lossy(&percent_decoded(host).filter(|_| is_valid)?).into_owned())
 }
 
 /// `user:password`, escaped afresh.
 fn user_info(text: &str) -> Option<String> {
-    if !text.bytes().all(|byte| Part::User.keeps(byte) || b":!'()*%@".contains(&byte)) {
+    if !text.bytes().all(|byte| UrlPart::User.allows(byte) || b":!'()*%@".contains(&byte)) {
         return None;
     }
     Some(
         text.splitn(2, ':')
-            .map(|part| Some(escape(&percent_decoded(part)?, Part::User)))
+            .map(|part| Some(escape(&percent_decoded(part)?, UrlPart::User)))
             .collect::<Option<Vec<_>>>()?
             .join(":"),
     )
@@ -137,12 +112,12 @@ fn join(call: &Call) -> Result<GoValue> {
     call.whole(call.value(0))?;
     let user = user_info(&part("userinfo")?)
         .ok_or_else(|| call.error("got an invalid `userinfo`").help("escape it with `urlquery`"))?;
-    let path = part("path").map(|path| if &*path == "*" { "*".into() } else { escape(path.bytes(), Part::Path) })?;
+    let path = part("path").map(|path| if &*path == "*" { "*".into() } else { escape(path.bytes(), UrlPart::Path) })?;
 
     let mut url = if scheme.is_empty() { String::new() } else { format!("{}:", &*scheme) };
     if opaque.is_empty() {
         if !host.is_empty() || !user.is_empty() || !scheme.is_empty() && !path.is_empty() {
-            url.extend(["//", &user, if user.is_empty() { "" } else { "@" }, &escape(host.bytes(), Part::Host)]);
+            url.extend(["//", &user, if user.is_empty() { "" } else { "@" }, &escape(host.bytes(), UrlPart::Host)]);
         }
         if !host.is_empty() && !path.is_empty() && !path.starts_with('/') {
             url.push('/');
@@ -152,7 +127,7 @@ fn join(call: &Call) -> Result<GoValue> {
         url.push_str(&path);
     }
     url.push_str(&opaque);
-    for (mark, text) in [("?", &*query), ("#", &escape(fragment.bytes(), Part::Fragment))] {
+    for (mark, text) in [("?", &*query), ("#", &escape(fragment.bytes(), UrlPart::Fragment))] {
         url.extend([if text.is_empty() { "" } else { mark }, text]);
     }
     Ok(url.into())

@@ -24,7 +24,8 @@ impl Files {
         Self { root: root.into(), contents: BTreeMap::new() }
     }
 
-    /// For tests: a package of these paths and texts.
+    /// Builds a package for a test or a fuzzer, in any crate, from paths and their texts.
+    #[doc(hidden)]
     pub fn of(files: &[(&str, &str)]) -> Self {
         let contents = files.iter().map(|(path, text)| (path.to_string(), text.as_bytes().into())).collect();
         Self { root: "package".into(), contents }

@@ -63,7 +63,7 @@ impl Native {
     fn read(files: Files, diagnostics: &mut Diagnostics) -> Result<Self> {
         let manifest = manifest(&files, diagnostics)?;
         let known = ["apiVersion", "name", "version", "description", "crds", "schemas", "rules", "readiness"];
-        let fields = Fields::of(&manifest, "package.yaml", &known, diagnostics)?;
+        let fields = Fields::of(&manifest, Code::PackageYaml, "package.yaml", &known, diagnostics)?;
         if fields.text("apiVersion")? != API_VERSION {
             return Err(fields.invalid("apiVersion", &format!("must be {API_VERSION}")));
         }
@@ -109,7 +109,7 @@ fn manifest(files: &Files, diagnostics: &mut Diagnostics) -> Result<Node> {
 
 impl Pin {
     fn parse(node: &Node, directory: &'static str, diagnostics: &mut Diagnostics) -> Result<Self> {
-        let fields = Fields::of(node, "a pinned file", &["url", "sha256"], diagnostics)?;
+        let fields = Fields::of(node, Code::PackageYaml, "a pinned file", &["url", "sha256"], diagnostics)?;
         let sha256 = Digest::parse(&fields.text("sha256")?).ok_or_else(|| {
             fields.invalid("sha256", "must be 64 hexadecimal digits").help("`sha256sum FILE` prints them")
         })?;

@@ -109,10 +109,8 @@ fn warns(id: &str, dialect: ValuesDialect) -> bool {
 
 #[test]
 fn every_case_recorded_from_helm() {
-    let Ok(cases) = std::fs::read_to_string(plimsoll_test_support::repository("../shared/helm-values/cases.jsonl"))
-    else {
-        return eprintln!("skipped: ../shared/helm-values is missing");
-    };
+    let Some(cases) = plimsoll_test_support::shared("helm-values/cases.jsonl") else { return };
+    let cases = std::fs::read_to_string(cases).unwrap();
     let mut failures = Vec::new();
     for case in cases.lines().map(|line| yaml::from_json(line.as_bytes()).unwrap()) {
         let (id, files) = (case["id"].as_str().unwrap(), recorded_files(&case));

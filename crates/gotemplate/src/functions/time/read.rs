@@ -5,9 +5,10 @@ use jiff::{ZonedDateTime, civil};
 
 use super::layout;
 use super::layout::{LayoutToken, MONTHS, WEEKDAYS};
+use crate::Host;
 
-/// `local` gives the zone of a date that names none.
-pub fn parse(layout: &str, text: &str, local: fn() -> TimeZone) -> Option<ZonedDateTime> {
+/// A date that names no zone is in the host's.
+pub fn parse(layout: &str, text: &str, host: &dyn Host) -> Option<ZonedDateTime> {
     let mut reader = Reader { rest: text, ..Reader::default() };
     let mut tokens = layout::tokens(layout).peekable();
     while let Some(token) = tokens.next() {
@@ -31,7 +32,7 @@ pub fn parse(layout: &str, text: &str, local: fn() -> TimeZone) -> Option<ZonedD
             }
         }
     }
-    reader.finish(local)
+    reader.finish(host)
 }
 
 #[derive(Default)]
@@ -133,7 +134,7 @@ impl<'a> Reader<'a> {
         Some(if sign == "-" { -seconds } else { seconds })
     }
 
-    fn finish(self, local: fn() -> TimeZone) -> Option<ZonedDateTime> {
+    fn finish(self, host: &dyn Host) -> Option<ZonedDateTime> {
         let small = |number: i32| i8::try_from(number).ok();
         let mut date = civil::Date::new(
             self.year.try_into().ok()?,
@@ -157,13 +158,13 @@ impl<'a> Reader<'a> {
         let (offset, name) = match (self.offset, self.abbreviation) {
             _ if !self.rest.is_empty() => return None,
             (Some(None), _) | (_, Some("UTC")) => return time.to_zoned_datetime(TimeZone::UTC).ok(),
-            (None, None) => return time.to_zoned_datetime(local()).ok(),
+            (None, None) => return time.to_zoned_datetime(host.local_time_zone()).ok(),
             (Some(Some(seconds)), name) => (Some(Offset::from_seconds(seconds).ok()?), name),
-            (None, name) => (offset_named(name?, &local(), date.year()), name),
+            (None, name) => (offset_named(name?, &host.local_time_zone(), date.year()), name),
         };
         // An abbreviation that the local zone does not use says nothing of the offset, so Go takes 0.
         let named = time.to_zoned_datetime(named_zone(name, offset.unwrap_or(Offset::UTC).seconds())?).ok()?;
-        let in_local = named.with_time_zone(local());
+        let in_local = named.with_time_zone(host.local_time_zone());
         let is_local = offset.is_some() && (self.offset.is_none() || in_local.offset() == named.offset());
         Some(if is_local { in_local } else { named })
     }

@@ -1,9 +1,9 @@
-//! What must never be shown, and where it appears.
+//! The secrets that a run knows of, and where they appear.
 //!
 //! A secret is known in two ways. As a text, it is hidden wherever it turns up. As a field of one object, it is hidden
 //! there, however short or ordinary its text is.
 
-mod messages;
+mod diagnostics;
 
 use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,10 +14,9 @@ use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 
-use super::{Object, ObjectId, Path, PathStep};
+use super::{MASK, SecretField, decode, is_public, secret_values, shape, text_of, url_passwords};
 use crate::diagnostic::Text;
-pub use crate::masking::MASK;
-use crate::masking::{SecretField, decode, is_public, secret_values, shape, text_of, url_passwords};
+use crate::object::{Object, ObjectId, Path, PathStep};
 use crate::yaml::Node;
 
 /// A shorter secret is hidden only where it stands alone; inside other text it would match by chance.
