@@ -16,14 +16,14 @@ use super::{CompileError, Environment, OldSelf, RequiredFeature, ResultType, typ
 
 type Result<T> = std::result::Result<T, CompileError>;
 
-pub struct Findings<'s> {
+pub struct CheckResult<'s> {
     /// By [`Expr::id`].
     pub types: Vec<CelType<'s>>,
-    pub needs: Vec<RequiredFeature>,
+    pub required_features: Vec<RequiredFeature>,
     pub uses_old_self: bool,
 }
 
-pub fn check<'s>(parsed: &mut Parsed, environment: Environment<'s>) -> Result<Findings<'s>> {
+pub fn check<'s>(parsed: &mut Parsed, environment: Environment<'s>) -> Result<CheckResult<'s>> {
     let expr = &mut parsed.expr;
     let this = environment.shape.map_or(Some(CelType::Dyn), CelType::of).ok_or_else(|| hints::untyped_self(expr))?;
     let old = match environment.old_self {
@@ -34,35 +34,33 @@ pub fn check<'s>(parsed: &mut Parsed, environment: Environment<'s>) -> Result<Fi
     let mut checker = Checker {
         inference: Inference::default(),
         scope: [("self".into(), this)].into_iter().chain(old.map(|old| ("oldSelf".into(), old))).collect(),
-        findings: Findings {
+        checked: CheckResult {
             types: vec![CelType::Dyn; parsed.node_count],
-            needs: std::mem::take(&mut parsed.needs),
+            required_features: std::mem::take(&mut parsed.required_features),
             uses_old_self: false,
         },
     };
     checker.check(expr)?;
 
-    let Checker { inference, mut findings, .. } = checker;
-    for ty in &mut findings.types {
+    let Checker { inference, mut checked, .. } = checker;
+    for ty in &mut checked.types {
         *ty = inference.finish(ty);
-        inference.settle();
+        inference.finish_node();
     }
-    let (found, wanted) = (
-        &findings.types[expr.id],
-        if environment.output == ResultType::Bool { CelType::BOOL } else { CelType::STRING },
-    );
+    let (found, wanted) =
+        (&checked.types[expr.id], if environment.output == ResultType::Bool { CelType::BOOL } else { CelType::STRING });
     if *found != wanted && (environment.shape.is_some() || *found != CelType::Dyn) {
         return Err(hints::wrong_output(expr, found, &wanted));
     }
-    constants::check(expr, &findings.types, environment.server)?;
-    Ok(findings)
+    constants::check(expr, &checked.types, environment.server)?;
+    Ok(checked)
 }
 
 struct Checker<'s> {
     inference: Inference<'s>,
     /// The variables, innermost last.
     scope: Vec<(Text, CelType<'s>)>,
-    findings: Findings<'s>,
+    checked: CheckResult<'s>,
 }
 
 impl<'s> Checker<'s> {
@@ -86,15 +84,15 @@ impl<'s> Checker<'s> {
 
     fn record(&mut self, expr: &Expr, ty: Result<CelType<'s>>) -> Result<CelType<'s>> {
         let resolved = ty.as_ref().map(|ty| self.inference.resolve(ty)).ok();
-        if !self.inference.settle() {
+        if !self.inference.finish_node() {
             return Err(CompileError::limit(expr.range.clone(), "the type of this expression is too complex".into()));
         }
-        self.findings.types[expr.id] = resolved.unwrap_or(CelType::Dyn);
+        self.checked.types[expr.id] = resolved.unwrap_or(CelType::Dyn);
         ty
     }
 
     fn resolved(&mut self, expr: &mut Expr) -> Result<CelType<'s>> {
-        self.check(expr).map(|_| self.findings.types[expr.id].clone())
+        self.check(expr).map(|_| self.checked.types[expr.id].clone())
     }
 
     fn expect(&mut self, expr: &mut Expr, wanted: &CelType<'s>) -> Result<()> {
@@ -110,7 +108,7 @@ impl<'s> Checker<'s> {
     }
 
     fn name(&mut self, name: &str) -> Option<CelType<'s>> {
-        self.findings.uses_old_self |= name == "oldSelf";
+        self.checked.uses_old_self |= name == "oldSelf";
         let variable = self.scope.iter().rfind(|(known, _)| known == name).map(|(_, ty)| ty.clone());
         variable.or_else(|| types::named(name).map(|_| CelType::Simple(ScalarType::Type)))
     }
@@ -142,8 +140,8 @@ impl<'s> Checker<'s> {
         if ty.is_some() && is_reserved(identifier) {
             let feature = format!("the reserved word `{identifier}` as a field name");
             let fix = Some(format!("write `__{identifier}__`, which every version accepts"));
-            self.findings
-                .needs
+            self.checked
+                .required_features
                 .push(RequiredFeature { fix, ..RequiredFeature::new(32, feature, select.field_range.clone()) });
         }
         ty.ok_or_else(|| hints::undefined_field(select, object))
@@ -179,7 +177,7 @@ impl<'s> Checker<'s> {
         let known = || arguments.iter().map(|ty| self.inference.finish(ty)).collect::<Vec<_>>();
         let result = result.ok_or_else(|| hints::no_overload(call, &known()))?;
         if since > KubeVersion::OLDEST.minor {
-            self.findings.needs.push(hints::newer_overload(call, &known(), since));
+            self.checked.required_features.push(hints::newer_overload(call, &known(), since));
         }
         Ok(result)
     }

@@ -7,7 +7,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Span};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 
-use super::meter::{COST_LIMIT, OBJECT_COST_LIMIT};
+use super::cost_tracker::{COST_LIMIT, OBJECT_COST_LIMIT};
 
 /// An expression does not compile.
 #[derive(Clone, Debug)]
@@ -108,7 +108,7 @@ fn locate(expression: &Node, range: &Range<usize>) -> Option<Span> {
 /// An evaluation gives no value.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Failure {
-    /// `&&`, `||`, `all` and `exists` pass over this if the other operands decide the result.
+    /// `&&`, `||`, `all` and `exists` ignore this if the other operands decide the result.
     Error(String),
     NoSuchKey(String),
     /// The server's limit on one evaluation.

@@ -1,12 +1,12 @@
 //! The most that an expression can cost, to the unit as each version of the server estimates it.
 
-mod trail;
+mod schema_path;
 
 use plimsoll_core::object::KubeVersion;
-use trail::{SchemaPath, SchemaStep, Trails};
+use schema_path::{SchemaPath, SchemaPaths, SchemaStep};
 
-use super::price;
-use super::price::{Bounds, CostFormula, Size};
+use super::cost;
+use super::cost::{Bounds, CostFormula, Size};
 use super::syntax::{Bind, CallExpr, CallStyle, Expr, FieldAccess, Fold, Kind, Literal, Loop, Select};
 use super::types::{CelType, ScalarType, ShapeRef};
 
@@ -16,16 +16,16 @@ pub const MAP_COST: u64 = 30;
 const FORMAT_SIZE: u64 = 64;
 
 pub fn estimate<'e>(expr: &'e Expr, types: &'e [CelType<'e>], shape: Option<ShapeRef<'e>>, server: KubeVersion) -> u64 {
-    Estimator { types, trails: Trails::new(shape, server), scope: Vec::new(), minor: server.minor }.visit(expr).cost
+    Estimator { types, paths: SchemaPaths::new(shape, server), scope: Vec::new(), minor: server.minor }.visit(expr).cost
 }
 
 /// A cost, and what is known of the value's size.
 #[derive(Clone, Copy, Default)]
 struct Estimate {
     cost: u64,
-    /// Where the size is looked for: here, then along the trail, then in the type, then in `inherited`.
+    /// The size comes from the first of these that knows it: this field, the schema at `path`, the type, `inherited`.
     size: Option<Size>,
-    trail: SchemaPath,
+    path: SchemaPath,
     inherited: Option<Size>,
     /// For a list or a map that the expression builds.
     entries: Option<Entries>,
@@ -46,13 +46,13 @@ impl Entries {
 #[derive(Clone, Copy)]
 enum Variable {
     Known(Estimate),
-    /// Up to 1.32, each use of a loop variable extends the trail of the range anew.
+    /// Up to 1.32, each use of a loop variable extends the path of the range anew.
     Within(SchemaPath, SchemaStep<'static>),
 }
 
 struct Estimator<'e> {
     types: &'e [CelType<'e>],
-    trails: Trails<'e>,
+    paths: SchemaPaths<'e>,
     scope: Vec<(&'e str, Variable)>,
     minor: u32,
 }
@@ -62,14 +62,14 @@ fn total(costs: impl IntoIterator<Item = u64>) -> u64 {
 }
 
 impl<'e> Estimator<'e> {
-    /// From 1.33, sizes are settled as soon as they are seen, and pass through literals, loops and `dyn`.
+    /// From 1.33, the server looks a size up at once, and carries it through literals, loops and `dyn`.
     fn tracks_sizes(&self) -> bool {
         self.minor >= 33
     }
 
     fn known_size(&self, expr: &Expr, estimate: &Estimate) -> Option<Size> {
         let is_scalar = || self.is_scalar(&self.types[expr.id]).then_some(Size::exactly(1));
-        estimate.size.or_else(|| self.trails.size(estimate.trail)).or_else(is_scalar).or(estimate.inherited)
+        estimate.size.or_else(|| self.paths.size(estimate.path)).or_else(is_scalar).or(estimate.inherited)
     }
 
     fn size(&self, expr: &Expr, estimate: &Estimate) -> Size {
@@ -117,26 +117,26 @@ impl<'e> Estimator<'e> {
     }
 
     fn name(&mut self, name: &str) -> Estimate {
-        let trail = match self.scope.iter().rfind(|(known, _)| *known == name).map(|(_, variable)| *variable) {
+        let path = match self.scope.iter().rfind(|(known, _)| *known == name).map(|(_, variable)| *variable) {
             Some(Variable::Known(estimate)) => return Estimate { cost: 1, ..estimate },
-            Some(Variable::Within(range, step)) => self.trails.extend(range, step),
-            None => self.trails.start(),
+            Some(Variable::Within(range, step)) => self.paths.extend(range, step),
+            None => self.paths.start(),
         };
-        Estimate { cost: 1, trail, ..Estimate::default() }
+        Estimate { cost: 1, path, ..Estimate::default() }
     }
 
     fn select(&mut self, select: &'e Select) -> Estimate {
         let operand = self.visit(&select.operand);
-        let (cost, trail) = match select.access {
+        let (cost, path) = match select.access {
             FieldAccess::Presence => (if self.minor >= 28 { operand.cost } else { 0 }, SchemaPath::default()),
             FieldAccess::Optional => (operand.cost.saturating_add(1), SchemaPath::default()),
             FieldAccess::Value => {
                 let is_charged = matches!(self.types[select.operand.id], CelType::Map(..) | CelType::Object(_));
-                let trail = self.trails.extend(operand.trail, SchemaStep::Field(&select.field));
-                (operand.cost.saturating_add(is_charged.into()), trail)
+                let path = self.paths.extend(operand.path, SchemaStep::Field(&select.field));
+                (operand.cost.saturating_add(is_charged.into()), path)
             }
         };
-        Estimate { cost, trail, ..Estimate::default() }
+        Estimate { cost, path, ..Estimate::default() }
     }
 
     fn conditional(&mut self, parts: &'e [Expr; 3]) -> Estimate {
@@ -169,35 +169,35 @@ impl<'e> Estimator<'e> {
     }
 
     fn call(&mut self, expr: &Expr, call: &'e CallExpr) -> Estimate {
-        // The receiver is visited last, which matters to trails.
+        // The receiver is visited last, which matters to paths.
         let receivers = usize::from(call.style == CallStyle::Method);
         let mut arguments = Vec::with_capacity(call.arguments.len());
         for argument in call.arguments[receivers..].iter().chain(&call.arguments[..receivers]) {
             arguments.push(self.operand(argument));
         }
         arguments.rotate_right(receivers);
-        let mut estimate = self.dearest_overload(expr, call, &arguments);
+        let mut estimate = self.costliest_overload(expr, call, &arguments);
         estimate.cost = total(arguments.iter().map(|argument| argument.cost).chain([estimate.cost]));
         estimate
     }
 
-    fn dearest_overload(&mut self, expr: &Expr, call: &CallExpr, arguments: &[Estimate]) -> Estimate {
+    fn costliest_overload(&mut self, expr: &Expr, call: &CallExpr, arguments: &[Estimate]) -> Estimate {
         let first = arguments.first().copied().unwrap_or_default();
         let mut bounds = self.bounds(call, arguments);
         let mut result = Estimate::default();
         for overload in call.candidates.iter().map(|position| &call.function.overloads[*position]) {
             bounds.parses_second = overload.parameters.get(1) == Some(&CelType::STRING);
-            let (mut cost, mut size) = overload.price.estimate(&bounds);
-            match overload.price {
+            let (mut cost, mut size) = overload.formula.estimate(&bounds);
+            match overload.formula {
                 CostFormula::Equal if self.minor >= 32 => cost = self.library_equality(call, arguments).unwrap_or(cost),
                 CostFormula::Identity if self.tracks_sizes() => (size, result.entries) = (first.size, first.entries),
                 CostFormula::JoinLists => result.entries = Entries::either(first.entries, arguments[1].entries),
                 CostFormula::IndexList | CostFormula::IndexMap => {
-                    result.trail = self.trails.extend(first.trail, SchemaStep::Element);
+                    result.path = self.paths.extend(first.path, SchemaStep::Element);
                     size = first.entries.map(|entries| entries.value);
                 }
                 CostFormula::ParseUrl if self.minor < 32 => size = None,
-                // Only quantities were priced so then, and 1.29 had no formula for them.
+                // In those versions only quantities were charged this way, and 1.29 had no formula for them.
                 CostFormula::Read if self.minor < 30 => cost = 1,
                 CostFormula::JoinTexts => {}
                 _ if self.minor < 26 => size = None,
@@ -217,7 +217,7 @@ impl<'e> Estimator<'e> {
         let item = call.arguments.first().zip(arguments.first()).and_then(|(list, estimate)| {
             let CelType::List(item) = &self.types[list.id] else { return None };
             let is_text = matches!(**item, CelType::Simple(ScalarType::String | ScalarType::Bytes));
-            Some((self.trails.item_size(estimate.trail).unwrap_or(Size::UNKNOWN), is_text))
+            Some((self.paths.item_size(estimate.path).unwrap_or(Size::UNKNOWN), is_text))
         });
         let limit = match call.arguments.get(2).map(|third| &third.kind) {
             Some(Kind::Literal(Literal::Int(limit))) => Some(*limit),
@@ -232,9 +232,9 @@ impl<'e> Estimator<'e> {
         match &self.types[left.id] {
             ty if *ty != self.types[right.id] => None,
             CelType::Simple(ScalarType::Ip | ScalarType::Cidr | ScalarType::Quantity | ScalarType::Semver) => Some(1),
-            CelType::Simple(ScalarType::Format) => Some(price::read(FORMAT_SIZE)),
+            CelType::Simple(ScalarType::Format) => Some(cost::read(FORMAT_SIZE)),
             CelType::Simple(ScalarType::Url) => {
-                Some(price::read(second.size.filter(|size| *size != Size::UNKNOWN).map_or(1, |size| size.max)))
+                Some(cost::read(second.size.filter(|size| *size != Size::UNKNOWN).map_or(1, |size| size.max)))
             }
             _ => None,
         }
@@ -281,14 +281,14 @@ impl<'e> Estimator<'e> {
                 let inherited =
                     range.entries.map(|all| if let SchemaStep::Element = step { all.value } else { all.key });
                 Variable::Known(Estimate {
-                    trail: self.trails.extend(range.trail, step),
+                    path: self.paths.extend(range.path, step),
                     inherited,
                     ..Estimate::default()
                 })
             } else if *ty == CelType::Dyn {
                 Variable::Known(Estimate::default())
             } else {
-                Variable::Within(range.trail, step)
+                Variable::Within(range.path, step)
             };
             self.scope.push((name, variable));
         }
@@ -297,8 +297,8 @@ impl<'e> Estimator<'e> {
     /// The server expands this to a test of the optional, and then a loop over `[]` that binds its value.
     fn bind(&mut self, bind: &'e Bind) -> Estimate {
         let optional = self.visit(&bind.optional).cost;
-        let trail = if self.tracks_sizes() { SchemaPath::default() } else { self.trails.start() };
-        self.scope.push((&bind.variable, Variable::Known(Estimate { trail, ..Estimate::default() })));
+        let path = if self.tracks_sizes() { SchemaPath::default() } else { self.paths.start() };
+        self.scope.push((&bind.variable, Variable::Known(Estimate { path, ..Estimate::default() })));
         let body = self.visit(&bind.body).cost;
         self.scope.pop();
         Estimate { cost: total([optional, optional, LIST_COST + 2, body, (!bind.flat).into()]), ..Estimate::default() }

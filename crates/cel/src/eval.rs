@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use plimsoll_core::object::KubeVersion;
 
+use super::cost::CostFormula;
+use super::cost_tracker::CostTracker;
 use super::estimate::{LIST_COST, MAP_COST};
 use super::library::Arguments;
-use super::meter::Meter;
-use super::price::CostFormula;
 use super::syntax::{Bind, CallExpr, CollectionItem, Expr, FieldAccess, Fold, Kind, Loop, Select};
 use super::value::{CelValue, EvalResult, MapBuilder};
 use super::{Bindings, Evaluation, Failure, OldSelf, Program, types};
@@ -23,7 +23,7 @@ pub fn evaluate<'a>(program: &'a Program, input: Bindings<'a>) -> Evaluation<Cel
     };
     evaluator.scope.extend(old.map(|old| ("oldSelf", old)));
     let result = evaluator.eval(&program.expr);
-    Evaluation { result, spent: evaluator.meter.spent() }
+    Evaluation { result, usage: evaluator.tracker.usage() }
 }
 
 /// Whether an expression that has no variables gives a value.
@@ -35,7 +35,7 @@ struct Evaluator<'a> {
     /// The variables, innermost last. One that cannot be read fails only where it is used.
     scope: Vec<(&'a str, EvalResult<'a>)>,
     constants: HashMap<usize, EvalResult<'a>>,
-    meter: Meter,
+    tracker: CostTracker,
     server: KubeVersion,
 }
 
@@ -67,13 +67,13 @@ type Variables<'a, 'r> = Box<dyn Iterator<Item = (EvalResult<'a>, EvalResult<'a>
 
 impl<'a> Evaluator<'a> {
     fn new(server: KubeVersion) -> Self {
-        Self { scope: Vec::new(), constants: HashMap::new(), meter: Meter::default(), server }
+        Self { scope: Vec::new(), constants: HashMap::new(), tracker: CostTracker::default(), server }
     }
 
     /// Whatever takes the value may read all of it, even where the server charges one unit or none.
     fn eval(&mut self, expr: &'a Expr) -> EvalResult<'a> {
         let value = self.folded(expr);
-        self.meter.read(value.as_ref().map_or(0, CelValue::bytes)).and(value)
+        self.tracker.read(value.as_ref().map_or(0, CelValue::bytes)).and(value)
     }
 
     fn folded(&mut self, expr: &'a Expr) -> EvalResult<'a> {
@@ -83,9 +83,9 @@ impl<'a> Evaluator<'a> {
         if let Some(known) = self.constants.get(&expr.id) {
             return known.clone();
         }
-        let cost = self.meter.cost.replace(0);
+        let cost = self.tracker.cost.replace(0);
         let value = self.compute(expr);
-        self.meter.cost.set(cost);
+        self.tracker.cost.set(cost);
         self.constants.insert(expr.id, value.clone());
         value
     }
@@ -107,17 +107,17 @@ impl<'a> Evaluator<'a> {
 
     fn name(&self, name: &str) -> EvalResult<'a> {
         match self.scope.iter().rfind(|(known, _)| *known == name) {
-            Some((_, value)) => self.meter.charge(1).and_then(|()| value.clone()),
+            Some((_, value)) => self.tracker.charge(1).and_then(|()| value.clone()),
             None => {
                 types::named(name).map(CelValue::Type).ok_or_else(|| Failure::new(format!("`{name}` has no value")))
             }
         }
     }
 
-    /// Evaluates what a field or an index is applied to. A chain of these costs one unit at its start,
-    /// which a variable has paid already.
+    /// Evaluates the operand of a field access or an index. A chain of them costs one unit at its start, unless it
+    /// starts with a variable, which was charged that unit already.
     fn container(&mut self, expr: &'a Expr) -> EvalResult<'a> {
-        self.meter.charge((!is_access(expr)).into())?;
+        self.tracker.charge((!is_access(expr)).into())?;
         self.eval(expr)
     }
 
@@ -132,7 +132,7 @@ impl<'a> Evaluator<'a> {
 
     /// An optional field or index that is absent costs nothing.
     fn charge_access(&self, member: EvalResult<'a>) -> EvalResult<'a> {
-        self.meter.charge((!matches!(member, Ok(CelValue::Optional(None)))).into()).and(member)
+        self.tracker.charge((!matches!(member, Ok(CelValue::Optional(None)))).into()).and(member)
     }
 
     fn logic(&mut self, decisive: bool, terms: &'a [Expr]) -> EvalResult<'a> {
@@ -149,30 +149,30 @@ impl<'a> Evaluator<'a> {
     fn conditional(&mut self, [condition, then, otherwise]: &'a [Expr; 3]) -> EvalResult<'a> {
         let branch = if self.eval(condition)?.as_bool()? { then } else { otherwise };
         let value = self.eval(branch);
-        self.waive_access(branch);
+        self.discount_access(branch);
         value
     }
 
     /// As a branch or an index, a variable with its fields costs one unit less.
-    fn waive_access(&self, expr: &Expr) {
+    fn discount_access(&self, expr: &Expr) {
         if is_access(expr) && !matches!(expr.kind, Kind::Conditional(_)) {
-            self.meter.cost.set(self.meter.cost.get().saturating_sub(1));
+            self.tracker.cost.set(self.tracker.cost.get().saturating_sub(1));
         }
     }
 
     fn element(&mut self, element: &'a CollectionItem) -> Result<Option<CelValue<'a>>, Failure> {
-        self.meter.reserve::<CelValue<'_>>(1)?;
+        self.tracker.reserve::<CelValue<'_>>(1)?;
         let value = self.eval(&element.expr)?;
         if element.optional { value.as_optional().map(|inner| inner.cloned()) } else { Ok(Some(value)) }
     }
 
     fn list(&mut self, items: &'a [CollectionItem]) -> EvalResult<'a> {
-        self.meter.charge(LIST_COST)?;
+        self.tracker.charge(LIST_COST)?;
         items.iter().filter_map(|item| self.element(item).transpose()).collect()
     }
 
     fn map(&mut self, entries: &'a [(Expr, CollectionItem)]) -> EvalResult<'a> {
-        self.meter.charge(MAP_COST)?;
+        self.tracker.charge(MAP_COST)?;
         let mut map = MapBuilder::default();
         for (key, value) in entries {
             if let (key, Some(value)) = (self.eval(key)?, self.element(value)?) {
@@ -187,7 +187,7 @@ impl<'a> Evaluator<'a> {
         for argument in &call.arguments {
             let value = match (call.function.is_index(), values.as_slice()) {
                 (true, []) => self.container(argument),
-                (true, _) => self.eval(argument).inspect(|_| self.waive_access(argument)),
+                (true, _) => self.eval(argument).inspect(|_| self.discount_access(argument)),
                 // The result will not depend on it.
                 (_, [CelValue::Optional(Some(_))]) if call.function.is_fallback() => Ok(CelValue::Optional(None)),
                 _ => self.eval(argument),
@@ -199,9 +199,9 @@ impl<'a> Evaluator<'a> {
 
     fn apply(&self, call: &CallExpr, values: &[CelValue<'a>]) -> EvalResult<'a> {
         let overload = call.function.dispatch(call, values)?;
-        let arguments = Arguments { values, meter: &self.meter, server: self.server };
+        let arguments = Arguments { values, tracker: &self.tracker, server: self.server };
         let run = || (overload.run)(&arguments);
-        match overload.price {
+        match overload.formula {
             _ if call.function.is_index() => self.charge_access(run()),
             // The server turns a constant list into a set, and charges nothing for a look-up.
             CostFormula::Membership if call.arguments.last().is_some_and(|list| list.constant) => run(),
@@ -213,17 +213,17 @@ impl<'a> Evaluator<'a> {
             | CostFormula::Decode
                 if call.candidates.len() > 1 =>
             {
-                self.meter.charge(1).and_then(|()| run())
+                self.tracker.charge(1).and_then(|()| run())
             }
-            // This one is priced by its result.
+            // This one is charged by its result.
             CostFormula::Join => {
                 let joined = run()?;
-                self.meter
-                    .charge(CostFormula::Join.actual(std::slice::from_ref(&joined), &self.meter)?)
+                self.tracker
+                    .charge(CostFormula::Join.actual(std::slice::from_ref(&joined), &self.tracker)?)
                     .map(|()| joined)
             }
-            // Paying first keeps a call that is over the limit from running at all.
-            price => self.meter.charge(price.actual(values, &self.meter)?).and_then(|()| run()),
+            // Charging first keeps a call that is over the limit from running at all.
+            formula => self.tracker.charge(formula.actual(values, &self.tracker)?).and_then(|()| run()),
         }
     }
 
@@ -241,7 +241,7 @@ impl<'a> Evaluator<'a> {
             Fold::All | Fold::Exists => self.quantify(each, variables),
             Fold::ExistsOne | Fold::List | Fold::Map | Fold::Entries => self.gather(each, variables),
         };
-        self.meter.charge(1).and(result)
+        self.tracker.charge(1).and(result)
     }
 
     /// The body's value for one item, unless the filter drops it.
@@ -250,7 +250,7 @@ impl<'a> Evaluator<'a> {
         self.scope.push((&each.variable, key));
         self.scope.extend(each.value_variable.as_deref().map(|name| (name, value)));
         let kept = self
-            .meter
+            .tracker
             .work(1)
             .and_then(|()| each.filter.as_ref().map_or(Ok(true), |filter| self.eval(filter)?.as_bool()));
         let result = kept.and_then(|kept| kept.then(|| self.eval(&each.body)).transpose()).transpose();
@@ -261,11 +261,11 @@ impl<'a> Evaluator<'a> {
     fn quantify(&mut self, each: &'a Loop, variables: Variables<'a, '_>) -> EvalResult<'a> {
         let mut logic = Logic::new(each.fold == Fold::Exists);
         for item in variables {
-            self.meter.charge(if logic.decisive { 3 } else { 2 })?;
+            self.tracker.charge(if logic.decisive { 3 } else { 2 })?;
             if logic.is_decided() {
                 break;
             }
-            self.meter.charge(1)?;
+            self.tracker.charge(1)?;
             self.iteration(each, item).into_iter().for_each(|term| logic.add(term));
         }
         logic.result.map(CelValue::Bool)
@@ -285,7 +285,7 @@ impl<'a> Evaluator<'a> {
                 }
                 (Fold::Map, value) => insert(key?, value).map(|()| 3)?,
                 (Fold::Entries, CelValue::Map(entries)) => {
-                    self.meter.reserve::<[CelValue<'_>; 3]>(entries.len())?;
+                    self.tracker.reserve::<[CelValue<'_>; 3]>(entries.len())?;
                     entries.entries().try_for_each(|(key, value)| insert(key, value?)).map(|()| 2)?
                 }
                 (Fold::Entries, other) => return Err(other.unexpected("a map")),
@@ -295,23 +295,23 @@ impl<'a> Evaluator<'a> {
                     2 * found
                 }
             };
-            self.meter.charge(cost)?;
+            self.tracker.charge(cost)?;
         }
         match each.fold {
             Fold::List => Ok(list.into_iter().collect()),
             Fold::Map | Fold::Entries => Ok(map.finish()),
-            _ => self.meter.charge(1).map(|()| (matches == 1).into()),
+            _ => self.tracker.charge(1).map(|()| (matches == 1).into()),
         }
     }
 
     /// The server evaluates the optional twice: once to test it, and once for its value.
     fn bind(&mut self, bind: &'a Bind) -> EvalResult<'a> {
-        let before = self.meter.cost.get();
+        let before = self.tracker.cost.get();
         let optional = self.eval(&bind.optional)?;
-        let again = self.meter.cost.get().saturating_sub(before);
-        self.meter.charge(2)?;
+        let again = self.tracker.cost.get().saturating_sub(before);
+        self.tracker.charge(2)?;
         let Some(inner) = optional.as_optional()? else { return Ok(optional) };
-        self.meter.charge(again + u64::from(!bind.flat))?;
+        self.tracker.charge(again + u64::from(!bind.flat))?;
         self.scope.push((&bind.variable, Ok(inner.clone())));
         let result = self.eval(&bind.body);
         self.scope.pop();

@@ -1,15 +1,19 @@
-//! The Common Expression Language as Kubernetes runs it: types, cost, evaluation and libraries.
+//! The Common Expression Language (CEL) as Kubernetes runs it, with the same types, costs and libraries.
+//!
+//! Start at [`compile`], which runs `parser` and `checker`. `estimate` gives the worst-case cost of the result, and
+//! `eval` runs it. Every function is a row in one of the tables that `library` lists. The only thing read from the
+//! machine is a named time zone, as in `getHours('Europe/Berlin')`.
 
 mod checker;
+mod cost;
+mod cost_tracker;
 mod error;
 mod escape;
 mod estimate;
 mod eval;
 mod lexer;
 mod library;
-mod meter;
 mod parser;
-mod price;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -18,9 +22,9 @@ mod value;
 
 use std::sync::Arc;
 
+pub use cost_tracker::CostUsage;
 pub use error::{CompileError, ErrorKind, Failure, RequiredFeature};
 pub use escape::escape;
-pub use meter::CostSpent;
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
@@ -57,7 +61,7 @@ pub struct Environment<'s> {
 pub struct Checked<'s> {
     pub program: Program,
     /// What it uses that not every server has. Nothing here has been compared with [`Environment::server`].
-    pub needs: Vec<RequiredFeature>,
+    pub required_features: Vec<RequiredFeature>,
     shape: Option<ShapeRef<'s>>,
     /// By [`Expr::id`].
     types: Vec<CelType<'s>>,
@@ -70,7 +74,12 @@ pub fn compile<'s>(source: &str, environment: Environment<'s>) -> Result<Checked
         expr: Arc::new(parsed.expr),
         old_self: if findings.uses_old_self { environment.old_self } else { OldSelf::Undeclared },
     };
-    Ok(Checked { program, needs: findings.needs, shape: environment.shape, types: findings.types })
+    Ok(Checked {
+        program,
+        required_features: findings.required_features,
+        shape: environment.shape,
+        types: findings.types,
+    })
 }
 
 impl Checked<'_> {
@@ -99,7 +108,7 @@ pub struct Bindings<'a> {
 /// The result of an evaluation, and what it took.
 pub struct Evaluation<T> {
     pub result: Result<T, Failure>,
-    pub spent: CostSpent,
+    pub usage: CostUsage,
 }
 
 impl Program {
@@ -116,11 +125,11 @@ impl Program {
 
     /// Runs a [`Program::dynamic`] condition with `object` as `self`.
     pub fn holds(&self, object: &Node) -> Result<bool, Failure> {
-        self.on(object).result
+        self.evaluate(object).result
     }
 
     /// Like [`Program::holds`], for a caller that counts what it takes.
-    pub fn on(&self, object: &Node) -> Evaluation<bool> {
+    pub fn evaluate(&self, object: &Node) -> Evaluation<bool> {
         self.condition(Bindings { new: object, old: None, shape: None, server: KubeVersion::NEWEST })
     }
 
@@ -138,7 +147,7 @@ impl Program {
     }
 
     fn run<T>(&self, input: Bindings<'_>, extract: impl Fn(CelValue<'_>) -> Result<T, Failure>) -> Evaluation<T> {
-        let Evaluation { result, spent } = eval::evaluate(self, input);
-        Evaluation { result: result.and_then(extract), spent }
+        let Evaluation { result, usage } = eval::evaluate(self, input);
+        Evaluation { result: result.and_then(extract), usage }
     }
 }

@@ -1,4 +1,4 @@
-//! Every function and operator: its signatures, the version that brought it, its price and its code.
+//! Every function and operator: its signatures, the version that brought it, its cost formula and its code.
 
 mod conversions;
 mod formats;
@@ -28,8 +28,8 @@ pub use semver::Semver;
 pub use time::Timestamp;
 pub use url::Url;
 
-use super::meter::Meter;
-use super::price::CostFormula;
+use super::cost::CostFormula;
+use super::cost_tracker::CostTracker;
 use super::syntax::{CallExpr, CallStyle};
 use super::types::CelType;
 use super::value::{CelList, CelValue, EvalResult};
@@ -72,10 +72,10 @@ const MACROS: [&str; 11] = [
 ];
 const NEXT_RELEASE: [&str; 7] = ["distinct", "flatten", "range", "reverse", "slice", "sort", "sortBy"];
 
-type Code = for<'a, 'c> fn(&Arguments<'a, 'c>) -> EvalResult<'a>;
+type Implementation = for<'a, 'c> fn(&Arguments<'a, 'c>) -> EvalResult<'a>;
 
-/// A signature in the notation of [`signature`], a price, and the code.
-pub struct Row(&'static str, CostFormula, Code);
+/// One overload of a function: its signature in the notation of [`signature`], its cost formula and its implementation.
+pub struct Row(&'static str, CostFormula, Implementation);
 
 pub struct Overload {
     pub signature: &'static str,
@@ -83,8 +83,8 @@ pub struct Overload {
     pub parameters: Vec<CelType<'static>>,
     pub result: CelType<'static>,
     pub since: u32,
-    pub price: CostFormula,
-    pub run: Code,
+    pub formula: CostFormula,
+    pub run: Implementation,
 }
 
 pub struct CelFunction {
@@ -144,7 +144,7 @@ impl CelFunction {
     }
 
     pub fn is_fallback(&self) -> bool {
-        self.overloads.first().is_some_and(|overload| overload.price == CostFormula::Fallback)
+        self.overloads.first().is_some_and(|overload| overload.formula == CostFormula::Fallback)
     }
 
     /// The overload for these values. Those that the checker chose come first: an empty list fits them all.
@@ -152,7 +152,7 @@ impl CelFunction {
         let fits = |overload: &&Overload| {
             overload.style == call.style
                 && overload.parameters.len() == values.len()
-                && overload.parameters.iter().zip(values).all(|(ty, value)| admits(ty, value))
+                && overload.parameters.iter().zip(values).all(|(ty, value)| accepts_value(ty, value))
         };
         let chosen = call.candidates.iter().map(|position| &self.overloads[*position]);
         chosen.chain(&self.overloads).find(fits).ok_or_else(|| {
@@ -168,15 +168,15 @@ impl std::fmt::Debug for CelFunction {
     }
 }
 
-/// A list is judged by its first item.
-fn admits(ty: &CelType<'_>, value: &CelValue<'_>) -> bool {
+/// Only the first item of a list is looked at.
+fn accepts_value(ty: &CelType<'_>, value: &CelValue<'_>) -> bool {
     match (ty, value) {
         (CelType::Dyn | CelType::Variable(_), _)
         | (CelType::Map(..), CelValue::Map(_))
         | (CelType::Optional(_), CelValue::Optional(_)) => true,
         (CelType::List(item), CelValue::List(list)) => {
             matches!(**item, CelType::Variable(_))
-                || list.get(0).and_then(Result::ok).is_none_or(|first| admits(item, &first))
+                || list.get(0).and_then(Result::ok).is_none_or(|first| accepts_value(item, &first))
         }
         (CelType::Simple(simple), _) => value.simple_type() == Some(*simple),
         _ => false,
@@ -186,7 +186,7 @@ fn admits(ty: &CelType<'_>, value: &CelValue<'_>) -> bool {
 /// What a function is called with. A method's receiver is at position 0.
 pub struct Arguments<'a, 'c> {
     pub values: &'c [CelValue<'a>],
-    pub meter: &'c Meter,
+    pub tracker: &'c CostTracker,
     pub server: KubeVersion,
 }
 
@@ -222,7 +222,7 @@ impl<'a, 'c> Arguments<'a, 'c> {
     }
 
     fn pattern(&self, position: usize) -> Result<Searcher<impl ChargeSteps<Error = Failure>>, Failure> {
-        pattern::searcher(self.text(position)?, |steps| self.meter.work(steps))?
+        pattern::searcher(self.text(position)?, |steps| self.tracker.work(steps))?
             .map_err(|error| Failure::new(format!("invalid regular expression: {}", error.problem)))
     }
 

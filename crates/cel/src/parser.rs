@@ -21,7 +21,7 @@ type Result<T = Expr> = std::result::Result<T, CompileError>;
 pub struct Parsed {
     pub expr: Expr,
     pub node_count: usize,
-    pub needs: Vec<RequiredFeature>,
+    pub required_features: Vec<RequiredFeature>,
 }
 
 pub fn parse(source: &str) -> Result<Parsed> {
@@ -30,12 +30,12 @@ pub fn parse(source: &str) -> Result<Parsed> {
     }
     let mut tokens = lexer::tokens(source)?;
     tokens.reverse();
-    let mut parser = Parser { source, tokens, end: 0, depth: 0, heights: Vec::new(), needs: Vec::new() };
+    let mut parser = Parser { source, tokens, end: 0, depth: 0, heights: Vec::new(), required_features: Vec::new() };
     let expr = parser.expression()?;
     if parser.peek() != &Token::End {
         return Err(parser.unexpected("an operator"));
     }
-    Ok(Parsed { expr, node_count: parser.heights.len(), needs: parser.needs })
+    Ok(Parsed { expr, node_count: parser.heights.len(), required_features: parser.required_features })
 }
 
 struct Parser<'a> {
@@ -47,7 +47,7 @@ struct Parser<'a> {
     depth: usize,
     /// The height of each node, which bounds the recursion of every later pass.
     heights: Vec<usize>,
-    needs: Vec<RequiredFeature>,
+    required_features: Vec<RequiredFeature>,
 }
 
 /// A word and where it stands.
@@ -101,7 +101,7 @@ impl<'a> Parser<'a> {
     fn optional_mark(&mut self) -> bool {
         let (range, marked) = (self.here(), self.eat("?"));
         if marked {
-            self.needs.push(RequiredFeature::new(29, "optional syntax", range));
+            self.required_features.push(RequiredFeature::new(29, "optional syntax", range));
         }
         marked
     }
@@ -359,7 +359,7 @@ impl<'a> Parser<'a> {
             return Err(CompileError::syntax(arguments[1].range.clone(), "the two variables need different names"));
         }
         if variables == 2 {
-            self.needs.push(RequiredFeature::new(33, format!("`{name}` with two variables"), range));
+            self.required_features.push(RequiredFeature::new(33, format!("`{name}` with two variables"), range));
         }
         let mut rest = arguments.into_iter().skip(variables);
         let body = rest.next_back().ok_or_else(|| self.unexpected("a value"))?;
@@ -369,7 +369,7 @@ impl<'a> Parser<'a> {
 
     fn bind(&mut self, start: usize, optional: Expr, (name, range): Word<'_>, arguments: Vec<Expr>) -> Result {
         let [first, body] = <[Expr; 2]>::try_from(arguments).map_err(|_| self.unexpected("a value"))?;
-        self.needs.push(RequiredFeature::new(29, format!("`{name}`"), range));
+        self.required_features.push(RequiredFeature::new(29, format!("`{name}`"), range));
         let bind = Bind { optional, variable: variable(&first)?, body, flat: name == "optFlatMap" };
         self.node(start, Kind::Bind(Box::new(bind)))
     }

@@ -89,7 +89,7 @@ pub struct CollectionItem {
     pub expr: Expr,
 }
 
-/// `range.all(x, body)` and its kin.
+/// `range.all(x, body)` and the like.
 #[derive(Debug)]
 pub struct Loop {
     pub fold: Fold,

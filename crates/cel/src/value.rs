@@ -150,7 +150,7 @@ impl<'a> CelValue<'a> {
         }
     }
 
-    /// The size by which a call is priced.
+    /// The size by which a call is charged.
     pub fn charged_size(&self) -> u64 {
         match self {
             Self::Optional(Some(inner)) => inner.charged_size(),

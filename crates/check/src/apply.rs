@@ -4,20 +4,20 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Severity};
 use plimsoll_core::yaml::{Node, Value};
 
 use super::Writer;
-use super::builtin::lowered;
-use super::repeats::folded;
+use super::builtin::as_warning;
+use super::duplicate_items::deduplicated;
 use crate::schema::builtin::object_meta;
 use crate::schema::{Fault, ListType, Problem, QuoteValues, Schema, SchemaType};
 
 impl Writer {
-    fn judge(self, mut refusal: Diagnostic) -> Diagnostic {
+    fn apply_refusal(self, mut refusal: Diagnostic) -> Diagnostic {
         refusal.severity = if self == Self::ServerSideApply { Severity::Error } else { Severity::Warning };
         refusal.code = Code::ApplyRefuses;
         refusal.note("a plain create takes this, but server-side apply, which plimsoll uses, does not")
     }
 }
 
-/// Checks a custom resource as it was written. A field that holds one `refused` already is passed over.
+/// Checks a custom resource as it was written. A field is skipped if it is, or contains, one of the `refused` paths.
 pub fn check(schema: &Schema, root: &Node, writer: Writer, refused: &[Path]) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     schema.walk(root, &mut |path, level, node| {
@@ -32,8 +32,8 @@ pub fn check(schema: &Schema, root: &Node, writer: Writer, refused: &[Path]) -> 
                 );
             }
         }
-        refusals.extend(unidentified(level, path, node));
-        found.extend(refusals.into_iter().map(|refusal| writer.judge(refusal)));
+        refusals.extend(missing_list_keys(level, path, node));
+        found.extend(refusals.into_iter().map(|refusal| writer.apply_refusal(refusal)));
         if writer == Writer::Any && is_refused_null(level, path, node) {
             let warning =
                 Diagnostic::warning(Code::NullField, format!("{path} is null, which server-side apply refuses"));
@@ -52,15 +52,17 @@ pub fn repeated_items(schema: &Schema, root: &Node, writer: Writer) -> Vec<Diagn
     let mut found = Vec::new();
     schema.walk(root, &mut |path, level, node| {
         let refusals = repeats(level, root, path, node);
-        let Some(folded) = (!refusals.is_empty()).then(|| folded(path, level, node.items())) else { return };
-        found.extend(refusals.into_iter().map(|refusal| match folded {
+        let Some(deduplicated) = (!refusals.is_empty()).then(|| deduplicated(path, level, node.items())) else {
+            return;
+        };
+        found.extend(refusals.into_iter().map(|refusal| match deduplicated {
             Ok(_) => {
-                let mut warning = lowered(refusal);
+                let mut warning = as_warning(refusal);
                 warning.code = Code::ApplyRefuses;
                 warning.note("server-side apply refuses this, so `plimsoll apply` sends a list that means the same")
             }
-            Err(None) => writer.judge(refusal),
-            Err(Some(reason)) => writer.judge(refusal).note(reason),
+            Err(None) => writer.apply_refusal(refusal),
+            Err(Some(reason)) => writer.apply_refusal(refusal).note(reason),
         }));
     });
     found
@@ -72,7 +74,7 @@ fn repeats(list: &Schema, root: &Node, path: &Path, node: &Node) -> Vec<Diagnost
 }
 
 /// Apply must be able to name each item of a list that it merges.
-fn unidentified(list: &Schema, path: &Path, node: &Node) -> Option<Diagnostic> {
+fn missing_list_keys(list: &Schema, path: &Path, node: &Node) -> Option<Diagnostic> {
     match &list.list_type {
         ListType::Set if node.items().iter().any(Node::is_container) => Some(
             Diagnostic::error(Code::Type, format!("{path} is a set, and cannot hold maps or lists"))

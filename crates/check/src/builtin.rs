@@ -13,14 +13,14 @@ use crate::schema::{Fault, Problem, QuoteValues, Schema, Scope, metadata};
 pub fn check(object: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
     let Some(kind) = catalog.built_in(object.api_version(), object.kind()) else { return of_unknown_kind(object) };
     let schema = kind.schema(catalog.version());
-    let judge = BuiltInCheck { object, kind, schema: &schema, catalog };
+    let checker = BuiltInCheck { object, kind, schema: &schema, catalog };
     let mut faults = decode(&schema, &object.node, &Path::root());
     let mut unknown = 0..MOST_UNKNOWN;
     faults.retain(|fault| !matches!(fault.problem, Problem::Unknown) || unknown.next().is_some());
     let mut meant = Vec::new();
     let (missing, wrong): (Vec<_>, Vec<_>) =
         faults.iter().partition(|fault| matches!(fault.problem, Problem::Required));
-    let mut found: Vec<_> = wrong.into_iter().map(|fault| judge.fault(fault, &mut meant)).collect();
+    let mut found: Vec<_> = wrong.into_iter().map(|fault| checker.fault(fault, &mut meant)).collect();
 
     let at = Path::parse("metadata");
     let mut in_metadata = metadata::check(&object.node, &at, naming(object));
@@ -29,7 +29,7 @@ pub fn check(object: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<
     for template in ["spec.template.metadata", "spec.jobTemplate.spec.template.metadata"].map(Path::parse) {
         found.extend(schema.at(&template).map(|_| metadata::check_labels(&object.node, &template)).unwrap_or_default());
     }
-    // Reviews are questions to the server, and have no name.
+    // Kinds such as TokenReview are never stored, and need no name.
     found.extend(missing_name(object, &meant).filter(|_| !object.kind().ends_with("Review")));
     found.extend(apply::repeated_items(&schema, &object.node, context.writer));
 
@@ -42,14 +42,14 @@ pub fn check(object: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<
         let parsed = parsed.filter(|crd| crd.span.is_some() && crd.span.as_ref() == object.metadata()["name"].span());
         let mut lints = schema::lint(object, parsed, catalog.version());
         // What older servers would refuse matters only while the target is not known.
-        let is_target_known = catalog.knowledge() != SchemaCoverage::Assumed;
+        let is_target_known = catalog.schema_coverage() != SchemaCoverage::Assumed;
         lints.retain(|lint| !is_target_known || lint.is_error() || lint.code != Code::NeedsNewerServer);
         found.extend(lints);
     } else {
         // The published schemas mark some fields as required that the server does without.
         let unexplained =
             missing.into_iter().filter(|fault| !meant.contains(&fault.path) && !fault.path.starts_with(&at));
-        found.extend(unexplained.map(|fault| lowered(judge.describe(fault))));
+        found.extend(unexplained.map(|fault| as_warning(checker.describe(fault))));
     }
     found
 }
@@ -62,7 +62,7 @@ pub fn missing_name(object: &Object, meant: &[Path]) -> Option<Diagnostic> {
     (!explained).then(|| Diagnostic::error(Code::Required, "metadata.name is required").field(name))
 }
 
-pub fn lowered(mut diagnostic: Diagnostic) -> Diagnostic {
+pub fn as_warning(mut diagnostic: Diagnostic) -> Diagnostic {
     diagnostic.severity = Severity::Warning;
     diagnostic
 }
@@ -125,7 +125,11 @@ impl BuiltInCheck<'_> {
                 let text = self.object.node.at(&fault.path).and_then(Node::as_str).unwrap_or_default();
                 let mut allowed = fault.schema.allowed.iter().filter_map(Node::as_str);
                 let diagnostic = self.describe(fault);
-                if allowed.any(|allowed| allowed.eq_ignore_ascii_case(text)) { diagnostic } else { lowered(diagnostic) }
+                if allowed.any(|allowed| allowed.eq_ignore_ascii_case(text)) {
+                    diagnostic
+                } else {
+                    as_warning(diagnostic)
+                }
             }
             _ => self.describe(fault),
         }
@@ -138,7 +142,7 @@ impl BuiltInCheck<'_> {
             let target = self.catalog.version();
             return unknown.diagnostic.help(format!("Kubernetes {target} does not have it; it came in {since}"));
         }
-        let is_certain = match self.catalog.knowledge() {
+        let is_certain = match self.catalog.schema_coverage() {
             SchemaCoverage::Complete => true,
             SchemaCoverage::Assumed => unknown.meant.is_some() || self.object.is_crd() || path.steps().len() == 1,
             SchemaCoverage::Outdated => false,
@@ -147,6 +151,6 @@ impl BuiltInCheck<'_> {
         if is_certain {
             return unknown.diagnostic;
         }
-        lowered(unknown.diagnostic).note(format!("a server newer than {} may know it", KubeVersion::NEWEST))
+        as_warning(unknown.diagnostic).note(format!("a server newer than {} may know it", KubeVersion::NEWEST))
     }
 }

@@ -118,7 +118,7 @@ impl Catalog {
     }
 
     /// How far the embedded schemas can be trusted to list everything that the server takes.
-    pub(super) fn knowledge(&self) -> SchemaCoverage {
+    pub(super) fn schema_coverage(&self) -> SchemaCoverage {
         match self.stated_version {
             None => SchemaCoverage::Assumed,
             Some(version) if version.minor > KubeVersion::NEWEST.minor => SchemaCoverage::Outdated,

@@ -7,7 +7,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Path};
 use plimsoll_core::object::{KubeVersion, Naming, Object};
 use plimsoll_core::yaml::Node;
 
-use super::builtin::{lowered, missing_name};
+use super::builtin::{as_warning, missing_name};
 use super::catalog::Catalog;
 use super::{CheckContext, MOST_UNKNOWN, apply, rules};
 use crate::schema;
@@ -48,15 +48,15 @@ pub fn check(
         }
         let diagnostic = fault.describe(&node, QuoteValues::Public);
         found.push(if diagnostic.code == Code::Required && catalog.is_mutated(object.api_version(), &crd.plural) {
-            lowered(diagnostic).note("a mutating webhook among these objects may fill it in")
+            as_warning(diagnostic).note("a mutating webhook among these objects may fill it in")
         } else {
             diagnostic
         });
     }
-    found.extend(beyond_keywords(schema, &node, old.as_ref(), server));
+    found.extend(check_beyond_schema(schema, &node, old.as_ref(), server));
     found.extend(version.scale.iter().flat_map(|scale| scale_faults(scale, &node, &faults)));
 
-    // The server gives up on rules after a wrong type or a missing field. We run those that can still be judged.
+    // The server skips all rules after a wrong type or a missing field. We still run those that can be evaluated.
     let unreadable =
         faults.iter().filter(|fault| matches!(fault.problem, Problem::Type | Problem::Required | Problem::Format));
     let mut broken: Vec<_> = unreadable.map(|fault| fault.path.clone()).chain(meant).collect();
@@ -123,7 +123,7 @@ pub fn as_stored(
 }
 
 /// Repeated items, embedded resources, and values that the server stores but a controller cannot read.
-fn beyond_keywords(schema: &Schema, node: &Node, old: Option<&Node>, server: KubeVersion) -> Vec<Diagnostic> {
+fn check_beyond_schema(schema: &Schema, node: &Node, old: Option<&Node>, server: KubeVersion) -> Vec<Diagnostic> {
     // A stored object that repeats an item anywhere is not checked for that again.
     let mut repeats_are_allowed = false;
     if let Some(old) = old {
@@ -144,23 +144,23 @@ fn beyond_keywords(schema: &Schema, node: &Node, old: Option<&Node>, server: Kub
 }
 
 fn scale_faults(scale: &Scale, node: &Node, reported: &[Fault]) -> Vec<Diagnostic> {
-    type Demand = (fn(&Node) -> bool, &'static str);
-    const COUNT: Demand = (
+    type Requirement = (fn(&Node) -> bool, &'static str);
+    const COUNT: Requirement = (
         |value| value.as_i64().is_some_and(|count| (0..=i32::MAX.into()).contains(&count)),
         "an integer from 0 to 2147483647",
     );
-    const SELECTOR: Demand = (|value| value.as_str().is_some(), "a string");
-    const PARENT: Demand = (|value| value.is_null() || value.as_map().is_some(), "a map");
+    const SELECTOR: Requirement = (|value| value.as_str().is_some(), "a string");
+    const PARENT: Requirement = (|value| value.is_null() || value.as_map().is_some(), "a map");
 
-    let mut demands = vec![(scale.spec_replicas.clone(), COUNT), (scale.status_replicas.clone(), COUNT)];
-    demands.extend(scale.label_selector.clone().map(|path| (path, SELECTOR)));
-    let parents = demands.iter().flat_map(|(path, _)| successors(path.parent(), Path::parent));
-    demands.extend(parents.collect::<BTreeSet<_>>().into_iter().map(|parent| (parent, PARENT)));
-    demands.retain(|(path, (fits, _))| {
+    let mut requirements = vec![(scale.spec_replicas.clone(), COUNT), (scale.status_replicas.clone(), COUNT)];
+    requirements.extend(scale.label_selector.clone().map(|path| (path, SELECTOR)));
+    let parents = requirements.iter().flat_map(|(path, _)| successors(path.parent(), Path::parent));
+    requirements.extend(parents.collect::<BTreeSet<_>>().into_iter().map(|parent| (parent, PARENT)));
+    requirements.retain(|(path, (fits, _))| {
         node.at(path).is_some_and(|value| !fits(value)) && !reported.iter().any(|fault| fault.path == *path)
     });
     let refuse = |(path, (_, expected))| {
         Diagnostic::error(Code::Scale, format!("{path} must be {expected}, for the scale subresource")).field(path)
     };
-    demands.into_iter().map(refuse).collect()
+    requirements.into_iter().map(refuse).collect()
 }

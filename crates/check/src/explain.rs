@@ -26,9 +26,13 @@ pub fn explain(object: &Object, status: &Node, catalog: &Catalog) -> Vec<Diagnos
         complaints.extend(status["details"]["causes"].items().iter().filter_map(|cause| self::cause(object, cause)));
     }
 
-    // Where our own check finds the same fault, it has the better words, and the fix.
-    let mut own =
-        super::one(object, None, catalog, &CheckContext { writer: Writer::ServerSideApply, ..CheckContext::default() });
+    // If our own check finds the same mistake, use its message, which is clearer and includes the fix.
+    let mut own = super::check_object(
+        object,
+        None,
+        catalog,
+        &CheckContext { writer: Writer::ServerSideApply, ..CheckContext::default() },
+    );
     let mut found = Vec::new();
     for complaint in complaints {
         let is_same = |own: &Diagnostic| {
@@ -67,7 +71,7 @@ pub fn explain(object: &Object, status: &Node, catalog: &Catalog) -> Vec<Diagnos
         diagnostic.notes.retain(|note| !note.contains("a server newer than") && !note.contains("mutating webhook"));
         diagnostic.message = secrets.redact(&diagnostic.message);
     }
-    found.into_iter().map(|diagnostic| super::about(object, diagnostic)).collect()
+    found.into_iter().map(|diagnostic| super::attach_object(object, diagnostic)).collect()
 }
 
 fn describe(object: &Object, StatusCause { code, field, text }: StatusCause, catalog: &Catalog) -> Diagnostic {
@@ -139,7 +143,7 @@ fn cause(object: &Object, cause: &Node) -> Option<StatusCause> {
     let is_immutable = detail.contains("immutable")
         || detail.contains("may not change once set")
         || detail.contains("updates to statefulset spec");
-    let (code, stock) = match cause["reason"].as_str().unwrap_or_default() {
+    let (code, default_text) = match cause["reason"].as_str().unwrap_or_default() {
         _ if is_wrapper => return None,
         _ if is_immutable => (Code::Immutable, "cannot be changed"),
         "FieldValueRequired" => (Code::Required, "is required"),
@@ -154,10 +158,10 @@ fn cause(object: &Object, cause: &Node) -> Option<StatusCause> {
     let text = match (&field, detail.split_once(" in body ")) {
         (None, _) if detail.is_empty() => return None,
         (None, _) => detail.into(),
-        (_, Some((_, demand))) => demand.split(": \"").next().unwrap_or(demand).into(),
-        _ if detail.is_empty() || detail == "field is immutable" => stock.into(),
+        (_, Some((_, requirement))) => requirement.split(": \"").next().unwrap_or(requirement).into(),
+        _ if detail.is_empty() || detail == "field is immutable" => default_text.into(),
         _ if detail.starts_with("must ") || detail.starts_with("may ") => detail.into(),
-        _ => format!("{stock}: {detail}"),
+        _ => format!("{default_text}: {detail}"),
     };
     Some(StatusCause { code, field, text })
 }

@@ -51,13 +51,13 @@ pub fn check(objects: &[Object], catalog: &Catalog) -> Vec<Diagnostic> {
     }
     let mut found = Vec::new();
     for same in kinds {
-        let Some(verdict) = judge(same[0], catalog) else { continue };
+        let Some(verdict) = check_served(same[0], catalog) else { continue };
         if verdict.is_error() {
-            found.extend(same.into_iter().map(|object| super::about(object, verdict.clone())));
+            found.extend(same.into_iter().map(|object| super::attach_object(object, verdict.clone())));
         } else {
             let others =
                 (same.len() > 1).then(|| format!("the same goes for {}", count(same.len() - 1, "other object")));
-            found.push(super::about(same[0], others.into_iter().fold(verdict, Diagnostic::note)));
+            found.push(super::attach_object(same[0], others.into_iter().fold(verdict, Diagnostic::note)));
         }
     }
     found
@@ -72,7 +72,7 @@ impl Catalog {
     }
 }
 
-fn judge(object: &Object, catalog: &Catalog) -> Option<Diagnostic> {
+fn check_served(object: &Object, catalog: &Catalog) -> Option<Diagnostic> {
     let (api_version, kind) = (object.api_version(), object.kind());
     let of_version = |diagnostic: Diagnostic| diagnostic.field(Path::parse("apiVersion"));
     if let Some(crd) = catalog.crd(object.group(), kind) {
@@ -142,12 +142,12 @@ fn unknown(object: &Object, catalog: &Catalog) -> Diagnostic {
     let is_typo = meant.is_some_and(|meant| is_built_in || meant.eq_ignore_ascii_case(kind));
     if is_typo || (is_built_in && elsewhere.is_some()) {
         let is_new_version = elsewhere.is_some_and(|known| split_api_version(known).0 == group && known < api_version);
-        let doubt = match catalog.knowledge() {
+        let is_uncertain = match catalog.schema_coverage() {
             SchemaCoverage::Complete => false,
             SchemaCoverage::Assumed => is_new_version,
             SchemaCoverage::Outdated => is_new_version || elsewhere.is_none(),
         };
-        let severity = if doubt { Severity::Warning } else { Severity::Error };
+        let severity = if is_uncertain { Severity::Warning } else { Severity::Error };
         let unknown = Diagnostic::new(severity, Code::UnknownKind, format!("{api_version} has no kind {kind}"));
         return match elsewhere.filter(|_| is_built_in) {
             Some(version) => unknown.help(format!("write `apiVersion: {version}`")).field(Path::parse("apiVersion")),

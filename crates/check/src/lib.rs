@@ -1,13 +1,17 @@
-//! Objects, schemas and rules in; diagnostics out. An error means that the server would refuse.
+//! Checks objects as the API server would, without a server. An error means that the server would refuse the object. It
+//! does no I/O.
+//!
+//! Start at [`objects`]. It looks each kind up in the [`Catalog`], and passes the object to `custom` if a CRD defines
+//! it and to `builtin` otherwise. [`schema`] validates values, lints CRDs and compares them.
 
 mod apply;
 mod builtin;
 mod catalog;
 mod custom;
+mod duplicate_items;
 mod explain;
 mod kinds;
 mod package_rules;
-mod repeats;
 mod rules;
 pub mod schema;
 #[cfg(test)]
@@ -19,12 +23,12 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use catalog::Catalog;
+pub use duplicate_items::fold_repeats;
 pub use explain::explain;
 pub use package_rules::{Readiness, Rule};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path};
 use plimsoll_core::object::Object;
 use plimsoll_core::parallel;
-pub use repeats::fold_repeats;
 pub use upgrade::upgrade;
 
 /// An object with more unknown fields than this is not what its kind says, and the search for each is costly.
@@ -62,7 +66,7 @@ pub fn objects(objects: &[Object], catalog: &Catalog, context: &CheckContext, di
             return Vec::new();
         }
         let old = (!earlier.is_empty()).then(|| earlier.get(&identity(object))).flatten();
-        let found = one(object, old.map(|old| catalog.normalized(old)).as_ref(), catalog, context);
+        let found = check_object(object, old.map(|old| catalog.normalized(old)).as_ref(), catalog, context);
         if found.iter().any(Diagnostic::is_limit) {
             last.fetch_min(index, Ordering::Relaxed);
         }
@@ -75,7 +79,7 @@ pub fn objects(objects: &[Object], catalog: &Catalog, context: &CheckContext, di
 
 /// Checks `new` as an update of `old`: transition rules run, and a fault that is already stored may stay.
 pub fn update(new: &Object, old: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
-    one(new, Some(old), catalog, context)
+    check_object(new, Some(old), catalog, context)
 }
 
 /// Runs only a package's rules, on the object with its defaults. No server's verdict can overrule these.
@@ -84,10 +88,13 @@ pub fn rules(object: &Object, rules: &[Rule], catalog: &Catalog) -> Vec<Diagnost
         return Vec::new();
     }
     let stored = catalog.normalized(object);
-    rules::check(object, &stored.node, rules, &[]).into_iter().map(|diagnostic| about(object, diagnostic)).collect()
+    rules::check(object, &stored.node, rules, &[])
+        .into_iter()
+        .map(|diagnostic| attach_object(object, diagnostic))
+        .collect()
 }
 
-fn one(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
+fn check_object(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
     let found = match catalog.custom(object.api_version(), object.kind()) {
         Some((crd, version)) => custom::check(object, old, crd, version, catalog, context),
         None => {
@@ -95,13 +102,13 @@ fn one(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &Check
         }
     };
     let found = found.into_iter().chain(object.misspelt_keep());
-    let mut found: Vec<_> = found.map(|diagnostic| about(object, diagnostic)).collect();
+    let mut found: Vec<_> = found.map(|diagnostic| attach_object(object, diagnostic)).collect();
     found.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.range().start));
     found
 }
 
 /// Names the object, finds a position if there is none yet, and keeps a Secret's lines from being shown.
-fn about(object: &Object, diagnostic: Diagnostic) -> Diagnostic {
+fn attach_object(object: &Object, diagnostic: Diagnostic) -> Diagnostic {
     let nearest =
         diagnostic.field.as_ref().filter(|field| !field.is_root()).and_then(|field| object.node.locate(field));
     let span = diagnostic.span.clone().or_else(|| nearest.or(object.span()).cloned());
@@ -123,7 +130,7 @@ pub fn duplicates(objects: &[Object], catalog: &Catalog, namespace: Option<&str>
                 let duplicate = Diagnostic::error(Code::DuplicateObject, "the object is defined twice")
                     .related(first, "first here")
                     .help("rename or remove one: the later would overwrite the earlier");
-                found.push(about(object, duplicate.field(name.clone())));
+                found.push(attach_object(object, duplicate.field(name.clone())));
             }
         }
     }

@@ -1,10 +1,10 @@
 //! What a package says in CEL about a kind: when an object is acceptable, and when it is ready.
 
 use plimsoll_cel::Program;
-use plimsoll_core::diagnostic::{Diagnostics, Path, Result, Severity, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostics, Path, Result, Severity, Span, Text};
 use plimsoll_core::yaml::{Fields, Node};
 
-/// A demand of a webhook or a controller that the CRD does not state.
+/// A requirement of a webhook or a controller that the CRD does not state.
 #[derive(Clone, Debug)]
 pub struct Rule {
     pub group: Text,

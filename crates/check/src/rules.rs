@@ -1,18 +1,19 @@
 //! Runs a package's `rules:`, which say what a webhook or a controller demands and the CRD does not.
 
-use plimsoll_cel::CostSpent;
+use plimsoll_cel::CostUsage;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Path};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 
 use crate::Rule;
 
-/// `stored` is the object with its defaults. After `refused` fields, a rule that cannot be evaluated is no news.
+/// `stored` is the object with its defaults. If some fields were `refused` already, a rule that cannot be evaluated is
+/// not reported, since they are the likely cause.
 pub fn check(object: &Object, stored: &Node, rules: &[Rule], refused: &[Path]) -> Vec<Diagnostic> {
-    let (mut found, mut spent) = (Vec::new(), CostSpent::default());
+    let (mut found, mut usage) = (Vec::new(), CostUsage::default());
     for rule in rules.iter().filter(|rule| object.is(&rule.group, &rule.kind)) {
         let broken = Diagnostic::new(rule.severity, Code::PackageRule, rule.message.as_str());
-        let verdict = spent.settle(rule.rule.program.on(stored));
+        let verdict = usage.add_evaluation(rule.rule.program.evaluate(stored));
         let broken = match &verdict {
             Ok(true) => continue,
             Ok(false) => broken,

@@ -1,4 +1,4 @@
-//! Judges CRD upgrades with no cluster, and so for any objects that may be stored.
+//! Checks CRD upgrades without a cluster, and so assumes that any valid object may be stored.
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path};
 use plimsoll_core::object::Object;
@@ -16,7 +16,7 @@ pub fn upgrade(old: &[Object], new: &[Object], diagnostics: &mut Diagnostics) {
             continue;
         };
         for change in compare(before, after).changes {
-            diagnostics.extend(judge(&change, Outline(before), Outline(after)).map(|verdict| {
+            diagnostics.extend(diagnose(&change, Outline(before), Outline(after)).map(|verdict| {
                 let verdict = verdict.at(change.span.as_ref().or(after.node.locate(&name))).object(after);
                 change.field.iter().fold(verdict, |verdict, field| verdict.field(Path::parse(field)))
             }));
@@ -24,15 +24,15 @@ pub fn upgrade(old: &[Object], new: &[Object], diagnostics: &mut Diagnostics) {
     }
 }
 
-fn judge(change: &CrdChange, old: Outline, new: Outline) -> Option<Diagnostic> {
+fn diagnose(change: &CrdChange, old: Outline, new: Outline) -> Option<Diagnostic> {
     let message = change.to_string();
-    let strands_objects = change
+    let may_have_stored_objects = change
         .version
         .as_deref()
         .is_some_and(|version| old.stored().contains(&version) && new.version(version).is_none());
     Some(match (change.aspect, change.effect, change.risk) {
         (Aspect::Identity, ..) => Diagnostic::error(Code::CrdIdentity, message).note("the server never lets this change"),
-        (Aspect::Version, ChangeKind::Removed, _) if strands_objects => Diagnostic::error(Code::CrdVersionRemoved, message)
+        (Aspect::Version, ChangeKind::Removed, _) if may_have_stored_objects => Diagnostic::error(Code::CrdVersionRemoved, message)
             .note("the server refuses this CRD until every object is migrated; `plimsoll apply` does that, other tools do not")
             .help("keep the version for one more release, with `storage: false`"),
         (Aspect::Version, ChangeKind::Removed, Risk::Invalidates) => Diagnostic::warning(Code::CrdVersionRemoved, message)

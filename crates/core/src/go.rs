@@ -1,4 +1,5 @@
-//! Texts that Go programs read in their own way, and that we must read alike.
+//! Durations, regular expressions, versions and URLs. Kubernetes and Helm are written in Go, so we must read these as
+//! Go does.
 
 pub mod duration;
 pub mod pattern;

@@ -1,4 +1,7 @@
-//! What every other crate speaks in: diagnostics, the YAML tree and Kubernetes objects. It does no I/O.
+//! The types that every other crate shares: diagnostics, the YAML tree and Kubernetes objects. It does no I/O.
+//!
+//! Start with [`diagnostic::Diagnostic`], then [`yaml::Node`], which remembers where each value was written, and then
+//! [`object::Object`].
 
 pub mod diagnostic;
 pub mod go;

@@ -141,7 +141,7 @@ impl Object {
         !self.metadata()["deletionTimestamp"].is_null()
     }
 
-    /// Whether it is of the sort that a package renders even when its values turn everything off.
+    /// Whether it is a supporting object, which a package may render even when its values disable everything else.
     pub fn is_scaffolding(&self) -> bool {
         self.is_crd() || self.is("", "Namespace") || self.hook().is_some()
     }
@@ -151,7 +151,7 @@ impl Object {
         self.node["kind"].span().or(self.node.span())
     }
 
-    /// Makes a diagnostic one about `field` of this object, at the nearest position known.
+    /// Attaches this object and `field` to a diagnostic, and points it at the nearest known position.
     pub fn blame(&self, field: Path, diagnostic: Diagnostic) -> Diagnostic {
         diagnostic.at(self.node.locate(&field)).object(self).field(field)
     }

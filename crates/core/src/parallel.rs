@@ -48,7 +48,7 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Syn
     each(items, *CORES, |item| ControlFlow::Continue(work(item)))
 }
 
-/// Runs `aside` on another thread while `here` runs on this one.
+/// Runs two functions at the same time: `aside` on a new thread, and `here` on this one.
 pub fn beside<A: Send, B>(aside: impl Fn() -> A + Sync, here: impl FnOnce() -> B) -> (A, B) {
     std::thread::scope(|scope| {
         let other = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &aside);

@@ -1,6 +1,5 @@
 //! A tree with positions, read and written as Kubernetes does.
 
-mod draft;
 mod events;
 mod fields;
 mod json;
@@ -8,6 +7,7 @@ mod lenient;
 mod map;
 mod node;
 mod pasted;
+mod raw;
 mod read;
 pub mod scalar;
 mod syntax;
@@ -15,11 +15,11 @@ mod syntax;
 mod tests;
 mod write;
 
-pub use draft::{Content, Draft, read_drafts};
 pub use fields::Fields;
 pub use json::{from_json, to_json};
 pub use map::{Map, MapEntry};
 pub use node::{Node, Value};
+pub use raw::{RawContent, RawNode, read_raw};
 pub use read::{Dialect, MAX_DEPTH, duplicate_key, read, read_file, read_first, read_part};
 pub use write::{to_yaml, to_yaml_for_reading};
 

@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 
-/// A step is one action, call or loop turn. Reading and building data cost steps too.
+/// A step is one action, call or loop iteration. Reading and building data cost steps too.
 /// A fuzzer gets through more inputs if they end sooner.
 pub const MAX_STEPS: usize = if cfg!(feature = "fuzz") { 40_000 } else { 30_000_000 };
 /// The largest string, and the most that one chart may print.
@@ -26,7 +26,7 @@ const STACK_SEGMENT: usize = 8 << 20;
 
 // Values never leave their thread, and are dropped far from any `Budget`.
 thread_local! {
-    static HELD: Cell<usize> = const { Cell::new(0) };
+    static BYTES_IN_USE: Cell<usize> = const { Cell::new(0) };
     static BUILT: Cell<usize> = const { Cell::new(0) };
 }
 
@@ -36,9 +36,9 @@ pub struct MemoryCharge(Cell<usize>);
 
 impl MemoryCharge {
     pub fn new(bytes: usize) -> Self {
-        let held = Self::default();
-        held.grow(bytes);
-        held
+        let memory = Self::default();
+        memory.grow(bytes);
+        memory
     }
 
     pub fn text(bytes: usize) -> Self {
@@ -48,14 +48,14 @@ impl MemoryCharge {
 
     pub fn grow(&self, bytes: usize) {
         self.0.set(self.0.get() + bytes);
-        HELD.set(HELD.get() + bytes);
+        BYTES_IN_USE.set(BYTES_IN_USE.get() + bytes);
         BUILT.set(BUILT.get() + bytes);
     }
 }
 
 impl Drop for MemoryCharge {
     fn drop(&mut self) {
-        HELD.set(HELD.get() - self.0.get());
+        BYTES_IN_USE.set(BYTES_IN_USE.get() - self.0.get());
     }
 }
 
@@ -63,36 +63,36 @@ pub struct TemplateBudget {
     max_steps: usize,
     steps: Cell<usize>,
     nesting: Cell<usize>,
-    held_before: usize,
+    in_use_before: usize,
     built_before: usize,
 }
 
 impl TemplateBudget {
     pub fn new(max_steps: usize) -> Self {
-        let (held_before, built_before) = (HELD.get(), BUILT.get());
-        Self { max_steps, steps: Cell::new(0), nesting: Cell::new(0), held_before, built_before }
+        let (in_use_before, built_before) = (BYTES_IN_USE.get(), BUILT.get());
+        Self { max_steps, steps: Cell::new(0), nesting: Cell::new(0), in_use_before, built_before }
     }
 
-    /// Records work that the next [`TemplateBudget::spend`] will answer for.
-    pub fn note(&self, steps: usize) {
+    /// Adds steps without checking the limit. The next [`TemplateBudget::spend`] checks it.
+    pub fn record(&self, steps: usize) {
         self.steps.set(self.steps.get().saturating_add(steps));
     }
 
-    pub fn note_read(&self, bytes: usize) {
-        self.note(bytes / BYTES_READ_PER_STEP);
+    pub fn record_read(&self, bytes: usize) {
+        self.record(bytes / BYTES_READ_PER_STEP);
     }
 
-    pub fn spent(&self) -> usize {
+    pub fn steps_used(&self) -> usize {
         self.steps.get().saturating_add((BUILT.get() - self.built_before) / BYTES_BUILT_PER_STEP)
     }
 
     pub fn spend(&self, steps: usize) -> Result<()> {
-        self.note(steps);
-        if self.spent() > self.max_steps {
+        self.record(steps);
+        if self.steps_used() > self.max_steps {
             let message = format!("the chart's templates take more than {} steps", self.max_steps);
             return Err(Diagnostic::error(Code::Limit, message).help("look for a loop over a very long range"));
         }
-        if HELD.get() > self.held_before + MAX_MEMORY {
+        if BYTES_IN_USE.get() > self.in_use_before + MAX_MEMORY {
             let message = format!("the chart's templates hold more than {} MiB", MAX_MEMORY >> 20);
             return Err(
                 Diagnostic::error(Code::Limit, message).help("look for a list or a string that grows in a loop")

@@ -115,7 +115,7 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// An argument to pass along or to look at the surface of; see [`Call::whole`].
+    /// An argument as it is. To walk its contents, pass it through [`Call::bounded`] first.
     pub fn value(&self, index: usize) -> &'a GoValue {
         self.arguments.get(index).unwrap_or(self.receiver)
     }
@@ -151,19 +151,19 @@ impl<'a> Call<'a> {
         })
     }
 
-    /// A value that is safe to recurse over: it does not hold itself and is not huge.
-    pub fn whole<'v>(&self, value: &'v GoValue) -> Result<&'v GoValue> {
-        self.whole_at(value, 0).map(|()| value)
+    /// Returns the value after checking that it is safe to walk: it does not contain itself and is not too large.
+    pub fn bounded<'v>(&self, value: &'v GoValue) -> Result<&'v GoValue> {
+        self.check_bounded(value, 0).map(|()| value)
     }
 
-    /// Like [`Call::whole`], for work that takes some more steps for each part of the value.
-    pub fn whole_at(&self, value: &GoValue, steps_each: usize) -> Result<()> {
-        let survey = value.survey(&self.engine.budget)?;
-        self.depend_on(survey.volatile.as_ref());
-        self.spend(survey.values.saturating_mul(steps_each))
+    /// Like [`Call::bounded`], for work that takes some more steps for each part of the value.
+    pub fn check_bounded(&self, value: &GoValue, steps_each: usize) -> Result<()> {
+        let size = value.measure(&self.engine.budget)?;
+        self.depend_on(size.volatile.as_ref());
+        self.spend(size.values.saturating_mul(steps_each))
     }
 
-    /// Pays for finding the place of each of a map's keys.
+    /// Charges the budget for finding the place of each of a map's keys.
     pub fn spend_on_keys(&self, map: &GoMap) -> Result<()> {
         self.spend(map.entries().keys().map(|key| 1 + key.len() / 64).sum())
     }
@@ -172,11 +172,11 @@ impl<'a> Call<'a> {
     pub fn stringify(&self, value: &GoValue) -> Result<Str> {
         match value {
             GoValue::Bytes(bytes) => Ok(bytes.clone()),
-            _ => self.read(value).cloned().map_or_else(|| Ok(format::plain(self.whole(value)?)), Ok),
+            _ => self.read(value).cloned().map_or_else(|| Ok(format::plain(self.bounded(value)?)), Ok),
         }
     }
 
-    /// Pays for work that grows with the input.
+    /// Charges the budget for work that grows with the input.
     pub fn spend(&self, steps: usize) -> Result<()> {
         self.engine.budget.spend(steps)
     }
@@ -186,11 +186,11 @@ impl<'a> Call<'a> {
         Diagnostic::error(Code::Template, format!("`{}` {problem}", self.function.name))
     }
 
-    /// The value, if it is a string, to compute something from.
+    /// The value as a string, if it is one. If the string is volatile, so is this call's result.
     pub(super) fn read<'v>(&self, value: &'v GoValue) -> Option<&'v Str> {
         self.depend_on(value.volatile());
         let text = value.as_str()?;
-        self.engine.budget.note_read(text.len());
+        self.engine.budget.record_read(text.len());
         Some(text)
     }
 
@@ -200,8 +200,8 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// Says that the result depends on the clock or on chance.
-    pub(super) fn varies(&self) {
+    /// Marks the result as volatile: it depends on the clock or on randomness, and so differs from run to run.
+    pub(super) fn mark_volatile(&self) {
         self.volatile
             .get_or_init(|| Rc::new(Volatile { function: self.function.name, span: self.engine.written(self.site) }));
     }

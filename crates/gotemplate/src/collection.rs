@@ -25,14 +25,14 @@ struct ListData {
     /// Replaces `items` once [`GoList::sort_as`] has run.
     sorted: OnceCell<Vec<GoValue>>,
     is_nil: bool,
-    _held: MemoryCharge,
+    _memory: MemoryCharge,
 }
 
 impl GoList {
     pub fn typed(ty: &'static GoType, items: impl IntoIterator<Item = GoValue>) -> Self {
         let items = Vec::from_iter(items);
-        let _held = MemoryCharge::new(size_of::<ListData>() + items.capacity() * size_of::<GoValue>());
-        Self(Rc::new(ListData { ty, items, sorted: OnceCell::new(), is_nil: false, _held }))
+        let _memory = MemoryCharge::new(size_of::<ListData>() + items.capacity() * size_of::<GoValue>());
+        Self(Rc::new(ListData { ty, items, sorted: OnceCell::new(), is_nil: false, _memory }))
     }
 
     /// A `[]string`.
@@ -47,7 +47,7 @@ impl GoList {
             items: Vec::new(),
             sorted: OnceCell::new(),
             is_nil: true,
-            _held: MemoryCharge::new(size_of::<ListData>()),
+            _memory: MemoryCharge::new(size_of::<ListData>()),
         }))
     }
 
@@ -97,7 +97,7 @@ struct MapData {
 
 struct Entries {
     tree: RefCell<BTreeMap<Str, GoValue>>,
-    held: MemoryCharge,
+    memory: MemoryCharge,
 }
 
 impl GoMap {
@@ -116,8 +116,8 @@ impl GoMap {
 
     #[expect(clippy::mutable_key_type, reason = "a string is ordered by its bytes, which never change")]
     fn of(ty: &'static GoType, tree: BTreeMap<Str, GoValue>, is_nil: bool) -> Self {
-        let held = MemoryCharge::new(MAP_BYTES + tree.len() * ENTRY_BYTES);
-        Self(Rc::new(MapData { ty, entries: Rc::new(Entries { tree: RefCell::new(tree), held }), is_nil }))
+        let memory = MemoryCharge::new(MAP_BYTES + tree.len() * ENTRY_BYTES);
+        Self(Rc::new(MapData { ty, entries: Rc::new(Entries { tree: RefCell::new(tree), memory }), is_nil }))
     }
 
     /// The same entries under another type; a change to one shows in the other.
@@ -148,7 +148,7 @@ impl GoMap {
     pub fn insert(&self, key: impl Into<Str>, value: impl Into<GoValue>) {
         let replaced = self.0.entries.tree.borrow_mut().insert(key.into(), value.into());
         if replaced.is_none() {
-            self.0.entries.held.grow(ENTRY_BYTES);
+            self.0.entries.memory.grow(ENTRY_BYTES);
         }
     }
 

@@ -9,7 +9,7 @@ use super::output::{Buffer, NO_VALUE, OutputPiece};
 use super::syntax::{At, Binding, Block, Keyword, Operand, Pipeline, PipelineCommand, Statement, Term};
 use super::{Call, Engine, File, Function, GoValue, Param, Str, Template, budget, explain, format};
 
-/// A function pays for reading when it returns. With more arguments than this, that could be far too late.
+/// Reading the arguments is normally charged after a function returns. With more than this many, it is charged first.
 const MANY_ARGUMENTS: usize = 16;
 
 /// A place in a running template.
@@ -28,8 +28,8 @@ impl CallSite<'_> {
         &self.file.source.text()[self.at.range()]
     }
 
-    /// Places an error that has no place yet.
-    fn blame(self, error: Diagnostic) -> Diagnostic {
+    /// Points an error here, unless it has a position already.
+    fn locate_error(self, error: Diagnostic) -> Diagnostic {
         if error.span.is_some() { error } else { error.at(&self.span()) }
     }
 }
@@ -94,12 +94,12 @@ impl<'a> Frame<'a> {
             Statement::Text(at) => {
                 let site = self.site(*at);
                 let origin = OutputPiece { offset: 0, file: self.file.index, at: *at, is_copy: true };
-                out.write(site.text().as_bytes(), origin, &[]).map_err(|error| site.blame(error))?;
+                out.write(site.text().as_bytes(), origin, &[]).map_err(|error| site.locate_error(error))?;
             }
             Statement::Action(pipeline, at) => {
                 let value = self.pipeline(pipeline, dot)?;
                 if pipeline.variables.is_empty() {
-                    self.print(&value, *at, out).map_err(|error| self.site(*at).blame(error))?;
+                    self.print(&value, *at, out).map_err(|error| self.site(*at).locate_error(error))?;
                 }
             }
             Statement::Branch { keyword, arms, otherwise } => {
@@ -107,12 +107,12 @@ impl<'a> Frame<'a> {
             }
             Statement::Range { over, body, otherwise } => {
                 let result = self.scoped(|frame| frame.range(over, body, otherwise, dot, out));
-                return result.map_err(|error| self.site(over.at).blame(error));
+                return result.map_err(|error| self.site(over.at).locate_error(error));
             }
             Statement::Template { name, data, at } => {
                 let data = data.as_ref().map_or(Ok(GoValue::Missing), |data| self.pipeline(data, dot))?;
                 let site = self.site(*at);
-                self.engine.include(name, data, site, out).map_err(|error| site.blame(error))?;
+                self.engine.include(name, data, site, out).map_err(|error| site.locate_error(error))?;
             }
             Statement::Break => return Ok(Flow::Break),
             Statement::Continue => return Ok(Flow::Continue),
@@ -129,7 +129,7 @@ impl<'a> Frame<'a> {
                 out.write(text.bytes(), origin, text.pieces())
             }
             _ => {
-                value.survey(&self.engine.budget)?.volatile.iter().for_each(|volatile| out.note_volatile(volatile));
+                value.measure(&self.engine.budget)?.volatile.iter().for_each(|volatile| out.note_volatile(volatile));
                 out.write(format::plain(value).bytes(), origin, &[])
             }
         }
@@ -170,26 +170,26 @@ impl<'a> Frame<'a> {
     ) -> Result<Flow> {
         let value = self.pipeline(over, dot)?;
         let numbered = |(index, item)| (GoValue::int(index as i64), item);
-        let _held;
-        let turns: &mut dyn Iterator<Item = (GoValue, GoValue)> = match &value {
+        let _memory;
+        let iterations: &mut dyn Iterator<Item = (GoValue, GoValue)> = match &value {
             GoValue::List(list) => &mut list.iter().cloned().enumerate().map(numbered),
             GoValue::Bytes(bytes) => &mut bytes.bytes().iter().copied().map(GoValue::byte).enumerate().map(numbered),
             GoValue::Map(map) => {
-                _held = MemoryCharge::new(map.len() * size_of::<(Str, GoValue)>());
+                _memory = MemoryCharge::new(map.len() * size_of::<(Str, GoValue)>());
                 &mut map.snapshot().into_iter().map(|(key, item)| (key.into(), item))
             }
             GoValue::Int(count, ty) if over.variables.len() < 2 => {
-                &mut (0..*count).map(|turn| (GoValue::Nil, GoValue::Int(turn, ty)))
+                &mut (0..*count).map(|iteration| (GoValue::Nil, GoValue::Int(iteration, ty)))
             }
             GoValue::Nil | GoValue::Missing => &mut std::iter::empty(),
             _ => return Err(explain::cannot_range(&value)),
         };
-        let mut turns = turns.peekable();
-        if turns.peek().is_none() {
+        let mut iterations = iterations.peekable();
+        if iterations.peek().is_none() {
             // Go lets a `break` here end this loop, and not the one around it.
             return self.block(otherwise, dot, out).map(|flow| if flow == Flow::Break { Flow::Next } else { flow });
         }
-        for (key, item) in turns {
+        for (key, item) in iterations {
             self.engine.budget.spend(1)?;
             for (name, value) in over.variables.iter().rev().zip([&item, &key]) {
                 *self.variable(name, over.at)? = value.clone();
@@ -204,8 +204,8 @@ impl<'a> Frame<'a> {
     fn variable(&mut self, name: &str, at: At) -> Result<&mut GoValue> {
         let (site, budget) = (self.site(at), &self.engine.budget);
         let found = self.variables.iter_mut().rev().enumerate().find(|(_, (declared, _))| declared == name);
-        let (passed, (_, value)) = found.ok_or_else(|| site.blame(explain::undeclared(name)))?;
-        budget.note((passed + 1) * (name.len() + 16) / 256);
+        let (passed, (_, value)) = found.ok_or_else(|| site.locate_error(explain::undeclared(name)))?;
+        budget.record((passed + 1) * (name.len() + 16) / 256);
         Ok(value)
     }
 
@@ -217,7 +217,7 @@ impl<'a> Frame<'a> {
                 .budget
                 .spend(1 + arguments.len() + head.fields.len())
                 .and_then(|()| self.operand(head, dot, Arguments { written: arguments, piped: piped.take(), at: *at }))
-                .map_err(|error| self.site(*at).blame(error))?;
+                .map_err(|error| self.site(*at).locate_error(error))?;
             piped = Some((if value.is_nil() { GoValue::Missing } else { value }, *at));
         }
         let (value, _) = piped.unwrap_or_default();
@@ -271,7 +271,7 @@ impl<'a> Frame<'a> {
         if let Some(method) = receiver.ty().method(name) {
             return Ok(self.call(method, receiver, dot, arguments)?);
         }
-        self.engine.budget.note(name.len() / 256);
+        self.engine.budget.record(name.len() / 256);
         let value = match receiver {
             GoValue::Missing => return Ok(GoValue::Missing),
             GoValue::Map(map) => map.get(name.as_bytes()).unwrap_or_else(map.ty().zero),
@@ -296,7 +296,7 @@ impl<'a> Frame<'a> {
     }
 
     fn argument(&mut self, operand: &Operand, dot: &GoValue) -> Result<GoValue> {
-        self.engine.budget.note(operand.fields.len());
+        self.engine.budget.record(operand.fields.len());
         match operand.term {
             Term::Nil => Ok(GoValue::Missing),
             _ => self.operand(operand, dot, Arguments::none(operand.at)),
@@ -348,21 +348,23 @@ impl<'a> Frame<'a> {
         let site = self.site(arguments.at);
         if count > MANY_ARGUMENTS {
             let bytes = values.iter().filter_map(GoValue::as_str).map(|text| text.len()).sum();
-            self.engine.budget.note_read(bytes);
-            self.engine.budget.spend(0).map_err(|error| site.blame(error))?;
+            self.engine.budget.record_read(bytes);
+            self.engine.budget.spend(0).map_err(|error| site.locate_error(error))?;
         }
         let call =
             Call { engine: self.engine, function, site, receiver, arguments: &values, volatile: OnceCell::new() };
         call.depend_on(receiver.volatile());
-        let mut result = (function.run)(&call).map_err(|error| site.blame(error))?;
+        let mut result = (function.run)(&call).map_err(|error| site.locate_error(error))?;
         match (call.volatile.get(), &result) {
             (None, _) => {}
-            // A number cannot carry the mark, so it is assumed to reach the output.
+            // Only strings can be marked as volatile, so a volatile number is assumed to reach the output.
             (Some(volatile), GoValue::Int(..) | GoValue::Float(_)) => self.engine.assume_printed(volatile),
             (Some(volatile), _) => result.mark_volatile(volatile),
         }
         let size = result.as_str().map_or(0, |text| text.len());
-        budget::check_size(size).and_then(|()| self.engine.budget.spend(1)).map_err(|error| site.blame(error))?;
+        budget::check_size(size)
+            .and_then(|()| self.engine.budget.spend(1))
+            .map_err(|error| site.locate_error(error))?;
         Ok(result)
     }
 }

@@ -1,4 +1,4 @@
-//! The words for a template's common mistakes, and how to fix each.
+//! The error messages for common mistakes in templates, each with its fix.
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, count, did_you_mean};
 

@@ -1,4 +1,4 @@
-//! Go's `fmt`: how a value prints under each verb. Callers pass only values that [`GoValue::survey`] accepted.
+//! Go's `fmt`: how a value prints under each verb. Callers pass only values that [`GoValue::measure`] accepted.
 
 mod number;
 mod printf;

@@ -37,7 +37,7 @@ pub trait Host: Sync {
 
     /// Calls `make` the first time for each key, and returns that result from then on. Private keys, certificates and
     /// password hashes are made this way: they are slow, and they take their randomness from the operating system.
-    fn remember(&self, key: [u8; 32], make: &dyn Fn() -> Result<String>) -> Result<String>;
+    fn memoize(&self, key: [u8; 32], make: &dyn Fn() -> Result<String>) -> Result<String>;
 }
 
 type Reader<'a> = dyn Fn(&Lookup) -> Result<Option<Node>> + Send + Sync + 'a;
@@ -47,8 +47,8 @@ pub struct CachedHost<'a> {
     now: jiff::Timestamp,
     seed: [u8; 32],
     read: Box<Reader<'a>>,
-    answers: Mutex<HashMap<Lookup, Option<Node>>>,
-    made: Mutex<HashMap<[u8; 32], String>>,
+    lookups: Mutex<HashMap<Lookup, Option<Node>>>,
+    memoized: Mutex<HashMap<[u8; 32], String>>,
 }
 
 impl<'a> CachedHost<'a> {
@@ -62,19 +62,19 @@ impl<'a> CachedHost<'a> {
             now: jiff::Timestamp::now(),
             seed: rand::random(),
             read: Box::new(read),
-            answers: Mutex::default(),
-            made: Mutex::default(),
+            lookups: Mutex::default(),
+            memoized: Mutex::default(),
         }
     }
 
     /// The Secrets that templates have looked up. Of a list, the records of releases are left out for their size.
     pub fn secrets_read(&self) -> Vec<Node> {
-        let answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
+        let lookups = self.lookups.lock().unwrap_or_else(PoisonError::into_inner);
         let is_record = |secret: &Node| {
             secret["type"].as_str().is_some_and(|it| it.starts_with("helm.sh/") || it.starts_with("plimsoll/"))
         };
         let mut secrets = Vec::new();
-        for (query, answer) in answers.iter().filter(|(query, _)| query.kind == "Secret") {
+        for (query, answer) in lookups.iter().filter(|(query, _)| query.kind == "Secret") {
             let Some(answer) = answer else { continue };
             match query.name.is_empty() {
                 true => secrets.extend(answer["items"].items().iter().filter(|item| !is_record(item)).cloned()),
@@ -87,12 +87,12 @@ impl<'a> CachedHost<'a> {
 
 impl Host for CachedHost<'_> {
     fn lookup(&self, query: &Lookup) -> Result<Option<Node>> {
-        let mut answers = self.answers.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(answer) = answers.get(query) {
+        let mut lookups = self.lookups.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(answer) = lookups.get(query) {
             return Ok(answer.clone());
         }
         let answer = (self.read)(query)?;
-        answers.insert(query.clone(), answer.clone());
+        lookups.insert(query.clone(), answer.clone());
         Ok(answer)
     }
 
@@ -112,9 +112,9 @@ impl Host for CachedHost<'_> {
         self.seed
     }
 
-    fn remember(&self, key: [u8; 32], make: &dyn Fn() -> Result<String>) -> Result<String> {
-        match self.made.lock().unwrap_or_else(PoisonError::into_inner).entry(key) {
-            Entry::Occupied(made) => Ok(made.get().clone()),
+    fn memoize(&self, key: [u8; 32], make: &dyn Fn() -> Result<String>) -> Result<String> {
+        match self.memoized.lock().unwrap_or_else(PoisonError::into_inner).entry(key) {
+            Entry::Occupied(memoized) => Ok(memoized.get().clone()),
             Entry::Vacant(slot) => Ok(slot.insert(make()?).clone()),
         }
     }

@@ -1,4 +1,7 @@
-//! Go's `text/template` with the functions of Sprig and Helm.
+//! Go's `text/template` with the functions of Sprig and Helm. It knows nothing of charts.
+//!
+//! Start at [`Engine`]: `parse` reads a template and `exec` runs it. Every function is an entry in one of the tables
+//! that `functions` lists. The cluster, the clock, time zones and randomness come in through [`Host`].
 
 mod budget;
 mod call;
@@ -56,10 +59,10 @@ pub struct Engine<'a> {
     parsed_inline: RefCell<HashMap<String, Rc<Inline>>>,
     printed: Cell<usize>,
     /// Steps that were charged for what the host already had.
-    spared: Cell<usize>,
+    memoized_steps: Cell<usize>,
     /// Holds no text, only the volatile calls that the running file is assumed to print.
-    assumed: RefCell<Buffer>,
-    draws: RefCell<functions::RandomCounter>,
+    assumed_output: RefCell<Buffer>,
+    random_counter: RefCell<functions::RandomCounter>,
 }
 
 pub struct TemplateOutput {
@@ -81,7 +84,7 @@ struct File {
     source: Arc<Source>,
     /// The place in [`Engine::sources`]. Text given to `tpl` has none, and is out of range.
     index: u32,
-    _held: Rc<MemoryCharge>,
+    _memory: Rc<MemoryCharge>,
 }
 
 /// A text given to `tpl`. What it defines lasts only while it runs.
@@ -100,16 +103,16 @@ impl<'a> Engine<'a> {
             inline: RefCell::default(),
             parsed_inline: RefCell::default(),
             printed: Cell::new(0),
-            spared: Cell::new(0),
-            assumed: RefCell::default(),
-            draws: RefCell::default(),
+            memoized_steps: Cell::new(0),
+            assumed_output: RefCell::default(),
+            random_counter: RefCell::default(),
         }
     }
 
     /// Parses a file as the template `name`. Its definitions replace those of files added before it.
     pub fn add(&mut self, name: &str, source: Arc<Source>) -> Result<()> {
         let parsed = self.budget.nested(|| parse::parse(&source, &self.budget))?;
-        let file = File { source: Arc::clone(&source), index: self.sources.len() as u32, _held: parsed.held };
+        let file = File { source: Arc::clone(&source), index: self.sources.len() as u32, _memory: parsed.memory };
         for (name, body) in parsed.definitions.into_iter().chain([(name.into(), parsed.body)]) {
             if !(self.templates.contains_key(&name) && parse::is_blank(&body, &source)) {
                 self.templates.insert(name, Rc::new(Template { file: file.clone(), body }));
@@ -121,10 +124,10 @@ impl<'a> Engine<'a> {
 
     pub fn execute(&self, name: &str, data: &GoValue) -> Result<TemplateOutput> {
         let template = self.find(name)?;
-        self.draws.replace(functions::RandomCounter::new(name));
+        self.random_counter.replace(functions::RandomCounter::new(name));
         let mut out = Buffer::default();
         let result = exec::run(self, &template, data.clone(), &mut out);
-        self.assumed.take().volatile.iter().for_each(|volatile| out.note_volatile(volatile));
+        self.assumed_output.take().volatile.iter().for_each(|volatile| out.note_volatile(volatile));
         result?;
         out.remove_no_value();
         self.printed.set(self.printed.get() + out.bytes.len());
@@ -153,13 +156,14 @@ impl<'a> Engine<'a> {
     }
 
     /// The steps that were really taken, and those that reading the output will take.
-    pub fn into_work(self) -> u64 {
-        (self.budget.spent().saturating_sub(self.spared.get()) + self.printed.get() / BYTES_PARSED_PER_STEP) as u64
+    pub fn into_steps(self) -> u64 {
+        (self.budget.steps_used().saturating_sub(self.memoized_steps.get())
+            + self.printed.get() / BYTES_PARSED_PER_STEP) as u64
     }
 
     fn find(&self, name: &str) -> Result<Rc<Template>> {
         let inline = self.inline.borrow();
-        self.budget.note((inline.len() + 1) * (name.len() + 32) / 256);
+        self.budget.record((inline.len() + 1) * (name.len() + 32) / 256);
         let found = inline
             .iter()
             .rev()
@@ -197,8 +201,8 @@ impl<'a> Engine<'a> {
         self.budget.spend(text.len() / 4)?;
         let source = Source::new(SourceKind::Generated, "tpl", text);
         let parsed = parse::parse(&source, &self.budget)?;
-        parsed.held.grow(text.len());
-        let file = File { source, index: u32::MAX, _held: parsed.held };
+        parsed.memory.grow(text.len());
+        let file = File { source, index: u32::MAX, _memory: parsed.memory };
         let definitions = parsed
             .definitions
             .into_iter()
@@ -220,7 +224,7 @@ impl<'a> Engine<'a> {
     }
 
     fn assume_printed(&self, volatile: &Rc<Volatile>) {
-        self.assumed.borrow_mut().note_volatile(volatile);
+        self.assumed_output.borrow_mut().note_volatile(volatile);
     }
 }
 

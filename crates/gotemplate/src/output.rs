@@ -57,7 +57,7 @@ pub struct Buffer {
     pub bytes: Vec<u8>,
     pub pieces: Vec<OutputPiece>,
     pub volatile: Vec<Rc<Volatile>>,
-    held: MemoryCharge,
+    memory: MemoryCharge,
 }
 
 impl Buffer {
@@ -73,12 +73,12 @@ impl Buffer {
         }
         self.pieces.extend(inner.iter().map(|piece| OutputPiece { offset: start + piece.offset, ..*piece }));
         self.bytes.extend_from_slice(bytes);
-        self.held.grow(bytes.len() + size_of::<OutputPiece>() + size_of_val(inner));
+        self.memory.grow(bytes.len() + size_of::<OutputPiece>() + size_of_val(inner));
         Ok(())
     }
 
     pub fn note_volatile(&mut self, volatile: &Rc<Volatile>) {
-        /// A chart that has more has had its warning.
+        /// More calls than this would add nothing to the warning.
         const MOST: usize = 32;
         if self.volatile.len() < MOST && !self.volatile.contains(volatile) {
             self.volatile.push(Rc::clone(volatile));

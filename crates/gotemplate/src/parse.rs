@@ -21,7 +21,7 @@ const SPACES: [char; 4] = [' ', '\t', '\r', '\n'];
 pub struct ParsedTemplate {
     pub body: Block,
     pub definitions: HashMap<Text, Block>,
-    pub held: Rc<MemoryCharge>,
+    pub memory: Rc<MemoryCharge>,
 }
 
 pub fn parse(source: &Arc<Source>, budget: &TemplateBudget) -> Result<ParsedTemplate> {
@@ -33,12 +33,12 @@ pub fn parse(source: &Arc<Source>, budget: &TemplateBudget) -> Result<ParsedTemp
         scope: Scope::default(),
         depth: 0,
         budget,
-        held: MemoryCharge::default(),
+        memory: MemoryCharge::default(),
         definitions: HashMap::new(),
     };
     match parser.block()? {
         (body, Stop::EndOfFile) => {
-            Ok(ParsedTemplate { body, definitions: parser.definitions, held: Rc::new(parser.held) })
+            Ok(ParsedTemplate { body, definitions: parser.definitions, memory: Rc::new(parser.memory) })
         }
         _ => Err(parser
             .action_error("there is no open block for this to end")
@@ -62,7 +62,7 @@ struct Parser<'a> {
     scope: Scope<'a>,
     depth: usize,
     budget: &'a TemplateBudget,
-    held: MemoryCharge,
+    memory: MemoryCharge,
     definitions: HashMap<Text, Block>,
 }
 
@@ -285,7 +285,7 @@ impl<'a> Parser<'a> {
     }
 
     fn count_node(&self) -> Result<()> {
-        self.held.grow(BYTES_PER_NODE);
+        self.memory.grow(BYTES_PER_NODE);
         self.budget.spend(1).map_err(|error| error.at(&self.source.span(self.position..self.position + 1)))
     }
 

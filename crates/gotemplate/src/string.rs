@@ -28,7 +28,7 @@ struct Shared {
     /// The bytes, if they are not UTF-8.
     raw: Option<Vec<u8>>,
     provenance: Provenance,
-    _held: MemoryCharge,
+    _memory: MemoryCharge,
 }
 
 #[derive(Clone, Default)]
@@ -52,9 +52,9 @@ impl Str {
 
     fn shared(text: String, raw: Option<Vec<u8>>, provenance: Provenance) -> Self {
         let size = text.len() + raw.as_ref().map_or(0, Vec::len);
-        let _held = MemoryCharge::text(size);
-        _held.grow(size_of::<Shared>() + size_of_val(provenance.pieces.as_slice()));
-        Self(Repr::Shared(Rc::new(Shared { text, raw, provenance, _held })))
+        let _memory = MemoryCharge::text(size);
+        _memory.grow(size_of::<Shared>() + size_of_val(provenance.pieces.as_slice()));
+        Self(Repr::Shared(Rc::new(Shared { text, raw, provenance, _memory })))
     }
 
     pub fn bytes(&self) -> &[u8] {

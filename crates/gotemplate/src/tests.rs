@@ -1,4 +1,5 @@
-//! What Helm cannot judge: positions, warnings, limits and robustness. `tests/cli/chart_functions.rs` compares results.
+//! What cannot be compared with Helm: positions, warnings, limits and robustness. `tests/cli/chart_functions.rs`
+//! compares results.
 
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Dialect;

@@ -201,15 +201,15 @@ impl GoValue {
         }
     }
 
-    /// Pays for a walk over the whole value, and refuses one that is endless or too large to print.
+    /// Charges the budget for a walk over the whole value, and refuses one that is endless or too large to print.
     /// Code that recurses over a value runs only after this.
-    pub(super) fn survey(&self, budget: &TemplateBudget) -> Result<ValueSize> {
-        let mut survey = ValueSize::default();
-        survey.add(self, 0)?;
+    pub(super) fn measure(&self, budget: &TemplateBudget) -> Result<ValueSize> {
+        let mut size = ValueSize::default();
+        size.add(self, 0)?;
         // Printing is slower than reading.
-        budget.note_read(2 * survey.bytes);
-        budget.spend(survey.values + survey.structs * ValueSize::STEPS_PER_STRUCT)?;
-        Ok(survey)
+        budget.record_read(2 * size.bytes);
+        budget.spend(size.values + size.structs * ValueSize::STEPS_PER_STRUCT)?;
+        Ok(size)
     }
 }
 

@@ -2,9 +2,9 @@
 
 mod capabilities;
 mod documents;
+mod duplicates;
 mod files;
 mod objects;
-mod repeats;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -47,17 +47,17 @@ pub fn render(
     let ((crds, found_aside), mut rendered) = parallel::beside(aside, || {
         let mut engine = Engine::new(host);
         let outputs = run_templates(&mut engine, &root, &values, context, &mut found);
-        let steps = engine.into_work();
+        let steps = engine.into_steps();
         Rendered { steps, ..read_outputs(chart, outputs, &reader, &mut found) }
     });
-    // What templates make of values that the schema refuses is beside the point.
+    // If the schema refuses the values, the templates' errors would only be noise.
     if found_aside.has_errors() {
         found.clear();
     }
     diagnostics.extend(found_aside.into_iter().chain(found));
     rendered.untemplated = crds.iter().map(Object::id).collect();
     rendered.objects.splice(..0, crds);
-    repeats::drop_repeats(&mut rendered.objects, &context.namespace, diagnostics);
+    duplicates::drop_duplicates(&mut rendered.objects, &context.namespace, diagnostics);
     rendered
 }
 

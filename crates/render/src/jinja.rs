@@ -1,27 +1,27 @@
 //! Renders a Jinja package. An expression is a value, never YAML text.
 //!
 //! `instrument` adds hooks to each template's source. While it runs, `output` keeps every printed value aside and
-//! leaves a hole in the text. The text is parsed as YAML, and only then does `assemble` fill the holes, so no value
-//! can change the shape of a document. `omit` decides what `none` leaves out.
+//! leaves a placeholder in the text. The text is parsed as YAML, and only then does `assemble` fill the placeholders,
+//! so no value can change the shape of a document. `omit` decides what `none` leaves out.
 
 mod assemble;
 mod budget;
+mod cost;
 mod data;
 mod error;
 mod filters;
 mod functions;
-mod growth;
 mod hooks;
 mod instrument;
 mod lint;
 mod omit;
 mod output;
-mod session;
+mod render_state;
+mod result_size;
 #[cfg(test)]
 mod tests;
 mod unused;
 mod view;
-mod weight;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
@@ -33,7 +33,7 @@ use plimsoll_check::schema::builtin::BuiltIn;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
 use plimsoll_core::object::{Object, generated};
 use plimsoll_core::yaml::Node;
-use session::{RenderState, Role};
+use render_state::{RenderState, Role};
 use view::Tree;
 
 use super::{RenderContext, Rendered, plain};
@@ -43,7 +43,7 @@ use crate::package::{Files, Native};
 const STACK_BYTES: usize = 64 << 20;
 
 /// What a template reports when a value is missing or has the wrong type.
-const CONSEQUENCES: [Code; 9] = [
+const BAD_VALUE_CODES: [Code; 9] = [
     Code::Emptied,
     Code::MissingValue,
     Code::NoneInSelector,
@@ -64,14 +64,14 @@ pub fn render(package: &Native, user: &Node, context: &RenderContext, diagnostic
     let crds = found.accept(package.files.manifests("crds")).unwrap_or_default();
     let mut objects = plain::render(&crds, &mut found);
     let templates = Templates::load(&package.files, &mut found);
-    let session = Arc::new(RenderState::new(templates, user));
+    let render_state = Arc::new(RenderState::new(templates, user));
     if !found.has_errors() {
-        let run = || run(package, &session, user, context, &mut found);
+        let run = || run(package, &render_state, user, context, &mut found);
         objects.extend(stacker::maybe_grow(STACK_BYTES, STACK_BYTES, run));
     }
-    // Templates still run on values that the schema refuses, so that one run finds every mistake. If they trip over
-    // those values, though, neither their complaints nor their objects say anything new.
-    let is_consequence = |found: &Diagnostic| CONSEQUENCES.contains(&found.code);
+    // Templates still run on values that the schema refuses, so that one run finds every mistake. If they fail on those
+    // values, though, their errors and objects are dropped, since the schema's errors say the same.
+    let is_consequence = |found: &Diagnostic| BAD_VALUE_CODES.contains(&found.code);
     if refusals.has_errors() && found.iter().any(is_consequence) {
         found.retain(|found| !is_consequence(found));
         objects.clear();
@@ -81,27 +81,27 @@ pub fn render(package: &Native, user: &Node, context: &RenderContext, diagnostic
     let mut seen = HashSet::new();
     let place = |found: &Diagnostic| found.span.as_ref().map(|span| (span.source().name().to_owned(), span.range()));
     diagnostics.extend(found.into_iter().filter(|found| seen.insert((place(found), found.message.clone()))));
-    Rendered { objects, steps: session.steps(), ..Rendered::default() }
+    Rendered { objects, steps: render_state.steps(), ..Rendered::default() }
 }
 
 fn run(
     package: &Native,
-    session: &Arc<RenderState>,
+    render_state: &Arc<RenderState>,
     user: &Node,
     context: &RenderContext,
     found: &mut Diagnostics,
 ) -> Vec<Object> {
-    let values = Tree::of_values(package, user, &session.tracker);
-    let Some(mut environment) = found.accept(environment(session, &package.files)) else { return Vec::new() };
+    let values = Tree::of_values(package, user, &render_state.tracker);
+    let Some(mut environment) = found.accept(environment(render_state, &package.files)) else { return Vec::new() };
     environment.add_global("values", values.root());
-    for (name, facts) in facts(package, context) {
-        environment.add_global(name, Tree::named(name, facts, &session.tracker).root());
+    for (name, node) in built_in_variables(package, context) {
+        environment.add_global(name, Tree::named(name, node, &render_state.tracker).root());
     }
     let mut objects = Vec::new();
-    for template in session.templates.manifests() {
-        let documents = session.run(&environment, &template.name, Value::from(()), Role::Manifest);
-        found.extend(session.take_diagnostics());
-        let documents = documents.map_err(|error| error::explain(&error, session));
+    for template in render_state.templates.manifests() {
+        let documents = render_state.run(&environment, &template.name, Value::from(()), Role::Manifest);
+        found.extend(render_state.take_diagnostics());
+        let documents = documents.map_err(|error| error::explain(&error, render_state));
         let is_over_a_limit = documents.as_ref().is_err_and(|error| error.code == Code::Limit);
         let documents = found.accept(documents).unwrap_or_default();
         objects.extend(Object::from_documents(manifests(documents, found), found));
@@ -109,7 +109,7 @@ fn run(
             break;
         }
     }
-    if session.generates_secrets() {
+    if render_state.generates_secrets() {
         objects.iter().for_each(|object| refuse_stray_markers(object, found));
     }
     unused::warn(&values, user, found);
@@ -120,7 +120,7 @@ fn syntax() -> SyntaxConfig {
     SyntaxConfig::builder().keep_trailing_newline(true).build().unwrap_or_default()
 }
 
-fn environment<'s>(session: &'s Arc<RenderState>, files: &Files) -> Result<Environment<'s>> {
+fn environment<'s>(render_state: &'s Arc<RenderState>, files: &Files) -> Result<Environment<'s>> {
     let mut environment = Environment::new();
     environment.set_syntax(syntax());
     environment.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -128,24 +128,26 @@ fn environment<'s>(session: &'s Arc<RenderState>, files: &Files) -> Result<Envir
     environment.set_fuel(Some(budget::MAX_STEPS));
     // An undefined value then remembers the expression that it came from.
     environment.set_debug(true);
-    filters::register(&mut environment, session);
-    functions::register(&mut environment, session, files);
-    hooks::register(&mut environment, session);
-    for template in session.templates.iter() {
-        environment.add_template(&template.name, &template.code).map_err(|error| error::explain(&error, session))?;
+    filters::register(&mut environment, render_state);
+    functions::register(&mut environment, render_state, files);
+    hooks::register(&mut environment, render_state);
+    for template in render_state.templates.iter() {
+        environment
+            .add_template(&template.name, &template.code)
+            .map_err(|error| error::explain(&error, render_state))?;
     }
     Ok(environment)
 }
 
 /// What templates see beside the values.
-fn facts(package: &Native, context: &RenderContext) -> [(&'static str, Node); 3] {
+fn built_in_variables(package: &Native, context: &RenderContext) -> [(&'static str, Node); 3] {
     let version = context.capabilities.kube_version();
     let assumed =
         BuiltIn::all().iter().filter(|kind| !context.capabilities.discovered && kind.served.contains(&version.minor));
     let assumed =
         assumed.flat_map(|kind| [kind.api_version.into(), format!("{}/{}", kind.api_version, kind.kind).into()]);
     let api_versions: BTreeSet<Text> = assumed.chain(context.capabilities.api_versions.iter().cloned()).collect();
-    let facts = [
+    let variables = [
         ("release", serde_json::json!({"name": context.release, "namespace": context.namespace})),
         (
             "package",
@@ -159,7 +161,7 @@ fn facts(package: &Native, context: &RenderContext) -> [(&'static str, Node); 3]
             }),
         ),
     ];
-    facts.map(|(name, json)| (name, json.into()))
+    variables.map(|(name, json)| (name, json.into()))
 }
 
 /// A document may be a list of objects, which is how a value such as `extraObjects` is printed.

@@ -1,4 +1,7 @@
-//! Turns a package and values into objects.
+//! Turns a package that is in memory, and the user's values, into objects. It does no I/O.
+//!
+//! Start at [`render`], which passes a Helm chart to `helm` and a Jinja package to `jinja`. [`package`] reads the
+//! formats, and [`values`] layers values files and `--set` flags.
 
 mod helm;
 mod jinja;

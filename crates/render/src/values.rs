@@ -113,7 +113,7 @@ pub fn load(
 /// that would not print as it was typed.
 pub fn keep_text(values: &mut Node, dialect: ValuesDialect, schema: Option<&ValuesSchema>, warnings: &mut Diagnostics) {
     let shape = ValueShape::of(schema.filter(|_| dialect == ValuesDialect::Native));
-    numbers::review(values, &shape, &mut Path::root(), dialect, warnings);
+    numbers::check(values, &shape, &mut Path::root(), dialect, warnings);
 }
 
 /// Each value that has one origin (a scalar, a list or an empty map), with the place where it was written.

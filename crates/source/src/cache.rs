@@ -1,4 +1,5 @@
-//! Downloads kept by their digest. The cache is only ever an aid: what is missing, damaged or unwritable is fetched again.
+//! Downloads, kept by their digest. The cache is optional: whatever is missing, damaged or cannot be written is fetched
+//! again.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -33,18 +34,18 @@ pub fn fetch(digest: &Digest, what: &str, download: impl FnOnce() -> Result<Vec<
     Ok(bytes)
 }
 
-/// Notes what a name stood for, for when its server is out of reach.
-pub fn remember(name: &str, bytes: &[u8]) {
+/// Saves the digest that a name resolved to, for use when its server cannot be reached.
+pub fn link_name(name: &str, bytes: &[u8]) {
     store("names", &Digest::of(name), Digest::of(bytes).hex().as_bytes());
 }
 
-pub fn recall(name: &str) -> Option<Vec<u8>> {
+pub fn get_by_name(name: &str) -> Option<Vec<u8>> {
     get(&Digest::parse(&std::fs::read_to_string(directory("names")?.join(Digest::of(name).hex())).ok()?)?)
 }
 
 fn store(kind: &str, key: &Digest, bytes: &[u8]) {
     if let Some(directory) = directory(kind) {
-        write_whole(&directory.join(key.hex()), bytes, FileMode::Owner).ok();
+        write_atomically(&directory.join(key.hex()), bytes, FileMode::Owner).ok();
     }
 }
 
@@ -56,7 +57,7 @@ pub enum FileMode {
 }
 
 /// A reader sees the old file or the new one, never a part.
-pub fn write_whole(path: &Path, bytes: &[u8], access: FileMode) -> std::io::Result<()> {
+pub fn write_atomically(path: &Path, bytes: &[u8], access: FileMode) -> std::io::Result<()> {
     let directory = path.parent().unwrap_or(path);
     std::fs::create_dir_all(directory)?;
     let mut builder = tempfile::Builder::new();

@@ -1,4 +1,7 @@
 //! Gets bytes from the disk, git, registries, chart repositories and sops, and loads packages from them.
+//!
+//! Start at [`load`]. `find` works out from the reference where the package is, and calls the module for that kind of
+//! place.
 
 mod builtin;
 mod cache;

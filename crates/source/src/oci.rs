@@ -55,7 +55,7 @@ pub fn pull(text: &str, version: Option<&str>, options: &SourceOptions, warnings
     if let Some((tag, version)) = reference.tag.zip(version)
         && tag.replace('_', "+") != version.replace('_', "+")
     {
-        return Err(disagreement(format!("{name} names the version {tag}, but --version is {version}")));
+        return Err(version_mismatch(format!("{name} names the version {tag}, but --version is {version}")));
     }
     let mut registry = Registry::new(reference.host, reference.path, options)?;
     let archive = match &reference.digest {
@@ -71,7 +71,7 @@ pub fn pull(text: &str, version: Option<&str>, options: &SourceOptions, warnings
     archive
 }
 
-fn disagreement(message: String) -> Diagnostic {
+fn version_mismatch(message: String) -> Diagnostic {
     Diagnostic::error(Code::InvalidReference, message).help("keep one")
 }
 
@@ -87,14 +87,14 @@ fn pull_pinned(
     // As in Helm, the tag may be gone.
     let tagged = tag.and_then(|tag| Some((tag, Digest::of(registry.tagged(tag).ok()?))));
     if let Some((tag, other)) = tagged.as_ref().filter(|(_, tagged)| tagged != digest) {
-        return Err(disagreement(format!("{name} is not the version {tag}, which has the digest {other}")));
+        return Err(version_mismatch(format!("{name} is not the version {tag}, which has the digest {other}")));
     }
     let manifest = registry.manifest(digest, name)?;
     let bytes = chart_in(registry, &manifest, name)?;
     if let Some(wanted) = version.filter(|_| tagged.is_none()) {
         let found = Metadata::read(&archive::unpack(&bytes, name, &mut PackageBudget::default())?)?.version;
         if found != wanted && !satisfies(&found, wanted) {
-            return Err(disagreement(format!("{name} holds the version {found}, but --version is {wanted}")));
+            return Err(version_mismatch(format!("{name} holds the version {found}, but --version is {wanted}")));
         }
     }
     Ok(bytes)

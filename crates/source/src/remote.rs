@@ -1,4 +1,5 @@
-//! What registries and chart repositories have in common: choosing a version, and doing without the server.
+//! What registries and chart repositories have in common: choosing a version, and using the cache when the server
+//! cannot be reached.
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::go::semver::{Constraint, Version};
@@ -39,8 +40,9 @@ impl RemoteChart<'_> {
         let tag = self.name.rsplit('/').next().and_then(|last| Some(last.split_once(':')?.1));
         let Some(exact) = version.or(tag).filter(|version| is_exact(version)) else { return pulled };
         let key = format!("{} {exact}", without_login(&self.address()));
-        pulled.inspect(|bytes| cache::remember(&key, bytes)).or_else(|error| {
-            let bytes = (error.code == UNREACHABLE).then(|| cache::recall(&key)).flatten().ok_or(error.clone())?;
+        pulled.inspect(|bytes| cache::link_name(&key, bytes)).or_else(|error| {
+            let bytes =
+                (error.code == UNREACHABLE).then(|| cache::get_by_name(&key)).flatten().ok_or(error.clone())?;
             let message = format!("using the copy of {} {exact} that was downloaded earlier", self.shown());
             warnings.push(Diagnostic::warning(UNREACHABLE, message).note(error.message.clone()));
             Ok(bytes)

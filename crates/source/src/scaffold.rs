@@ -1,6 +1,6 @@
 //! New packages: a starter, or one built around a CRD.
 
-mod demands;
+mod unmet_rules;
 mod values;
 
 use std::fs;

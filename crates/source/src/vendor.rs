@@ -11,7 +11,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use serde::Serialize;
 
 use super::SourceOptions;
-use super::cache::{FileMode, write_whole};
+use super::cache::{FileMode, write_atomically};
 
 /// What became of one file.
 #[derive(Debug, Serialize)]
@@ -77,7 +77,7 @@ fn perform(directory: &Path, edit: Edit) -> Result<Vendored> {
     }
     let outcome = match edit {
         Edit::Write(_, bytes) if std::fs::read(&path).is_ok_and(|old| old == bytes) => Ok(FileChange::Unchanged),
-        Edit::Write(_, bytes) => write_whole(&path, &bytes, FileMode::Usual).map(|()| FileChange::Written),
+        Edit::Write(_, bytes) => write_atomically(&path, &bytes, FileMode::Usual).map(|()| FileChange::Written),
         Edit::Keep(_) => Ok(FileChange::Unchanged),
         Edit::Remove(_) => std::fs::remove_file(&path).map(|()| FileChange::Removed),
     };

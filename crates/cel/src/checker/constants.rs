@@ -26,10 +26,10 @@ impl<'s> Constants<'_, 's> {
         let in_format = in_format || matches!(&expr.kind, Kind::Call(call) if call.function.name == "format");
         expr.kind.children().into_iter().try_for_each(|child| self.visit(child, in_format))?;
         match &expr.kind {
-            Kind::List(items) if !in_format => self.alike(items.iter().map(|item| self.element(item))),
+            Kind::List(items) if !in_format => self.require_same_type(items.iter().map(|item| self.element(item))),
             Kind::Map(entries) if !in_format => {
-                self.alike(entries.iter().map(|(key, _)| (key, &self.types[key.id])))?;
-                self.alike(entries.iter().map(|(_, value)| self.element(value)))
+                self.require_same_type(entries.iter().map(|(key, _)| (key, &self.types[key.id])))?;
+                self.require_same_type(entries.iter().map(|(_, value)| self.element(value)))
             }
             Kind::Call(_) if expr.constant => eval::constant(expr).map_err(|failure| {
                 CompileError::typing(&expr.range, format!("this conversion always fails: {failure}"))
@@ -46,7 +46,7 @@ impl<'s> Constants<'_, 's> {
         }
     }
 
-    fn alike<'e>(&'e self, mut items: impl Iterator<Item = (&'e Expr, &'e CelType<'s>)>) -> Result {
+    fn require_same_type<'e>(&'e self, mut items: impl Iterator<Item = (&'e Expr, &'e CelType<'s>)>) -> Result {
         let Some((_, first)) = items.next() else { return Ok(()) };
         let lenient = |ty: &CelType<'s>| self.server.minor < 29 && (*ty == CelType::Dyn || *first == CelType::Dyn);
         items.find(|(_, ty)| *ty != first && !lenient(ty)).map_or(Ok(()), |(item, ty)| {

@@ -1,4 +1,4 @@
-//! Words each type error, with the fix where there is one.
+//! Writes the message for each type error, with the fix where there is one.
 
 use std::ops::Range;
 

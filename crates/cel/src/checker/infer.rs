@@ -16,8 +16,9 @@ pub struct Inference<'s> {
 }
 
 impl<'s> Inference<'s> {
-    /// Whether the steps since the last call stayed within the limit. If not, their answers mean nothing.
-    pub fn settle(&self) -> bool {
+    /// Resets the count of steps, and returns whether it stayed within the limit. If not, the inferred types are not
+    /// valid.
+    pub fn finish_node(&self) -> bool {
         self.steps.replace(0) < MAX_STEPS
     }
 

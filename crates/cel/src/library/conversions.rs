@@ -5,7 +5,7 @@ use plimsoll_core::go::duration::SECOND;
 
 use super::{Arguments, Row, Timestamp, not_a, ok};
 use crate::Failure;
-use crate::price::CostFormula::{Decode, Encode, Identity, Unit};
+use crate::cost::CostFormula::{Decode, Encode, Identity, Unit};
 use crate::value::{CelValue, EvalResult};
 
 pub const STANDARD: &[Row] = &[

@@ -4,12 +4,12 @@ use plimsoll_core::object::Naming;
 use plimsoll_core::object::format::Format;
 
 use super::Row;
-use crate::price::CostFormula::{Unit, Validate};
+use crate::cost::CostFormula::{Unit, Validate};
 use crate::value::CelValue;
 
 pub struct NamedFormat {
     pub name: &'static str,
-    /// The length of the regular expression by which the server prices a check.
+    /// The length of the regular expression by which the server charges a check.
     pub pattern_length: u64,
     check: Check,
 }
@@ -29,8 +29,8 @@ macro_rules! formats {
         pub const FORMATS: &[Row] = &[
             Row("format.named(string) optional<Format>", Unit, |a| Ok(CelValue::optional(named(a.text(0)?)))),
             Row("Format:validate(string) optional<list<string>>", Validate, |a| {
-                let complaint = a.format(0)?.complaint(a.text(1)?);
-                Ok(CelValue::optional(complaint.map(|complaint| CelValue::from_iter([CelValue::from(complaint)]))))
+                let error = a.format(0)?.validation_error(a.text(1)?);
+                Ok(CelValue::optional(error.map(|error| CelValue::from_iter([CelValue::from(error)]))))
             }),
             $(Row(concat!("format.", $name, "() Format"), Unit, |_| Ok(named($name).unwrap_or(CelValue::Null)))),*
         ];
@@ -58,7 +58,7 @@ fn named<'a>(name: &str) -> Option<CelValue<'a>> {
 }
 
 impl NamedFormat {
-    fn complaint(&self, text: &str) -> Option<String> {
+    fn validation_error(&self, text: &str) -> Option<String> {
         let (naming, name) = match self.check {
             Check::Format(name) => {
                 let refusing = Format::named(name).filter(|format| !(format.accepts)(text));

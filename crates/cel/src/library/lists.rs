@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use super::{Arguments, Row, ok, operators, order};
 use crate::Failure;
-use crate::price::CostFormula::{Pairs, Traverse};
+use crate::cost::CostFormula::{Pairs, Traverse};
 use crate::value::{CelList, CelValue, EvalResult};
 
 pub const STANDARD: &[Row] = &[
@@ -56,7 +56,7 @@ fn sum<'a>(a: &Arguments<'a, '_>, zero: CelValue<'a>) -> EvalResult<'a> {
 fn first_index<'a>(a: &Arguments<'a, '_>, indexes: impl Iterator<Item = usize>) -> EvalResult<'a> {
     for index in indexes {
         if let Some(item) = a.list(0)?.get(index)
-            && item?.equals(a.value(1), a.meter)?
+            && item?.equals(a.value(1), a.tracker)?
         {
             return ok(index as i64);
         }
@@ -67,7 +67,7 @@ fn first_index<'a>(a: &Arguments<'a, '_>, indexes: impl Iterator<Item = usize>) 
 /// Whether some item of `items` is in `set`, or with `inside` false, is not.
 fn any<'a>(a: &Arguments<'a, '_>, items: &CelList<'a>, set: &CelList<'a>, inside: bool) -> Result<bool, Failure> {
     for item in items.iter() {
-        if set.contains(&item?, a.meter)? == inside {
+        if set.contains(&item?, a.tracker)? == inside {
             return Ok(true);
         }
     }

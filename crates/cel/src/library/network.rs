@@ -4,7 +4,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::{Arguments, Row, not_a, ok};
 use crate::Failure;
-use crate::price::CostFormula::{CoversAddress, CoversNetwork, Read, ReadTwice, Unit};
+use crate::cost::CostFormula::{CoversAddress, CoversNetwork, Read, ReadTwice, Unit};
 use crate::value::{CelValue, EvalResult};
 
 pub const ADDRESSES: &[Row] = &[
@@ -47,7 +47,8 @@ fn parse_address(text: &str) -> Result<IpAddr, Failure> {
         .ok_or_else(|| not_a("an IP address"))
 }
 
-/// Before 1.32.4 the server also wants the two networks to start at the same address. A bare 1.32 means its latest patch.
+/// Before 1.32.4 the server also wants the two networks to start at the same address. A bare 1.32 means its latest
+/// patch.
 fn covers<'a>(a: &Arguments<'a, '_>, inner: Cidr) -> EvalResult<'a> {
     let outer = a.cidr(0)?;
     let inside = match (a.server.minor, a.server.patch) {

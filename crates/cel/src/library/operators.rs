@@ -2,13 +2,13 @@
 
 use super::{Arguments, Row, ok};
 use crate::Failure;
-use crate::price::CostFormula::{Compare, Equal, IndexList, IndexMap, JoinLists, JoinTexts, Membership, Unit};
+use crate::cost::CostFormula::{Compare, Equal, IndexList, IndexMap, JoinLists, JoinTexts, Membership, Unit};
 use crate::value::{CelValue, EvalResult};
 
 pub const STANDARD: &[Row] = &[
     Row("!(bool) bool", Unit, |a| ok(!a.value(0).as_bool()?)),
-    Row("==(A, A) bool", Equal, |a| ok(a.value(0).equals(a.value(1), a.meter)?)),
-    Row("!=(A, A) bool", Compare, |a| match a.value(0).equals(a.value(1), a.meter) {
+    Row("==(A, A) bool", Equal, |a| ok(a.value(0).equals(a.value(1), a.tracker)?)),
+    Row("!=(A, A) bool", Compare, |a| match a.value(0).equals(a.value(1), a.tracker) {
         Err(limit) if limit.is_limit() => Err(limit),
         verdict => ok(verdict != Ok(true)),
     }),
@@ -21,7 +21,7 @@ pub const STANDARD: &[Row] = &[
     Row(">(T, T) bool for string|bytes", Compare, greater),
     Row(">=(T, T) bool for string|bytes", Compare, at_least),
     Row("+(T, T) T for string|bytes", JoinTexts, concatenate),
-    Row("+(list<A>, list<A>) list<A>", JoinLists, |a| a.list(0)?.plus(a.list(1)?, a.meter)),
+    Row("+(list<A>, list<A>) list<A>", JoinLists, |a| a.list(0)?.plus(a.list(1)?, a.tracker)),
     Row("+(T, T) T for int|uint|double|duration", Unit, |a| add(a.value(0), a.value(1))),
     Row("-(T, T) T for int|uint|double|duration", Unit, |a| {
         arithmetic(a.value(0), a.value(1), i128::checked_sub, |x, y| x - y)
@@ -32,7 +32,7 @@ pub const STANDARD: &[Row] = &[
     Row("-(T) T for int|double", Unit, negate),
     Row("[](list<A>, int) A", IndexList, index),
     Row("[](map<A,B>, A) B", IndexMap, index),
-    Row("in(A, list<A>) bool", Membership, |a| ok(a.list(1)?.contains(a.value(0), a.meter)?)),
+    Row("in(A, list<A>) bool", Membership, |a| ok(a.list(1)?.contains(a.value(0), a.tracker)?)),
     Row("in(A, map<A,B>) bool", Unit, |a| ok(a.value(1).member(a.value(0)).is_some())),
     Row("size(T) int for string|bytes|list<A>|map<A,B>", Unit, size),
     Row("T:size() int for string|bytes|list<A>|map<A,B>", Unit, size),
@@ -78,7 +78,7 @@ fn size<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
 }
 
 fn concatenate<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
-    a.meter.reserve::<u8>(a.values.iter().filter_map(CelValue::size).sum())?;
+    a.tracker.reserve::<u8>(a.values.iter().filter_map(CelValue::size).sum())?;
     match a.values {
         [CelValue::Bytes(x), CelValue::Bytes(y)] => Ok(CelValue::Bytes([&**x, &**y].concat().into())),
         _ => ok([a.text(0)?, a.text(1)?].concat()),

@@ -2,7 +2,7 @@
 
 use super::{Arguments, Row, ok, operators};
 use crate::Failure;
-use crate::price::CostFormula::{Fallback, Unit};
+use crate::cost::CostFormula::{Fallback, Unit};
 use crate::value::{CelValue, EvalResult};
 
 pub const OPTIONALS: &[Row] = &[
@@ -36,7 +36,7 @@ pub const OF_LISTS: &[Row] = &[
 
 fn unwrap<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let list = a.list(0)?;
-    a.meter.reserve::<CelValue<'_>>(list.len())?;
+    a.tracker.reserve::<CelValue<'_>>(list.len())?;
     list.iter().filter_map(|item| item.and_then(|item| Ok(item.as_optional()?.cloned())).transpose()).collect()
 }
 

@@ -3,7 +3,7 @@
 use super::conversions::{to_double, to_text};
 use super::strings::quote;
 use crate::Failure;
-use crate::meter::Meter;
+use crate::cost_tracker::CostTracker;
 use crate::types::{CelType, ScalarType};
 use crate::value::{CelList, CelValue};
 
@@ -57,25 +57,25 @@ pub fn accepts(verb: char, ty: &CelType<'_>) -> bool {
     }
 }
 
-pub fn format(template: &str, values: &CelList<'_>, meter: &Meter) -> Result<String, Failure> {
+pub fn format(template: &str, values: &CelList<'_>, tracker: &CostTracker) -> Result<String, Failure> {
     let mut values = values.iter();
     let print = |piece| match piece {
         FormatPiece::Text(text) => Ok(text.to_owned()),
         FormatPiece::Clause(verb, precision) => {
             let value = values.next().ok_or_else(|| Failure::new("the format has more clauses than values"))??;
-            meter.work(if verb == 'f' { WORK_PER_VALUE + precision } else { 0 })?;
-            let text = clause(verb, precision, &value, meter)?;
-            meter.reserve::<u8>(text.len()).map(|()| text)
+            tracker.work(if verb == 'f' { WORK_PER_VALUE + precision } else { 0 })?;
+            let text = clause(verb, precision, &value, tracker)?;
+            tracker.reserve::<u8>(text.len()).map(|()| text)
         }
     };
     parse(template)?.into_iter().map(print).collect()
 }
 
-fn clause(verb: char, precision: usize, value: &CelValue<'_>, meter: &Meter) -> Result<String, Failure> {
+fn clause(verb: char, precision: usize, value: &CelValue<'_>, tracker: &CostTracker) -> Result<String, Failure> {
     let hex = |bytes: &[u8]| data_encoding::HEXLOWER.encode(bytes);
     Ok(match (verb, value) {
-        ('X', _) => clause('x', precision, value, meter)?.to_uppercase(),
-        ('s', CelValue::List(_) | CelValue::Map(_) | CelValue::Null) => nested(value, meter)?,
+        ('X', _) => clause('x', precision, value, tracker)?.to_uppercase(),
+        ('s', CelValue::List(_) | CelValue::Map(_) | CelValue::Null) => nested(value, tracker)?,
         ('s', _) | ('d', CelValue::Int(_) | CelValue::Uint(_)) => to_text(value)?,
         ('f' | 'e', CelValue::Double(_)) => real(verb, precision, to_double(value)?),
         ('f' | 'e', CelValue::String(text)) if ["NaN", "Infinity", "-Infinity"].contains(&text.as_str()) => {
@@ -122,16 +122,17 @@ fn real(verb: char, precision: usize, value: f64) -> String {
 }
 
 /// A value as it stands inside a printed list or map.
-fn nested(value: &CelValue<'_>, meter: &Meter) -> Result<String, Failure> {
+fn nested(value: &CelValue<'_>, tracker: &CostTracker) -> Result<String, Failure> {
     let text = match value {
         CelValue::Null => "null".into(),
         CelValue::List(list) => {
-            let items = list.iter().map(|item| nested(&item?, meter)).collect::<Result<Vec<_>, _>>()?;
+            let items = list.iter().map(|item| nested(&item?, tracker)).collect::<Result<Vec<_>, _>>()?;
             format!("[{}]", items.join(", "))
         }
         CelValue::Map(map) => {
-            let entry =
-                |(key, value): (_, Result<_, _>)| Ok(format!("{}:{}", nested(&key, meter)?, nested(&value?, meter)?));
+            let entry = |(key, value): (_, Result<_, _>)| {
+                Ok(format!("{}:{}", nested(&key, tracker)?, nested(&value?, tracker)?))
+            };
             let mut entries = map.entries().map(entry).collect::<Result<Vec<_>, Failure>>()?;
             entries.sort();
             format!("{{{}}}", entries.join(", "))
@@ -143,5 +144,5 @@ fn nested(value: &CelValue<'_>, meter: &Meter) -> Result<String, Failure> {
         CelValue::Duration(_) | CelValue::Timestamp(_) => format!("{}({})", value.type_name(), quote(&to_text(value)?)),
         _ => to_text(value)?,
     };
-    meter.work(WORK_PER_VALUE + text.len() / 8).map(|()| text)
+    tracker.work(WORK_PER_VALUE + text.len() / 8).map(|()| text)
 }

@@ -4,7 +4,7 @@ use plimsoll_core::object::Quantity;
 
 use super::{Arguments, Row, not_a, ok, operators};
 use crate::Failure;
-use crate::price::CostFormula::{Read, Unit};
+use crate::cost::CostFormula::{Read, Unit};
 
 pub const QUANTITIES: &[Row] = &[
     Row("isQuantity(string) bool", Read, |a| ok(a.text(0)?.parse::<Quantity>().is_ok())),

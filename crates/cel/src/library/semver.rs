@@ -4,7 +4,7 @@ use semver::{BuildMetadata, Version};
 
 use super::{Arguments, Row, not_a, ok, operators};
 use crate::Failure;
-use crate::price::CostFormula::{Read, Unit};
+use crate::cost::CostFormula::{Read, Unit};
 use crate::value::CelValue;
 
 pub const VERSIONS: &[Row] = &[

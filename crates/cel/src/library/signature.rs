@@ -8,7 +8,7 @@ use crate::types::{CelType, ScalarType};
 
 /// The name and the overloads that a row declares; none if it is malformed, which a test rules out.
 pub fn overloads(row: &Row, since: u32) -> Vec<(&'static str, Overload)> {
-    let &Row(signature, price, run) = row;
+    let &Row(signature, formula, run) = row;
     let (text, choices) = signature.split_once(" for ").unwrap_or((signature, "dyn"));
     let overload = |choice| {
         let (head, rest) = text.split_once('(')?;
@@ -17,7 +17,7 @@ pub fn overloads(row: &Row, since: u32) -> Vec<(&'static str, Overload)> {
         let written = receiver.into_iter().chain(parameters.split(", ").filter(|parameter| !parameter.is_empty()));
         let parameters = written.map(|parameter| read_type(parameter, choice)).collect::<Option<_>>()?;
         let style = if receiver.is_some() { CallStyle::Method } else { CallStyle::Function };
-        Some((name, Overload { signature, style, parameters, result: read_type(result, choice)?, since, price, run }))
+        Some((name, Overload { signature, style, parameters, result: read_type(result, choice)?, since, formula, run }))
     };
     choices.split('|').map(overload).collect::<Option<_>>().unwrap_or_default()
 }

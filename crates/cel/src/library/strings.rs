@@ -2,7 +2,7 @@
 
 use super::{Arguments, Row, ok, printf};
 use crate::Failure;
-use crate::price::CostFormula::{
+use crate::cost::CostFormula::{
     Affix, Contains, Find, Join, Match, Quote, Read, Replace, Rewrite, Split, Traverse, Unit,
 };
 use crate::value::{CelValue, EvalResult};
@@ -40,7 +40,7 @@ pub const STANDARD: &[Row] = &[
 pub const MATCHES_FUNCTION: &[Row] = &[Row("matches(string, string) bool", Unit, matches)];
 
 pub const FORMATTING: &[Row] = &[
-    Row("string:format(list<dyn>) string", Read, |a| ok(printf::format(a.text(0)?, a.list(1)?, a.meter)?)),
+    Row("string:format(list<dyn>) string", Read, |a| ok(printf::format(a.text(0)?, a.list(1)?, a.tracker)?)),
     Row("strings.quote(string) string", Quote, |a| ok(quote(a.text(0)?))),
 ];
 
@@ -101,7 +101,7 @@ fn substring<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
 fn replace<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let (text, old, new) = (a.text(0)?, a.text(1)?, a.text(2)?);
     let count = text.matches(old).take(limit(a, 3)).count();
-    a.meter.reserve::<u8>(count.saturating_mul(new.len()).saturating_add(text.len()))?;
+    a.tracker.reserve::<u8>(count.saturating_mul(new.len()).saturating_add(text.len()))?;
     ok(text.replacen(old, new, count))
 }
 
@@ -119,7 +119,7 @@ fn collect<'a, 't>(a: &Arguments<'a, '_>, parts: impl Iterator<Item = &'t str>) 
 }
 
 fn item<'a>(a: &Arguments<'a, '_>, text: &str) -> EvalResult<'a> {
-    a.meter.reserve::<CelValue<'_>>(1).map(|()| text.into())
+    a.tracker.reserve::<CelValue<'_>>(1).map(|()| text.into())
 }
 
 fn join<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
@@ -127,7 +127,7 @@ fn join<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     for (index, item) in a.list(0)?.iter().enumerate() {
         let item = item?;
         let parts = [if index == 0 { "" } else { a.text(1).unwrap_or_default() }, item.as_text()?];
-        a.meter.reserve::<u8>(8 + parts[0].len() + parts[1].len())?;
+        a.tracker.reserve::<u8>(8 + parts[0].len() + parts[1].len())?;
         joined.extend(parts);
     }
     ok(joined)

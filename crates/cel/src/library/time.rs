@@ -10,7 +10,7 @@ use plimsoll_core::go::duration::SECOND;
 
 use super::{Arguments, Row, ok};
 use crate::Failure;
-use crate::price::CostFormula::Unit;
+use crate::cost::CostFormula::Unit;
 use crate::value::{CelValue, EvalResult};
 
 const EPOCH: DateTime = DateTime::constant(1970, 1, 1, 0, 0, 0, 0);

@@ -6,7 +6,7 @@ use plimsoll_core::go::url::{UrlPart, percent_decoded};
 use plimsoll_core::object::format::Format;
 
 use super::{Arguments, Row, not_a, ok};
-use crate::price::CostFormula::{ParseUrl, Unit};
+use crate::cost::CostFormula::{ParseUrl, Unit};
 use crate::value::{CelValue, EvalResult, MapBuilder};
 
 pub const URLS: &[Row] = &[
@@ -77,7 +77,7 @@ fn escape_path(path: &str) -> Option<String> {
 fn query<'a>(a: &Arguments<'a, '_>) -> EvalResult<'a> {
     let read = |text: &str| Some(String::from_utf8_lossy(&percent_decoded(&text.replace('+', " "))?).into_owned());
     let (query, mut values) = (&a.url(0)?.query, BTreeMap::<_, Vec<_>>::new());
-    a.meter.reserve::<CelValue<'_>>(query.len())?;
+    a.tracker.reserve::<CelValue<'_>>(query.len())?;
     for pair in query.split('&').filter(|pair| !pair.is_empty() && !pair.contains(';')) {
         let (key, value) = pair.split_once('=').unwrap_or((pair, ""));
         if let Some((key, value)) = read(key).zip(read(value)) {

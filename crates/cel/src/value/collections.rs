@@ -9,8 +9,8 @@ use plimsoll_core::yaml::Node;
 
 use super::{CelValue, EvalResult};
 use crate::Failure;
+use crate::cost_tracker::CostTracker;
 use crate::escape::{escape, unescape};
-use crate::meter::Meter;
 use crate::types::{ListKind, SchemaForm, ShapeRef};
 
 /// A value in a form that can be looked up. Numbers that are equal have the same key.
@@ -104,14 +104,14 @@ impl<'a> CelList<'a> {
     }
 
     /// `+`: a union for a `set` list, a merge for a `map` list, and otherwise a concatenation.
-    pub fn plus(&self, other: &Self, meter: &Meter) -> EvalResult<'a> {
-        meter.reserve::<CelValue<'_>>(self.len() + other.len())?;
+    pub fn plus(&self, other: &Self, tracker: &CostTracker) -> EvalResult<'a> {
+        tracker.reserve::<CelValue<'_>>(self.len() + other.len())?;
         let mut values = Vec::with_capacity(self.len() + other.len());
         let mut positions = BTreeMap::new();
         for (index, item) in self.iter().chain(other.iter()).enumerate() {
             let item = item?;
             if self.kind != ListKind::Ordered {
-                meter.read(item.bytes()).and_then(|()| meter.reserve::<Key>(1))?;
+                tracker.read(item.bytes()).and_then(|()| tracker.reserve::<Key>(1))?;
             }
             let position = self.identity(&item).map(|key| *positions.entry(key).or_insert(values.len()));
             match position.filter(|_| index >= self.len()).and_then(|position| values.get_mut(position)) {

@@ -7,10 +7,10 @@ use plimsoll_core::yaml;
 
 use super::{CelList, CelMap, CelValue, Key};
 use crate::Failure;
-use crate::meter::Meter;
+use crate::cost_tracker::CostTracker;
 use crate::types::{ListKind, SchemaForm, ShapeRef};
 
-type Verdict = Result<bool, Failure>;
+type CompareResult = Result<bool, Failure>;
 
 impl<'a> CelValue<'a> {
     /// Numbers of different types compare by amount. `None` if the two have no order.
@@ -35,12 +35,12 @@ impl<'a> CelValue<'a> {
         }
     }
 
-    pub fn equals(&self, other: &Self, meter: &Meter) -> Verdict {
-        meter.read(self.bytes())?;
+    pub fn equals(&self, other: &Self, tracker: &CostTracker) -> CompareResult {
+        tracker.read(self.bytes())?;
         Ok(match (self, other) {
-            (Self::List(a), Self::List(b)) => a.len() == b.len() && a.equals(b, meter)?,
-            (Self::Map(a), Self::Map(b)) => a.len() == b.len() && a.equals(b, meter)?,
-            (Self::Optional(Some(a)), Self::Optional(Some(b))) => a.equals(b, meter)?,
+            (Self::List(a), Self::List(b)) => a.len() == b.len() && a.equals(b, tracker)?,
+            (Self::Map(a), Self::Map(b)) => a.len() == b.len() && a.equals(b, tracker)?,
+            (Self::Optional(Some(a)), Self::Optional(Some(b))) => a.equals(b, tracker)?,
             (Self::Null, Self::Null) | (Self::Optional(None), Self::Optional(None)) => true,
             (Self::String(a), Self::String(b)) => a == b,
             (Self::Type(a), Self::Type(b)) => a == b,
@@ -56,26 +56,26 @@ impl<'a> CelValue<'a> {
     }
 }
 
-fn all(verdicts: impl IntoIterator<Item = Verdict>) -> Verdict {
+fn all(verdicts: impl IntoIterator<Item = CompareResult>) -> CompareResult {
     verdicts.into_iter().find(|verdict| *verdict != Ok(true)).unwrap_or(Ok(true))
 }
 
 impl<'a> CelList<'a> {
-    pub fn contains(&self, wanted: &CelValue<'a>, meter: &Meter) -> Verdict {
-        all(self.iter().map(|item| Ok(!item?.equals(wanted, meter)?))).map(|none| !none)
+    pub fn contains(&self, wanted: &CelValue<'a>, tracker: &CostTracker) -> CompareResult {
+        all(self.iter().map(|item| Ok(!item?.equals(wanted, tracker)?))).map(|none| !none)
     }
 
     /// The left list decides whether order matters.
-    fn equals(&self, other: &Self, meter: &Meter) -> Verdict {
+    fn equals(&self, other: &Self, tracker: &CostTracker) -> CompareResult {
         if self.kind == ListKind::Ordered {
-            return all(self.iter().zip(other.iter()).map(|(a, b)| a?.equals(&b?, meter)));
+            return all(self.iter().zip(other.iter()).map(|(a, b)| a?.equals(&b?, tracker)));
         }
-        meter.reserve::<CelValue<'_>>(self.len())?;
+        tracker.reserve::<CelValue<'_>>(self.len())?;
         let mut by_identity = BTreeMap::new();
         // The server indexes a set by its items as written, so it never finds a duration or a whole `number`.
         for (item, written) in self.iter().zip(self.as_written()) {
             let (item, written) = (item?, written?);
-            meter.read(written.bytes())?;
+            tracker.read(written.bytes())?;
             let key = self.identity(&written).ok_or_else(|| written.unexpected("a scalar in a set"))?;
             if item.simple_type() == written.simple_type() {
                 by_identity.insert(key, item);
@@ -83,38 +83,38 @@ impl<'a> CelList<'a> {
         }
         all(other.iter().map(|item| {
             let item = item?;
-            let twin = self.identity(&item).and_then(|key| by_identity.get(&key));
-            twin.map_or(Ok(false), |twin| twin.equals(&item, meter))
+            let matching = self.identity(&item).and_then(|key| by_identity.get(&key));
+            matching.map_or(Ok(false), |matching| matching.equals(&item, tracker))
         }))
     }
 }
 
 impl<'a> CelMap<'a> {
-    fn equals(&self, other: &Self, meter: &Meter) -> Verdict {
+    fn equals(&self, other: &Self, tracker: &CostTracker) -> CompareResult {
         if let (Self::Data(a, Some(shape)), Self::Data(b, other_shape)) = (self, other)
             && let SchemaForm::Object = shape.form()
         {
-            return objects_equal((a, *shape), (b, *other_shape), meter);
+            return objects_equal((a, *shape), (b, *other_shape), tracker);
         }
         all(self.entries().map(|(key, value)| match Key::of(&key).and_then(|key| other.get(&key)) {
-            Some(twin) => value?.equals(&twin?, meter),
+            Some(matching) => value?.equals(&matching?, tracker),
             None => Ok(false),
         }))
     }
 }
 
-/// The server passes over an undeclared field that only the left object has.
+/// The server ignores an undeclared field that only the left object has.
 fn objects_equal<'a>(
     (left, shape): (&'a yaml::Map, ShapeRef<'a>),
     (right, right_shape): (&'a yaml::Map, Option<ShapeRef<'a>>),
-    meter: &Meter,
-) -> Verdict {
+    tracker: &CostTracker,
+) -> CompareResult {
     all(left.iter().map(|(name, a)| match (shape.property(name), right.get(name)) {
         (Some(property), Some(b)) => {
-            let twin = right_shape.and_then(|shape| shape.property(name));
-            CelValue::of(a, Some(property))?.equals(&CelValue::of(b, twin)?, meter)
+            let matching = right_shape.and_then(|shape| shape.property(name));
+            CelValue::of(a, Some(property))?.equals(&CelValue::of(b, matching)?, tracker)
         }
         (Some(_), None) => Ok(a.is_null()),
-        (None, b) => b.map_or(Ok(true), |b| CelValue::Unknown(a).equals(&CelValue::Unknown(b), meter)),
+        (None, b) => b.map_or(Ok(true), |b| CelValue::Unknown(a).equals(&CelValue::Unknown(b), tracker)),
     }))
 }

@@ -233,7 +233,7 @@ fn compare_version(name: &str, old: &Node, new: &Node, comparison: &mut Comparis
     for subresource in ["status", "scale"] {
         let (before, after) = (&old["subresources"][subresource], &new["subresources"][subresource]);
         if before != after {
-            let effect = effect_of(before, after);
+            let effect = change_kind(before, after);
             let detail = format!("{subresource} subresource {}", past_tense(effect));
             push(&new["name"], Aspect::Other, effect, Risk::Behaviour, &detail);
         }
@@ -278,7 +278,7 @@ fn compare_metadata(old: &Object, new: &Object, comparison: &mut Comparison) {
         let keys = after.fields().chain(before.fields().filter(|(key, _)| after.get(key).is_none()));
         for key in keys.map(|(key, _)| key.as_str()).filter(|key| before[key] != after[key]) {
             let detail = transition(&format!("{noun} {key}"), &before[key], &after[key]);
-            let effect = effect_of(&before[key], &after[key]);
+            let effect = change_kind(&before[key], &after[key]);
             comparison.push(None, &after[key], CrdChange::new(Aspect::Other, effect, Risk::Safe, detail));
         }
     }
@@ -293,7 +293,7 @@ fn same(old: &Node, new: &Node) -> bool {
     old == new || (is_unset(old) && is_unset(new))
 }
 
-fn effect_of(old: &Node, new: &Node) -> ChangeKind {
+fn change_kind(old: &Node, new: &Node) -> ChangeKind {
     match (old.is_null(), new.is_null()) {
         (true, _) => ChangeKind::Added,
         (_, true) => ChangeKind::Removed,
@@ -312,7 +312,7 @@ fn past_tense(effect: ChangeKind) -> &'static str {
 /// `maximum 10 → 5`, `maximum 5 added` or `maximum 10 removed`.
 fn transition(what: &str, old: &Node, new: &Node) -> String {
     let (before, after) = (shorten(&old.to_string()), shorten(&new.to_string()));
-    match effect_of(old, new) {
+    match change_kind(old, new) {
         ChangeKind::Added => format!("{what} {after} added"),
         ChangeKind::Removed => format!("{what} {before} removed"),
         ChangeKind::Changed => format!("{what} {before} → {after}"),

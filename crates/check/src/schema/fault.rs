@@ -4,7 +4,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, count};
 use plimsoll_core::object::format::Format;
 use plimsoll_core::yaml::Node;
 
-use super::fix::{self, Shown};
+use super::fix::{self, PrintableValue};
 use super::{ListType, Schema, SchemaType};
 
 #[derive(Debug)]
@@ -67,12 +67,12 @@ impl Fault<'_> {
     pub fn describe(&self, root: &Node, values: QuoteValues) -> Diagnostic {
         let absent = Node::default();
         let node = root.at(&self.path).unwrap_or(&absent);
-        let mut diagnostic = self.word(root, Shown::new(node, self.schema, values), values);
+        let mut diagnostic = self.word(root, PrintableValue::new(node, self.schema, values), values);
         diagnostic.field.get_or_insert_with(|| self.path.clone());
         if diagnostic.span.is_none() { diagnostic.at(root.locate(&self.path)) } else { diagnostic }
     }
 
-    fn word(&self, root: &Node, value: Shown, values: QuoteValues) -> Diagnostic {
+    fn word(&self, root: &Node, value: PrintableValue, values: QuoteValues) -> Diagnostic {
         let schema = self.schema;
         let field = if self.path.is_root() { "the value".to_owned() } else { self.path.to_string() };
         let error = |code, complaint: &str| Diagnostic::error(code, format!("{field} {complaint}"));

@@ -11,14 +11,14 @@ use super::{Schema, SchemaType};
 /// A longer value is left out, never cut short: a part of a secret would escape masking.
 const LONGEST_QUOTED: usize = 60;
 
-/// A value, which gives up its text only if that may be printed.
+/// A value that a message may quote, unless it is secret.
 #[derive(Clone, Copy)]
-pub(super) struct Shown<'n> {
+pub(super) struct PrintableValue<'n> {
     pub node: &'n Node,
     hidden: bool,
 }
 
-impl<'n> Shown<'n> {
+impl<'n> PrintableValue<'n> {
     pub fn new(node: &'n Node, schema: &Schema, values: QuoteValues) -> Self {
         let is_password = schema.format.as_deref() == Some("password");
         Self { node, hidden: values == QuoteValues::Secret || is_password || comes_from(node, SourceKind::Decrypted) }
@@ -54,7 +54,7 @@ pub(super) fn type_of(node: &Node) -> &'static str {
     }
 }
 
-pub(super) fn for_type(schema: &Schema, value: Shown) -> Option<String> {
+pub(super) fn for_type(schema: &Schema, value: PrintableValue) -> Option<String> {
     let wants_text = schema.ty == Some(SchemaType::String) || schema.int_or_string;
     Some(match (&value.node.value, schema.ty) {
         (Value::Null, _) => "give it a value, or remove it".into(),
@@ -84,7 +84,7 @@ fn same_but_for_case<'s>(schema: &'s Schema, text: &str) -> Option<&'s str> {
     schema.allowed.iter().filter_map(Node::as_str).find(|allowed| allowed.eq_ignore_ascii_case(text))
 }
 
-pub(super) fn for_enum(schema: &Schema, value: Shown) -> Option<String> {
+pub(super) fn for_enum(schema: &Schema, value: PrintableValue) -> Option<String> {
     let text = value.text()?;
     if let Some(allowed) = same_but_for_case(schema, &text) {
         let needs_quotes = scalar::typed(allowed).is_some();
@@ -97,14 +97,14 @@ pub(super) fn for_enum(schema: &Schema, value: Shown) -> Option<String> {
     suggest(&text, schema.allowed.iter().filter_map(Node::as_str)).map(|allowed| format!("did you mean `{allowed}`?"))
 }
 
-pub(super) fn for_pattern(schema: &Schema, value: Shown) -> Option<String> {
+pub(super) fn for_pattern(schema: &Schema, value: PrintableValue) -> Option<String> {
     let (pattern, text) = (schema.compiled_pattern()?, value.text()?);
     let candidates = [text.trim().to_owned(), text.to_lowercase(), text.to_uppercase(), format!("{text}%")];
     let candidates = candidates.into_iter().chain(quantity_meant(&text));
     candidates.into_iter().find(|candidate| pattern.is_match(candidate)).map(|candidate| format!("write `{candidate}`"))
 }
 
-pub(super) fn for_quantity(schema: &Schema, value: Shown) -> Option<String> {
+pub(super) fn for_quantity(schema: &Schema, value: PrintableValue) -> Option<String> {
     let text = value.text().filter(|_| schema.format.as_deref() == Some("quantity"))?;
     quantity_meant(&text).map(|quantity| format!("write `{quantity}`"))
 }
@@ -119,7 +119,7 @@ fn quantity_meant(text: &str) -> Option<String> {
 }
 
 /// The error for a bare number where a duration is expected.
-pub(super) fn missing_unit(schema: &Schema, path: &Path, value: Shown) -> Option<Diagnostic> {
+pub(super) fn missing_unit(schema: &Schema, path: &Path, value: PrintableValue) -> Option<Diagnostic> {
     let number = bare_number(value.node)?;
     let takes_units = |pattern: &std::sync::Arc<plimsoll_core::go::pattern::Pattern>| {
         ["s", "m"].iter().all(|unit| pattern.is_match(&format!("{number}{unit}"))) && !pattern.is_match("3x")
@@ -145,7 +145,7 @@ impl Schema {
         let warning = match &value.value {
             Value::String(text) if text.starts_with(|c: char| c.is_ascii_digit()) && text != "0" => {
                 bare_number(value).filter(|_| is_documented_as_duration(self))?;
-                let unitless = missing_unit(self, path, Shown::new(value, self, QuoteValues::Public))?;
+                let unitless = missing_unit(self, path, PrintableValue::new(value, self, QuoteValues::Public))?;
                 Diagnostic::warning(Code::MissingUnit, &unitless.message).maybe_help(unitless.help.clone())
             }
             Value::Int(number) if self.format.as_deref() == Some("int32") && i32::try_from(*number).is_err() => {

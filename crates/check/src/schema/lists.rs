@@ -51,9 +51,9 @@ impl Schema {
                 new.len() == old.len() && new.iter().map(|(key, new)| (key.as_str(), new)).all(same)
             }
             (Value::List(items), Value::List(before)) if matches!(self.list_type, ListType::Map(_)) => {
-                let counterparts = Counterparts::new(self, old);
+                let old_items = OldItems::new(self, old);
                 let same = |item| {
-                    let before = self.items.as_ref().zip(counterparts.of(item));
+                    let before = self.items.as_ref().zip(old_items.of(item));
                     before.is_some_and(|(schema, old)| schema.is_unchanged(item, old))
                 };
                 items.len() == before.len() && items.iter().all(same)
@@ -64,12 +64,12 @@ impl Schema {
 }
 
 /// Finds the stored item that an item of a `map` list replaces. An item with a broken key replaces none.
-pub(super) struct Counterparts<'a> {
+pub(super) struct OldItems<'a> {
     list: &'a Schema,
     stored: HashMap<String, &'a Node>,
 }
 
-impl<'a> Counterparts<'a> {
+impl<'a> OldItems<'a> {
     pub fn new(list: &'a Schema, stored: &'a Node) -> Self {
         let items = if matches!(list.list_type, ListType::Map(_)) { stored.items() } else { &[] };
         // Of several items with one key, the first counts.

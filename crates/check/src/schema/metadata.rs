@@ -86,7 +86,7 @@ pub fn generated_name(prefix: &str) -> String {
 }
 
 /// Leaves what survives a trip through Go's `ObjectMeta`: no empty field, and no null in a map of strings.
-pub(super) fn tidy(metadata: &mut Node) {
+pub(super) fn drop_empty_fields(metadata: &mut Node) {
     if metadata.is_null() {
         metadata.value = Value::Map(Map::new());
     }

@@ -36,7 +36,7 @@ impl Schema {
         match &mut node.value {
             Value::Map(map) => map.retain(|key, child| {
                 if self.is_resource && key == "metadata" {
-                    metadata::tidy(child);
+                    metadata::drop_empty_fields(child);
                 }
                 let Some(schema) = self.field(key) else { return true };
                 schema.drop_nulls(child);
@@ -64,13 +64,13 @@ impl Schema {
             return;
         }
         if let Some(default) = self.default.as_ref().filter(|_| node.is_null() && !self.nullable) {
-            node.value = unplaced(default, added).value;
+            node.value = without_spans(default, added).value;
         }
         match &mut node.value {
             Value::Map(map) => {
                 for (name, property) in &self.properties {
                     if let Some(default) = property.default.as_ref().filter(|_| !map.contains_key(name)) {
-                        map.insert(name, unplaced(default, added));
+                        map.insert(name, without_spans(default, added));
                     }
                 }
                 for (key, child) in map.iter_mut() {
@@ -90,11 +90,11 @@ impl Schema {
 }
 
 /// A copy without positions, so that a fault in it is reported in the user's object and not in the CRD.
-fn unplaced(node: &Node, copied: &mut usize) -> Node {
+fn without_spans(node: &Node, copied: &mut usize) -> Node {
     *copied += 1;
     match &node.value {
-        Value::List(items) => items.iter().map(|item| unplaced(item, copied)).collect::<Vec<_>>().into(),
-        Value::Map(map) => Node::map(map.iter().map(|(key, child)| (key.clone(), unplaced(child, copied)))),
+        Value::List(items) => items.iter().map(|item| without_spans(item, copied)).collect::<Vec<_>>().into(),
+        Value::Map(map) => Node::map(map.iter().map(|(key, child)| (key.clone(), without_spans(child, copied)))),
         scalar => scalar.clone().into(),
     }
 }

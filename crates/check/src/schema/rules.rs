@@ -21,7 +21,7 @@ pub use validate::validate;
 pub struct ValidationRule {
     /// The rule as written, with its positions.
     pub node: Node,
-    /// Each is compiled when an object first needs it. One that does not compile is the lint's to report.
+    /// Each is compiled when an object first needs it. If one does not compile, `lint` reports that.
     condition: OnceLock<Option<Program>>,
     message: OnceLock<Option<Program>>,
 }

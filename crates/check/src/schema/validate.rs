@@ -1,4 +1,4 @@
-//! Judges a value by the keywords of its schema, with the server's quirks and its ratcheting.
+//! Checks a value by the keywords of its schema, with the server's quirks and its ratcheting.
 
 use std::cell::Cell;
 use std::cmp::Ordering;
@@ -12,7 +12,7 @@ use plimsoll_core::object::format::Format;
 use plimsoll_core::yaml::{Node, Value};
 
 use super::fault::{Fault, Measure, Problem};
-use super::lists::Counterparts;
+use super::lists::OldItems;
 use super::parse::integer;
 use super::{Additional, Bound, Schema, SchemaType};
 
@@ -135,15 +135,15 @@ impl<'a> Validator<'a> {
         }
     }
 
-    /// A pattern that does not compile is the lint's to report.
+    /// A pattern that does not compile is ignored here; `lint` reports it.
     fn misses_pattern(&mut self, schema: &'a Schema, text: &str) -> bool {
         let Some(source) = schema.pattern.as_ref().filter(|_| self.over_limit.is_none()) else { return false };
-        let pay = |steps: usize| {
+        let charge = |steps: usize| {
             self.pattern_steps.set(self.pattern_steps.get().saturating_add(steps));
             if self.pattern_steps.get() > PATTERN_STEPS { Err(()) } else { Ok(()) }
         };
         let matches =
-            pattern::searcher(source, pay).and_then(|found| found.map_or(Ok(true), |found| found.is_match(text)));
+            pattern::searcher(source, charge).and_then(|found| found.map_or(Ok(true), |found| found.is_match(text)));
         if matches.is_err() {
             self.over_limit = Some(Fault { path: self.path.clone(), schema, problem: Problem::PatternTooCostly });
         }
@@ -160,11 +160,11 @@ impl<'a> Validator<'a> {
     fn list(&mut self, schema: &'a Schema, items: &[Node], old: Option<Old>) {
         self.size(schema, Measure::Items, items.len());
         let Some(item_schema) = &schema.items else { return };
-        let counterparts = old.map(|old| (Counterparts::new(old.schema, old.node), old.schema));
+        let old_items = old.map(|old| (OldItems::new(old.schema, old.node), old.schema));
         for (index, item) in items.iter().enumerate() {
-            let old = counterparts.as_ref().and_then(|(counterparts, list)| {
-                Some(Old { node: counterparts.of(item)?, schema: list.items.as_ref()? })
-            });
+            let old = old_items
+                .as_ref()
+                .and_then(|(old_items, list)| Some(Old { node: old_items.of(item)?, schema: list.items.as_ref()? }));
             self.path.push(index);
             self.ratcheted(item_schema, item, old);
             self.path.pop();

@@ -23,7 +23,7 @@ use crate::{Catalog, CheckContext, Writer, custom};
 const CRDS: &str = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions";
 const DRY_RUN: &str = "?dryRun=All&fieldValidation=Strict&fieldManager=test";
 
-struct Trial {
+struct Comparison {
     plane: Arc<ControlPlane>,
     catalog: Catalog,
     mutator: Mutator,
@@ -32,7 +32,7 @@ struct Trial {
     differences: Vec<String>,
 }
 
-impl Trial {
+impl Comparison {
     fn new() -> Self {
         let plane = ControlPlane::shared();
         let catalog = Catalog::new(Some(KubeVersion::minor(plane.minor_version())));
@@ -49,7 +49,7 @@ impl Trial {
 
     fn compare(&mut self, object: &Object, old: Option<&Object>, writer: Writer, answer: &Result<Node, Node>) {
         let context = CheckContext { writer, ..CheckContext::default() };
-        let ours = crate::one(object, old, &self.catalog, &context);
+        let ours = crate::check_object(object, old, &self.catalog, &context);
         let (new, old) = (&object.node, old.map(|old| &old.node));
         match (answer, ours.iter().find(|found| found.is_error())) {
             (Ok(_), Some(error)) => {
@@ -196,22 +196,22 @@ fn definitions() -> Vec<Object> {
 
 #[test]
 fn objects_get_a_live_servers_verdict() {
-    let (mut trial, definitions) = (Trial::new(), definitions());
+    let (mut comparison, definitions) = (Comparison::new(), definitions());
     let each = size("DIFFERENTIAL_CASES", 400).div_ceil(definitions.len());
     println!("{} CRDs", definitions.len());
     for (index, definition) in definitions.into_iter().enumerate() {
-        let Some(crd) = trial.install(definition, &format!("d{index}.p{}.example.com", std::process::id())) else {
+        let Some(crd) = comparison.install(definition, &format!("d{index}.p{}.example.com", std::process::id())) else {
             continue;
         };
-        trial.try_objects(&crd, each);
-        trial.send("DELETE", &format!("{CRDS}/{}", crd.name), &Node::map::<&str, Node>([])).unwrap();
+        comparison.try_objects(&crd, each);
+        comparison.send("DELETE", &format!("{CRDS}/{}", crd.name), &Node::map::<&str, Node>([])).unwrap();
     }
-    trial.finish();
+    comparison.finish();
 }
 
 #[test]
 fn definitions_get_a_live_servers_verdict() {
-    let mut trial = Trial::new();
+    let mut comparison = Comparison::new();
     let whole =
         read_objects(&Source::file("widgets.yaml", WIDGETS.replace("example.com", "lint.example.com"))).remove(0);
     let spec = Path::parse("spec.versions[0].schema.openAPIV3Schema.properties.spec");
@@ -220,13 +220,13 @@ fn definitions_get_a_live_servers_verdict() {
         let mut crd = whole.clone();
         let level = crd.node.at_mut(&spec).unwrap();
         level.remove("x-kubernetes-validations");
-        level.slot("properties").as_map_mut().unwrap().retain(|_, _| trial.mutator.rng.random_bool(0.12));
-        for _ in 0..trial.mutator.rng.random_range(1..3) {
-            trial.mutator.change_crd(&mut crd.node);
+        level.slot("properties").as_map_mut().unwrap().retain(|_, _| comparison.mutator.rng.random_bool(0.12));
+        for _ in 0..comparison.mutator.rng.random_range(1..3) {
+            comparison.mutator.change_crd(&mut crd.node);
         }
-        let answer = trial.send("POST", &format!("{CRDS}{DRY_RUN}"), &crd.node);
-        trial.count(&answer);
-        trial.compare(&crd, None, Writer::Any, &answer);
+        let answer = comparison.send("POST", &format!("{CRDS}{DRY_RUN}"), &crd.node);
+        comparison.count(&answer);
+        comparison.compare(&crd, None, Writer::Any, &answer);
     }
-    trial.finish();
+    comparison.finish();
 }

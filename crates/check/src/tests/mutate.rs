@@ -129,7 +129,7 @@ impl Mutator {
             (0, _) if !path.is_root() => _ = object.remove_at(&path),
             (1, _) if !path.is_root() => *node = self.any_value(),
             (2..=4, Some(level)) if !path.is_root() => *node = self.value(level, 2.0),
-            _ => self.nudge(node, level.unwrap_or(object_meta())),
+            _ => self.change_slightly(node, level.unwrap_or(object_meta())),
         }
     }
 
@@ -139,7 +139,7 @@ impl Mutator {
         paths.choose(&mut self.rng).unwrap().clone()
     }
 
-    fn nudge(&mut self, node: &mut Node, schema: &Schema) {
+    fn change_slightly(&mut self, node: &mut Node, schema: &Schema) {
         match &mut node.value {
             Value::Null => *node = self.any_value(),
             Value::Bool(value) => *value = !*value,
@@ -191,7 +191,7 @@ impl Mutator {
         match self.rng.random_range(0..3) {
             0 => _ = crd.remove_at(&path),
             1 => *crd.at_mut(&path).unwrap() = self.any_value(),
-            _ => self.nudge(crd.at_mut(&path).unwrap(), &Schema::default()),
+            _ => self.change_slightly(crd.at_mut(&path).unwrap(), &Schema::default()),
         }
     }
 }

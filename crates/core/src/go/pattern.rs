@@ -12,26 +12,27 @@ pub use search::{Pattern, Searcher};
 
 const STEPS_PER_BYTE_READ: usize = 20;
 const BYTES_BUILT_PER_STEP: usize = 10;
-const MAX_KEPT_BYTES: usize = 192 << 20;
+const MAX_CACHE_BYTES: usize = 192 << 20;
 /// Room for the states that a pattern builds as it searches.
 const SEARCH_BYTES: usize = 256 << 10;
 
-/// Takes steps from a budget, or refuses. A step is about as long as a call in a template.
+/// A budget that searching is charged to. It fails once the budget is used up. A step takes about as long as a call in
+/// a template.
 pub trait ChargeSteps {
     type Error;
 
-    fn pay(&self, steps: usize) -> Result<(), Self::Error>;
+    fn charge(&self, steps: usize) -> Result<(), Self::Error>;
 }
 
 impl<E, F: Fn(usize) -> Result<(), E>> ChargeSteps for F {
     type Error = E;
 
-    fn pay(&self, steps: usize) -> Result<(), E> {
+    fn charge(&self, steps: usize) -> Result<(), E> {
         self(steps)
     }
 }
 
-pub fn free(_steps: usize) -> Result<(), Infallible> {
+pub fn no_limit(_steps: usize) -> Result<(), Infallible> {
     Ok(())
 }
 
@@ -91,42 +92,42 @@ pub fn quote(text: &str) -> String {
 }
 
 pub fn compile(source: &str) -> Result<Arc<Pattern>, PatternError> {
-    let Ok(searcher) = searcher(source, free);
+    let Ok(searcher) = searcher(source, no_limit);
     searcher.map(|searcher| searcher.pattern)
 }
 
-/// The patterns compiled lately, by their text.
+/// The patterns that were compiled recently, by their text.
 #[derive(Default)]
-struct Kept {
+struct PatternCache {
     patterns: HashMap<String, Arc<Pattern>>,
     bytes: usize,
 }
 
-/// Compiles a pattern unless that was done lately. The outer error is a refusal to pay.
-pub fn searcher<P: ChargeSteps>(source: &str, pay: P) -> Result<Result<Searcher<P>, PatternError>, P::Error> {
-    static KEPT: LazyLock<RwLock<Kept>> = LazyLock::new(RwLock::default);
-    if let Some(pattern) = KEPT.read().unwrap_or_else(PoisonError::into_inner).patterns.get(source) {
-        return Ok(Ok(Searcher { pattern: Arc::clone(pattern), pay }));
+/// Compiles a pattern, or takes it from the cache. The outer error means that the budget is used up.
+pub fn searcher<P: ChargeSteps>(source: &str, budget: P) -> Result<Result<Searcher<P>, PatternError>, P::Error> {
+    static CACHE: LazyLock<RwLock<PatternCache>> = LazyLock::new(RwLock::default);
+    if let Some(pattern) = CACHE.read().unwrap_or_else(PoisonError::into_inner).patterns.get(source) {
+        return Ok(Ok(Searcher { pattern: Arc::clone(pattern), budget }));
     }
-    pay.pay(source.len().min(translate::MAX_LENGTH) * STEPS_PER_BYTE_READ)?;
+    budget.charge(source.len().min(translate::MAX_LENGTH) * STEPS_PER_BYTE_READ)?;
     let translation = match translate::translate(source) {
         Ok(translation) => translation,
         Err(error) => return Ok(Err(error)),
     };
-    pay.pay(translation.bytes / BYTES_BUILT_PER_STEP)?;
+    budget.charge(translation.bytes / BYTES_BUILT_PER_STEP)?;
 
     // One thread compiles at a time, which bounds the memory that compiling takes.
-    let mut kept = KEPT.write().unwrap_or_else(PoisonError::into_inner);
-    if !kept.patterns.contains_key(source) {
+    let mut cache = CACHE.write().unwrap_or_else(PoisonError::into_inner);
+    if !cache.patterns.contains_key(source) {
         let bytes = translation.bytes + SEARCH_BYTES;
-        if kept.bytes + bytes > MAX_KEPT_BYTES {
-            *kept = Kept::default();
+        if cache.bytes + bytes > MAX_CACHE_BYTES {
+            *cache = PatternCache::default();
         }
-        kept.bytes += bytes;
-        kept.patterns.extend(Pattern::new(translation).map(|pattern| (source.to_owned(), Arc::new(pattern))));
+        cache.bytes += bytes;
+        cache.patterns.extend(Pattern::new(translation).map(|pattern| (source.to_owned(), Arc::new(pattern))));
     }
-    let pattern = kept.patterns.get(source).cloned().ok_or_else(|| translate::too_large(source));
-    Ok(pattern.map(|pattern| Searcher { pattern, pay }))
+    let pattern = cache.patterns.get(source).cloned().ok_or_else(|| translate::too_large(source));
+    Ok(pattern.map(|pattern| Searcher { pattern, budget }))
 }
 
 #[cfg(test)]
@@ -199,20 +200,20 @@ mod tests {
 
     #[test]
     fn expands_groups_as_go_does() {
-        let Ok(pattern) = searcher("(?P<x>a)|(?P<x>b)", free);
+        let Ok(pattern) = searcher("(?P<x>a)|(?P<x>b)", no_limit);
         assert_eq!(pattern.unwrap().replace_all("b", "$x ${2}y $2y $$ $02 ${x $").unwrap(), "b by  $  ${x $");
     }
 
     #[test]
     fn an_empty_match_does_not_follow_another_or_split_a_character() {
-        let Ok(pattern) = searcher("a*", free);
+        let Ok(pattern) = searcher("a*", no_limit);
         assert_eq!(pattern.unwrap().replace_all_literally("éaab", "-").unwrap(), "-é-b-");
     }
 
     /// The steps that finding every match takes, and how many there are.
     fn cost(source: &str, text: &str) -> (usize, usize) {
         let steps = std::cell::Cell::new(0);
-        let Ok(pattern) = searcher(source, |more| free(steps.replace(steps.get() + more)));
+        let Ok(pattern) = searcher(source, |more| no_limit(steps.replace(steps.get() + more)));
         let found = pattern.unwrap().find_all(text).count();
         (steps.get(), found)
     }

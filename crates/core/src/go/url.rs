@@ -49,5 +49,5 @@ pub fn percent_decoded(text: &str) -> Option<Vec<u8>> {
 }
 
 pub(crate) fn escapes_are_whole(text: &str) -> bool {
-    text.split('%').skip(1).all(|after| after.get(..2).is_some_and(is_hex))
+    text.split('%').skip(1).all(|after| after.get(..2).is_some_and(|code| code.bytes().all(|b| b.is_ascii_hexdigit())))
 }

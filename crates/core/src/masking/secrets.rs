@@ -68,7 +68,7 @@ impl Secrets {
         } else if is_distinctive(&field.text) || (!field.is_key && field.text.len() >= SHORTEST_DISTINCT) {
             self.add(&field.text);
         }
-        self.fields.entry(owner(object)).or_default().insert(field);
+        self.fields.entry(kind_and_name(object)).or_default().insert(field);
     }
 
     /// Adds again what [`Self::paths_in`] found in `object`.
@@ -113,7 +113,7 @@ impl Secrets {
                 else {
                     continue;
                 };
-                // In `{password:hunter2}`, for want of a space, all of it is the key.
+                // In `{password:hunter2}` the space after the colon is missing, so the secret is part of the key.
                 if value.is_null() && key.contains([':', '=']) {
                     let shape = shape(&path.parent().unwrap_or_default());
                     self.add_field(secret, SecretField { shape, is_key: true, text: key.to_string() });
@@ -133,8 +133,8 @@ impl Secrets {
         self.texts.extend(other.texts.iter().cloned());
         self.words.extend(other.words.iter().cloned());
         self.names.extend(other.names.iter().cloned());
-        for (owner, fields) in &other.fields {
-            self.fields.entry(owner.clone()).or_default().extend(fields.iter().cloned());
+        for (kind_and_name, fields) in &other.fields {
+            self.fields.entry(kind_and_name.clone()).or_default().extend(fields.iter().cloned());
         }
     }
 
@@ -146,7 +146,7 @@ impl Secrets {
         if self.is_empty() {
             return paths;
         }
-        let (fields, mut entries) = (self.fields.get(&owner(object)), self.keys_in(object));
+        let (fields, mut entries) = (self.fields.get(&kind_and_name(object)), self.keys_in(object));
         paths.extend(entries.iter().filter_map(Path::parent).collect::<BTreeSet<_>>());
         let holds = |text: &str| self.texts.contains(text) || !self.matches_in(text).is_empty();
         object.walk(&mut |path, node| {
@@ -167,7 +167,7 @@ impl Secrets {
 
     /// The paths of the entries of an object whose keys are secret.
     pub fn keys_in(&self, object: &Node) -> BTreeSet<Path> {
-        let (fields, mut entries) = (self.fields.get(&owner(object)), BTreeSet::new());
+        let (fields, mut entries) = (self.fields.get(&kind_and_name(object)), BTreeSet::new());
         if !self.is_empty() {
             object.walk(&mut |path, node| {
                 let keys = node.fields().filter(|(key, _)| self.is_key(fields, path.steps(), key));
@@ -226,7 +226,7 @@ impl Secrets {
     }
 }
 
-fn owner(object: &Node) -> (Text, Text) {
+fn kind_and_name(object: &Node) -> (Text, Text) {
     let text = |node: &Node| node.as_str().unwrap_or_default().into();
     (text(&object["kind"]), text(&object["metadata"]["name"]))
 }

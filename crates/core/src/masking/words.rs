@@ -1,4 +1,4 @@
-//! The words of a diagnostic.
+//! Masks single words in the text of a diagnostic.
 
 use super::MASK;
 use crate::diagnostic::{Details, Diagnostic};

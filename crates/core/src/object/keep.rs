@@ -7,24 +7,27 @@ use crate::diagnostic::{Code, Diagnostic};
 use crate::yaml::Node;
 
 /// An annotation that asks for an object to be kept, and the value that it must have.
-type Mark = (&'static str, &'static str);
+type KeepAnnotation = (&'static str, &'static str);
 
-const OURS: Mark = ("plimsoll/keep", "true");
-const HELMS: Mark = ("helm.sh/resource-policy", "keep");
+const PLIMSOLL_KEEP: KeepAnnotation = ("plimsoll/keep", "true");
+const HELM_KEEP: KeepAnnotation = ("helm.sh/resource-policy", "keep");
 
-/// No key that is longer is a slip of the pen.
+/// A longer key is not taken for a misspelling.
 const LONGEST_KEY: usize = 48;
 
 impl Object {
-    /// Whether the object asks never to be deleted, in our words or in Helm's. A near miss counts, since a delete
-    /// cannot be taken back.
+    /// Whether the object has our annotation or Helm's that forbids deleting it. A misspelt one counts too, since a
+    /// delete cannot be undone.
     pub fn is_kept(&self) -> bool {
-        self.has(OURS) || self.has(HELMS) || self.near_miss().is_some()
+        self.has(PLIMSOLL_KEEP) || self.has(HELM_KEEP) || self.misspelt_annotation().is_some()
     }
 
-    /// Whether a hook's object must not be replaced. As in Helm, Helm's own mark does not protect one.
+    /// Whether a hook's object must not be replaced. Only our annotation protects it, since Helm ignores its own on
+    /// hooks.
     pub fn outlives_its_hook(&self) -> bool {
-        self.reason_to_hold_data().is_some() || self.has(OURS) || self.near_miss().is_some_and(|(_, mark)| mark == OURS)
+        self.reason_to_hold_data().is_some()
+            || self.has(PLIMSOLL_KEEP)
+            || self.misspelt_annotation().is_some_and(|(_, mark)| mark == PLIMSOLL_KEEP)
     }
 
     /// Why the object stays when its release no longer has it, if deleting it could lose data.
@@ -32,9 +35,10 @@ impl Object {
         self.reason_to_hold_data().or_else(|| self.is_kept().then_some("it is marked keep"))
     }
 
-    /// A warning, if the object is kept only by a near miss.
+    /// A warning, if the object is kept only because of a misspelt annotation.
     pub fn misspelt_keep(&self) -> Option<Diagnostic> {
-        let (field, (key, value)) = self.near_miss().filter(|_| !self.has(OURS) && !self.has(HELMS))?;
+        let (field, (key, value)) =
+            self.misspelt_annotation().filter(|_| !self.has(PLIMSOLL_KEEP) && !self.has(HELM_KEEP))?;
         let warning = Diagnostic::warning(Code::MisspeltKeep, format!("{field} is not quite a keep annotation"))
             .note("plimsoll keeps the object all the same")
             .help(format!("write the annotation as `{key}: \"{value}\"`, or remove it"));
@@ -59,15 +63,15 @@ impl Object {
         }
     }
 
-    fn has(&self, (key, value): Mark) -> bool {
+    fn has(&self, (key, value): KeepAnnotation) -> bool {
         self.annotation(key) == Some(value)
     }
 
-    /// Where something like a mark is written, and which mark it is like.
-    fn near_miss(&self) -> Option<(Path, Mark)> {
+    /// Where a misspelt keep annotation is written, and which annotation was meant.
+    fn misspelt_annotation(&self) -> Option<(Path, KeepAnnotation)> {
         ["annotations", "labels"].into_iter().find_map(|section| {
             self.metadata()[section].fields().find_map(|(key, value)| {
-                let mark = resembled(key, value)?;
+                let mark = closest_annotation(key, value)?;
                 let is_exact = section == "annotations" && (key.as_str(), value.as_str()) == (mark.0, Some(mark.1));
                 (!is_exact).then(|| (Path::from_iter(["metadata", section, key.as_str()]), mark))
             })
@@ -75,23 +79,23 @@ impl Object {
     }
 }
 
-fn resembled(key: &str, value: &Node) -> Option<Mark> {
+fn closest_annotation(key: &str, value: &Node) -> Option<KeepAnnotation> {
     if key.len() > LONGEST_KEY {
         return None;
     }
     let key = key.to_lowercase();
     let (domain, name) =
         key.rsplit_once('/').or_else(|| key.rsplit_once('.')).or_else(|| key.split_once(['-', '_']))?;
-    let is_near = |typed: &str, word: &str, slips| {
-        typed.len().abs_diff(word.len()) <= slips && osa_distance(typed, word) <= slips
+    let is_near = |typed: &str, word: &str, max_typos| {
+        typed.len().abs_diff(word.len()) <= max_typos && osa_distance(typed, word) <= max_typos
     };
     let is_flag = is_near(name, "keep", 1);
     if !is_flag && !is_near(name, "resource-policy", 3) {
         return None;
     }
     let mark = match domain.split('.').next()? {
-        tool if is_near(tool, "plimsoll", 2) => OURS,
-        tool if is_near(tool, "helm", 1) || tool == "helmsh" => HELMS,
+        tool if is_near(tool, "plimsoll", 2) => PLIMSOLL_KEEP,
+        tool if is_near(tool, "helm", 1) || tool == "helmsh" => HELM_KEEP,
         _ => return None,
     };
     let value = value.as_str().map_or_else(|| value.to_string(), str::to_owned).trim().to_lowercase();

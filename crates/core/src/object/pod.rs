@@ -31,7 +31,7 @@ impl Object {
         let mounted: BTreeSet<_> = mounts.filter_map(|mount| mount["name"].as_str()).collect();
         for volume in pod["volumes"].items() {
             needed.push(("PersistentVolumeClaim", name(&volume["persistentVolumeClaim"]["claimName"])));
-            // The kubelet passes over a volume that no container mounts.
+            // The kubelet ignores a volume that no container mounts.
             if volume["name"].as_str().is_some_and(|name| mounted.contains(name)) {
                 for source in volume["projected"]["sources"].items().iter().chain([volume]) {
                     needed.push(("Secret", required(&source["secret"], "secretName")));

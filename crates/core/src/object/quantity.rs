@@ -19,10 +19,10 @@ pub struct Quantity {
     digits: i128,
     exponent: i64,
     notation: Notation,
-    /// Kubernetes holds short numbers in 64 bits, and only those convert to integers.
-    short: bool,
+    /// Whether Kubernetes holds the number in 64 bits. Only such a quantity converts to an integer.
+    fits_i64: bool,
     /// The text as written, where the server takes it to be canonical and keeps it.
-    kept: Option<Text>,
+    original_text: Option<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,12 +54,12 @@ impl FromStr for Quantity {
         let (notation, power) = read_suffix(suffix).ok_or(QuantityError)?;
         let binary = notation == Notation::Binary;
         let mut exponent = if binary { 0 } else { power } - fraction.len() as i64;
-        let short = if binary {
+        let fits_i64 = if binary {
             fraction.is_empty() && whole.len() as i64 + power * 3 <= 14
         } else {
             whole.len() + fraction.len() <= 18 && exponent >= NANO
         };
-        if text.is_empty() || (!short && written_whole.is_empty() && fraction.is_empty()) {
+        if text.is_empty() || (!fits_i64 && written_whole.is_empty() && fraction.is_empty()) {
             return Err(QuantityError);
         }
 
@@ -77,7 +77,8 @@ impl FromStr for Quantity {
             let divisor = power_of_ten(NANO - exponent).unwrap_or(i128::MAX);
             (digits, exponent) = (digits / divisor + i128::from(digits % divisor != 0), NANO);
         }
-        let mut quantity = Self { digits, exponent, notation, short, kept: (short && canonical).then(|| text.into()) };
+        let mut quantity =
+            Self { digits, exponent, notation, fits_i64, original_text: (fits_i64 && canonical).then(|| text.into()) };
         if binary && quantity > Self::from(i64::MAX) {
             (quantity.digits, quantity.exponent) = (i64::MAX.into(), 0);
         }
@@ -105,14 +106,14 @@ fn power_of_ten(power: i64) -> Option<i128> {
 
 impl From<i64> for Quantity {
     fn from(value: i64) -> Self {
-        Self { digits: value.into(), exponent: 0, notation: Notation::Exponent, short: true, kept: None }
+        Self { digits: value.into(), exponent: 0, notation: Notation::Exponent, fits_i64: true, original_text: None }
     }
 }
 
 impl Quantity {
     /// The amount, if Kubernetes takes it for an integer: `1k` is one, while `1000m` and `1.5Gi` are not.
     pub fn as_i64(&self) -> Option<i64> {
-        self.digits_at(0).filter(|_| self.short)?.try_into().ok()
+        self.digits_at(0).filter(|_| self.fits_i64)?.try_into().ok()
     }
 
     pub fn as_f64(&self) -> f64 {
@@ -124,21 +125,29 @@ impl Quantity {
     }
 
     pub fn negated(&self) -> Self {
-        Self { digits: self.digits.saturating_neg(), kept: None, ..*self }
+        Self { digits: self.digits.saturating_neg(), original_text: None, ..*self }
     }
 
     pub fn plus(&self, other: &Self) -> Self {
-        let short = self.short && other.short;
+        let fits_i64 = self.fits_i64 && other.fits_i64;
         if self.digits == 0 || other.digits == 0 {
-            return Self { short, kept: None, ..*if other.digits == 0 { self } else { other } };
+            return Self { fits_i64, original_text: None, ..*if other.digits == 0 { self } else { other } };
         }
         let exponent = self.exponent.min(other.exponent);
         match self.digits_at(exponent).zip(other.digits_at(exponent)).and_then(|(a, b)| a.checked_add(b)) {
-            Some(digits) => {
-                Self { digits, exponent, short: short && i64::try_from(digits).is_ok(), kept: None, ..*self }
-            }
+            Some(digits) => Self {
+                digits,
+                exponent,
+                fits_i64: fits_i64 && i64::try_from(digits).is_ok(),
+                original_text: None,
+                ..*self
+            },
             // The smaller amount lies beyond the digits that are kept.
-            None => Self { short: false, kept: None, ..*if self.exponent > other.exponent { self } else { other } },
+            None => Self {
+                fits_i64: false,
+                original_text: None,
+                ..*if self.exponent > other.exponent { self } else { other }
+            },
         }
     }
 
@@ -183,8 +192,8 @@ impl Eq for Quantity {}
 impl fmt::Display for Quantity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (digits, exponent) = self.reduced();
-        if self.kept.is_some() || digits == 0 {
-            return f.write_str(self.kept.as_deref().unwrap_or("0"));
+        if self.original_text.is_some() || digits == 0 {
+            return f.write_str(self.original_text.as_deref().unwrap_or("0"));
         }
         let whole = power_of_ten(exponent).and_then(|power| digits.checked_mul(power));
         if let Some(whole) = whole.filter(|whole| self.notation == Notation::Binary && whole.unsigned_abs() >= 1024) {

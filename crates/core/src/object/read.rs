@@ -12,7 +12,7 @@ impl Object {
         let objects = files.iter().flat_map(|file| {
             let mut found = Diagnostics::new();
             let documents = yaml::read_file(file, yaml::Dialect::Manifest, &mut found);
-            if let Some(error) = run_together(&found) {
+            if let Some(error) = missing_separator(&found) {
                 diagnostics.push(error);
                 return Vec::new();
             }
@@ -63,7 +63,7 @@ fn is_pull_notice(document: &Node) -> bool {
 }
 
 /// Two manifests with no `---` between them read as the second alone, and an apply would prune the first.
-fn run_together(found: &Diagnostics) -> Option<Diagnostic> {
+fn missing_separator(found: &Diagnostics) -> Option<Diagnostic> {
     let repeated =
         found.iter().filter(|found| found.code == Code::DuplicateKey).filter_map(|found| found.span.as_ref());
     let keys: Vec<&Span> = repeated.filter(|key| key.range().start == key.whole_line().range().start).collect();

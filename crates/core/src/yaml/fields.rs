@@ -32,8 +32,8 @@ impl<'a> Fields<'a> {
         Ok(Self { node, code, noun })
     }
 
-    pub fn invalid(&self, key: &str, demand: &str) -> Diagnostic {
-        Diagnostic::error(self.code, format!("{key} {demand}")).at(self.node.locate(&Path::from_iter([key])))
+    pub fn invalid(&self, key: &str, requirement: &str) -> Diagnostic {
+        Diagnostic::error(self.code, format!("{key} {requirement}")).at(self.node.locate(&Path::from_iter([key])))
     }
 
     pub fn text(&self, key: &str) -> Result<Text> {

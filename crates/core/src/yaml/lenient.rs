@@ -20,7 +20,7 @@ const MAX_REPAIRS: usize = 32;
 const MAX_BYTES_READ: usize = 64 << 20;
 
 /// The repaired text, if that makes it valid and go-yaml would have read it the same way.
-pub fn respell(text: &str, error: &Diagnostic) -> Option<String> {
+pub fn repair(text: &str, error: &Diagnostic) -> Option<String> {
     if error.code != Code::YamlSyntax {
         return None;
     }
@@ -57,8 +57,8 @@ pub fn respell(text: &str, error: &Diagnostic) -> Option<String> {
             }
             // go-yaml reads `\'` in double quotes as an apostrophe. YAML has no such escape.
             ErrorKind::UnknownQuotedScalarEscape => {
-                let respelt = unescape_apostrophes(after)?;
-                text.replace_range(at..at + respelt.len(), &respelt);
+                let unescaped = unescape_apostrophes(after)?;
+                text.replace_range(at..at + unescaped.len(), &unescaped);
                 continue;
             }
             // go-yaml reads a lone dash in brackets as text, as in `args: [apply, -f, -]`.

@@ -7,7 +7,7 @@ use super::Node;
 use crate::diagnostic::{Span, Text};
 
 /// Up to this size a scan is faster than hashing, and nearly every map is this small.
-const SCANNED: usize = 24;
+const MAX_LINEAR_SEARCH: usize = 24;
 
 #[derive(Clone)]
 pub struct MapEntry {
@@ -143,7 +143,7 @@ impl Map {
 
     fn reindex(&mut self) {
         let positions = self.entries.iter().enumerate().map(|(at, entry)| (entry.key.clone(), at));
-        self.index = (self.entries.len() > SCANNED).then(|| Box::new(positions.collect()));
+        self.index = (self.entries.len() > MAX_LINEAR_SEARCH).then(|| Box::new(positions.collect()));
     }
 }
 

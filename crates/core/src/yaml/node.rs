@@ -157,7 +157,8 @@ impl Node {
             let Some(child) = node.step(step) else { break };
             let key = if let PathStep::Key(key) = step { node.key_span(key) } else { None };
             let own = child.span().filter(|span| !span.range().is_empty());
-            // A key from a template with a value from a values file is the user's to fix.
+            // If the key is in a template and the value in a values file, point at the value: that is the file that the
+            // user edits.
             let same_file = key.zip(own).is_none_or(|(key, own)| std::sync::Arc::ptr_eq(key.source(), own.source()));
             best = if child.is_container() && same_file { key.or(own) } else { own.or(key) }.or(best);
             node = child;

@@ -6,7 +6,7 @@ use crate::diagnostic::{Code, Diagnostic, Diagnostics, PathStep, Source, SourceK
 const CODE: Code = Code::PastedText;
 
 /// In a key it is an error. In a value it could be meant, and is a warning.
-pub fn review(file: &Source, documents: &[Node], diagnostics: &mut Diagnostics) {
+pub fn check(file: &Source, documents: &[Node], diagnostics: &mut Diagnostics) {
     // A template's output has lost the quotes that its values had.
     if file.kind() == SourceKind::Generated || (file.text().is_ascii() && !file.text().trim_start().starts_with('{')) {
         return;
@@ -14,27 +14,27 @@ pub fn review(file: &Source, documents: &[Node], diagnostics: &mut Diagnostics) 
     for document in documents {
         document.walk(&mut |path, node| {
             let keys = node.as_map().into_iter().flat_map(|map| map.entries());
-            diagnostics.extend(keys.filter_map(|entry| in_key(entry.key_span.as_ref()?)));
+            diagnostics.extend(keys.filter_map(|entry| check_key(entry.key_span.as_ref()?)));
             // A CRD's prose is its author's, and may hold anything.
             let is_prose = matches!(path.steps().last(), Some(PathStep::Key(key)) if key == "description");
             if node.as_str().is_some() && !is_prose {
-                diagnostics.extend(node.span().and_then(|span| in_value(span, node)));
+                diagnostics.extend(node.span().and_then(|span| check_value(span, node)));
             }
         });
     }
 }
 
-fn in_key(span: &Span) -> Option<Diagnostic> {
+fn check_key(span: &Span) -> Option<Diagnostic> {
     let (message, help) = match span.text() {
         text if text.starts_with("//") && text.contains('\n') => {
             ("JSON has no comments, so this is read as part of a key", "remove it, or start it with `#`")
         }
-        text => at_the_edges(text)?,
+        text => misleading_edges(text)?,
     };
     Some(Diagnostic::error(CODE, message).at(span).help(help))
 }
 
-fn in_value(span: &Span, node: &Node) -> Option<Diagnostic> {
+fn check_value(span: &Span, node: &Node) -> Option<Diagnostic> {
     let (message, help) = misreading(node.as_str()?).filter(|_| is_unquoted(span))?;
     Some(Diagnostic::warning(CODE, message).at(span).help(format!("{help}, or put the text in quotes")))
 }
@@ -50,7 +50,7 @@ pub fn misreading(text: &str) -> Option<(&'static str, &'static str)> {
     } else if after_word.starts_with('：') && after_word != text {
         Some(("a full-width colon makes this one text, not a key", "type `: ` in its place"))
     } else {
-        at_the_edges(text)
+        misleading_edges(text)
     }
 }
 
@@ -63,7 +63,7 @@ fn is_unquoted(span: &Span) -> bool {
     !span.text().starts_with(['"', '\'']) && !last_word.is_some_and(|word| word.starts_with(['|', '>']))
 }
 
-fn at_the_edges(text: &str) -> Option<(&'static str, &'static str)> {
+fn misleading_edges(text: &str) -> Option<(&'static str, &'static str)> {
     const INVISIBLE: [char; 8] =
         ['\u{a0}', '\u{2002}', '\u{2003}', '\u{200b}', '\u{200e}', '\u{202f}', '\u{3000}', '\u{feff}'];
     const CURLY: [char; 5] = ['“', '”', '„', '‘', '’'];

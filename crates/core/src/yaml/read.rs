@@ -54,7 +54,7 @@ pub fn read_file(file: &Arc<Source>, dialect: Dialect, diagnostics: &mut Diagnos
         diagnostics.truncate(before);
         read_stream(&parts, dialect, diagnostics)
     })?;
-    pasted::review(file, &documents, diagnostics);
+    pasted::check(file, &documents, diagnostics);
     Ok(documents)
 }
 
@@ -75,7 +75,7 @@ fn read_stream(parts: &[Span], dialect: Dialect, warnings: &mut Diagnostics) -> 
 /// Like [`read`], for a part of a text.
 pub fn read_part(part: &Span, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
     let before = warnings.len();
-    documents(part, part.text(), dialect, warnings).or_else(|error| match lenient::respell(part.text(), &error) {
+    documents(part, part.text(), dialect, warnings).or_else(|error| match lenient::repair(part.text(), &error) {
         Some(text) => {
             warnings.truncate(before);
             documents(part, &text, dialect, warnings)
@@ -96,7 +96,7 @@ fn as_json(part: &Span, dialect: Dialect, error: &Diagnostic) -> Option<Vec<Node
     Some(vec![document])
 }
 
-/// `text` is that of `part`, or a respelling of the same length.
+/// `text` is the text of `part`, or a repaired copy of the same length.
 fn documents(part: &Span, text: &str, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
     let mut reader = Reader::new(part, text, dialect, warnings);
     let mut documents = Vec::new();
@@ -112,7 +112,7 @@ pub fn read_first(source: &Arc<Source>, dialect: Dialect) -> Result<Node> {
     let first = |text: &str| {
         Reader::new(&whole, text, dialect, &mut Diagnostics::new()).document().map(Option::unwrap_or_default)
     };
-    first(source.text()).or_else(|error| first(&lenient::respell(source.text(), &error).ok_or(error)?))
+    first(source.text()).or_else(|error| first(&lenient::repair(source.text(), &error).ok_or(error)?))
 }
 
 #[derive(Clone, Copy, Default)]

@@ -1,4 +1,4 @@
-//! Words a syntax error, with the fix for whatever most likely caused it.
+//! Writes the message for a syntax error, with the fix for whatever most likely caused it.
 
 use std::sync::Arc;
 
@@ -20,7 +20,7 @@ pub fn syntax_error(source: &Arc<Source>, start: usize, error: &ScanError) -> Di
         _ => error.info(),
     };
     let invalid = |reason: &str| Diagnostic::error(Code::YamlSyntax, format!("invalid YAML: {reason}"));
-    match foreign_line(&span) {
+    match pasted_line(&span) {
         Some((line, reason, help)) => invalid(reason).at(&line).help(help),
         None => invalid(&reason).at(&span).help(fix(error.kind(), &span)),
     }
@@ -33,7 +33,7 @@ fn last_lines(span: &Span) -> impl Iterator<Item = Span> {
 }
 
 /// A line that came along from git, a terminal or a web page, with what it is and what to do.
-fn foreign_line(span: &Span) -> Option<(Span, &'static str, &'static str)> {
+fn pasted_line(span: &Span) -> Option<(Span, &'static str, &'static str)> {
     last_lines(span).chain([span.source().span(0..0).whole_line()]).find_map(|line| {
         let text = line.text();
         let starts = |openings: &[&str]| openings.iter().any(|opening| text.starts_with(opening));

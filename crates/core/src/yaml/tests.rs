@@ -54,7 +54,7 @@ fn deep_nesting_and_alias_bombs_are_refused() {
     let bomb = format!("a0: &a0 x\n{}", levels.collect::<String>());
     for text in [bomb, "[".repeat(100_000), "- ".repeat(100_000)] {
         assert_eq!(read_text(&text, Dialect::Manifest).0.unwrap_err().code, Code::Limit);
-        assert_eq!(read_drafts(&Source::file("test.yaml", text), |_| Ok(())).unwrap_err().code, Code::Limit);
+        assert_eq!(read_raw(&Source::file("test.yaml", text), |_| Ok(())).unwrap_err().code, Code::Limit);
     }
 }
 
@@ -95,6 +95,6 @@ proptest! {
         for dialect in [Dialect::Manifest, Dialect::Values, Dialect::HelmValues] {
             prop_assert!(read_text(&text, dialect).0.err().is_none_or(|error| error.span.is_some()));
         }
-        prop_assert!(read_drafts(&Source::file("test.yaml", text), |_| Ok(())).err().is_none_or(|error| error.span.is_some()));
+        prop_assert!(read_raw(&Source::file("test.yaml", text), |_| Ok(())).err().is_none_or(|error| error.span.is_some()));
     }
 }

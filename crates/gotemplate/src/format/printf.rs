@@ -11,8 +11,8 @@ use crate::{GoValue, Str};
 /// Go takes no larger width, precision or argument index.
 const LARGEST_NUMBER: usize = 1_000_000;
 
-/// `survey` is asked before an argument's contents are printed, with the extra steps that each number in it takes.
-pub fn printf(format: &[u8], arguments: &[GoValue], survey: impl Fn(&GoValue, usize) -> Result<()>) -> Result<Str> {
+/// `measure` is asked before an argument's contents are printed, with the extra steps that each number in it takes.
+pub fn printf(format: &[u8], arguments: &[GoValue], measure: impl Fn(&GoValue, usize) -> Result<()>) -> Result<Str> {
     let mut printer = Printer { out: Vec::with_capacity(format.len() + 32), spec: Spec::default() };
     let mut reader = Reader { rest: format, arguments, next: 0, reordered: false, bad_index: false };
     while !printer.is_full() {
@@ -32,7 +32,7 @@ pub fn printf(format: &[u8], arguments: &[GoValue], survey: impl Fn(&GoValue, us
                 if verb != 'T' {
                     let digits = printer.spec.precision.unwrap_or(0).min(MOST_DIGITS)
                         + if matches!(verb, 'f' | 'F') { 64 } else { 0 };
-                    survey(argument, digits / 2)?;
+                    measure(argument, digits / 2)?;
                 }
                 printer.argument(argument, verb);
                 reader.next += 1;
@@ -45,7 +45,7 @@ pub fn printf(format: &[u8], arguments: &[GoValue], survey: impl Fn(&GoValue, us
             if printer.is_full() {
                 break;
             }
-            survey(argument, 0)?;
+            measure(argument, 0)?;
             printer.push(if index == 0 { "%!(EXTRA " } else { ", " });
             printer.typed(argument);
         }

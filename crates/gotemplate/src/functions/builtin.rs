@@ -16,7 +16,7 @@ pub static FUNCTIONS: &[Function] = &[
         print(call, &[words, "\n".into()])
     }),
     Function::variadic("printf", &[Param::Str], Param::Any, |call| {
-        Ok(format::printf(call.bytes(0), &call.arguments[1..], |value, steps| call.whole_at(value, steps))?.into())
+        Ok(format::printf(call.bytes(0), &call.arguments[1..], |value, steps| call.check_bounded(value, steps))?.into())
     }),
     Function::new("len", &[Param::Any], len),
     Function::variadic("index", &[Param::Any], Param::Any, |call| {
@@ -37,7 +37,7 @@ pub static FUNCTIONS: &[Function] = &[
 
 /// The value under `%v`.
 pub fn plain(call: &Call, value: &GoValue) -> Result<Str> {
-    call.read(value).cloned().map_or_else(|| Ok(format::plain(call.whole(value)?)), Ok)
+    call.read(value).cloned().map_or_else(|| Ok(format::plain(call.bounded(value)?)), Ok)
 }
 
 /// A space goes between two values if neither is a string.

@@ -61,7 +61,7 @@ fn pair(certificate: Str, key: Str) -> GoValue {
 
 fn new_key(call: &Call, steps: usize, make: fn() -> Option<String>) -> Result<String> {
     let kind = if call.function.name == "genPrivateKey" { call.bytes(0) } else { b"certificate" };
-    random::remembered(call, steps, kind, &|| make().ok_or_else(|| call.error("cannot generate a key")))
+    random::memoized(call, steps, kind, &|| make().ok_or_else(|| call.error("cannot generate a key")))
 }
 
 fn bad_key(call: &Call) -> Diagnostic {
@@ -83,7 +83,7 @@ fn issue(call: &Call, role: Role, key: Option<&str>) -> Result<GoValue> {
         None => new_key(call, KEY_STEPS, || keys::rsa(2048))?,
     };
     let arguments = super::GoList::from_iter(call.arguments.iter().cloned().chain([key.as_str().into()])).into();
-    let certificate = random::remembered(call, 0, format::plain(call.whole(&arguments)?).bytes(), &|| {
+    let certificate = random::memoized(call, 0, format::plain(call.bounded(&arguments)?).bytes(), &|| {
         let signer = keys::signer(&key).ok_or_else(|| bad_key(call))?;
         let signed = if role == Role::Signed {
             let part = |name| call.stringify(&call.value(4).get(name).unwrap_or_default());
@@ -139,6 +139,6 @@ fn alternative_names(
     let read = |item: &GoValue| {
         item.as_str().and_then(|text| read(text)).ok_or_else(|| call.error(format!("needs a list of {wanted}")))
     };
-    call.whole(call.value(index))?;
+    call.bounded(call.value(index))?;
     call.list(index)?.iter().map(read).collect()
 }

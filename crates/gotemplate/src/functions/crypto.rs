@@ -31,7 +31,7 @@ fn hash(call: &Call, password: &[u8]) -> Result<String> {
     if password.len() > LONGEST_BCRYPT_PASSWORD {
         return Ok("failed to encrypt string with bcrypt: bcrypt: password length exceeds 72 bytes".into());
     }
-    random::remembered(call, HASHING_STEPS, password, &|| {
+    random::memoized(call, HASHING_STEPS, password, &|| {
         let hash = bcrypt::hash_with_salt(password, BCRYPT_COST, rand::random())
             .map_err(|_| call.error("cannot hash this password"))?;
         Ok(hash.format_for_version(bcrypt::Version::TwoA))

@@ -21,14 +21,16 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     Function::new("required", &[Str, Any], |call| match call.value(1) {
         value if value.is_nil() || value.as_str().is_some_and(|text| text.is_empty()) => {
-            Err(refusal(call, Code::RequiredValue, "a required value is missing")
+            Err(chart_failure(call, Code::RequiredValue, "a required value is missing")
                 .help("set it in a values file, or with `--set`"))
         }
         value => Ok(value.clone()),
     }),
-    Function::new("fail", &[Str], |call| Err(refusal(call, Code::ChartRefused, "the chart refuses these values"))),
+    Function::new("fail", &[Str], |call| {
+        Err(chart_failure(call, Code::ChartRefused, "the chart refuses these values"))
+    }),
     Function::new("lookup", &[Str, Str, Str, Str], |call| {
-        // The host keeps the question.
+        // The host caches the query, which takes memory.
         call.spend(LOOKUP_STEPS + (0..4).map(|index| call.text(index).len()).sum::<usize>())?;
         let [api_version, kind, namespace, name] = [0, 1, 2, 3].map(|index| call.text(index).into());
         let found = call.engine.host.lookup(&Lookup { api_version, kind, namespace, name })?;
@@ -39,8 +41,8 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("hello", &[], |_| Ok("Hello!".into())),
 ];
 
-/// The chart's own words: their first line is the message, and any others are a note.
-fn refusal(call: &Call, code: Code, fallback: &str) -> Diagnostic {
+/// The error for a chart's `fail` or `required`. The first line of its text is the message, and the rest is a note.
+fn chart_failure(call: &Call, code: Code, fallback: &str) -> Diagnostic {
     const LONGEST: usize = 16 << 10;
     fn first_line(text: &str) -> (&str, &str) {
         text.trim().split_once('\n').unwrap_or((text.trim(), ""))

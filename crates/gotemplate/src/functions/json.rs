@@ -46,7 +46,7 @@ pub fn must(call: &Call, written: Option<String>) -> Result<GoValue> {
 
 fn write(call: &Call, style: Style) -> Result<Option<String>> {
     let mut writer = Writer { out: String::new(), style };
-    Ok(writer.value(call.whole(call.value(0))?, 0).map(|()| writer.out))
+    Ok(writer.value(call.bounded(call.value(0))?, 0).map(|()| writer.out))
 }
 
 /// A finite float: `1000000`, `1e+21`, `1e-7`.
@@ -145,7 +145,7 @@ impl Writer {
 /// A parsed document, or the words that Helm hands to the chart in its place.
 pub type ParsedJson = Result<GoValue, String>;
 
-/// Pays for parsing a text, before a tree is built that is many times its size.
+/// Charges the budget for parsing a text, before a tree is built that is many times its size.
 pub fn spend_on_parsing(call: &Call, text: &str) -> Result<()> {
     let values = text.bytes().filter(|byte| matches!(byte, b',' | b'\n' | b'[' | b'{' | b':' | b'.' | b'-')).count();
     budget::check_size(values * 2 * size_of::<GoValue>())?;

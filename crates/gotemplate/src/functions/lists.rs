@@ -100,7 +100,7 @@ fn unique(call: &Call) -> Result<GoValue> {
     for item in items.iter() {
         let is_new = match item.as_str() {
             Some(text) => {
-                call.engine.budget.note_read(text.len());
+                call.engine.budget.record_read(text.len());
                 call.spend(1).map(|()| strings.insert(text.bytes()))?
             }
             None => !contains(call, &kept, item)?,

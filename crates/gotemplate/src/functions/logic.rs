@@ -103,7 +103,7 @@ pub fn deep_equal(call: &Call, a: &GoValue, b: &GoValue, depth: usize) -> Result
         (GoValue::Int(a, _), GoValue::Int(b, _)) => a == b,
         (GoValue::Float(a), GoValue::Float(b)) => a == b,
         (GoValue::String(a), GoValue::String(b)) | (GoValue::Bytes(a), GoValue::Bytes(b)) => {
-            call.engine.budget.note_read(a.len().min(b.len()));
+            call.engine.budget.record_read(a.len().min(b.len()));
             a == b
         }
         (GoValue::List(a), GoValue::List(b)) => {
@@ -118,14 +118,14 @@ pub fn deep_equal(call: &Call, a: &GoValue, b: &GoValue, depth: usize) -> Result
                 && all(call, a.entries().values().zip(b.entries().values()), depth)?
         }
         (GoValue::Struct(x), GoValue::Struct(y)) => {
-            format_of(call.whole(a)?) == format_of(b)
+            format_of(call.bounded(a)?) == format_of(b)
                 && all(call, x.fields.iter().zip(&y.fields).map(|(a, b)| (&a.value, &b.value)), depth)?
         }
         _ => a.is_nil(),
     })
 }
 
-/// How a struct prints stands for the state that it hides.
+/// A struct's private state cannot be compared, so its printed form is.
 fn format_of(value: &GoValue) -> Option<String> {
     value.ty().display.map(|display| display(value))
 }

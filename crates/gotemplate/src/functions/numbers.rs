@@ -162,7 +162,7 @@ fn steps(start: i64, stop: i64, step: i64) -> Result<impl Iterator<Item = i64>> 
     let count =
         if step != 0 && (stop < start) == (step < 0) { stop.abs_diff(start).div_ceil(step.unsigned_abs()) } else { 0 };
     budget::check_size(usize::try_from(count).unwrap_or(usize::MAX).saturating_mul(size_of::<GoValue>()))?;
-    Ok((0..count as i64).map(move |turn| start.wrapping_add(turn.wrapping_mul(step))))
+    Ok((0..count as i64).map(move |iteration| start.wrapping_add(iteration.wrapping_mul(step))))
 }
 
 fn ints(numbers: impl Iterator<Item = i64>) -> Result<GoValue> {

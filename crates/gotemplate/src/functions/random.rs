@@ -43,7 +43,8 @@ pub static FUNCTIONS: &[Function] = &[
     }),
 ];
 
-/// Tells each draw from the others. The count is per file, so that a change in one file leaves the rest alone.
+/// Numbers the random calls, so that each gets its own seed. It counts per file, so that a change in one file does not
+/// change the values in the others.
 #[derive(Default)]
 pub struct RandomCounter {
     file: String,
@@ -56,27 +57,30 @@ impl RandomCounter {
     }
 }
 
-/// Secret bytes that no other draw of this render gets.
-fn draw(call: &Call) -> Sha256 {
-    call.varies();
-    call.engine.budget.note(SEEDING_STEPS);
-    let mut draws = call.engine.draws.borrow_mut();
-    draws.count += 1;
-    let file = Sha256::digest(&draws.file);
-    Sha256::new().chain_update(call.engine.host.seed()).chain_update(draws.count.to_le_bytes()).chain_update(file)
+/// A secret seed that no other random call of this render gets.
+fn next_seed(call: &Call) -> Sha256 {
+    call.mark_volatile();
+    call.engine.budget.record(SEEDING_STEPS);
+    let mut random_counter = call.engine.random_counter.borrow_mut();
+    random_counter.count += 1;
+    let file = Sha256::digest(&random_counter.file);
+    Sha256::new()
+        .chain_update(call.engine.host.seed())
+        .chain_update(random_counter.count.to_le_bytes())
+        .chain_update(file)
 }
 
 pub fn generator(call: &Call) -> StdRng {
-    StdRng::from_seed(draw(call).finalize().into())
+    StdRng::from_seed(next_seed(call).finalize().into())
 }
 
 /// Something slow and random that is made from `inputs`. The host keeps it for the next render.
-pub fn remembered(call: &Call, steps: usize, inputs: &[u8], make: &dyn Fn() -> Result<String>) -> Result<String> {
+pub fn memoized(call: &Call, steps: usize, inputs: &[u8], make: &dyn Fn() -> Result<String>) -> Result<String> {
     call.spend(steps)?;
-    let spared = &call.engine.spared;
-    spared.set(spared.get() + steps);
-    call.engine.host.remember(draw(call).chain_update(inputs).finalize().into(), &|| {
-        spared.set(spared.get() - steps);
+    let memoized_steps = &call.engine.memoized_steps;
+    memoized_steps.set(memoized_steps.get() + steps);
+    call.engine.host.memoize(next_seed(call).chain_update(inputs).finalize().into(), &|| {
+        memoized_steps.set(memoized_steps.get() - steps);
         make()
     })
 }

@@ -93,7 +93,7 @@ fn version(call: &Call, index: usize) -> Result<Version> {
 }
 
 fn compare(call: &Call) -> std::cmp::Ordering {
-    call.engine.budget.note(PARSING_STEPS);
+    call.engine.budget.record(PARSING_STEPS);
     parsed(call.receiver).version.cmp(&parsed(call.value(0)).version)
 }
 

@@ -72,7 +72,7 @@ fn present<'a>(call: &Call<'a>) -> impl Iterator<Item = &'a GoValue> {
 
 /// A list's items without its nulls, or any other value alone.
 fn strings(call: &Call, value: &GoValue) -> Result<Vec<Str>> {
-    let list = call.whole(value)?.to_list()?;
+    let list = call.bounded(value)?.to_list()?;
     let items = list.as_deref().unwrap_or(std::slice::from_ref(value));
     items.iter().filter(|item| !item.is_nil()).map(|item| call.stringify(item)).collect()
 }
@@ -114,7 +114,7 @@ fn replace(call: &Call) -> Result<GoValue> {
         replaced.extend_from_slice(if index > 0 { new } else { &[] });
         replaced.extend_from_slice(part);
         budget::check_size(replaced.len())?;
-        call.engine.budget.note(index % 2);
+        call.engine.budget.record(index % 2);
     }
     Ok(replaced.into())
 }

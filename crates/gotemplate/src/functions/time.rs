@@ -41,7 +41,7 @@ pub static FUNCTIONS: &[Function] = &[
     }),
     Function::new("unixEpoch", &[Of(&TIME)], |call| Ok(unix(&argument(call, 0), SECOND).to_string().into())),
     Function::new("ago", &[Any], |call| {
-        Ok(duration::format(round(between(moment(call, call.value(0))?, now(call)), SECOND)).into())
+        Ok(duration::format(round(between(to_timestamp(call, call.value(0))?, now(call)), SECOND)).into())
     }),
     Function::new("duration", &[Any], |call| {
         let seconds = match call.value(0) {
@@ -168,12 +168,12 @@ fn number(value: &GoValue) -> i64 {
 }
 
 pub fn now(call: &Call) -> Timestamp {
-    call.varies();
+    call.mark_volatile();
     call.engine.host.now()
 }
 
 /// A time, or seconds since 1970. Sprig takes anything else, even a float, for the present.
-fn moment(call: &Call, value: &GoValue) -> Result<Timestamp> {
+fn to_timestamp(call: &Call, value: &GoValue) -> Result<Timestamp> {
     call.depend_on(value.volatile());
     match value {
         GoValue::Int(seconds, ty) if [&types::INT, &types::INT64].contains(ty) => {
@@ -194,14 +194,14 @@ fn format(call: &Call, time: &ZonedDateTime, layout: &str) -> Result<GoValue> {
 
 fn to_date(call: &Call) -> Result<Option<ZonedDateTime>> {
     call.spend(FORMATTING_STEPS + 2 * call.text(0).len())?;
-    Ok(parse(call.text(0), call.text(1), call.engine.host))
+    Ok(parse(call.text(0), call.text(1), &|| call.engine.host.local_time_zone()))
 }
 
 fn format_in(call: &Call, layout: &str, time: &GoValue, zone: &str) -> Result<GoValue> {
     let named = || call.engine.host.time_zone(zone).unwrap_or(TimeZone::UTC);
     format(
         call,
-        &moment(call, time)?.to_zoned_datetime(if zone == "Local" {
+        &to_timestamp(call, time)?.to_zoned_datetime(if zone == "Local" {
             call.engine.host.local_time_zone()
         } else {
             named()

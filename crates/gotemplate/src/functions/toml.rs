@@ -36,7 +36,10 @@ fn from_toml(value: toml::Value, host: &dyn Host) -> GoValue {
         toml::Value::Datetime(moment) => {
             let text = moment.to_string();
             let layouts = [time::RFC_3339, "2006-01-02T15:04:05", "2006-01-02", "15:04:05"];
-            layouts.iter().find_map(|layout| time::parse(layout, &text, host)).map_or_else(|| text.into(), time::value)
+            layouts
+                .iter()
+                .find_map(|layout| time::parse(layout, &text, &|| host.local_time_zone()))
+                .map_or_else(|| text.into(), time::value)
         }
         toml::Value::Array(items) => {
             let ty = if !items.is_empty() && items.iter().all(toml::Value::is_table) { &TABLES } else { &types::LIST };
@@ -49,7 +52,7 @@ fn from_toml(value: toml::Value, host: &dyn Host) -> GoValue {
 type Written<T = ()> = Result<T, &'static str>;
 
 fn write(call: &Call) -> Result<Written<String>> {
-    let (value, mut out) = (call.whole(call.value(0))?, String::new());
+    let (value, mut out) = (call.bounded(call.value(0))?, String::new());
     let written = match shape(value) {
         _ if value.is_nil() => {
             return Err(call.error("needs a map, and got no value").help("if it may be unset, add `| default dict`"));

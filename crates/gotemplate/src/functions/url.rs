@@ -109,7 +109,7 @@ fn join(call: &Call) -> Result<GoValue> {
     };
     let (scheme, opaque, host, query, fragment) =
         (part("scheme")?, part("opaque")?, part("host")?, part("query")?, part("fragment")?);
-    call.whole(call.value(0))?;
+    call.bounded(call.value(0))?;
     let user = user_info(&part("userinfo")?)
         .ok_or_else(|| call.error("got an invalid `userinfo`").help("escape it with `urlquery`"))?;
     let path = part("path").map(|path| if &*path == "*" { "*".into() } else { escape(path.bytes(), UrlPart::Path) })?;

@@ -19,17 +19,17 @@ const WRONG_TYPE: &str = "error unmarshaling JSON: while decoding JSON: ";
 pub static FUNCTIONS: &[Function] = &[
     Function::new("toYaml", &[Any], |call| to_yaml(call, call.value(0))),
     Function::new("mustToYaml", &[Any], |call| {
-        json::must(call, write::write(call.whole(call.value(0))?, YamlLibrary::Kubernetes))
+        json::must(call, write::write(call.bounded(call.value(0))?, YamlLibrary::Kubernetes))
     }),
     Function::new("toYamlPretty", &[Any], |call| {
-        Ok(write::write(call.whole(call.value(0))?, YamlLibrary::Pretty).unwrap_or_default().into())
+        Ok(write::write(call.bounded(call.value(0))?, YamlLibrary::Pretty).unwrap_or_default().into())
     }),
     Function::new("fromYaml", &[Str], |call| Ok(json::map_or_message(read(call)?, WRONG_TYPE))),
     Function::new("fromYamlArray", &[Str], |call| Ok(json::list_or_message(read(call)?, WRONG_TYPE))),
 ];
 
 pub fn to_yaml(call: &Call, value: &GoValue) -> Result<GoValue> {
-    Ok(write::write(call.whole(value)?, YamlLibrary::Kubernetes).unwrap_or_default().into())
+    Ok(write::write(call.bounded(value)?, YamlLibrary::Kubernetes).unwrap_or_default().into())
 }
 
 /// How many values aliases may copy, whether or not the text turns out to be valid. Each can double the document.

@@ -1,4 +1,4 @@
-//! `.Capabilities`: what a chart is told of the cluster, and of the Helm that we stand in for.
+//! `.Capabilities`: what a chart is told about the cluster, and about the version of Helm that we imitate.
 
 use plimsoll_core::diagnostic::Result;
 use plimsoll_gotemplate::{Call, Function, GoList, GoStruct, GoType, GoValue, Param};

@@ -36,7 +36,7 @@ impl Reader {
             outputs.iter().enumerate().flat_map(|(at, output)| split(output.source.text()).map(move |part| (at, part)));
         let parts: Vec<_> = parts.take(MAX_DOCUMENTS + 1).collect();
         if parts.len() > MAX_DOCUMENTS {
-            diagnostics.push(too_much());
+            diagnostics.push(limit_error());
             return Vec::new();
         }
         let read = parallel::map(&parts, |(at, part)| self.read(|| excerpt(&outputs[*at], part.clone())));
@@ -73,12 +73,12 @@ impl Reader {
 
     fn read(&self, source: impl FnOnce() -> Arc<Source>) -> (Vec<Object>, Diagnostics) {
         let mut found = Diagnostics::new();
-        if self.is_spent() {
+        if self.is_over_limit() {
             return (Vec::new(), found);
         }
         let documents = yaml::read_file(&source(), Dialect::Manifest, &mut found);
         let mut documents = documents.unwrap_or_else(|error| {
-            // Reaching a limit takes long, and once is enough.
+            // Reaching a limit is slow, so stop after the first file that does.
             self.values.fetch_add(if error.code == Code::Limit { MAX_VALUES + 1 } else { 0 }, Ordering::Relaxed);
             found.push(error);
             Vec::new()
@@ -95,20 +95,20 @@ impl Reader {
     fn gather(&self, read: Vec<(Vec<Object>, Diagnostics)>, diagnostics: &mut Diagnostics) -> Vec<Vec<Object>> {
         let (objects, found): (Vec<_>, Vec<_>) = read.into_iter().unzip();
         let mut found = found.into_iter().flatten();
-        if self.is_spent() {
-            diagnostics.push(found.find(|error| error.code == Code::Limit).unwrap_or_else(too_much));
+        if self.is_over_limit() {
+            diagnostics.push(found.find(|error| error.code == Code::Limit).unwrap_or_else(limit_error));
             return Vec::new();
         }
         diagnostics.extend(found);
         objects
     }
 
-    fn is_spent(&self) -> bool {
+    fn is_over_limit(&self) -> bool {
         self.values.load(Ordering::Relaxed) > MAX_VALUES || self.bytes.load(Ordering::Relaxed) > MAX_BYTES
     }
 }
 
-fn too_much() -> Diagnostic {
+fn limit_error() -> Diagnostic {
     let message =
         format!("the chart gives more than {MAX_DOCUMENTS} documents, {MAX_VALUES} values or {} MiB", MAX_BYTES >> 20);
     Diagnostic::error(Code::Limit, message).help("split the release into several")

@@ -118,7 +118,7 @@ fn chart(instance: &Instance, is_root: bool) -> GoValue {
         ("Annotations", annotations.into()),
         ("AppVersion", text(&metadata.app_version)),
         ("Condition", text(&metadata.condition)),
-        ("Dependencies", list(&instance.dependencies, |each| dependency(each, instance.judged))),
+        ("Dependencies", list(&instance.dependencies, |each| dependency(each, instance.conditions_applied))),
         ("Deprecated", metadata.deprecated.into()),
         ("Description", text(&metadata.description)),
         ("Home", text(&metadata.home)),
@@ -135,16 +135,16 @@ fn chart(instance: &Instance, is_root: bool) -> GoValue {
     ])
 }
 
-fn dependency(dependency: &Dependency, judged: bool) -> GoValue {
+fn dependency(dependency: &Dependency, conditions_applied: bool) -> GoValue {
     let imports = list(&dependency.imports, |import| {
         GoMap::typed(&types::STRING_MAP, [("child", text(&import.child)), ("parent", text(&import.parent))]).into()
     });
     GoValue::map([
         ("Alias", text(&dependency.alias)),
         ("Condition", text(&dependency.condition)),
-        ("Enabled", judged.into()),
+        ("Enabled", conditions_applied.into()),
         ("ImportValues", imports),
-        ("Name", text(if judged { dependency.key() } else { &dependency.name })),
+        ("Name", text(if conditions_applied { dependency.key() } else { &dependency.name })),
         ("Repository", text(&dependency.repository)),
         ("Tags", list(&dependency.tags, text)),
         ("Version", text(&dependency.version)),

@@ -12,7 +12,7 @@ use plimsoll_core::yaml::{Map, MapEntry, Node};
 use super::view::{Tracker, View};
 use super::{budget, error};
 
-/// A node takes more memory than the 64 bytes that one step pays for.
+/// A node takes more memory than the 64 bytes that one step stands for.
 const STEPS_PER_NODE: usize = 2;
 
 /// What `warn()` returns: it prints nothing at all.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use minijinja::{Error, ErrorKind};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Source, Span, did_you_mean};
 
-use super::session::RenderState;
+use super::render_state::RenderState;
 use super::{budget, functions, lint};
 
 const VARIABLES: [&str; 4] = ["values", "release", "package", "capabilities"];
@@ -31,22 +31,22 @@ pub fn syntax(error: &Error, source: &Arc<Source>) -> Diagnostic {
     Diagnostic::error(Code::TemplateSyntax, error.detail().unwrap_or("invalid syntax")).at(&span).help(help)
 }
 
-pub fn explain(error: &Error, session: &RenderState) -> Diagnostic {
+pub fn explain(error: &Error, render_state: &RenderState) -> Diagnostic {
     let causes = || std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
     let errors: Vec<&Error> = causes().filter_map(|cause| cause.downcast_ref()).collect();
-    let place = errors.iter().rev().find_map(|error| span(error, session));
+    let place = errors.iter().rev().find_map(|error| span(error, render_state));
     let carried = causes().find_map(|cause| match cause.downcast_ref::<std::io::Error>() {
         Some(write) => write.get_ref()?.downcast_ref::<Diagnostic>(),
         None => cause.downcast_ref(),
     });
-    match carried.cloned().unwrap_or_else(|| translate(errors.last().unwrap_or(&error), session)) {
+    match carried.cloned().unwrap_or_else(|| translate(errors.last().unwrap_or(&error), render_state)) {
         diagnostic if diagnostic.span.is_none() => diagnostic.at(place.as_ref()),
         diagnostic => diagnostic.related(place.as_ref(), "called here"),
     }
 }
 
-fn span(error: &Error, session: &RenderState) -> Option<Span> {
-    let template = session.templates.named(error.name()?)?;
+fn span(error: &Error, render_state: &RenderState) -> Option<Span> {
+    let template = render_state.templates.named(error.name()?)?;
     if let Some(range) = error.range() {
         return Some(template.span(range));
     }
@@ -54,12 +54,12 @@ fn span(error: &Error, session: &RenderState) -> Option<Span> {
     Some(template.source.span(start..start).whole_line())
 }
 
-fn translate(error: &Error, session: &RenderState) -> Diagnostic {
+fn translate(error: &Error, render_state: &RenderState) -> Diagnostic {
     let detail = error.detail().unwrap_or_default();
     let general = |message: String| Diagnostic::error(Code::TemplateError, message);
     match error.kind() {
-        ErrorKind::UndefinedError => undefined(detail, session),
-        _ if detail.contains("` is undefined") => undefined(detail, session),
+        ErrorKind::UndefinedError => undefined(detail, render_state),
+        _ if detail.contains("` is undefined") => undefined(detail, render_state),
         ErrorKind::OutOfFuel => budget::out_of_steps(),
         _ if detail.contains("recursion limit") => {
             Diagnostic::error(Code::Limit, "macros or includes call each other too deeply")
@@ -74,7 +74,7 @@ fn translate(error: &Error, session: &RenderState) -> Diagnostic {
         }
         ErrorKind::TemplateNotFound => {
             let name = detail.split(['"', '\'']).nth(1).unwrap_or_default();
-            let names = || session.templates.iter().map(|template| template.name.as_str());
+            let names = || render_state.templates.iter().map(|template| template.name.as_str());
             let stem = name.rsplit('/').next().unwrap_or_default();
             let near = names()
                 .find(|known| !stem.is_empty() && known.contains(stem))
@@ -93,7 +93,7 @@ fn translate(error: &Error, session: &RenderState) -> Diagnostic {
 }
 
 /// minijinja's detail quotes the expression; the tracker knows the map in which its last key was missed.
-fn undefined(detail: &str, session: &RenderState) -> Diagnostic {
+fn undefined(detail: &str, render_state: &RenderState) -> Diagnostic {
     let expression = detail.split('`').nth(1).unwrap_or("this");
     let (key, is_subscript) = match expression.strip_suffix(']').and_then(|open| open.rsplit_once('[')) {
         Some((_, index)) => (Some(index.trim_matches(['"', '\''])).filter(|key| *key != index), true),
@@ -101,8 +101,8 @@ fn undefined(detail: &str, session: &RenderState) -> Diagnostic {
     };
     let is_computed = is_subscript && !expression.ends_with(|c: char| c.is_ascii_digit()) && key.is_none();
     let miss = key
-        .and_then(|key| session.tracker.miss(Some(key)))
-        .or_else(|| session.tracker.miss(None).filter(|_| is_computed));
+        .and_then(|key| render_state.tracker.miss(Some(key)))
+        .or_else(|| render_state.tracker.miss(None).filter(|_| is_computed));
     let Some((map, key)) = miss else {
         if expression.starts_with("values.") && !is_subscript {
             return undeclared(expression, None);

@@ -10,12 +10,12 @@ use minijinja::{Environment, Error, State, Value, filters as builtin, tests};
 use plimsoll_core::diagnostic::{Code, Diagnostic};
 use plimsoll_core::go::pattern;
 
-use super::session::RenderState;
-use super::{budget, data, error, growth, weight};
+use super::render_state::RenderState;
+use super::{budget, cost, data, error, result_size};
 
 /// What a filter takes. A typo is an error for all but the last.
 #[derive(Clone, Copy)]
-enum Takes {
+enum FilterInput {
     /// A scalar, as text; `none` passes through.
     Text,
     /// Anything; `none` passes through.
@@ -36,13 +36,13 @@ enum Takes {
 
 struct Filter {
     name: &'static str,
-    takes: Takes,
+    input_kind: FilterInput,
     function: Value,
 }
 
 macro_rules! filters {
-    ($($takes:ident: $($($name:literal)|+ => $function:expr),+;)+) => {
-        vec![$($($(Filter { name: $name, takes: Takes::$takes, function: Value::from_function($function) },)+)+)+]
+    ($($input_kind:ident: $($($name:literal)|+ => $function:expr),+;)+) => {
+        vec![$($($(Filter { name: $name, input_kind: FilterInput::$input_kind, function: Value::from_function($function) },)+)+)+]
     };
 }
 
@@ -83,26 +83,26 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     FILTERS.iter().map(|filter| filter.name)
 }
 
-pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>) {
+pub fn register(environment: &mut Environment<'_>, render_state: &Arc<RenderState>) {
     for filter in FILTERS.iter() {
-        let session = Arc::clone(session);
+        let render_state = Arc::clone(render_state);
         environment.add_filter(filter.name, move |state: &mut State, arguments: Rest<ValueOrKwargs>| {
-            state.get_or_insert_extension_with(|| Arc::clone(&session));
-            filter.apply(&session, state, arguments.into_values())
+            state.get_or_insert_extension_with(|| Arc::clone(&render_state));
+            filter.apply(&render_state, state, arguments.into_values())
         });
     }
     for (names, test) in reading_tests() {
         for &name in names {
-            let (session, test) = (Arc::clone(session), test.clone());
+            let (render_state, test) = (Arc::clone(render_state), test.clone());
             environment.add_test(name, move |state: &mut State, arguments: Rest<Value>| {
                 for (index, argument) in arguments.iter().enumerate() {
                     match (name, index, argument.kind()) {
                         ("in", 1, ValueKind::Map) => {}
-                        ("in", 0, _) => weight::of_key(&session, state, argument)?,
+                        ("in", 0, _) => cost::charge_key(&render_state, state, argument)?,
                         ("lower" | "upper" | "startingwith" | "endingwith", ..) => {
-                            weight::of_call(&session, state, name, argument, &[])?;
+                            cost::charge_call(&render_state, state, name, argument, &[])?;
                         }
-                        _ => weight::of_comparison(&session, state, argument)?,
+                        _ => cost::charge_comparison(&render_state, state, argument)?,
                     }
                 }
                 test.call(state, &arguments)
@@ -110,9 +110,9 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>) {
         }
     }
     for (name, [before, after]) in [("match", ["^(?:", ")"]), ("search", ["", ""])] {
-        let session = Arc::clone(session);
+        let render_state = Arc::clone(render_state);
         environment.add_test(name, move |state: &State, value: &Value, pattern: &str| {
-            text::is_found(&session, state, value, &[before, pattern, after].concat())
+            text::is_found(&render_state, state, value, &[before, pattern, after].concat())
         });
     }
 }
@@ -138,27 +138,27 @@ fn reading_tests() -> [(&'static [&'static str], Value); 12] {
 impl Filter {
     fn apply(
         &self,
-        session: &RenderState,
+        render_state: &RenderState,
         state: &mut State<'_, '_>,
         mut arguments: Vec<Value>,
     ) -> Result<Value, Error> {
         let has_options = arguments.last().is_some_and(Value::is_kwargs);
         let Some((input, rest)) = arguments.split_first_mut() else { return self.function.call(state, &[]) };
         // `default(values.a)` may fall back on something that a later `default` replaces.
-        if !matches!(self.takes, Takes::Missing) {
+        if !matches!(self.input_kind, FilterInput::Missing) {
             for argument in rest.iter_mut().chain([&mut *input]) {
                 *argument = data::known(state, argument)?;
             }
         }
         budget::check_values(input.len().filter(|_| input.as_str().is_none()).unwrap_or(0)).map_err(error::raise)?;
-        weight::of_call(session, state, self.name, input, rest)?;
-        match self.takes {
-            Takes::Text | Takes::Any | Takes::Format if input.is_none() => return Ok(input.clone()),
-            Takes::List | Takes::Texts if input.is_none() => *input = Value::from(Vec::<Value>::new()),
-            Takes::Map if input.is_none() => *input = data::empty_map(),
-            Takes::Text => *input = builtin::string(state, &data::joinable(input)?)?,
-            Takes::Texts if !has_options => *input = data::joinable_items(state, input)?,
-            Takes::Format => {
+        cost::charge_call(render_state, state, self.name, input, rest)?;
+        match self.input_kind {
+            FilterInput::Text | FilterInput::Any | FilterInput::Format if input.is_none() => return Ok(input.clone()),
+            FilterInput::List | FilterInput::Texts if input.is_none() => *input = Value::from(Vec::<Value>::new()),
+            FilterInput::Map if input.is_none() => *input = data::empty_map(),
+            FilterInput::Text => *input = builtin::string(state, &data::joinable(input)?)?,
+            FilterInput::Texts if !has_options => *input = data::joinable_items(state, input)?,
+            FilterInput::Format => {
                 *input = builtin::string(state, &data::joinable(input)?)?;
                 for argument in rest.iter_mut().filter(|argument| !argument.is_kwargs()) {
                     *argument = data::joinable(argument)?;
@@ -166,7 +166,7 @@ impl Filter {
             }
             _ => {}
         }
-        growth::check(self.name, input, rest).map_err(error::raise)?;
+        result_size::check(self.name, input, rest).map_err(error::raise)?;
         let result = self.function.call(state, &arguments)?;
         budget::check_text(result.as_str().map_or(0, str::len)).map_err(error::raise)?;
         Ok(result)

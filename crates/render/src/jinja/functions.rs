@@ -8,9 +8,9 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, did_you_mean};
 use plimsoll_core::object::generated;
 
 use super::data::{self, GeneratedSecret, Nothing};
-use super::session::{RenderState, Role};
+use super::render_state::{RenderState, Role};
 use super::view::Tree;
-use super::{error, weight};
+use super::{cost, error};
 use crate::package::Files;
 use crate::package::glob::Glob;
 
@@ -20,22 +20,22 @@ pub const NAMES: [&str; 9] =
 const DEFAULT_SECRET_LENGTH: usize = 32;
 const STEPS_PER_PARTIAL: usize = 20;
 
-pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>, files: &Files) {
-    let shared = Arc::clone(session);
+pub fn register(environment: &mut Environment<'_>, render_state: &Arc<RenderState>, files: &Files) {
+    let shared = Arc::clone(render_state);
     environment.add_function("partial", move |state: &State, name: &str, maps: Rest<ValueOrKwargs>| {
         partial(&shared, state, name, &maps.into_values())
     });
-    let shared = Arc::clone(session);
-    environment.add_function("fail", move |message: &str, culprit: Option<Value>| -> Result<Value, Error> {
-        Err(error::raise(blame(&shared, Diagnostic::error(Code::RefusedByPackage, message), culprit)))
+    let shared = Arc::clone(render_state);
+    environment.add_function("fail", move |message: &str, bad_value: Option<Value>| -> Result<Value, Error> {
+        Err(error::raise(point_at_value(&shared, Diagnostic::error(Code::RefusedByPackage, message), bad_value)))
     });
-    let shared = Arc::clone(session);
-    environment.add_function("warn", move |state: &State, message: &str, culprit: Option<Value>| {
-        shared.report(blame(&shared, Diagnostic::warning(Code::PackageWarning, message), culprit));
+    let shared = Arc::clone(render_state);
+    environment.add_function("warn", move |state: &State, message: &str, bad_value: Option<Value>| {
+        shared.report(point_at_value(&shared, Diagnostic::warning(Code::PackageWarning, message), bad_value));
         // A diagnostic takes memory.
         shared.spend(state, 40 + message.len() / 2).map(|()| Value::from_object(Nothing))
     });
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment.add_function("generated_secret", move |arguments: Rest<ValueOrKwargs>| {
         shared.note_generated_secret();
         generated_secret(&arguments.into_values())
@@ -47,10 +47,10 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>, f
     for (name, copy) in
         [("dict", Value::from_function(builtin::dict)), ("namespace", Value::from_function(builtin::namespace))]
     {
-        let shared = Arc::clone(session);
+        let shared = Arc::clone(render_state);
         environment.add_function(name, move |state: &mut State, maps: Rest<ValueOrKwargs>| {
             let maps = maps.into_values();
-            maps.iter().try_for_each(|map| weight::of_copy(&shared, state, map))?;
+            maps.iter().try_for_each(|map| cost::charge_copy(&shared, state, map))?;
             copy.call(state, &maps)
         });
     }
@@ -59,8 +59,8 @@ pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>, f
 }
 
 /// `partial("_labels.yaml.j2", component="db")` is the data of that file's document, or a list of its documents.
-fn partial(session: &RenderState, state: &State, name: &str, maps: &[Value]) -> Result<Value, Error> {
-    session.spend(state, STEPS_PER_PARTIAL)?;
+fn partial(render_state: &RenderState, state: &State, name: &str, maps: &[Value]) -> Result<Value, Error> {
+    render_state.spend(state, STEPS_PER_PARTIAL)?;
     let mut variables = Vec::new();
     for map in maps {
         if data::known(state, map)?.kind() != ValueKind::Map && !data::is_none(map) {
@@ -68,20 +68,20 @@ fn partial(session: &RenderState, state: &State, name: &str, maps: &[Value]) -> 
                 "a partial takes its variables by name or as a map: partial(\"file\", name=value)",
             ));
         }
-        weight::of_copy(session, state, map)?;
+        cost::charge_copy(render_state, state, map)?;
         for name in map.try_iter()? {
             let value = map.get_item(&name)?;
             variables.push((name, if value.is_undefined() { data::known(state, &value)? } else { value }));
         }
     }
-    let mut documents = session.run(state.env(), name, Value::from_pairs(variables), Role::Partial)?;
+    let mut documents = render_state.run(state.env(), name, Value::from_pairs(variables), Role::Partial)?;
     let node = if documents.len() > 1 { documents.into() } else { documents.pop().unwrap_or_default() };
-    Ok(Tree::show(node, &session.tracker))
+    Ok(Tree::show(node, &render_state.tracker))
 }
 
 /// `fail("unknown strategy", strategy.name)` points at the line where the user wrote that value.
-fn blame(session: &RenderState, diagnostic: Diagnostic, culprit: Option<Value>) -> Diagnostic {
-    diagnostic.at(culprit.and_then(|value| session.tracker.origin(&value)).as_ref())
+fn point_at_value(render_state: &RenderState, diagnostic: Diagnostic, bad_value: Option<Value>) -> Diagnostic {
+    diagnostic.at(bad_value.and_then(|value| render_state.tracker.origin(&value)).as_ref())
 }
 
 /// `generated_secret()`, `generated_secret(64)` or `generated_secret(length=64)`.

@@ -6,70 +6,70 @@ use minijinja::value::{Enumerator, Object, ObjectRepr, ValueKind};
 use minijinja::{Environment, Error, State, Value};
 
 use super::data::{self, Nothing};
-use super::session::{Keeper, RenderState};
+use super::render_state::{RenderState, RetainedBy};
 use super::view::View;
-use super::{budget, error, growth, weight};
+use super::{budget, cost, error, result_size};
 
 /// A namespace has few keys, so texts this short cannot add up in it.
 const LONGEST_FREE_TEXT: usize = 256;
 
-pub fn register(environment: &mut Environment<'_>, session: &Arc<RenderState>) {
-    let shared = Arc::clone(session);
+pub fn register(environment: &mut Environment<'_>, render_state: &Arc<RenderState>) {
+    let shared = Arc::clone(render_state);
     environment.set_formatter(move |out, state, value| match value.downcast_object_ref::<Nothing>() {
         Some(Nothing) => Ok(()),
         None => shared.print(out, state, value),
     });
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment.add_filter("__print", move |value: &Value, site: u32, parent: &Value| {
         let key = shared.templates.site(site as usize).and_then(|site| site.key.as_ref());
         let origin = parent.downcast_object_ref::<View>().zip(key).and_then(|(map, key)| map.origin_of(key, value));
-        shared.announce_print(site, origin);
+        shared.set_next_print(site, origin);
         value.clone()
     });
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment.add_filter("__step", move |state: &State, _: &Value| shared.check_steps(state).map(|()| false));
-    let shared = Arc::clone(session);
-    environment.add_filter("__turn", move |state: &State, is_first: bool, id: usize| {
-        shared.check_steps(state).map(|()| shared.begin_turn(id, is_first))
+    let shared = Arc::clone(render_state);
+    environment.add_filter("__iteration", move |state: &State, is_first: bool, id: usize| {
+        shared.check_steps(state).map(|()| shared.begin_iteration(id, is_first))
     });
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment.add_filter("__stored", move |state: &State, value: &Value| {
         if value.as_object().is_some() || value.as_str().is_some_and(|text| text.len() > LONGEST_FREE_TEXT) {
-            shared.keep(Keeper::Namespace);
+            shared.mark_retained(RetainedBy::Namespace);
         }
         shared.check_steps(state)
     });
-    let shared = Arc::clone(session);
-    environment.add_filter("__enclosed", move |_: &Value| shared.keep(Keeper::Macro));
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
+    environment.add_filter("__enclosed", move |_: &Value| shared.mark_retained(RetainedBy::Macro));
+    let shared = Arc::clone(render_state);
     environment.add_filter("__key", move |state: &State, value: &Value| {
-        weight::of_key(&shared, state, value).map(|()| value.clone())
+        cost::charge_key(&shared, state, value).map(|()| value.clone())
     });
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment.add_filter("__indexed", move |state: &State, value: &Value| {
         shared.check_steps(state).map(|()| Indexed::of(value))
     });
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment.add_filter("__text", move |state: &State, value: &Value| {
         shared.check_steps(state).and_then(|()| data::joinable(value))
     });
     environment.add_filter("__known", |state: &State, value: &Value| data::known(state, value));
     environment.add_filter("__maybe", |value: &Value, key: &str| value.get_attr(key).unwrap_or(Value::UNDEFINED));
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment
         .add_filter("__term", move |state: &State, value: &Value| shared.check_steps(state).and_then(|()| term(value)));
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment.add_filter("__compared", move |state: &State, value: &Value| {
-        weight::of_comparison(&shared, state, value).map(|()| value.clone())
+        cost::charge_comparison(&shared, state, value).map(|()| value.clone())
     });
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment.add_filter("__members", move |state: &State, value: &Value| {
         if matches!(value.kind(), ValueKind::Seq | ValueKind::Iterable) {
-            weight::of_comparison(&shared, state, value)?;
+            cost::charge_comparison(&shared, state, value)?;
         }
         Ok::<_, Error>(members(value))
     });
-    let shared = Arc::clone(session);
+    let shared = Arc::clone(render_state);
     environment.set_unknown_method_callback(move |state, value, name, arguments| {
         method(&shared, state, value, name, arguments)
     });
@@ -125,7 +125,7 @@ fn members(value: &Value) -> Value {
 
 /// Python's methods of strings, lists and maps. An unset map has those of an empty one.
 fn method(
-    session: &RenderState,
+    render_state: &RenderState,
     state: &mut State<'_, '_>,
     value: &Value,
     name: &str,
@@ -141,8 +141,8 @@ fn method(
         (_, argument) => Ok(argument),
     });
     let arguments: Vec<Value> = arguments.collect::<Result<_, _>>()?;
-    weight::of_call(session, state, name, &receiver, &arguments)?;
-    growth::check(name, &receiver, &arguments).map_err(error::raise)?;
+    cost::charge_call(render_state, state, name, &receiver, &arguments)?;
+    result_size::check(name, &receiver, &arguments).map_err(error::raise)?;
     let result = minijinja_contrib::pycompat::unknown_method_callback(state, &receiver, name, &arguments)?;
     Ok(match arguments.as_slice() {
         [_, fallback] if name == "get" && receiver.kind() == ValueKind::Map && data::is_none(&result) => {

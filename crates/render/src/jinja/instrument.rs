@@ -6,13 +6,13 @@
 //! | `a ~ b` | `a\|__text ~ b\|__text` | `none` is refused, and `true` is not `True` |
 //! | `a + b` | `a\|__term + b\|__term` | a list cannot grow past the limit |
 //! | `a * b` | `a\|__term * b` | the budget is checked |
-//! | `a == b` | `a\|__compared == b` | comparing is paid for |
+//! | `a == b` | `a\|__compared == b` | comparing is charged for |
 //! | `a is none` | `a\|__known is none` | a typo is an error |
 //! | `a in b` | `a\|__key in b\|__members` | a key that is only declared is not a member |
-//! | `a[b]`, `{b: c}` | `(a\|__indexed)[b\|__key]`, `{b\|__key: c}` | a long key or text is paid for |
+//! | `a[b]`, `{b: c}` | `(a\|__indexed)[b\|__key]`, `{b\|__key: c}` | a long key or text is charged for |
 //! | `a.b.c\|default` | `a\|__maybe("b")\|__maybe("c")\|default` | any part may be missing |
 //! | `{% set … %}` | the same, then `0\|__step` | the budget is checked |
-//! | `{% for … %}` | the same, then `loop.first\|__turn(7)` | what the last turn built no longer counts as held |
+//! | `{% for … %}` | the same, then `loop.first\|__iteration(7)` | what the last iteration built no longer counts as retained |
 //! | `{% set a.b = … %}` | the same, then `a.b\|__stored` | unless it may have been kept |
 
 mod lookups;
@@ -53,7 +53,7 @@ pub struct PrintSite {
     pub span: Span,
     /// The key that it reads, if it does nothing more.
     pub key: Option<Text>,
-    pub habit: Option<lint::TextOnlyFilter>,
+    pub text_only_filter: Option<lint::TextOnlyFilter>,
 }
 
 /// A token and its place in the source.
@@ -225,7 +225,7 @@ impl Editor<'_> {
                     self.after(&rest[..=condition], &format!(" {STEP} or "));
                 }
                 // Its address tells the loop from those of other templates.
-                format!("loop.first|__turn({})", self.source.text().as_ptr().addr() + place.start)
+                format!("loop.first|__iteration({})", self.source.text().as_ptr().addr() + place.start)
             }
             ("set", [(Token::Ident(space), _), (Token::Dot, _), (Token::Ident(key), _), (Token::Assign, _), ..]) => {
                 format!("{space}.{key}|__stored")
@@ -249,7 +249,11 @@ impl Editor<'_> {
         let (key, parent) = read_key(words).unzip();
         self.insert(start, "(");
         self.after(words, &format!(")|__print({}, {})", self.sites.len(), parent.as_deref().unwrap_or("none")));
-        self.sites.push(PrintSite { span: self.source.span(whole), key, habit: lint::TextOnlyFilter::of(words) });
+        self.sites.push(PrintSite {
+            span: self.source.span(whole),
+            key,
+            text_only_filter: lint::TextOnlyFilter::of(words),
+        });
     }
 
     fn operators(&mut self, words: &[Word<'_>]) {
@@ -264,7 +268,7 @@ impl Editor<'_> {
                     _,
                     [(Token::Ident("is"), _), (Token::Ident("not"), _), (Token::Ident("defined" | "undefined"), _), ..],
                 ) => {
-                    self.forgive(before);
+                    self.allow_missing(before);
                 }
                 (
                     _,
@@ -308,7 +312,7 @@ impl Editor<'_> {
     }
 
     /// Lets any key at the end of `words` be missing.
-    fn forgive(&mut self, mut words: &[Word<'_>]) {
+    fn allow_missing(&mut self, mut words: &[Word<'_>]) {
         let mut edits = Vec::new();
         while let [before @ .., (Token::Dot, dot), (Token::Ident(key), name)] = words {
             edits.push((dot.start..name.end, format!("|__maybe(\"{key}\")")));

@@ -1,4 +1,4 @@
-//! Habits from Helm and from text templates that would otherwise go wrong without a word.
+//! Finds idioms of Helm and of text templates that would silently give a wrong result in a Jinja package.
 
 use std::sync::Arc;
 
@@ -53,7 +53,7 @@ impl TextOnlyFilter {
     }
 
     /// For an expression inside text, `column` characters into its line of that text.
-    pub fn review(self, span: &Span, column: usize) -> Option<Diagnostic> {
+    pub fn check_in_text(self, span: &Span, column: usize) -> Option<Diagnostic> {
         matches!(self, Self::Indent(Some(width)) if width > 0 && column == 0).then(|| {
             Diagnostic::warning(Code::HelmHabit, "`indent` shifts every line of this text but the first")
                 .at(span)
@@ -63,23 +63,25 @@ impl TextOnlyFilter {
 }
 
 pub fn tag(tag: &[Word<'_>], source: &Arc<Source>, diagnostics: &mut Diagnostics) {
-    let habit =
+    let helm_idiom =
         |message: &str, word: &Word<'_>| Diagnostic::error(Code::HelmHabit, message).at(&source.span(word.1.clone()));
     match tag {
         [(Token::BlockStart, start), include @ (Token::Ident("include"), _), ..] => {
             let line = source.text().get(..start.start).and_then(|text| text.rsplit('\n').next()).unwrap_or_default();
             let strips_it = source.span(start.start..include.1.start).text().contains('-');
             if !line.is_empty() && line.chars().all(|c| matches!(c, ' ' | '\t' | '-')) && !strips_it {
-                diagnostics
-                    .push(habit("only the first line of an indented include is indented", include).help(USE_PARTIAL));
+                diagnostics.push(
+                    helm_idiom("only the first line of an indented include is indented", include).help(USE_PARTIAL),
+                );
             }
         }
         [(Token::BlockStart, _), (Token::Ident("filter"), _), filters @ ..] => {
             let indent = filters.iter().find(|word| matches!(word.0, Token::Ident("indent")));
-            diagnostics
-                .extend(indent.map(|word| habit("a filter block makes one string, not YAML", word).help(USE_PARTIAL)));
+            diagnostics.extend(
+                indent.map(|word| helm_idiom("a filter block makes one string, not YAML", word).help(USE_PARTIAL)),
+            );
         }
-        [(Token::TemplateData(text), range)] if text.contains(output::HOLE_START) => {
+        [(Token::TemplateData(text), range)] if text.contains(output::PLACEHOLDER_START) => {
             let error = Diagnostic::error(Code::TemplateSyntax, "the noncharacter U+FDD0 cannot be used in a template");
             diagnostics.push(error.at(&source.span(range.clone())));
         }

@@ -25,38 +25,44 @@ pub struct Omission {
     pub is_layered: bool,
 }
 
-/// A node whose children are final, with the first of them that was left out. A `none` is its own gap.
-pub struct Open {
+/// A node whose children are final, with the first child that was left out. For a `none`, the omission is the node
+/// itself.
+pub struct PendingNode {
     pub node: Node,
-    pub gap: Option<Omission>,
+    pub omission: Option<Omission>,
 }
 
 /// Decides whether the node at `path` stays.
-pub fn close(open: Open, if_empty: IfEmpty, path: &Path, diagnostics: &mut Diagnostics) -> Result<Node, Omission> {
-    let Open { node, gap } = open;
+pub fn keep_or_omit(
+    pending: PendingNode,
+    if_empty: IfEmpty,
+    path: &Path,
+    diagnostics: &mut Diagnostics,
+) -> Result<Node, Omission> {
+    let PendingNode { node, omission } = pending;
     let is_empty = match &node.value {
         Value::Null => true,
         Value::List(items) => items.is_empty(),
         Value::Map(map) => map.is_empty(),
         _ => false,
     };
-    match (gap, if_empty) {
+    match (omission, if_empty) {
         _ if !is_empty => Ok(node),
-        (gap, _) if node.is_null() && (gap.is_some() || if_empty == IfEmpty::Omit) => {
-            let gap = gap.unwrap_or(Omission { span: node.span, is_layered: false });
+        (omission, _) if node.is_null() && (omission.is_some() || if_empty == IfEmpty::Omit) => {
+            let omission = omission.unwrap_or(Omission { span: node.span, is_layered: false });
             if matches!(path.steps(), [.., PathStep::Key(map), PathStep::Key(_)] if map == "matchLabels") {
-                diagnostics.push(missing_label(&gap, path));
+                diagnostics.push(missing_label(&omission, path));
             }
-            Err(gap)
+            Err(omission)
         }
         (_, IfEmpty::Omit) => Err(Omission { span: node.span, is_layered: false }),
         (None, _) | (_, IfEmpty::Keep) => Ok(node),
-        (Some(gap), _) if is_labels_or_annotations(path) || path.is_root() => Err(gap),
-        (Some(gap), _) if gap.is_layered && !is_in_selector(path) => Ok(node),
-        (Some(gap), _) => {
+        (Some(omission), _) if is_labels_or_annotations(path) || path.is_root() => Err(omission),
+        (Some(omission), _) if omission.is_layered && !is_in_selector(path) => Ok(node),
+        (Some(omission), _) => {
             // A missing label has been reported already.
             if !matches!(path.steps().last(), Some(PathStep::Key(key)) if key == "matchLabels") {
-                diagnostics.push(emptied(&node, &gap, path));
+                diagnostics.push(emptied(&node, &omission, path));
             }
             Ok(node)
         }
@@ -78,20 +84,20 @@ pub fn selects(key: &str) -> bool {
         || (key.ends_with("Selector") && key != "nodeSelector")
 }
 
-fn missing_label(gap: &Omission, path: &Path) -> Diagnostic {
+fn missing_label(omission: &Omission, path: &Path) -> Diagnostic {
     Diagnostic::error(Code::NoneInSelector, format!("{path} is not set, and without it the selector would match more"))
-        .at(gap.span.as_ref())
+        .at(omission.span.as_ref())
         .field(path.clone())
         .help("set the value; a template that means to leave the label out says so with {% if %}")
 }
 
-fn emptied(node: &Node, gap: &Omission, path: &Path) -> Diagnostic {
+fn emptied(node: &Node, omission: &Omission, path: &Path) -> Diagnostic {
     let empty = if node.as_map().is_some() { "{}" } else { "[]" };
     Diagnostic::error(
         Code::Emptied,
         format!("everything in {path} is unset, and leaving it out is not the same as {empty}"),
     )
-    .at(gap.span.as_ref().or(node.span()))
+    .at(omission.span.as_ref().or(node.span()))
     .label("not set")
     .field(path.clone())
     .help(format!(

@@ -1,4 +1,4 @@
-//! A template's output: its literal text, with a numbered hole for each value that it printed.
+//! A template's output: its literal text, with a numbered placeholder for each value that it printed.
 
 use std::fmt::Write;
 use std::ops::Range;
@@ -10,8 +10,8 @@ use plimsoll_core::yaml::Node;
 use super::budget;
 
 /// Unicode sets these noncharacters aside for such use, and YAML allows them in any scalar.
-pub const HOLE_START: char = '\u{fdd0}';
-pub const HOLE_END: char = '\u{fdd1}';
+pub const PLACEHOLDER_START: char = '\u{fdd0}';
+pub const PLACEHOLDER_END: char = '\u{fdd1}';
 
 pub struct Placeholder {
     pub node: Node,
@@ -24,15 +24,15 @@ pub struct Placeholder {
 #[derive(Default)]
 pub struct JinjaOutput {
     pub text: String,
-    pub holes: Vec<Placeholder>,
+    pub placeholders: Vec<Placeholder>,
     pub origins: Origins,
 }
 
-/// Where each stretch of the text starts, and the literal text or the expression that made it.
+/// Where each segment of the text starts, and the literal text or the expression that made it.
 #[derive(Default)]
-pub struct Origins(Vec<Stretch>);
+pub struct Origins(Vec<Segment>);
 
-struct Stretch {
+struct Segment {
     start: u32,
     is_literal: bool,
     span: Span,
@@ -40,21 +40,21 @@ struct Stretch {
 
 impl JinjaOutput {
     pub fn push_literal(&mut self, text: &str, span: Option<Span>) -> Result<()> {
-        self.origins.0.extend(span.map(|span| Stretch { start: self.text.len() as u32, is_literal: true, span }));
+        self.origins.0.extend(span.map(|span| Segment { start: self.text.len() as u32, is_literal: true, span }));
         self.text.push_str(text);
         self.check_size()
     }
 
-    pub fn push_hole(&mut self, hole: Placeholder, span: Option<Span>) -> Result<()> {
+    pub fn push_placeholder(&mut self, placeholder: Placeholder, span: Option<Span>) -> Result<()> {
         let span = span.or_else(|| self.origins.end());
-        self.origins.0.extend(span.map(|span| Stretch { start: self.text.len() as u32, is_literal: false, span }));
-        let _ = write!(self.text, "{HOLE_START}{}{HOLE_END}", self.holes.len());
-        self.holes.push(hole);
+        self.origins.0.extend(span.map(|span| Segment { start: self.text.len() as u32, is_literal: false, span }));
+        let _ = write!(self.text, "{PLACEHOLDER_START}{}{PLACEHOLDER_END}", self.placeholders.len());
+        self.placeholders.push(placeholder);
         self.check_size()
     }
 
     fn check_size(&self) -> Result<()> {
-        budget::check_pieces(self.origins.0.len(), self.holes.len())
+        budget::check_pieces(self.origins.0.len(), self.placeholders.len())
             .map_err(|error| error.at(self.origins.end().as_ref()))
     }
 }
@@ -78,31 +78,31 @@ impl Origins {
         Some(first.span.source().span(start.start..end))
     }
 
-    /// The stretch that holds one byte of the output, and the part of its template that made that byte.
-    fn place(&self, offset: usize) -> Option<(&Stretch, Range<usize>)> {
-        let stretch = self.0.get(self.0.partition_point(|stretch| stretch.start as usize <= offset).checked_sub(1)?)?;
-        let whole = stretch.span.range();
-        let at = (whole.start + (offset - stretch.start as usize)).min(whole.end);
-        Some((stretch, if stretch.is_literal { at..at + 1 } else { whole }))
+    /// The segment that holds one byte of the output, and the part of its template that made that byte.
+    fn place(&self, offset: usize) -> Option<(&Segment, Range<usize>)> {
+        let segment = self.0.get(self.0.partition_point(|segment| segment.start as usize <= offset).checked_sub(1)?)?;
+        let whole = segment.span.range();
+        let at = (whole.start + (offset - segment.start as usize)).min(whole.end);
+        Some((segment, if segment.is_literal { at..at + 1 } else { whole }))
     }
 }
 
 pub enum Piece<'a> {
     Literal(&'a str),
-    Hole(usize),
+    Placeholder(usize),
 }
 
-/// Cuts a scalar's text at its holes.
+/// Cuts a scalar's text at its placeholders.
 pub fn pieces(mut text: &str) -> impl Iterator<Item = Piece<'_>> {
     std::iter::from_fn(move || {
-        let hole = text.strip_prefix(HOLE_START).and_then(|rest| rest.split_once(HOLE_END));
-        if let Some((index, rest)) = hole.and_then(|(digits, rest)| Some((digits.parse().ok()?, rest))) {
+        let placeholder = text.strip_prefix(PLACEHOLDER_START).and_then(|rest| rest.split_once(PLACEHOLDER_END));
+        if let Some((index, rest)) = placeholder.and_then(|(digits, rest)| Some((digits.parse().ok()?, rest))) {
             text = rest;
-            return Some(Piece::Hole(index));
+            return Some(Piece::Placeholder(index));
         }
         let first = text.chars().next()?.len_utf8();
         let literal;
-        (literal, text) = text.split_at(text[first..].find(HOLE_START).map_or(text.len(), |at| first + at));
+        (literal, text) = text.split_at(text[first..].find(PLACEHOLDER_START).map_or(text.len(), |at| first + at));
         Some(Piece::Literal(literal))
     })
 }

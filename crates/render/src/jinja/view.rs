@@ -11,7 +11,7 @@ use plimsoll_core::diagnostic::{Path, PathStep, Span, Text};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 
-use super::session::lock;
+use super::render_state::lock;
 use crate::package::Native;
 use crate::values;
 use crate::values::{ValueShape, ValuesSchema};
@@ -56,7 +56,7 @@ pub enum Read {
 pub struct Tracker {
     strings: Mutex<Strings>,
     misses: Mutex<Misses>,
-    /// Work on trees that the budget has yet to hear of.
+    /// Work on trees that has not been charged to the budget yet.
     steps: AtomicUsize,
 }
 
@@ -67,7 +67,7 @@ struct Strings {
     by_address: HashMap<usize, Span>,
 }
 
-/// The latest map in which each key was looked for in vain.
+/// For each key that was looked up and not found, the last map that lacked it.
 #[derive(Default)]
 struct Misses {
     maps: HashMap<Text, (Weak<Tree>, Path)>,
@@ -184,7 +184,7 @@ impl Tree {
             yaml::Value::Float(value) => Value::from(*value),
             yaml::Value::String(text) => self.tracker.string(text, node.span()),
             yaml::Value::List(_) | yaml::Value::Map(_) => view(path()),
-            // An unset map still answers for the keys that are declared below it.
+            // The declared keys of an unset map can still be read.
             yaml::Value::Null => {
                 Some(path()).filter(|path| self.declaration(path).keys().next().is_some()).map_or(Value::from(()), view)
             }

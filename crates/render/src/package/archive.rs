@@ -1,4 +1,4 @@
-//! Unpacks a `.tgz` in memory. Nothing in an archive is ever written to disk, and its links are never followed there.
+//! Unpacks and packs `.tgz` archives in memory. Nothing is written to disk, and a link can only lead to another entry.
 
 use std::cell::Cell;
 use std::io::Read;
@@ -10,7 +10,7 @@ use tar::EntryType;
 use super::files::{Files, PackageBudget};
 
 /// The headers and padding of all of a package's archives: about 2 KiB for each file that it may have.
-const MAX_PACKING_BYTES: u64 = 40 << 20;
+const MAX_OVERHEAD_BYTES: u64 = 40 << 20;
 const LONGEST_PATH: usize = 1024;
 
 pub fn is_gzip(bytes: &[u8]) -> bool {
@@ -19,64 +19,64 @@ pub fn is_gzip(bytes: &[u8]) -> bool {
 
 /// The files below the archive's top directory.
 pub fn unpack(bytes: &[u8], name: &str, budget: &mut PackageBudget) -> Result<Files> {
-    let allowance = Cell::new(MAX_PACKING_BYTES - budget.packing);
-    let broken = |error: std::io::Error| {
-        if allowance.get() == 0 {
-            let message = format!("{name} holds more than {} MiB of headers and padding", MAX_PACKING_BYTES >> 20);
+    let bytes_left = Cell::new(MAX_OVERHEAD_BYTES - budget.overhead_bytes);
+    let read_error = |error: std::io::Error| {
+        if bytes_left.get() == 0 {
+            let message = format!("{name} holds more than {} MiB of headers and padding", MAX_OVERHEAD_BYTES >> 20);
             return Diagnostic::error(Code::Limit, message).help("make it with `helm package`");
         }
-        // The reader's words may quote raw bytes of a header.
+        // The tar reader's message may quote raw bytes of a header after its first colon.
         let reason = error.to_string().split(':').next().unwrap_or_default().escape_default().to_string();
         Diagnostic::error(Code::InvalidArchive, format!("{name} is not a whole gzipped tar archive: {reason}"))
             .help("download it again, or make it with `helm package`")
     };
-    let mut archive = tar::Archive::new(Metered { stream: MultiGzDecoder::new(bytes), allowance: &allowance });
+    let mut archive = tar::Archive::new(LimitedReader { stream: MultiGzDecoder::new(bytes), bytes_left: &bytes_left });
     let (mut files, mut links) = (Files::new(name), Vec::new());
-    for entry in archive.entries().map_err(broken)? {
-        let mut entry = entry.map_err(broken)?;
+    for entry in archive.entries().map_err(read_error)? {
+        let mut entry = entry.map_err(read_error)?;
         budget.charge(name, entry.size())?;
         // A sparse entry stores less than its size.
-        allowance.set(allowance.get() + entry.header().entry_size().map_err(broken)?.min(entry.size()));
+        bytes_left.set(bytes_left.get() + entry.header().entry_size().map_err(read_error)?.min(entry.size()));
         match classify(&entry, name)? {
-            Kind::Ignored => {}
-            Kind::Link { path, target } => links.push((path, target)),
-            Kind::File(path) => {
+            ArchiveEntry::Ignored => {}
+            ArchiveEntry::Link { path, target } => links.push((path, target)),
+            ArchiveEntry::File(path) => {
                 let mut contents = Vec::with_capacity(entry.size() as usize);
-                entry.read_to_end(&mut contents).map_err(broken)?;
+                entry.read_to_end(&mut contents).map_err(read_error)?;
                 files.insert(path, contents);
             }
         }
     }
     // Reading to the end checks the checksum.
-    std::io::copy(&mut archive.into_inner(), &mut std::io::sink()).map_err(broken)?;
-    budget.packing = MAX_PACKING_BYTES.saturating_sub(allowance.get());
-    links.iter().try_for_each(|(link, target)| copy(&mut files, link, target, budget))?;
+    std::io::copy(&mut archive.into_inner(), &mut std::io::sink()).map_err(read_error)?;
+    budget.overhead_bytes = MAX_OVERHEAD_BYTES.saturating_sub(bytes_left.get());
+    links.iter().try_for_each(|(link, target)| copy_link_target(&mut files, link, target, budget))?;
     Ok(files)
 }
 
-/// Fails once the allowance is spent. The tar reader would hold a header of any length in memory.
-struct Metered<'a, R> {
+/// Fails after `bytes_left` bytes. Without it, the tar reader would hold a header of any length in memory.
+struct LimitedReader<'a, R> {
     stream: R,
-    allowance: &'a Cell<u64>,
+    bytes_left: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Metered<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> std::io::Result<usize> {
         let length = self.stream.read(buffer)?;
-        let left = self.allowance.get().checked_sub(length as u64);
-        self.allowance.set(left.unwrap_or(0));
+        let left = self.bytes_left.get().checked_sub(length as u64);
+        self.bytes_left.set(left.unwrap_or(0));
         left.map(|_| length).ok_or(std::io::ErrorKind::QuotaExceeded.into())
     }
 }
 
 /// Paths are relative to the top directory.
-enum Kind {
+enum ArchiveEntry {
     File(String),
     Link { path: String, target: String },
     Ignored,
 }
 
-fn classify(entry: &tar::Entry<impl Read>, archive: &str) -> Result<Kind> {
+fn classify(entry: &tar::Entry<impl Read>, archive: &str) -> Result<ArchiveEntry> {
     let text = |bytes: &[u8]| match bytes.len() {
         ..=LONGEST_PATH => Ok(String::from_utf8_lossy(bytes).replace('\\', "/")),
         _ => Err(too_long(archive)),
@@ -85,7 +85,7 @@ fn classify(entry: &tar::Entry<impl Read>, archive: &str) -> Result<Kind> {
     let (directory, file) = written.rsplit_once('/').unwrap_or(("", &written));
     // macOS's tar adds a `._` file beside each one that has extended attributes.
     if matches!(kind, EntryType::Directory | EntryType::XGlobalHeader) || file.starts_with("._") {
-        return Ok(Kind::Ignored);
+        return Ok(ArchiveEntry::Ignored);
     }
     if !written.trim_start_matches("./").contains('/') {
         return Err(Diagnostic::error(
@@ -102,9 +102,12 @@ fn classify(entry: &tar::Entry<impl Read>, archive: &str) -> Result<Kind> {
     };
     let path = inside(&written)?;
     let target = entry.link_name_bytes().filter(|_| matches!(kind, EntryType::Symlink | EntryType::Link));
-    let Some(target) = target.map(|target| text(&target)).transpose()? else { return Ok(Kind::File(path)) };
+    let Some(target) = target.map(|target| text(&target)).transpose()? else { return Ok(ArchiveEntry::File(path)) };
     let is_relative = kind == EntryType::Symlink && !target.starts_with('/');
-    Ok(Kind::Link { path, target: inside(&if is_relative { format!("{directory}/{target}") } else { target })? })
+    Ok(ArchiveEntry::Link {
+        path,
+        target: inside(&if is_relative { format!("{directory}/{target}") } else { target })?,
+    })
 }
 
 fn too_long(archive: &str) -> Diagnostic {
@@ -112,7 +115,7 @@ fn too_long(archive: &str) -> Diagnostic {
 }
 
 /// Puts a copy of a file or a directory where a link to it is.
-fn copy(files: &mut Files, link: &str, target: &str, budget: &mut PackageBudget) -> Result<()> {
+fn copy_link_target(files: &mut Files, link: &str, target: &str, budget: &mut PackageBudget) -> Result<()> {
     let below = files.subtree(target);
     let copies = below.iter().map(|(path, bytes)| (format!("{link}/{path}"), bytes.clone()));
     let copies: Vec<_> = copies.chain(files.get(target).map(|bytes| (link.into(), bytes.clone()))).collect();
@@ -147,7 +150,7 @@ fn below_top(path: &str) -> Option<String> {
     Some(clean.join("/")).filter(|path| !path.is_empty())
 }
 
-/// The same files always give the same bytes.
+/// Archives the files below the directory `top`. The same files always give the same bytes.
 pub fn pack(files: &Files, top: &str) -> std::io::Result<Vec<u8>> {
     let mut archive = tar::Builder::new(flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::default()));
     for (path, bytes) in files.iter() {

@@ -88,7 +88,7 @@ impl Chart {
             };
             subcharts.push(Self::load_at(&files, depth + 1, budget)?);
         }
-        // The chart's own oddities are not the user's to fix.
+        // Warnings about the chart's own files are dropped, since the user cannot fix them.
         let read = |source| values::read(&source, values::ValuesDialect::Helm, &mut Diagnostics::new());
         let defaults = all.source("values.yaml")?.map_or(Ok(Map::new().into()), read)?;
         budget.charge_values(all.root(), &defaults)?;

@@ -98,7 +98,7 @@ pub struct PackageBudget {
     bytes: u64,
     files: usize,
     /// The headers and padding of its archives.
-    pub(super) packing: u64,
+    pub(super) overhead_bytes: u64,
 }
 
 impl PackageBudget {

@@ -1,4 +1,5 @@
-//! The two kinds of file pattern that charts use. Matching needs no compilation, which `.helmignore` would feel.
+//! The two kinds of file pattern that charts use. They are not compiled to regular expressions, which would slow down a
+//! long `.helmignore`.
 
 /// Braces may multiply a pattern into this many.
 const MAX_ALTERNATIVES: usize = 1024;

@@ -104,8 +104,8 @@ impl<'a> Parser<'a> {
         Diagnostic::error(Code::SetSyntax, message).at(&self.since(start))
     }
 
-    /// Input that Helm drops without a word: a chart gets a warning, and anything else a refusal.
-    fn lose(&mut self, start: usize, message: &str, help: &str) -> Result<()> {
+    /// Reports input that Helm silently drops. That is a warning for a chart, and an error for any other package.
+    fn report_lost_input(&mut self, start: usize, message: &str, help: &str) -> Result<()> {
         if self.dialect == ValuesDialect::Native {
             return Err(self.error(start, message).help(help));
         }
@@ -122,9 +122,11 @@ impl<'a> Parser<'a> {
             match self.next() {
                 Some('\\') if self.flag != Flag::Literal => match self.next() {
                     Some(escaped) => text.push(escaped),
-                    None => {
-                        self.lose(end, "the last backslash escapes nothing", "write `\\\\`, or use --set-literal")?
-                    }
+                    None => self.report_lost_input(
+                        end,
+                        "the last backslash escapes nothing",
+                        "write `\\\\`, or use --set-literal",
+                    )?,
                 },
                 Some(c) if !delimiters.contains(&c) => text.push(c),
                 delimiter => return Ok(Word { text, span: self.source.span(start..end), delimiter }),
@@ -145,11 +147,13 @@ impl<'a> Parser<'a> {
             while delimiter == Some('[') {
                 let open = self.at - 1;
                 let Some(index) = self.index()? else {
-                    return self.lose(start, "this index has no closing `]`", "write key[0]=value").map(|()| None);
+                    return self
+                        .report_lost_input(start, "this index has no closing `]`", "write key[0]=value")
+                        .map(|()| None);
                 };
                 delimiter = self.next();
                 if delimiter.is_none() {
-                    self.lose(start, "this item has no value", "write key[0]=value")?;
+                    self.report_lost_input(start, "this item has no value", "write key[0]=value")?;
                     return Ok(Some(Assignment { steps, node: Vec::new().into() }));
                 }
                 steps.push((PathStep::Index(index), self.source.span(open..self.at - 1)));
@@ -171,7 +175,7 @@ impl<'a> Parser<'a> {
         let help = "write key=value; a dot inside a key is `\\.`";
         match steps.iter().position(|(step, _)| *step == PathStep::from("")) {
             None => Ok(Some(Assignment { steps, node })),
-            Some(0) => self.lose(start, "this value has an empty key", help).map(|()| None),
+            Some(0) => self.report_lost_input(start, "this value has an empty key", help).map(|()| None),
             Some(_) => Err(self.error(start, "a part of this key is empty").help(help)),
         }
     }

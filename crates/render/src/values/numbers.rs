@@ -1,11 +1,12 @@
-//! Keeps or defends the text of unquoted scalars that YAML reads as something else: `1.10`, `0123`, `yes`.
+//! Handles unquoted scalars that YAML reads as something else, such as `1.10`, `0123` and `yes`: it keeps their text,
+//! or warns that it changes.
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, SourceKind, Text};
 use plimsoll_core::yaml::{Node, Value, scalar};
 
 use super::{ValueShape, ValuesDialect};
 
-pub fn review(
+pub fn check(
     node: &mut Node,
     shape: &ValueShape<'_>,
     path: &mut Path,
@@ -13,12 +14,12 @@ pub fn review(
     warnings: &mut Diagnostics,
 ) {
     if !node.is_container() {
-        return review_scalar(node, shape, path, dialect, warnings);
+        return check_scalar(node, shape, path, dialect, warnings);
     }
     let mut descend = |step: PathStep, child: &mut Node| {
         let shape = shape.step(&step);
         path.push(step);
-        review(child, &shape, path, dialect, warnings);
+        check(child, &shape, path, dialect, warnings);
         path.pop();
     };
     match &mut node.value {
@@ -28,7 +29,7 @@ pub fn review(
     }
 }
 
-fn review_scalar(
+fn check_scalar(
     node: &mut Node,
     shape: &ValueShape<'_>,
     path: &Path,

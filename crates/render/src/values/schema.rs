@@ -1,8 +1,8 @@
 //! Reads `values.schema.json`, and validates values against it.
 
+mod cost;
 mod remote;
 mod report;
-mod work;
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -56,9 +56,9 @@ impl ValuesSchema {
 
     fn new(mut document: Node, source: &Arc<Source>, warnings: &mut Diagnostics) -> Result<Self> {
         document.span.get_or_insert(source.span(0..0));
-        work::bound_compiling(&document)?;
+        cost::bound_compiling(&document)?;
         let (mut local, mut key_patterns, names) = (document.clone(), HashMap::new(), names(&document));
-        remote::detach(&mut local, warnings);
+        remote::remove_remote_references(&mut local, warnings);
         local.walk_mut(&mut |schema| {
             if schema["$schema"].as_str().is_some_and(|url| boon::Draft::from_url(url).is_none()) {
                 schema.remove("$schema");
@@ -103,7 +103,7 @@ impl ValuesSchema {
 
     /// Checks layered values as Helm does. `prefix` is where they sit in the user's file: a subchart's name.
     pub fn validate(&self, values: &Node, prefix: &Path, diagnostics: &mut Diagnostics) {
-        let Some(()) = diagnostics.accept(work::bound_validating(self, values)) else { return };
+        let Some(()) = diagnostics.accept(cost::bound_validating(self, values)) else { return };
         let Ok(json) = serde_json::to_value(values) else { return };
         if let Err(error) = self.compiled.validate(&json, self.index) {
             ErrorLocator { schema: self, values, prefix, diagnostics }.explain(&error);
@@ -159,7 +159,7 @@ fn unusable(error: &CompileError, document: &Node, source: &Arc<Source>) -> Diag
     };
     let first = std::iter::successors(Some(src), |error| error.causes.first()).last().unwrap_or(src);
     let path = report::location(first);
-    unusable.at(document.locate(&path)).note(format!("{path} {}", report::demand(&first.kind)))
+    unusable.at(document.locate(&path)).note(format!("{path} {}", report::requirement(&first.kind)))
 }
 
 /// Helm takes patterns in Go's syntax, such as `[\w-.]`, that the validator knows only in another spelling.

@@ -73,7 +73,7 @@ fn recorded_inputs(case: &Node) -> Option<ValuesInputs> {
 }
 
 /// Where we differ from Helm on purpose: the values as JSON, or `null` for a refusal.
-fn departure(id: &str, dialect: ValuesDialect) -> Option<String> {
+fn known_difference(id: &str, dialect: ValuesDialect) -> Option<String> {
     let json = match (id, dialect) {
         ("enc-utf16le", _) => r#"{"args":["a","b","c"],"image":{"repo":"app","tag":"v1"},"replicas":2,"x":"é"}"#,
         ("doc-directive" | "doc-content-on-separator", _) => r#"{"a":1}"#,
@@ -119,8 +119,8 @@ fn every_case_recorded_from_helm() {
             continue;
         };
         for dialect in [ValuesDialect::Native, ValuesDialect::Helm] {
-            let departure = departure(id, dialect).map(|json| yaml::from_json(json.as_bytes()).unwrap());
-            let expected = departure.as_ref().unwrap_or(&case["values"]);
+            let known_difference = known_difference(id, dialect).map(|json| yaml::from_json(json.as_bytes()).unwrap());
+            let expected = known_difference.as_ref().unwrap_or(&case["values"]);
             let (values, diagnostics) =
                 layered_from(&files, case["defaults"].as_str().unwrap(), &inputs, dialect, None);
             let warned_rightly = values.is_none() || warns(id, dialect) != diagnostics.is_empty();

@@ -11,7 +11,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-/// Which servers to believe.
+/// Which server certificates to accept.
 #[derive(Clone, Debug)]
 pub struct Trust {
     pub authorities: Option<Authorities>,
@@ -40,7 +40,8 @@ impl Trust {
     }
 }
 
-/// Vouch for what they signed, and for a server that shows one of them itself, as `openssl req -x509` leads to.
+/// Certificate authorities. A server is accepted if one of them signed its certificate, or if it presents one of them
+/// as its own, which is what `openssl req -x509` makes.
 #[derive(Clone, Debug)]
 pub struct Authorities {
     certificates: Vec<CertificateDer<'static>>,

@@ -4,7 +4,7 @@ use plimsoll_check::schema::{Schema, SchemaType};
 use plimsoll_core::yaml::{Map, Node, to_yaml};
 use serde_json::json;
 
-use super::demands::{Demands, is_required};
+use super::unmet_rules::{UnmetRules, is_required};
 
 const COMMENT_WIDTH: usize = 110;
 
@@ -15,7 +15,7 @@ pub struct TopLevelField<'a> {
 }
 
 pub fn commented(kind: &str, root: &Schema, fields: &[TopLevelField<'_>]) -> String {
-    let demands = Demands::default().within(root);
+    let unmet_rules = UnmetRules::default().within(root);
     let mut lines = vec![
         "# yaml-language-server: $schema=values.schema.json".into(),
         format!("# One {}. Fill in each value marked REQUIRED; values.schema.json lists every field.", one_line(kind)),
@@ -23,20 +23,20 @@ pub fn commented(kind: &str, root: &Schema, fields: &[TopLevelField<'_>]) -> Str
     lines.extend(rules(root));
     let name = root.properties.get("metadata").and_then(|metadata| metadata.properties.get("name"));
     let name = name.filter(|name| name.pattern.is_some() || !name.allowed.is_empty());
-    let remark = match name {
+    let hint = match name {
         Some(name) => format!("REQUIRED: {}", expectation(name)),
-        None if demands.mention("metadata.name") => "REQUIRED by a rule above".into(),
+        None if unmet_rules.mention("metadata.name") => "REQUIRED by a rule above".into(),
         None => "the release's name, if unset".into(),
     };
-    lines.push(format!("\nmetadata:\n  name: # {remark}\n  labels:\n  annotations:"));
+    lines.push(format!("\nmetadata:\n  name: # {hint}\n  labels:\n  annotations:"));
     for TopLevelField { name, schema } in fields {
         lines.push(String::new());
         if *name == "spec" && schema.ty == Some(SchemaType::Object) {
             lines.extend(rules(schema));
             lines.push("spec:".into());
-            lines.extend(indented(properties(schema, &demands)));
+            lines.extend(indented(properties(schema, &unmet_rules)));
         } else if is_required(root, name) {
-            lines.extend(required(name, schema, "REQUIRED", &demands));
+            lines.extend(required(name, schema, "REQUIRED", &unmet_rules));
         } else {
             lines.extend(description(schema));
             lines.push(format!("{}: # {}", key(name), expectation(schema)));
@@ -46,14 +46,14 @@ pub fn commented(kind: &str, root: &Schema, fields: &[TopLevelField<'_>]) -> Str
 }
 
 /// The fields of an object that must be filled in, then the others as comments.
-fn properties(schema: &Schema, outer: &Demands<'_>) -> Vec<String> {
-    let demands = outer.within(schema);
+fn properties(schema: &Schema, outer: &UnmetRules<'_>) -> Vec<String> {
+    let unmet_rules = outer.within(schema);
     let (mut needed, mut optional) = (Vec::new(), Vec::new());
     for (name, field) in &schema.properties {
         if is_required(schema, name) {
-            needed.push(required(name, field, "REQUIRED", &demands));
-        } else if field.default.is_none() && demands.mention(name) {
-            needed.push(required(name, field, "REQUIRED as far as a rule above says", &demands));
+            needed.push(required(name, field, "REQUIRED", &unmet_rules));
+        } else if field.default.is_none() && unmet_rules.mention(name) {
+            needed.push(required(name, field, "REQUIRED as far as a rule above says", &unmet_rules));
         } else {
             let placeholder = || format!("<{}>", expectation(field));
             let example = field.default.as_ref().map_or_else(placeholder, |default| one_line(&default.to_string()));
@@ -64,18 +64,18 @@ fn properties(schema: &Schema, outer: &Demands<'_>) -> Vec<String> {
     needed.join(&String::new())
 }
 
-fn required(name: &str, schema: &Schema, mark: &str, demands: &Demands<'_>) -> Vec<String> {
+fn required(name: &str, schema: &Schema, mark: &str, unmet_rules: &UnmetRules<'_>) -> Vec<String> {
     // What is only one of a rule's alternatives must stay absent until it is chosen.
     let is_opened = |inner: &Schema| mark == "REQUIRED" && inner.properties.keys().any(|name| is_required(inner, name));
     let mut lines: Vec<String> = description(schema).into_iter().chain(rules(schema)).collect();
     match schema.items.as_deref() {
         Some(item) if is_opened(item) => {
             lines.extend(rules(item).into_iter().chain([format!("{}:", key(name)), "  -".into()]));
-            lines.extend(indented(indented(properties(item, &demands.within(schema))).collect()));
+            lines.extend(indented(indented(properties(item, &unmet_rules.within(schema))).collect()));
         }
         _ if is_opened(schema) => {
             lines.push(format!("{}:", key(name)));
-            lines.extend(indented(properties(schema, demands)));
+            lines.extend(indented(properties(schema, unmet_rules)));
         }
         _ => lines.push(format!("{}: # {mark}: {}", key(name), expectation(schema))),
     }

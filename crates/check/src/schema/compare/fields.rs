@@ -3,7 +3,9 @@
 use plimsoll_core::diagnostic::{Path, Span, count};
 use plimsoll_core::yaml::Node;
 
-use super::{Aspect, ChangeKind, CrdChange, Risk, effect_of, is_true, is_unset, past_tense, same, shorten, transition};
+use super::{
+    Aspect, ChangeKind, CrdChange, Risk, change_kind, is_true, is_unset, past_tense, same, shorten, transition,
+};
 use crate::schema::OBJECT_FIELDS;
 
 const PRESERVE: &str = "x-kubernetes-preserve-unknown-fields";
@@ -120,7 +122,7 @@ impl Walk {
             let spelt_out =
                 key == "anyOf" && type_of(new) == "int-or-string" && is_unset(&old[key]) && only_types(&new[key]);
             if !spelt_out {
-                let detail = format!("{key} {}", past_tense(effect_of(&old[key], &new[key])));
+                let detail = format!("{key} {}", past_tense(change_kind(&old[key], &new[key])));
                 self.report(&new[key], Aspect::Constraint, ChangeKind::Changed, risk(!is_unset(&new[key])), detail);
             }
         }
@@ -153,7 +155,7 @@ impl Walk {
             });
         }
         for key in before.iter().filter(|name| !after.contains(name)).filter_map(Node::as_str) {
-            // The removal of the field itself says it all.
+            // The removal of the field is reported already.
             if new["properties"].get(key).is_some() || old["properties"].get(key).is_none() {
                 self.inside(key, new["properties"].key_span(key), |walk| {
                     walk.report(new, Aspect::Constraint, ChangeKind::Changed, Risk::Safe, "no longer required");
@@ -178,7 +180,7 @@ impl Walk {
             }
         }
         let key = "x-kubernetes-list-map-keys";
-        if effect_of(&old[key], &new[key]) == ChangeKind::Changed && old[key] != new[key] {
+        if change_kind(&old[key], &new[key]) == ChangeKind::Changed && old[key] != new[key] {
             self.keyword(key, old, new, Aspect::Constraint, Risk::Invalidates);
         }
     }

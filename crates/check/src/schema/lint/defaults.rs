@@ -69,7 +69,7 @@ impl Lint<'_> {
     }
 }
 
-/// Judges a default for a part of an embedded resource's `apiVersion`, `kind` or `metadata`, by building
+/// Checks a default for a part of an embedded resource's `apiVersion`, `kind` or `metadata`, by building
 /// the resource around it.
 fn metadata_faults(default: &Node, path: &Path) -> Vec<Diagnostic> {
     let (mut wrapped, mut steps) = (default.clone(), path.steps());

@@ -9,7 +9,7 @@ use crate::schema::fault::key_span;
 use crate::schema::parse::integer;
 
 #[derive(Clone, Copy)]
-enum Takes {
+enum KeywordType {
     Anything,
     Boolean,
     Integer,
@@ -22,7 +22,7 @@ enum Takes {
     MapOrBoolean,
 }
 
-impl Takes {
+impl KeywordType {
     fn of_schema(keyword: &str) -> Option<Self> {
         Some(match keyword {
             "type" | "description" | "format" | "pattern" | "title" | "id" | "$ref" | "$schema" => Self::Text,
@@ -43,7 +43,7 @@ impl Takes {
     }
 
     /// What was expected, if `node` is something else.
-    fn missed_by(self, node: &Node) -> Option<&'static str> {
+    fn mismatch(self, node: &Node) -> Option<&'static str> {
         let all = |fits: fn(&Node) -> bool| {
             node.as_list().is_some_and(|items| items.iter().all(|item| item.is_null() || fits(item)))
         };
@@ -70,13 +70,13 @@ const SUGGESTED: &str = "type description title format pattern properties items 
     x-kubernetes-list-map-keys x-kubernetes-map-type x-kubernetes-int-or-string x-kubernetes-embedded-resource \
     x-kubernetes-preserve-unknown-fields";
 
-const RULE_KEYS: [(&str, Takes); 6] = [
-    ("rule", Takes::Text),
-    ("message", Takes::Text),
-    ("messageExpression", Takes::Text),
-    ("reason", Takes::Text),
-    ("fieldPath", Takes::Text),
-    ("optionalOldSelf", Takes::Boolean),
+const RULE_KEYS: [(&str, KeywordType); 6] = [
+    ("rule", KeywordType::Text),
+    ("message", KeywordType::Text),
+    ("messageExpression", KeywordType::Text),
+    ("reason", KeywordType::Text),
+    ("fieldPath", KeywordType::Text),
+    ("optionalOldSelf", KeywordType::Boolean),
 ];
 
 /// Whether a keyword is more than Go's zero value, which the server cannot tell from an absent one.
@@ -102,14 +102,14 @@ pub(super) fn has_effect(keyword: &str, node: &Node) -> bool {
 }
 
 pub(super) fn is_keyword(keyword: &str) -> bool {
-    Takes::of_schema(keyword).is_some()
+    KeywordType::of_schema(keyword).is_some()
 }
 
 impl Lint<'_> {
     /// Checks one level of a schema. `unknown` is what an unknown keyword amounts to there.
     pub(super) fn keywords(&mut self, node: &Node, path: &Path, unknown: Severity) {
         for (keyword, value) in node.fields() {
-            let Some(takes) = Takes::of_schema(keyword) else {
+            let Some(keyword_type) = KeywordType::of_schema(keyword) else {
                 let help = match keyword.as_str() {
                     "const" => Some("use `enum` with one value".into()),
                     _ if value.get("type").is_some() => Some("if it is a field, move it under `properties`".into()),
@@ -118,7 +118,7 @@ impl Lint<'_> {
                 self.unknown_keyword(path.join(keyword), unknown, help);
                 continue;
             };
-            if let Some(expected) = takes.missed_by(value) {
+            if let Some(expected) = keyword_type.mismatch(value) {
                 self.mistyped(path.join(keyword), keyword, expected);
             } else if let Some(help) = unsupported(keyword).filter(|_| is_set(keyword, value)) {
                 self.refuse(path.join(keyword), "is not supported by Kubernetes", help);
@@ -129,9 +129,10 @@ impl Lint<'_> {
                 let path = || path.join("x-kubernetes-validations").join(index).join(key);
                 match RULE_KEYS.iter().find(|(name, _)| name == key) {
                     None => self.unknown_keyword(path(), unknown, did_you_mean(key, RULE_KEYS.map(|(name, _)| name))),
-                    Some((_, takes)) => {
-                        takes.missed_by(value).into_iter().for_each(|expected| self.mistyped(path(), key, expected))
-                    }
+                    Some((_, keyword_type)) => keyword_type
+                        .mismatch(value)
+                        .into_iter()
+                        .for_each(|expected| self.mistyped(path(), key, expected)),
                 }
             }
         }

@@ -13,34 +13,34 @@ const UNKNOWN_SIZE: &str = "the server knows no size for what `string(…)` or `
     `split` or `map`: use the field itself, and build a message with `format`";
 
 /// What `server` refuses: each expression that is over its limit, or else their sum.
-pub fn overruns(expressions: &[Expression<'_>], server: KubeVersion) -> Vec<Diagnostic> {
+pub fn cost_errors(expressions: &[Expression<'_>], server: KubeVersion) -> Vec<Diagnostic> {
     let mut costs: Vec<_> = expressions.iter().map(|expression| (cost(expression, server), expression)).collect();
     let total = costs.iter().fold(0, |total: u64, (cost, _)| total.saturating_add(*cost));
     let over = costs.iter().filter(|(cost, _)| *cost > EXPRESSION_LIMIT);
-    let errors: Vec<_> = over.map(|(cost, expression)| too_dear(expression, *cost, server)).collect();
+    let errors: Vec<_> = over.map(|(cost, expression)| cost_exceeded(expression, *cost, server)).collect();
     if !errors.is_empty() || total <= SCHEMA_LIMIT {
         return errors;
     }
     costs.sort_by_key(|(cost, _)| std::cmp::Reverse(*cost));
     let message = format!("the estimated cost of all rules of the schema is {total}, over the limit of {SCHEMA_LIMIT}");
-    let mut dearest =
+    let mut costliest =
         costs.into_iter().take(SHOWN_CONTRIBUTORS).map(|(cost, expression)| (format!("costs {cost}"), expression));
-    let first = dearest.next().map(|(label, expression)| {
-        expression.blame(Diagnostic::error(Code::CelCost, message).label(label).help(help(expression)))
+    let first = costliest.next().map(|(label, expression)| {
+        expression.locate_error(Diagnostic::error(Code::CelCost, message).label(label).help(help(expression)))
     });
     first
-        .map(|error| dearest.fold(error, |error, (label, other)| error.related(other.node().span(), label)))
+        .map(|error| costliest.fold(error, |error, (label, other)| error.related(other.node().span(), label)))
         .into_iter()
         .collect()
 }
 
 /// A message is charged once, however many values its rule applies to.
 fn cost(expression: &Expression<'_>, server: KubeVersion) -> u64 {
-    let runs = if expression.part == Part::Condition { expression.runs } else { 1 };
-    expression.checked.estimated_cost(server).saturating_mul(runs)
+    let cardinality = if expression.part == Part::Condition { expression.cardinality } else { 1 };
+    expression.checked.estimated_cost(server).saturating_mul(cardinality)
 }
 
-fn too_dear(expression: &Expression<'_>, cost: u64, server: KubeVersion) -> Diagnostic {
+fn cost_exceeded(expression: &Expression<'_>, cost: u64, server: KubeVersion) -> Diagnostic {
     // An unknown size is the largest number, and stays enormous when a tenth of it is taken.
     let is_unbounded = expression.checked.estimated_cost(server) >= u64::MAX / 100;
     let what = expression.part.key();
@@ -51,8 +51,12 @@ fn too_dear(expression: &Expression<'_>, cost: u64, server: KubeVersion) -> Diag
     };
     let message = format!("the estimated cost of the {what} {amount} over the limit of {EXPRESSION_LIMIT}");
     let error = Diagnostic::error(Code::CelCost, message).help(help);
-    let repeats = expression.part == Part::Condition && expression.runs > 1;
-    expression.blame(if repeats { error.label(format!("counted for {} values", expression.runs)) } else { error })
+    let repeats = expression.part == Part::Condition && expression.cardinality > 1;
+    expression.locate_error(if repeats {
+        error.label(format!("counted for {} values", expression.cardinality))
+    } else {
+        error
+    })
 }
 
 fn help(expression: &Expression<'_>) -> String {

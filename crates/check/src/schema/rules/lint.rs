@@ -25,21 +25,25 @@ pub fn lint(root: &Schema, server: KubeVersion) -> Vec<Diagnostic> {
     linter.visit(
         root,
         "the root",
-        Place { shape: root, under_rules: false, runs: Runs::AtMost(1), uncorrelated: None },
+        Place { shape: root, under_rules: false, cardinality: Cardinality::AtMost(1), uncorrelated: None },
     );
     let Linter { expressions, newest, mut diagnostics, .. } = linter;
-    diagnostics.extend(budget::overruns(&expressions, server));
+    diagnostics.extend(budget::cost_errors(&expressions, server));
     if !diagnostics.iter().any(Diagnostic::is_error) {
         let needed = newest.as_ref().map_or(OLDEST_IN_USE, |(version, _)| *version);
-        diagnostics.extend(too_dear_before(&expressions, needed, server).or(newest.map(|(_, warning)| warning)));
+        diagnostics.extend(cost_exceeded_before(&expressions, needed, server).or(newest.map(|(_, warning)| warning)));
     }
     diagnostics
 }
 
 /// The warning for rules that fit the budget only since a version after `needed`.
-fn too_dear_before(expressions: &[Expression<'_>], needed: KubeVersion, server: KubeVersion) -> Option<Diagnostic> {
+fn cost_exceeded_before(
+    expressions: &[Expression<'_>],
+    needed: KubeVersion,
+    server: KubeVersion,
+) -> Option<Diagnostic> {
     NEW_ESTIMATES.into_iter().filter(|minor| (needed.minor + 1..=server.minor).contains(minor)).find_map(|minor| {
-        let mut error = budget::overruns(expressions, KubeVersion::minor(minor - 1)).into_iter().next()?;
+        let mut error = budget::cost_errors(expressions, KubeVersion::minor(minor - 1)).into_iter().next()?;
         let message = format!("the CRD needs Kubernetes 1.{minor} or later: before that, {}", error.message);
         let warning = Diagnostic::warning(Code::NeedsNewerServer, message).at(error.span.as_ref());
         Some(warning.maybe_help(error.help.take()).field(error.field.take()?))
@@ -53,7 +57,7 @@ pub struct Expression<'s> {
     pub part: Part,
     pub checked: Checked<'s>,
     /// How many values of one object it can apply to.
-    pub runs: u64,
+    pub cardinality: u64,
     /// The field of the outermost list or map around it that has no limit.
     pub unbounded_parent: Option<String>,
 }
@@ -63,13 +67,13 @@ impl Expression<'_> {
         &self.rule.node[self.part.key()]
     }
 
-    pub fn blame(&self, diagnostic: Diagnostic) -> Diagnostic {
+    pub fn locate_error(&self, diagnostic: Diagnostic) -> Diagnostic {
         diagnostic.at(self.node().span()).field(self.rule_path.join(self.part.key()))
     }
 }
 
 #[derive(Clone, Copy)]
-enum Runs<'s> {
+enum Cardinality<'s> {
     AtMost(u64),
     /// Holds the name of the list or map that has no limit.
     Unbounded(&'s str),
@@ -81,8 +85,9 @@ struct Place<'s> {
     /// Below a resource that has rules, this can differ from the schema; see `Schema::visible_property`.
     shape: &'s Schema,
     under_rules: bool,
-    runs: Runs<'s>,
-    /// The name of a list around it whose items cannot be matched with their old selves.
+    cardinality: Cardinality<'s>,
+    /// The name of an enclosing list whose items cannot be matched with the stored ones, so that `oldSelf` is not
+    /// available.
     uncorrelated: Option<&'s str>,
 }
 
@@ -106,8 +111,9 @@ impl<'s> Linter<'s> {
             Some(SchemaType::Object) if !matches!(schema.additional, Additional::Unset) => bound(schema.max_properties),
             _ => Some(1),
         };
-        if let Runs::AtMost(runs) = place.runs {
-            place.runs = most.map_or(Runs::Unbounded(name), |most| Runs::AtMost(runs.saturating_mul(most)));
+        if let Cardinality::AtMost(cardinality) = place.cardinality {
+            place.cardinality =
+                most.map_or(Cardinality::Unbounded(name), |most| Cardinality::AtMost(cardinality.saturating_mul(most)));
         }
         self.path.push("properties");
         for (key, property) in &schema.properties {
@@ -131,11 +137,11 @@ impl<'s> Linter<'s> {
     }
 
     fn rule(&mut self, rule: &'s ValidationRule, path: &Path, place: Place<'s>) {
-        let refuse = |(key, problem, help): Complaint| {
+        let refuse = |(key, problem, help): RuleError| {
             let error = Diagnostic::error(Code::InvalidRule, format!("a rule's `{key}` {problem}")).maybe_help(help);
             error.at(rule.node.locate(&Path::root().join(key))).field(path.join(key))
         };
-        self.diagnostics.extend(complaints(rule, place.shape).into_iter().map(refuse));
+        self.diagnostics.extend(rule_errors(rule, place.shape).into_iter().map(refuse));
         for (key, minor) in LATER_KEYS.into_iter().filter(|(key, _)| !rule.node[key].is_null()) {
             // 1.29 drops the key, and then fails only on a rule that relies on it.
             if key != "optionalOldSelf" || rule.node[key].as_bool() == Some(true) || self.server.minor < 29 {
@@ -172,13 +178,20 @@ impl<'s> Linter<'s> {
                 return None;
             }
         };
-        checked.needs.iter().for_each(|need| self.need(need, node, path.join(part.key())));
-        let (runs, unbounded_parent) = match place.runs {
-            Runs::AtMost(runs) => (runs, None),
-            Runs::Unbounded(name) => (place.shape.max_occurrences(), Some(format!("`{name}`"))),
+        checked.required_features.iter().for_each(|need| self.need(need, node, path.join(part.key())));
+        let (cardinality, unbounded_parent) = match place.cardinality {
+            Cardinality::AtMost(cardinality) => (cardinality, None),
+            Cardinality::Unbounded(name) => (place.shape.max_occurrences(), Some(format!("`{name}`"))),
         };
         let old_self = checked.program.old_self();
-        self.expressions.push(Expression { rule, rule_path: path.clone(), part, checked, runs, unbounded_parent });
+        self.expressions.push(Expression {
+            rule,
+            rule_path: path.clone(),
+            part,
+            checked,
+            cardinality,
+            unbounded_parent,
+        });
         Some(old_self)
     }
 
@@ -198,18 +211,18 @@ impl<'s> Linter<'s> {
 }
 
 /// A key of a rule, what is wrong with it, and the fix.
-type Complaint = (&'static str, String, Option<String>);
+type RuleError = (&'static str, String, Option<String>);
 
 /// What is wrong with a rule apart from its expressions.
-fn complaints(rule: &ValidationRule, schema: &Schema) -> Vec<Complaint> {
+fn rule_errors(rule: &ValidationRule, schema: &Schema) -> Vec<RuleError> {
     let spans_lines = |key| rule.text(key).trim().contains(['\n', '\r']);
     let is_blank = |key: &&str| rule.text(key).trim().is_empty() && (*key == "rule" || !rule.text(key).is_empty());
     let blank = ["rule", "message", "messageExpression"].into_iter().filter(is_blank);
-    let mut complaints: Vec<Complaint> = blank.map(|key| (key, "must not be empty".into(), None)).collect();
+    let mut rule_errors: Vec<RuleError> = blank.map(|key| (key, "must not be empty".into(), None)).collect();
     if spans_lines("message") {
-        complaints.push(("message", "must be one line".into(), Some("start a long message with `>-`".into())));
+        rule_errors.push(("message", "must be one line".into(), Some("start a long message with `>-`".into())));
     } else if spans_lines("rule") && rule.text("message").is_empty() {
-        complaints.push(("message", "is required when the rule has several lines".into(), None));
+        rule_errors.push(("message", "is required when the rule has several lines".into(), None));
     }
     if let Some(reason) = rule.node["reason"].as_str().filter(|reason| !REASONS.contains(reason)) {
         let help = did_you_mean(reason, REASONS).or_else(|| {
@@ -218,10 +231,10 @@ fn complaints(rule: &ValidationRule, schema: &Schema) -> Vec<Complaint> {
                 .find(|known| known.strip_prefix("FieldValue") == Some(reason))
                 .map(|known| format!("write `{known}`"))
         });
-        complaints.push(("reason", format!("must be one of {}", REASONS.join(", ")), help));
+        rule_errors.push(("reason", format!("must be one of {}", REASONS.join(", ")), help));
     }
     if let Err(bad) = field_path::resolve(rule.text("fieldPath"), schema) {
-        complaints.push(("fieldPath", bad.problem, bad.help));
+        rule_errors.push(("fieldPath", bad.problem, bad.help));
     }
-    complaints
+    rule_errors
 }

@@ -2,20 +2,20 @@
 
 use std::collections::HashMap;
 
-use plimsoll_cel::{Bindings, CostSpent, Evaluation, Failure, OldSelf};
+use plimsoll_cel::{Bindings, CostUsage, Evaluation, Failure, OldSelf};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Severity};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 
 use super::{Part, ValidationRule, field_path};
-use crate::schema::lists::Counterparts;
+use crate::schema::lists::OldItems;
 use crate::schema::{RATCHETING_SINCE, Schema};
 
 const MAX_MESSAGE_BYTES: usize = 5 << 10;
 
 /// The rules that `new` breaks; with `old`, as an update. Both must be pruned and defaulted.
 ///
-/// A rule that cannot be evaluated is passed over if a field at or below it is in `broken`: that is its likely cause.
+/// A rule that cannot be evaluated is skipped if a field at or below it is in `broken`: that is its likely cause.
 pub fn validate(
     schema: &Schema,
     new: &Node,
@@ -27,7 +27,7 @@ pub fn validate(
         server,
         broken,
         path: Path::root(),
-        spent: CostSpent::default(),
+        usage: CostUsage::default(),
         unchanged: HashMap::new(),
         diagnostics: Vec::new(),
     };
@@ -41,7 +41,8 @@ struct Visit<'a> {
     shape: &'a Schema,
     new: &'a Node,
     old: Option<&'a Node>,
-    /// The nearest value, this one or one around it, that has an old self. If it is unchanged, faults are let through.
+    /// The nearest value, this one or an enclosing one, that is also in the stored object. If it is unchanged, a broken
+    /// rule is tolerated; Kubernetes calls this ratcheting.
     ratchet: Option<Pair<'a>>,
 }
 
@@ -56,8 +57,8 @@ struct Validator<'a> {
     server: KubeVersion,
     broken: &'a [Path],
     path: Path,
-    spent: CostSpent,
-    /// By the new value: every item of a long list may ask about the same one.
+    usage: CostUsage,
+    /// A cache, keyed by the new value, since every item of a long list may ask about the same one.
     unchanged: HashMap<*const Node, bool>,
     diagnostics: Vec<Diagnostic>,
 }
@@ -79,7 +80,7 @@ impl Validator<'_> {
             }
         }
         let Some(shape) = schema.items.as_deref() else { return Some(()) };
-        let old_items = visit.old.map(|old| Counterparts::new(schema, old));
+        let old_items = visit.old.map(|old| OldItems::new(schema, old));
         visit.new.items().iter().enumerate().try_for_each(|(index, new)| {
             let old = old_items.as_ref().and_then(|items| items.of(new));
             self.child(index.into(), shape, Visit { shape, new, old, ..visit })
@@ -104,7 +105,7 @@ impl Validator<'_> {
             return Some(());
         }
         let input = Bindings { new: visit.new, old, shape: Some(visit.shape), server: self.server };
-        match self.pay(rule, program.condition(input))? {
+        match self.charge(rule, program.condition(input))? {
             Ok(true) => {}
             Ok(false) => {
                 let mut error = self.violation(rule, input, visit.shape)?;
@@ -134,8 +135,8 @@ impl Validator<'_> {
     }
 
     /// Takes an evaluation's cost from the budget, and passes its result on unless a limit was reached.
-    fn pay<T>(&mut self, rule: &ValidationRule, evaluation: Evaluation<T>) -> Option<Result<T, Failure>> {
-        let (code, reason) = match self.spent.settle(evaluation) {
+    fn charge<T>(&mut self, rule: &ValidationRule, evaluation: Evaluation<T>) -> Option<Result<T, Failure>> {
+        let (code, reason) = match self.usage.add_evaluation(evaluation) {
             Err(failure @ Failure::WorkLimit) => (Code::Limit, failure),
             Err(failure) if failure.is_limit() => (Code::RuleCost, failure),
             result => return Some(result),
@@ -150,7 +151,7 @@ impl Validator<'_> {
         let program =
             rule.program(Part::Message, shape, self.server).filter(|program| program.old_self() != OldSelf::Optional);
         let computed = match program.map(|program| program.text(input)) {
-            Some(evaluation) => self.pay(rule, evaluation)?.unwrap_or_default(),
+            Some(evaluation) => self.charge(rule, evaluation)?.unwrap_or_default(),
             None => Default::default(),
         };
         let is_usable = |text: &&str| (1..=MAX_MESSAGE_BYTES).contains(&text.len()) && !text.contains('\n');

@@ -16,57 +16,56 @@ use super::translate::{self, Translation};
 use super::{BYTES_BUILT_PER_STEP, ChargeSteps};
 
 const BYTES_SEARCHED_PER_STEP: usize = 32;
-/// The simulation visits each live state for each byte.
+/// The Pike VM visits each live state for each byte.
 const STATES_VISITED_PER_STEP: usize = 4;
 /// Replacing is slower than this; the low rate bounds the memory that the result takes.
 const BYTES_INSERTED_PER_STEP: usize = 2;
-const AUTOMATON_BYTES: usize = 2 << 20;
+const LAZY_DFA_BYTES: usize = 2 << 20;
 
 pub struct Pattern {
     pub(super) translation: Translation,
     /// Builds its states as texts reach them, and gives up if there are too many.
-    automaton: Regex,
+    lazy_dfa: Regex,
     /// Slower, but it always answers, and it finds groups.
-    simulation: OnceLock<Option<PikeVM>>,
+    pike_vm: OnceLock<Option<PikeVM>>,
     /// One for each thread that has searched at the same time.
     idle: Mutex<Vec<Scratch>>,
 }
 
 struct Scratch {
-    automaton: Cache,
-    simulation: Option<pikevm::Cache>,
+    lazy_dfa: Cache,
+    pike_vm: Option<pikevm::Cache>,
 }
 
 impl Pattern {
     pub(super) fn new(translation: Translation) -> Option<Self> {
         let config = DFA::config()
-            .cache_capacity(AUTOMATON_BYTES + translation.bytes / 4)
+            .cache_capacity(LAZY_DFA_BYTES + translation.bytes / 4)
             .skip_cache_capacity_check(true)
             .minimum_cache_clear_count(Some(0));
-        let automaton = Regex::builder().syntax(translate::syntax()).dfa(config).build(&translation.text).ok()?;
-        Some(Self { translation, automaton, simulation: OnceLock::new(), idle: Mutex::default() })
+        let lazy_dfa = Regex::builder().syntax(translate::syntax()).dfa(config).build(&translation.text).ok()?;
+        Some(Self { translation, lazy_dfa, pike_vm: OnceLock::new(), idle: Mutex::default() })
     }
 
     /// Whether any part of `text` matches, whatever that costs.
     pub fn is_match(self: &Arc<Self>, text: &str) -> bool {
-        Searcher { pattern: Arc::clone(self), pay: super::free }.is_match(text) == Ok(true)
+        Searcher { pattern: Arc::clone(self), budget: super::no_limit }.is_match(text) == Ok(true)
     }
 
     fn with_scratch<T>(&self, work: impl FnOnce(&mut Scratch) -> T) -> T {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let taken = idle().pop();
-        let mut scratch =
-            taken.unwrap_or_else(|| Scratch { automaton: self.automaton.create_cache(), simulation: None });
+        let mut scratch = taken.unwrap_or_else(|| Scratch { lazy_dfa: self.lazy_dfa.create_cache(), pike_vm: None });
         let result = work(&mut scratch);
         idle().push(scratch);
         result
     }
 }
 
-/// A pattern, and who pays for searching with it.
+/// A pattern, and the budget that its searches are charged to.
 pub struct Searcher<P> {
     pub(super) pattern: Arc<Pattern>,
-    pub(super) pay: P,
+    pub(super) budget: P,
 }
 
 impl<P: ChargeSteps> Searcher<P> {
@@ -122,7 +121,7 @@ impl<P: ChargeSteps> Searcher<P> {
                 let inserted;
                 (inserted, rest) = match group_reference(after) {
                     Some((name, after)) => {
-                        self.pay.pay(1 + name.len() / 8 + self.pattern.translation.group_names.len() / 8)?;
+                        self.budget.charge(1 + name.len() / 8 + self.pattern.translation.group_names.len() / 8)?;
                         let group = groups.as_ref().and_then(|groups| self.named(groups, name));
                         (group.map_or("", |group| &text[group]), after)
                     }
@@ -150,7 +149,7 @@ impl<P: ChargeSteps> Searcher<P> {
     }
 
     fn insert(&self, text: &str, out: &mut String) -> Result<(), P::Error> {
-        self.pay.pay(text.len().div_ceil(BYTES_INSERTED_PER_STEP)).map(|()| out.push_str(text))
+        self.budget.charge(text.len().div_ceil(BYTES_INSERTED_PER_STEP)).map(|()| out.push_str(text))
     }
 
     fn named(&self, groups: &Captures, name: &str) -> Option<Range<usize>> {
@@ -163,7 +162,7 @@ impl<P: ChargeSteps> Searcher<P> {
     }
 
     fn groups(&self, text: &str, found: Range<usize>) -> Result<Option<Captures>, P::Error> {
-        self.simulate(&Input::new(text).range(found).anchored(Anchored::Yes))
+        self.run_pike_vm(&Input::new(text).range(found).anchored(Anchored::Yes))
     }
 
     fn search(&self, input: &Input<'_>) -> Result<Option<Range<usize>>, P::Error> {
@@ -172,36 +171,36 @@ impl<P: ChargeSteps> Searcher<P> {
             let searched = forward.search_total_len() + reverse.search_total_len();
             searched / BYTES_SEARCHED_PER_STEP + cache.memory_usage() / BYTES_BUILT_PER_STEP
         };
-        let (found, steps) = self.pattern.with_scratch(|Scratch { automaton: cache, .. }| {
+        let (found, steps) = self.pattern.with_scratch(|Scratch { lazy_dfa: cache, .. }| {
             let before = work(cache);
-            let found = self.pattern.automaton.try_search(cache, input);
+            let found = self.pattern.lazy_dfa.try_search(cache, input);
             let steps = 1 + work(cache).saturating_sub(before);
             if found.is_err() {
-                *cache = self.pattern.automaton.create_cache();
+                *cache = self.pattern.lazy_dfa.create_cache();
             }
             (found, steps)
         });
-        self.pay.pay(steps)?;
+        self.budget.charge(steps)?;
         let found = match found {
             Ok(found) => found,
-            Err(_) => self.simulate(input)?.and_then(|groups| groups.get_match()),
+            Err(_) => self.run_pike_vm(input)?.and_then(|groups| groups.get_match()),
         };
         Ok(found.map(|found| found.range()))
     }
 
-    /// Nothing can stop a simulation or say how far it went, so the worst case is paid in advance.
-    fn simulate(&self, input: &Input<'_>) -> Result<Option<Captures>, P::Error> {
+    /// The Pike VM cannot be stopped and does not report its work, so the worst case is charged in advance.
+    fn run_pike_vm(&self, input: &Input<'_>) -> Result<Option<Captures>, P::Error> {
         let Translation { text, bytes, width, groups, .. } = &self.pattern.translation;
         let visits = width.saturating_mul(1 + groups / 16).saturating_mul(input.get_span().len() + 1);
-        let compiling = if self.pattern.simulation.get().is_none() { bytes / BYTES_BUILT_PER_STEP } else { 0 };
-        self.pay.pay((visits / STATES_VISITED_PER_STEP).saturating_add(2 + compiling))?;
-        let simulation =
-            self.pattern.simulation.get_or_init(|| PikeVM::builder().syntax(translate::syntax()).build(text).ok());
-        Ok(simulation.as_ref().map(|simulation| {
-            let mut groups = simulation.create_captures();
+        let compiling = if self.pattern.pike_vm.get().is_none() { bytes / BYTES_BUILT_PER_STEP } else { 0 };
+        self.budget.charge((visits / STATES_VISITED_PER_STEP).saturating_add(2 + compiling))?;
+        let pike_vm =
+            self.pattern.pike_vm.get_or_init(|| PikeVM::builder().syntax(translate::syntax()).build(text).ok());
+        Ok(pike_vm.as_ref().map(|pike_vm| {
+            let mut groups = pike_vm.create_captures();
             self.pattern.with_scratch(|scratch| {
-                let cache = scratch.simulation.get_or_insert_with(|| simulation.create_cache());
-                simulation.search(cache, input, &mut groups);
+                let cache = scratch.pike_vm.get_or_insert_with(|| pike_vm.create_cache());
+                pike_vm.search(cache, input, &mut groups);
             });
             groups
         }))

@@ -16,8 +16,8 @@ const BAD_ESCAPE: &str = "invalid escape sequence";
 const BAD_RANGE: &str = "invalid character class range";
 const NOTHING: &str = r"[^\x00-\x{10ffff}]";
 
-/// Roughly what compiling builds: for any pattern; for each byte of an atom as it is spelled here; for an atom that
-/// matches every length of UTF-8, such as `.`; and for one with a Unicode class.
+/// Rough sizes of a compiled pattern, in this order: the fixed part; each byte of a translated atom; an atom that
+/// matches any character, such as `.`; and an atom with a Unicode class.
 const PATTERN_BYTES: usize = 10_000;
 const SPELLED_BYTES: usize = 40;
 const ANY_CHARACTER_BYTES: usize = 1500;
@@ -50,15 +50,22 @@ pub fn translate(source: &str) -> Result<Translation> {
         return Err(too_large(source));
     }
     let size = Size { bytes: PATTERN_BYTES, width: 2 };
-    let mut parser =
-        Parser { source, rest: source, out: String::new(), groups: 0, group_names: Vec::new(), size, reading: 0 };
+    let mut parser = Parser {
+        source,
+        rest: source,
+        out: String::new(),
+        groups: 0,
+        group_names: Vec::new(),
+        size,
+        one_time_bytes: 0,
+    };
     parser.sequence(Flags::default(), 0)?;
     if parser.eat(")") {
         return Err(parser.error("unexpected )", 0));
     }
-    let Parser { out: text, groups, group_names, size, reading, .. } = parser;
+    let Parser { out: text, groups, group_names, size, one_time_bytes, .. } = parser;
     // Each state has room for every group.
-    let bytes = size.bytes.saturating_mul(1 + groups / 5).saturating_add(reading);
+    let bytes = size.bytes.saturating_mul(1 + groups / 5).saturating_add(one_time_bytes);
     if bytes > MAX_BYTES {
         return Err(too_large(source));
     }
@@ -107,7 +114,7 @@ struct Parser<'a> {
     group_names: Vec<(String, usize)>,
     size: Size,
     /// The bytes that are built once, however often their atom is repeated.
-    reading: usize,
+    one_time_bytes: usize,
 }
 
 impl Parser<'_> {
@@ -197,12 +204,13 @@ impl Parser<'_> {
         let is_large = atom.contains("[^") || atom.contains('.') || unicode_classes > 0;
         let extra = if unicode_classes > 0 { UNICODE_BYTES } else { usize::from(is_large) * ANY_CHARACTER_BYTES };
         self.grow((atom.len() + 2) * SPELLED_BYTES + extra);
-        self.reading += unicode_classes * UNICODE_BYTES / 10;
+        self.one_time_bytes += unicode_classes * UNICODE_BYTES / 10;
         if flags.ignore_case && atom.starts_with('[') {
             // A class is folded before it is negated. A range that ends past U+0FFF may be wide.
             let is_wide = |range: &&str| range.find('}').is_some_and(|digits| digits > 3);
             let wide = atom.split(r"-\x{").skip(1).filter(is_wide).count() + atom[1..].matches("[^").count();
-            self.reading = self.reading.saturating_add((unicode_classes + wide.min(1)).saturating_mul(FOLDING_BYTES));
+            self.one_time_bytes =
+                self.one_time_bytes.saturating_add((unicode_classes + wide.min(1)).saturating_mul(FOLDING_BYTES));
         }
         self.out.extend(if flags.ignore_case { ["(?i:", atom, ")"] } else { ["", atom, ""] });
     }
@@ -339,7 +347,7 @@ impl Parser<'_> {
         Ok(out + "]")
     }
 
-    /// `\d` and its kin, which are ASCII in Go, or `\p{Name}`.
+    /// `\d` and the like, which are ASCII in Go, or `\p{Name}`.
     fn escaped_class(&mut self) -> Result<Option<String>> {
         let at = self.offset();
         let &[b'\\', letter, ..] = self.rest.as_bytes() else { return Ok(None) };

@@ -5,10 +5,9 @@ use jiff::{ZonedDateTime, civil};
 
 use super::layout;
 use super::layout::{LayoutToken, MONTHS, WEEKDAYS};
-use crate::Host;
 
-/// A date that names no zone is in the host's.
-pub fn parse(layout: &str, text: &str, host: &dyn Host) -> Option<ZonedDateTime> {
+/// `local` gives the zone of a date that names none.
+pub fn parse(layout: &str, text: &str, local: &dyn Fn() -> TimeZone) -> Option<ZonedDateTime> {
     let mut reader = Reader { rest: text, ..Reader::default() };
     let mut tokens = layout::tokens(layout).peekable();
     while let Some(token) = tokens.next() {
@@ -32,7 +31,7 @@ pub fn parse(layout: &str, text: &str, host: &dyn Host) -> Option<ZonedDateTime>
             }
         }
     }
-    reader.finish(host)
+    reader.finish(local)
 }
 
 #[derive(Default)]
@@ -134,7 +133,7 @@ impl<'a> Reader<'a> {
         Some(if sign == "-" { -seconds } else { seconds })
     }
 
-    fn finish(self, host: &dyn Host) -> Option<ZonedDateTime> {
+    fn finish(self, local: &dyn Fn() -> TimeZone) -> Option<ZonedDateTime> {
         let small = |number: i32| i8::try_from(number).ok();
         let mut date = civil::Date::new(
             self.year.try_into().ok()?,
@@ -158,13 +157,13 @@ impl<'a> Reader<'a> {
         let (offset, name) = match (self.offset, self.abbreviation) {
             _ if !self.rest.is_empty() => return None,
             (Some(None), _) | (_, Some("UTC")) => return time.to_zoned_datetime(TimeZone::UTC).ok(),
-            (None, None) => return time.to_zoned_datetime(host.local_time_zone()).ok(),
+            (None, None) => return time.to_zoned_datetime(local()).ok(),
             (Some(Some(seconds)), name) => (Some(Offset::from_seconds(seconds).ok()?), name),
-            (None, name) => (offset_named(name?, &host.local_time_zone(), date.year()), name),
+            (None, name) => (offset_named(name?, &local(), date.year()), name),
         };
         // An abbreviation that the local zone does not use says nothing of the offset, so Go takes 0.
         let named = time.to_zoned_datetime(named_zone(name, offset.unwrap_or(Offset::UTC).seconds())?).ok()?;
-        let in_local = named.with_time_zone(host.local_time_zone());
+        let in_local = named.with_time_zone(local());
         let is_local = offset.is_some() && (self.offset.is_none() || in_local.offset() == named.offset());
         Some(if is_local { in_local } else { named })
     }
@@ -172,10 +171,10 @@ impl<'a> Reader<'a> {
 
 /// The offset that a zone calls `name`, in winter or in summer.
 fn offset_named(name: &str, zone: &TimeZone, year: i16) -> Option<Offset> {
-    let mut seasons = [1, 7]
+    let mut winter_and_summer = [1, 7]
         .into_iter()
         .filter_map(|month| civil::Date::new(year, month, 1).ok()?.to_zoned_datetime(zone.clone()).ok());
-    seasons.find(|time| layout::format(time, "MST") == name).map(|time| time.offset())
+    winter_and_summer.find(|time| layout::format(time, "MST") == name).map(|time| time.offset())
 }
 
 /// A zone with no name goes by its offset.

@@ -66,7 +66,7 @@ fn is_timestamp(text: &str) -> bool {
     };
     text.as_bytes().get(4) == Some(&b'-')
         && text.bytes().take(4).all(|byte| byte.is_ascii_digit())
-        && time::parse(layout(), text, || jiff::tz::TimeZone::UTC).is_some()
+        && time::parse(layout(), text, &|| jiff::tz::TimeZone::UTC).is_some()
 }
 
 /// `1:20`, which YAML 1.1 reads as 80.

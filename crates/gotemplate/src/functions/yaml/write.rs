@@ -189,7 +189,7 @@ impl Writer {
         match scalar::form(text, self.style) {
             ScalarStyle::Plain if self.column + text.len() <= FOLD_AFTER || fold.is_none() => self.push(text),
             ScalarStyle::Literal => self.literal(text, indent.unwrap_or(INDENT)),
-            form => self.flowing(text, form, indent.unwrap_or(INDENT), fold.is_some()),
+            form => self.flow_scalar(text, form, indent.unwrap_or(INDENT), fold.is_some()),
         }
     }
 
@@ -213,7 +213,7 @@ impl Writer {
     }
 
     /// A plain or quoted scalar. A line that has grown long is folded at its next space.
-    fn flowing(&mut self, text: &str, form: ScalarStyle, indent: usize, folds: bool) {
+    fn flow_scalar(&mut self, text: &str, form: ScalarStyle, indent: usize, folds: bool) {
         let quote = match form {
             ScalarStyle::DoubleQuoted => "\"",
             ScalarStyle::SingleQuoted => "'",

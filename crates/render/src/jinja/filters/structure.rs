@@ -12,7 +12,7 @@ use plimsoll_core::yaml::{Map, Node};
 use serde::Serialize;
 use serde_json::ser::PrettyFormatter;
 
-use super::super::session::RenderState;
+use super::super::render_state::RenderState;
 use super::super::view::{Tracker, Tree};
 use super::super::{budget, data, error};
 
@@ -20,7 +20,7 @@ const STEPS_TO_PARSE: usize = 20;
 const STEPS_PER_PARSED_VALUE: usize = 4;
 
 fn tracker(state: &State) -> Arc<Tracker> {
-    RenderState::of(state).map(|session| Arc::clone(&session.tracker)).unwrap_or_default()
+    RenderState::of(state).map(|render_state| Arc::clone(&render_state.tracker)).unwrap_or_default()
 }
 
 fn node(state: &State, value: &Value) -> Result<Node, Error> {

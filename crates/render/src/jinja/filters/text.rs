@@ -12,7 +12,7 @@ use plimsoll_core::go::semver::{Constraint, Version};
 use regex::Regex;
 use sha2::Digest;
 
-use super::super::session::RenderState;
+use super::super::render_state::RenderState;
 use super::super::{budget, data, error};
 
 /// `text | indent(2)` indents every line but the first and the blank ones.
@@ -89,10 +89,10 @@ pub fn regex_replace(state: &State, text: &str, pattern: &str, replacement: &str
     let in_go = |found: &regex::Captures<'_>| {
         found.get(1).or(found.get(2)).map_or("$$".into(), |group| format!("${{{}}}", group.as_str()))
     };
-    let session = RenderState::of(state)?;
-    session.spend(state, replacement.len())?;
+    let render_state = RenderState::of(state)?;
+    render_state.spend(state, replacement.len())?;
     let template = REFERENCE.as_ref().map_or(replacement.into(), |reference| reference.replace_all(replacement, in_go));
-    searcher(&session, state, pattern)?.replace_all(text, &template)
+    searcher(&render_state, state, pattern)?.replace_all(text, &template)
 }
 
 /// `image | regex_search(":.*")` is the first match, or `none`.
@@ -102,23 +102,23 @@ pub fn regex_search(state: &State, text: &str, pattern: &str) -> Result<Value, E
 
 /// `text | regex_findall("[0-9]+")`; with one group in the pattern, what that group matched.
 pub fn regex_findall(state: &State, text: &str, pattern: &str) -> Result<Vec<Value>, Error> {
-    let session = RenderState::of(state)?;
-    let pattern = searcher(&session, state, pattern)?;
+    let render_state = RenderState::of(state)?;
+    let pattern = searcher(&render_state, state, pattern)?;
     let part = |found| if pattern.group_count() == 1 { pattern.group(text, found, 1) } else { Ok(&text[found]) };
     pattern.find_all(text).map(|found| part(found?).map(Value::from)).collect()
 }
 
 /// `name is search("prod")`, anywhere in the text; `name is match("prod-")`, at its start.
-pub fn is_found(session: &RenderState, state: &State, value: &Value, pattern: &str) -> Result<bool, Error> {
-    session.spend(state, pattern.len() / 64)?;
-    Ok(!data::is_none(value) && searcher(session, state, pattern)?.is_match(&data::text(state, value)?)?)
+pub fn is_found(render_state: &RenderState, state: &State, value: &Value, pattern: &str) -> Result<bool, Error> {
+    render_state.spend(state, pattern.len() / 64)?;
+    Ok(!data::is_none(value) && searcher(render_state, state, pattern)?.is_match(&data::text(state, value)?)?)
 }
 
 fn searcher(
-    session: &RenderState,
+    render_state: &RenderState,
     state: &State,
     source: &str,
 ) -> Result<Searcher<impl ChargeSteps<Error = Error>>, Error> {
-    pattern::searcher(source, move |steps| session.spend(state, steps))?
+    pattern::searcher(source, move |steps| render_state.spend(state, steps))?
         .map_err(|error| error::failure(format!("invalid pattern: {error}")))
 }

@@ -1,4 +1,4 @@
-//! Makes a template pay for the keys that it hashes and the texts that it indexes, which minijinja does not count.
+//! Adds hooks that charge for hashing keys and indexing texts, which minijinja does not count.
 
 use minijinja::machinery::Token;
 

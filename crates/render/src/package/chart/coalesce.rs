@@ -1,4 +1,5 @@
-//! Puts the defaults of a chart and its subcharts under the user's values, with Helm 4's treatment of nulls and globals.
+//! Puts the defaults of a chart and its subcharts under the user's values, with Helm 4's treatment of nulls and
+//! globals.
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::yaml::{Map, MapEntry, Node};

@@ -15,12 +15,12 @@ const MAX_COPIED_VALUES: usize = 5_000_000;
 /// One such copy for every subchart stays in memory.
 const MAX_SUBCHART_VALUES: usize = 500_000;
 
-struct Spent {
+struct Usage {
     subcharts: usize,
     values: usize,
 }
 
-impl Spent {
+impl Usage {
     fn copy(&mut self, values: usize) -> Result<()> {
         self.values += values;
         if self.values <= MAX_COPIED_VALUES {
@@ -44,8 +44,8 @@ pub struct Instance<'a> {
     /// The alias, or else the chart's name.
     pub name: Text,
     pub dependencies: Vec<&'a Dependency>,
-    /// Whether `dependencies` were judged by their conditions, and go by their aliases.
-    pub judged: bool,
+    /// Whether the conditions of `dependencies` have been evaluated. After that, each is known by its alias.
+    pub conditions_applied: bool,
     pub children: Vec<Instance<'a>>,
     pub(super) defaults: Cow<'a, Map>,
 }
@@ -55,13 +55,13 @@ impl Chart {
     pub fn resolve(&self, overrides: &Node) -> Result<(Instance<'_>, Node)> {
         let mut values = overrides.as_map().cloned().unwrap_or_default();
         let mut root = Instance::new(self, &self.metadata.name);
-        let mut spent = Spent { subcharts: root.count() - 1, values: 0 };
-        if spent.subcharts > MAX_SUBCHARTS {
+        let mut usage = Usage { subcharts: root.count() - 1, values: 0 };
+        if usage.subcharts > MAX_SUBCHARTS {
             return Err(too_many_subcharts());
         }
-        root.select(&values, "", &mut spent)?;
-        root.import(&mut spent)?;
-        root.fill(&mut values, Nulls::Delete, &mut spent)?;
+        root.select(&values, "", &mut usage)?;
+        root.import(&mut usage)?;
+        root.fill(&mut values, Nulls::Delete, &mut usage)?;
         Ok((root, values.into()))
     }
 }
@@ -72,7 +72,7 @@ impl<'a> Instance<'a> {
             chart,
             name: name.clone(),
             dependencies: chart.metadata.dependencies().iter().collect(),
-            judged: false,
+            conditions_applied: false,
             children: chart.subcharts.iter().map(|chart| Self::new(chart, &chart.metadata.name)).collect(),
             defaults: chart.defaults.as_map().map(Cow::Borrowed).unwrap_or_default(),
         }
@@ -82,12 +82,12 @@ impl<'a> Instance<'a> {
         1 + self.children.iter().map(Self::count).sum::<usize>()
     }
 
-    fn fill(&self, values: &mut Map, nulls: Nulls, spent: &mut Spent) -> Result<()> {
+    fn fill(&self, values: &mut Map, nulls: Nulls, usage: &mut Usage) -> Result<()> {
         let copies = self.copies(&[values], 0);
         if copies - size(&self.defaults) > MAX_SUBCHART_VALUES {
             return Err(too_many_values(format!("the subcharts get more than {MAX_SUBCHART_VALUES} values in all")));
         }
-        spent.copy(copies)?;
+        usage.copy(copies)?;
         coalesce(self, values, nulls)
     }
 
@@ -103,50 +103,50 @@ impl<'a> Instance<'a> {
     }
 
     /// `values` are those of the top chart, in which this chart's are at `prefix`.
-    fn select(&mut self, values: &Map, prefix: &str, spent: &mut Spent) -> Result<()> {
+    fn select(&mut self, values: &Map, prefix: &str, usage: &mut Usage) -> Result<()> {
         let Some(declared) = &self.chart.metadata.declared_dependencies else { return Ok(()) };
         let provides = |chart: &Chart, dependency: &Dependency| {
             chart.metadata.name == dependency.name && satisfies(&chart.metadata.version, &dependency.version)
         };
         let is_declared = |child: &mut Self| declared.iter().any(|dependency| provides(child.chart, dependency));
-        spent.subcharts -= self.children.extract_if(.., is_declared).map(|child| child.count()).sum::<usize>();
+        usage.subcharts -= self.children.extract_if(.., is_declared).map(|child| child.count()).sum::<usize>();
         for dependency in declared {
             let Some(chart) = self.chart.subcharts.iter().find(|chart| provides(chart, dependency)) else { continue };
             let child = Self::new(chart, dependency.key());
-            spent.subcharts += child.count();
-            if spent.subcharts > MAX_SUBCHARTS {
+            usage.subcharts += child.count();
+            if usage.subcharts > MAX_SUBCHARTS {
                 return Err(too_many_subcharts().at(dependency.span.as_ref()));
             }
             self.children.push(child);
         }
         // A subchart's own defaults land at the top here, which is how its `tags` count.
-        spent.copy(size(values))?;
+        usage.copy(size(values))?;
         let mut values = values.clone();
-        self.fill(&mut values, Nulls::Delete, spent)?;
+        self.fill(&mut values, Nulls::Delete, usage)?;
         let is_on = |dependency: &Dependency| is_enabled(dependency, &values, prefix);
         self.children
             .retain(|child| declared.iter().all(|dependency| *dependency.key() != child.name || is_on(dependency)));
         self.dependencies.retain(|dependency| is_on(dependency));
-        self.judged = true;
+        self.conditions_applied = true;
         self.children.iter_mut().try_for_each(|child| {
             let prefix = format!("{prefix}{}.", child.name);
-            child.select(&values, &prefix, spent)
+            child.select(&values, &prefix, usage)
         })
     }
 
     /// Takes in `import-values`, which come from defaults alone and rank below the parent's own.
-    fn import(&mut self, spent: &mut Spent) -> Result<()> {
-        self.children.iter_mut().try_for_each(|child| child.import(spent))?;
+    fn import(&mut self, usage: &mut Usage) -> Result<()> {
+        self.children.iter_mut().try_for_each(|child| child.import(usage))?;
         if self.dependencies.is_empty() {
             return Ok(());
         }
         let (mut defaults, mut imported) = (Map::new(), Map::new());
-        self.fill(&mut defaults, Nulls::Keep, spent)?;
+        self.fill(&mut defaults, Nulls::Keep, usage)?;
         for dependency in &self.dependencies {
-            let name = if self.judged { dependency.key() } else { &dependency.name };
+            let name = if self.conditions_applied { dependency.key() } else { &dependency.name };
             for Import { child, parent } in &dependency.imports {
                 let Some(table) = at(&defaults, &format!("{name}.{child}")).and_then(Node::as_map) else { continue };
-                spent.copy(size(table))?;
+                usage.copy(size(table))?;
                 let keys = parent.rsplit('.').filter(|_| parent != ".").take(yaml::MAX_DEPTH);
                 let nested = keys.fold(table.clone(), |inner, key| Map::from_iter([(key, inner)]));
                 underlay(&mut imported, &nested, Nulls::Keep);

@@ -9,7 +9,7 @@ use url::{Position, Url};
 use super::LOCATION;
 
 /// Removes each of them, with a warning.
-pub fn detach(schema: &mut Node, warnings: &mut Diagnostics) {
+pub fn remove_remote_references(schema: &mut Node, warnings: &mut Diagnostics) {
     for path in remote_references(schema) {
         let warning =
             Diagnostic::warning(Code::ValuesSchema, "a schema on the network is not fetched, so it checks nothing");

@@ -1,4 +1,4 @@
-//! Words each failure of a values schema at the line that caused it.
+//! Writes the message for each failure of a values schema at the line that caused it.
 
 use boon::{ErrorKind, InstanceToken, ValidationError};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, SourceKind, count, did_you_mean};
@@ -49,7 +49,7 @@ impl ErrorLocator<'_> {
             kind => {
                 let authored = shape.text("patternErrorMessage").filter(|_| matches!(kind, ErrorKind::Pattern { .. }));
                 let help = authored.map(String::from).or_else(|| fix(kind, self.values.at(&path)?, &path));
-                self.invalid(&path, &shape, &demand(kind), help);
+                self.invalid(&path, &shape, &requirement(kind), help);
             }
         }
     }
@@ -69,14 +69,14 @@ impl ErrorLocator<'_> {
             return self.explain(meant);
         }
         let described = error.causes.iter().map(innermost).map(|cause| match location(cause) {
-            inner if inner == *path => demand(&cause.kind),
-            inner => format!("{} {}", self.name(&inner), demand(&cause.kind)),
+            inner if inner == *path => requirement(&cause.kind),
+            inner => format!("{} {}", self.name(&inner), requirement(&cause.kind)),
         });
         self.invalid(path, shape, &described.collect::<Vec<_>>().join(", or "), None);
     }
 
-    fn invalid(&mut self, path: &Path, shape: &ValueShape<'_>, demand: &str, help: Option<String>) {
-        let error = self.error(Code::InvalidValue, path, demand);
+    fn invalid(&mut self, path: &Path, shape: &ValueShape<'_>, requirement: &str, help: Option<String>) {
+        let error = self.error(Code::InvalidValue, path, requirement);
         let help = shape.text("errorMessage").map(String::from).or(help);
         self.diagnostics.push(error.maybe_help(help.or_else(|| shape.summary().map(String::from))));
     }
@@ -104,7 +104,7 @@ pub fn location(error: &ValidationError<'_, '_>) -> Path {
 }
 
 /// What the schema asks for. It never quotes the value, which may be a secret.
-pub fn demand(kind: &ErrorKind<'_, '_>) -> String {
+pub fn requirement(kind: &ErrorKind<'_, '_>) -> String {
     fn list<T: ToString>(items: impl IntoIterator<Item = T>, separator: &str) -> String {
         items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
     }

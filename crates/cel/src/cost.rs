@@ -1,7 +1,8 @@
-//! What a call costs: at most, from the sizes that a schema allows, and in fact, from its arguments.
+//! The cost of a function call: an estimate from the sizes that a schema allows, and the actual cost from its
+//! arguments.
 
 use super::Failure;
-use super::meter::Meter;
+use super::cost_tracker::CostTracker;
 use super::value::CelValue;
 
 /// The cost of reading one character of a text, and of one character of a regular expression.
@@ -157,7 +158,7 @@ impl CostFormula {
         }
     }
 
-    pub fn actual(self, arguments: &[CelValue<'_>], meter: &Meter) -> Result<u64, Failure> {
+    pub fn actual(self, arguments: &[CelValue<'_>], tracker: &CostTracker) -> Result<u64, Failure> {
         let size = |position: usize| arguments.get(position).map_or(0, CelValue::charged_size);
         let parse_second = || if let [_, CelValue::String(_)] = arguments { read(size(1)) } else { 0 };
         Ok(match self {
@@ -172,7 +173,7 @@ impl CostFormula {
             Self::ReadTwice | Self::Replace | Self::Split | Self::Join => read_twice(size(0)),
             Self::Contains => read(size(0)).saturating_mul(read(size(1))),
             Self::Match | Self::Find => search(size(0), size(1)),
-            Self::Traverse => arguments.first().map_or(Ok(0), |first| traversal(first, meter))?,
+            Self::Traverse => arguments.first().map_or(Ok(0), |first| traversal(first, tracker))?,
             Self::Pairs(times) => 1 + size(0) * size(1) * times,
             Self::CoversAddress => read(2 * size(0)) + parse_second(),
             Self::CoversNetwork => read(2 * size(0)) + read(size(0)) + 1 + parse_second(),
@@ -192,9 +193,9 @@ fn longest_replacement(text: u64, old: Size, new: Size) -> u64 {
     }
 }
 
-fn traversal(value: &CelValue<'_>, meter: &Meter) -> Result<u64, Failure> {
-    let inner = |value: Result<CelValue<'_>, Failure>| value.map_or(Ok(1), |value| traversal(&value, meter));
-    meter.work(1)?;
+fn traversal(value: &CelValue<'_>, tracker: &CostTracker) -> Result<u64, Failure> {
+    let inner = |value: Result<CelValue<'_>, Failure>| value.map_or(Ok(1), |value| traversal(&value, tracker));
+    tracker.work(1)?;
     match value {
         CelValue::String(text) => Ok((text.len() as f64 * PER_CHARACTER) as u64),
         CelValue::Bytes(bytes) => Ok((bytes.len() as f64 * PER_CHARACTER) as u64),

@@ -1,4 +1,4 @@
-//! Stops an evaluation that costs too much.
+//! Counts the cost of an evaluation as it runs, and stops it at the limit.
 
 use std::cell::Cell;
 
@@ -13,16 +13,17 @@ const WORK_LIMIT: u64 = 30_000_000;
 
 /// What one evaluation took, or all those on one object.
 #[derive(Clone, Copy, Default)]
-pub struct CostSpent {
+pub struct CostUsage {
     /// As the server counts.
     pub cost: u64,
     work: u64,
 }
 
-impl CostSpent {
-    /// Adds an evaluation to an object's, and passes its result on unless together they are past a limit.
-    pub fn settle<T>(&mut self, Evaluation { result, spent }: Evaluation<T>) -> Result<T, Failure> {
-        *self = Self { cost: self.cost.saturating_add(spent.cost), work: self.work.saturating_add(spent.work) };
+impl CostUsage {
+    /// Adds an evaluation's cost to the total for one object. Returns its result, or a failure if the total is over a
+    /// limit.
+    pub fn add_evaluation<T>(&mut self, Evaluation { result, usage }: Evaluation<T>) -> Result<T, Failure> {
+        *self = Self { cost: self.cost.saturating_add(usage.cost), work: self.work.saturating_add(usage.work) };
         match result {
             Err(failure) if failure.is_limit() => Err(failure),
             _ if self.cost > OBJECT_COST_LIMIT => Err(Failure::ObjectCostLimit),
@@ -33,12 +34,12 @@ impl CostSpent {
 }
 
 #[derive(Default)]
-pub struct Meter {
+pub struct CostTracker {
     pub cost: Cell<u64>,
     work: Cell<u64>,
 }
 
-impl Meter {
+impl CostTracker {
     pub fn charge(&self, cost: u64) -> Result<(), Failure> {
         self.cost.set(self.cost.get().saturating_add(cost));
         if self.cost.get() > COST_LIMIT { Err(Failure::CostLimit) } else { Ok(()) }
@@ -54,8 +55,8 @@ impl Meter {
         self.work(1 + bytes / 16)
     }
 
-    pub fn spent(&self) -> CostSpent {
-        CostSpent { cost: self.cost.get(), work: self.work.get() }
+    pub fn usage(&self) -> CostUsage {
+        CostUsage { cost: self.cost.get(), work: self.work.get() }
     }
 
     /// Call this before building `count` values of type `T`.

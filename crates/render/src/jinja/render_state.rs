@@ -20,8 +20,8 @@ pub enum Role {
     Partial,
 }
 
-/// What can keep a value past the turn of the loop that built it.
-pub enum Keeper {
+/// What can keep a value past the iteration of the loop that built it.
+pub enum RetainedBy {
     /// It may have been passed to a partial.
     Namespace,
     /// minijinja keeps the variables around a macro or a `call` block until the template ends.
@@ -50,14 +50,14 @@ struct Progress {
 #[derive(Default)]
 struct Frame {
     output: JinjaOutput,
-    /// The steps of this frame that the budget has been told of.
+    /// The steps of this frame that have been charged to the budget.
     steps: u64,
-    /// How the current turn of each loop began. A turn that may have kept something is forgotten.
-    turns: HashMap<usize, LoopIteration>,
+    /// How the current iteration of each loop began. A iteration that may have kept something is forgotten.
+    iterations: HashMap<usize, LoopIteration>,
 }
 
 struct LoopIteration {
-    held: u64,
+    retained: u64,
     printed: usize,
 }
 
@@ -66,7 +66,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl RenderState {
-    /// The session in which a filter runs.
+    /// The render in which a filter runs.
     pub fn of(state: &State<'_, '_>) -> Result<Arc<Self>, Error> {
         state
             .get_extension::<Arc<Self>>()
@@ -98,7 +98,7 @@ impl RenderState {
         let progress = &mut *lock(&self.progress);
         let output = progress.frames.pop().unwrap_or_default().output;
         if role == Role::Manifest {
-            progress.budget.held = 0;
+            progress.budget.retained = 0;
         }
         outcome?;
         assemble::documents(output, &self.templates, role, &mut progress.budget, &mut progress.diagnostics)
@@ -112,43 +112,43 @@ impl RenderState {
         progress.budget.spend(new + self.tracker.take_steps()).map_err(error::raise)
     }
 
-    /// Pays for work that minijinja does not count, before it is done.
+    /// Charges the budget for work that minijinja does not count, before it is done.
     pub fn spend(&self, state: &State<'_, '_>, steps: usize) -> Result<(), Error> {
         state.consume_fuel(steps as u64).and_then(|()| self.check_steps(state))
     }
 
-    /// If the loop's last turn kept nothing, what it built is gone. That it printed shows that no macro or block
-    /// is collecting the loop's text.
-    pub fn begin_turn(&self, id: usize, is_first: bool) {
+    /// Starts an iteration. If the last one retained nothing, the memory that it took no longer counts. That holds only
+    /// if it printed something, since otherwise a macro or a block may be collecting the loop's text.
+    pub fn begin_iteration(&self, id: usize, is_first: bool) {
         let Progress { frames, budget, .. } = &mut *lock(&self.progress);
-        let Some(Frame { turns, output, .. }) = frames.last_mut() else { return };
+        let Some(Frame { iterations, output, .. }) = frames.last_mut() else { return };
         let printed = output.text.len();
-        match turns.get(&id).filter(|_| !is_first) {
+        match iterations.get(&id).filter(|_| !is_first) {
             Some(last) if last.printed == printed => return,
-            Some(last) => budget.held = last.held,
+            Some(last) => budget.retained = last.retained,
             None => {}
         }
-        turns.insert(id, LoopIteration { held: budget.held, printed });
+        iterations.insert(id, LoopIteration { retained: budget.retained, printed });
     }
 
-    pub fn keep(&self, keeper: Keeper) {
-        let reach = match keeper {
-            Keeper::Namespace => usize::MAX,
-            Keeper::Macro => 1,
+    pub fn mark_retained(&self, retained_by: RetainedBy) {
+        let reach = match retained_by {
+            RetainedBy::Namespace => usize::MAX,
+            RetainedBy::Macro => 1,
         };
-        lock(&self.progress).frames.iter_mut().rev().take(reach).for_each(|frame| frame.turns.clear());
+        lock(&self.progress).frames.iter_mut().rev().take(reach).for_each(|frame| frame.iterations.clear());
     }
 
     pub fn steps(&self) -> u64 {
         lock(&self.progress).budget.steps
     }
 
-    pub fn announce_print(&self, site: u32, origin: Option<Span>) {
+    pub fn set_next_print(&self, site: u32, origin: Option<Span>) {
         lock(&self.progress).next_print = Some((site, origin));
     }
 
-    /// In a template's output a value leaves a hole. In a macro or a `set` block it is text, which the template may
-    /// go on to hash, compare or slice.
+    /// In a template's output a value leaves a placeholder. In a macro or a `set` block it is text, which the template
+    /// may go on to hash, compare or slice.
     pub fn print(&self, out: &mut minijinja::Output<'_>, state: &State<'_, '_>, value: &Value) -> Result<(), Error> {
         let (site, origin) = lock(&self.progress).next_print.take().unzip();
         lock(&self.progress).is_probing = true;
@@ -166,7 +166,7 @@ impl RenderState {
         if let Some(frame) = progress.frames.last_mut() {
             frame
                 .output
-                .push_hole(Placeholder { node, site, is_blank: value.is_undefined() }, span)
+                .push_placeholder(Placeholder { node, site, is_blank: value.is_undefined() }, span)
                 .map_err(error::raise)?;
         }
         Ok(())

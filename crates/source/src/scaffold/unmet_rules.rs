@@ -6,9 +6,9 @@ use plimsoll_core::yaml::Node;
 
 /// The rules, here and further out, that an object with only its required fields would break.
 #[derive(Default)]
-pub struct Demands<'a>(Vec<&'a str>);
+pub struct UnmetRules<'a>(Vec<&'a str>);
 
-impl<'a> Demands<'a> {
+impl<'a> UnmetRules<'a> {
     pub fn within(&self, schema: &'a Schema) -> Self {
         let mut probe = smallest(schema);
         schema.normalize(&mut probe);

@@ -8,7 +8,7 @@ use plimsoll_core::yaml::Node;
 
 /// Keeps the last of the copies that differ in labels at most, since Helm applies each in turn.
 /// Copies that differ in more are left for the checks to refuse.
-pub fn drop_repeats(objects: &mut Vec<Object>, namespace: &str, warnings: &mut Diagnostics) {
+pub fn drop_duplicates(objects: &mut Vec<Object>, namespace: &str, warnings: &mut Diagnostics) {
     let mut latest = HashMap::with_capacity(objects.len());
     let mut is_kept = vec![true; objects.len()];
     let candidates = objects.iter().enumerate().filter(|(_, it)| !it.name().is_empty() && it.hook().is_none());

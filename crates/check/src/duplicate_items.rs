@@ -1,4 +1,5 @@
-//! Repeated items that a plain create takes and server-side apply does not, rewritten to mean the same.
+//! Removes duplicate list items without changing what the list means. A plain create accepts them, but server-side
+//! apply does not.
 
 mod env;
 
@@ -10,7 +11,7 @@ use plimsoll_core::yaml::Node;
 
 use crate::schema::Schema;
 
-/// Rewrites each list of a built-in kind that repeats an item and can do without.
+/// Removes the duplicate items from the lists of a built-in kind, wherever that keeps their meaning.
 pub fn fold_repeats(schema: &Schema, object: &mut Object) {
     if !is_built_in_group(object.group()) {
         return;
@@ -18,7 +19,7 @@ pub fn fold_repeats(schema: &Schema, object: &mut Object) {
     let mut lists = Vec::new();
     schema.walk(&object.node, &mut |path, list, node| {
         if !list.repeats(node.items()).is_empty() {
-            lists.extend(folded(path, list, node.items()).ok().map(|items| (path.clone(), items)));
+            lists.extend(deduplicated(path, list, node.items()).ok().map(|items| (path.clone(), items)));
         }
     });
     for (path, items) in lists {
@@ -26,11 +27,11 @@ pub fn fold_repeats(schema: &Schema, object: &mut Object) {
     }
 }
 
-/// The list at `path` with each item once. The error says why there is no such list, if that is not plain.
-pub(super) fn folded(path: &Path, list: &Schema, items: &[Node]) -> Result<Vec<Node>, Option<&'static str>> {
+/// The list at `path` with each item once. If that is impossible, the error gives the reason, unless it is obvious.
+pub(super) fn deduplicated(path: &Path, list: &Schema, items: &[Node]) -> Result<Vec<Node>, Option<&'static str>> {
     let Some(PathStep::Key(name)) = path.steps().last() else { return Err(None) };
     match name.as_str() {
-        "env" => env::folded(items).ok_or(Some(
+        "env" => env::deduplicated(items).ok_or(Some(
             "the later entry is optional, so which of them counts is known only when the container starts",
         )),
         // No client may repeat a port of a Service, a volume or a container.

@@ -17,11 +17,11 @@ enum Piece<'a> {
 }
 
 /// `None` if an entry replaces another only when its Secret or ConfigMap has the key.
-pub fn folded(entries: &[Node]) -> Option<Vec<Node>> {
+pub fn deduplicated(entries: &[Node]) -> Option<Vec<Node>> {
     let name_of = |index: usize| entries[index]["name"].as_str();
     let last: HashMap<_, _> = (0..entries.len()).map(|index| (name_of(index), index)).collect();
     let mut kept = Vec::from_iter((0..entries.len()).map(|index| last[&name_of(index)] == index));
-    let mut folded = entries.to_vec();
+    let mut deduplicated = entries.to_vec();
     // The entry that each name has at this point, if a later one replaces it.
     let mut replaced: HashMap<&str, usize> = HashMap::new();
 
@@ -34,7 +34,7 @@ pub fn folded(entries: &[Node]) -> Option<Vec<Node>> {
                 continue;
             };
             let is_set_between = |name: &str| last.get(&Some(name)).is_some_and(|at| (source..index).contains(at));
-            if let Some(text) = text_to_copy(&folded[source], is_set_between) {
+            if let Some(text) = text_to_copy(&deduplicated[source], is_set_between) {
                 value.push_str(text);
                 continue;
             }
@@ -44,11 +44,11 @@ pub fn folded(entries: &[Node]) -> Option<Vec<Node>> {
                 alias.push('_');
             }
             Piece::Reference(&alias).write(&mut value);
-            folded[source].slot("name").value = Value::String(alias.into());
+            deduplicated[source].slot("name").value = Value::String(alias.into());
             kept[source] = true;
         }
         if entry["value"].as_str().is_some() {
-            folded[index].slot("value").value = Value::String(value.into());
+            deduplicated[index].slot("value").value = Value::String(value.into());
         }
 
         let name = name_of(index)?;
@@ -59,7 +59,7 @@ pub fn folded(entries: &[Node]) -> Option<Vec<Node>> {
             replaced.insert(name, index);
         }
     }
-    Some(folded.into_iter().zip(kept).filter_map(|(entry, is_kept)| is_kept.then_some(entry)).collect())
+    Some(deduplicated.into_iter().zip(kept).filter_map(|(entry, is_kept)| is_kept.then_some(entry)).collect())
 }
 
 /// The entry's value, if it would mean the same further down the list.

@@ -33,7 +33,8 @@ pub fn bound_compiling(document: &Node) -> Result<()> {
     Err(error.at(document.span()).help("share what repeats through `$ref`"))
 }
 
-/// References can double the work at each level. This takes every branch that the validator might, and judges nothing.
+/// Estimates the work of validating, which references can double at each level. It follows every branch that the
+/// validator might.
 pub fn bound_validating(schema: &ValuesSchema, values: &Node) -> Result<()> {
     let steps = MAX_STEPS + STEPS_PER_VALUE * values.size().0;
     WorkEstimate { schema, steps, open: Vec::new() }.apply(schema.document(), values)

@@ -1,14 +1,14 @@
 //! Follows an expression through the schema, to find the size of what it names.
 //!
-//! The server keeps each trail in a Go slice and extends it with `append`. Two trails that branch from one with
+//! The server keeps each path in a Go slice and extends it with `append`. Two paths that branch from one with
 //! spare capacity therefore share their next step, and the later one overwrites it: in
-//! `self.a.all(x, x.list.all(y, y == x.name))` the inner loop is priced by the size of `name`. That decides
-//! whether real CRDs are accepted, so trails here share their storage in the same way.
+//! `self.a.all(x, x.list.all(y, y == x.name))` the inner loop is charged by the size of `name`. That decides
+//! whether real CRDs are accepted, so paths here share their storage in the same way.
 
 use plimsoll_core::object::KubeVersion;
 
+use crate::cost::Size;
 use crate::escape::{is_reserved, unescape};
-use crate::price::Size;
 use crate::types::{SchemaForm, ShapeRef};
 
 #[derive(Clone, Copy)]
@@ -20,21 +20,21 @@ pub enum SchemaStep<'e> {
     Index,
 }
 
-/// The first step stands for `self`, whatever it is. The default is the empty trail, which leads nowhere.
+/// The first step stands for `self`, whatever it is. The default is the empty path, which leads nowhere.
 #[derive(Clone, Copy, Default)]
 pub struct SchemaPath {
     buffer: usize,
     length: usize,
 }
 
-pub struct Trails<'e> {
+pub struct SchemaPaths<'e> {
     /// The length of each buffer is its capacity in Go.
     buffers: Vec<Vec<SchemaStep<'e>>>,
     root: Option<ShapeRef<'e>>,
     server: KubeVersion,
 }
 
-impl<'e> Trails<'e> {
+impl<'e> SchemaPaths<'e> {
     pub fn new(root: Option<ShapeRef<'e>>, server: KubeVersion) -> Self {
         Self { buffers: vec![Vec::new()], root, server }
     }
@@ -54,16 +54,16 @@ impl<'e> Trails<'e> {
         SchemaPath { buffer, length: length + 1 }
     }
 
-    pub fn size(&self, trail: SchemaPath) -> Option<Size> {
-        self.size_after(trail, None)
+    pub fn size(&self, path: SchemaPath) -> Option<Size> {
+        self.size_after(path, None)
     }
 
     pub fn item_size(&self, list: SchemaPath) -> Option<Size> {
         self.size_after(list, Some(SchemaStep::Element))
     }
 
-    fn size_after(&self, trail: SchemaPath, last: Option<SchemaStep<'e>>) -> Option<Size> {
-        let mut steps = self.buffers[trail.buffer].get(1..trail.length)?.iter().copied().chain(last);
+    fn size_after(&self, path: SchemaPath, last: Option<SchemaStep<'e>>) -> Option<Size> {
+        let mut steps = self.buffers[path.buffer].get(1..path.length)?.iter().copied().chain(last);
         let mut shape = self.root?;
         while let Some(step) = steps.next() {
             shape = match (step, shape.form()) {
