@@ -1,7 +1,7 @@
 //! Removes duplicate list items without changing what the list means. A plain create accepts them, but server-side
 //! apply does not.
 
-mod env;
+mod env_vars;
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -31,7 +31,7 @@ pub fn fold_repeats(schema: &Schema, object: &mut Object) {
 pub(super) fn deduplicated(path: &Path, list: &Schema, items: &[Node]) -> Result<Vec<Node>, Option<&'static str>> {
     let Some(PathStep::Key(name)) = path.steps().last() else { return Err(None) };
     match name.as_str() {
-        "env" => env::deduplicated(items).ok_or(Some(
+        "env" => env_vars::deduplicated(items).ok_or(Some(
             "the later entry is optional, so which of them counts is known only when the container starts",
         )),
         // No client may repeat a port of a Service, a volume or a container.

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Span};
 
 use super::budget::MemoryCharge;
-use super::string::Provenance;
+use super::string::StringProvenance;
 use super::syntax::At;
 use super::{Str, budget};
 
@@ -105,7 +105,7 @@ impl Buffer {
 
     pub fn into_string(self) -> Str {
         let volatile = self.volatile.into_iter().next();
-        Str::traced(self.bytes, Provenance { volatile, pieces: self.pieces, written: None })
+        Str::traced(self.bytes, StringProvenance { volatile, pieces: self.pieces, written: None })
     }
 }
 
@@ -142,7 +142,7 @@ pub fn indent(text: &Str, prefix: &str, width: usize) -> Result<Str> {
         indented.extend_from_slice(&bytes[start..end]);
         start = end;
     }
-    Ok(Str::traced(indented, Provenance { volatile: text.volatile().cloned(), pieces, written: None }))
+    Ok(Str::traced(indented, StringProvenance { volatile: text.volatile().cloned(), pieces, written: None }))
 }
 
 /// A part of the text, with the pieces that fall in it.
@@ -158,5 +158,5 @@ pub fn slice(text: &Str, range: Range<usize>) -> Str {
         let (from, to) = (range.start.max(piece.offset as usize), range.end.min(end));
         (from < to).then(|| OutputPiece { offset: (from - range.start) as u32, ..piece.part(from..to) })
     });
-    Str::traced(bytes.to_vec(), Provenance { pieces: clipped.collect(), ..Provenance::default() })
+    Str::traced(bytes.to_vec(), StringProvenance { pieces: clipped.collect(), ..StringProvenance::default() })
 }

@@ -27,12 +27,12 @@ struct Shared {
     text: String,
     /// The bytes, if they are not UTF-8.
     raw: Option<Vec<u8>>,
-    provenance: Provenance,
+    provenance: StringProvenance,
     _memory: MemoryCharge,
 }
 
 #[derive(Clone, Default)]
-pub struct Provenance {
+pub struct StringProvenance {
     /// The random or time-dependent call that the string depends on.
     pub volatile: Option<Rc<Volatile>>,
     /// For what `include` returned: the template text behind each stretch.
@@ -42,7 +42,7 @@ pub struct Provenance {
 }
 
 impl Str {
-    pub fn traced(bytes: Vec<u8>, provenance: Provenance) -> Self {
+    pub fn traced(bytes: Vec<u8>, provenance: StringProvenance) -> Self {
         let (text, raw) = match String::from_utf8(bytes) {
             Ok(text) => (text, None),
             Err(error) => (lossy(error.as_bytes()), Some(error.into_bytes())),
@@ -50,7 +50,7 @@ impl Str {
         Self::shared(text, raw, provenance)
     }
 
-    fn shared(text: String, raw: Option<Vec<u8>>, provenance: Provenance) -> Self {
+    fn shared(text: String, raw: Option<Vec<u8>>, provenance: StringProvenance) -> Self {
         let size = text.len() + raw.as_ref().map_or(0, Vec::len);
         let _memory = MemoryCharge::text(size);
         _memory.grow(size_of::<Shared>() + size_of_val(provenance.pieces.as_slice()));
@@ -66,7 +66,7 @@ impl Str {
         if let Repr::Shared(shared) = &self.0 { shared.raw.as_deref() } else { None }
     }
 
-    pub fn provenance(&self) -> Option<&Provenance> {
+    pub fn provenance(&self) -> Option<&StringProvenance> {
         if let Repr::Shared(shared) = &self.0 { Some(&shared.provenance) } else { None }
     }
 
@@ -119,14 +119,14 @@ impl From<&str> for Str {
 
 impl From<String> for Str {
     fn from(text: String) -> Self {
-        if text.len() <= INLINE { text.as_str().into() } else { Self::shared(text, None, Provenance::default()) }
+        if text.len() <= INLINE { text.as_str().into() } else { Self::shared(text, None, StringProvenance::default()) }
     }
 }
 
 impl From<Vec<u8>> for Str {
     fn from(bytes: Vec<u8>) -> Self {
         String::from_utf8(bytes)
-            .map_or_else(|error| Self::traced(error.into_bytes(), Provenance::default()), Self::from)
+            .map_or_else(|error| Self::traced(error.into_bytes(), StringProvenance::default()), Self::from)
     }
 }
 

@@ -9,7 +9,7 @@ use plimsoll_core::yaml::Node;
 
 use super::budget::TemplateBudget;
 use super::output::Volatile;
-use super::string::Provenance;
+use super::string::StringProvenance;
 use super::types::GoType;
 use super::{GoList, GoMap, GoStruct, Str, budget, types};
 
@@ -65,7 +65,7 @@ impl GoValue {
             yaml::Value::Float(value) => Self::Float(*value),
             // It may be given to `tpl`, whose errors then point here.
             yaml::Value::String(text) if node.span.is_some() && text.contains("{{") => {
-                let provenance = Provenance { written: node.span.clone(), ..Provenance::default() };
+                let provenance = StringProvenance { written: node.span.clone(), ..StringProvenance::default() };
                 Self::String(Str::traced(text.as_bytes().to_vec(), provenance))
             }
             yaml::Value::String(text) => text.clone().into(),
@@ -186,7 +186,7 @@ impl GoValue {
                 let provenance = text.provenance().cloned().unwrap_or_default();
                 *text = Str::traced(
                     text.bytes().to_vec(),
-                    Provenance { volatile: Some(Rc::clone(volatile)), ..provenance },
+                    StringProvenance { volatile: Some(Rc::clone(volatile)), ..provenance },
                 );
             }
             Self::List(list) => list.unshared().into_iter().flatten().for_each(|item| item.mark_volatile(volatile)),

@@ -41,8 +41,7 @@ impl RemoteChart<'_> {
         let Some(exact) = version.or(tag).filter(|version| is_exact(version)) else { return pulled };
         let key = format!("{} {exact}", without_login(&self.address()));
         pulled.inspect(|bytes| cache::link_name(&key, bytes)).or_else(|error| {
-            let bytes =
-                (error.code == UNREACHABLE).then(|| cache::get_by_name(&key)).flatten().ok_or(error.clone())?;
+            let bytes = (error.code == UNREACHABLE).then(|| cache::get_by_name(&key)).flatten().ok_or(error.clone())?;
             let message = format!("using the copy of {} {exact} that was downloaded earlier", self.shown());
             warnings.push(Diagnostic::warning(UNREACHABLE, message).note(error.message.clone()));
             Ok(bytes)

@@ -12,6 +12,45 @@ use plimsoll_test_support::shared;
 use super::read_objects;
 use crate::{Catalog, CheckContext, custom};
 
+/// Their `kind` or `apiVersion` differs from the URL that they were sent to. Offline there is no URL, and they are
+/// objects of a kind that we do not know.
+const OBJECTS_ACCEPTED: &[&str] = &["synthetic-metadata-070", "synthetic-metadata-073"];
+
+const OBJECTS_WITH_OTHER_FIELD: &[&str] = &[
+    // The server writes the key `a.b` as if it were two fields.
+    "synthetic-cel-reporting-019",
+    // The server names a whole map or list, or leaves out an index. We name the entry.
+    "backendtlspolicy-026",
+    "certificate-010",
+    "grpcroute-073",
+    "httproute-208",
+    "jobset-086",
+    "kubedescheduler-033",
+    "machinehealthcheck-014",
+    "nodehealthcheck-073",
+    "nodepool-090",
+    "servicemonitor-019",
+    "synthetic-keywords-119",
+    "synthetic-keywords-201",
+    "synthetic-metadata-025",
+    "synthetic-metadata-026",
+    "synthetic-metadata-028",
+    "synthetic-metadata-029",
+    "synthetic-metadata-030",
+    "synthetic-metadata-031",
+    "synthetic-metadata-032",
+    "synthetic-metadata-033",
+    "synthetic-metadata-042",
+    "synthetic-metadata-050",
+    "synthetic-metadata-055",
+    "synthetic-metadata-056",
+    "synthetic-metadata-058",
+];
+
+/// We name a field below the one that the server names.
+const DEFINITIONS_WITH_OTHER_FIELD: &[&str] =
+    &["cel/untyped", "default/unknown-field", "envelope/version-twice", "root/one-of-with-status"];
+
 fn cases(file: PathBuf) -> Vec<Node> {
     std::fs::read_to_string(file).unwrap().lines().map(|line| yaml::from_json(line.as_bytes()).unwrap()).collect()
 }
@@ -105,7 +144,7 @@ fn objects_get_the_servers_verdict_and_defaults() {
         }
     }
     assert!(stored_differently.is_empty(), "{stored_differently:#?}");
-    differences.assert_exactly(&[], &[]);
+    differences.assert_exactly(OBJECTS_ACCEPTED, OBJECTS_WITH_OTHER_FIELD);
 }
 
 #[test]
@@ -115,5 +154,5 @@ fn definitions_get_the_servers_verdict() {
     for case in cases(corpus.join("definitions.jsonl")) {
         differences.record(&case, &case["crd"], &errors(&case["crd"], &Catalog::new(None)));
     }
-    differences.assert_exactly(&[], &[]);
+    differences.assert_exactly(&[], DEFINITIONS_WITH_OTHER_FIELD);
 }

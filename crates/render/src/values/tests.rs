@@ -155,10 +155,9 @@ fn a_string_in_the_schema_keeps_its_text() {
     let schema = r##"{"$defs": {"text": {"type": ["string", "null"]}}, "properties": {
         "tags": {"items": {"$ref": "#/$defs/text"}}, "env": {"additionalProperties": {"type": "string"}},
         "port": {"anyOf": [{"type": "string"}, {"type": "integer"}]}}}"##;
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, "tags: [1.10, 0123, yes, 1e3, 18446744073709551615]\nport: 80\n").unwrap();
-    let inputs = ValuesInputs { files: vec![file.path().display().to_string()], ..set("env.A=True") };
-    let (values, diagnostics) = layered("", &inputs, ValuesDialect::Native, Some(schema));
+    let files = InMemory::from_iter([("f.yaml", "tags: [1.10, 0123, yes, 1e3, 18446744073709551615]\nport: 80\n")]);
+    let inputs = ValuesInputs { files: vec!["f.yaml".into()], ..set("env.A=True") };
+    let (values, diagnostics) = layered_from(&files, "", &inputs, ValuesDialect::Native, Some(schema));
     let expected = r#"{"tags":["1.10","0123","yes","1e3","18446744073709551615"],"port":80,"env":{"A":"True"}}"#;
     assert_eq!((values.unwrap().to_string().as_str(), diagnostics.len()), (expected, 0));
 }
