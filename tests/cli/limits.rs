@@ -9,7 +9,6 @@ mod values;
 
 use std::path::Path;
 
-use plimsoll_test_support::control_plane::say_skipped;
 use plimsoll_test_support::{Run, Scratch, repository};
 
 const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n";
@@ -27,14 +26,6 @@ fn capped(scratch: &Scratch, line: &str) -> Run {
 fn refused(scratch: &Scratch, line: &str, reason: &str) {
     let output = capped(scratch, line).exits(2).stderr_has("error[limit]").stderr_has(reason);
     assert_eq!(output.stdout, "");
-}
-
-/// For a limit that a debug build takes too long to reach.
-fn is_optimised() -> bool {
-    if cfg!(debug_assertions) {
-        say_skipped("it needs an optimised build: cargo test --release --test cli limits");
-    }
-    !cfg!(debug_assertions)
 }
 
 fn package(template: &str) -> Scratch {

@@ -49,8 +49,10 @@ fn find_program(name: &str) -> Result<PathBuf, String> {
     FOUND.lock().unwrap_or_else(PoisonError::into_inner).entry(name.to_owned()).or_insert_with(find).clone()
 }
 
-/// Writes to the handle itself, since the test runner hides what a passing test prints.
+/// Says why a test returns early. In CI that is a failure, since a skipped test looks like one that passed.
 pub fn say_skipped(reason: &str) {
+    assert!(env::var_os("CI").is_none_or(|value| value.is_empty()), "CI does not skip tests, but {reason}");
+    // The test runner hides what a passing test prints, unless it writes to the handle itself.
     let test = std::thread::current();
     writeln!(std::io::stderr(), "SKIPPED {}: {reason}", test.name().unwrap_or("a test")).ok();
 }

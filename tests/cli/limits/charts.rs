@@ -1,6 +1,6 @@
 //! A chart's Go templates.
 
-use super::{chart, is_optimised, refused};
+use super::{chart, refused};
 
 /// Spends all but 200,000 steps in no time, so that a debug build soon reaches the limit.
 const SPEND: &str = r#"{{ $b := repeat 1600000 "x" }}{{ range 297 }}{{ $_ := hasPrefix "y" $b }}{{ end }}"#;
@@ -79,10 +79,8 @@ fn an_endless_loop_of_anything_costly() {
 }
 
 #[test]
+#[cfg_attr(debug_assertions, ignore = "too slow for a debug build; run cargo test-limits")]
 fn escaping_or_splitting_the_longest_text() {
-    if !is_optimised() {
-        return;
-    }
     for call in [
         "js",
         "html",

@@ -3,7 +3,7 @@
 use plimsoll_test_support::Scratch;
 use serde_json::{Value, json};
 
-use super::{capped, is_optimised, package, refused};
+use super::{capped, package, refused};
 
 /// A CRD with this schema for `spec`, and an object for each of `specs`, in `all.yaml`.
 fn widgets(schema: Value, specs: &[Value]) -> Scratch {
@@ -58,8 +58,6 @@ fn a_long_or_deep_rule() {
 
 #[test]
 fn a_rule_that_builds_or_searches_too_much() {
-    let doubling =
-        (0..40).fold("l40.size() > 0".to_owned(), |body, n| format!("[l{0} + l{0}].all(l{1}, {body})", 39 - n, 40 - n));
     let (long, random) = ("x".repeat(100_000), noise(300_000));
     for (rule, text) in [
         ("self.data.a.replace('x', self.data.a) != ''", &long),
@@ -68,11 +66,16 @@ fn a_rule_that_builds_or_searches_too_much() {
     ] {
         refused(&package_with_rules(&[rule], text), "render app", "too much data");
     }
-    if is_optimised() {
-        refused(&package_with_rules(&[&format!("[[1]].all(l0, {doubling})")], ""), "render app", "too much data");
-        let compiling = r"self.data.a.split('').all(i, c, !''.matches('\\pL{1000}' + string(i)))";
-        refused(&package_with_rules(&[compiling], &"x".repeat(1000)), "render app", "too much data");
-    }
+}
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "too slow for a debug build; run cargo test-limits")]
+fn a_rule_that_doubles_a_list_or_compiles_many_patterns() {
+    let doubling =
+        (0..40).fold("l40.size() > 0".to_owned(), |body, n| format!("[l{0} + l{0}].all(l{1}, {body})", 39 - n, 40 - n));
+    refused(&package_with_rules(&[&format!("[[1]].all(l0, {doubling})")], ""), "render app", "too much data");
+    let compiling = r"self.data.a.split('').all(i, c, !''.matches('\\pL{1000}' + string(i)))";
+    refused(&package_with_rules(&[compiling], &"x".repeat(1000)), "render app", "too much data");
 }
 
 #[test]
@@ -107,14 +110,17 @@ fn a_pattern_that_is_too_deep_or_too_large() {
 fn patterns_that_take_too_long() {
     let scratch = widgets(json!({"type": "string", "pattern": "1[01]{999}2"}), &[json!(noise(300_000))]);
     refused(&scratch, "render all.yaml", "patterns take too many steps");
-    if is_optimised() {
-        let all = Vec::from_iter((0..1000).map(|n| json!({"pattern": format!(r"\pL{{1000}}|{n}")})));
-        refused(&widgets(json!({"type": "string", "anyOf": all}), &[json!("a")]), "render all.yaml", "too many steps");
-        let field =
-            |n| (format!("f{n}"), json!({"type": "string", "default": "a", "pattern": format!(r"a|\pL{{1000}}|{n}")}));
-        let fields = Value::from_iter((0..200).map(field));
-        refused(&widgets(json!({"type": "object", "properties": fields}), &[]), "render all.yaml", "1 GiB");
-    }
+}
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "too slow for a debug build; run cargo test-limits")]
+fn patterns_that_take_too_long_to_compile() {
+    let all = Vec::from_iter((0..1000).map(|n| json!({"pattern": format!(r"\pL{{1000}}|{n}")})));
+    refused(&widgets(json!({"type": "string", "anyOf": all}), &[json!("a")]), "render all.yaml", "too many steps");
+    let field =
+        |n| (format!("f{n}"), json!({"type": "string", "default": "a", "pattern": format!(r"a|\pL{{1000}}|{n}")}));
+    let fields = Value::from_iter((0..200).map(field));
+    refused(&widgets(json!({"type": "object", "properties": fields}), &[]), "render all.yaml", "1 GiB");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! A package's Jinja templates.
 
-use super::{CONFIG_MAP, capped, is_optimised, package, refused};
+use super::{CONFIG_MAP, capped, package, refused};
 
 const STEPS: &str = "too many steps";
 
@@ -51,20 +51,23 @@ fn recursion() {
 #[test]
 fn output() {
     all_refused(&[("{% set s = 'x' * 1000000 %}{% for _ in range(200) %}\n- {{ s }}{% endfor %}", "128 MiB")]);
-    if is_optimised() {
-        let lists = "{% set l = range(1000) | list %}{% for _ in range(5000) %}\n- {{ l }}{% endfor %}";
-        all_refused(&[
-            (lists, "4000000 values"),
-            ("{% for _ in range(100000) %}\n--- a\n--- b\n--- c{% endfor %}", "200000 documents"),
-            (&endless("\n- {{ [{'a': 1}] * 1000 }}"), "4000000 values"),
-            (&endless(&"{{ i }}".repeat(10)), "2000000 expressions"),
-            (&endless(&"\n- a{# #}".repeat(10)), "4000000 pieces"),
-            (
-                "{% for _ in range(100000) %}\n- [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]{% endfor %}",
-                "a document holds",
-            ),
-        ]);
-    }
+}
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "too slow for a debug build; run cargo test-limits")]
+fn output_of_many_small_parts() {
+    let lists = "{% set l = range(1000) | list %}{% for _ in range(5000) %}\n- {{ l }}{% endfor %}";
+    all_refused(&[
+        (lists, "4000000 values"),
+        ("{% for _ in range(100000) %}\n--- a\n--- b\n--- c{% endfor %}", "200000 documents"),
+        (&endless("\n- {{ [{'a': 1}] * 1000 }}"), "4000000 values"),
+        (&endless(&"{{ i }}".repeat(10)), "2000000 expressions"),
+        (&endless(&"\n- a{# #}".repeat(10)), "4000000 pieces"),
+        (
+            "{% for _ in range(100000) %}\n- [1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1]{% endfor %}",
+            "a document holds",
+        ),
+    ]);
 }
 
 fn endless(body: &str) -> String {

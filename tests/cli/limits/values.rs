@@ -1,6 +1,6 @@
 //! YAML files and `--set`.
 
-use super::{CONFIG_MAP, is_optimised, package, refused};
+use super::{CONFIG_MAP, package, refused};
 
 #[test]
 fn yaml_nesting_and_aliases() {
@@ -26,12 +26,16 @@ fn set_flags() {
 }
 
 #[test]
-fn yaml_values_and_copied_bytes() {
+fn bytes_that_aliases_copy() {
     let scratch = package(CONFIG_MAP);
     scratch.write("copies.yaml", format!("a: &a {}\nb: [{}]", "x".repeat(1 << 20), "*a, ".repeat(70)));
     refused(&scratch, "render app -f copies.yaml", "64 MiB");
-    if is_optimised() {
-        scratch.write("many.yaml", format!("a:\n{}", "- 1\n".repeat(4_000_001)));
-        refused(&scratch, "render app -f many.yaml", "4000000 values");
-    }
+}
+
+#[test]
+#[cfg_attr(debug_assertions, ignore = "too slow for a debug build; run cargo test-limits")]
+fn too_many_yaml_values() {
+    let scratch = package(CONFIG_MAP);
+    scratch.write("many.yaml", format!("a:\n{}", "- 1\n".repeat(4_000_001)));
+    refused(&scratch, "render app -f many.yaml", "4000000 values");
 }
