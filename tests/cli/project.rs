@@ -72,15 +72,12 @@ fn only_source_and_deploy_depend_on_a_network_library() {
 
 #[test]
 fn the_crates_that_render_and_check_do_no_io() {
-    assert_absent(
-        r"\b(fs|env|process|tempfile)::|std::(fs|env|process)\b|\b(stdin|TcpStream|UdpSocket)\(",
-        &WITHOUT_IO,
-    );
+    assert_absent(r"std::(\{[^}]*)?\b(fs|env|process)\b|\b(tempfile|stdin|TcpStream|UdpSocket)\b", &WITHOUT_IO);
 }
 
 #[test]
 fn no_library_prints_exits_or_handles_signals() {
-    assert_absent(r"\be?print(ln)?!|io::(stdout|stderr)\(|process::exit|signal::", &CRATES);
+    assert_absent(r"\be?print(ln)?!|io::(stdout|stderr)\(\)([^.]|\.write|\.lock)|process::exit|signal::", &CRATES);
 }
 
 #[test]

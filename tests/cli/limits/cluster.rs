@@ -4,14 +4,14 @@ use plimsoll_test_support::widgets::{crd, widget, widget_crd};
 use plimsoll_test_support::{Fault, Proxy, Sandbox};
 use serde_json::json;
 
-use super::capped;
+use super::{CONFIG_MAP, capped};
 
 #[test]
 fn an_endless_answer_is_cut_off() {
     let sandbox = Sandbox::new();
     let widgets = String::from_iter((0..40).map(|n| widget(&format!("w{n}"), "")));
     sandbox.write("app.yaml", widget_crd("a: {type: string}") + &widgets);
-    sandbox.write("narrower.yaml", crd(&[("v1", json!({}))]).to_string());
+    sandbox.write("narrower.yaml", format!("{}\n---\n{CONFIG_MAP}", crd(&[("v1", json!({}))])));
     let flooding = |part: &'static str, line: &str| {
         let proxy = Proxy::start(&sandbox, move |request| request.path.contains(part).then_some(Fault::Flood));
         capped(&sandbox, line).env("KUBECONFIG", proxy.kubeconfig()).run()
