@@ -1,4 +1,4 @@
-//! What the end-to-end tests share. See `docs/testing.md`.
+//! What the end-to-end tests share. See `docs/internals/testing.md`.
 
 #![allow(clippy::panic, clippy::unwrap_used, reason = "a test fails by panicking, in its helpers too")]
 #![allow(clippy::new_without_default, reason = "these make directories and namespaces, which a default should not")]
