@@ -1,11 +1,12 @@
 //! What a package says in CEL about a kind: when an object is acceptable, and when it is ready.
 
 use plimsoll_cel::Program;
-use plimsoll_core::diagnostic::{Code, Diagnostics, Path, Result, Severity, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Severity, Span, Text};
 use plimsoll_core::yaml::{Fields, Node};
+use serde::{Deserialize, Serialize};
 
 /// A requirement of a webhook or a controller that the CRD does not state.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rule {
     pub group: Text,
     pub kind: Text,
@@ -13,10 +14,11 @@ pub struct Rule {
     pub message: Text,
     pub field_path: Option<Path>,
     pub severity: Severity,
+    #[serde(skip)]
     pub span: Option<Span>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Readiness {
     pub group: Text,
     pub kind: Text,
@@ -25,7 +27,8 @@ pub struct Readiness {
 }
 
 /// An expression in which `self` is the whole object.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(into = "Text", try_from = "Text")]
 pub struct Condition {
     pub text: Text,
     pub program: Program,
@@ -35,6 +38,20 @@ impl Condition {
     fn compile(text: Text, node: &Node) -> Result<Self> {
         let program = Program::dynamic(&text).map_err(|error| error.diagnostic(node))?;
         Ok(Self { text, program })
+    }
+}
+
+impl From<Condition> for Text {
+    fn from(condition: Condition) -> Self {
+        condition.text
+    }
+}
+
+impl TryFrom<Text> for Condition {
+    type Error = Diagnostic;
+
+    fn try_from(text: Text) -> Result<Self> {
+        Self::compile(text, &Node::NULL)
     }
 }
 

@@ -11,7 +11,7 @@ use std::ops::{Deref, DerefMut};
 
 pub use code::{Area, Code};
 pub use path::{Path, PathStep};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 pub use source::{Source, SourceKind, Span};
 pub use suggest::{did_you_mean, suggest};
 
@@ -22,7 +22,7 @@ pub type Text = smol_str::SmolStr;
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Warning,

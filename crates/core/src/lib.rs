@@ -8,5 +8,6 @@ pub mod go;
 pub mod masking;
 pub mod object;
 pub mod parallel;
+pub mod serde_with;
 pub mod vfs;
 pub mod yaml;

@@ -15,6 +15,7 @@ use base64::prelude::BASE64_STANDARD;
 pub use contents::{is_public, secret_values, url_passwords};
 pub use likeness::Likeness;
 pub use secrets::Secrets;
+use serde::{Deserialize, Serialize};
 pub use words::{mask_words, texts_of};
 
 use crate::diagnostic::{Path, PathStep};
@@ -23,7 +24,7 @@ use crate::yaml::Node;
 pub const MASK: &str = "***";
 
 /// A key or a value at a place in an object.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SecretField {
     /// The [`shape`] of the value's path, or of the path of the key's map.
     pub shape: Path,

@@ -16,6 +16,7 @@ pub use hook::{DeletePolicy, HookEvent};
 pub use id::{ObjectId, split_api_version};
 pub use naming::Naming;
 pub use quantity::Quantity;
+use serde::{Deserialize, Serialize};
 pub use stage::{Order, Stage, is_built_in_group};
 pub use version::KubeVersion;
 
@@ -37,7 +38,8 @@ const SERVER_SET_METADATA: [&str; 8] = [
 ];
 
 /// A tree that names its `apiVersion` and `kind`.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
 pub struct Object {
     pub node: Node,
 }

@@ -9,11 +9,11 @@ use std::fmt;
 use plimsoll_core::diagnostic::{Span, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::parse::is_true;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ChangeKind {
     Added,
@@ -22,7 +22,7 @@ pub enum ChangeKind {
 }
 
 /// The worst that a change can do, from harmless to fatal.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Risk {
     Safe,
@@ -35,7 +35,7 @@ pub enum Risk {
 }
 
 /// The part of a CRD that changed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Aspect {
     Field,
@@ -51,7 +51,7 @@ pub enum Aspect {
     Other,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CrdChange {
     /// The version whose schema or settings changed.
     pub version: Option<Text>,
@@ -85,7 +85,7 @@ impl fmt::Display for CrdChange {
     }
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Comparison {
     pub changes: Vec<CrdChange>,

@@ -13,6 +13,7 @@ use std::sync::OnceLock;
 use aho_corasick::AhoCorasick;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use serde::{Deserialize, Serialize};
 
 use super::{MASK, SecretField, decode, is_public, secret_values, shape, text_of, url_passwords};
 use crate::diagnostic::Text;
@@ -24,15 +25,17 @@ const SHORTEST_EMBEDDED: usize = 4;
 /// From this length, even a word is unlikely to turn up by chance.
 const SHORTEST_DISTINCT: usize = 8;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Secrets {
     texts: BTreeSet<String>,
     /// By the object's kind and name. It may not have been given its namespace yet.
+    #[serde(with = "crate::serde_with::pairs")]
     fields: BTreeMap<(Text, Text), BTreeSet<SecretField>>,
     /// The names and namespaces that were made from a secret. One that merely holds a secret's text stays readable.
     names: BTreeSet<Text>,
     words: BTreeSet<String>,
     /// Built when first needed.
+    #[serde(skip)]
     searcher: OnceLock<Option<AhoCorasick>>,
 }
 

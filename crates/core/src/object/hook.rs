@@ -1,10 +1,12 @@
 //! Helm's hook annotations: objects that are created around an operation instead of being applied.
 
+use serde::{Deserialize, Serialize};
+
 use super::Object;
 
 const EVENTS: &str = "helm.sh/hook";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum HookEvent {
     PreInstall,
     PostInstall,
