@@ -9,7 +9,7 @@ mod load;
 mod manifests;
 pub mod offline;
 pub mod releases;
-mod renderer;
+
 mod rerender;
 mod spec;
 mod trace;
@@ -17,5 +17,4 @@ mod trace;
 pub use build::{Built, Destination, Provenance, build};
 pub use load::LoadedRelease;
 pub use manifests::read_crds;
-pub use renderer::Renderer;
 pub use spec::ReleaseSpec;

@@ -10,7 +10,7 @@ use plimsoll_check::schema;
 use plimsoll_check::schema::{ChangeKind, Comparison, Risk};
 use plimsoll_core::object::{MASK, Object, ObjectId, Secrets};
 use plimsoll_core::yaml::Node;
-use plimsoll_deploy::plan::{Action, Change, PackedNode, Plan};
+use plimsoll_deploy::plan::{Action, Change, ChangeSet, PackedNode};
 use serde_json::{Value, json};
 
 use super::ui::{BOLD, CYAN, DIM, GREEN, Palette, RED, YELLOW};
@@ -45,21 +45,10 @@ impl Disclosure<'_> {
     }
 }
 
-pub fn text(plan: &Plan, disclosure: Disclosure<'_>, palette: Palette) -> String {
+pub fn text(plan: &ChangeSet, disclosure: Disclosure<'_>, palette: Palette) -> String {
     let mut out = String::new();
     for change in plan.changes().filter(|change| change.is_write()) {
-        out += &(palette.paint(action_style(change.action).bold(), heading(change, disclosure)) + "\n");
-        for line in body(change, disclosure) {
-            let style = match line.chars().next() {
-                Some('+') => GREEN,
-                Some('-') => RED,
-                Some('~' | '!') => YELLOW,
-                Some('@') => CYAN,
-                Some('#') => DIM,
-                _ => anstyle::Style::new(),
-            };
-            out += &(palette.paint(style, line.trim_end_matches(|_| line.trim().is_empty())) + "\n");
-        }
+        out += &change_text(change, disclosure, palette);
         out.push('\n');
     }
     out + &kept(plan, disclosure).map(|line| palette.paint(DIM, line) + "\n").collect::<String>()
@@ -67,7 +56,25 @@ pub fn text(plan: &Plan, disclosure: Disclosure<'_>, palette: Palette) -> String
         + "\n"
 }
 
-pub fn json(plan: &Plan, disclosure: Disclosure<'_>) -> Vec<Value> {
+/// One change: its heading, and its diff.
+pub fn change_text(change: &Change, disclosure: Disclosure<'_>, palette: Palette) -> String {
+    let mut out = String::new();
+    out += &(palette.paint(action_style(change.action).bold(), heading(change, disclosure)) + "\n");
+    for line in body(change, disclosure) {
+        let style = match line.chars().next() {
+            Some('+') => GREEN,
+            Some('-') => RED,
+            Some('~' | '!') => YELLOW,
+            Some('@') => CYAN,
+            Some('#') => DIM,
+            _ => anstyle::Style::new(),
+        };
+        out += &(palette.paint(style, line.trim_end_matches(|_| line.trim().is_empty())) + "\n");
+    }
+    out
+}
+
+pub fn json(plan: &ChangeSet, disclosure: Disclosure<'_>) -> Vec<Value> {
     let entry = |change: &Change| {
         let mut entry =
             json!({"action": change.action, "object": disclosure.id(&change.id), "predicted": change.predicted});
@@ -92,7 +99,7 @@ pub fn json(plan: &Plan, disclosure: Disclosure<'_>) -> Vec<Value> {
 }
 
 /// `1 to create, 2 to update, 4 unchanged.`
-pub fn summary(plan: &Plan) -> String {
+pub fn summary(plan: &ChangeSet) -> String {
     let count = |action| plan.changes().filter(|change| change.action == action).count();
     let writes = [Action::Create, Action::Update, Action::Recreate, Action::Delete]
         .map(|action| (count(action), format!("to {action}")));
@@ -101,7 +108,7 @@ pub fn summary(plan: &Plan) -> String {
     if plan.changes_anything() { parts.join(", ") + "." } else { "No changes.".into() }
 }
 
-pub fn kept(plan: &Plan, disclosure: Disclosure<'_>) -> impl Iterator<Item = String> {
+pub fn kept(plan: &ChangeSet, disclosure: Disclosure<'_>) -> impl Iterator<Item = String> {
     plan.kept
         .iter()
         .filter(|kept| !kept.has_a_warning)

@@ -64,6 +64,8 @@ impl<'a> Progress<'a> {
                 }
                 *waiting_for = what;
             }
+            // It takes more than a line, so the caller prints it.
+            Event::Drift { .. } => {}
             Event::Note(note) => say(self.ui.stderr.paint(DIM, secrets.redact(note))),
         }
         if let Some(bar) = bar {

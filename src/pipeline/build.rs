@@ -9,14 +9,14 @@ use std::time::Instant;
 use plimsoll_check::{Catalog, CheckContext};
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, Secrets, generated};
-use plimsoll_deploy::cluster::Cluster;
+use plimsoll_deploy::cluster::Preview;
+use plimsoll_deploy::plan::Manifests;
 use plimsoll_gotemplate::CachedHost;
 use plimsoll_render::RenderContext;
 use plimsoll_render::package::Package;
 use serde_json::json;
 use tracing::debug;
 
-use super::deploy::Desired;
 use super::{LoadedRelease, check};
 use crate::log;
 
@@ -26,11 +26,11 @@ pub enum Destination<'a> {
     /// Files or standard output. An object that is also among the `earlier` ones is checked as an update.
     Offline { is_upgrade: bool, earlier: &'a [Object] },
     /// One revision in a cluster, which is only read.
-    Cluster { cluster: &'a Cluster, namespace: &'a str, revision: u32, is_upgrade: bool },
+    Cluster { cluster: &'a Preview, namespace: &'a str, revision: u32, is_upgrade: bool },
 }
 
 pub struct Built<'a> {
-    pub desired: Desired,
+    pub manifests: Manifests,
     /// False if a template failed, so that objects may be missing.
     pub is_complete: bool,
     /// The values that the user keeps encrypted, in the forms that the objects hold them.
@@ -89,7 +89,7 @@ pub fn build<'a>(
     }
     diagnostics.extend(found);
 
-    let desired = Desired {
+    let manifests = Manifests {
         objects,
         schemas: release.schemas.clone(),
         rules: release.rules().to_vec(),
@@ -98,7 +98,7 @@ pub fn build<'a>(
         package: release.label(),
         sees_revision: matches!(release.package, Package::Chart(_)),
     };
-    Ok(Built { desired, is_complete, encrypted, provenance })
+    Ok(Built { manifests, is_complete, encrypted, provenance })
 }
 
 impl<'a> Destination<'a> {

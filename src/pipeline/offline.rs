@@ -6,7 +6,7 @@ use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::object::{Object, Order, Secrets};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_deploy::plan;
-use plimsoll_deploy::plan::Plan;
+use plimsoll_deploy::plan::ChangeSet;
 
 use super::manifests::read_objects;
 use super::{Built, Destination, LoadedRelease, build};
@@ -35,9 +35,9 @@ pub fn render(
     diagnostics: &mut Diagnostics,
 ) -> Option<Manifests> {
     let built = build(release, Destination::Offline { is_upgrade, earlier }, diagnostics);
-    let Built { desired, is_complete, encrypted, provenance } = diagnostics.accept(built)?;
+    let Built { manifests, is_complete, encrypted, provenance } = diagnostics.accept(built)?;
     secrets.extend(&provenance.secrets);
-    let mut objects = desired.objects;
+    let mut objects = manifests.objects;
     let order = Order::new(&objects);
     order.sort(&mut objects);
     if let Some(controller) = controller {
@@ -55,7 +55,7 @@ pub fn diff(
     controller: Option<Controller>,
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
-) -> Option<Plan> {
+) -> Option<ChangeSet> {
     let mut problems = Diagnostics::new();
     let mut earlier = read_objects(vfs, against, &mut problems);
     // What could not be read would be shown as new.

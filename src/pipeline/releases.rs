@@ -7,11 +7,13 @@ use plimsoll_core::diagnostic::{Diagnostics, Result, Text};
 use plimsoll_core::object::{ObjectId, Stage};
 use plimsoll_deploy::apply::ready;
 use plimsoll_deploy::apply::ready::{ReadinessCheck, Verdict};
-use plimsoll_deploy::cluster::Cluster;
+use plimsoll_deploy::cluster::Preview;
 use plimsoll_deploy::release::{
     InventoryEntry, JobOutcome, Lock, Record, ReleaseId, Revision, RevisionAction, RevisionStatus, Summary,
 };
 use serde::Serialize;
+
+use crate::log;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -84,13 +86,13 @@ pub enum Health {
 }
 
 /// The releases of a namespace, or with `None` of the whole cluster.
-pub fn list(cluster: &Cluster, namespace: Option<&str>, warnings: &mut Diagnostics) -> Result<Vec<ListRow>> {
+pub fn list(cluster: &Preview, namespace: Option<&str>, warnings: &mut Diagnostics) -> Result<Vec<ListRow>> {
     let summaries = Record::list(cluster, namespace, warnings)?;
     Ok(summaries.iter().map(|summary| overview(summary, || holder(cluster, &summary.release).is_some())).collect())
 }
 
 /// Oldest first.
-pub fn history(cluster: &Cluster, namespace: &str, name: &str) -> Result<Vec<HistoryRow>> {
+pub fn history(cluster: &Preview, namespace: &str, name: &str) -> Result<Vec<HistoryRow>> {
     let release = ReleaseId::new(namespace, name)?;
     let record = Record::load_existing(cluster, &release)?;
     let event = |revision: &Revision| {
@@ -107,44 +109,43 @@ pub fn history(cluster: &Cluster, namespace: &str, name: &str) -> Result<Vec<His
     Ok(record.revisions().iter().map(event).collect())
 }
 
-pub fn status(cluster: &Cluster, namespace: &str, name: &str) -> Result<ReleaseStatus> {
+pub fn status(cluster: &Preview, namespace: &str, name: &str) -> Result<ReleaseStatus> {
     let release = ReleaseId::new(namespace, name)?;
     let record = Record::load_existing(cluster, &release)?;
     let latest = record.revisions().last();
     let stored = latest.map(|revision| record.manifests(cluster, revision)).transpose()?;
     let (rules, secrets) = stored.map(|stored| (stored.readiness, stored.secrets)).unwrap_or_default();
 
+    log::hide(&secrets);
+    log::hide(&record.secret_names());
     let mut entries = Vec::from_iter(record.inventory.iter());
     entries.sort_by_key(|entry| (entry.wave, entry.stage));
     let runs_something = entries.iter().any(|entry| entry.id.group() == "apps");
     let own_resources = entries.iter().filter(|entry| runs_something && entry.stage == Stage::CustomResources);
     let check = ReadinessCheck::new(cluster, &rules, HashSet::from_iter(own_resources.map(|it| it.id.group().into())));
-    let inventory =
-        ready::each_live(cluster, &Vec::from_iter(entries.iter().map(|entry| &entry.id)), |id, sighting| {
-            // CRDs are shared between releases, and so carry no release's annotation.
-            let is_ours = |live| record.inventory.get(id).is_some_and(|entry| entry.owns(&release, live));
-            let (health, reason) = match sighting {
-                Err(error) => (Health::Unknown, error.to_string()),
-                Ok(None) => health_once_gone(cluster, record.inventory.get(id)),
-                Ok(Some(live)) if !live.is_crd() && !is_ours(live) => {
-                    (Health::Foreign, "replaced or taken over".into())
-                }
-                Ok(Some(live)) => match check.verdict(live, ready::age(live)) {
-                    Verdict::Ready => (Health::Ready, String::new()),
-                    Verdict::Idle(reason) => (Health::Ready, reason),
-                    Verdict::Waiting(reason) => (Health::Waiting, reason),
-                    Verdict::Failed(reason) => (Health::Failed, reason),
-                },
-            };
-            ObjectStatus { object: secrets.id(id), health, reason: secrets.redact_about(id, &reason) }
-        })?;
+    let inventory = ready::each_live(cluster, &Vec::from_iter(entries.iter().map(|entry| &entry.id)), |id, read| {
+        // CRDs are shared between releases, and so carry no release's annotation.
+        let is_ours = |live| record.inventory.get(id).is_some_and(|entry| entry.owns(&release, live));
+        let (health, reason) = match read {
+            Err(error) => (Health::Unknown, error.to_string()),
+            Ok(None) => health_once_gone(cluster, record.inventory.get(id)),
+            Ok(Some(live)) if !live.is_crd() && !is_ours(live) => (Health::Foreign, "replaced or taken over".into()),
+            Ok(Some(live)) => match check.verdict(live, ready::age(live)) {
+                Verdict::Ready => (Health::Ready, String::new()),
+                Verdict::Idle(reason) => (Health::Ready, reason),
+                Verdict::Waiting(reason) => (Health::Waiting, reason),
+                Verdict::Failed(reason) => (Health::Failed, reason),
+            },
+        };
+        ObjectStatus { object: secrets.id(id), health, reason: secrets.redact_about(id, &reason) }
+    })?;
 
     let locked_by = holder(cluster, &release);
     let overview = overview(&record.summary(), || locked_by.is_some());
     Ok(ReleaseStatus { overview, description: latest.map(describe).unwrap_or_default(), locked_by, inventory })
 }
 
-fn health_once_gone(cluster: &Cluster, entry: Option<&InventoryEntry>) -> (Health, String) {
+fn health_once_gone(cluster: &Preview, entry: Option<&InventoryEntry>) -> (Health, String) {
     let (health, reason) = match entry.and_then(|entry| entry.job?.outcome_once_gone(cluster, entry)) {
         None => (Health::Missing, ""),
         Some(JobOutcome::Completed) => (Health::Ready, "it completed, and its TTL removed it"),
@@ -155,7 +156,7 @@ fn health_once_gone(cluster: &Cluster, entry: Option<&InventoryEntry>) -> (Healt
 }
 
 /// A reader who may not see Leases still gets the rest.
-fn holder(cluster: &Cluster, release: &ReleaseId) -> Option<String> {
+fn holder(cluster: &Preview, release: &ReleaseId) -> Option<String> {
     Lock::holder(cluster, release).ok().flatten()
 }
 

@@ -14,12 +14,13 @@ mod transport;
 mod watch;
 
 use std::num::NonZeroUsize;
+use std::ops::Deref;
 use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub use api::{Api, FIELD_MANAGER, Page, Patch, Preconditions};
+pub use api::{Api, FIELD_MANAGER, Page, Patch, Preconditions, ReadOnly};
 pub use cancel::{CancelToken, Cancellation};
 pub use discovery::Resource;
 pub use error::{Error, Status};
@@ -54,12 +55,43 @@ impl ConnectOptions {
     pub const DEFAULT_CONCURRENCY: NonZeroUsize = NonZeroUsize::new(16).unwrap();
 }
 
-/// A handle on one API server. Clones share the connections, the discovery cache and the cancel token.
+/// A handle on one API server that can only read and dry-run.
+///
+/// Clones share the connections, the discovery cache and the cancel token.
 #[derive(Clone)]
-pub struct Cluster {
+pub struct Preview {
     shared: Arc<Shared>,
     timeout: Duration,
     cancel_token: CancelToken,
+}
+
+/// A handle that can also write. For everything else it is a [`Preview`].
+#[derive(Clone)]
+pub struct Cluster(Preview);
+
+impl Cluster {
+    /// Reads the kubeconfig and runs its credential plugin, if any. It sends no request.
+    pub fn connect(options: &ConnectOptions) -> Result<Self, Diagnostic> {
+        Preview::connect(options).map(Self)
+    }
+
+    /// Like [`Preview::api`], with the verbs that write.
+    pub fn api<'a>(&'a self, resource: &'a Resource, namespace: Option<&'a str>) -> Api<'a> {
+        Api::new(&self.0, resource, namespace)
+    }
+
+    /// The same cluster, with a new cancel token, for releasing a lock or recording a failure after a cancellation.
+    pub fn for_cleanup(&self, timeout: Duration) -> Self {
+        Self(Preview { shared: Arc::clone(&self.0.shared), timeout, cancel_token: CancelToken::default() })
+    }
+}
+
+impl Deref for Cluster {
+    type Target = Preview;
+
+    fn deref(&self) -> &Preview {
+        &self.0
+    }
 }
 
 struct Shared {
@@ -75,9 +107,8 @@ struct Shared {
     warnings: Mutex<transport::Warnings>,
 }
 
-impl Cluster {
-    /// Reads the kubeconfig and runs its credential plugin, if any. It sends no request.
-    pub fn connect(options: &ConnectOptions) -> Result<Self, Diagnostic> {
+impl Preview {
+    fn connect(options: &ConnectOptions) -> Result<Self, Diagnostic> {
         let config::Config { endpoint, credentials, namespace, pod_namespace } = config::Config::load(options)?;
         let shared = Shared {
             client: client::Client::new(endpoint)?,
@@ -117,13 +148,8 @@ impl Cluster {
         Self { timeout: timeout.min(self.timeout), ..self.clone() }
     }
 
-    /// The same cluster, with a new cancel token, for releasing a lock or recording a failure after a cancellation.
-    pub fn for_cleanup(&self, timeout: Duration) -> Self {
-        Self { shared: Arc::clone(&self.shared), timeout, cancel_token: CancelToken::default() }
-    }
-
     /// The objects of one kind in `namespace`; `None` is every namespace. A cluster-scoped kind ignores it.
-    pub fn api<'a>(&'a self, resource: &'a Resource, namespace: Option<&'a str>) -> Api<'a> {
+    pub fn api<'a>(&'a self, resource: &'a Resource, namespace: Option<&'a str>) -> Api<'a, ReadOnly> {
         Api::new(self, resource, namespace)
     }
 

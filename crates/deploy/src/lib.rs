@@ -1,4 +1,6 @@
-//! Everything that involves a cluster. A module imports only from those above it.
+//! Everything that involves a cluster. [`plan()`] works out what would change, and [`apply()`] carries that out.
+//!
+//! A module imports only from those above it.
 
 pub mod cluster;
 
@@ -7,3 +9,7 @@ pub mod release;
 pub mod plan;
 
 pub mod apply;
+
+pub use apply::{Locks, OnDrift, Report, apply};
+pub use cluster::{Cluster, Preview};
+pub use plan::{Desired, Plan, plan};

@@ -17,10 +17,11 @@ pub use history::{Attempt, RenderedAs, Revision, RevisionAction, RevisionStatus}
 pub use inventory::{Fingerprint, Inventory, InventoryEntry};
 pub use job::{ExpiringJob, JobOutcome};
 pub use lock::Lock;
-pub use manifests::{RevisionManifests, Stored};
+pub use manifests::{RevisionManifests, StoredManifests};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::object::Naming;
 pub use record::{Record, Summary};
+use serde::{Deserialize, Serialize};
 
 use crate::cluster;
 
@@ -31,7 +32,7 @@ pub const ANNOTATION: &str = "plimsoll/release";
 const LONGEST_NAME: usize = 53;
 const LONGEST_NAMESPACE: usize = 63;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ReleaseId {
     pub namespace: Text,
     pub name: Text,

@@ -3,10 +3,9 @@
 mod run;
 
 use plimsoll_core::diagnostic::{Code, Result};
-use plimsoll_deploy::plan;
-use plimsoll_deploy::plan::{Consent, Plan};
+use plimsoll_deploy::plan::{ChangeSet, Consent, PlanOptions};
 use plimsoll_source::Disk;
-use run::{Run, disclosure, explain, show_plan};
+use run::{Run, disclosure, show_plan};
 
 use crate::cli::args::{
     ApplyArgs, DeleteArgs, DeployArgs, DiffArgs, DiffFormat, DryRunMode, RollbackArgs, RunFlags, TextFormat, WriteFlags,
@@ -15,14 +14,14 @@ use crate::cli::diff;
 use crate::cli::report::RunReport;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{Palette, Printable};
-use crate::pipeline::deploy::{self, Target};
-use crate::pipeline::{LoadedRelease, Renderer, offline};
+use crate::pipeline::deploy::{self, DeployCommand, Target};
+use crate::pipeline::{LoadedRelease, offline};
 
 pub fn diff(args: &DiffArgs, session: &mut Session<'_>) -> Result<Exit> {
     if args.output == DiffFormat::Json {
         session.answer_in_json();
     }
-    let plan = preview(args, session);
+    let plan = changes(args, session);
     let plan = session.report.diagnostics.accept(plan).flatten();
     if args.deploy.rendering.checks.strict {
         session.fail_on_warnings();
@@ -42,7 +41,7 @@ pub fn diff(args: &DiffArgs, session: &mut Session<'_>) -> Result<Exit> {
     Ok(session.unless_failed(if plan.is_some_and(|plan| plan.changes_anything()) { Exit::Found } else { Exit::Done }))
 }
 
-fn preview(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Plan>> {
+fn changes(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<ChangeSet>> {
     let flags = &args.deploy;
     let Some(release) = load(flags, session) else { return Ok(None) };
     if let Some(against) = &args.against {
@@ -51,12 +50,11 @@ fn preview(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Plan>> {
     }
     let (cluster, namespace) = session.connect()?;
     let target = Target { cluster: &cluster, release: &flags.release, namespace: &namespace };
-    let renderer = Renderer::new(&release, &target);
-    let mut outcome = deploy::diff(&target, &options(flags), &mut |situation, found| renderer.render(situation, found));
-    session.report.secrets.extend(&outcome.secrets);
-    explain(Some(&renderer), &outcome.plan, &mut outcome.diagnostics, session);
-    session.report.diagnostics.extend(outcome.diagnostics);
-    Ok(Some(outcome.plan).filter(|plan| !plan.steps.is_empty() || !session.has_failed()))
+    let mut result = deploy::diff(target, &release, &options(flags));
+    session.report.secrets.extend(&result.secrets);
+    diff::hide_old_values(&result.changes, &session.report.secrets, &mut result.diagnostics);
+    session.report.diagnostics.extend(result.diagnostics);
+    Ok(Some(result.changes).filter(|plan| !plan.steps.is_empty() || !session.has_failed()))
 }
 
 pub fn apply(args: &ApplyArgs, session: &mut Session<'_>) -> Result<Exit> {
@@ -65,12 +63,11 @@ pub fn apply(args: &ApplyArgs, session: &mut Session<'_>) -> Result<Exit> {
     let Some(release) = load(flags, session) else { return Ok(Exit::Failed) };
     let (cluster, namespace) = session.connect()?;
     let target = Target { cluster: &cluster, release: &flags.release, namespace: &namespace };
-    let renderer = Renderer::new(&release, &target);
-    let run = Run { target, write: &args.write, flags: &flags.run, renderer: Some(&renderer) };
-    let exit = run.execute(session, |observer| {
-        deploy::apply(&target, &options(flags), &mut |situation, found| renderer.render(situation, found), observer)
-    });
-    if let Some(notes) = renderer.notes().filter(|_| exit == Exit::Done && args.write.dry_run == DryRunMode::None) {
+    let run = Run { target, write: &args.write, flags: &flags.run };
+    let mut result = run.deploy(DeployCommand::Apply(&release), options(flags), session);
+    let notes = result.notes.take();
+    let exit = run.report(result, session);
+    if let Some(notes) = notes.filter(|_| exit == Exit::Done && args.write.dry_run == DryRunMode::None) {
         let notes = if flags.run.show_secrets { notes } else { session.report.secrets.redact(&notes) };
         session.answer("notes", notes.as_str(), &format!("\nNOTES:\n{}\n", Printable(notes.trim_end())));
     }
@@ -83,8 +80,9 @@ pub fn rollback(args: &RollbackArgs, session: &mut Session<'_>) -> Result<Exit> 
     let target = Target { cluster: &cluster, release: &args.release, namespace: &namespace };
     let mut options = run_options(&args.run, args.consent.consent());
     options.plan.no_check = args.no_check;
-    let run = Run { target, write: &args.write, flags: &args.run, renderer: None };
-    Ok(run.execute(session, |observer| deploy::rollback(&target, args.revision, &options, observer)))
+    let run = Run { target, write: &args.write, flags: &args.run };
+    let result = run.deploy(DeployCommand::Rollback(args.revision), options, session);
+    Ok(run.report(result, session))
 }
 
 pub fn delete(args: &DeleteArgs, session: &mut Session<'_>) -> Result<Exit> {
@@ -94,12 +92,10 @@ pub fn delete(args: &DeleteArgs, session: &mut Session<'_>) -> Result<Exit> {
     let mut options =
         run_options(&args.run, Consent { allow_data_loss: args.allow_data_loss.clone(), ..Consent::default() });
     options.plan.skip_crds = args.skip_crds;
-    let run = Run { target, write: &args.write, flags: &args.run, renderer: None };
-    Ok(run.execute(session, |observer| {
-        let mut outcome = deploy::delete(&target, &options, observer);
-        outcome.diagnostics.retain(|error| !(args.ignore_not_found && error.code == Code::UnknownRelease));
-        outcome
-    }))
+    let run = Run { target, write: &args.write, flags: &args.run };
+    let mut result = run.deploy(DeployCommand::Delete, options, session);
+    result.diagnostics.retain(|error| !(args.ignore_not_found && error.code == Code::UnknownRelease));
+    Ok(run.report(result, session))
 }
 
 fn choose_format(flags: &WriteFlags, session: &mut Session<'_>) {
@@ -121,13 +117,18 @@ fn options(flags: &DeployArgs) -> deploy::DeployOptions {
     let (create_namespace, skip_crds, no_check) =
         (flags.rendering.create_namespace, flags.rendering.checks.skip_crds, flags.rendering.checks.no_check);
     deploy::DeployOptions {
-        plan: plan::PlanOptions { create_namespace, skip_crds, no_check, ..common.plan },
+        plan: PlanOptions { create_namespace, skip_crds, no_check, ..common.plan },
         strict: flags.rendering.checks.strict,
-        ..common
     }
 }
 
 fn run_options(flags: &RunFlags, consent: Consent) -> deploy::DeployOptions {
-    let plan = plan::PlanOptions { consent, no_prune: flags.no_prune, no_hooks: flags.no_hooks, ..Default::default() };
-    deploy::DeployOptions { plan, wait: flags.wait, strict: false }
+    let plan = PlanOptions {
+        consent,
+        no_prune: flags.no_prune,
+        no_hooks: flags.no_hooks,
+        wait: flags.wait,
+        ..Default::default()
+    };
+    deploy::DeployOptions { plan, strict: false }
 }

@@ -1,7 +1,7 @@
 //! A plan as a comment that GitHub accepts, however large the plan.
 
 use plimsoll_core::diagnostic::count;
-use plimsoll_deploy::plan::{Action, Change, Plan};
+use plimsoll_deploy::plan::{Action, Change, ChangeSet};
 
 use super::{Disclosure, body, heading, kept, summary};
 use crate::cli::ui::Printable;
@@ -13,7 +13,7 @@ const PROBLEMS_BUDGET: usize = 12_000;
 const SMALLEST_SHARE: usize = 500;
 
 /// `problems` is the diagnostics as plain text; `None` for the plan means that there is none.
-pub fn markdown(release: &str, plan: Option<&Plan>, disclosure: Disclosure<'_>, problems: &str) -> String {
+pub fn markdown(release: &str, plan: Option<&ChangeSet>, disclosure: Disclosure<'_>, problems: &str) -> String {
     let outcome = plan.map_or("It cannot be rendered.".into(), summary);
     let mut out = format!("### plimsoll: <code>{}</code>\n\n{outcome}\n\n", escape(release));
     if !problems.is_empty() {

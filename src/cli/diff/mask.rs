@@ -8,7 +8,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Subject};
 use plimsoll_core::masking::{secret_values, text_of, texts_of, url_passwords};
 use plimsoll_core::object::{MASK, Path, PathStep, Secrets};
 use plimsoll_core::yaml::{MapEntry, Node};
-use plimsoll_deploy::plan::{PackedNode, Plan};
+use plimsoll_deploy::plan::{ChangeSet, PackedNode};
 
 /// `recorded` are the paths that held secrets when the object was last applied.
 fn secret_paths(before: &Node, after: &Node, secrets: &Secrets, recorded: &[Path]) -> Vec<Path> {
@@ -87,7 +87,7 @@ fn hide_url_passwords(before: &mut Node, after: &mut Node) {
 }
 
 /// A rule or a webhook may quote the value that a secret replaces. Only the plan knows that one.
-pub fn hide_old_values(plan: &Plan, secrets: &Secrets, diagnostics: &mut [Diagnostic]) {
+pub fn hide_old_values(plan: &ChangeSet, secrets: &Secrets, diagnostics: &mut [Diagnostic]) {
     let changes: HashMap<_, _> = plan.changes().map(|change| (Subject::from(&change.id), change)).collect();
     for diagnostic in diagnostics {
         let Some(change) = diagnostic.object.as_ref().and_then(|object| changes.get(object)) else { continue };

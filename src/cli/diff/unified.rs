@@ -7,12 +7,12 @@ use similar::{ChangeTag, DiffTag, TextDiff};
 
 const CONTEXT_LINES: usize = 3;
 /// After this the diff is still right, only no longer the shortest.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIME_LIMIT: Duration = Duration::from_secs(2);
 
 /// Each line starts with `@@`, `+`, `-` or a space. A null side stands for no object.
 pub fn lines(before: &Node, after: &Node) -> Vec<String> {
     let [old, new] = [before, after].map(|side| if side.is_null() { String::new() } else { to_yaml_for_reading(side) });
-    let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old.as_str(), new.as_str());
+    let diff = TextDiff::configure().timeout(TIME_LIMIT).diff_lines(old.as_str(), new.as_str());
     let [old_lines, new_lines] = [&old, &new].map(|text| Vec::from_iter(text.lines()));
     let mut lines = Vec::new();
     for hunk in diff.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use plimsoll_core::diagnostic::Result;
 use plimsoll_core::yaml::Node;
-use plimsoll_deploy::cluster::Cluster;
+use plimsoll_deploy::cluster::Preview;
 use plimsoll_gotemplate::{CachedHost, Lookup};
 use plimsoll_render::Capabilities;
 use plimsoll_render::package::Package;
@@ -13,7 +13,7 @@ use serde_json::json;
 use crate::log;
 
 /// Listing the APIs takes two requests, and on old servers one more for each group, so it is done only if needed.
-pub fn capabilities(cluster: &Cluster, package: &Package) -> Result<Capabilities> {
+pub fn capabilities(cluster: &Preview, package: &Package) -> Result<Capabilities> {
     let version = Some(cluster.version()?.git_version.into());
     if !may_ask_for_apis(package) {
         return Ok(Capabilities { version, ..Default::default() });
@@ -31,7 +31,7 @@ fn may_ask_for_apis(package: &Package) -> bool {
 
 /// A template may build the name that it looks up from an encrypted value or from a Secret that it has read. That is
 /// known only after the render, so the log shows neither the name nor the request.
-pub fn host(cluster: &Cluster) -> CachedHost<'_> {
+pub fn host(cluster: &Preview) -> CachedHost<'_> {
     CachedHost::with_cluster(move |query| {
         let started = Instant::now();
         let answer = log::muted(|| lookup(cluster, query));
@@ -42,7 +42,7 @@ pub fn host(cluster: &Cluster) -> CachedHost<'_> {
 }
 
 /// Helm's `lookup`. A kind that the server lacks has no objects, since its CRD may come with this very run.
-fn lookup(cluster: &Cluster, Lookup { api_version, kind, namespace, name }: &Lookup) -> Result<Option<Node>> {
+fn lookup(cluster: &Preview, Lookup { api_version, kind, namespace, name }: &Lookup) -> Result<Option<Node>> {
     let failed = |error: plimsoll_deploy::cluster::Error| error.during(&format!("look up {kind} {name}"));
     let Some(resource) = cluster.resource(api_version, kind).map_err(failed)? else { return Ok(None) };
     let api = cluster.api(&resource, Some(namespace.as_str()).filter(|namespace| !namespace.is_empty()));

@@ -57,7 +57,7 @@ fn build_with(package: [(&str, &str); 3], values: &str) -> (Vec<Object>, Diagnos
     let mut diagnostics = Diagnostics::new();
     let release = LoadedRelease::load(spec, &files, &mut diagnostics).unwrap();
     let built = build(&release, Destination::Offline { is_upgrade: false, earlier: &[] }, &mut diagnostics).unwrap();
-    (built.desired.objects, diagnostics)
+    (built.manifests.objects, diagnostics)
 }
 
 #[test]

@@ -225,6 +225,7 @@ codes! {
         InvalidReleaseName = "invalid-release-name",
         LockLost = "lock-lost",
         Locked = "locked",
+        PlanOutdated = "plan-outdated",
         RecordDamaged = "record-damaged",
         RecordTooNew = "record-too-new",
         UnknownRelease = "unknown-release",

@@ -9,36 +9,37 @@ use serde_json::json;
 
 use super::Executor;
 use crate::cluster::{self, Patch, Resource};
-use crate::plan::cascade::{Cascade, Doomed, StatefulSet};
+use crate::plan::cascade::{Cascade, ObjectRef, StatefulSet};
 
 /// How long the StatefulSet controller may take to see a new policy. One that takes longer is not running.
 const CONTROLLER_WAIT: Duration = Duration::from_secs(15);
 
 impl Executor<'_> {
     /// Looks at the cluster anew, since controllers have gone on since the plan. Before anything is written for one of
-    /// the `doomed`, `still_goes` is asked with its position.
+    /// the `deleted`, `still_goes` is asked with its position.
     pub(super) fn detach_dependents(
         &self,
-        doomed: &[Doomed],
+        deleted: &[ObjectRef],
         still_goes: impl Fn(usize) -> cluster::Result<bool> + Sync,
     ) -> Result<Cascade> {
-        if doomed.is_empty() {
+        if deleted.is_empty() {
             return Ok(Cascade::default());
         }
-        let (cluster, members) = (self.cluster(), self.plan.members());
-        let survey =
-            || Cascade::of(cluster, doomed, &members).map_err(|error| error.during("see what the deleted objects own"));
-        let mut cascade = survey()?;
+        let (cluster, members) = (self.cluster, self.plan.change_set.members());
+        let find = || {
+            Cascade::of(cluster, deleted, &members).map_err(|error| error.during("see what the deleted objects own"))
+        };
+        let mut cascade = find()?;
 
         let going = cascade.dependents.iter().filter(|it| it.reason_to_stay.is_none()).map(|it| (it.root, &it.id));
-        let going = doomed.iter().map(|it| &it.id).enumerate().chain(going);
+        let going = deleted.iter().map(|it| &it.id).enumerate().chain(going);
         let sets = Vec::from_iter(going.filter(|(_, id)| id.is("apps", "StatefulSet")));
         let changed = cluster.try_each(&sets, |(root, id)| {
             let retain = || -> cluster::Result<bool> { Ok(still_goes(*root)? && self.retain_claims(id)?) };
             retain().map_err(|error| error.during("keep its volume claims").object(*id))
         })?;
         if changed.contains(&true) {
-            cascade = survey()?;
+            cascade = find()?;
         }
 
         let mut staying = Vec::from_iter(cascade.dependents.iter().filter(|it| it.reason_to_stay.is_some()));
@@ -47,8 +48,9 @@ impl Executor<'_> {
         let confirmed = BTreeSet::from_iter(confirmed.into_iter().flatten());
         staying.retain(|it| confirmed.contains(&it.root));
         cluster.try_each(&staying, |dependent| {
-            let action = format!("keep it from being deleted with {}", doomed[dependent.root].id);
-            dependent.detach(cluster, false).map_err(|error| error.during(&action).object(&dependent.id))
+            let action = format!("keep it from being deleted with {}", deleted[dependent.root].id);
+            let api = cluster.api(&dependent.resource, dependent.id.namespace.as_deref());
+            dependent.detach(cluster, api).map_err(|error| error.during(&action).object(&dependent.id))
         })?;
         Ok(cascade)
     }
@@ -57,7 +59,7 @@ impl Executor<'_> {
     /// Returns whether it had to be changed.
     fn retain_claims(&self, id: &ObjectId) -> cluster::Result<bool> {
         let resource = Resource::namespaced("apps/v1", "StatefulSet", "statefulsets");
-        let api = self.cluster().api(&resource, id.namespace.as_deref()).quiet();
+        let api = self.cluster.api(&resource, id.namespace.as_deref()).quiet();
         let deletes = |set: StatefulSet<'_>| set.deletes_claims("whenDeleted") || set.deletes_claims("whenScaled");
         let Some(live) = api.get(&id.name)?.filter(|live| StatefulSet::of(live).is_some_and(deletes)) else {
             return Ok(false);
@@ -71,9 +73,9 @@ impl Executor<'_> {
             let observed = live.node["status"]["observedGeneration"].as_i64();
             observed.is_some() && observed < live.metadata()["generation"].as_i64()
         };
-        let mut patience = self.cluster().backoff();
-        while stored.as_ref().is_some_and(is_behind) && patience.elapsed() < CONTROLLER_WAIT {
-            patience.pause()?;
+        let mut backoff = self.cluster.backoff();
+        while stored.as_ref().is_some_and(is_behind) && backoff.elapsed() < CONTROLLER_WAIT {
+            backoff.pause()?;
             stored = api.get(&id.name)?;
         }
         Ok(true)

@@ -7,7 +7,7 @@ use plimsoll_core::yaml::Node;
 use super::ready::JobWatch;
 use super::{Effect, Executor, Failure, Progress};
 use crate::cluster::{self, Api, Patch, Preconditions};
-use crate::plan::{Change, Occupant, Precondition, Task, cascade};
+use crate::plan::{Change, ExistingObject, Precondition, ReleasePlan, Task, cascade};
 
 const TTL: &str = "ttlSecondsAfterFinished";
 
@@ -21,9 +21,9 @@ impl Executor<'_> {
         let (mut ran, mut failure) = (Vec::new(), Failure::new());
         for change in changes {
             let Task::RunHook(hook) = &change.task else { continue };
-            let resource = self.planner.await_resource(&hook.resource, &hook.manifest).map_err(|error| vec![error]);
+            let resource = self.retry.resource(&hook.resource, &hook.manifest).map_err(|error| vec![error]);
             let finished = resource.and_then(|resource| {
-                let api = self.cluster().api(&resource, hook.manifest.namespace());
+                let api = self.cluster.api(&resource, hook.manifest.namespace());
                 let (created, finished) = self.run_hook(api, &hook.manifest, &progress.waits.jobs)?;
                 let ending = if finished.is_ok() { DeletePolicy::Succeeded } else { DeletePolicy::Failed };
                 ran.push((resource, created, ending));
@@ -44,8 +44,8 @@ impl Executor<'_> {
         // Only now, since a Job may use the ServiceAccount of an earlier hook.
         for (resource, created, ending) in ran.iter().rev() {
             let is_due = created.hook().is_some_and(|hook| hook.deletes(*ending));
-            if is_due && Occupant::of(created, self.planner.context.release) == Occupant::Replace {
-                let deleted = self.delete_hook(self.cluster().api(resource, created.namespace()), created);
+            if is_due && ExistingObject::of(created, &self.plan.release) == ExistingObject::Replace {
+                let deleted = self.delete_hook(self.cluster.api(resource, created.namespace()), created);
                 failure.extend(deleted.err().filter(|_| failure.is_empty()));
             }
         }
@@ -69,20 +69,20 @@ impl Executor<'_> {
 
     /// Clears away what an earlier run left, whatever its delete policy: a rerun must not need a manual step.
     fn start_hook(&self, api: Api<'_>, manifest: &Object) -> Result<Object, Failure> {
-        let context = self.planner.context;
+        let ReleasePlan { release, options, .. } = self.plan;
         let failed = |error: cluster::Error| vec![error.during("create the hook").at(manifest.span()).object(manifest)];
         let read = || if manifest.name().is_empty() { Ok(None) } else { api.get(manifest.name()) };
         if let Some(live) = read().map_err(failed)? {
-            match Occupant::of(&live, context.release) {
-                Occupant::Keep => return Ok(live),
-                Occupant::Foreign => {
-                    Occupant::may_evict(manifest, &context.options.consent).map_err(|error| vec![error])?
+            match ExistingObject::of(&live, release) {
+                ExistingObject::Keep => return Ok(live),
+                ExistingObject::Foreign => {
+                    ExistingObject::may_delete(manifest, &options.consent).map_err(|error| vec![error])?
                 }
-                Occupant::Replace => {}
+                ExistingObject::Replace => {}
             }
             self.delete_hook(api, &live).map_err(|error| vec![error])?;
         }
-        match self.planner.until_possible(manifest, || api.create(manifest)) {
+        match self.retry.request(manifest, || api.create(manifest)) {
             // The name was free a moment ago, so this is our own create, sent again after a lost reply.
             Err(error) if error.is_conflict() => read().and_then(|created| created.ok_or(error)),
             created => created,
@@ -93,10 +93,10 @@ impl Executor<'_> {
     fn delete_hook(&self, api: Api<'_>, live: &Object) -> Result<()> {
         let uid = Precondition::of(live).uid;
         if cascade::may_own_claims(&live.id()) {
-            self.detach_dependents(&[cascade::Doomed { id: live.id(), uid: uid.clone() }], |_| Ok(true))?;
+            self.detach_dependents(&[cascade::ObjectRef { id: live.id(), uid: uid.clone() }], |_| Ok(true))?;
         }
         let delete = || api.delete(live.name(), Preconditions { uid: Some(&uid), resource_version: None });
-        match self.planner.until_possible(live, delete).map_err(|error| error.during("delete the hook").object(live))? {
+        match self.retry.request(live, delete).map_err(|error| error.during("delete the hook").object(live))? {
             Some(_) => self.waiting(|waiter| waiter.until_gone(&[(live.id(), uid.clone())])),
             None => Ok(()),
         }

@@ -18,7 +18,7 @@ impl Executor<'_> {
         handover: Handover,
         operations: impl Fn(&Object) -> Option<Vec<Node>>,
     ) -> cluster::Result<bool> {
-        let mut patience = self.cluster().backoff();
+        let mut backoff = self.cluster.backoff();
         // A patch of an object that does not fit its schema wipes `managedFields`. They are put back from this.
         let mut earlier = None::<Object>;
         let mut patched = loop {
@@ -30,7 +30,7 @@ impl Executor<'_> {
             let live = earlier.insert(adopt::take_over(&live, handover.adopts).unwrap_or(live));
             match self.patch_exactly(api, live, operations, live.managed_fields(), handover) {
                 // A controller has written its status, or this very patch was sent again after a lost reply.
-                Err(error) if error.is_conflict() => patience.pause()?,
+                Err(error) if error.is_conflict() => backoff.pause()?,
                 patched => break patched?,
             }
         };
@@ -40,7 +40,7 @@ impl Executor<'_> {
             }
             let owners = adopt::owners_after_patch(&patched, payload);
             match self.patch_exactly(api, &patched, Vec::new(), owners.items(), handover) {
-                Err(error) if error.is_conflict() => patience.pause()?,
+                Err(error) if error.is_conflict() => backoff.pause()?,
                 answer => return answer.map(|_| true),
             }
             let Some(live) = api.get(payload.name())? else { return Ok(false) };
@@ -62,7 +62,7 @@ impl Executor<'_> {
             |key: &str, value: &Node| json!({"op": "add", "path": format!("/metadata/{key}"), "value": value}).into();
         operations.extend([set("managedFields", &owners), set("resourceVersion", &live.metadata()["resourceVersion"])]);
         let patch = Patch::Json(operations.into());
-        self.planner.until_possible(live, || api.patch(live.name(), &patch))
+        self.retry.request(live, || api.patch(live.name(), &patch))
     }
 }
 

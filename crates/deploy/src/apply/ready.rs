@@ -16,9 +16,9 @@ pub use observe::{each_live, is_missing};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 use refusal::{PodCreator, PodRefusals};
-pub use verdict::{Verdict, doomed};
+pub use verdict::{Verdict, failed_if_terminating};
 
-use crate::cluster::{self, Cluster};
+use crate::cluster::{self, Preview};
 
 /// How many of the objects that hold up a wait are explained.
 const EXPLAINED: usize = 5;
@@ -43,7 +43,7 @@ impl fmt::Display for Pending {
 /// Each wait ends at the cluster's timeout, or as soon as an object has failed.
 #[derive(Clone, Copy)]
 pub struct Waiter<'a> {
-    pub cluster: &'a Cluster,
+    pub cluster: &'a Preview,
     /// Whether the run has custom resources, whose operators may yet make what a Pod lacks.
     pub has_operators: &'a (dyn Fn() -> bool + Sync),
     /// Called whenever what is pending has changed, and never with nothing.
@@ -59,7 +59,7 @@ impl Waiter<'_> {
             jobs.keep_up();
             match live {
                 _ if id.is("batch", "Job") => jobs.verdict(id, uid, live),
-                Some(live) => verdict::judge_finished(live),
+                Some(live) => verdict::of_finished(live),
                 None => absent(id),
             }
         })
@@ -76,20 +76,20 @@ impl Waiter<'_> {
         })
     }
 
-    /// `judge` is also told how long the wait has lasted.
+    /// `check` is also told how long the wait has lasted.
     pub fn until(
         &self,
         goal: &str,
         mut ids: Vec<&ObjectId>,
-        judge: impl Fn(&ObjectId, Option<&Object>, Duration) -> Verdict + Sync,
+        check: impl Fn(&ObjectId, Option<&Object>, Duration) -> Verdict + Sync,
     ) -> Result<()> {
-        let (mut patience, mut shown, mut refusals) = (self.cluster.backoff(), Vec::new(), PodRefusals::default());
+        let (mut backoff, mut shown, mut refusals) = (self.cluster.backoff(), Vec::new(), PodRefusals::default());
         loop {
-            let (waited, is_last) = (patience.elapsed(), patience.remaining().is_zero());
-            let verdicts = each_live(self.cluster, &ids, |id, sighting| match sighting {
+            let (waited, is_last) = (backoff.elapsed(), backoff.remaining().is_zero());
+            let verdicts = each_live(self.cluster, &ids, |id, read| match read {
                 Ok(live) => {
                     let lasting = live.filter(|live| !live.is_terminating());
-                    Ok((judge(id, live, waited), lasting.and_then(PodCreator::short_of_pods)))
+                    Ok((check(id, live, waited), lasting.and_then(PodCreator::short_of_pods)))
                 }
                 Err(error) if error.is_webhook_down() => Ok((Verdict::Waiting(error.to_string()), None)),
                 Err(error) => Err(error.during(&format!("see whether it is {goal}")).object(id)),
@@ -127,7 +127,7 @@ impl Waiter<'_> {
                 (self.progress)(&pending);
                 shown = pending;
             }
-            match patience.pause() {
+            match backoff.pause() {
                 // The time ran out during this look, so one more finds out why.
                 Err(cluster::Error::TimedOut { .. }) if !is_last => {}
                 paused => paused.map_err(|error| gave_up(error, goal, &shown))?,

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 
 use super::ready;
-use crate::cluster::Cluster;
+use crate::cluster::Preview;
 use crate::plan::{Action, Change, Phase, Step, Task};
 
 /// The steps on either side of a wait.
@@ -30,10 +30,10 @@ impl<'a> Upcoming<'a> {
     }
 
     /// Whether `live`, which is not ready, should be awaited later. A wait `is_stalled` once it has gone on for long.
-    pub fn holds_up(&self, cluster: &Cluster, live: &Object, is_stalled: bool) -> bool {
+    pub fn holds_up(&self, cluster: &Preview, live: &Object, is_stalled: bool) -> bool {
         // What the last run of a hook left behind serves until the hook runs again.
-        let is_news = |change: &&Change| change.action == Action::Create || !matches!(change.task, Task::RunHook(_));
-        let written = self.written.get_or_init(|| writes(self.steps).filter(is_news).map(|it| &it.id).collect());
+        let is_new = |change: &&Change| change.action == Action::Create || !matches!(change.task, Task::RunHook(_));
+        let written = self.written.get_or_init(|| writes(self.steps).filter(is_new).map(|it| &it.id).collect());
         if writes(self.steps).next().is_none() {
             return false;
         }

@@ -29,6 +29,7 @@ pub enum Wait {
 
 /// What the waits of one run share.
 pub(super) struct Waits<'a> {
+    mode: Wait,
     check: ReadinessCheck<'a>,
     pub jobs: JobWatch<'a>,
     /// Objects that are awaited later than their own step.
@@ -41,16 +42,17 @@ pub(super) struct Waits<'a> {
 }
 
 impl<'a> Executor<'a> {
-    pub(super) fn prepare_waits(&self) -> Waits<'a> {
+    pub(super) fn prepare_waits(&self, mode: Wait) -> Waits<'a> {
         let stage = |wanted: Stage| {
             let is_wanted = move |step: &&Step| matches!(step.phase, Phase::Apply { stage, .. } if stage == wanted);
-            self.plan.steps.iter().filter(is_wanted).flat_map(|step| &step.changes)
+            self.plan.change_set.steps.iter().filter(is_wanted).flat_map(|step| &step.changes)
         };
         let runs_something = stage(Stage::Workloads).any(|change| change.id.group() == "apps");
         let operated = stage(Stage::CustomResources).filter(|_| runs_something).map(|it| Text::from(it.id.group()));
         let waits = Waits {
-            check: ReadinessCheck::new(self.cluster(), self.readiness, operated.collect()),
-            jobs: JobWatch::new(self.cluster()),
+            mode,
+            check: ReadinessCheck::new(self.cluster, &self.plan.readiness, operated.collect()),
+            jobs: JobWatch::new(self.cluster),
             deferred: Vec::new(),
             terminating: self.applied().filter(|change| change.terminating).map(|change| &change.id).collect(),
             expired: self.applied().filter(|change| change.expired).map(|change| &change.id).collect(),
@@ -61,7 +63,7 @@ impl<'a> Executor<'a> {
                 change.task.entry().and_then(|it| it.job).is_some_and(|it| it.outcome == JobOutcome::Unknown);
             change.id.is("batch", "Job") && !change.expired && (change.is_write() || is_running)
         };
-        for job in stage(Stage::Workloads).filter(|_| self.wait == Wait::UntilReady).filter(may_vanish) {
+        for job in stage(Stage::Workloads).filter(|_| mode == Wait::UntilReady).filter(may_vanish) {
             waits.jobs.start(job.id.namespace.as_deref().unwrap_or_default());
         }
         waits
@@ -69,12 +71,12 @@ impl<'a> Executor<'a> {
 
     /// Configuration is often ready only once a workload runs, and another operator's resource may need one.
     pub(super) fn await_step(&self, index: usize, progress: &mut Progress<'_>) -> Result<(), Failure> {
-        let Some(Step { phase: Phase::Apply { stage, .. }, changes }) = self.plan.steps.get(index) else {
+        let Some(Step { phase: Phase::Apply { stage, .. }, changes }) = self.plan.change_set.steps.get(index) else {
             return Ok(());
         };
         let (ids, deferred) = (changes.iter().map(|change| change.id.clone()), &mut progress.waits.deferred);
         match stage {
-            _ if self.wait != Wait::UntilReady => {}
+            _ if progress.waits.mode != Wait::UntilReady => {}
             Stage::Crds => {}
             Stage::Configuration => deferred.extend(ids),
             // An API service is available only once its workload is ready.
@@ -92,7 +94,8 @@ impl<'a> Executor<'a> {
         let (claims, others): (Vec<_>, Vec<_>) =
             progress.waits.deferred.drain(..).partition(|id| id.is("", "PersistentVolumeClaim"));
         let mut later = self.await_ready_before(next, &others, progress)?;
-        let is_applying = self.plan.steps.get(next).is_some_and(|step| matches!(step.phase, Phase::Apply { .. }));
+        let is_applying =
+            self.plan.change_set.steps.get(next).is_some_and(|step| matches!(step.phase, Phase::Apply { .. }));
         if is_applying || !later.is_empty() {
             later.extend(claims);
         } else {
@@ -104,8 +107,8 @@ impl<'a> Executor<'a> {
 
     /// `delete --wait` ends only when the objects are gone. One that lingers stays in the inventory for the next run.
     fn await_deletions(&self, next: usize, progress: &mut Progress<'_>) -> Result<(), Failure> {
-        let is_pruning = self.plan.steps.get(next).is_some_and(|step| matches!(step.phase, Phase::Prune(_)));
-        if self.wait != Wait::UntilReady || is_pruning || self.applied().next().is_some() {
+        let is_pruning = self.plan.change_set.steps.get(next).is_some_and(|step| matches!(step.phase, Phase::Prune(_)));
+        if progress.waits.mode != Wait::UntilReady || is_pruning || self.applied().next().is_some() {
             return Ok(());
         }
         let done: HashSet<_> = progress.report.done.iter().map(|(_, id)| id).collect();
@@ -113,7 +116,7 @@ impl<'a> Executor<'a> {
             Task::Delete(removal) if done.contains(&change.id) => Some(removal),
             _ => None,
         }));
-        let objects = Vec::from_iter(removals.iter().map(|it| (it.entry.id.clone(), it.seen.uid.clone())));
+        let objects = Vec::from_iter(removals.iter().map(|it| (it.entry.id.clone(), it.precondition.uid.clone())));
         self.waiting(|waiter| waiter.until_gone(&objects)).map_err(|error| {
             removals.iter().for_each(|removal| progress.inventory.insert(removal.entry.clone()));
             vec![error]
@@ -131,8 +134,8 @@ impl<'a> Executor<'a> {
         ids: &[ObjectId],
         progress: &mut Progress<'_>,
     ) -> Result<Vec<ObjectId>, Failure> {
-        let upcoming = Upcoming::new(&self.plan.steps, next);
-        self.await_ready_unless(ids, progress, |live, is_stalled| upcoming.holds_up(self.cluster(), live, is_stalled))
+        let upcoming = Upcoming::new(&self.plan.change_set.steps, next);
+        self.await_ready_unless(ids, progress, |live, is_stalled| upcoming.holds_up(self.cluster, live, is_stalled))
     }
 
     /// Returns the objects that `can_wait` let off. It is asked at first sight, and again once the wait has stalled.
@@ -144,9 +147,9 @@ impl<'a> Executor<'a> {
     ) -> Result<Vec<ObjectId>, Failure> {
         let (waits, inventory) = (&progress.waits, &*progress.inventory);
         let ids: Vec<_> = ids.iter().filter(|id| self.needs_a_look(id, waits, inventory)).collect();
-        let stall = STALLED_AFTER.max(self.cluster().timeout() / 5);
+        let stall = STALLED_AFTER.max(self.cluster.timeout() / 5);
         let (asked, let_off) = (Mutex::new(HashSet::new()), Mutex::new(Vec::new()));
-        let judge = |id: &ObjectId, live: Option<&Object>, waited: Duration| {
+        let check = |id: &ObjectId, live: Option<&Object>, waited: Duration| {
             waits.jobs.keep_up();
             let is_old = live.is_some_and(|live| ready::age(live) > OLD);
             let verdict = waits.verdict(id, live, if is_old { OLD } else { waited }, inventory);
@@ -164,7 +167,7 @@ impl<'a> Executor<'a> {
             }
             verdict
         };
-        let result = self.waiting(|waiter| waiter.until("ready", ids.clone(), judge));
+        let result = self.waiting(|waiter| waiter.until("ready", ids.clone(), check));
         progress.waits.has_waited |= !asked.into_inner().unwrap_or_else(PoisonError::into_inner).is_empty();
         progress.record_jobs(&ids);
         result.map_err(|error| vec![error])?;
@@ -175,23 +178,25 @@ impl<'a> Executor<'a> {
 
     /// An object may have been deleted while the run waited for others, whether or not its kind has a readiness.
     pub(super) fn check_nothing_is_terminating(&self, progress: &mut Progress<'_>) -> Result<(), Failure> {
-        if self.wait != Wait::UntilReady || !std::mem::take(&mut progress.waits.has_waited) {
+        if progress.waits.mode != Wait::UntilReady || !std::mem::take(&mut progress.waits.has_waited) {
             return Ok(());
         }
         let lasting = self.applied().map(|change| &change.id).filter(|id| !id.is("batch", "Job"));
-        let judge = |_: &ObjectId, live: Option<&Object>, _| live.and_then(ready::doomed).unwrap_or(Verdict::Ready);
-        self.waiting(|waiter| waiter.until("ready", lasting.collect(), judge)).map_err(|error| vec![error])
+        let check = |_: &ObjectId, live: Option<&Object>, _| {
+            live.and_then(ready::failed_if_terminating).unwrap_or(Verdict::Ready)
+        };
+        self.waiting(|waiter| waiter.until("ready", lasting.collect(), check)).map_err(|error| vec![error])
     }
 
     /// See [`Wait::CheckOnce`].
     pub(super) fn check_once(&self, progress: &mut Progress<'_>) -> Result<(), Failure> {
-        if self.wait != Wait::CheckOnce {
+        if progress.waits.mode != Wait::CheckOnce {
             return Ok(());
         }
         let (waits, inventory) = (&progress.waits, &*progress.inventory);
         let unchanged = self.applied().filter(|change| !change.is_write()).map(|change| &change.id);
         let ids: Vec<_> = unchanged.filter(|id| self.needs_a_look(id, waits, inventory)).collect();
-        let verdicts = ready::each_live(self.cluster(), &ids, |id, sighting| match sighting {
+        let verdicts = ready::each_live(self.cluster, &ids, |id, read| match read {
             Ok(live) => waits.verdict(id, live, live.map(ready::age).unwrap_or_default(), inventory),
             Err(error) => Verdict::Waiting(error.to_string()),
         });
@@ -210,7 +215,7 @@ impl<'a> Executor<'a> {
     /// Neither CRDs, which are awaited as they are written, nor hooks.
     fn applied(&self) -> impl Iterator<Item = &'a Change> {
         let is_applied = |step: &&Step| matches!(step.phase, Phase::Apply { stage, .. } if stage != Stage::Crds);
-        self.plan.steps.iter().filter(is_applied).flat_map(|step| &step.changes)
+        self.plan.change_set.steps.iter().filter(is_applied).flat_map(|step| &step.changes)
     }
 
     fn needs_a_look(&self, id: &ObjectId, waits: &Waits<'_>, inventory: &Inventory) -> bool {
@@ -231,7 +236,7 @@ impl Waits<'_> {
         let job = entry.and_then(|entry| entry.uid.as_ref());
         let had_completed = entry.and_then(|entry| entry.job).is_some_and(|job| job.outcome == JobOutcome::Completed);
         match (live, job) {
-            (Some(live), _) if let Some(verdict) = ready::doomed(live) => verdict,
+            (Some(live), _) if let Some(verdict) = ready::failed_if_terminating(live) => verdict,
             (None, _) if had_completed => Verdict::Ready,
             (None, Some(uid)) => self.jobs.verdict(id, uid, None),
             (Some(_), Some(uid)) if !self.check.has_rule(id) => self.jobs.verdict(id, uid, live),

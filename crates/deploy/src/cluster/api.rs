@@ -2,6 +2,8 @@
 
 mod list;
 
+use std::marker::PhantomData;
+
 use http::Method;
 pub use list::Page;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, PercentEncode, utf8_percent_encode};
@@ -11,7 +13,7 @@ use plimsoll_core::yaml::Node;
 use serde_json::json;
 
 use super::transport::{JSON, Request, SideEffect};
-use super::{Cluster, Resource, Result, Watch};
+use super::{Preview, Resource, Result, Watch};
 
 pub const FIELD_MANAGER: &str = "plimsoll";
 
@@ -38,8 +40,8 @@ pub struct Preconditions<'a> {
 ///
 /// A write whose reply is lost is sent again, so a conflict may be with the caller's own first attempt.
 #[derive(Clone, Copy)]
-pub struct Api<'a> {
-    cluster: &'a Cluster,
+pub struct Api<'a, Access = ReadWrite> {
+    cluster: &'a Preview,
     resource: &'a Resource,
     namespace: Option<&'a str>,
     subresource: Option<&'a str>,
@@ -51,10 +53,18 @@ pub struct Api<'a> {
     force: bool,
     quiet: bool,
     orphaning: bool,
+    access: PhantomData<Access>,
 }
 
-impl<'a> Api<'a> {
-    pub(super) fn new(cluster: &'a Cluster, resource: &'a Resource, namespace: Option<&'a str>) -> Self {
+/// An [`Api`] without the verbs that write. [`Api::dry_run`] gives it those, and cannot be undone.
+#[derive(Clone, Copy)]
+pub struct ReadOnly;
+
+#[derive(Clone, Copy)]
+pub struct ReadWrite;
+
+impl<'a, Access: Copy> Api<'a, Access> {
+    pub(super) fn new(cluster: &'a Preview, resource: &'a Resource, namespace: Option<&'a str>) -> Self {
         Self {
             cluster,
             resource,
@@ -68,6 +78,7 @@ impl<'a> Api<'a> {
             force: false,
             quiet: false,
             orphaning: false,
+            access: PhantomData,
         }
     }
 
@@ -94,8 +105,10 @@ impl<'a> Api<'a> {
         Self { metadata_only: true, ..self }
     }
 
-    pub fn dry_run(self) -> Self {
-        Self { dry_run: true, ..self }
+    pub fn dry_run(self) -> Api<'a> {
+        let Self { subresource, labels, fields, page_size, metadata_only, force, quiet, orphaning, .. } = self;
+        let api = Api::new(self.cluster, self.resource, self.namespace);
+        Api { dry_run: true, subresource, labels, fields, page_size, metadata_only, force, quiet, orphaning, ..api }
     }
 
     /// An apply takes the fields that other managers own.
@@ -128,6 +141,36 @@ impl<'a> Api<'a> {
         Watch::open(self.cluster, &Request { accept: self.accept(METADATA), ..Request::get(url) })
     }
 
+    fn accept(&self, metadata: &'static str) -> &'static str {
+        if self.metadata_only { metadata } else { JSON }
+    }
+
+    fn list_url(&self, options: &[(&str, Option<&str>)]) -> String {
+        self.url(None, &[&[("labelSelector", self.labels), ("fieldSelector", self.fields)], options].concat())
+    }
+
+    fn write_url(&self, name: Option<&str>, options: &[(&str, Option<&str>)]) -> String {
+        let common = [("dryRun", self.dry_run.then_some("All")), ("fieldManager", Some(FIELD_MANAGER))];
+        self.url(name, &[&common, options].concat())
+    }
+
+    fn url(&self, name: Option<&str>, options: &[(&str, Option<&str>)]) -> String {
+        let mut url = group_version_path(&self.resource.api_version);
+        if let Some(namespace) = self.namespace.filter(|_| self.resource.namespaced) {
+            url = format!("{url}/namespaces/{}", escape(namespace));
+        }
+        for segment in [Some(&*self.resource.plural), name, self.subresource].into_iter().flatten() {
+            url = format!("{url}/{}", escape(segment));
+        }
+        let given = options.iter().filter_map(|(key, value)| Some((key, (*value)?)));
+        for (index, (key, value)) in given.enumerate() {
+            url = format!("{url}{}{key}={}", if index == 0 { '?' } else { '&' }, escape(value));
+        }
+        url
+    }
+}
+
+impl Api<'_> {
     /// A server-side apply, with strict field validation. A `resourceVersion` or `uid` in `object` is a precondition.
     pub fn apply(&self, object: &Object) -> Result<Object> {
         let options = [("fieldValidation", Some("Strict")), ("force", self.force.then_some("true"))];
@@ -191,34 +234,6 @@ impl<'a> Api<'a> {
             effect: if self.dry_run { SideEffect::None } else { SideEffect::Idempotent },
             subject: (!self.quiet).then(|| (&id).into()),
         }
-    }
-
-    fn accept(&self, metadata: &'static str) -> &'static str {
-        if self.metadata_only { metadata } else { JSON }
-    }
-
-    fn list_url(&self, options: &[(&str, Option<&str>)]) -> String {
-        self.url(None, &[&[("labelSelector", self.labels), ("fieldSelector", self.fields)], options].concat())
-    }
-
-    fn write_url(&self, name: Option<&str>, options: &[(&str, Option<&str>)]) -> String {
-        let common = [("dryRun", self.dry_run.then_some("All")), ("fieldManager", Some(FIELD_MANAGER))];
-        self.url(name, &[&common, options].concat())
-    }
-
-    fn url(&self, name: Option<&str>, options: &[(&str, Option<&str>)]) -> String {
-        let mut url = group_version_path(&self.resource.api_version);
-        if let Some(namespace) = self.namespace.filter(|_| self.resource.namespaced) {
-            url = format!("{url}/namespaces/{}", escape(namespace));
-        }
-        for segment in [Some(&*self.resource.plural), name, self.subresource].into_iter().flatten() {
-            url = format!("{url}/{}", escape(segment));
-        }
-        let given = options.iter().filter_map(|(key, value)| Some((key, (*value)?)));
-        for (index, (key, value)) in given.enumerate() {
-            url = format!("{url}{}{key}={}", if index == 0 { '?' } else { '&' }, escape(value));
-        }
-        url
     }
 }
 

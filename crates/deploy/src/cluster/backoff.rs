@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Cluster, Error, Result};
+use super::{Error, Preview, Result};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(20);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// Use it as `loop { if done()? { break } backoff.pause()? }`.
 pub struct Backoff<'a> {
-    cluster: &'a Cluster,
+    cluster: &'a Preview,
     started: Instant,
     next_pause: Duration,
 }
@@ -34,7 +34,7 @@ impl Backoff<'_> {
     }
 }
 
-impl Cluster {
+impl Preview {
     /// Starts one wait, which may last as long as the timeout.
     pub fn backoff(&self) -> Backoff<'_> {
         Backoff { cluster: self, started: Instant::now(), next_pause: FIRST_PAUSE }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{Cluster, Error, Result};
+use super::{Error, Preview, Result};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cancellation {
@@ -30,7 +30,7 @@ impl CancelToken {
     }
 }
 
-impl Cluster {
+impl Preview {
     /// For cancelling this handle and its clones without holding one.
     pub fn cancel_token(&self) -> CancelToken {
         self.cancel_token.clone()

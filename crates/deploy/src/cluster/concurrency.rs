@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use plimsoll_core::parallel;
 
-use super::{Cluster, Result};
+use super::{Preview, Result};
 
-impl Cluster {
+impl Preview {
     /// Calls `work` on each item, at most `--concurrency` at a time, and returns the results in the items' order.
     /// After a `Break` no further item is started, so the results are those of a prefix of `items`.
     pub fn each<'a, T: Sync, R: Send>(

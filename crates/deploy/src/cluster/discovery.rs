@@ -6,17 +6,18 @@ use std::sync::{Arc, Mutex, OnceLock};
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::{KubeVersion, Object, ObjectId, split_api_version};
 use plimsoll_core::yaml::Node;
+use serde::{Deserialize, Serialize};
 
 use super::api::group_version_path;
 use super::transport::Request;
-use super::{Cluster, Result, locked};
+use super::{Preview, Result, locked};
 
 /// Every group's resources in one answer, from 1.26 on; older servers answer with the groups alone.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
     application/json;g=apidiscovery.k8s.io;v=v2beta1;as=APIGroupDiscoveryList,application/json";
 
 /// How to address one kind at one version.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Resource {
     pub api_version: Text,
     pub kind: Text,
@@ -87,7 +88,7 @@ pub(super) struct Cache {
     resources: Mutex<HashMap<Text, Result<Arc<[Resource]>>>>,
 }
 
-impl Cluster {
+impl Preview {
     pub fn version(&self) -> Result<ServerVersion> {
         let cache = &self.shared.discovery.version;
         if let Some(version) = cache.get() {

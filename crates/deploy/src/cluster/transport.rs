@@ -16,7 +16,7 @@ use tracing::debug;
 
 use super::client::Body;
 use super::credentials::Credential;
-use super::{Cluster, Error, Result, Status, locked};
+use super::{Error, Preview, Result, Status, locked};
 
 pub(super) const JSON: &str = "application/json";
 /// A page of a list, whose objects are parsed one at a time.
@@ -151,7 +151,7 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     })
 }
 
-impl Cluster {
+impl Preview {
     /// GETs a path that is not an object's, such as `/openapi/v3`.
     pub fn get_json(&self, path: &str) -> Result<Node> {
         self.fetch_json(&Request::get(path.into()))

@@ -7,7 +7,7 @@ use plimsoll_core::object::Object;
 
 use super::client::Body;
 use super::transport::{MAX_OBJECT_BYTES, Request};
-use super::{Cluster, Result};
+use super::{Preview, Result};
 
 #[derive(Debug)]
 pub enum WatchEvent {
@@ -22,11 +22,11 @@ pub enum WatchEvent {
 pub struct Watch {
     body: Body,
     pending: Vec<u8>,
-    cluster: Cluster,
+    cluster: Preview,
 }
 
 impl Watch {
-    pub(super) fn open(cluster: &Cluster, request: &Request) -> Result<Self> {
+    pub(super) fn open(cluster: &Preview, request: &Request) -> Result<Self> {
         let body = cluster.send_with_retries(request, async |body| Ok(body))?;
         Ok(Self { body, pending: Vec::new(), cluster: cluster.clone() })
     }

@@ -3,7 +3,9 @@
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::{Object, ObjectId, split_api_version};
 use plimsoll_core::yaml::Node;
+use serde::{Deserialize, Serialize};
 
+use super::Action;
 use crate::cluster::{Resource, Status};
 
 const GROUP: &str = "admissionregistration.k8s.io";
@@ -16,8 +18,18 @@ pub enum Verb {
     Delete,
 }
 
+impl From<Action> for Verb {
+    fn from(action: Action) -> Self {
+        match action {
+            Action::Create | Action::Recreate => Self::Create,
+            Action::Update | Action::Unchanged => Self::Update,
+            Action::Delete => Self::Delete,
+        }
+    }
+}
+
 /// One webhook, or one policy.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct AdmissionHook {
     /// What the server calls it in a refusal.
     name: Text,
@@ -33,11 +45,11 @@ pub struct AdmissionHook {
 }
 
 impl AdmissionHook {
-    /// The gates that `objects` define.
+    /// The hooks that `objects` define.
     pub fn all<'a>(objects: impl Iterator<Item = &'a Object> + Clone) -> Vec<Self> {
-        let mut gates = Vec::new();
+        let mut hooks = Vec::new();
         for object in objects.clone().filter(|object| object.group() == GROUP) {
-            let gate = |name: &str, matcher: &Node| Self {
+            let hook = |name: &str, matcher: &Node| Self {
                 name: name.into(),
                 mutates: object.kind().starts_with("Mutating"),
                 defined_by: object.id(),
@@ -47,18 +59,18 @@ impl AdmissionHook {
             };
             if object.kind().ends_with("Policy") {
                 let settings = policy_settings(object, objects.clone());
-                gates.push(Self { settings, ..gate(object.name(), &object.node["spec"]["matchConstraints"]) });
+                hooks.push(Self { settings, ..hook(object.name(), &object.node["spec"]["matchConstraints"]) });
             }
             for webhook in object.node["webhooks"].items() {
                 let service = |key| webhook["clientConfig"]["service"][key].as_str().unwrap_or_default();
                 let workloads = workloads_behind(service("namespace"), service("name"), objects.clone());
-                gates.push(Self { workloads, ..gate(webhook["name"].as_str().unwrap_or_default(), webhook) });
+                hooks.push(Self { workloads, ..hook(webhook["name"].as_str().unwrap_or_default(), webhook) });
             }
         }
-        gates
+        hooks
     }
 
-    /// The objects whose change may change the gate's verdict.
+    /// The objects whose change may change the hook's answer.
     pub fn parts(&self) -> impl Iterator<Item = &ObjectId> {
         [&self.defined_by].into_iter().chain(&self.workloads).chain(&self.settings)
     }
@@ -67,7 +79,7 @@ impl AdmissionHook {
         self.defined_by.kind.ends_with("Policy")
     }
 
-    /// Whether a refusal is this gate's denial, or the failure to call it.
+    /// Whether a refusal is this hook's denial, or the failure to call it.
     pub fn is_named_in(&self, status: &Status) -> bool {
         let name = &self.name;
         [format!("webhook \"{name}\""), format!("Policy '{name}'"), format!("policy '{name}'")]
@@ -75,7 +87,7 @@ impl AdmissionHook {
             .any(|phrase| status.message.contains(phrase))
     }
 
-    /// Whether the gate may see the request. What cannot be told from the manifests counts as a match.
+    /// Whether the hook may see the request. What cannot be told from the manifests counts as a match.
     pub fn intercepts(&self, verb: Verb, resource: &Resource, object: &Object) -> bool {
         let has = |list: &Node, wanted: &str| {
             list.items().iter().filter_map(Node::as_str).any(|item| item == wanted || item == "*" || item == "*/*")
@@ -159,7 +171,7 @@ mod tests {
         Object::new(parse(text)).unwrap()
     }
 
-    fn gates() -> Vec<AdmissionHook> {
+    fn hooks() -> Vec<AdmissionHook> {
         let deployment = |name: &str| {
             object(&format!(
                 "{{apiVersion: apps/v1, kind: Deployment, metadata: {{namespace: ops, name: {name}}},
@@ -184,14 +196,14 @@ mod tests {
 
     #[test]
     fn a_webhook_is_served_by_what_its_service_selects() {
-        assert_eq!(gates()[0].workloads, [ObjectId::new("apps/v1", "Deployment", Some("ops"), "operator")]);
+        assert_eq!(hooks()[0].workloads, [ObjectId::new("apps/v1", "Deployment", Some("ops"), "operator")]);
     }
 
     #[test]
     fn rules_and_selectors_narrow_a_webhook() {
         let sees = |verb, plural, metadata: &str| {
             let widget = object(&format!("{{apiVersion: a.io/v1, kind: Widget, metadata: {metadata}}}"));
-            gates()[0].intercepts(verb, &Resource::namespaced("a.io/v1", "Widget", plural), &widget)
+            hooks()[0].intercepts(verb, &Resource::namespaced("a.io/v1", "Widget", plural), &widget)
         };
         assert!(sees(Verb::Create, "widgets", "{namespace: prod}"));
         assert!(!sees(Verb::Update, "widgets", "{namespace: prod}"));

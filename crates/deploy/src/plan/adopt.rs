@@ -8,6 +8,7 @@ use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 use serde_json::json;
 
+use super::Refusal;
 use super::fields::{FieldSet, Manager};
 use crate::cluster::FIELD_MANAGER;
 use crate::release::{self, ReleaseId};
@@ -63,13 +64,14 @@ pub fn refusal(desired: &Object, live: &Object, release: &ReleaseId) -> Diagnost
         (None, None, Some(manager)) => format!("it already exists, written by {manager}"),
         (None, None, None) => "it already exists".to_owned(),
     };
-    let mut error = Diagnostic::error(Code::NeedsAdopt, message).at(desired.span()).object(desired);
-    error.notes.extend(caution(live, release).map(|warning| warning.message.clone()));
-    error.help(format!("run the same command with --adopt to make it part of {release}; it is not recreated"))
+    let mut error = Refusal::ForeignObject.error(message).at(desired.span()).object(desired);
+    error.notes.extend(helm_warning(live, release).map(|warning| warning.message.clone()));
+    let flag = Refusal::ForeignObject.flag();
+    error.help(format!("run the same command with {flag} to make it part of {release}; it is not recreated"))
 }
 
 /// The warning for an object adopted from a Helm release whose record we do not retire.
-pub fn caution(live: &Object, release: &ReleaseId) -> Option<Diagnostic> {
+pub fn helm_warning(live: &Object, release: &ReleaseId) -> Option<Diagnostic> {
     let ReleaseId { namespace, name } = release::helm::owner(live).filter(|helm| helm != release)?;
     let message = format!("`helm uninstall {name} -n {namespace}` would still delete it after it is adopted");
     let help =

@@ -1,17 +1,17 @@
-//! Works out what the cluster removes along with a delete, a recreate or a scale-down, and what must be spared.
+//! Works out what the cluster removes along with a delete, a recreate or a scale-down, and what must be kept.
 
 mod owners;
 mod stateful_set;
 
 use std::collections::HashSet;
 
-pub use owners::{Cascade, Doomed};
+pub use owners::{Cascade, ObjectRef};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, count};
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 pub use stateful_set::StatefulSet;
 
-use super::{Action, Change, Kept, PackedNode, Plan, Precondition, Task};
-use crate::cluster::{self, Cluster, Resource};
+use super::{Action, Change, ChangeSet, Kept, PackedNode, Precondition, Task};
+use crate::cluster::{self, Preview, Resource};
 
 /// The most claims named in a warning. The plan names all.
 const MOST_NAMED: usize = 5;
@@ -31,14 +31,14 @@ pub fn may_own_claims(id: &ObjectId) -> bool {
 
 impl Change {
     /// The live object that the change deletes.
-    pub fn doomed(&self) -> Option<Doomed> {
+    pub fn deleted_object(&self) -> Option<ObjectRef> {
         let uid = match (self.action, &self.task, &self.crd) {
-            (Action::Delete, Task::Delete(removal), _) => removal.seen.uid.clone(),
+            (Action::Delete, Task::Delete(removal), _) => removal.precondition.uid.clone(),
             (Action::Delete, _, Some(crd)) => Precondition::of(&crd.served).uid,
-            (Action::Recreate, Task::Write(write), _) => write.seen.as_ref()?.uid.clone(),
+            (Action::Recreate, Task::Write(write), _) => write.precondition.as_ref()?.uid.clone(),
             _ => return None,
         };
-        Some(Doomed { id: self.id.clone(), uid })
+        Some(ObjectRef { id: self.id.clone(), uid })
     }
 
     fn sides(&self) -> [Object; 2] {
@@ -55,27 +55,16 @@ impl Change {
     }
 }
 
-impl Plan {
-    /// The objects that the release has once the plan is carried out.
-    pub fn members(&self) -> HashSet<&ObjectId> {
-        self.entries().map(|entry| &entry.id).collect()
-    }
-
-    fn changes_mut(&mut self) -> impl Iterator<Item = &mut Change> {
-        self.steps.iter_mut().flat_map(|step| &mut step.changes)
-    }
-}
-
-/// Adds to `plan` what goes with its changes, and what is kept from going. `manifests` are those that it applies.
-pub(super) fn foresee(
-    cluster: &Cluster,
+/// Adds to `change_set` what goes with its changes, and what is kept from going. `manifests` are those that it applies.
+pub(super) fn add_side_effects(
+    cluster: &Preview,
     manifests: &[Object],
-    plan: &mut Plan,
+    change_set: &mut ChangeSet,
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
-    follow_owners(cluster, plan, diagnostics)?;
-    follow_crds(plan, diagnostics);
-    for change in plan.changes_mut() {
+    follow_owners(cluster, change_set, diagnostics)?;
+    follow_crds(change_set, diagnostics);
+    for change in change_set.changes_mut() {
         let Task::Write(write) = &change.task else { continue };
         let manifest = &manifests[write.index];
         if change.id.is("apps", "StatefulSet") {
@@ -86,31 +75,37 @@ pub(super) fn foresee(
             diagnostics.push(manifest.blame(Path::parse("metadata.name"), warning.help(help)));
         }
     }
-    follow_claims(cluster, plan)
+    follow_claims(cluster, change_set)
 }
 
-fn follow_owners(cluster: &Cluster, plan: &mut Plan, diagnostics: &mut Diagnostics) -> Result<()> {
-    let doomed: Vec<_> = plan.changes().filter_map(Change::doomed).collect();
-    if doomed.is_empty() {
+fn follow_owners(cluster: &Preview, change_set: &mut ChangeSet, diagnostics: &mut Diagnostics) -> Result<()> {
+    let deleted: Vec<_> = change_set.changes().filter_map(Change::deleted_object).collect();
+    if deleted.is_empty() {
         return Ok(());
     }
-    let cascade = Cascade::of(cluster, &doomed, &plan.members())
+    let cascade = Cascade::of(cluster, &deleted, &change_set.members())
         .map_err(|error| error.during("see what the deleted objects own"))?;
     let staying = Vec::from_iter(cascade.dependents.iter().filter(|it| it.reason_to_stay.is_some()));
-    let refusals = cluster.try_each(&staying, |dependent| match dependent.detach(cluster, true) {
-        Err(error) if error.ends_the_run() => Err(error),
-        answer => Ok(answer.err().filter(|error| !error.is_webhook_down())),
+    let refusals = cluster.try_each(&staying, |dependent| {
+        match dependent.detach(cluster, cluster.api(&dependent.resource, dependent.id.namespace.as_deref()).dry_run()) {
+            Err(error) if error.ends_the_run() => Err(error),
+            answer => Ok(answer.err().filter(|error| !error.is_webhook_down())),
+        }
     })?;
-    let listed: HashSet<_> = plan.kept.iter().map(|kept| kept.id.clone()).collect();
+    let listed: HashSet<_> = change_set.kept.iter().map(|kept| kept.id.clone()).collect();
     for (dependent, refusal) in staying.into_iter().zip(refusals) {
-        let (id, owner) = (&dependent.id, &doomed[dependent.root].id);
+        let (id, owner) = (&dependent.id, &deleted[dependent.root].id);
         let action = format!("keep it from being deleted with {owner}");
         diagnostics.extend(refusal.map(|error| error.during(&action).object(id)));
         let reason = dependent.reason_to_stay.filter(|_| !listed.contains(id));
-        plan.kept.extend(reason.map(|reason| Kept { id: id.clone(), reason, has_a_warning: false }));
+        change_set.kept.extend(reason.map(|reason| Kept {
+            id: id.clone(),
+            reason: reason.into(),
+            has_a_warning: false,
+        }));
     }
 
-    let mut changes = Vec::from_iter(plan.changes_mut().filter(|change| change.doomed().is_some()));
+    let mut changes = Vec::from_iter(change_set.changes_mut().filter(|change| change.deleted_object().is_some()));
     let orphans: Vec<_> = changes.iter().map(|change| change.orphans_pods()).collect();
     for dependent in &cascade.dependents {
         let change = &mut changes[dependent.root];
@@ -141,9 +136,9 @@ fn follow_owners(cluster: &Cluster, plan: &mut Plan, diagnostics: &mut Diagnosti
 }
 
 /// Nothing can keep an object whose CRD is deleted.
-fn follow_crds(plan: &mut Plan, diagnostics: &mut Diagnostics) {
-    let mut kept = std::mem::take(&mut plan.kept);
-    for change in plan.changes_mut().filter(|change| change.action == Action::Delete) {
+fn follow_crds(change_set: &mut ChangeSet, diagnostics: &mut Diagnostics) {
+    let mut kept = std::mem::take(&mut change_set.kept);
+    for change in change_set.changes_mut().filter(|change| change.action == Action::Delete) {
         let Some(resource) = change.crd.as_ref().map(|crd| super::crd::reachable(&crd.served)) else { continue };
         for Kept { id, reason, .. } in kept.extract_if(.., |kept| kept.id.is(resource.group(), &resource.kind)) {
             let warning = Diagnostic::warning(Code::DataLoss, format!("it is deleted with its CRD, although {reason}"));
@@ -151,11 +146,11 @@ fn follow_crds(plan: &mut Plan, diagnostics: &mut Diagnostics) {
             change.also_deleted.push(id);
         }
     }
-    plan.kept = kept;
+    change_set.kept = kept;
 }
 
 /// With `whenScaled: Delete`, the controller deletes the claims of the Pods that it no longer wants.
-fn scale_down(cluster: &Cluster, manifest: &Object, change: &mut Change) -> Result<Option<Diagnostic>> {
+fn scale_down(cluster: &Preview, manifest: &Object, change: &mut Change) -> Result<Option<Diagnostic>> {
     let [before, after] = change.sides();
     let Some((old, new)) = StatefulSet::of(&before).zip(StatefulSet::of(&after)) else { return Ok(None) };
     let (had, has) = (old.ordinals(), new.ordinals());
@@ -183,9 +178,9 @@ fn scale_down(cluster: &Cluster, manifest: &Object, change: &mut Change) -> Resu
 }
 
 /// A volume whose reclaim policy is `Delete` goes with its claim.
-fn follow_claims(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
+fn follow_claims(cluster: &Preview, change_set: &mut ChangeSet) -> Result<()> {
     let mut deleted = HashSet::new();
-    for change in plan.changes_mut().filter(|change| change.is_write()) {
+    for change in change_set.changes_mut().filter(|change| change.is_write()) {
         let itself = (change.action == Action::Recreate).then_some(&change.id);
         let going = itself.into_iter().chain(&change.also_deleted);
         let going = Vec::from_iter(going.filter(|id| id.is("", "PersistentVolumeClaim")));
@@ -200,11 +195,11 @@ fn follow_claims(cluster: &Cluster, plan: &mut Plan) -> Result<()> {
         change.also_deleted.extend(reclaimed.into_iter().flatten());
         deleted.extend(change.also_deleted.iter().cloned());
     }
-    plan.kept.retain(|kept| !deleted.contains(&kept.id));
+    change_set.kept.retain(|kept| !deleted.contains(&kept.id));
     Ok(())
 }
 
-fn reclaimed_volume(cluster: &Cluster, claim: &ObjectId) -> cluster::Result<Option<ObjectId>> {
+fn reclaimed_volume(cluster: &Preview, claim: &ObjectId) -> cluster::Result<Option<ObjectId>> {
     let claim = cluster.api(&claims(), claim.namespace.as_deref()).get(&claim.name)?;
     let name = claim.as_ref().and_then(|claim| claim.node["spec"]["volumeName"].as_str());
     let Some(name) = name.filter(|name| !name.is_empty()) else { return Ok(None) };

@@ -6,12 +6,13 @@ use plimsoll_core::diagnostic::Path;
 use plimsoll_core::object::{Object, ObjectId};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use super::crd::CrdPlan;
 use super::task::Task;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Action {
     Create,
@@ -33,7 +34,7 @@ impl fmt::Display for Action {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Change {
     pub action: Action,
     pub id: ObjectId,
@@ -41,7 +42,7 @@ pub struct Change {
     /// Both are `None` if it is unchanged, and for a CRD, whose `crd` says more.
     pub before: Option<PackedNode>,
     pub after: Option<PackedNode>,
-    /// The server cannot judge the object until an earlier stage has run.
+    /// The server cannot check the object until an earlier stage has run.
     pub predicted: bool,
     /// The live object is being deleted.
     pub terminating: bool,
@@ -94,15 +95,21 @@ pub fn content(object: &Object) -> Node {
 }
 
 /// A tree at rest. As JSON it takes a tenth of the memory, which matters for ten thousand objects.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PackedNode(Box<str>);
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PackedNode(Box<RawValue>);
+
+impl PartialEq for PackedNode {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.get() == other.0.get()
+    }
+}
 
 impl PackedNode {
     pub fn new(node: &Node) -> Self {
-        Self(yaml::to_json(node).into())
+        Self(serde_json::value::to_raw_value(node).unwrap_or_default())
     }
 
     pub fn unpack(&self) -> Node {
-        yaml::from_json(self.0.as_bytes()).unwrap_or_default()
+        yaml::from_json(self.0.get().as_bytes()).unwrap_or_default()
     }
 }

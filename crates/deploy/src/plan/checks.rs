@@ -1,37 +1,90 @@
-//! The offline checks, and how their findings stand beside the server's verdict.
+//! The offline checks, and how their findings stand beside the server's answer.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use plimsoll_check as check;
 use plimsoll_check::schema::{Crd, Schema};
 use plimsoll_check::{Catalog, Rule, Writer};
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result};
-use plimsoll_core::object::{Object, is_built_in_group};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
+use plimsoll_core::object::{KubeVersion, Object, is_built_in_group};
 use plimsoll_core::yaml::Node;
+use serde::{Deserialize, Serialize, Serializer};
 
-use super::PlanContext;
+use super::PackedNode;
 use super::crd::{CrdAction, CrdPlan};
 use crate::cluster;
 
 /// What the server says for itself, when there is one to ask.
 const LEFT_TO_THE_SERVER: [Code; 3] = [Code::NoSchema, Code::UnknownKind, Code::DeprecatedApi];
 
+/// Only its inputs are serialised. The schemas are parsed from them again.
+#[derive(Default, Deserialize)]
+#[serde(from = "CheckInputs")]
 pub struct Checks {
+    inputs: CheckInputs,
     catalog: Catalog,
     /// The CRDs that this run changes, as they were.
     earlier: Catalog,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct CheckInputs {
+    server: KubeVersion,
+    enabled: bool,
     rules: Vec<Rule>,
-    pub enabled: bool,
+    /// The groups and kinds of the release's manifests. No other CRD is needed to diff them again.
+    kinds: BTreeSet<(Text, Text)>,
+    /// CRDs and mutating webhooks, in the order in which they were learnt.
+    definitions: Vec<PackedNode>,
+    earlier: Vec<PackedNode>,
+}
+
+impl Serialize for Checks {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.inputs.serialize(serializer)
+    }
+}
+
+impl From<CheckInputs> for Checks {
+    fn from(inputs: CheckInputs) -> Self {
+        let unpack = |packed: &[PackedNode]| Vec::from_iter(packed.iter().map(|it| Object { node: it.unpack() }));
+        let (mut catalog, mut earlier) = (Catalog::new(Some(inputs.server)), Catalog::default());
+        catalog.add_all(&unpack(&inputs.definitions));
+        earlier.add_all(&unpack(&inputs.earlier));
+        Self { inputs, catalog, earlier }
+    }
+}
+
+impl CheckInputs {
+    fn needs(&self, object: &Object) -> bool {
+        let (spec, text) = (&object.node["spec"], |node: &Node| Text::from(node.as_str().unwrap_or_default()));
+        (object.is_crd() && self.kinds.contains(&(text(&spec["group"]), text(&spec["names"]["kind"]))))
+            || object.is("admissionregistration.k8s.io", "MutatingWebhookConfiguration")
+    }
 }
 
 impl Checks {
-    pub fn new(context: PlanContext<'_>, rules: Vec<Rule>) -> Result<Self> {
-        let (catalog, enabled) = (Catalog::new(Some(context.cluster.version()?.kube)), !context.options.no_check);
-        Ok(Self { catalog, earlier: Catalog::default(), rules: if enabled { rules } else { Vec::new() }, enabled })
+    pub fn new(server: KubeVersion, enabled: bool, rules: Vec<Rule>, manifests: &[Object]) -> Self {
+        let rules = if enabled { rules } else { Vec::new() };
+        let mut kinds = BTreeSet::new();
+        kinds.extend(manifests.iter().map(|manifest| (manifest.group().into(), manifest.kind().into())));
+        CheckInputs { server, enabled, rules, kinds, ..CheckInputs::default() }.into()
+    }
+
+    pub fn server(&self) -> KubeVersion {
+        self.inputs.server
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.inputs.enabled
     }
 
     /// Takes in the CRDs and mutating webhooks among `objects`. A later CRD replaces an earlier one.
-    pub fn learn<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
+    pub fn learn<'a>(&mut self, objects: impl Iterator<Item = &'a Object> + Clone) {
+        let needed = objects.clone().filter(|object| self.inputs.needs(object));
+        let needed = Vec::from_iter(needed.map(|object| PackedNode::new(&object.node)));
+        self.inputs.definitions.extend(needed);
         self.catalog.add_all(objects);
     }
 
@@ -44,7 +97,10 @@ impl Checks {
     }
 
     /// Takes in a live CRD that this run is to change.
-    pub fn remember(&mut self, crd: &Object) {
+    pub fn learn_earlier(&mut self, crd: &Object) {
+        if self.inputs.needs(crd) {
+            self.inputs.earlier.push(PackedNode::new(&crd.node));
+        }
         self.earlier.add_all([crd]);
     }
 
@@ -74,7 +130,7 @@ impl Checks {
     /// What the schema says of a new object.
     pub fn as_new(&self, manifest: &Object) -> Vec<Diagnostic> {
         let mut found = Diagnostics::new();
-        if self.enabled {
+        if self.is_enabled() {
             check::objects(std::slice::from_ref(manifest), &self.catalog, &context(), &mut found);
         }
         found.into_iter().filter(|finding| !LEFT_TO_THE_SERVER.contains(&finding.code)).collect()
@@ -83,7 +139,7 @@ impl Checks {
     /// What the schema says of `result`, which applying `manifest` makes of `live`. A manifest may leave a required
     /// field to someone else, so only its warnings count; the rest of the object is not ours to warn of.
     pub fn as_update(&self, manifest: &Object, result: &Object, live: &Object) -> Vec<Diagnostic> {
-        if !self.enabled {
+        if !self.is_enabled() {
             return Vec::new();
         }
         let mut result = result.clone();
@@ -98,7 +154,7 @@ impl Checks {
 
     /// The package's rules speak for a webhook or a controller, so the server's consent does not overrule them.
     pub fn rules(&self, stored: &Object) -> Vec<Diagnostic> {
-        check::rules(stored, &self.rules, &self.catalog)
+        check::rules(stored, &self.inputs.rules, &self.catalog)
     }
 
     /// The server's refusal at the lines that caused it. It stops at its first complaint, so ours come too.
@@ -115,11 +171,11 @@ impl Checks {
         };
         let errors: Vec<_> =
             findings.iter().filter(|it| it.is_error()).map(|it| (it.field.clone(), it.span.clone())).collect();
-        let is_news = |it: &Diagnostic| {
+        let is_new = |it: &Diagnostic| {
             it.field.is_none()
                 || !errors.iter().any(|(field, span)| *field == it.field || (span.is_some() && *span == it.span))
         };
-        findings.extend(explained.into_iter().filter(is_news));
+        findings.extend(explained.into_iter().filter(is_new));
         findings
     }
 
@@ -134,8 +190,8 @@ impl Checks {
 
     /// Joins the lint of a CRD that is to be written to what its plan `found`. If the server took the CRD, the lint's
     /// errors are wrong; if not, they say better than the server why.
-    pub fn settle_crd(&self, desired: &Object, plan: &CrdPlan, found: Diagnostics) -> Vec<Diagnostic> {
-        let is_written = matches!(plan.outcome, CrdAction::Create | CrdAction::Update);
+    pub fn with_crd_lint(&self, desired: &Object, plan: &CrdPlan, found: Diagnostics) -> Vec<Diagnostic> {
+        let is_written = matches!(plan.action, CrdAction::Create | CrdAction::Update);
         let mut lint = if is_written { self.as_new(desired) } else { Vec::new() };
         let is_refusal = |it: &Diagnostic| it.code == Code::ServerRefused;
         if !found.iter().any(is_refusal) {

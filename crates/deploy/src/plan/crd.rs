@@ -1,17 +1,16 @@
 //! Plans the change of one CRD so that nothing stored under it is lost.
 
-mod departure;
+mod data_loss;
 mod findings;
-mod harm;
 mod inspection;
 mod manifest;
 mod owners;
+mod removal;
 mod scan;
 mod steps;
 
 use std::sync::Arc;
 
-pub use departure::{CrdRemoval, departure};
 pub use inspection::{Inspection, Inspector};
 pub use manifest::{CrdWrite, same_definition};
 pub use owners::{RELEASES, releases};
@@ -20,18 +19,20 @@ use plimsoll_check::Catalog;
 use plimsoll_check::schema::{Aspect, Comparison, Outline, compare};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Severity};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
-pub use scan::revealing_versions;
+pub use removal::{CrdRemoval, plan_removal, protection};
+pub use scan::{has_objects, versions_to_read};
+use serde::{Deserialize, Serialize};
 use steps::Migration;
 pub use steps::{CrdPhase, CrdStep};
 
-use crate::cluster::{self, Cluster, Resource};
+use super::{Consent, Refusal};
+use crate::cluster::{self, Preview, Resource};
 
 /// What planning a CRD needs to know of the run.
 pub struct CrdContext<'a> {
     /// `NAMESPACE/NAME`.
     pub release: String,
-    /// The CRDs named by `--allow-data-loss`.
-    pub allow_data_loss: &'a [String],
+    pub consent: &'a Consent,
     /// Everything that the run applies, with namespaces filled in.
     pub objects: &'a [Object],
     pub server: KubeVersion,
@@ -39,11 +40,11 @@ pub struct CrdContext<'a> {
 
 impl CrdContext<'_> {
     pub fn consents(&self, crd: &Object) -> bool {
-        self.allow_data_loss.iter().any(|name| name == crd.name())
+        Refusal::DataLoss { crd: crd.name() }.is_lifted_by(self.consent)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CrdAction {
     Create,
     Update,
@@ -53,25 +54,36 @@ pub enum CrdAction {
     Delete,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CrdPlan {
     pub id: ObjectId,
-    pub outcome: CrdAction,
+    pub action: CrdAction,
     /// The CRD as it will be served once the steps are done.
+    #[serde(with = "crate::plan::format::shared")]
     pub served: Arc<Object>,
     pub comparison: Comparison,
     pub steps: Vec<CrdStep>,
     /// How stored objects were checked, if the change could hurt any.
-    pub inspection: Option<Arc<Inspection>>,
+    pub inspection: Option<Inspection>,
+    /// A webhook will convert the objects of this resource, and there were none to save when the plan was made.
+    pub save_if_any: Option<Resource>,
 }
 
 impl CrdPlan {
-    fn leaving_as_it_is(live: &Object, outcome: CrdAction) -> Self {
+    fn leaving_as_it_is(live: &Object, action: CrdAction) -> Self {
         let served = Arc::new(live.clone());
-        Self { id: live.id(), outcome, served, comparison: Comparison::default(), steps: Vec::new(), inspection: None }
+        Self {
+            id: live.id(),
+            action,
+            served,
+            comparison: Comparison::default(),
+            steps: Vec::new(),
+            inspection: None,
+            save_if_any: None,
+        }
     }
 
-    /// Whether the server cannot yet judge objects as it will after this plan.
+    /// Whether the server cannot yet check objects as it will after this plan.
     pub fn changes_schema(&self) -> bool {
         self.steps
             .iter()
@@ -86,7 +98,7 @@ impl CrdPlan {
     pub fn steps_in(&self, phase: CrdPhase) -> &[CrdStep] {
         let wait = self.steps.iter().position(|step| matches!(step, CrdStep::AwaitWebhook));
         let (early, late) = self.steps.split_at(wait.unwrap_or(self.steps.len()));
-        match (phase, self.outcome == CrdAction::Delete) {
+        match (phase, self.action == CrdAction::Delete) {
             (CrdPhase::Crds, false) | (CrdPhase::Prune, true) => early,
             (CrdPhase::Converted, false) => late,
             _ => &[],
@@ -103,20 +115,20 @@ impl CrdPlan {
 
 /// Plans `desired` over `live`. A refusal goes to `diagnostics`, and the plan still shows what it can.
 pub fn plan(
-    cluster: &Cluster,
+    cluster: &Preview,
     desired: &Object,
     live: Option<&Object>,
-    request: &CrdContext,
+    context: &CrdContext,
     diagnostics: &mut Diagnostics,
 ) -> Result<CrdPlan> {
     if let Some((live, controller)) = live.and_then(|live| Some((live, owners::controller(live, desired)?))) {
         diagnostics.extend(owners::left_alone(live, desired, &controller));
         return Ok(CrdPlan::leaving_as_it_is(live, CrdAction::LeftAlone));
     }
-    let manifest = manifest::prepare(desired, live, &request.release);
+    let manifest = manifest::prepare(desired, live, &context.release);
     let Some(live) = live else {
         let mut write = CrdWrite::new(manifest, None);
-        rehearse(cluster, &mut write, diagnostics)?;
+        dry_run(cluster, &mut write, diagnostics)?;
         let plan = CrdPlan::leaving_as_it_is(&write.result, CrdAction::Create);
         return Ok(CrdPlan { steps: vec![CrdStep::Write(write)], ..plan });
     };
@@ -127,14 +139,14 @@ pub fn plan(
     if manifest::is_applied(&manifest, live) {
         return Ok(CrdPlan::leaving_as_it_is(live, CrdAction::Unchanged));
     }
-    update(cluster, CrdWrite::new(manifest, Some(Arc::new(live.clone()))), live, request, diagnostics)
+    update(cluster, CrdWrite::new(manifest, Some(Arc::new(live.clone()))), live, context, diagnostics)
 }
 
 fn update(
-    cluster: &Cluster,
+    cluster: &Preview,
     mut write: CrdWrite,
     live: &Object,
-    request: &CrdContext,
+    context: &CrdContext,
     diagnostics: &mut Diagnostics,
 ) -> Result<CrdPlan> {
     let desired = Arc::clone(&write.manifest);
@@ -147,10 +159,10 @@ fn update(
         diagnostics.push(blame(&desired, error.help(help)).at(change.span.as_ref()));
     }
 
-    // The server refuses the final CRD until the objects have moved, so the interim one is rehearsed in its place.
+    // The server refuses the final CRD until the objects have moved, so the interim one is dry-run in its place.
     let mut migration = Migration::needed(live, &write);
-    let accepted = fixed.is_empty()
-        && rehearse(cluster, migration.as_mut().map_or(&mut write, |it| &mut it.interim), diagnostics)?;
+    let accepted =
+        fixed.is_empty() && dry_run(cluster, migration.as_mut().map_or(&mut write, |it| &mut it.interim), diagnostics)?;
     if let Some(migration) = &migration {
         write.follow(&migration.interim);
     }
@@ -160,39 +172,40 @@ fn update(
         return Ok(CrdPlan { comparison: compare(live, &desired), steps: vec![CrdStep::Write(write)], ..plan });
     }
     if migration.is_none() && !write.changes_spec() && plan.comparison.changes.is_empty() {
-        return Ok(CrdPlan { outcome: CrdAction::Unchanged, ..plan });
+        return Ok(CrdPlan { action: CrdAction::Unchanged, ..plan });
     }
 
-    let mut losses = Vec::from_iter(owners::downgrade(live, &plan.comparison, &request.release));
-    let survey = scan::survey(cluster, live, &plan.served, migration.as_ref(), request)?;
-    plan.inspection = survey.inspection.map(Arc::new);
-    losses.extend(survey.losses);
-    diagnostics.extend(survey.others.into_iter().map(|diagnostic| locate(&desired, diagnostic)));
-    let save = survey.converts_blindly || (!losses.is_empty() && request.consents(live));
-    diagnostics.extend(losses.into_iter().map(|loss| locate(&desired, settle(loss, live, request))));
+    let mut losses = Vec::from_iter(owners::downgrade(live, &plan.comparison, &context.release));
+    let scanned = scan::stored_objects(cluster, live, &plan.served, migration.as_ref(), context)?;
+    (plan.inspection, plan.save_if_any) = (scanned.inspection, scanned.save_if_any);
+    losses.extend(scanned.losses);
+    diagnostics.extend(scanned.others.into_iter().map(|diagnostic| locate(&desired, diagnostic)));
+    let save = scanned.converts_objects || (!losses.is_empty() && context.consents(live));
+    diagnostics.extend(losses.into_iter().map(|loss| locate(&desired, unless_consented(loss, live, context))));
     Ok(CrdPlan { steps: steps::order(live, write, migration, save), ..plan })
 }
 
 const SAVED_FIRST: &str = "the objects are saved to a local file first";
 
 /// A loss is an error, unless the user has consented to it.
-fn settle(mut loss: Diagnostic, live: &Object, request: &CrdContext) -> Diagnostic {
-    if request.consents(live) {
+fn unless_consented(mut loss: Diagnostic, live: &Object, context: &CrdContext) -> Diagnostic {
+    if context.consents(live) {
         loss.severity = Severity::Warning;
         loss.help = None;
         return loss.note(format!("allowed by --allow-data-loss; {SAVED_FIRST}"));
     }
-    ask_consent(loss, live)
+    with_consent_help(loss, live)
 }
 
-fn ask_consent(mut loss: Diagnostic, live: &Object) -> Diagnostic {
+fn with_consent_help(mut loss: Diagnostic, live: &Object) -> Diagnostic {
     let remedy = loss.help.take().map(|remedy| format!("{remedy}, or ")).unwrap_or_default();
-    loss.help(format!("{remedy}pass --allow-data-loss {} to save the objects to a file and go ahead", live.name()))
+    let flag = Refusal::DataLoss { crd: live.name() }.flag();
+    loss.help(format!("{remedy}pass {flag} to save the objects to a file and go ahead"))
 }
 
 /// Asks the server what `write` would make of the CRD. Returns whether it would take it.
-fn rehearse(cluster: &Cluster, write: &mut CrdWrite, diagnostics: &mut Diagnostics) -> Result<bool> {
-    match write.rehearse(cluster) {
+fn dry_run(cluster: &Preview, write: &mut CrdWrite, diagnostics: &mut Diagnostics) -> Result<bool> {
+    match write.dry_run(cluster) {
         Ok(()) => return Ok(true),
         Err(error) if error.ends_the_run() => return Err(error.into()),
         Err(error) => diagnostics.extend(refusal(&write.manifest, error)),

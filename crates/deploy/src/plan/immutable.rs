@@ -1,13 +1,13 @@
 //! Explains a change that the server takes only from a new object.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep};
 use plimsoll_core::object::{Object, Quantity};
 use plimsoll_core::yaml::Node;
 use serde_json::json;
 
-use super::Selector;
+use super::Refusal;
 use super::cascade::StatefulSet;
-use crate::cluster::Cluster;
+use crate::cluster::Preview;
 
 /// The most fields named for one refusal.
 const MOST_FIELDS: usize = 5;
@@ -24,14 +24,14 @@ const DEFAULTS: [(&str, Option<&str>); 7] = [
 ];
 
 /// An update that the server has refused.
-pub struct Refused<'a> {
+pub struct RefusedUpdate<'a> {
     pub live: &'a Object,
     pub payload: &'a Object,
     /// What the update would have made of `live`.
     pub after: &'a Object,
 }
 
-impl Refused<'_> {
+impl RefusedUpdate<'_> {
     /// Why not even `--recreate` may delete the object.
     pub fn reason_not_to_recreate(&self) -> Option<&'static str> {
         match self.live.is_kept() || self.payload.is_kept() {
@@ -41,11 +41,11 @@ impl Refused<'_> {
     }
 
     /// An error for each field that changed. `refusals` are the fields that the server named, with its reasons.
-    pub fn errors(&self, cluster: &Cluster, refusals: Vec<(Path, String)>) -> Vec<Diagnostic> {
+    pub fn errors(&self, cluster: &Preview, refusals: Vec<(Path, String)>) -> Vec<Diagnostic> {
         let mut errors = Vec::new();
         for (field, reason) in refusals {
             for field in self.narrowed(field, &reason) {
-                let error = Diagnostic::error(Code::Immutable, format!("{field} cannot be changed: {reason}"));
+                let error = Refusal::Immutable(&self.live.id()).error(format!("{field} cannot be changed: {reason}"));
                 errors.push(self.payload.blame(field.clone(), self.advise(cluster, &field, error)));
             }
         }
@@ -67,8 +67,8 @@ impl Refused<'_> {
         if changed.is_empty() { vec![field] } else { changed }
     }
 
-    fn advise(&self, cluster: &Cluster, field: &Path, error: Diagnostic) -> Diagnostic {
-        let recreate = format!("--recreate {}", Selector::from(&self.live.id()));
+    fn advise(&self, cluster: &Preview, field: &Path, error: Diagnostic) -> Diagnostic {
+        let recreate = Refusal::Immutable(&self.live.id()).flag();
         if let Some(reason) = self.reason_not_to_recreate() {
             return error.help(format!("it cannot be recreated, because {reason}; restore the old value"));
         }
@@ -96,7 +96,7 @@ impl Refused<'_> {
     }
 
     /// The command that grows the existing claims, if `field` is the size of a template and has grown.
-    fn expansion(&self, cluster: &Cluster, set: StatefulSet<'_>, field: &Path) -> Option<String> {
+    fn expansion(&self, cluster: &Preview, set: StatefulSet<'_>, field: &Path) -> Option<String> {
         let Some(&PathStep::Index(template)) = field.steps().get(2) else { return None };
         let size = Path::parse("spec.volumeClaimTemplates")
             .join(template)

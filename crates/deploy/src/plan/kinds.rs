@@ -6,10 +6,11 @@ use std::sync::Arc;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Result, Text, did_you_mean};
 use plimsoll_core::object::{Object, is_built_in_group, split_api_version};
 use plimsoll_core::yaml::Node;
+use serde::{Deserialize, Serialize};
 
 use super::checks::Checks;
 use super::crd::{CrdPlan, served_by};
-use crate::cluster::{Cluster, Resource};
+use crate::cluster::{Preview, Resource};
 
 /// An API version and a kind.
 type Type = (Text, Text);
@@ -32,11 +33,11 @@ fn type_of(object: &Object) -> Type {
 }
 
 /// For a kind whose plural is found out only once it is served.
-fn stand_in((api_version, kind): &Type, namespaced: bool) -> Resource {
+fn placeholder((api_version, kind): &Type, namespaced: bool) -> Resource {
     Resource { namespaced, ..Resource::namespaced(api_version, kind, "") }
 }
 
-pub fn is_stand_in(resource: &Resource) -> bool {
+pub fn is_placeholder(resource: &Resource) -> bool {
     resource.plural.is_empty()
 }
 
@@ -58,7 +59,7 @@ impl Kinds {
     }
 
     /// Asks the server about the kinds of `objects` that are still unknown, and about no others.
-    pub fn discover<'o>(&mut self, cluster: &Cluster, objects: impl IntoIterator<Item = &'o Object>) -> Result<()> {
+    pub fn discover<'o>(&mut self, cluster: &Preview, objects: impl IntoIterator<Item = &'o Object>) -> Result<()> {
         let unknown = objects.into_iter().map(|object| (type_of(object), object));
         let unknown: HashMap<_, _> = unknown.filter(|(kind, _)| !self.known.contains_key(kind)).collect();
         let api_versions = Vec::from_iter(BTreeSet::from_iter(unknown.values().map(|object| object.api_version())));
@@ -71,7 +72,7 @@ impl Kinds {
                 Ok(Some(resource)) => Ok(resource),
                 _ if self.aggregated.contains(&kind.0) => {
                     self.awaited.insert(kind.clone(), None);
-                    Ok(stand_in(&kind, true))
+                    Ok(placeholder(&kind, true))
                 }
                 Ok(None) => {
                     let elsewhere = cluster.resource_at_any_version(&object.id());
@@ -94,9 +95,9 @@ impl Kinds {
             return;
         };
         let namespaced = checks.is_namespaced(object);
-        let note = match (follows_installer, namespaced.is_some() || !checks.enabled) {
+        let note = match (follows_installer, namespaced.is_some() || !checks.is_enabled()) {
             (true, true) => {
-                self.known.insert(kind.clone(), Ok(Arc::new(stand_in(&kind, namespaced.unwrap_or(true)))));
+                self.known.insert(kind.clone(), Ok(Arc::new(placeholder(&kind, namespaced.unwrap_or(true)))));
                 self.awaited.insert(kind, None);
                 return;
             }
@@ -139,8 +140,8 @@ impl Kinds {
     }
 
     /// The cluster's CRDs for the kinds in use, other than `except`. Without the right to read one, we do without it.
-    pub fn live_crds(&self, cluster: &Cluster, except: &[Object]) -> Result<Vec<Object>> {
-        let custom = self.known.values().flatten().filter(|it| !is_built_in_group(it.group()) && !is_stand_in(it));
+    pub fn live_crds(&self, cluster: &Preview, except: &[Object]) -> Result<Vec<Object>> {
+        let custom = self.known.values().flatten().filter(|it| !is_built_in_group(it.group()) && !is_placeholder(it));
         let names: BTreeSet<_> = custom.map(|resource| format!("{}.{}", resource.plural, resource.group())).collect();
         let names: Vec<_> = names.into_iter().filter(|name| except.iter().all(|crd| crd.name() != name)).collect();
         let crds = cluster.try_each(&names, |name| match cluster.api(&Resource::crds(), None).get(name) {
@@ -151,7 +152,7 @@ impl Kinds {
     }
 
     /// Gives a namespaced object the release's namespace if it has none, and takes it from a cluster-scoped one.
-    pub fn place(&self, object: &mut Object, namespace: &str) {
+    pub fn set_namespace(&self, object: &mut Object, namespace: &str) {
         match self.known.get(&type_of(object)) {
             Some(Ok(resource)) if !resource.namespaced => {
                 object.node.get_mut("metadata").and_then(|metadata| metadata.remove("namespace"));
@@ -186,10 +187,23 @@ impl Kinds {
         self.awaited.get(&kind).map_or_else(|| self.known.get(&kind)?.as_deref().ok(), Option::as_ref)
     }
 
-    /// Whether the server's present verdict on the object would be beside the point.
-    pub fn is_redefined(&self, object: &Object) -> bool {
-        self.awaited.contains_key(&type_of(object))
-            || self.redefined.contains(&(object.group().into(), object.kind().into()))
+    pub fn redefined(&self) -> RedefinedKinds {
+        RedefinedKinds { not_served: self.awaited.keys().cloned().collect(), changed: self.redefined.clone() }
+    }
+}
+
+/// The kinds for which a dry-run says nothing useful until an earlier step has run.
+#[derive(Default, Serialize, Deserialize)]
+pub struct RedefinedKinds {
+    not_served: HashSet<Type>,
+    /// By group and kind.
+    changed: HashSet<(Text, Text)>,
+}
+
+impl RedefinedKinds {
+    pub fn contains(&self, object: &Object) -> bool {
+        self.not_served.contains(&type_of(object))
+            || self.changed.contains(&(object.group().into(), object.kind().into()))
     }
 }
 
@@ -197,7 +211,7 @@ fn is_unset(node: &Node) -> bool {
     node.is_null() || node.as_str() == Some("")
 }
 
-fn not_served(cluster: &Cluster, object: &Object, elsewhere: Option<Resource>) -> Diagnostic {
+fn not_served(cluster: &Preview, object: &Object, elsewhere: Option<Resource>) -> Diagnostic {
     let (api_version, kind) = (object.api_version(), object.kind());
     let siblings = cluster.resources(api_version).unwrap_or_default();
     let help = did_you_mean(kind, siblings.iter().map(|resource| resource.kind.as_str()))

@@ -38,7 +38,7 @@ fn merge_as(live: &Object, manifest: &Object, schema: Option<&Schema>, ours: &Fi
 
 /// Whether the server would get [`merge`] wrong. It makes a map or list null when it removes its last part. And it
 /// does not see an empty list, so it removes a map in which it sees nothing else, with all that nobody owns in it.
-pub fn defeats_the_server(live: &Object, manifest: &Object, schema: Option<&Schema>) -> bool {
+pub fn server_merges_wrongly(live: &Object, manifest: &Object, schema: Option<&Schema>) -> bool {
     let owned = owned(live);
     let shape = Shape { schema, owned: Some(&owned), place: Place::Root };
     withdraw(&mut live.node.clone(), &manifest.node, &FieldSet::ours(live), Some(&FieldSet::others(live)), shape)
@@ -161,9 +161,9 @@ fn holds_an_empty_list(node: &Node) -> bool {
 }
 
 /// Removes from `live` what we owned and `manifest` no longer sets, unless someone else owns it too.
-/// Returns whether that [`defeats_the_server`].
+/// Returns whether that [`server_merges_wrongly`].
 fn withdraw(live: &mut Node, manifest: &Node, ours: &FieldSet, others: Option<&FieldSet>, shape: Shape<'_>) -> bool {
-    let mut defeats = false;
+    let mut is_wrong = false;
     // From the end, so that a removal moves no item that is still to come.
     for (step, wanted) in shape.pairs(live, manifest).into_iter().rev() {
         let Some(ours) = ours.child(live, &step) else { continue };
@@ -175,16 +175,16 @@ fn withdraw(live: &mut Node, manifest: &Node, ours: &FieldSet, others: Option<&F
         let (inner, path) = (shape.child(live, &step), Path::from_iter([step]));
         if wanted.is_none() && !is_shared && inner.place != Place::Metadata {
             live.remove_at(&path);
-            defeats |= !shape.has_a_seen_part(live, manifest);
+            is_wrong |= !shape.has_a_seen_part(live, manifest);
         } else if let Some(child) = live.at_mut(&path) {
             // An item that stays for another owner keeps the fields that identify it.
             let keys = if let ListType::Map(keys) = shape.list_type() { keys } else { Vec::new() };
             let remnant = Node::map(keys.into_iter().map(|key| (key, Node::default())));
-            defeats |= wanted.is_some_and(|wanted| wanted.is_container() && !inner.is_seen(child, wanted));
-            defeats |= withdraw(child, wanted.unwrap_or(&remnant), ours, others, inner);
+            is_wrong |= wanted.is_some_and(|wanted| wanted.is_container() && !inner.is_seen(child, wanted));
+            is_wrong |= withdraw(child, wanted.unwrap_or(&remnant), ours, others, inner);
         }
     }
-    defeats
+    is_wrong
 }
 
 fn overlay(live: &mut Node, manifest: &Node, shape: Shape<'_>) {

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 
 use plimsoll_core::object::{Object, ObjectId, Order};
 
-use super::{Action, Change, Phase, Plan, Step};
+use super::{Action, Change, ChangeSet, Phase};
 
 /// `desired` is in apply order. An object that changed only its API version counts as updated.
-pub fn compare(earlier: &[Object], desired: &[Object], order: &Order) -> Plan {
+pub fn compare(earlier: &[Object], desired: &[Object], order: &Order) -> ChangeSet {
     let mut remaining: HashMap<ObjectId, &Object> = earlier.iter().map(|object| (object.id(), object)).collect();
     let mut changes = Vec::new();
     for object in desired {
@@ -29,12 +29,9 @@ pub fn compare(earlier: &[Object], desired: &[Object], order: &Order) -> Plan {
         ));
     }
 
-    let mut plan = Plan::default();
+    let mut change_set = ChangeSet::default();
     for (phase, change) in changes {
-        match plan.steps.last_mut().filter(|step| step.phase == phase) {
-            Some(step) => step.changes.push(change),
-            None => plan.steps.push(Step { phase, changes: vec![change] }),
-        }
+        change_set.push(phase, vec![change]);
     }
-    plan
+    change_set
 }

@@ -6,13 +6,14 @@ use plimsoll_check::schema::Schema;
 use plimsoll_core::diagnostic::{Path, PathStep};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 /// Where the two schemas would fill in one object differently. Nearly always empty.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct OutdatedDefaults(Vec<Outdated>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct Outdated {
     path: Path,
     old: Node,

@@ -6,8 +6,8 @@ use plimsoll_core::diagnostic::Path;
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Map, MapEntry, Node, Value};
 
+use super::derived;
 use super::fields::FieldSet;
-use super::{adopt, derived};
 use crate::release::{self, ReleaseId};
 
 /// Asks a controller to keep a `caBundle` filled in.
@@ -19,6 +19,7 @@ const CA_INJECTORS: [&str; 4] = [
 ];
 
 /// The manifest, marked as the release's, and without the fields that it only leaves blank for someone else.
+/// If `live` is adopted, it must already be taken over: the tool that we replace is not someone else.
 pub fn payload(manifest: &Object, live: Option<&Object>, release: &ReleaseId) -> Object {
     let mut payload = manifest.clone();
     payload.drop_server_fields();
@@ -27,10 +28,6 @@ pub fn payload(manifest: &Object, live: Option<&Object>, release: &ReleaseId) ->
         encode_string_data(&mut payload.node);
     }
     drop_empty_data_if_immutable(&mut payload);
-    // A tool that we take over from is not someone else.
-    let adopted = live.filter(|live| live.annotation(release::ANNOTATION) != payload.annotation(release::ANNOTATION));
-    let adopted = adopted.and_then(|live| adopt::take_over(live, true));
-    let live = adopted.as_ref().or(live);
     for path in left_to_controllers(&payload, live) {
         payload.node.remove_at(&path);
     }

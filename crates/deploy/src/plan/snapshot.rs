@@ -8,7 +8,7 @@ use plimsoll_core::object::{Object, ObjectId};
 use plimsoll_core::parallel;
 
 use super::PackedNode;
-use crate::cluster::{self, Api, Cluster, Page, Resource};
+use crate::cluster::{self, Api, Page, Preview, ReadOnly, Resource};
 use crate::release::Inventory;
 
 /// From this many objects of a kind, one list is cheaper than a GET for each.
@@ -45,7 +45,7 @@ impl Snapshot {
     /// Tries lists across namespaces, then lists in one, then GETs, each for what the one before left unknown.
     /// An object that cannot be read is an error: forbidden is never taken for absent.
     pub fn read<'a>(
-        cluster: &Cluster,
+        cluster: &Preview,
         wanted: impl IntoIterator<Item = (&'a ObjectId, &'a Resource)>,
         ahead: ReadAhead,
     ) -> Result<Self> {
@@ -92,7 +92,7 @@ impl Snapshot {
 
 impl ReadAhead {
     /// Guesses that the release will keep the objects that it has. What fails here is asked again if it is needed.
-    pub fn fetch(cluster: &Cluster, inventory: &Inventory) -> Self {
+    pub fn fetch(cluster: &Preview, inventory: &Inventory) -> Self {
         let mut kinds: HashMap<_, Vec<_>> = HashMap::new();
         for id in inventory.iter().map(|entry| &entry.id) {
             kinds.entry((&id.api_version, &id.kind)).or_default().push(id);
@@ -137,13 +137,13 @@ impl<'a> Listing<'a> {
         (self.resource.clone(), self.namespace.map(Text::from))
     }
 
-    fn api(&self, cluster: &'a Cluster) -> Api<'a> {
+    fn api(&self, cluster: &'a Preview) -> Api<'a, ReadOnly> {
         let page_size = self.wanted.len().clamp(*PAGE_SIZES.start(), *PAGE_SIZES.end());
         cluster.api(self.resource, self.namespace).page_size(page_size)
     }
 
     /// The wanted objects that the list has settled: all of them, unless it was refused or given up.
-    fn read(&self, cluster: &'a Cluster, first: Option<&Page>) -> cluster::Result<Found<'a>> {
+    fn read(&self, cluster: &'a Preview, first: Option<&Page>) -> cluster::Result<Found<'a>> {
         let mut found = Found::new();
         match self.collect(self.api(cluster), first, &mut found) {
             Err(error) if error.ends_the_run() => Err(error),
@@ -151,7 +151,7 @@ impl<'a> Listing<'a> {
         }
     }
 
-    fn collect(&self, api: Api<'_>, first: Option<&Page>, found: &mut Found<'a>) -> cluster::Result<()> {
+    fn collect(&self, api: Api<'_, ReadOnly>, first: Option<&Page>, found: &mut Found<'a>) -> cluster::Result<()> {
         let (mut missing, mut budget) = (self.wanted.clone(), self.wanted.len() * MOST_READ_PER_WANTED);
         api.scan_pages(first, |page| {
             let keep = |live: Object| Some((*self.wanted.get(&live.id())?, Some(PackedNode::new(&live.node))));

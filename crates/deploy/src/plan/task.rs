@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::Text;
+use plimsoll_core::diagnostic::{Path, Text};
 use plimsoll_core::object::Object;
+use serde::{Deserialize, Serialize};
 
 use super::PackedNode;
 use super::outdated::OutdatedDefaults;
@@ -13,6 +14,7 @@ use crate::release::InventoryEntry;
 
 #[derive(Clone, Debug, Default)]
 #[expect(clippy::large_enum_variant, reason = "most objects of most runs are only recorded")]
+#[derive(Serialize, Deserialize)]
 pub enum Task {
     /// The change is only to be shown, or its `crd` says what to do.
     #[default]
@@ -22,28 +24,34 @@ pub enum Task {
     Write(Box<Write>),
     /// For `--create-namespace`. The namespace belongs to no release.
     CreateNamespace,
-    RunHook(Arc<HookRun>),
+    RunHook(Box<HookRun>),
     Delete(Box<Removal>),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Write {
-    /// The manifest's position among the planner's objects.
+    /// The manifest's position in [`super::ReleasePlan::objects`].
     pub index: usize,
+    #[serde(with = "crate::plan::format::shared")]
     pub resource: Arc<Resource>,
     pub payload: PackedNode,
     /// What the inventory says of the object until it is written.
     pub entry: InventoryEntry,
-    /// The object that was judged; `None` if there was none.
-    pub seen: Option<Precondition>,
+    /// The object that was diffed; `None` if there was none.
+    pub precondition: Option<Precondition>,
+    /// It takes fields from other managers.
     pub force: bool,
+    /// The object is someone else's, and is written only by `--adopt`.
+    pub adopts: bool,
+    /// The values that nobody owns and that the write removes.
+    pub leftovers: Vec<Path>,
     /// The count with which a replacement starts. It is sent with the payload, and is no part of its fingerprint.
     pub replicas: Option<Replicas>,
     pub overwrite: Option<Overwrite>,
     pub outdated: OutdatedDefaults,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Precondition {
     pub uid: Text,
     pub resource_version: Text,
@@ -58,7 +66,7 @@ impl Precondition {
 
 /// The patch that goes first where an apply alone would not give the planned result. It is the very one that was
 /// dry-run, and makes the whole change in one write, so the apply only settles who owns which field.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Overwrite {
     /// Those of a JSON patch.
     pub operations: PackedNode,
@@ -66,7 +74,7 @@ pub struct Overwrite {
 }
 
 /// What a patch does to the entries that others have in `managedFields`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Handover {
     /// The fields of Helm and kubectl become ours.
     pub adopts: bool,
@@ -74,16 +82,17 @@ pub struct Handover {
     pub unifies_versions: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HookRun {
     pub manifest: Object,
+    #[serde(with = "crate::plan::format::shared")]
     pub resource: Arc<Resource>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Removal {
     pub entry: InventoryEntry,
-    pub seen: Precondition,
+    pub precondition: Precondition,
     /// Other objects name it as their owner.
     pub has_dependents: bool,
 }

@@ -14,7 +14,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 
 use super::ReleaseId;
-use crate::cluster::{self, Api, Cluster, Preconditions, Resource};
+use crate::cluster::{self, Api, Cluster, Preconditions, Preview, ReadOnly, Resource};
 
 /// Half of what a Secret may hold.
 pub(super) const CHUNK_BYTES: usize = 512 << 10;
@@ -34,18 +34,41 @@ impl Chunks {
     }
 }
 
-/// One release's Secrets.
-pub(super) struct Store<'a> {
-    cluster: &'a Cluster,
+/// One release's Secrets, through a [`Preview`] to read them or a [`Cluster`] to write them.
+pub(super) struct Store<'a, C> {
+    cluster: &'a C,
     release: &'a ReleaseId,
     secrets: Resource,
 }
 
-impl<'a> Store<'a> {
-    pub fn new(cluster: &'a Cluster, release: &'a ReleaseId) -> Self {
+impl<'a, C> Store<'a, C> {
+    pub fn new(cluster: &'a C, release: &'a ReleaseId) -> Self {
         Self { cluster, release, secrets: Resource::secrets() }
     }
 
+    fn chunk_name(&self, digest: &str) -> String {
+        format!("plimsoll.chunk.{}.{digest}", self.release.name)
+    }
+}
+
+impl Store<'_, Preview> {
+    pub fn api(&self) -> Api<'_, ReadOnly> {
+        self.cluster.api(&self.secrets, Some(&self.release.namespace))
+    }
+
+    pub fn read(&self, chunks: &Chunks) -> Result<Vec<u8>> {
+        let read = |expected: &String| {
+            let name = self.chunk_name(expected);
+            let secret = self.api().get(&name).map_err(|error| error.during("read the release's record"))?;
+            let secret = secret.ok_or_else(|| damaged(self.release, format!("the Secret {name} is missing")))?;
+            let chunk = data(&secret, "chunk").filter(|chunk| digest(chunk) == *expected);
+            chunk.ok_or_else(|| damaged(self.release, format!("the Secret {name} was altered")))
+        };
+        Ok(self.cluster.try_each(&chunks.0, read)?.concat())
+    }
+}
+
+impl Store<'_, Cluster> {
     pub fn api(&self) -> Api<'_> {
         self.cluster.api(&self.secrets, Some(&self.release.namespace))
     }
@@ -80,17 +103,6 @@ impl<'a> Store<'a> {
         self.cluster.try_each(&data.chunks(CHUNK_BYTES).collect::<Vec<_>>(), write).map(Chunks)
     }
 
-    pub fn read(&self, chunks: &Chunks) -> Result<Vec<u8>> {
-        let read = |expected: &String| {
-            let name = self.chunk_name(expected);
-            let secret = self.api().get(&name).map_err(|error| error.during("read the release's record"))?;
-            let secret = secret.ok_or_else(|| damaged(self.release, format!("the Secret {name} is missing")))?;
-            let chunk = data(&secret, "chunk").filter(|chunk| digest(chunk) == *expected);
-            chunk.ok_or_else(|| damaged(self.release, format!("the Secret {name} was altered")))
-        };
-        Ok(self.cluster.try_each(&chunks.0, read)?.concat())
-    }
-
     /// Deletes every chunk but those in `used`, whether a trimmed revision or a crash left it.
     pub fn sweep<'c>(&self, used: impl IntoIterator<Item = &'c Chunks>) -> cluster::Result<()> {
         let used: HashSet<_> = used.into_iter().flat_map(|chunks| &chunks.0).map(|it| self.chunk_name(it)).collect();
@@ -98,10 +110,6 @@ impl<'a> Store<'a> {
         let mut unused = self.api().labels(&selector).metadata_only().list()?;
         unused.retain(|secret| !used.contains(secret.name()));
         self.cluster.try_each(&unused, |secret| self.api().delete(secret.name(), Preconditions::default())).map(drop)
-    }
-
-    fn chunk_name(&self, digest: &str) -> String {
-        format!("plimsoll.chunk.{}.{digest}", self.release.name)
     }
 }
 

@@ -9,7 +9,7 @@ use plimsoll_core::yaml::Node;
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::{Record, ReleaseId, RevisionStatus};
-use crate::cluster::{Cluster, Resource};
+use crate::cluster::{Preview, Resource};
 
 /// Lists a Secret's generated keys, so that they are still known once they have values.
 const ANNOTATION: &str = "plimsoll/generated";
@@ -19,7 +19,7 @@ type Slot = (ObjectId, Text);
 
 /// Fills in hooks too.
 pub fn fill(
-    cluster: &Cluster,
+    cluster: &Preview,
     release: &ReleaseId,
     record: &Record,
     objects: &mut [Object],
@@ -89,7 +89,7 @@ fn value<'a>(secret: &'a Object, key: &str) -> Option<&'a Node> {
 /// The newest recorded value of each missing slot. A key that the deployed revision has and its live Secret lacks
 /// was removed by hand, which asks for a new value.
 fn recall(
-    cluster: &Cluster,
+    cluster: &Preview,
     release: &ReleaseId,
     record: &Record,
     mut missing: HashMap<Slot, bool>,

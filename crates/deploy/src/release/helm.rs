@@ -5,18 +5,18 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::object::{Object, Order};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Dialect;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::chunks::{self, Store};
 use super::{Inventory, InventoryEntry, ReleaseId, needs_rights};
-use crate::cluster::{self, Cluster, Patch, Preconditions};
+use crate::cluster::{self, Cluster, Patch, Preconditions, Preview};
 
 /// Helm finds its records by the label `owner=helm`, so another value hides one and changes nothing in it.
 const RETIRED: &str = "helm-retired";
 
 /// A release that Helm still manages.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HelmRelease {
     release: ReleaseId,
     /// The metadata of its Secrets, one a revision, oldest first.
@@ -36,7 +36,7 @@ pub fn owner(live: &Object) -> Option<ReleaseId> {
 }
 
 /// Helm's release of the same name, unless it has been uninstalled.
-pub fn find(cluster: &Cluster, release: &ReleaseId) -> Result<Option<HelmRelease>> {
+pub fn find(cluster: &Preview, release: &ReleaseId) -> Result<Option<HelmRelease>> {
     let revisions =
         records(cluster, release, "helm").map_err(|error| needs_rights(error, "look for a Helm release"))?;
     let is_installed = revisions.last().is_some_and(|latest| label(latest, "status") != "uninstalled");
@@ -50,14 +50,8 @@ pub(super) fn discard_retired(cluster: &Cluster, release: &ReleaseId) -> cluster
 }
 
 impl HelmRelease {
-    /// Why an apply without `--adopt` stops: two tools would each take the objects for their own.
-    pub fn refusal(&self) -> Diagnostic {
-        Diagnostic::error(Code::NeedsAdopt, format!("release {} is managed by Helm", self.release))
-            .help("run the same command with --adopt to take it over; no object is recreated")
-    }
-
     /// Adds Helm's objects to `inventory`, so that those which the new manifests lack are pruned.
-    pub fn inherit(&self, cluster: &Cluster, order: &Order, inventory: &mut Inventory) -> Result<()> {
+    pub fn inherit(&self, cluster: &Preview, order: &Order, inventory: &mut Inventory) -> Result<()> {
         // A later revision that failed or hangs may have made objects too.
         let deployed = self.revisions.iter().rposition(|secret| label(secret, "status") == "deployed");
         let current = self.revisions.get(deployed.unwrap_or_default()..).unwrap_or_default();
@@ -95,7 +89,7 @@ impl HelmRelease {
         ))
     }
 
-    fn objects(&self, cluster: &Cluster, name: &str) -> Result<Vec<Object>> {
+    fn objects(&self, cluster: &Preview, name: &str) -> Result<Vec<Object>> {
         let secret = Store::new(cluster, &self.release).api().get(name);
         let Some(secret) = secret.map_err(|error| error.during("read Helm's record"))? else { return Ok(Vec::new()) };
         manifest_objects(&secret).ok_or_else(|| {
@@ -105,7 +99,7 @@ impl HelmRelease {
     }
 }
 
-fn records(cluster: &Cluster, release: &ReleaseId, owner: &str) -> cluster::Result<Vec<Object>> {
+fn records(cluster: &Preview, release: &ReleaseId, owner: &str) -> cluster::Result<Vec<Object>> {
     let selector = format!("owner={owner},name={}", release.name);
     let mut secrets = Store::new(cluster, release).api().labels(&selector).metadata_only().list()?;
     secrets.retain(|secret| secret.name().starts_with("sh.helm.release.v1."));

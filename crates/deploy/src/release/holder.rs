@@ -1,18 +1,13 @@
 //! Who is running plimsoll, and whether a process that held a lock is known to be gone.
 
 use std::path::Path;
-use std::{env, fs, process};
+use std::{env, fs};
 
 /// `user@host`, as far as either is known.
 pub fn person() -> String {
-    let user = ["USER", "USERNAME", "LOGNAME"].into_iter().find_map(|name| env::var(name).ok());
-    Vec::from_iter([user, host()].into_iter().flatten()).join("@")
-}
-
-fn host() -> Option<String> {
-    let named = || ["HOSTNAME", "COMPUTERNAME"].into_iter().find_map(|name| env::var(name).ok());
-    let asked = || String::from_utf8(process::Command::new("hostname").output().ok()?.stdout).ok();
-    Some(fs::read_to_string("/proc/sys/kernel/hostname").ok().or_else(named).or_else(asked)?.trim().to_owned())
+    // In CI, the variable often names a person where the account is only `root`.
+    let user = env::var("USER").ok().or_else(|| whoami::username().ok());
+    Vec::from_iter([user, whoami::hostname().ok()].into_iter().flatten()).join("@")
 }
 
 /// Names this process so that [`has_ended`] can look for it. Only Linux gives the means.
@@ -33,7 +28,7 @@ fn process_table() -> Option<String> {
     let container = fs::read_link("/proc/self/ns/pid").ok()?;
     let status = fs::read_to_string("/proc/self/status").ok()?;
     let user = status.lines().find_map(|line| line.strip_prefix("Uid:"))?.split_whitespace().next()?;
-    Some(format!("{} {} {} {user}", host()?, boot.trim(), container.display()))
+    Some(format!("{} {} {} {user}", whoami::hostname().ok()?, boot.trim(), container.display()))
 }
 
 #[cfg(all(test, target_os = "linux"))]
@@ -42,7 +37,7 @@ mod tests {
 
     #[test]
     fn only_a_process_of_this_machine_is_known_to_have_ended() {
-        let mut child = process::Command::new("true").spawn().unwrap();
+        let mut child = std::process::Command::new("true").spawn().unwrap();
         child.wait().unwrap();
         let ended = format!("{} {}", process_table().unwrap(), child.id());
         assert!(has_ended(&ended));

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{ANNOTATION, ExpiringJob, ReleaseId, helm};
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Inventory(BTreeMap<ObjectId, InventoryEntry>);
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inventory(#[serde(with = "plimsoll_core::serde_with::pairs")] BTreeMap<ObjectId, InventoryEntry>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -21,7 +21,7 @@ pub struct InventoryEntry {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<Fingerprint>,
     /// The fields that held a value from an encrypted file, and so are never shown.
-    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "paths")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub masked: Vec<Path>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub wave: Option<i32>,
@@ -98,37 +98,6 @@ impl Inventory {
 impl FromIterator<InventoryEntry> for Inventory {
     fn from_iter<I: IntoIterator<Item = InventoryEntry>>(entries: I) -> Self {
         Self(entries.into_iter().map(|entry| (entry.id.clone(), entry)).collect())
-    }
-}
-
-/// Stores a path as a list of keys and indexes, since its printed form is ambiguous for some keys.
-pub(super) mod paths {
-    use plimsoll_core::diagnostic::Text;
-    use plimsoll_core::object::{Path, PathStep};
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    #[derive(Serialize, Deserialize)]
-    #[serde(untagged)]
-    enum StoredStep {
-        Key(Text),
-        Index(usize),
-    }
-
-    pub fn serialize<S: Serializer>(paths: &[Path], serializer: S) -> Result<S::Ok, S::Error> {
-        let store = |step: &PathStep| match step {
-            PathStep::Key(key) => StoredStep::Key(key.clone()),
-            PathStep::Index(index) => StoredStep::Index(*index),
-        };
-        serializer.collect_seq(paths.iter().map(|path| path.steps().iter().map(store).collect::<Vec<_>>()))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Path>, D::Error> {
-        let restore = |step| match step {
-            StoredStep::Key(key) => PathStep::Key(key),
-            StoredStep::Index(index) => PathStep::Index(index),
-        };
-        let paths = Vec::<Vec<StoredStep>>::deserialize(deserializer)?;
-        Ok(paths.into_iter().map(|steps| steps.into_iter().map(restore).collect()).collect())
     }
 }
 

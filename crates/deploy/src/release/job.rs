@@ -6,7 +6,7 @@ use plimsoll_core::yaml::Node;
 use serde::{Deserialize, Serialize};
 
 use super::InventoryEntry;
-use crate::cluster::{Cluster, Resource};
+use crate::cluster::{Preview, Resource};
 
 /// How many seconds our clock may be behind the cluster's.
 const CLOCK_SKEW: i64 = 60;
@@ -44,7 +44,7 @@ impl ExpiringJob {
     }
 
     /// How the Job of `entry` ended, now that it is gone. `None` if it is too early for its TTL to be the cause.
-    pub fn outcome_once_gone(self, cluster: &Cluster, entry: &InventoryEntry) -> Option<JobOutcome> {
+    pub fn outcome_once_gone(self, cluster: &Preview, entry: &InventoryEntry) -> Option<JobOutcome> {
         let uid = entry.uid.as_ref().filter(|_| Timestamp::now().as_second() + CLOCK_SKEW >= self.not_before)?;
         Some(match self.outcome {
             JobOutcome::Completed | JobOutcome::Failed => self.outcome,
@@ -67,7 +67,7 @@ impl JobOutcome {
     }
 
     /// Events outlive their Job, usually by an hour.
-    pub fn in_events(cluster: &Cluster, job: &ObjectId, uid: &str) -> Option<Self> {
+    pub fn in_events(cluster: &Preview, job: &ObjectId, uid: &str) -> Option<Self> {
         let (events, selector) = (Resource::namespaced("v1", "Event", "events"), format!("involvedObject.uid={uid}"));
         let events = cluster.api(&events, job.namespace.as_deref()).fields(&selector).list().ok()?;
         events.iter().find_map(|event| match event.node["reason"].as_str()? {

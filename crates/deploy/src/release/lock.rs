@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::chunks::NAME_LABEL;
 use super::{ReleaseId, holder, needs_rights};
-use crate::cluster::{self, Api, Cancellation, Cluster, Error, Preconditions, Resource};
+use crate::cluster::{self, Api, Cancellation, Cluster, Error, Preconditions, Preview, Resource};
 
 /// Others may take the lock this long after its last renewal.
 const LAPSES_AFTER: Duration = Duration::from_secs(20);
@@ -54,7 +54,7 @@ impl Lock {
             Lease { cluster: cluster.clone(), resource: Resource::leases(), release: release.clone(), identity };
         // From here on a drop releases the Lease, even if we are interrupted before we hear that it is ours.
         let mut lock = Self { lease: lease.clone(), renewer: None };
-        let (mut patience, mut holder) = (cluster.backoff(), None);
+        let (mut backoff, mut holder) = (cluster.backoff(), None);
         let won_at = loop {
             let asked_at = Instant::now();
             match lease.claim().map_err(|error| needs_rights(error, "lock the release"))? {
@@ -62,7 +62,7 @@ impl Lock {
                 Claim::HeldBy(name) if holder.as_ref() != Some(&name) => on_wait(holder.insert(name)),
                 Claim::HeldBy(_) | Claim::Raced => {}
             }
-            patience.pause().map_err(|error| lease.gave_up(error, holder.as_deref()))?;
+            backoff.pause().map_err(|error| lease.gave_up(error, holder.as_deref()))?;
         };
 
         let (stop, stopped) = mpsc::channel();
@@ -74,7 +74,7 @@ impl Lock {
     }
 
     /// Who holds the lock, for display. It only reads, so it has to trust this machine's clock.
-    pub fn holder(cluster: &Cluster, release: &ReleaseId) -> cluster::Result<Option<String>> {
+    pub fn holder(cluster: &Preview, release: &ReleaseId) -> cluster::Result<Option<String>> {
         let lease = cluster.api(&Resource::leases(), Some(&release.namespace)).get(&release.object_name())?;
         let held = lease.filter(|lease| !is_abandoned(lease) && !has_lapsed(lease, Timestamp::now()));
         Ok(held.map(|lease| holder_of(&lease).to_owned()))

@@ -10,7 +10,6 @@ use plimsoll_core::yaml::Node;
 use serde::{Deserialize, Serialize};
 
 use super::chunks::pack;
-use super::inventory::paths;
 
 #[derive(Clone, Copy)]
 pub struct RevisionManifests<'a> {
@@ -22,7 +21,8 @@ pub struct RevisionManifests<'a> {
 }
 
 /// [`RevisionManifests`] read back.
-pub struct Stored {
+#[derive(Default)]
+pub struct StoredManifests {
     pub objects: Vec<Object>,
     pub order: Order,
     pub readiness: Vec<Readiness>,
@@ -39,7 +39,7 @@ struct Header<O> {
 #[derive(Serialize, Deserialize)]
 struct Line<N> {
     object: N,
-    #[serde(default, skip_serializing_if = "Vec::is_empty", with = "paths")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     masked: Vec<Path>,
 }
 
@@ -58,7 +58,7 @@ impl RevisionManifests<'_> {
     }
 }
 
-impl Stored {
+impl StoredManifests {
     pub(super) fn unpack(packed: &[u8]) -> Option<Self> {
         let mut lines = BufReader::new(GzDecoder::new(packed)).lines();
         let Header { order, readiness } = serde_json::from_str(&lines.next()?.ok()?).ok()?;
@@ -90,9 +90,9 @@ mod tests {
             RevisionManifests { objects: &[&object], order: &Order::default(), readiness: &[], secrets: &secrets };
         let packed = manifests.pack().unwrap();
 
-        let stored = Stored::unpack(&packed).unwrap();
+        let stored = StoredManifests::unpack(&packed).unwrap();
         assert_eq!(stored.secrets.paths_in(&object.node), [Path::parse("spec.url")]);
         assert_eq!(stored.objects, [object]);
-        assert!(Stored::unpack(&packed[..packed.len() - 1]).is_none());
+        assert!(StoredManifests::unpack(&packed[..packed.len() - 1]).is_none());
     }
 }

@@ -6,17 +6,17 @@
 use std::ops::ControlFlow;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Text, did_you_mean};
-use plimsoll_core::object::Object;
+use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::yaml;
 use serde::{Deserialize, Serialize};
 
 use super::chunks::{self, CHUNK_BYTES, Chunks, NAME_LABEL, ROLE_LABEL, Store, damaged};
 use super::history::History;
 use super::{
-    Attempt, Inventory, InventoryEntry, ReleaseId, RenderedAs, Revision, RevisionManifests, RevisionStatus, Stored,
-    helm, holder,
+    Attempt, Inventory, InventoryEntry, ReleaseId, RenderedAs, Revision, RevisionManifests, RevisionStatus,
+    StoredManifests, helm, holder,
 };
-use crate::cluster::{self, Cluster, Preconditions, Resource};
+use crate::cluster::{self, Cluster, Preconditions, Preview, Resource};
 
 const FORMAT: i64 = 1;
 
@@ -43,7 +43,7 @@ pub struct Summary {
     pub objects: usize,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     /// Changes to it are stored by the next call that writes.
     pub inventory: Inventory,
@@ -55,7 +55,7 @@ pub struct Record {
 
 impl Record {
     /// The record, which is empty for a release that does not exist. Up to thousands of objects it takes one request.
-    pub fn load(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
+    pub fn load(cluster: &Preview, release: &ReleaseId) -> Result<Self> {
         let store = Store::new(cluster, release);
         let mut record = Self {
             inventory: Inventory::default(),
@@ -80,7 +80,7 @@ impl Record {
     }
 
     /// Like [`Self::load`], for commands that need the release to exist.
-    pub fn load_existing(cluster: &Cluster, release: &ReleaseId) -> Result<Self> {
+    pub fn load_existing(cluster: &Preview, release: &ReleaseId) -> Result<Self> {
         let record = Self::load(cluster, release)?;
         if record.exists() {
             return Ok(record);
@@ -97,7 +97,7 @@ impl Record {
     }
 
     /// The releases of one namespace or of all, in order. One that cannot be read becomes a warning.
-    pub fn list(cluster: &Cluster, namespace: Option<&str>, warnings: &mut Diagnostics) -> Result<Vec<Summary>> {
+    pub fn list(cluster: &Preview, namespace: Option<&str>, warnings: &mut Diagnostics) -> Result<Vec<Summary>> {
         let (secrets, selector) = (Resource::secrets(), format!("{ROLE_LABEL}=release"));
         let mut summaries = Vec::new();
         let listed = cluster.api(&secrets, namespace).labels(&selector).page_size(50).scan(|secret| {
@@ -122,6 +122,13 @@ impl Record {
 
     pub fn exists(&self) -> bool {
         self.resource_version.is_some()
+    }
+
+    /// The names and namespaces in the inventory that were made from a secret.
+    pub fn secret_names(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.inventory.iter().for_each(|entry| secrets.add_recorded_name(&entry.id, &entry.masked));
+        secrets
     }
 
     pub fn summary(&self) -> Summary {
@@ -165,7 +172,7 @@ impl Record {
     }
 
     /// Whether nobody has written the record since it was loaded.
-    pub fn is_current(&self, cluster: &Cluster) -> Result<bool> {
+    pub fn is_current(&self, cluster: &Preview) -> Result<bool> {
         let stored = Store::new(cluster, &self.release).api().metadata_only().get(&self.release.object_name());
         Ok(stored.map_err(unreadable)?.as_ref().and_then(resource_version) == self.resource_version)
     }
@@ -174,9 +181,9 @@ impl Record {
         self.head.revisions.rollback_target(&self.release, asked)
     }
 
-    pub fn manifests(&self, cluster: &Cluster, revision: &Revision) -> Result<Stored> {
+    pub fn manifests(&self, cluster: &Preview, revision: &Revision) -> Result<StoredManifests> {
         let packed = Store::new(cluster, &self.release).read(&revision.manifests)?;
-        Stored::unpack(&packed)
+        StoredManifests::unpack(&packed)
             .ok_or_else(|| damaged(&self.release, format!("revision {} cannot be read", revision.number)))
     }
 

@@ -4,10 +4,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::object::{ObjectId, Secrets};
-use plimsoll_deploy::apply;
-use plimsoll_deploy::apply::Event;
+use plimsoll_deploy::apply::{Event, ReleaseReport};
 use plimsoll_deploy::cluster::CancelToken;
-use plimsoll_deploy::plan::{Action, Plan};
+use plimsoll_deploy::plan::{Action, ChangeSet};
 use serde_json::json;
 
 use crate::cli::args::{DryRunMode, RunFlags, WriteFlags};
@@ -16,26 +15,16 @@ use crate::cli::progress::{Progress, past};
 use crate::cli::session::{Exit, Session};
 use crate::cli::signals;
 use crate::cli::ui::{BOLD, Printable};
-use crate::pipeline::Renderer;
-use crate::pipeline::deploy::{DeployResult, Observer, Target};
+use crate::pipeline::deploy::{DeployCommand, DeployOptions, DeployResult, Observer, Target, deploy};
 
 /// The most objects named in a list of what was left undone.
 const MOST_NAMED: usize = 20;
-
-/// Moves diagnostics to the values that caused them, and takes secrets out of them.
-pub fn explain(renderer: Option<&Renderer<'_>>, plan: &Plan, diagnostics: &mut Diagnostics, session: &mut Session<'_>) {
-    if let Some(renderer) = renderer {
-        renderer.blame(diagnostics);
-        session.report.secrets.extend(&renderer.secrets());
-    }
-    diff::hide_old_values(plan, &session.report.secrets, diagnostics);
-}
 
 pub fn disclosure<'a>(flags: &RunFlags, secrets: &'a Secrets) -> Disclosure<'a> {
     if flags.show_secrets { Disclosure::Show } else { Disclosure::Mask(secrets) }
 }
 
-pub fn show_plan(plan: &Plan, flags: &RunFlags, session: &mut Session<'_>) {
+pub fn show_plan(plan: &ChangeSet, flags: &RunFlags, session: &mut Session<'_>) {
     let disclosure = disclosure(flags, &session.report.secrets);
     if session.is_json() {
         let changes = diff::json(plan, disclosure);
@@ -49,42 +38,58 @@ pub fn show_plan(plan: &Plan, flags: &RunFlags, session: &mut Session<'_>) {
 }
 
 /// A command that writes: it asks, shows its progress, and says what it did and did not do.
-pub struct Run<'a, 'r> {
+pub struct Run<'a> {
     pub target: Target<'a>,
     pub write: &'a WriteFlags,
     pub flags: &'a RunFlags,
-    pub renderer: Option<&'a Renderer<'r>>,
 }
 
-impl Run<'_, '_> {
-    pub fn execute(&self, session: &mut Session<'_>, run: impl FnOnce(&dyn Observer) -> DeployResult) -> Exit {
-        let watcher = Watcher { run: self, progress: Progress::new(session.ui), session: Mutex::new(&mut *session) };
-        let mut outcome = run(&watcher);
-        watcher.progress.clear();
-        explain(self.renderer, &outcome.plan, &mut outcome.diagnostics, session);
-        session.report.diagnostics.append(&mut outcome.diagnostics);
+impl Run<'_> {
+    /// Runs the command, with the question and the progress.
+    pub fn deploy(
+        &self,
+        command: DeployCommand<'_>,
+        mut options: DeployOptions,
+        session: &mut Session<'_>,
+    ) -> DeployResult {
+        options.plan.dry_run = self.is_dry_run();
+        let terminal = Terminal { run: self, progress: Progress::new(session.ui), session: Mutex::new(session) };
+        let result = deploy(self.target, command, &options, &terminal);
+        terminal.progress.clear();
+        result
+    }
 
-        let is_dry_run = self.write.dry_run != DryRunMode::None;
+    /// Says how the run ended.
+    pub fn report(&self, mut result: DeployResult, session: &mut Session<'_>) -> Exit {
+        diff::hide_old_values(&result.changes, &session.report.secrets, &mut result.diagnostics);
+        session.report.diagnostics.append(&mut result.diagnostics);
+
+        let is_dry_run = self.is_dry_run();
         if is_dry_run || session.is_json() {
-            show_plan(&outcome.plan, self.flags, session);
+            show_plan(&result.changes, self.flags, session);
         }
         session.flush();
         if !is_dry_run {
-            self.conclude(&outcome, session);
+            self.conclude(&result, session);
         }
-        session.unless_failed(if outcome.declined && !is_dry_run { Exit::Failed } else { Exit::Done })
+        session.unless_failed(if result.declined && !is_dry_run { Exit::Failed } else { Exit::Done })
     }
 
-    fn conclude(&self, outcome: &DeployResult, session: &mut Session<'_>) {
+    fn is_dry_run(&self) -> bool {
+        self.write.dry_run != DryRunMode::None
+    }
+
+    fn conclude(&self, result: &DeployResult, session: &mut Session<'_>) {
         let (ui, release) = (session.ui, format!("{}/{}", self.target.namespace, self.target.release));
-        session.set_json("revision", outcome.revision);
-        let Some(apply::Report { done, failed, not_attempted }) = &outcome.report else {
-            return match session.has_failed() || outcome.declined {
+        let revision = result.report.as_ref().and_then(|report| report.revision);
+        session.set_json("revision", revision);
+        let Some(ReleaseReport { done, failed, not_attempted, .. }) = &result.report else {
+            return match session.has_failed() || result.declined {
                 true => ui.say("Nothing was written."),
                 false => session.answer("summary", "no changes", &format!("{release}: no changes.\n")),
             };
         };
-        let disclosure = disclosure(self.flags, &outcome.secrets);
+        let disclosure = disclosure(self.flags, &result.secrets);
         let objects =
             |writes: &[(Action, ObjectId)]| json!(Vec::from_iter(writes.iter().map(|(_, id)| disclosure.id(id))));
         session.set_json(
@@ -97,20 +102,20 @@ impl Run<'_, '_> {
         let done = if counts.is_empty() { "no object changed".into() } else { counts.join(", ") };
 
         if session.has_failed() {
-            for (fate, writes) in [("failed", failed), ("not attempted", not_attempted)] {
+            for (label, writes) in [("failed", failed), ("not attempted", not_attempted)] {
                 for (action, id) in writes.iter().take(MOST_NAMED) {
-                    ui.say(&Printable(&format!("{fate}: {action} {}", disclosure.id(id))).to_string());
+                    ui.say(&Printable(&format!("{label}: {action} {}", disclosure.id(id))).to_string());
                 }
                 if writes.len() > MOST_NAMED {
-                    ui.say(&format!("{fate}: {} more", writes.len() - MOST_NAMED));
+                    ui.say(&format!("{label}: {} more", writes.len() - MOST_NAMED));
                 }
             }
             return ui.say(&format!(
                 "{release} stopped: {done}. Once the cause is fixed, the same command finishes the run."
             ));
         }
-        diff::kept(&outcome.plan, disclosure).for_each(|line| ui.say(&Printable(&line).to_string()));
-        let revision = outcome.revision.map(|number| format!(", revision {number}")).unwrap_or_default();
+        diff::kept(&result.changes, disclosure).for_each(|line| ui.say(&Printable(&line).to_string()));
+        let revision = revision.map(|number| format!(", revision {number}")).unwrap_or_default();
         session.answer(
             "summary",
             done.as_str(),
@@ -119,28 +124,28 @@ impl Run<'_, '_> {
     }
 }
 
-struct Watcher<'a, 'r, 'ui> {
-    run: &'a Run<'a, 'r>,
+struct Terminal<'a, 'ui> {
+    run: &'a Run<'a>,
     progress: Progress<'ui>,
     session: Mutex<&'a mut Session<'ui>>,
 }
 
-impl<'a, 'ui> Watcher<'a, '_, 'ui> {
+impl<'a, 'ui> Terminal<'a, 'ui> {
     fn session(&self) -> MutexGuard<'_, &'a mut Session<'ui>> {
         self.session.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-impl Observer for Watcher<'_, '_, '_> {
-    fn confirm(&self, plan: &Plan, diagnostics: &Diagnostics) -> bool {
-        if self.is_dry_run() {
+impl Observer for Terminal<'_, '_> {
+    fn confirm(&self, plan: &ChangeSet, mut warnings: Diagnostics) -> bool {
+        if self.run.is_dry_run() {
             return false;
         }
         self.progress.clear();
         let asks = self.asks();
         let mut session = self.session();
-        let (ui, mut warnings) = (session.ui, diagnostics.clone());
-        explain(self.run.renderer, plan, &mut warnings, &mut session);
+        let ui = session.ui;
+        diff::hide_old_values(plan, &session.report.secrets, &mut warnings);
         if asks {
             ui.say(&diff::text(plan, disclosure(self.run.flags, &session.report.secrets), ui.stderr));
         }
@@ -153,10 +158,6 @@ impl Observer for Watcher<'_, '_, '_> {
         self.session().ui.is_interactive() && !self.run.flags.yes
     }
 
-    fn is_dry_run(&self) -> bool {
-        self.run.write.dry_run != DryRunMode::None
-    }
-
     fn hide(&self, secrets: &Secrets) {
         self.session().report.secrets.extend(secrets);
     }
@@ -166,6 +167,14 @@ impl Observer for Watcher<'_, '_, '_> {
     }
 
     fn event(&self, event: Event<'_>) {
-        self.progress.show(event, &self.session().report.secrets);
+        let mut session = self.session();
+        let Event::Drift { change, reason, secrets } = event else {
+            return self.progress.show(event, &session.report.secrets);
+        };
+        self.progress.clear();
+        session.report.secrets.extend(secrets);
+        let (ui, disclosure) = (session.ui, disclosure(self.run.flags, &session.report.secrets));
+        let heading = format!("{} differs from the plan: {reason}.", disclosure.id(&change.id));
+        ui.say(&(ui.stderr.paint(BOLD, heading) + "\n" + &diff::change_text(change, disclosure, ui.stderr)));
     }
 }

@@ -1,4 +1,4 @@
-//! Saves a CRD and its objects to a local file before they may be harmed.
+//! Saves a CRD and its objects to a local file before a change that may lose data.
 
 use std::collections::HashSet;
 use std::fmt;
@@ -11,9 +11,9 @@ use plimsoll_core::diagnostic::{Diagnostic, Result, Text, count};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml;
 
-use crate::cluster::{Cluster, Resource};
+use crate::cluster::{Preview, Resource};
 use crate::plan::Precondition;
-use crate::plan::crd::{reachable, revealing_versions};
+use crate::plan::crd::{reachable, versions_to_read};
 
 const DIRECTORY_VARIABLE: &str = "PLIMSOLL_BACKUP_DIR";
 
@@ -29,14 +29,14 @@ impl fmt::Display for Saved {
 }
 
 /// One file for each version in which objects may be stored, since each version hides what it has no field for.
-pub fn save(cluster: &Cluster, crd: &Object) -> Result<Vec<Saved>> {
+pub fn save(cluster: &Preview, crd: &Object) -> Result<Vec<Saved>> {
     let save = |version| {
         write_file(crd, version, |visit| {
             let listed = cluster.api(&Resource::defined_by(crd, version), None).scan(visit);
             listed.map(drop).map_err(|error| error.during("list the objects to save them"))
         })
     };
-    revealing_versions(Outline(crd)).into_iter().map(save).collect()
+    versions_to_read(Outline(crd)).into_iter().map(save).collect()
 }
 
 /// The CRDs and objects that a run has saved, by UID and generation.
@@ -44,16 +44,16 @@ pub fn save(cluster: &Cluster, crd: &Object) -> Result<Vec<Saved>> {
 pub struct Backups(HashSet<(Text, Option<i64>)>);
 
 /// Saves a CRD that is to be deleted, unless `backups` already hold it and all of its objects.
-pub fn save_news(cluster: &Cluster, name: &str, backups: &mut Backups) -> Result<Vec<Saved>> {
+pub fn save_if_changed(cluster: &Preview, name: &str, backups: &mut Backups) -> Result<Vec<Saved>> {
     let Some(crd) = cluster.api(&Resource::crds(), None).get(name)? else { return Ok(Vec::new()) };
     let mut add = |it: &Object| backups.0.insert((Precondition::of(it).uid, it.metadata()["generation"].as_i64()));
-    let mut has_news = add(&crd);
+    let mut has_changed = add(&crd);
     let listed = cluster.api(&reachable(&crd), None).metadata_only().scan(|object| {
-        has_news |= add(&object);
+        has_changed |= add(&object);
         ControlFlow::Continue(())
     });
     listed.map_err(|error| error.during("list the objects to save them"))?;
-    if has_news { save(cluster, &crd) } else { Ok(Vec::new()) }
+    if has_changed { save(cluster, &crd) } else { Ok(Vec::new()) }
 }
 
 /// For objects that the server no longer shows as they are here.

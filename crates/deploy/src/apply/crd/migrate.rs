@@ -54,7 +54,7 @@ fn write_back(api: Api<'_>, name: &str, crd: Outline, resource: &Resource) -> cl
 
 /// Names alone are kept, so that the list is read to its end before its continuation token expires.
 fn ids(cluster: &Cluster, resource: &Resource, wanted: impl Fn(&Object) -> bool) -> Result<Vec<ObjectId>> {
-    let listed = patiently(cluster, || {
+    let listed = with_retries(cluster, || {
         let mut ids = Vec::new();
         cluster.api(resource, None).metadata_only().scan(|object| {
             ids.extend(wanted(&object).then(|| object.id()));
@@ -73,7 +73,8 @@ fn for_each(
     write: impl Fn(Api<'_>, &str) -> cluster::Result<()> + Sync,
 ) -> Result<()> {
     let one = |id: &ObjectId| {
-        match patiently(cluster, || write(cluster.api(resource, id.namespace.as_deref()).metadata_only(), &id.name)) {
+        match with_retries(cluster, || write(cluster.api(resource, id.namespace.as_deref()).metadata_only(), &id.name))
+        {
             // A 404 that names no object is about the version, and proves nothing about the object.
             Err(error) if error.is_not_found() && error.to_string().contains(&format!("\"{}\"", id.name)) => Ok(()),
             answer => answer.map_err(|error| resumable(error, &format!("{action} {id}"))),
@@ -83,13 +84,13 @@ fn for_each(
 }
 
 /// Tries again while a webhook is starting, or somebody else writes the same object.
-fn patiently<T>(cluster: &Cluster, mut attempt: impl FnMut() -> cluster::Result<T>) -> cluster::Result<T> {
-    let mut patience = cluster.backoff();
+fn with_retries<T>(cluster: &Cluster, mut attempt: impl FnMut() -> cluster::Result<T>) -> cluster::Result<T> {
+    let mut backoff = cluster.backoff();
     loop {
         match attempt() {
-            Err(error) if (error.is_webhook_down() || error.is_conflict()) && !patience.remaining().is_zero() => {
+            Err(error) if (error.is_webhook_down() || error.is_conflict()) && !backoff.remaining().is_zero() => {
                 cluster.ensure_not_cancelled()?;
-                patience.pause().map_err(|_| error)?;
+                backoff.pause().map_err(|_| error)?;
             }
             answer => return answer,
         }

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::Object;
 
-use crate::cluster::{Cluster, Watch, WatchEvent};
+use crate::cluster::{Preview, Watch, WatchEvent};
 use crate::plan::crd::{reachable, served_by};
 
 /// A watch cannot be opened while a conversion webhook is down.
@@ -24,13 +24,13 @@ pub struct OldHandler(Option<Watch>);
 
 impl OldHandler {
     /// Call before the write. The watch selects no object, so it carries no data.
-    pub fn watch(cluster: &Cluster, crd: &Object) -> Self {
+    pub fn watch(cluster: &Preview, crd: &Object) -> Self {
         let cluster = cluster.within(OPENING_LIMIT);
         Self(cluster.api(&reachable(crd), None).fields("metadata.name=-").watch(Some("0")).ok())
     }
 
     /// `written` is when the write was answered.
-    pub fn await_end(self, cluster: &Cluster, written: Instant) -> Result<()> {
+    pub fn await_end(self, cluster: &Preview, written: Instant) -> Result<()> {
         if let Some(mut watch) = self.0 {
             let limit = LATEST_CLOSE.min(cluster.timeout());
             while written.elapsed() < limit
@@ -45,8 +45,8 @@ impl OldHandler {
 }
 
 /// Waits until the CRD's names are accepted and discovery lists its kind in every served version.
-pub fn await_established(cluster: &Cluster, mut crd: Object) -> Result<()> {
-    let mut patience = cluster.backoff();
+pub fn await_established(cluster: &Preview, mut crd: Object) -> Result<()> {
+    let mut backoff = cluster.backoff();
     loop {
         let conditions = crd.node["status"]["conditions"].items();
         let condition = |name, status| {
@@ -60,12 +60,12 @@ pub fn await_established(cluster: &Cluster, mut crd: Object) -> Result<()> {
             return Err(Diagnostic::error(Code::CrdNames, message)
                 .help("another CRD of the group has that name; change one of them"));
         }
-        patience.pause().map_err(|error| error.during("see the CRD served"))?;
+        backoff.pause().map_err(|error| error.during("see the CRD served"))?;
         crd = super::existing(cluster, crd.name())?;
     }
 }
 
-fn is_discoverable(cluster: &Cluster, crd: &Object) -> Result<bool> {
+fn is_discoverable(cluster: &Preview, crd: &Object) -> Result<bool> {
     cluster.rediscover(reachable(crd).group());
     for resource in served_by(crd) {
         match cluster.resource(&resource.api_version, &resource.kind) {

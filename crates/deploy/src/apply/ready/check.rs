@@ -12,7 +12,7 @@ use plimsoll_core::yaml::Node;
 
 use super::observe;
 use super::verdict::{self, Verdict};
-use crate::cluster::{Cluster, Resource};
+use crate::cluster::{Preview, Resource};
 
 /// The fields with which a status tells whether its object works.
 const PROGRESS_FIELDS: [&str; 6] = ["conditions", "observedGeneration", "phase", "ready", "state", "status"];
@@ -24,7 +24,7 @@ const FOR_PROGRESS: Duration = Duration::from_secs(10);
 const FOR_INFORMATION: Duration = Duration::from_secs(2);
 
 pub struct ReadinessCheck<'a> {
-    cluster: &'a Cluster,
+    cluster: &'a Preview,
     rules: &'a [Readiness],
     /// The API groups whose operator is among the release's workloads.
     operated: HashSet<Text>,
@@ -33,7 +33,7 @@ pub struct ReadinessCheck<'a> {
 }
 
 impl<'a> ReadinessCheck<'a> {
-    pub fn new(cluster: &'a Cluster, rules: &'a [Readiness], operated: HashSet<Text>) -> Self {
+    pub fn new(cluster: &'a Preview, rules: &'a [Readiness], operated: HashSet<Text>) -> Self {
         Self { cluster, rules, operated, status_limits: Mutex::default() }
     }
 
@@ -49,7 +49,7 @@ impl<'a> ReadinessCheck<'a> {
     /// `waited` is how long its controller has had to look at it.
     pub fn verdict(&self, live: &Object, waited: Duration) -> Verdict {
         let (id, mut is_unattended) = (live.id(), false);
-        let verdict = verdict::judge(live, self.rules, || {
+        let verdict = verdict::of_object(live, self.rules, || {
             let limit = self.status_limit(&id);
             is_unattended = limit.is_some_and(|limit| waited >= limit);
             limit.is_some() && !is_unattended

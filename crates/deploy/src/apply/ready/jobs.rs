@@ -8,7 +8,7 @@ use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::{Object, ObjectId};
 
 use super::verdict::{self, Verdict};
-use crate::cluster::{Cluster, Resource, Watch, WatchEvent};
+use crate::cluster::{Preview, Resource, Watch, WatchEvent};
 use crate::release::JobOutcome;
 
 /// A proxy may hold back the answer to a watch.
@@ -21,7 +21,7 @@ const READ_EVERY: Duration = Duration::from_secs(1);
 const LAG: Duration = Duration::from_secs(10);
 
 pub struct JobWatch<'a> {
-    cluster: &'a Cluster,
+    cluster: &'a Preview,
     state: Mutex<Streams>,
 }
 
@@ -41,7 +41,7 @@ struct Stream {
 }
 
 impl<'a> JobWatch<'a> {
-    pub fn new(cluster: &'a Cluster) -> Self {
+    pub fn new(cluster: &'a Preview) -> Self {
         Self { cluster, state: Mutex::default() }
     }
 
@@ -65,14 +65,14 @@ impl<'a> JobWatch<'a> {
         self.state().ended.get(uid).map(|(outcome, _)| *outcome)
     }
 
-    /// Judges the Job with this UID, whether or not `live` still is that one.
+    /// The verdict on the Job with this UID, whether or not `live` still is that one.
     pub fn verdict(&self, id: &ObjectId, uid: &str, live: Option<&Object>) -> Verdict {
         if let Some(live) = live.filter(|live| live.metadata()["uid"].as_str() == Some(uid)) {
             note_end(&mut self.state().ended, live);
-            return verdict::judge_finished(live);
+            return verdict::of_finished(live);
         }
         let brief = self.cluster.within(LAG);
-        let mut patience = brief.backoff();
+        let mut backoff = brief.backoff();
         loop {
             if self.outcome(uid).is_none() {
                 self.read(&mut self.state());
@@ -84,7 +84,7 @@ impl<'a> JobWatch<'a> {
                 let failed = Verdict::Failed("so say its events, and it has been removed since".into());
                 let verdict = if outcome == JobOutcome::Completed { Verdict::Ready } else { failed };
                 self.state().ended.insert(uid.into(), (outcome, verdict));
-            } else if patience.pause().is_err() {
+            } else if backoff.pause().is_err() {
                 let advice = "to see the end of a Job with a short TTL, plimsoll needs the right to watch Jobs";
                 return Verdict::Failed(match self.start(id.namespace.as_deref().unwrap_or_default()) {
                     true => "it was deleted before it finished".into(),
@@ -128,6 +128,6 @@ impl<'a> JobWatch<'a> {
 fn note_end(ended: &mut HashMap<Text, (JobOutcome, Verdict)>, job: &Object) {
     let outcome = JobOutcome::of(job);
     if let Some(uid) = job.metadata()["uid"].as_str().filter(|_| outcome != JobOutcome::Unknown) {
-        ended.insert(uid.into(), (outcome, verdict::judge_finished(job)));
+        ended.insert(uid.into(), (outcome, verdict::of_finished(job)));
     }
 }

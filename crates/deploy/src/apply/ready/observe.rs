@@ -6,20 +6,20 @@ use std::ops::ControlFlow;
 use plimsoll_core::object::{Object, ObjectId};
 
 use super::verdict::{explain, pod_trouble};
-use crate::cluster::{self, Cluster, Resource};
+use crate::cluster::{self, Preview, Resource};
 
 /// From this many objects of one kind in one namespace, one list is cheaper than a request for each.
 const LIST_FROM: usize = 10;
 const PODS_EXAMINED: usize = 50;
 
 /// An object, its absence, or why it could not be read.
-pub type Sighting<'a> = cluster::Result<Option<&'a Object>>;
+pub type ReadResult<'a> = cluster::Result<Option<&'a Object>>;
 
 /// Reads each object and turns it into an `R` at once, so that few are in memory. The results are in order.
 pub fn each_live<R: Send>(
-    cluster: &Cluster,
+    cluster: &Preview,
     ids: &[&ObjectId],
-    digest: impl Fn(&ObjectId, Sighting<'_>) -> R + Sync,
+    digest: impl Fn(&ObjectId, ReadResult<'_>) -> R + Sync,
 ) -> cluster::Result<Vec<R>> {
     let mut groups = HashMap::<_, Vec<_>>::new();
     for id in ids.iter().filter(|id| !id.is("", "Secret")) {
@@ -46,32 +46,32 @@ pub fn each_live<R: Send>(
     Ok(ids.iter().filter_map(|id| listed.remove(*id).or_else(|| fetched.next())).collect())
 }
 
-fn get(cluster: &Cluster, id: &ObjectId) -> cluster::Result<Option<Object>> {
+fn get(cluster: &Preview, id: &ObjectId) -> cluster::Result<Option<Object>> {
     let Some(resource) = cluster.resource_at_any_version(id)? else { return Ok(None) };
     cluster.api(&resource, id.namespace.as_deref()).get(&id.name)
 }
 
 /// False in doubt.
-pub fn is_missing(cluster: &Cluster, id: &ObjectId) -> bool {
+pub fn is_missing(cluster: &Preview, id: &ObjectId) -> bool {
     let Ok(Some(resource)) = cluster.resource_at_any_version(id) else { return false };
     matches!(cluster.api(&resource, id.namespace.as_deref()).metadata_only().get(&id.name), Ok(None))
 }
 
 /// Oldest first, and none without the right to list them.
-pub fn events(cluster: &Cluster, namespace: Option<&str>, selector: &str) -> Vec<Object> {
+pub fn events(cluster: &Preview, namespace: Option<&str>, selector: &str) -> Vec<Object> {
     let resource = Resource::namespaced("v1", "Event", "events");
     let mut events = cluster.api(&resource, namespace).fields(selector).list().unwrap_or_default();
     events.sort_by_cached_key(|event| event.node["lastTimestamp"].as_str().map(String::from));
     events
 }
 
-pub fn events_of(cluster: &Cluster, live: &Object) -> Vec<Object> {
+pub fn events_of(cluster: &Preview, live: &Object) -> Vec<Object> {
     let uid = live.metadata()["uid"].as_str().unwrap_or_default();
     events(cluster, live.namespace(), &format!("involvedObject.uid={uid}"))
 }
 
 /// What is wrong with a workload or a claim, which its own status does not say.
-pub fn trouble(cluster: &Cluster, id: &ObjectId) -> Option<String> {
+pub fn trouble(cluster: &Preview, id: &ObjectId) -> Option<String> {
     let live = matches!(id.group(), "" | "apps" | "batch").then(|| get(cluster, id))?.ok()??;
     if live.is("", "PersistentVolumeClaim") {
         return events_of(cluster, &live).last().map(|event| explain(&event.node));
@@ -80,7 +80,7 @@ pub fn trouble(cluster: &Cluster, id: &ObjectId) -> Option<String> {
     pod_in_trouble(cluster, &live).or_else(|| Some(format!("it needs {}, which does not exist", missing()?)))
 }
 
-fn pod_in_trouble(cluster: &Cluster, workload: &Object) -> Option<String> {
+fn pod_in_trouble(cluster: &Preview, workload: &Object) -> Option<String> {
     let labels = workload.node["spec"]["selector"]["matchLabels"].fields();
     let terms: Vec<_> = labels.filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?))).collect();
     let (pods, selector) = (Resource::namespaced("v1", "Pod", "pods"), terms.join(","));

@@ -8,7 +8,7 @@ use plimsoll_core::object::{Object, ObjectId, Quantity};
 
 use super::observe;
 use super::verdict::{condition, counted, explain, replicas};
-use crate::cluster::Cluster;
+use crate::cluster::Preview;
 
 /// A refusal that is repeated this long after we first saw it is not a race with what the run has just written.
 const LASTING: Duration = Duration::from_secs(10);
@@ -60,7 +60,7 @@ impl PodRefusals {
     /// Takes one request for each namespace. With `may_appear`, an operator may yet make what a Pod lacks.
     pub fn read(
         &mut self,
-        cluster: &Cluster,
+        cluster: &Preview,
         creators: &HashMap<&ObjectId, PodCreator>,
         may_appear: bool,
     ) -> HashMap<ObjectId, PodRefusal> {
@@ -85,7 +85,7 @@ impl PodRefusals {
 }
 
 /// The latest of each subject in the namespace of `id`.
-fn failed_creates(cluster: &Cluster, id: &ObjectId) -> HashMap<(Text, Text), Object> {
+fn failed_creates(cluster: &Preview, id: &ObjectId) -> HashMap<(Text, Text), Object> {
     let subject = |event: &Object, key| Text::from(event.node["involvedObject"][key].as_str().unwrap_or_default());
     let events = observe::events(cluster, id.namespace.as_deref(), "reason=FailedCreate");
     events.into_iter().map(|event| ((subject(&event, "kind"), subject(&event, "name")), event)).collect()

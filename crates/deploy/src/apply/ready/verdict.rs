@@ -1,4 +1,4 @@
-//! Whether an object is ready, judged from the object alone.
+//! Whether an object is ready, going by the object alone.
 //!
 //! The conventions are those of kstatus, except that a Job must finish and that a custom resource whose operator has
 //! not seen it yet is not ready.
@@ -27,7 +27,7 @@ pub fn takes_time(id: &ObjectId, rules: &[Readiness]) -> bool {
 }
 
 /// `reports_status` says whether anything is expected to fill in the status of a custom resource that has none.
-pub fn judge(live: &Object, rules: &[Readiness], reports_status: impl FnOnce() -> bool) -> Verdict {
+pub fn of_object(live: &Object, rules: &[Readiness], reports_status: impl FnOnce() -> bool) -> Verdict {
     let id = live.id();
     if let Some(reason) = terminating(live).filter(|_| !is_finished_job(live)) {
         Waiting(reason)
@@ -38,8 +38,8 @@ pub fn judge(live: &Object, rules: &[Readiness], reports_status: impl FnOnce() -
         let worst =
             verdicts.iter().find(|it| matches!(it, Failed(_))).or_else(|| verdicts.iter().find(|it| **it != Ready));
         worst.cloned().unwrap_or(Ready)
-    } else if let Some(judge) = built_in(live.group(), live.kind()) {
-        judge(live)
+    } else if let Some(check) = built_in(live.group(), live.kind()) {
+        check(live)
     } else if is_built_in_group(live.group()) {
         Ready
     } else if live.node["status"].fields().next().is_none() && reports_status() {
@@ -50,9 +50,9 @@ pub fn judge(live: &Object, rules: &[Readiness], reports_status: impl FnOnce() -
 }
 
 /// For a hook: a Job or a Pod must run to its end, and anything else only has to exist.
-pub fn judge_finished(live: &Object) -> Verdict {
+pub fn of_finished(live: &Object) -> Verdict {
     match (live.group(), live.kind(), pod(live)) {
-        ("batch", "Job", _) if let Some(verdict) = doomed(live) => verdict,
+        ("batch", "Job", _) if let Some(verdict) = failed_if_terminating(live) => verdict,
         ("batch", "Job", _) => job(live),
         ("", "Pod", Ready) if live.node["status"]["phase"].as_str() != Some("Succeeded") => Waiting("running".into()),
         ("", "Pod", verdict) => verdict,
@@ -61,7 +61,7 @@ pub fn judge_finished(live: &Object) -> Verdict {
 }
 
 /// An object that is being deleted will never be ready.
-pub fn doomed(live: &Object) -> Option<Verdict> {
+pub fn failed_if_terminating(live: &Object) -> Option<Verdict> {
     terminating(live).filter(|_| !is_finished_job(live)).map(Failed)
 }
 
@@ -325,22 +325,22 @@ mod tests {
     }
 
     #[test]
-    fn each_kind_is_judged_by_its_conventions() {
+    fn each_kind_is_ready_by_its_conventions() {
         for case in CASES.trim().lines() {
             let [kind, fields, expected] = Vec::from_iter(case.trim().split(" | ")).try_into().unwrap();
-            assert_eq!(format!("{:?}", judge(&object(kind, fields), &[], || true)), expected, "{case}");
+            assert_eq!(format!("{:?}", of_object(&object(kind, fields), &[], || true)), expected, "{case}");
         }
     }
 
     #[test]
     fn a_kind_that_has_no_status_is_ready_once_it_exists() {
-        assert_eq!(judge(&object("a.io/v1 A", "spec: {}"), &[], || false), Ready);
+        assert_eq!(of_object(&object("a.io/v1 A", "spec: {}"), &[], || false), Ready);
     }
 
     #[test]
     fn a_hooks_pod_must_end() {
         let running = object("v1 Pod", "status: {phase: Running, conditions: [{type: Ready, status: 'True'}]}");
-        assert_eq!(judge_finished(&running), Waiting("running".into()));
-        assert_eq!(judge_finished(&object("v1 Pod", "status: {phase: Succeeded}")), Ready);
+        assert_eq!(of_finished(&running), Waiting("running".into()));
+        assert_eq!(of_finished(&object("v1 Pod", "status: {phase: Succeeded}")), Ready);
     }
 }

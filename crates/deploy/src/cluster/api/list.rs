@@ -43,7 +43,7 @@ impl Page {
     }
 }
 
-impl Api<'_> {
+impl<Access: Copy> Api<'_, Access> {
     /// For [`Self::scan_pages`] to go on from later.
     pub fn first_page(&self) -> Result<Page> {
         self.page(None)

@@ -8,7 +8,7 @@ use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 use serde_json::json;
 
-use crate::cluster::{self, Cluster, Patch, Resource};
+use crate::cluster::{self, Api, Patch, Preview, Resource};
 use crate::plan::Precondition;
 use crate::plan::crd::reachable;
 
@@ -29,9 +29,9 @@ const MANY_NAMESPACES: usize = 4;
 /// A kind that is only shown must not hold up the run, as one would whose conversion webhook is down.
 const OPTIONAL_LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// An object that is about to be deleted.
+/// One particular object. Another of the same name has another UID.
 #[derive(Clone, Debug)]
-pub struct Doomed {
+pub struct ObjectRef {
     pub id: ObjectId,
     pub uid: Text,
 }
@@ -46,13 +46,13 @@ pub struct Cascade {
 
 pub struct Dependent {
     pub id: ObjectId,
-    /// The position of the doomed object that takes it along.
+    /// The position of the deleted object that takes it along.
     pub root: usize,
     /// Why it must be detached from its owners first. Without a reason, it goes.
     pub reason_to_stay: Option<&'static str>,
     /// The UIDs of those of its owners that go.
     lost_owners: Vec<Text>,
-    resource: Resource,
+    pub resource: Resource,
 }
 
 /// An object that has owners.
@@ -60,18 +60,18 @@ struct Owned {
     id: ObjectId,
     resource: Resource,
     uid: Text,
-    owners: Vec<Doomed>,
+    owners: Vec<ObjectRef>,
     reason_to_stay: Option<&'static str>,
 }
 
 impl Cascade {
     /// `members` are the objects that the release still has.
-    pub fn of(cluster: &Cluster, doomed: &[Doomed], members: &HashSet<&ObjectId>) -> cluster::Result<Self> {
-        if doomed.is_empty() {
+    pub fn of(cluster: &Preview, deleted: &[ObjectRef], members: &HashSet<&ObjectId>) -> cluster::Result<Self> {
+        if deleted.is_empty() {
             return Ok(Self::default());
         }
-        let mut roots: Vec<_> = doomed.iter().cloned().zip(0..).collect();
-        for (root, crd) in doomed.iter().enumerate().filter(|(_, it)| is_crd(&it.id)) {
+        let mut roots: Vec<_> = deleted.iter().cloned().zip(0..).collect();
+        for (root, crd) in deleted.iter().enumerate().filter(|(_, it)| is_crd(&it.id)) {
             roots.extend(objects_of(cluster, &crd.id)?.into_iter().map(|object| (object, root)));
         }
         let ids = Vec::from_iter(roots.iter().map(|(it, _)| &it.id));
@@ -95,10 +95,10 @@ impl Cascade {
 }
 
 impl Dependent {
-    /// Removes its references to the owners that go.
-    pub fn detach(&self, cluster: &Cluster, is_dry_run: bool) -> cluster::Result<()> {
-        let api = cluster.api(&self.resource, self.id.namespace.as_deref()).metadata_only();
-        let mut patience = cluster.backoff();
+    /// Removes its references to the owners that go. `api` is for its kind and namespace, and may be a dry-run.
+    pub fn detach(&self, cluster: &Preview, api: Api<'_>) -> cluster::Result<()> {
+        let api = api.metadata_only();
+        let mut backoff = cluster.backoff();
         loop {
             let Some(live) = api.get(&self.id.name)? else { return Ok(()) };
             let references = &live.metadata()["ownerReferences"];
@@ -112,12 +112,12 @@ impl Dependent {
                 {"op": "test", "path": path, "value": references},
                 {"op": "replace", "path": path, "value": rest},
             ]);
-            let answer = if is_dry_run { api.dry_run() } else { api }.patch(&self.id.name, &Patch::Json(patch.into()));
+            let answer = api.patch(&self.id.name, &Patch::Json(patch.into()));
             // A failed test is told from other refusals only by looking again.
             let has_moved =
                 |now: Option<Object>| now.is_none_or(|now| now.metadata()["ownerReferences"] != *references);
             match answer {
-                Err(_) if has_moved(api.get(&self.id.name)?) => patience.pause()?,
+                Err(_) if has_moved(api.get(&self.id.name)?) => backoff.pause()?,
                 answer => return answer.map(drop),
             }
         }
@@ -143,7 +143,7 @@ impl<'a> Scope<'a> {
         }
     }
 
-    fn kinds(&self, cluster: &Cluster, ids: &[&ObjectId]) -> Vec<Resource> {
+    fn kinds(&self, cluster: &Preview, ids: &[&ObjectId]) -> Vec<Resource> {
         let mut kinds = vec![super::claims()];
         kinds.extend(COMMONLY_OWNED.map(|(api_version, kind, plural)| Resource::namespaced(api_version, kind, plural)));
         if self.is_cluster_wide {
@@ -162,7 +162,7 @@ impl<'a> Scope<'a> {
     /// The objects of a kind that have owners, and whether those are all.
     fn list(
         &self,
-        cluster: &Cluster,
+        cluster: &Preview,
         resource: &Resource,
         members: &HashSet<&ObjectId>,
     ) -> cluster::Result<(Vec<Owned>, bool)> {
@@ -199,7 +199,7 @@ impl Owned {
         for reference in object.metadata()["ownerReferences"].items() {
             let text = |key| reference[key].as_str().unwrap_or_default();
             let id = ObjectId::new(text("apiVersion"), text("kind"), object.namespace(), text("name"));
-            owners.push(Doomed { id, uid: text("uid").into() });
+            owners.push(ObjectRef { id, uid: text("uid").into() });
         }
         if owners.is_empty() {
             return None;
@@ -207,7 +207,7 @@ impl Owned {
         let id = object.id();
         // Kubernetes names the claim of an ephemeral volume after its Pod.
         let is_ephemeral =
-            |owner: &Doomed| owner.id.is("", "Pod") && id.name.starts_with(&format!("{}-", owner.id.name));
+            |owner: &ObjectRef| owner.id.is("", "Pod") && id.name.starts_with(&format!("{}-", owner.id.name));
         let reason_to_stay = match (id.group(), id.kind.as_str()) {
             _ if members.contains(&id) => Some("the release still has it"),
             ("", "PersistentVolumeClaim") if owners.iter().all(is_ephemeral) && !object.is_kept() => None,
@@ -225,11 +225,11 @@ pub fn is_crd(id: &ObjectId) -> bool {
 }
 
 /// The server deletes a CRD's objects with it, and the garbage collector what they own.
-fn objects_of(cluster: &Cluster, crd: &ObjectId) -> cluster::Result<Vec<Doomed>> {
+fn objects_of(cluster: &Preview, crd: &ObjectId) -> cluster::Result<Vec<ObjectRef>> {
     let Some(crd) = cluster.api(&Resource::crds(), None).get(&crd.name)? else { return Ok(Vec::new()) };
     let mut objects = Vec::new();
     cluster.api(&reachable(&crd), None).metadata_only().scan(|object| {
-        objects.push(Doomed { id: object.id(), uid: Precondition::of(&object).uid });
+        objects.push(ObjectRef { id: object.id(), uid: Precondition::of(&object).uid });
         ControlFlow::Continue(())
     })?;
     Ok(objects)
@@ -237,7 +237,7 @@ fn objects_of(cluster: &Cluster, crd: &ObjectId) -> cluster::Result<Vec<Doomed>>
 
 /// Reads the owners of what must stay, and theirs, whatever their kinds. Returns the UIDs of those that are gone.
 fn add_ancestors(
-    cluster: &Cluster,
+    cluster: &Preview,
     owned: &mut HashMap<Text, Owned>,
     roots: &HashMap<Text, usize>,
     members: &HashSet<&ObjectId>,
@@ -248,7 +248,7 @@ fn add_ancestors(
     while !generation.is_empty() {
         generation.retain(|owner| !roots.contains_key(&owner.uid) && visited.insert(owner.uid.clone()));
         let unknown = Vec::from_iter(generation.iter().filter(|owner| !owned.contains_key(&owner.uid)));
-        let read = |owner: &Doomed| -> cluster::Result<_> {
+        let read = |owner: &ObjectRef| -> cluster::Result<_> {
             let Some(resource) = cluster.resource_at_any_version(&owner.id)? else { return Ok(None) };
             let live = cluster.api(&resource, owner.id.namespace.as_deref()).metadata_only().get(&owner.id.name)?;
             Ok(live

@@ -5,7 +5,7 @@ use std::ops::Range;
 use plimsoll_core::diagnostic::{Code, Diagnostic};
 use plimsoll_core::object::{Object, ObjectId};
 
-use crate::cluster::{self, Cluster};
+use crate::cluster::{self, Preview};
 
 #[derive(Clone, Copy)]
 pub struct StatefulSet<'a>(&'a Object);
@@ -51,7 +51,7 @@ impl<'a> StatefulSet<'a> {
     }
 
     /// The claims that its templates have made; `None` if we may not list them.
-    pub fn claims(self, cluster: &Cluster) -> cluster::Result<Option<Vec<TemplateClaim>>> {
+    pub fn claims(self, cluster: &Preview) -> cluster::Result<Option<Vec<TemplateClaim>>> {
         // The controller gives each claim the labels of the selector, but one that it found in place may lack them.
         let listed = match cluster.api(&super::claims(), self.0.namespace()).metadata_only().list() {
             Err(error) if error.is_forbidden() => return Ok(None),

@@ -6,11 +6,12 @@ use plimsoll_check::schema::{Outline, RATCHETING_SINCE};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Severity, Span, Text, count};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
 
-use super::harm::Loss;
+use super::data_loss::Loss;
+use crate::plan::Refusal;
 
 /// How many objects are named for each field.
 const NAMED_OBJECTS: usize = 10;
-/// How many fields are reported for each kind of harm. The keys of a map can make any number of them.
+/// How many fields are reported for each kind of loss. The keys of a map can make any number of them.
 const NAMED_FIELDS: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,7 +47,7 @@ struct Finding {
 impl Findings {
     pub fn add(
         &mut self,
-        harm: DataLoss,
+        loss: DataLoss,
         version: &str,
         field: &Path,
         object: &Object,
@@ -58,9 +59,9 @@ impl Findings {
             .map(|step| if let PathStep::Index(_) = step { "*".into() } else { step.clone() })
             .collect();
         let mut key =
-            (harm, if field.is_root() { "the object".into() } else { general.to_string().replace(".*", "[*]") });
+            (loss, if field.is_root() { "the object".into() } else { general.to_string().replace(".*", "[*]") });
         if !self.by_field.contains_key(&key)
-            && self.by_field.keys().filter(|(other, _)| *other == harm).count() >= NAMED_FIELDS
+            && self.by_field.keys().filter(|(other, _)| *other == loss).count() >= NAMED_FIELDS
         {
             key.1 = "yet another field".into();
         }
@@ -85,7 +86,7 @@ impl Findings {
     }
 
     pub fn needs_consent(&self, server: KubeVersion) -> bool {
-        self.by_field.keys().any(|(harm, _)| harm.needs_consent(server))
+        self.by_field.keys().any(|(loss, _)| loss.needs_consent(server))
     }
 
     pub fn end_pass(&mut self) {
@@ -93,26 +94,25 @@ impl Findings {
     }
 
     pub fn report(self, crd: &Object, server: KubeVersion) -> impl Iterator<Item = (DataLoss, Diagnostic)> {
-        self.by_field.into_iter().map(move |((harm, field), finding)| {
+        self.by_field.into_iter().map(move |((loss, field), finding)| {
             let (objects, version) = (count(finding.objects, "stored object"), &finding.version);
-            let mut diagnostic = match harm {
-                DataLoss::Lost(Loss::Pruned) => {
-                    Diagnostic::error(Code::DataLoss, format!("{field} would be erased from {objects}"))
-                        .label(format!("{version} does not keep it"))
-                        .help("remove the value from the objects first")
-                }
-                DataLoss::Lost(Loss::Mistyped) => {
-                    Diagnostic::error(Code::DataLoss, format!("{field} would have the wrong type in {objects}"))
-                        .label(format!("its type in {version}"))
-                        .help("remove the value from the objects first")
-                }
+            let refusal = Refusal::DataLoss { crd: crd.name() };
+            let mut diagnostic = match loss {
+                DataLoss::Lost(Loss::Pruned) => refusal
+                    .error(format!("{field} would be erased from {objects}"))
+                    .label(format!("{version} does not keep it"))
+                    .help("remove the value from the objects first"),
+                DataLoss::Lost(Loss::Mistyped) => refusal
+                    .error(format!("{field} would have the wrong type in {objects}"))
+                    .label(format!("its type in {version}"))
+                    .help("remove the value from the objects first"),
                 DataLoss::Invalid => invalid(&objects, &finding.reason, server),
             };
             let unnamed = finding.objects - finding.named.len();
             diagnostic
                 .notes
                 .splice(..0, finding.named.into_iter().chain((unnamed > 0).then(|| format!("and {unnamed} more"))));
-            (harm, diagnostic.at(declaration(crd, version, &finding.field)).field(finding.field))
+            (loss, diagnostic.at(declaration(crd, version, &finding.field)).field(finding.field))
         })
     }
 }

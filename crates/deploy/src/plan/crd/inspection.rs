@@ -7,10 +7,11 @@ use std::sync::Arc;
 use plimsoll_check::schema::{Crd, Outline, Schema};
 use plimsoll_core::diagnostic::{Diagnostic, Text};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
+use serde::{Deserialize, Serialize};
 
 use super::findings::{DataLoss, Findings};
-use super::{CrdContext, harm, reachable_version};
-use crate::cluster::{self, Cluster, Resource};
+use super::{CrdContext, data_loss, reachable_version};
+use crate::cluster::{self, Preview, Resource};
 use crate::plan::adopt;
 use crate::plan::merge::merge;
 use crate::release;
@@ -19,19 +20,18 @@ use crate::release;
 const PAGE_SIZE: usize = 100;
 
 /// The objects as one version of the live CRD shows them, and the versions of the new one that could hurt them.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Pass {
     pub view: Text,
-    pub judges: Vec<Text>,
+    pub targets: Vec<Text>,
 }
 
 /// What to look for in stored objects.
-#[derive(Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Inspection {
     pub live: Object,
+    #[serde(with = "crate::plan::format::shared")]
     incoming: Arc<Object>,
-    old: Crd,
-    new: Crd,
     /// Each with the resource by which its objects are read.
     passes: Vec<(Pass, Resource)>,
 }
@@ -39,7 +39,9 @@ pub struct Inspection {
 /// An [`Inspection`] that knows which objects the run itself applies.
 pub struct Inspector<'a> {
     inspection: &'a Inspection,
-    request: &'a CrdContext<'a>,
+    old: Crd,
+    new: Crd,
+    context: &'a CrdContext<'a>,
     manifests: HashMap<ObjectId, &'a Object>,
 }
 
@@ -58,25 +60,27 @@ impl Inspection {
         Some(Self {
             live: live.clone(),
             incoming: Arc::clone(incoming),
-            old: Crd::parse(live).ok()?,
-            new: Crd::parse(incoming).ok()?,
+
             passes: passes.into_iter().map(with_resource).collect(),
         })
     }
 
-    pub fn inspector<'a>(&'a self, request: &'a CrdContext<'a>) -> Inspector<'a> {
-        let ours = request.objects.iter().filter(|object| object.is(&self.old.group, &self.old.kind));
-        Inspector { inspection: self, request, manifests: ours.map(|object| (object.id(), object)).collect() }
+    /// `None` if either CRD cannot be read, which the lint reports.
+    pub fn inspector<'a>(&'a self, context: &'a CrdContext<'a>) -> Option<Inspector<'a>> {
+        let (old, new) = (Crd::parse(&self.live).ok()?, Crd::parse(&self.incoming).ok()?);
+        let ours = context.objects.iter().filter(|object| object.is(&old.group, &old.kind));
+        let manifests = ours.map(|object| (object.id(), object)).collect();
+        Some(Inspector { inspection: self, old, new, context, manifests })
     }
 }
 
 impl<'a> Inspector<'a> {
     /// Reads every object, a page at a time.
-    pub(super) fn scan(&self, cluster: &Cluster, findings: &mut Findings) -> cluster::Result<Vec<Listed<'a>>> {
+    pub(super) fn scan(&self, cluster: &Preview, findings: &mut Findings) -> cluster::Result<Vec<Listed<'a>>> {
         let mut lists = Vec::new();
         for (pass, resource) in &self.inspection.passes {
             let version = cluster.api(resource, None).page_size(PAGE_SIZE).scan(|stored| {
-                self.judge(pass, &stored, findings);
+                self.check_object(pass, &stored, findings);
                 ControlFlow::Continue(())
             })?;
             findings.end_pass();
@@ -85,20 +89,20 @@ impl<'a> Inspector<'a> {
         Ok(lists)
     }
 
-    /// Reads every object once more, and returns an error for each harm that takes consent.
-    pub fn scan_again(&self, cluster: &Cluster) -> cluster::Result<(Vec<Diagnostic>, Vec<Listed<'a>>)> {
+    /// Reads every object once more, and returns an error for each loss that takes consent.
+    pub fn scan_again(&self, cluster: &Preview) -> cluster::Result<(Vec<Diagnostic>, Vec<Listed<'a>>)> {
         let mut findings = Findings::default();
         let lists = self.scan(cluster, &mut findings)?;
         Ok((self.errors(findings), lists))
     }
 
     /// Whether the change does something to `stored` that takes consent.
-    pub fn harms(&self, stored: &Object) -> bool {
-        self.examine([stored]).needs_consent(self.request.server)
+    pub fn loses_data_of(&self, stored: &Object) -> bool {
+        self.examine([stored]).needs_consent(self.context.server)
     }
 
     /// An error for each thing that the change does to `objects` and that takes consent.
-    pub fn harm_to<'o>(&self, objects: impl IntoIterator<Item = &'o Object>) -> Vec<Diagnostic> {
+    pub fn errors_for<'o>(&self, objects: impl IntoIterator<Item = &'o Object>) -> Vec<Diagnostic> {
         self.errors(self.examine(objects))
     }
 
@@ -106,30 +110,30 @@ impl<'a> Inspector<'a> {
         let mut findings = Findings::default();
         for stored in objects {
             let passes = self.inspection.passes.iter().filter(|(_, it)| it.api_version == stored.api_version());
-            passes.for_each(|(pass, _)| self.judge(pass, stored, &mut findings));
+            passes.for_each(|(pass, _)| self.check_object(pass, stored, &mut findings));
         }
         findings
     }
 
     fn errors(&self, findings: Findings) -> Vec<Diagnostic> {
-        let (Inspection { live, incoming, .. }, server) = (self.inspection, self.request.server);
-        let harms = findings.report(incoming, server).filter(|(harm, _)| harm.needs_consent(server));
-        harms.map(|(_, error)| super::locate(incoming, super::ask_consent(error, live))).collect()
+        let (Inspection { live, incoming, .. }, server) = (self.inspection, self.context.server);
+        let losses = findings.report(incoming, server).filter(|(loss, _)| loss.needs_consent(server));
+        losses.map(|(_, error)| super::locate(incoming, super::with_consent_help(error, live))).collect()
     }
 
-    fn judge(&self, pass: &Pass, stored: &Object, findings: &mut Findings) {
-        let Inspection { old, new, .. } = self.inspection;
+    fn check_object(&self, pass: &Pass, stored: &Object, findings: &mut Findings) {
+        let Self { old, new, .. } = self;
         let Some(before) = schema_of(old, stored.version()) else { return };
-        for version in &pass.judges {
+        for version in &pass.targets {
             let Some(after) = schema_of(new, version) else { continue };
-            let trial = SchemaCheck {
+            let check = SchemaCheck {
                 before,
                 after,
                 also_before: schema_of(old, version),
                 version,
-                server: self.request.server,
+                server: self.context.server,
             };
-            trial.judge(stored, self.manifests.get(&stored.id()).copied(), findings);
+            check.run(stored, self.manifests.get(&stored.id()).copied(), findings);
         }
     }
 }
@@ -150,16 +154,16 @@ struct SchemaCheck<'a> {
 
 impl SchemaCheck<'_> {
     /// Only what this change does is its fault: an object may have been invalid all along.
-    fn judge(&self, stored: &Object, manifest: Option<&Object>, findings: &mut Findings) {
+    fn run(&self, stored: &Object, manifest: Option<&Object>, findings: &mut Findings) {
         let rewritten = manifest.map(|manifest| {
             // Without `--adopt` such a run is refused anyway.
             let taken = adopt::take_over(stored, stored.annotation(release::ANNOTATION).is_none());
             merge(taken.as_ref().unwrap_or(stored), manifest, Some(self.before))
         });
         let object = rewritten.as_ref().unwrap_or(stored);
-        let mut losses = harm::losses(&object.node, self.after);
+        let mut losses = data_loss::losses(&object.node, self.after);
         if !losses.is_empty() {
-            let earlier = harm::losses(&object.node, self.before);
+            let earlier = data_loss::losses(&object.node, self.before);
             // A wrong value that only the manifest has is a mistake in it, which the checks report at its line.
             let is_stored =
                 |field| stored.node.at(field).is_some() || manifest.is_none_or(|it| it.node.at(field).is_none());
@@ -172,12 +176,12 @@ impl SchemaCheck<'_> {
         if manifest.is_some() {
             return;
         }
-        let faults = harm::faults(&stored.node, self.after, self.server);
+        let faults = data_loss::faults(&stored.node, self.after, self.server);
         if faults.is_empty() {
             return;
         }
         let earlier = [Some(self.before), self.also_before].into_iter().flatten();
-        let earlier: Vec<_> = earlier.flat_map(|schema| harm::faults(&stored.node, schema, self.server)).collect();
+        let earlier: Vec<_> = earlier.flat_map(|schema| data_loss::faults(&stored.node, schema, self.server)).collect();
         for fault in faults {
             let field = fault.field.clone().unwrap_or_default();
             let is_known = earlier.iter().any(|other| other.field == fault.field && other.message == fault.message);

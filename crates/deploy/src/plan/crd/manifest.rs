@@ -7,22 +7,26 @@ use plimsoll_check::schema::{Aspect, Outline, compare};
 use plimsoll_core::diagnostic::Path;
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::owners::{self, RELEASES};
-use crate::cluster::{self, Api, Cluster, FIELD_MANAGER, Patch, Resource};
+use crate::cluster::{self, Api, FIELD_MANAGER, Patch, Preview, Resource};
 use crate::plan::ONLY_IF_NEW;
 use crate::plan::fields::{FieldSet, Manager};
 
 const CA_BUNDLE: &str = "spec.conversion.webhook.clientConfig.caBundle";
 
 /// One write of a CRD.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CrdWrite {
+    #[serde(with = "crate::plan::format::shared")]
     pub manifest: Arc<Object>,
     /// The CRD that was checked, and that must still be there.
+    #[serde(with = "crate::plan::format::optional_shared")]
     pub expects: Option<Arc<Object>>,
     /// What the server will make of the manifest.
+    #[serde(with = "crate::plan::format::shared")]
     pub result: Arc<Object>,
 }
 
@@ -45,14 +49,14 @@ impl CrdWrite {
     }
 
     /// Learns the result from a dry-run.
-    pub(super) fn rehearse(&mut self, cluster: &Cluster) -> cluster::Result<()> {
+    pub(super) fn dry_run(&mut self, cluster: &Preview) -> cluster::Result<()> {
         let crds = Resource::crds();
         let api = cluster.api(&crds, None).dry_run();
         let mut result = match self.webhook_removal(None) {
             Some(patch) => api.patch(self.manifest.name(), &patch)?,
             None => api.force().apply(&self.manifest)?,
         };
-        place(&mut result.node, &self.manifest.node);
+        copy_positions(&mut result.node, &self.manifest.node);
         self.result = Arc::new(result);
         Ok(())
     }
@@ -180,16 +184,16 @@ pub(super) fn is_applied(manifest: &Object, live: &Object) -> bool {
 }
 
 /// Gives the server's answer the positions of the manifest that it came from.
-fn place(answer: &mut Node, manifest: &Node) {
+fn copy_positions(answer: &mut Node, manifest: &Node) {
     answer.span.clone_from(&manifest.span);
     for (item, written) in answer.as_list_mut().into_iter().flatten().zip(manifest.items()) {
-        place(item, written);
+        copy_positions(item, written);
     }
     if let Some((map, written)) = answer.as_map_mut().zip(manifest.as_map()) {
         let placed = std::mem::take(map).into_iter().map(|mut entry| {
             if let Some(source) = written.entry(&entry.key) {
                 entry.key_span.clone_from(&source.key_span);
-                place(&mut entry.node, &source.node);
+                copy_positions(&mut entry.node, &source.node);
             }
             entry
         });

@@ -11,7 +11,8 @@ use super::findings::Findings;
 use super::inspection::{Inspection, Pass};
 use super::steps::{self, Migration};
 use super::{CrdContext, reachable, reachable_version};
-use crate::cluster::{self, Cluster};
+use crate::cluster::{self, Preview, Resource};
+use crate::plan::Refusal;
 
 #[derive(Default)]
 pub struct ScanResult {
@@ -19,46 +20,51 @@ pub struct ScanResult {
     pub losses: Vec<Diagnostic>,
     /// Warnings, and refusals that no consent lifts.
     pub others: Vec<Diagnostic>,
-    /// A webhook will convert stored objects, with a result that no schema can foretell.
-    pub converts_blindly: bool,
+    /// A webhook will convert stored objects, with a result that no schema can predict.
+    pub converts_objects: bool,
     pub inspection: Option<Inspection>,
+    /// See [`super::CrdPlan::save_if_any`].
+    pub save_if_any: Option<Resource>,
 }
 
-pub fn survey(
-    cluster: &Cluster,
+pub fn stored_objects(
+    cluster: &Preview,
     live: &Object,
     incoming: &Arc<Object>,
     migration: Option<&Migration>,
-    request: &CrdContext,
+    context: &CrdContext,
 ) -> Result<ScanResult> {
     let (old, new) = (Outline(live), Outline(incoming));
     let moves = migration.is_some() || old.storage() != new.storage();
     let by_webhook = migration.map_or(new, |migration| Outline(&migration.interim.result)).converts_by_webhook();
-    let mut survey = ScanResult::default();
+    let mut scan = ScanResult::default();
     let passes = passes(old, new, moves && !by_webhook);
-    survey.losses.extend(passes.iter().filter_map(|pass| hidden(old, new, pass)));
+    scan.losses.extend(passes.iter().filter_map(|pass| hidden(old, new, pass)));
 
-    survey.inspection = Inspection::new(live, incoming, passes);
+    scan.inspection = Inspection::new(live, incoming, passes);
     let mut findings = Findings::default();
-    let inspector = survey.inspection.as_ref().map(|inspection| inspection.inspector(request));
+    let inspector = scan.inspection.as_ref().and_then(|inspection| inspection.inspector(context));
     let mut inspected = inspector.map_or(Ok(()), |inspector| inspector.scan(cluster, &mut findings).map(drop));
     if inspected.is_ok() && (moves || !steps::dropped(old, new).is_empty()) {
-        inspected = has_objects(cluster, live).map(|any| survey.converts_blindly = any && moves && by_webhook);
+        inspected = has_objects(cluster, &reachable(live)).map(|any| {
+            scan.converts_objects = any && moves && by_webhook;
+            scan.save_if_any = (!any && moves && by_webhook).then(|| reachable(live));
+        });
     }
     match inspected {
         Err(error) if error.ends_the_run() => return Err(error.into()),
-        Err(error) => survey.others.push(unlistable(live, &error)),
+        Err(error) => scan.others.push(unlistable(live, &error)),
         Ok(()) => {}
     }
-    if survey.converts_blindly {
+    if scan.converts_objects {
         let message =
             format!("a webhook will convert its objects to {}, and no schema shows what that may lose", new.storage());
-        survey.others.push(Diagnostic::warning(Code::WebhookConversion, message).note(super::SAVED_FIRST));
+        scan.others.push(Diagnostic::warning(Code::WebhookConversion, message).note(super::SAVED_FIRST));
     }
-    for (harm, diagnostic) in findings.report(incoming, request.server) {
-        if harm.needs_consent(request.server) { &mut survey.losses } else { &mut survey.others }.push(diagnostic);
+    for (loss, diagnostic) in findings.report(incoming, context.server) {
+        if loss.needs_consent(context.server) { &mut scan.losses } else { &mut scan.others }.push(diagnostic);
     }
-    Ok(survey)
+    Ok(scan)
 }
 
 pub fn unlistable(crd: &Object, error: &cluster::Error) -> Diagnostic {
@@ -71,7 +77,7 @@ pub fn unlistable(crd: &Object, error: &cluster::Error) -> Diagnostic {
 }
 
 /// The versions that between them show all that is stored: a read drops what its version has no field for.
-pub fn revealing_versions(crd: Outline<'_>) -> Vec<&str> {
+pub fn versions_to_read(crd: Outline<'_>) -> Vec<&str> {
     let served: Vec<_> = crd.stored().into_iter().filter(|version| crd.serves(version)).collect();
     if served.is_empty() { vec![reachable_version(crd)] } else { served }
 }
@@ -86,13 +92,13 @@ fn passes<'a>(old: Outline<'a>, new: Outline<'a>, moves: bool) -> Vec<Pass> {
         let mut route = vec![new.storage(), reachable_version(new)];
         route.dedup();
         route.retain(|version| moves && is_stored && *version != view);
-        let judges: Vec<_> = own
+        let targets: Vec<_> = own
             .into_iter()
             .chain(route)
-            .filter(|judge| risk(old, view, new, judge) >= Risk::Invalidates)
+            .filter(|target| risk(old, view, new, target) >= Risk::Invalidates)
             .map(Text::from)
             .collect();
-        (!judges.is_empty()).then(|| Pass { view: view.into(), judges })
+        (!targets.is_empty()).then(|| Pass { view: view.into(), targets })
     };
     old.versions().filter_map(|(name, _)| pass(name)).collect()
 }
@@ -108,16 +114,20 @@ fn risk(old: Outline, from: &str, new: Outline, to: &str) -> Risk {
 fn hidden(old: Outline, new: Outline, pass: &Pass) -> Option<Diagnostic> {
     let view = &pass.view;
     let is_hidden = !old.serves(view) && risk(old, view, old, reachable_version(old)) == Risk::Loses;
-    pass.judges.iter().find(|judge| is_hidden && risk(old, view, new, judge) == Risk::Loses)?;
+    pass.targets.iter().find(|target| is_hidden && risk(old, view, new, target) == Risk::Loses)?;
     let message = format!(
         "objects may be stored in {view}, which is not served, so some of their fields can be neither checked nor saved"
     );
-    Some(Diagnostic::error(Code::DataLoss, message).help(format!("set `served: true` for {view} in the live CRD")))
+    Some(
+        Refusal::DataLoss { crd: old.0.name() }
+            .error(message)
+            .help(format!("set `served: true` for {view} in the live CRD")),
+    )
 }
 
-fn has_objects(cluster: &Cluster, live: &Object) -> cluster::Result<bool> {
-    let (resource, mut any) = (reachable(live), false);
-    let listed = cluster.api(&resource, None).metadata_only().page_size(1).scan(|_| {
+pub fn has_objects(cluster: &Preview, resource: &Resource) -> cluster::Result<bool> {
+    let mut any = false;
+    let listed = cluster.api(resource, None).metadata_only().page_size(1).scan(|_| {
         any = true;
         ControlFlow::Break(())
     });
@@ -147,7 +157,7 @@ mod tests {
         let live = crd("a: {}", "b: {}", "v1");
         let needed = |incoming: Object, moves| format!("{:?}", passes(Outline(&live), Outline(&incoming), moves));
         assert_eq!(needed(crd("a: {}, c: {default: 1}", "b: {}", "v1"), false), "[]");
-        assert_eq!(needed(crd("a: {maximum: 1}", "b: {}", "v1"), false), r#"[Pass { view: "v1", judges: ["v1"] }]"#);
-        assert_eq!(needed(crd("a: {}", "b: {}", "v2"), true), r#"[Pass { view: "v1", judges: ["v2"] }]"#);
+        assert_eq!(needed(crd("a: {maximum: 1}", "b: {}", "v1"), false), r#"[Pass { view: "v1", targets: ["v1"] }]"#);
+        assert_eq!(needed(crd("a: {}", "b: {}", "v2"), true), r#"[Pass { view: "v1", targets: ["v2"] }]"#);
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use plimsoll_check::schema::Outline;
 use plimsoll_core::diagnostic::{Text, count};
 use plimsoll_core::object::Object;
+use serde::{Deserialize, Serialize};
 
 use super::{CrdWrite, reachable_version};
 
@@ -20,7 +21,7 @@ pub enum CrdPhase {
 }
 
 /// Each is safe to repeat, and a run that stops after any of them is planned again from where it stopped.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum CrdStep {
     /// Saves the CRD and its objects to a local file.
     Save,
@@ -39,7 +40,7 @@ pub enum CrdStep {
     },
     Write(CrdWrite),
     /// Until the last write was served, a client could still use a version that is now gone.
-    RepairStragglers,
+    RepairLateWrites,
     Delete {
         objects: usize,
     },
@@ -59,7 +60,7 @@ impl fmt::Display for CrdStep {
             Self::RepairManagedFields { dropped } => write!(f, "repair managedFields that name {}", dropped.join(", ")),
             Self::TrimStoredVersions { version } => write!(f, "trim status.storedVersions to {version}"),
             Self::Write(_) => f.write_str("apply the CRD and wait until it is served"),
-            Self::RepairStragglers => f.write_str("repair managedFields that clients wrote meanwhile"),
+            Self::RepairLateWrites => f.write_str("repair managedFields that clients wrote meanwhile"),
             Self::Delete { objects } => write!(f, "delete the CRD and its {}", count(*objects, "object")),
         }
     }
@@ -104,7 +105,7 @@ pub(super) fn order(live: &Object, write: CrdWrite, migration: Option<Migration>
     let (old, new) = (Outline(live), Outline(&write.result));
     let dropped = dropped(old, new);
     let repair = (!dropped.is_empty()).then_some(CrdStep::RepairManagedFields { dropped });
-    let stragglers = repair.as_ref().map(|_| CrdStep::RepairStragglers);
+    let late_repair = repair.as_ref().map(|_| CrdStep::RepairLateWrites);
     let awaits_webhook = new.converts_by_webhook().then_some(CrdStep::AwaitWebhook);
     let mut save = save.then_some(CrdStep::Save);
     let mut steps = Vec::new();
@@ -127,10 +128,10 @@ pub(super) fn order(live: &Object, write: CrdWrite, migration: Option<Migration>
             // Otherwise no surviving version can be named yet, and the repair that follows the write does it.
             steps.extend(repair.filter(|_| old.serves(reachable_version(new))));
             steps.push(CrdStep::Write(write));
-            steps.extend(awaits_webhook.filter(|_| stragglers.is_some()));
+            steps.extend(awaits_webhook.filter(|_| late_repair.is_some()));
         }
     }
-    steps.extend(stragglers);
+    steps.extend(late_repair);
     steps
 }
 

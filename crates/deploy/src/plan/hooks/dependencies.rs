@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{HookEvent, Object, ObjectId};
 
-use crate::plan::{Action, Phase, Plan, Task};
+use crate::plan::{Action, ChangeSet, Phase, Task};
 
 /// Why an object will not be there.
 #[derive(Clone, Copy)]
@@ -17,15 +17,15 @@ enum Absence {
 }
 
 /// It goes by the plan alone. What is not the release's may come from anywhere, and is left to the wait.
-pub(super) fn check(plan: &Plan, diagnostics: &mut Diagnostics) {
-    let kept: HashSet<_> = plan.kept.iter().map(|kept| &kept.id).collect();
+pub(super) fn check(change_set: &ChangeSet, diagnostics: &mut Diagnostics) {
+    let kept: HashSet<_> = change_set.kept.iter().map(|kept| &kept.id).collect();
     let mut absent: HashMap<_, _> =
-        plan.forgotten.iter().filter(|id| !kept.contains(id)).map(|id| (id, Absence::Lost)).collect();
-    for change in plan.changes().filter(|change| change.action == Action::Create) {
+        change_set.forgotten.iter().filter(|id| !kept.contains(id)).map(|id| (id, Absence::Lost)).collect();
+    for change in change_set.changes().filter(|change| change.action == Action::Create) {
         let is_hook = matches!(change.task, Task::RunHook(_));
         absent.insert(&change.id, if is_hook { Absence::NotYetRun } else { Absence::NotYetCreated });
     }
-    for step in &plan.steps {
+    for step in &change_set.steps {
         for change in &step.changes {
             if let (Phase::Hooks(event), Task::RunHook(hook)) = (step.phase, &change.task)
                 && hook.manifest.node["spec"]["suspend"].as_bool() != Some(true)

@@ -11,14 +11,14 @@ use serde_json::json;
 use super::merge::{self, Conflict};
 use super::outdated::OutdatedDefaults;
 use super::replicas::Replicas;
-use super::{Planner, frozen, leftover, reset, versions};
-use crate::cluster::{self, Api, Patch, Preconditions, Resource, Status};
+use super::{ReleasePlan, frozen, leftover, replicas, reset, versions};
+use crate::cluster::{self, Api, Patch, Preconditions, Preview, Resource, Status};
 
 /// A `resourceVersion` that no object has. The server ignores it on a create, and refuses an update.
 pub const ONLY_IF_NEW: &str = "1";
 
 /// Where objects are dry-run whose own namespace does not exist yet.
-const STAND_IN_NAMESPACE: &str = "default";
+const SUBSTITUTE_NAMESPACE: &str = "default";
 
 /// The metadata that an apply may change.
 const WRITABLE_METADATA: [&str; 4] = ["labels", "annotations", "finalizers", "ownerReferences"];
@@ -34,12 +34,20 @@ const IMMUTABLE: [&str; 7] = [
     "updates to ",
 ];
 
-/// Who has the last word on an object.
+/// Who decides whether an object is valid.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Validator {
     Server,
-    /// The server cannot judge it until an earlier stage has run.
+    /// The server cannot check it until an earlier stage has run.
     Local,
+}
+
+impl Validator {
+    /// [`Self::Local`], with the reason in the log.
+    pub fn local(manifest: &Object, reason: &str) -> Self {
+        tracing::debug!("{}: predicted, since {reason}", manifest.id());
+        Self::Local
+    }
 }
 
 pub enum ServerAnswer {
@@ -110,14 +118,15 @@ impl DryRun {
     }
 }
 
-/// The object on trial.
+/// Tries the writes of one object.
 pub struct DryRunner<'a> {
-    planner: &'a Planner<'a>,
+    cluster: &'a Preview,
+    plan: &'a ReleasePlan,
     resource: &'a Resource,
     pub manifest: &'a Object,
     pub payload: Object,
     pub schema: Option<Arc<Schema>>,
-    pub oracle: Validator,
+    pub validator: Validator,
     /// The count that stays although the manifest has none.
     pub replicas: Option<Replicas>,
     /// The payload as it was, if [`Self::leave_frozen_lists`] has taken something out of it.
@@ -126,14 +135,15 @@ pub struct DryRunner<'a> {
 
 impl<'a> DryRunner<'a> {
     pub fn new(
-        planner: &'a Planner<'a>,
+        cluster: &'a Preview,
+        plan: &'a ReleasePlan,
         resource: &'a Resource,
         manifest: &'a Object,
         payload: Object,
-        oracle: Validator,
+        validator: Validator,
     ) -> Self {
-        let schema = planner.checks.schema(manifest);
-        Self { planner, resource, manifest, payload, schema, oracle, replicas: None, whole_payload: None }
+        let schema = plan.checks.schema(manifest);
+        Self { cluster, plan, resource, manifest, payload, schema, validator, replicas: None, whole_payload: None }
     }
 
     pub fn leave_frozen_lists(&mut self, live: &Object) {
@@ -148,33 +158,33 @@ impl<'a> DryRunner<'a> {
         if let Some(whole) = self.whole_payload.take() {
             self.payload = whole;
         }
-        self.replicas = self.planner.replicas_to_inherit(live, &self.payload)?;
+        self.replicas = replicas::to_inherit(self.cluster, self.plan, live, &self.payload)?;
         Ok(())
     }
 
     pub fn try_create(&self) -> Result<DryRun> {
-        let (predicted, findings) = (self.defaulted(self.payload.clone()), self.planner.checks.as_new(self.manifest));
-        if self.oracle == Validator::Server {
-            return self.trial(predicted, findings, Some(self.api().apply(&self.payload)));
+        let (predicted, findings) = (self.defaulted(self.payload.clone()), self.plan.checks.as_new(self.manifest));
+        if self.validator == Validator::Server {
+            return self.conclude(predicted, findings, Some(self.api().apply(&self.payload)));
         }
-        let answer = self.in_stand_in_namespace().map(|answer| answer.map(|()| predicted.clone()));
-        self.trial(predicted, findings, answer)
+        let answer = self.in_substitute_namespace().map(|answer| answer.map(|()| predicted.clone()));
+        self.conclude(predicted, findings, answer)
     }
 
     /// Most of what makes a built-in object invalid does not depend on its namespace, and only the server knows it.
-    fn in_stand_in_namespace(&self) -> Option<cluster::Result<()>> {
-        let is_homeless = self.manifest.namespace().is_some_and(|it| self.planner.missing_namespaces.contains(it));
-        let is_beyond_us = self.schema.is_none() || is_built_in_group(self.manifest.group());
-        if !is_homeless || !is_beyond_us || self.planner.kinds.is_redefined(self.manifest) {
+    fn in_substitute_namespace(&self) -> Option<cluster::Result<()>> {
+        let namespace_is_missing = self.plan.schedule.namespace_is_missing(self.manifest.namespace());
+        let needs_the_server = self.schema.is_none() || is_built_in_group(self.manifest.group());
+        if !namespace_is_missing || !needs_the_server || self.plan.schedule.redefined.contains(self.manifest) {
             return None;
         }
-        let mut stand_in = self.payload.clone();
-        stand_in.set_namespace(STAND_IN_NAMESPACE);
-        *stand_in.node.slot("metadata").slot("resourceVersion") = ONLY_IF_NEW.into();
-        let api = self.planner.context.cluster.api(self.resource, Some(STAND_IN_NAMESPACE));
+        let mut substitute = self.payload.clone();
+        substitute.set_namespace(SUBSTITUTE_NAMESPACE);
+        *substitute.node.slot("metadata").slot("resourceVersion") = ONLY_IF_NEW.into();
+        let api = self.cluster.api(self.resource, Some(SUBSTITUTE_NAMESPACE));
         let is_about_the_object =
             |status: &Status| (status.code == 422 || status.is_schema_mismatch()) && !status.is_denial();
-        match api.dry_run().quiet().apply(&stand_in) {
+        match api.dry_run().quiet().apply(&substitute) {
             Err(error) if !error.ends_the_run() && !error.status().is_some_and(is_about_the_object) => None,
             answer => Some(answer.map(drop)),
         }
@@ -188,7 +198,7 @@ impl<'a> DryRunner<'a> {
     /// Whether an apply alone would give something other than [`Self::merged`].
     pub fn needs_a_patch(&self, live: &Object) -> bool {
         let applied = self.as_applied(live);
-        merge::defeats_the_server(live, &self.payload, self.schema.as_deref())
+        merge::server_merges_wrongly(live, &self.payload, self.schema.as_deref())
             || versions::converts_with_loss(live)
             || self.corrected(live, applied.clone()) != applied
     }
@@ -209,7 +219,7 @@ impl<'a> DryRunner<'a> {
 
     /// What a server that still uses the CRD as it was before this run would fill in.
     pub fn outdated_defaults(&self, live: Option<&Object>) -> OutdatedDefaults {
-        let Some((old, new)) = self.planner.checks.earlier_schema(self.manifest).zip(self.schema.as_deref()) else {
+        let Some((old, new)) = self.plan.checks.earlier_schema(self.manifest).zip(self.schema.as_deref()) else {
             return OutdatedDefaults::default();
         };
         let merged = live.map(|live| merge::merge(live, &self.payload, Some(new)));
@@ -223,17 +233,17 @@ impl<'a> DryRunner<'a> {
         };
         let mut merged = self.merged(live);
         if let Some(refusal) = reset::changes_headlessness(live, &self.payload) {
-            return self.trial(merged, vec![refusal], None);
+            return self.conclude(merged, vec![refusal], None);
         }
         // Only the server can tell what a conversion has made of the fields that we wrote in another version.
-        if self.oracle == Validator::Server
+        if self.validator == Validator::Server
             && method.by_patch
             && versions::hides_a_field_of_ours(live)
             && let Ok(applied) = self.api().force().quiet().apply(&self.payload)
         {
             leftover::drop_as_the_server_does(live, &self.payload, &mut merged, &applied);
         }
-        if self.oracle == Validator::Local || method.by_patch {
+        if self.validator == Validator::Local || method.by_patch {
             return Ok(DryRun { conflicts: local_conflicts(), ..self.try_result(live, merged)? });
         }
         let answer = if method.force { self.api().force() } else { self.api() }.apply(&self.payload);
@@ -243,16 +253,16 @@ impl<'a> DryRunner<'a> {
         if !conflicts.is_empty() {
             conflicts = Some(local_conflicts()).filter(|ours| ours.len() == conflicts.len()).unwrap_or(conflicts);
         }
-        let findings = self.planner.checks.as_update(self.manifest, &merged, &self.as_served(live));
-        Ok(DryRun { conflicts, ..self.trial(merged, findings, Some(answer))? })
+        let findings = self.plan.checks.as_update(self.manifest, &merged, &self.as_served(live));
+        Ok(DryRun { conflicts, ..self.conclude(merged, findings, Some(answer))? })
     }
 
     /// Tries turning `live` into `result` by a patch.
     pub fn try_result(&self, live: &Object, result: Object) -> Result<DryRun> {
         let result = self.defaulted(result);
-        let findings = self.planner.checks.as_update(self.manifest, &result, &self.as_served(live));
+        let findings = self.plan.checks.as_update(self.manifest, &result, &self.as_served(live));
         let patch = Node::from(operations_between(live, &result));
-        let applied = (self.oracle == Validator::Server).then(|| self.api().force().apply(&self.payload));
+        let applied = (self.validator == Validator::Server).then(|| self.api().force().apply(&self.payload));
         let refusal = applied.as_ref().and_then(|applied| applied.as_ref().err()?.status());
         let has_mixed_versions = refusal.is_some_and(Status::finds_an_entry_of_another_version);
         let answer = applied.map(|applied| {
@@ -268,7 +278,7 @@ impl<'a> DryRunner<'a> {
                 _ => self.api().patch(live.name(), &Patch::Json(patch.clone())),
             }
         });
-        Ok(DryRun { patch: Some(patch), has_mixed_versions, ..self.trial(result, findings, answer)? })
+        Ok(DryRun { patch: Some(patch), has_mixed_versions, ..self.conclude(result, findings, answer)? })
     }
 
     /// Tries deleting `live` and creating the manifest in its place.
@@ -276,21 +286,21 @@ impl<'a> DryRunner<'a> {
         let mut predicted =
             self.defaulted(merge::replace(&self.as_served(live), &self.payload, self.schema.as_deref()));
         self.replicas.iter().for_each(|replicas| replicas.set_in(&mut predicted));
-        let answer = (self.oracle == Validator::Server).then(|| {
+        let answer = (self.validator == Validator::Server).then(|| {
             self.try_beside(live)?;
             self.api().delete(live.name(), Preconditions::default()).map(|_| predicted.clone())
         });
-        self.trial(predicted, self.planner.checks.as_new(self.manifest), answer)
+        self.conclude(predicted, self.plan.checks.as_new(self.manifest), answer)
     }
 
     /// Tries a hook, which is created rather than applied, and may replace `live`.
     pub fn try_hook(&self, live: Option<&Object>) -> Result<DryRun> {
         let predicted = self.defaulted(self.payload.clone());
-        let answer = (self.oracle == Validator::Server).then(|| match live {
+        let answer = (self.validator == Validator::Server).then(|| match live {
             Some(live) => self.try_beside(live).map(|()| predicted.clone()),
             None => self.api().create(&self.payload).map(|_| predicted.clone()),
         });
-        self.trial(predicted, self.planner.checks.as_new(self.manifest), answer)
+        self.conclude(predicted, self.plan.checks.as_new(self.manifest), answer)
     }
 
     /// The server checks that the name is free last of all, and quota just before, which `live` still counts against.
@@ -303,7 +313,7 @@ impl<'a> DryRunner<'a> {
         }
     }
 
-    fn trial(
+    fn conclude(
         &self,
         predicted: Object,
         mut findings: Vec<Diagnostic>,
@@ -325,21 +335,21 @@ impl<'a> DryRunner<'a> {
     /// The package's rules that `stored` breaks, at the manifest's lines.
     pub fn broken_rules(&self, stored: &Object) -> Vec<Diagnostic> {
         let locate = |broken: Diagnostic| self.payload.blame(broken.field.clone().unwrap_or_default(), broken);
-        self.planner.checks.rules(stored).into_iter().map(locate).collect()
+        self.plan.checks.rules(stored).into_iter().map(locate).collect()
     }
 
-    /// All that is to be said of a trial.
-    pub fn diagnostics(&self, trial: DryRun) -> Vec<Diagnostic> {
-        match trial.answer {
-            ServerAnswer::Refused(error) => self.planner.checks.explain(&self.payload, error, trial.findings),
-            _ => trial.findings,
+    /// All that a dry-run has to report.
+    pub fn diagnostics(&self, dry_run: DryRun) -> Vec<Diagnostic> {
+        match dry_run.answer {
+            ServerAnswer::Refused(error) => self.plan.checks.explain(&self.payload, error, dry_run.findings),
+            _ => dry_run.findings,
         }
     }
 
     /// `live` as the server will read it once the CRD has changed.
     fn as_served(&self, live: &Object) -> Object {
         let mut served = live.clone();
-        if let Some(schema) = self.schema.as_ref().filter(|_| self.planner.kinds.is_redefined(live)) {
+        if let Some(schema) = self.schema.as_ref().filter(|_| self.plan.schedule.redefined.contains(live)) {
             schema.normalize(&mut served.node);
         }
         served
@@ -353,7 +363,7 @@ impl<'a> DryRunner<'a> {
     }
 
     fn api(&self) -> Api<'_> {
-        self.planner.context.cluster.api(self.resource, self.manifest.namespace()).dry_run()
+        self.cluster.api(self.resource, self.manifest.namespace()).dry_run()
     }
 }
 

@@ -1,4 +1,4 @@
-//! Looks out for values that are stored after a CRD's change was planned, and that the change would harm.
+//! Watches for values that are stored after a CRD's change was planned, and that the change would lose or make invalid.
 //!
 //! No precondition can tie a CRD's write to its objects. So they are read again just before it, and watched from then
 //! until the server drops the old schema. Such a watch still shows a field that every other reader has lost.
@@ -12,8 +12,8 @@ use plimsoll_core::object::{Object, ObjectId};
 use super::backup;
 use super::serve::{LATEST_CLOSE, OPENING_LIMIT};
 use crate::apply::Failure;
-use crate::cluster::{Cluster, Watch, WatchEvent};
-use crate::plan::crd::{CrdContext, Inspection, Inspector};
+use crate::cluster::{Preview, Watch, WatchEvent};
+use crate::plan::crd::Inspector;
 
 /// A watch that is silent for this long has caught up.
 const QUIET: Duration = Duration::from_millis(50);
@@ -21,35 +21,36 @@ const QUIET: Duration = Duration::from_millis(50);
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(2);
 
 pub struct DataLossWatch<'a> {
-    cluster: &'a Cluster,
+    cluster: &'a Preview,
     crd: &'a Object,
     inspector: Inspector<'a>,
     has_consent: bool,
     /// None without the right to watch.
     watches: Vec<Watch>,
     /// By version, each as it was last seen with a value at stake. A later write may be the one that erases it.
-    harmed: BTreeMap<Text, BTreeMap<ObjectId, Object>>,
-    /// The second scan found a harm, which the user has consented to.
+    at_risk: BTreeMap<Text, BTreeMap<ObjectId, Object>>,
+    /// The second scan found a loss, which the user has consented to.
     pub needs_a_backup: bool,
 }
 
 impl<'a> DataLossWatch<'a> {
-    pub fn post(
-        cluster: &'a Cluster,
-        inspection: &'a Inspection,
-        request: &'a CrdContext<'a>,
+    /// Checks the objects of the live `crd` again, and watches them from then on.
+    pub fn start(
+        cluster: &'a Preview,
+        crd: &'a Object,
+        inspector: Inspector<'a>,
+        has_consent: bool,
     ) -> Result<Self, Failure> {
-        let (crd, inspector) = (&inspection.live, inspection.inspector(request));
         let scanned = inspector.scan_again(cluster);
         let (errors, lists) = scanned.map_err(|error| vec![error.during("check its objects again").object(crd)])?;
-        let (has_consent, needs_a_backup) = (request.consents(crd), !errors.is_empty());
+        let needs_a_backup = !errors.is_empty();
         if !has_consent {
             refuse(errors)?;
         }
         let brief = cluster.within(OPENING_LIMIT);
         let watches =
             lists.iter().flat_map(|(resource, version)| brief.api(resource, None).watch(Some(version))).collect();
-        Ok(Self { cluster, crd, inspector, has_consent, watches, harmed: BTreeMap::new(), needs_a_backup })
+        Ok(Self { cluster, crd, inspector, has_consent, watches, at_risk: BTreeMap::new(), needs_a_backup })
     }
 
     /// Call right before the write, which must not be made if this fails.
@@ -68,7 +69,7 @@ impl<'a> DataLossWatch<'a> {
                 "restore the earlier CRD and the value from the saved file, or run the command again to go on".into(),
             );
         }
-        for (version, objects) in self.harmed {
+        for (version, objects) in self.at_risk {
             match backup::save_these(self.crd, &version, objects.into_values()) {
                 Ok(saved) => progress(&saved.to_string()),
                 Err(error) => failure.push(error.object(self.crd)),
@@ -85,8 +86,8 @@ impl<'a> DataLossWatch<'a> {
             while let Some(remaining) = deadline.checked_duration_since(Instant::now())
                 && let WatchEvent::Stored(object) = watch.next(quiet.min(remaining))?
             {
-                if self.inspector.harms(&object) {
-                    self.harmed.entry(object.version().into()).or_default().insert(object.id(), object);
+                if self.inspector.loses_data_of(&object) {
+                    self.at_risk.entry(object.version().into()).or_default().insert(object.id(), object);
                 }
             }
         }
@@ -94,7 +95,7 @@ impl<'a> DataLossWatch<'a> {
     }
 
     fn errors(&self) -> Vec<Diagnostic> {
-        self.inspector.harm_to(self.harmed.values().flat_map(BTreeMap::values).filter(|_| !self.has_consent))
+        self.inspector.errors_for(self.at_risk.values().flat_map(BTreeMap::values).filter(|_| !self.has_consent))
     }
 }
 

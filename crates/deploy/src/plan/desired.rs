@@ -1,0 +1,124 @@
+//! What a plan is asked for: the state that each release should be in.
+
+use plimsoll_check::{Readiness, Rule};
+use plimsoll_core::diagnostic::{Diagnostics, Result};
+use plimsoll_core::object::{Object, Secrets};
+use serde::{Deserialize, Serialize};
+
+use super::{Consent, ReadAhead};
+use crate::cluster::Preview;
+use crate::release::helm::{self, HelmRelease};
+use crate::release::{Record, ReleaseId, RenderedAs, Revision, StoredManifests};
+
+pub struct Desired<'a> {
+    pub release: ReleaseId,
+    pub options: PlanOptions,
+    pub current: CurrentRelease,
+    pub state: DesiredState<'a>,
+}
+
+pub enum DesiredState<'a> {
+    /// `diff` and `apply`.
+    Package(DesiredPackage<'a>),
+    /// `rollback`: an earlier revision, and what it applied.
+    Revision(Revision, StoredManifests),
+    /// `delete`. The last revision's manifests are for their hooks.
+    Absent(Option<StoredManifests>),
+}
+
+impl Desired<'_> {
+    /// The revision `number`, or the last good one before the latest.
+    ///
+    /// CRDs stay as they are, since stored objects may need their newer fields.
+    pub fn rollback(cluster: &Preview, release: ReleaseId, options: PlanOptions, number: Option<u32>) -> Result<Self> {
+        let record = Record::load_existing(cluster, &release)?;
+        let target = record.rollback_target(number)?;
+        let state = DesiredState::Revision(target.clone(), record.manifests(cluster, target)?);
+        let options = PlanOptions { skip_crds: true, ..options };
+        Ok(Self { release, options, current: CurrentRelease { record, helm: None }, state })
+    }
+
+    pub fn delete(cluster: &Preview, release: ReleaseId, options: PlanOptions) -> Result<Self> {
+        let record = Record::load_existing(cluster, &release)?;
+        let last = record.revisions().last().filter(|_| !options.no_hooks);
+        let stored = last.map(|last| record.manifests(cluster, last)).transpose();
+        let state = DesiredState::Absent(stored.map_err(|error| error.help("--no-hooks deletes without it"))?);
+        Ok(Self { release, options, current: CurrentRelease { record, helm: None }, state })
+    }
+
+    /// What must not be shown of it.
+    pub fn secrets(&self) -> Secrets {
+        let mut secrets = self.current.record.secret_names();
+        match &self.state {
+            DesiredState::Package(package) => secrets.extend(&package.manifests.secrets),
+            DesiredState::Revision(_, stored) | DesiredState::Absent(Some(stored)) => secrets.extend(&stored.secrets),
+            DesiredState::Absent(None) => {}
+        }
+        secrets
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct PlanOptions {
+    pub consent: Consent,
+    pub create_namespace: bool,
+    pub skip_crds: bool,
+    pub no_prune: bool,
+    pub no_hooks: bool,
+    pub no_check: bool,
+    pub wait: bool,
+    /// The apply must write nothing, not even to the record. If nothing changes, it still waits.
+    pub dry_run: bool,
+}
+
+/// A package that was built for the next revision of a release.
+pub struct DesiredPackage<'a> {
+    pub manifests: Manifests,
+    /// The warnings of that build.
+    pub warnings: Diagnostics,
+
+    pub read_ahead: ReadAhead,
+    /// Builds the package as an earlier revision. What differs only by the revision's number is no change.
+    pub build_as: Box<BuildAs<'a>>,
+}
+
+/// `None` comes with at least one error.
+pub type BuildAs<'a> = dyn Fn(RenderedAs, &mut Diagnostics) -> Option<Manifests> + 'a;
+
+/// What building a package gives.
+#[derive(Default)]
+pub struct Manifests {
+    /// CRDs and hooks too, as rendered.
+    pub objects: Vec<Object>,
+    /// CRDs that are only checked against.
+    pub schemas: Vec<Object>,
+    pub rules: Vec<Rule>,
+    pub readiness: Vec<Readiness>,
+    pub secrets: Secrets,
+    /// The package's name and version, for the history.
+    pub package: String,
+    /// Its templates can see the revision's number, and whether it is an upgrade.
+    pub sees_revision: bool,
+}
+
+/// What the cluster has recorded of a release. It is read before the build, which needs the revision's number.
+pub struct CurrentRelease {
+    pub record: Record,
+    /// Helm's release of the same name.
+    pub helm: Option<HelmRelease>,
+}
+
+impl CurrentRelease {
+    pub fn read(cluster: &Preview, release: &ReleaseId, consent: &Consent) -> Result<Self> {
+        // First, so that a cluster which cannot be reached is reported as that, and not as an unreadable record.
+        cluster.version()?;
+        let record = Record::load(cluster, release)?;
+        let helm = if consent.adopt || !record.is_settled() { helm::find(cluster, release)? } else { None };
+        Ok(Self { record, helm })
+    }
+
+    pub fn next_revision(&self) -> RenderedAs {
+        let is_upgrade = self.record.was_deployed() || self.helm.is_some();
+        RenderedAs { revision: self.record.next_revision(), is_upgrade }
+    }
+}
