@@ -9,6 +9,7 @@ mod encrypted;
 mod hooks;
 mod installers;
 mod merging;
+mod plan_data;
 mod preview;
 mod prompt;
 mod prune;

@@ -29,7 +29,7 @@ fn five_incidents_do_not_happen_again() {
     });
 }
 
-const AWX_VALUES: &str = "
+pub const AWX_VALUES: &str = "
 AWX:
   enabled: true
   name: awx-dev
