@@ -93,14 +93,13 @@ impl Executor<'_> {
             }
         }
 
-        let guard = match (precondition, guard) {
-            (Some(precondition), Guard::Version) if write.overwrite.is_none() => {
-                Some(("resourceVersion", &*precondition.resource_version))
-            }
-            (Some(precondition), _) => Some(("uid", &*precondition.uid)),
-            (None, Guard::Version) => Some(("resourceVersion", ONLY_IF_NEW)),
-            (None, Guard::Identity) => None,
+        let version = match (precondition, guard) {
+            (Some(precondition), Guard::Version) if write.overwrite.is_none() => Some(&*precondition.resource_version),
+            (None, Guard::Version) => Some(ONLY_IF_NEW),
+            _ => None,
         };
+        // A version alone would not do: the server ignores it if the object is gone, and creates a new one.
+        let required = Preconditions { uid: precondition.map(|it| &*it.uid), resource_version: version };
         if let Some(Overwrite { operations, handover }) = &write.overwrite {
             let diffed = change.before.as_ref().map(PackedNode::unpack).unwrap_or_default();
             let is_as_diffed = |live: &Object| {
@@ -113,21 +112,22 @@ impl Executor<'_> {
                 Err(error) => return Ok(Err(error)),
             }
         }
-        Ok(self.apply(api, write, payload, guard))
+        Ok(self.apply(api, write, payload, required))
     }
 
-    /// `precondition` is a key of the metadata, and the value that it must have.
     fn apply(
         &self,
         api: Api<'_>,
         write: &Write,
         payload: &Object,
-        precondition: Option<(&str, &str)>,
+        required: Preconditions<'_>,
     ) -> cluster::Result<Object> {
         let mut guarded = payload.clone();
         write.replicas.iter().for_each(|replicas| replicas.set_in(&mut guarded));
-        if let Some((key, value)) = precondition {
-            *guarded.node.slot("metadata").slot(key) = value.into();
+        for (key, value) in [("uid", required.uid), ("resourceVersion", required.resource_version)] {
+            if let Some(value) = value {
+                *guarded.node.slot("metadata").slot(key) = value.into();
+            }
         }
         self.retry.request(payload, || if write.force { api.force() } else { api }.apply(&guarded))
     }
@@ -138,7 +138,8 @@ impl Executor<'_> {
         let mut backoff = self.cluster.backoff();
         while write.outdated.first_in(&stored).is_some() {
             self.overwrite(api, payload, Handover::default(), |live| write.outdated.corrections(live))?;
-            stored = self.apply(api, write, payload, Some(("uid", &Precondition::of(&stored).uid)))?;
+            let uid = Precondition::of(&stored).uid;
+            stored = self.apply(api, write, payload, Preconditions { uid: Some(&uid), resource_version: None })?;
             match write.outdated.first_in(&stored) {
                 None => {}
                 Some(_) if self.retry.may_still_lag() => backoff.pause()?,
