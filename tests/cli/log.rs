@@ -4,7 +4,8 @@ use std::io::BufReader;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use plimsoll_test_support::http::{Request, Server, respond};
-use plimsoll_test_support::{Fault, Output, Proxy, Sandbox, Scratch};
+use plimsoll_test_support::widgets::{widget, widget_crd};
+use plimsoll_test_support::{Fault, Output, Proxy, Run, Sandbox, Scratch, program};
 use regex::Regex;
 
 const CONFIG_MAP: &str = "{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}, data: {a: b}}\n";
@@ -70,4 +71,59 @@ fn a_download_and_its_retry_are_logged_without_login_or_query() {
     for event in ["503 Service Unavailable in ", "retrying in 250ms, since", "200 OK in ", r"read \d+ bytes in "] {
         assert_logs(&output, &format!("download http://{}/app.yaml: {event}", server.address));
     }
+}
+
+#[test]
+fn the_log_says_why_an_object_was_predicted_written_or_skipped() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app.yaml", widget_crd("size: {type: integer}") + &widget("blue", "size: 1"));
+    let install = sandbox.plimsoll("apply app app.yaml -v").ok();
+    assert_logs(&install, r"Widget \S+/blue: predicted, since .*definition of its kind");
+    assert_logs(&install, r"Widget \S+/blue: written \(create\), since ");
+    let rerun = sandbox.plimsoll("apply app app.yaml -v").ok().never_says("written");
+    assert_logs(&rerun, r"Widget \S+/blue: skipped, since ");
+}
+
+fn with_sops(sandbox: &Sandbox, line: &str) -> Run {
+    sandbox.plimsoll(line).with_program(&program("sops")).env("SOPS_AGE_KEY_FILE", sandbox.path("key.txt"))
+}
+
+/// The names are made from the secret by a function, so they appear in no values file.
+#[test]
+fn no_secret_reaches_the_log() {
+    let sandbox = Sandbox::with_controllers();
+    sandbox.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
+    sandbox.write(
+        "app/templates/all.yaml",
+        r#"{{ $name := .Values.password | lower | replace "_" "-" }}
+{{ $_ := lookup "v1" "ConfigMap" .Release.Namespace $name }}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $name }}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: login}
+stringData:
+  password: {{ .Values.password }}
+"#,
+    );
+    sandbox.tool("age-keygen", "-o key.txt").ok();
+    let recipient = sandbox.tool("age-keygen", "-y key.txt").ok().stdout;
+    let assert_masked = |output: Output| {
+        assert_logs(&output, r"[A-Z]+ /api/v1/namespaces/\S+/configmaps/\*\*\*");
+        output.never_says("sesame").never_says("barley");
+    };
+    // The second apply prunes an object whose name only the record knows to be secret.
+    for password in ["Open_sesame", "Open_barley"] {
+        sandbox.write("secret.yaml", format!("password: {password}\n"));
+        sandbox.tool("sops", "--encrypt --in-place --age").args([recipient.trim(), "secret.yaml"]).ok();
+        let output = with_sops(&sandbox, "apply app app -f secret.yaml -v").ok();
+        assert_logs(&output, "lookup of v1 ConfigMap: not found in ");
+        assert_masked(output);
+    }
+    assert_masked(sandbox.plimsoll("rollback app -v").ok());
+    sandbox.plimsoll("status app -v").ok().never_says("sesame");
+    assert_masked(sandbox.plimsoll("delete app -v").ok());
 }

@@ -24,6 +24,7 @@ mod packages;
 mod project;
 mod releases;
 mod saved;
+mod signals;
 mod snapshots;
 mod sources;
 mod values;
