@@ -12,7 +12,7 @@ use plimsoll_deploy::plan::Action;
 use super::diff::action_style;
 use super::ui::{DIM, Printable, Ui};
 
-pub struct Progress<'a> {
+pub struct ProgressDisplay<'a> {
     ui: &'a Ui,
     state: Mutex<State>,
 }
@@ -24,7 +24,7 @@ struct State {
     waiting_for: String,
 }
 
-impl<'a> Progress<'a> {
+impl<'a> ProgressDisplay<'a> {
     pub fn new(ui: &'a Ui) -> Self {
         Self { ui, state: Mutex::default() }
     }

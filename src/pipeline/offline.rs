@@ -19,7 +19,7 @@ pub struct OfflineOptions<'a> {
     pub controller: Option<Controller>,
 }
 
-pub struct Manifests {
+pub struct OfflineManifests {
     /// In apply order.
     pub objects: Vec<Object>,
     pub order: Order,
@@ -33,7 +33,7 @@ pub fn render(
     OfflineOptions { is_upgrade, earlier, controller }: OfflineOptions<'_>,
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
-) -> Option<Manifests> {
+) -> Option<OfflineManifests> {
     let built = build(release, Destination::Offline { is_upgrade, earlier }, diagnostics);
     let Built { manifests, is_complete, encrypted, provenance } = diagnostics.accept(built)?;
     secrets.extend(&provenance.secrets);
@@ -44,7 +44,7 @@ pub fn render(
         controller.annotate(&mut objects, &order, diagnostics);
     }
     objects.retain(|object| !release.spec.skip_crds || !object.is_crd());
-    is_complete.then_some(Manifests { objects, order, encrypted })
+    is_complete.then_some(OfflineManifests { objects, order, encrypted })
 }
 
 /// Compares a render with the earlier one at `against`. Without a `controller`, the earlier one's is used.
@@ -65,6 +65,6 @@ pub fn diff(
     let controller = controller.or_else(|| Controller::detect(&earlier));
     earlier.retain(|object| !(flux::is_stage(object) || (release.spec.skip_crds && object.is_crd())));
     let options = OfflineOptions { is_upgrade: false, earlier: &earlier, controller };
-    let Manifests { objects, order, .. } = render(release, options, secrets, diagnostics)?;
+    let OfflineManifests { objects, order, .. } = render(release, options, secrets, diagnostics)?;
     is_complete.then(|| plan::offline::compare(&earlier, &objects, &order))
 }

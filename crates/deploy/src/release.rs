@@ -69,7 +69,7 @@ impl fmt::Display for ReleaseId {
 
 /// Says what failed, and for a refusal what a release needs besides the rights to its own objects.
 fn needs_rights(error: cluster::Error, action: &str) -> Diagnostic {
-    let rights = "a release needs to read and write Secrets and Leases in its namespace; docs/releases.md has the Role";
+    let rights = "a release needs to read and write Secrets and Leases in its namespace; docs/guides/permissions.md has the Role";
     let help = error.is_forbidden().then(|| rights.to_owned());
     error.during(action).maybe_help(help)
 }

@@ -11,7 +11,8 @@ use plimsoll_render::show_only;
 use crate::cli::args::{DataFormat, RenderArgs};
 use crate::cli::session::{Exit, Session};
 use crate::gitops::{self, Controller, Layout, flux};
-use crate::pipeline::offline::{self, Manifests, OfflineOptions};
+use crate::pipeline::offline;
+use crate::pipeline::offline::{OfflineManifests, OfflineOptions};
 
 const DEFAULT_RELEASE: &str = "release-name";
 /// How many objects are held as text at once.
@@ -91,7 +92,7 @@ fn print(objects: &[Object], format: DataFormat, session: &Session<'_>) {
 
 fn write_directory(
     directory: &Path,
-    manifests: &Manifests,
+    manifests: &OfflineManifests,
     release: &str,
     args: &RenderArgs,
     session: &Session<'_>,

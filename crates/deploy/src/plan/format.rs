@@ -8,7 +8,7 @@ use super::{ReleasePlan, Task};
 /// Raise it with any change to the serialised form of a plan.
 const FORMAT: u32 = 1;
 
-/// All that [`crate::apply()`] needs. It holds the values of Secrets.
+/// All that `apply` needs. It holds the values of Secrets.
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
     format: u32,

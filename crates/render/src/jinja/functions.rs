@@ -97,7 +97,7 @@ fn generated_secret(arguments: &[Value]) -> Result<Value, Error> {
     length.map(|length| Value::from_object(GeneratedSecret(length))).ok_or_else(invalid)
 }
 
-/// `file("files/nginx.conf")` is a file of the package, as text.
+/// `file("templates/_nginx.conf")` is a file of the package, as text.
 fn file(package: &Files, path: &str) -> Result<Value, Error> {
     let path = path.trim_start_matches("./");
     let source = package.source(path).map_err(error::raise)?.ok_or_else(|| {
@@ -108,7 +108,7 @@ fn file(package: &Files, path: &str) -> Result<Value, Error> {
     Ok(Value::from(source.text()))
 }
 
-/// `files("dashboards/*.json")` maps the name of each file, without its directory, to its text.
+/// `files("templates/_dashboards/*.json")` maps the name of each file, without its directory, to its text.
 fn glob(package: &Files, state: &State, pattern: &str) -> Result<Value, Error> {
     let glob = Glob::extended(pattern).ok_or_else(|| error::failure(format!("{pattern} is not a valid pattern")))?;
     state.consume_fuel((pattern.len() + package.paths().count().saturating_mul(glob.size()) / 4) as u64)?;

@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::cli::args::{DryRunMode, RunFlags, WriteFlags};
 use crate::cli::diff::{self, Disclosure};
-use crate::cli::progress::{Progress, past};
+use crate::cli::progress::{ProgressDisplay, past};
 use crate::cli::session::{Exit, Session};
 use crate::cli::signals;
 use crate::cli::ui::{BOLD, Printable};
@@ -53,7 +53,7 @@ impl Run<'_> {
         session: &mut Session<'_>,
     ) -> DeployResult {
         options.plan.dry_run = self.is_dry_run();
-        let terminal = Terminal { run: self, progress: Progress::new(session.ui), session: Mutex::new(session) };
+        let terminal = Terminal { run: self, progress: ProgressDisplay::new(session.ui), session: Mutex::new(session) };
         let result = deploy(self.target, command, &options, &terminal);
         terminal.progress.clear();
         result
@@ -126,7 +126,7 @@ impl Run<'_> {
 
 struct Terminal<'a, 'ui> {
     run: &'a Run<'a>,
-    progress: Progress<'ui>,
+    progress: ProgressDisplay<'ui>,
     session: Mutex<&'a mut Session<'ui>>,
 }
 
