@@ -239,3 +239,15 @@ fn a_password_is_masked_in_every_kind_of_connection_string() {
         assert!(diff.stdout.contains(&masked), "{masked}\n{diff}");
     }
 }
+
+#[test]
+fn advice_names_an_object_as_its_heading_does() {
+    let chart = Encrypted::new();
+    let frozen = config_map("postgres-config", "  z: '{{ .Values.z }}-{{ .Values.v }}'\nimmutable: true");
+    chart.value("postgres").template(&frozen);
+    chart.plimsoll("apply r c -f s.yaml --set z=1").ok();
+    let refusal = chart.plimsoll("apply r c -f s.yaml --set z=2").exits(2).never_says("2-postgres");
+    let selector = refusal.stderr.split_once("pass --recreate ").unwrap().1.split(' ').next().unwrap();
+    chart.plimsoll("apply r c -f s.yaml --set z=2 --recreate").arg(selector).ok();
+    assert_eq!(chart.0.get("v1", "ConfigMap", "postgres-config")["data"]["z"], "2-postgres");
+}

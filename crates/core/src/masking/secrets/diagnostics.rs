@@ -20,9 +20,43 @@ impl Secrets {
                 ..object.clone()
             });
         }
-        texts_of(&mut hidden)
-            .for_each(|text| *text = mask_words(&self.redact(text), |word, _| self.words.contains(word)));
+        let identity = diagnostic.object.as_ref().map(|object| self.identity_words(object)).unwrap_or_default();
+        for text in texts_of(&mut hidden) {
+            *text = mask_words(&self.redact_around(text, &identity), |word, _| self.words.contains(word));
+        }
         hidden
+    }
+
+    /// The words by which advice names an object. They tell no more than the heading does, unless that is masked.
+    fn identity_words(&self, object: &Subject) -> Vec<String> {
+        let Subject { api_version, kind, namespace, name } = object;
+        if self.has_secret_kind(object) || namespace.iter().chain([name]).any(|name| self.names.contains(name)) {
+            return Vec::new();
+        }
+        let group = api_version.split_once('/').map(|(group, _)| format!(".{group}")).unwrap_or_default();
+        let place = namespace.as_ref().map(|namespace| format!("/{namespace}")).unwrap_or_default();
+        let selectors = [format!("{kind}{group}{place}/{name}"), format!("{kind}/{name}")];
+        selectors.into_iter().chain(namespace.iter().chain([name]).map(ToString::to_string)).collect()
+    }
+
+    /// Like [`Self::redact`], but leaves one of `words` readable where a secret is only a part of it.
+    fn redact_around(&self, text: &str, words: &[String]) -> String {
+        let (secrets, is_gap) = (self.ranges_in(text), |c: char| c.is_whitespace() || "`,;".contains(c));
+        let (mut redacted, mut done, mut start) = (String::new(), 0, 0);
+        for piece in text.split_inclusive(is_gap) {
+            let word = piece.trim_end_matches(is_gap);
+            let end = start + word.len();
+            let mut touching = secrets.iter().filter(|secret| secret.start < end && start < secret.end);
+            if words.iter().any(|known| known == word)
+                && touching.all(|secret| start <= secret.start && secret.end <= end && secret.len() < word.len())
+            {
+                redacted += &self.redact(&text[done..start]);
+                redacted += word;
+                done = end;
+            }
+            start += piece.len();
+        }
+        redacted + &self.redact(&text[done..])
     }
 
     fn has_secret_kind(&self, object: &Subject) -> bool {
@@ -61,16 +95,18 @@ impl Secrets {
             return;
         }
         let likeness = Likeness::to(secrets.iter().copied().filter(|_| field.is_some()));
+        let identity = self.identity_words(object);
         let is_secret = |word: &str, is_quoted: bool| {
             let is_prose = !is_quoted && word.len() < LONGEST_PROSE && word.chars().all(char::is_lowercase);
             let is_whole = secrets.iter().any(|secret| word == *secret || word.ends_with(&format!(".{secret}")));
             let is_in_path = shown.contains(word) && word.len() > 1;
             let is_quotation = is_whole && (is_quoted || (word.len() > 2 && (field.is_some() || !is_prose)));
-            !is_in_path && (is_quotation || (!is_prose && likeness.matches(word)))
+            let is_identity = || identity.iter().any(|known| known == word);
+            !is_in_path && (is_quotation || (!is_prose && !is_identity() && likeness.matches(word)))
         };
         for text in texts_of(diagnostic) {
             // Whole secrets first: one that has spaces or quotes in it would be cut into words.
-            *text = mask_words(&self.redact(&text.replace(&real, &shown)), is_secret);
+            *text = mask_words(&self.redact_around(&text.replace(&real, &shown), &identity), is_secret);
         }
     }
 }
