@@ -8,6 +8,7 @@ pub mod cascade;
 mod change;
 mod change_set;
 mod checks;
+mod claim_dependencies;
 mod consent;
 pub mod crd;
 mod crd_changes;

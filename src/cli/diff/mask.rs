@@ -107,7 +107,8 @@ pub fn hide_old_values(plan: &ChangeSet, secrets: &Secrets, diagnostics: &mut [D
         }
         // Together, since an old value may be a part of the new one.
         old.extend(secrets);
-        texts_of(diagnostic).for_each(|text| *text = old.redact(text));
+        let mut hidden = old.hide_in(diagnostic);
+        texts_of(diagnostic).zip(texts_of(&mut hidden)).for_each(|(text, hidden)| *text = std::mem::take(hidden));
     }
 }
 

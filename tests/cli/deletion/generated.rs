@@ -1,10 +1,10 @@
 //! A generated password lasts as long as the data that it opens.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plimsoll_test_support::Sandbox;
+use plimsoll_test_support::{Sandbox, eventually};
 use serde_json::json;
 
-use super::{OTHER, claim};
+use super::{CLAIM, OTHER, claim, installed, kept};
 
 /// The package `p`, whose values can turn off the Secret `db` or its password.
 fn package(annotations: &str) -> Sandbox {
@@ -74,4 +74,44 @@ fn a_hook_gets_one_real_password() {
 
     sandbox.patch("v1", "Secret", "db", json!({"stringData": {"password": "\u{fdd2}generated_secret:32"}}));
     sandbox.plimsoll("diff app p --set user=c").ok().stderr_has("anyone can guess");
+}
+
+#[test]
+fn a_delete_warns_of_a_password_that_only_the_record_has() {
+    let sandbox = package("");
+    let first = apply(&sandbox, "");
+    sandbox.plimsoll("apply app p --set password=false").ok();
+    sandbox.plimsoll("delete app --dry-run").run().never_says("last copy");
+    sandbox.create(claim("data"));
+    sandbox.plimsoll("delete app --dry-run").run().stderr_has("the last copy of its generated password");
+
+    apply(&sandbox, "");
+    sandbox.plimsoll("delete app").ok().never_says("last copy");
+    assert_eq!(apply(&sandbox, ""), first);
+}
+
+#[test]
+fn any_secret_stays_that_a_workload_uses_with_a_claim() {
+    let secret = |name: &str| format!("---\n{{apiVersion: v1, kind: Secret, metadata: {{name: {name}}}}}\n");
+    let workload = |kind: &str, name: &str, spec: &str, pod: &str| {
+        format!(
+            "---\n{{apiVersion: apps/v1, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}
+              selector: {{matchLabels: {{app: {name}}}}}, template: {{metadata: {{labels: {{app: {name}}}}},
+              spec: {{{pod} containers: [{{name: c, image: c, envFrom: [{{secretRef: {{name: {name}}}}}]}}]}}}}}}}}\n"
+        )
+    };
+    let templates = format!("serviceName: db, volumeClaimTemplates: [{}],", claim("data"));
+    let workloads = workload("StatefulSet", "db", &templates, "")
+        + &workload("Deployment", "files", "", "volumes: [{name: v, persistentVolumeClaim: {claimName: files}}],")
+        + &workload("Deployment", "web", "", "");
+    let secrets = ["db", "web", "unused"].map(secret).concat();
+    let sandbox = installed([workloads.as_str(), &secrets, &secret("files")].concat());
+    sandbox.create(claim("files"));
+    eventually("the set has its claim", || sandbox.find("v1", CLAIM, "data-db-0").is_some());
+
+    sandbox.write("app.yaml", workloads + &secrets);
+    assert_eq!(kept(&sandbox.plimsoll("apply app app.yaml -o json").ok()), ["Secret files"]);
+    sandbox.plimsoll("delete app").ok().stderr_has("may need its password");
+    assert_eq!(sandbox.names("v1", "Secret"), ["db", "files"]);
+    sandbox.plimsoll("apply app app.yaml").ok();
 }

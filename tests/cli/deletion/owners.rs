@@ -111,3 +111,26 @@ fn a_crd_is_saved_with_the_releases_own_objects_and_leaves_their_claims() {
     assert!(["precious", "name: marked", "name: theirs"].iter().all(|text| files[0].contains(text)), "{files:?}");
     assert_ownerless(&sandbox, CLAIM, "data");
 }
+
+#[test]
+fn a_kept_secret_and_any_object_of_the_release_outlive_a_built_in_owner() {
+    let account = "---\n{apiVersion: v1, kind: ServiceAccount, metadata: {name: robot}}\n";
+    let sandbox = installed(OTHER.to_owned() + account);
+    let owner = sandbox.get("v1", "ConfigMap", "other");
+    let metadata = json!({"name": "ca", "annotations": {"plimsoll/keep": "true"}});
+    sandbox.create(owned_by(&owner, json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata})));
+    sandbox.patch("v1", "ServiceAccount", "robot", owned_by(&owner, json!({})));
+
+    let output = sandbox.write("app.yaml", account).plimsoll("apply app app.yaml -o json").ok();
+    assert_eq!(kept(&output), ["Secret ca", "ServiceAccount robot"]);
+    assert_ownerless(&sandbox, "Secret", "ca");
+    assert_ownerless(&sandbox, "ServiceAccount", "robot");
+}
+
+#[test]
+fn the_advice_for_a_crd_that_a_delete_left_removes_it() {
+    let sandbox = installed(widget_crd(""));
+    let advice = sandbox.plimsoll("delete app").ok().never_says("--allow-data-loss").stderr;
+    sandbox.kubectl(advice.split('`').find_map(|part| part.strip_prefix("kubectl ")).unwrap()).ok();
+    assert_eq!(sandbox.find("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.$GROUP"), None);
+}

@@ -171,3 +171,30 @@ fn a_job_waits_for_room_in_a_quota() {
     end_pod(&sandbox, "Succeeded");
     run.wait().exits(0);
 }
+
+#[test]
+fn a_suspended_hook_holds_up_the_release_until_it_has_run() {
+    let sandbox = Sandbox::with_controllers();
+    sandbox.write("all.yaml", job("helm.sh/hook: pre-install", "suspend: true,", "") + &config_maps(["a"], 1));
+    let mut run = sandbox.plimsoll("apply r all.yaml").spawn();
+    run.wait_for("it is suspended");
+    assert_eq!(sandbox.find("v1", "ConfigMap", "a"), None);
+    sandbox.patch("batch/v1", "Job", "work", json!({"spec": {"suspend": false}}));
+    end_pod(&sandbox, "Succeeded");
+    run.wait().exits(0);
+}
+
+#[test]
+fn the_advice_for_a_failed_job_runs_it_again() {
+    let sandbox = Sandbox::with_controllers();
+    let run = sandbox.write("all.yaml", job("", "", "")).plimsoll("apply r all.yaml --wait").spawn();
+    end_pod(&sandbox, "Failed");
+    let advice = run.wait().exits(2).never_says("the same command").stderr;
+    let flag = advice.lines().find_map(|line| line.split_once("again, add ")).unwrap().1;
+    sandbox.plimsoll("apply r all.yaml").exits(2).stderr_has(flag);
+
+    let run = sandbox.plimsoll(&format!("apply r all.yaml --wait {flag}")).spawn();
+    end_pod(&sandbox, "Succeeded");
+    run.wait().exits(0);
+    sandbox.plimsoll(&format!("diff r all.yaml {flag}")).ok();
+}

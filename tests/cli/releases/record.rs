@@ -1,9 +1,10 @@
 //! The record: its size, its history, its format, and the commands that read it.
 
 use std::fs;
+use std::sync::mpsc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plimsoll_test_support::{Sandbox, repository};
+use plimsoll_test_support::{Proxy, Sandbox, repository};
 use serde_json::{Value, json};
 
 use super::{OPERATOR, config_maps, history, stored_values, uid};
@@ -75,14 +76,27 @@ fn ten_revisions_are_kept_and_an_apply_that_changes_nothing_adds_none() {
 }
 
 #[test]
-fn no_command_lists_secrets_without_a_selector() {
+fn no_command_lists_the_data_of_secrets_without_a_selector() {
     let sandbox = Sandbox::new();
     let secret = |n| format!("---\n{{apiVersion: v1, kind: Secret, metadata: {{name: s{n}}}, stringData: {{a: b}}}}\n");
     sandbox.write("all.yaml", String::from_iter((0..30).map(secret)));
-    let commands = ["apply r all.yaml --adopt --wait", "diff r all.yaml", "list", "status r", "history r", "delete r"];
+    let commands = ["apply r all.yaml --adopt --wait", "diff r all.yaml", "list", "status r", "history r"];
     let requests = sandbox.requests(|| commands.map(|line| sandbox.plimsoll(line).ok()));
     let lists: Vec<_> = requests.iter().filter(|it| it.resource == "secrets" && it.verb == "list").collect();
     assert!(!lists.is_empty() && lists.iter().all(|list| list.uri.contains("labelSelector=")), "{lists:#?}");
+
+    // To see what the deleted objects own, a delete lists the metadata of Secrets, and never their data.
+    let (sender, accepted) = mpsc::channel();
+    let proxy = Proxy::start(&sandbox, move |request| {
+        let is_list = request.method == "GET" && request.path.split('?').next().unwrap().ends_with("/secrets");
+        if is_list && !request.path.contains("labelSelector=") {
+            sender.send(request.headers.iter().find(|(name, _)| name == "accept").unwrap().1.clone()).unwrap();
+        }
+        None
+    });
+    proxy.plimsoll("delete r").ok();
+    let accepted = Vec::from_iter(accepted.try_iter());
+    assert!(!accepted.is_empty() && accepted.iter().all(|it| it.contains("PartialObjectMetadata")), "{accepted:?}");
 }
 
 #[test]

@@ -189,3 +189,14 @@ fn a_kind_that_has_no_status_is_not_waited_for() {
     let sandbox = Sandbox::new();
     sandbox.write("all.yaml", widget_crd(SIZE) + &widget("w", "size: 1")).plimsoll("apply r all.yaml --wait").ok();
 }
+
+#[test]
+fn a_custom_resource_without_a_ready_condition_is_awaited_while_it_reports_trouble() {
+    let sandbox = Sandbox::new();
+    sandbox.write("all.yaml", widget_crd_with_status(SIZE) + &widget("w", "")).plimsoll("apply r all.yaml").ok();
+    set_widget_status(&sandbox, json!({"phase": "Failed"}));
+    let mut run = sandbox.plimsoll("apply r all.yaml --wait").spawn();
+    run.wait_for("its phase is Failed");
+    set_widget_status(&sandbox, json!({"phase": "Running"}));
+    run.wait().exits(0);
+}

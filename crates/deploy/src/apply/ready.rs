@@ -58,6 +58,7 @@ impl Waiter<'_> {
         self.until("finished", running.collect(), |id, live, _| {
             jobs.keep_up();
             match live {
+                Some(live) if verdict::is_suspended(live) => Verdict::Waiting("it is suspended".into()),
                 _ if id.is("batch", "Job") => jobs.verdict(id, uid, live),
                 Some(live) => verdict::of_finished(live),
                 None => absent(id),

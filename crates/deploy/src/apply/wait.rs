@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Subject, Text};
 use plimsoll_core::object::{Object, ObjectId, Stage};
 
 use super::ready::{self, JobWatch, ReadinessCheck, Verdict};
 use super::upcoming::Upcoming;
 use super::{Event, Executor, Failure, Progress};
-use crate::plan::{Change, Phase, Step, Task};
+use crate::plan::{Change, Phase, Refusal, Step, Task};
 use crate::release::{Inventory, JobOutcome};
 
 /// A wait counts as stalled after a fifth of the timeout, and no sooner than this.
@@ -170,7 +170,7 @@ impl<'a> Executor<'a> {
         let result = self.waiting(|waiter| waiter.until("ready", ids.clone(), check));
         progress.waits.has_waited |= !asked.into_inner().unwrap_or_else(PoisonError::into_inner).is_empty();
         progress.record_jobs(&ids);
-        result.map_err(|error| vec![error])?;
+        result.map_err(|error| vec![progress.advise_rerun(error, &ids)])?;
         let mut let_off = let_off.into_inner().unwrap_or_else(PoisonError::into_inner);
         let_off.sort();
         Ok(let_off)
@@ -206,7 +206,7 @@ impl<'a> Executor<'a> {
                 let error = Diagnostic::error(Code::NotReady, format!("it is still not ready: {reason}"))
                     .note("this revision was begun with --wait, so it is deployed only once its objects are ready")
                     .help("pass --wait to wait for it, or apply a fix, or roll back");
-                return Err(vec![error.object(id)]);
+                return Err(vec![progress.advise_rerun(error.object(id), &[id])]);
             }
         }
         Ok(())
@@ -247,6 +247,18 @@ impl Waits<'_> {
 }
 
 impl Progress<'_> {
+    /// A failed Job stays failed, so it is not enough to fix the cause and apply again.
+    fn advise_rerun(&self, error: Diagnostic, awaited: &[&ObjectId]) -> Diagnostic {
+        let has_failed = |id: &ObjectId| {
+            let uid = self.inventory.get(id).and_then(|entry| entry.uid.as_ref());
+            uid.and_then(|uid| self.waits.jobs.outcome(uid)) == Some(JobOutcome::Failed)
+        };
+        match awaited.iter().find(|id| error.object == Some(Subject::from(**id)) && has_failed(id)) {
+            Some(id) => error.note(format!("to run the failed Job again, add {}", Refusal::Immutable(id).flag())),
+            None => error,
+        }
+    }
+
     /// A TTL will remove the evidence, so the inventory keeps how the awaited Jobs ended.
     fn record_jobs(&mut self, awaited: &[&ObjectId]) {
         for id in awaited {

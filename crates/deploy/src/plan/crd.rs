@@ -36,6 +36,8 @@ pub struct CrdContext<'a> {
     /// Everything that the run applies, with namespaces filled in.
     pub objects: &'a [Object],
     pub server: KubeVersion,
+    /// The run is a `delete`, so no later run can be given a consent.
+    pub ends_the_release: bool,
 }
 
 impl CrdContext<'_> {

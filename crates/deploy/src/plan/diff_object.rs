@@ -20,7 +20,7 @@ use super::task::{Handover, Overwrite, Precondition, Task, Write};
 use super::{Action, Change, Operation, PackedNode, Refusal, ReleasePlan, adopt, leftover, merge, replicas, versions};
 use crate::cluster::{self, Preview, Resource};
 use crate::release;
-use crate::release::{Fingerprint, InventoryEntry, ReleaseId};
+use crate::release::{Fingerprint, InventoryEntry, JobOutcome, ReleaseId};
 
 /// How often an object that changes while it is diffed is read again.
 const REREADS: usize = 3;
@@ -129,6 +129,9 @@ impl ObjectDiffer<'_> {
         let is_ours = !self.is_foreign;
         if self.needs_adopt(live) {
             self.adopt_or_refuse(live);
+        }
+        if let Some(replacement) = self.rerun(live)? {
+            return Ok(self.conclude(Action::Recreate, Some(live), replacement));
         }
         self.runner.leave_frozen_lists(live);
         if is_ours && let Some(fingerprint) = self.still_matching(live) {
@@ -260,6 +263,22 @@ impl ObjectDiffer<'_> {
             self.diagnostics.extend(refused.errors(self.cluster, immutable));
         }
         self.method = Method::default();
+        self.runner.prepare_to_replace(live)?;
+        self.runner.try_replace(live).map(Some)
+    }
+
+    /// If `live` is a failed Job that `--recreate` names, the dry-run of a new one. Its manifest need not have changed.
+    fn rerun(&mut self, live: &Object) -> Result<Option<DryRun>> {
+        let has_failed = live.is("batch", "Job") && JobOutcome::of(live) == JobOutcome::Failed;
+        if !has_failed || !self.plan.options.consent.may_recreate(&live.id()) {
+            return Ok(None);
+        }
+        if live.is_kept() || self.runner.payload.is_kept() {
+            let warning = Diagnostic::warning(Code::UnusedConsent, "--recreate leaves it, because it is marked keep");
+            self.diagnostics.push(warning.object(live).help("to run it again, first remove it with `kubectl delete`"));
+            return Ok(None);
+        }
+        self.notes.push("it has failed, and runs again".into());
         self.runner.prepare_to_replace(live)?;
         self.runner.try_replace(live).map(Some)
     }

@@ -1,16 +1,16 @@
 //! Plans what becomes of the objects that leave a release.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap, HashSet};
-use std::ops::ControlFlow;
+use std::collections::{BTreeMap, HashSet};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{Object, ObjectId, Stage, is_built_in_group};
 
+use super::claim_dependencies::ClaimDependencies;
 use super::deferral::{Position, Schedule};
 use super::snapshot::Snapshot;
 use super::task::{Precondition, Removal, Task};
-use super::{Action, Change, Kept, OnWait, Phase, ReleasePlan, Retry, Step, cascade};
+use super::{Action, Change, Kept, OnWait, Operation, Phase, ReleasePlan, Retry, Step};
 use crate::cluster::{Preconditions, Preview, Resource};
 use crate::release;
 use crate::release::{InventoryEntry, ReleaseId};
@@ -27,52 +27,6 @@ pub fn reason_to_keep(entry: &InventoryEntry, live: &Object, release: &ReleaseId
         Some(owner) if owner != release.to_string() => "it now belongs to another release",
         _ => "it is no longer the object that the release made",
     })
-}
-
-/// What the claims that stay cannot do without.
-struct ClaimDependencies<'a> {
-    cluster: &'a Preview,
-    /// The volumes that the release's claims name, whether or not they are bound yet.
-    volumes: HashSet<Text>,
-    /// Whether a namespace may hold a claim.
-    has_claims: HashMap<Text, bool>,
-}
-
-impl<'a> ClaimDependencies<'a> {
-    fn new(cluster: &'a Preview, plan: &ReleasePlan, removed: &[RemovedEntry], snapshot: &Snapshot) -> Self {
-        let is_claim = |id: &&ObjectId| id.is("", "PersistentVolumeClaim");
-        let left = removed.iter().map(|(entry, _)| &entry.id).filter(is_claim).filter_map(|id| snapshot.get(id));
-        let staying = plan.objects.iter().filter(|it| it.is("", "PersistentVolumeClaim")).cloned();
-        let volumes = left.chain(staying).filter_map(|claim| claim.node["spec"]["volumeName"].as_str().map(Text::from));
-        Self { cluster, volumes: volumes.collect(), has_claims: HashMap::new() }
-    }
-
-    fn reason_to_keep(&mut self, live: &Object) -> Result<Option<&'static str>> {
-        if live.is("", "PersistentVolume") && self.volumes.contains(live.name()) {
-            return Ok(Some("it belongs to a volume claim"));
-        }
-        // Nothing says which volume a password opens: the claim may come from a StatefulSet or an operator.
-        let is_needed = release::generated::holds_generated_values(live) && self.has_claims(live.namespace())?;
-        Ok(is_needed.then_some("the data in a volume claim may need its generated values"))
-    }
-
-    fn has_claims(&mut self, namespace: Option<&str>) -> Result<bool> {
-        let key = Text::from(namespace.unwrap_or_default());
-        if let Some(known) = self.has_claims.get(&key) {
-            return Ok(*known);
-        }
-        let mut found = false;
-        let listed = self.cluster.api(&cascade::claims(), namespace).metadata_only().scan(|_| {
-            found = true;
-            ControlFlow::Break(())
-        });
-        match listed {
-            Err(error) if error.is_forbidden() => found = true,
-            listed => _ = listed.map_err(|error| error.during("list the volume claims"))?,
-        }
-        self.has_claims.insert(key, found);
-        Ok(found)
-    }
 }
 
 /// A group that cannot be discovered is unknown, not absent: its objects stay in the inventory.
@@ -111,6 +65,9 @@ pub(super) fn plan_deletes(
     let recorded_uid = |change: &Change| change.task.entry()?.uid.clone();
     let staying: HashSet<_> = plan.changes().filter_map(recorded_uid).collect();
     let mut needs = ClaimDependencies::new(cluster, plan, &removed, snapshot);
+    if plan.operation == Operation::Delete {
+        needs.warn_of_values_in_record(plan, diagnostics)?;
+    }
     let mut deleted = Vec::new();
     for (entry, resource) in removed {
         if snapshot.is_unreadable(&entry.id) {

@@ -90,7 +90,8 @@ impl ReleasePlan {
 
     pub fn crd_context(&self) -> CrdContext<'_> {
         let (consent, server) = (&self.options.consent, self.checks.server());
-        CrdContext { release: self.release.to_string(), consent, objects: &self.objects, server }
+        let ends_the_release = self.operation == Operation::Delete;
+        CrdContext { release: self.release.to_string(), consent, objects: &self.objects, server, ends_the_release }
     }
 
     /// The inventory's entry for an object as a write of `payload` has left it.

@@ -1,6 +1,6 @@
 //! Gives each `generated_secret()` its value: the live Secret's, else the last one recorded, else a new one.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
@@ -52,6 +52,22 @@ pub fn fill(
         fill_one(secret, &placed(secret, release), &mut values);
     }
     Ok(())
+}
+
+/// The slots that would get their value from the record, since no live Secret has it. What cannot be read is passed over.
+pub fn only_in_record(cluster: &Preview, release: &ReleaseId, record: &Record) -> BTreeSet<Slot> {
+    let mut slots = BTreeSet::new();
+    for manifests in record.revisions().iter().filter_map(|revision| record.manifests(cluster, revision).ok()) {
+        for secret in manifests.objects.iter().filter(|it| !it.name().is_empty()) {
+            slots.extend(generated_keys(secret).into_iter().map(|key| (placed(secret, release), key)));
+        }
+    }
+    let secrets = Resource::secrets();
+    let missing = slots.into_iter().filter_map(|(id, key)| {
+        let live = cluster.api(&secrets, id.namespace.as_deref()).get(&id.name).ok()?;
+        live.as_ref().is_none_or(|live| value(live, &key).is_none()).then(|| ((id, key), live.is_some()))
+    });
+    recall(cluster, release, record, missing.collect()).unwrap_or_default().into_keys().collect()
 }
 
 pub fn holds_generated_values(secret: &Object) -> bool {

@@ -2,7 +2,7 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use plimsoll_core::diagnostic::Diagnostics;
+use plimsoll_core::diagnostic::{Code, Diagnostics};
 use plimsoll_core::object::{ObjectId, Secrets};
 use plimsoll_deploy::apply::{Event, ReleaseReport};
 use plimsoll_deploy::cluster::CancelToken;
@@ -110,9 +110,10 @@ impl Run<'_> {
                     ui.say(&format!("{label}: {} more", writes.len() - MOST_NAMED));
                 }
             }
-            return ui.say(&format!(
-                "{release} stopped: {done}. Once the cause is fixed, the same command finishes the run."
-            ));
+            let errors = session.report.diagnostics.iter().filter(|it| it.code == Code::NotReady);
+            let needs_a_flag = errors.flat_map(|error| &error.notes).any(|note| note.contains("--recreate"));
+            let command = if needs_a_flag { "the command with that --recreate" } else { "the same command" };
+            return ui.say(&format!("{release} stopped: {done}. Once the cause is fixed, {command} finishes the run."));
         }
         diff::kept(&result.changes, disclosure).for_each(|line| ui.say(&Printable(&line).to_string()));
         let revision = revision.map(|number| format!(", revision {number}")).unwrap_or_default();

@@ -60,6 +60,13 @@ pub fn of_finished(live: &Object) -> Verdict {
     }
 }
 
+/// Such a Job counts as ready, but as a hook it has not run. A queue, such as Kueue, may yet resume it.
+pub fn is_suspended(job: &Object) -> bool {
+    job.node["spec"]["suspend"].as_bool() == Some(true)
+        && JobOutcome::of(job) == JobOutcome::Unknown
+        && !job.is_terminating()
+}
+
 /// An object that is being deleted will never be ready.
 pub fn failed_if_terminating(live: &Object) -> Option<Verdict> {
     terminating(live).filter(|_| !is_finished_job(live)).map(Failed)
@@ -122,8 +129,17 @@ fn by_conditions(live: &Object) -> Verdict {
         (Some(stalled), _) => Failed(explain(stalled)),
         (None, Some(ready)) if !is_current(&ready) => Waiting("its controller has not seen the change yet".into()),
         (None, Some(ready)) if !has_status(ready, "True") => Waiting(explain(ready)),
-        _ => Ready,
+        (None, Some(_)) => Ready,
+        (None, None) => sign_of_trouble(live).map_or(Ready, Waiting),
     }
+}
+
+/// How operators that have no `Ready` condition say that an object does not work. Any of these may pass.
+fn sign_of_trouble(live: &Object) -> Option<String> {
+    let bad = condition(live, "Degraded", "True").or_else(|| condition(live, "Available", "False"));
+    let is_bad = |phase: &&str| ["Failed", "Error"].iter().any(|bad| phase.eq_ignore_ascii_case(bad));
+    let phase = live.node["status"]["phase"].as_str().filter(is_bad);
+    bad.map(explain).or_else(|| phase.map(|phase| format!("its phase is {phase}")))
 }
 
 fn built_in(group: &str, kind: &str) -> Option<fn(&Object) -> Verdict> {
@@ -295,6 +311,9 @@ mod tests {
         a.io/v1 A | status: {conditions: [{type: Ready, status: Unknown}]} | Waiting("Ready is Unknown")
         a.io/v1 A | status: {conditions: [{type: Ready, status: "True"}, {type: Reconciling, status: "True", reason: Busy}]} | Waiting("Busy")
         a.io/v1 A | status: {conditions: [{type: Stalled, status: "True", reason: Bad, message: "no\n disk"}]} | Failed("Bad: no disk")
+        a.io/v1 A | status: {phase: Error} | Waiting("its phase is Error")
+        a.io/v1 A | status: {conditions: [{type: Available, status: "False"}]} | Waiting("Available is False")
+        a.io/v1 A | status: {conditions: [{type: Ready, status: "True"}, {type: Degraded, status: "True"}]} | Ready
         v1 ConfigMap | data: {} | Ready
         apps/v1 Deployment | spec: {replicas: 2} | Waiting("0 of 2 Pods updated")
         apps/v1 Deployment | spec: {replicas: 2}, status: {replicas: 3, updatedReplicas: 2, availableReplicas: 2} | Waiting("1 of its old Pods still to stop")

@@ -1,6 +1,6 @@
 //! Follows owner references, as the garbage collector will once their owners are deleted.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -13,9 +13,10 @@ use crate::plan::Precondition;
 use crate::plan::crd::reachable;
 
 /// The kinds that controllers commonly make for an owner: API version, kind and plural.
-const COMMONLY_OWNED: [(&str, &str, &str); 9] = [
+const COMMONLY_OWNED: [(&str, &str, &str); 10] = [
     ("v1", "Pod", "pods"),
     ("v1", "ConfigMap", "configmaps"),
+    ("v1", "Secret", "secrets"),
     ("v1", "Service", "services"),
     ("apps/v1", "Deployment", "deployments"),
     ("apps/v1", "ReplicaSet", "replicasets"),
@@ -75,8 +76,8 @@ impl Cascade {
             roots.extend(objects_of(cluster, &crd.id)?.into_iter().map(|object| (object, root)));
         }
         let ids = Vec::from_iter(roots.iter().map(|(it, _)| &it.id));
-        let scope = Scope::of(&ids);
-        let kinds = scope.kinds(cluster, &ids);
+        let scope = Scope::of(&ids, members);
+        let kinds = scope.kinds(cluster, &ids, members);
         let lists = cluster.try_each(&kinds, |resource| scope.list(cluster, resource, members))?;
 
         let (mut owned, mut unlisted) = (HashMap::new(), BTreeSet::new());
@@ -134,16 +135,18 @@ struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    fn of(ids: &[&'a ObjectId]) -> Self {
+    fn of(ids: &[&'a ObjectId], members: &HashSet<&'a ObjectId>) -> Self {
         let mut cluster_scoped = ids.iter().filter(|id| id.namespace.is_none());
+        let is_cluster_wide = cluster_scoped.clone().next().is_some();
+        let reached = ids.iter().chain(members.iter().filter(|_| is_cluster_wide));
         Self {
-            namespaces: ids.iter().filter_map(|id| id.namespace.as_deref()).collect(),
-            is_cluster_wide: cluster_scoped.clone().next().is_some(),
+            namespaces: reached.filter_map(|id| id.namespace.as_deref()).collect(),
+            is_cluster_wide,
             has_cluster_operator: cluster_scoped.any(|id| !is_built_in_group(id.group())),
         }
     }
 
-    fn kinds(&self, cluster: &Preview, ids: &[&ObjectId]) -> Vec<Resource> {
+    fn kinds(&self, cluster: &Preview, ids: &[&ObjectId], members: &HashSet<&ObjectId>) -> Vec<Resource> {
         let mut kinds = vec![super::claims()];
         kinds.extend(COMMONLY_OWNED.map(|(api_version, kind, plural)| Resource::namespaced(api_version, kind, plural)));
         if self.is_cluster_wide {
@@ -151,10 +154,19 @@ impl<'a> Scope<'a> {
         }
         let custom = ids.iter().filter(|id| !is_built_in_group(id.group()));
         let custom: BTreeSet<_> = custom.map(|id| &id.api_version).collect();
-        // Other people's Secrets are none of our business, unless an operator may have made them for the release.
-        kinds.extend((!custom.is_empty()).then(Resource::secrets));
         for siblings in custom.into_iter().filter_map(|api_version| cluster.resources(api_version).ok()) {
             kinds.extend(siblings.iter().filter(|it| it.namespaced || self.is_cluster_wide).cloned());
+        }
+        let is_reached = |id: &&&ObjectId| {
+            id.namespace.as_deref().map_or(self.is_cluster_wide, |namespace| self.namespaces.contains(namespace))
+        };
+        let of_each_kind =
+            BTreeMap::from_iter(members.iter().filter(is_reached).map(|id| ((id.group(), &id.kind), id)));
+        for ((group, kind), id) in of_each_kind {
+            if !kinds.iter().any(|it| it.group() == group && it.kind == *kind) {
+                // A kind that is not served yet has no objects.
+                kinds.extend(cluster.resource_at_any_version(id).ok().flatten());
+            }
         }
         kinds
     }

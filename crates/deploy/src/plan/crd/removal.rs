@@ -53,6 +53,10 @@ pub fn plan_removal(
             diagnostics.push(shared(match (controller, protection) {
                 (Some(controller), _) => warning.note(format!("{controller} manages it")),
                 (None, Some(reason)) => warning.note(reason),
+                (None, None) if context.ends_the_release => warning.help(format!(
+                    "once the release is gone, `kubectl delete crd {}` deletes it, and its objects in all namespaces",
+                    live.name()
+                )),
                 (None, None) => warning.help(format!("{flag} deletes it, and its objects in all namespaces")),
             }));
         }
