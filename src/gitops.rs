@@ -10,7 +10,7 @@ mod layout;
 pub use directory::write;
 pub use empty_render::refuse_emptying;
 pub use layout::Layout;
-use plimsoll_check::{Catalog, fold_repeats};
+use plimsoll_check::{Catalog, remove_duplicate_items};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{Object, Order, Secrets};
 use plimsoll_deploy::plan::cascade::StatefulSet;
@@ -32,7 +32,10 @@ impl Controller {
         // Server-side apply refuses a list that repeats an item, so it gets the list that `apply` would send.
         let catalog = Catalog::default();
         for object in objects.iter_mut().filter(|object| self == Self::Flux || argocd::is_server_side(object)) {
-            catalog.schema(object.api_version(), object.kind()).iter().for_each(|schema| fold_repeats(schema, object));
+            catalog
+                .schema(object.api_version(), object.kind())
+                .iter()
+                .for_each(|schema| remove_duplicate_items(schema, object));
         }
     }
 

@@ -13,11 +13,11 @@ use super::directory::read_index;
 use super::{flux, is_kustomize_config};
 
 pub fn refuse_emptying(directory: &Path, objects: &[Object]) -> Result<()> {
-    if !objects.iter().all(Object::is_scaffolding) {
+    if !objects.iter().all(Object::is_supporting_object) {
         return Ok(());
     }
     let is_content =
-        |object: &Object| !object.is_scaffolding() && !flux::is_stage(object) && !is_kustomize_config(object);
+        |object: &Object| !object.is_supporting_object() && !flux::is_stage(object) && !is_kustomize_config(object);
     let Some(lost) = read_index(directory)?.iter().filter_map(|name| read(&directory.join(name))).find(is_content)
     else {
         return Ok(());

@@ -49,7 +49,8 @@ pub struct HistoryRow {
     pub updated: String,
     pub by: String,
     /// `apply` or `rollback to 2`, and what stopped it.
-    pub description: String,
+    #[serde(rename = "description")]
+    pub summary: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -57,7 +58,8 @@ pub struct HistoryRow {
 pub struct ReleaseStatus {
     #[serde(flatten)]
     pub overview: ListRow,
-    pub description: String,
+    #[serde(rename = "description")]
+    pub summary: String,
     pub locked_by: Option<String>,
     /// In the order of an apply.
     pub inventory: Vec<ObjectStatus>,
@@ -104,7 +106,7 @@ pub fn history(cluster: &Preview, namespace: &str, name: &str) -> Result<Vec<His
             outcome => state(outcome, || later.next().is_none() && holder(cluster, &release).is_some()),
         };
         let Revision { number, package, time, by, .. } = revision.clone();
-        HistoryRow { revision: number, status, package, updated: time, by, description: describe(revision) }
+        HistoryRow { revision: number, status, package, updated: time, by, summary: summarize(revision) }
     };
     Ok(record.revisions().iter().map(event).collect())
 }
@@ -142,7 +144,7 @@ pub fn status(cluster: &Preview, namespace: &str, name: &str) -> Result<ReleaseS
 
     let locked_by = holder(cluster, &release);
     let overview = overview(&record.summary(), || locked_by.is_some());
-    Ok(ReleaseStatus { overview, description: latest.map(describe).unwrap_or_default(), locked_by, inventory })
+    Ok(ReleaseStatus { overview, summary: latest.map(summarize).unwrap_or_default(), locked_by, inventory })
 }
 
 fn health_once_gone(cluster: &Preview, entry: Option<&InventoryEntry>) -> (Health, String) {
@@ -183,7 +185,7 @@ fn state(outcome: RevisionStatus, is_locked: impl FnOnce() -> bool) -> State {
     }
 }
 
-fn describe(revision: &Revision) -> String {
+fn summarize(revision: &Revision) -> String {
     let action = match revision.action {
         RevisionAction::Apply => "apply".into(),
         RevisionAction::Rollback { to } => format!("rollback to {to}"),

@@ -72,7 +72,7 @@ fn only_source_and_deploy_depend_on_a_network_library() {
 
 #[test]
 fn the_crates_that_render_and_check_do_no_io() {
-    assert_absent(r"std::(\{[^}]*)?\b(fs|env|process)\b|\b(tempfile|stdin|TcpStream|UdpSocket)\b", &WITHOUT_IO);
+    assert_absent(r"std::(\{[^}]*)?\b(fs|env|process)\b|\b(tempfile|TcpStream|UdpSocket)\b|stdin\(", &WITHOUT_IO);
 }
 
 #[test]

@@ -12,7 +12,7 @@ use plimsoll_core::yaml::Node;
 use crate::schema::Schema;
 
 /// Removes the duplicate items from the lists of a built-in kind, wherever that keeps their meaning.
-pub fn fold_repeats(schema: &Schema, object: &mut Object) {
+pub fn remove_duplicate_items(schema: &Schema, object: &mut Object) {
     if !is_built_in_group(object.group()) {
         return;
     }

@@ -23,7 +23,7 @@ use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 pub use catalog::Catalog;
-pub use duplicate_items::fold_repeats;
+pub use duplicate_items::remove_duplicate_items;
 pub use explain::explain;
 pub use package_rules::{Readiness, Rule};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path};

@@ -1,10 +1,10 @@
 //! Keeps secrets out of everything that is printed.
 //!
 //! [`Secrets`] holds the secrets that a run knows of, and masks them in trees, texts and diagnostics. The other modules
-//! recognise secrets: `contents` in a Secret or a URL, and `likeness` after a template has changed them.
+//! recognise secrets: `contents` in a Secret or a URL, and `fuzzy` after a template has changed them.
 
 mod contents;
-mod likeness;
+mod fuzzy;
 mod secrets;
 mod words;
 
@@ -13,7 +13,7 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 pub use contents::{is_public, secret_values, url_passwords};
-pub use likeness::Likeness;
+pub use fuzzy::FuzzyMatcher;
 pub use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 pub use words::{mask_words, texts_of};

@@ -144,7 +144,7 @@ impl Object {
     }
 
     /// Whether it is a supporting object, which a package may render even when its values disable everything else.
-    pub fn is_scaffolding(&self) -> bool {
+    pub fn is_supporting_object(&self) -> bool {
         self.is_crd() || self.is("", "Namespace") || self.hook().is_some()
     }
 

@@ -39,7 +39,7 @@ pub fn status(args: &InspectArgs, session: &mut Session<'_>) -> Result<Exit> {
     }
     let ListRow { name, namespace, revision, status: state, package, updated, .. } = status.overview;
     let facts = [
-        ("Revision:", Some(format!("{revision} ({})", status.description))),
+        ("Revision:", Some(format!("{revision} ({})", status.summary))),
         ("Status:", Some(state.to_string())),
         ("Package:", Some(package)),
         ("Updated:", Some(updated)),
@@ -55,8 +55,8 @@ pub fn status(args: &InspectArgs, session: &mut Session<'_>) -> Result<Exit> {
 pub fn history(args: &InspectArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (cluster, namespace) = session.connect()?;
     let events = releases::history(&cluster, &namespace, &args.release)?;
-    let row = |HistoryRow { revision, status, package, updated, by, description }| {
-        [revision.to_string(), status.to_string(), package, updated, by, description]
+    let row = |HistoryRow { revision, status, package, updated, by, summary }| {
+        [revision.to_string(), status.to_string(), package, updated, by, summary]
     };
     match args.output {
         TextFormat::Json => session.ui.print_json(&events),

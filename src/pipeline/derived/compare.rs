@@ -3,14 +3,14 @@
 use std::collections::{HashMap, HashSet};
 
 use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, SourceKind, Span};
-use plimsoll_core::masking::{Likeness, SecretField, mask_words, shape, texts_of};
+use plimsoll_core::masking::{FuzzyMatcher, SecretField, mask_words, shape, texts_of};
 use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::yaml::Node;
 
 /// A text comes from the changed values if another has taken its place. Where it has merely gone, as when a template
 /// refuses the change or takes another branch, it counts only if it resembles them.
 pub struct SubstituteComparison<'a> {
-    pub likeness: &'a Likeness,
+    pub matcher: &'a FuzzyMatcher,
     /// The keys and values that are not encrypted.
     pub public: &'a HashSet<String>,
 }
@@ -47,7 +47,7 @@ impl SubstituteComparison<'_> {
             let follows = replaced.contains(&(&field.shape, field.is_key))
                 || std::iter::successors(Some(field.shape.clone()), Path::parent)
                     .any(|it| under_secret_keys.contains(&it));
-            if (follows && !is_checksum(field)) || self.likeness.matches(&field.text) {
+            if (follows && !is_checksum(field)) || self.matcher.matches(&field.text) {
                 under_secret_keys.extend(field.is_key.then(|| field.shape.join(&*field.text)));
                 secrets.add_field(&original.node, field.clone());
             }
@@ -59,7 +59,7 @@ impl SubstituteComparison<'_> {
         let others: HashSet<&str> = changed.unwrap_or_default().split_whitespace().collect();
         let own: HashSet<&str> = original.split_whitespace().collect();
         let is_replaced = !others.is_subset(&own);
-        let is_secret = |word: &&str| !others.contains(word) && (is_replaced || self.likeness.matches(word));
+        let is_secret = |word: &&str| !others.contains(word) && (is_replaced || self.matcher.matches(word));
         original.split_whitespace().filter(is_secret).collect()
     }
 

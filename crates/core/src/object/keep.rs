@@ -24,7 +24,7 @@ impl Object {
 
     /// Whether a hook's object must not be replaced. Only our annotation protects it, since Helm ignores its own on
     /// hooks.
-    pub fn outlives_its_hook(&self) -> bool {
+    pub fn is_kept_hook(&self) -> bool {
         self.reason_to_hold_data().is_some()
             || self.has(PLIMSOLL_KEEP)
             || self.misspelt_annotation().is_some_and(|(_, mark)| mark == PLIMSOLL_KEEP)

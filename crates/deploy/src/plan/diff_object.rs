@@ -77,7 +77,7 @@ pub(super) fn diff_object(
         let adopted = foreign.and_then(|live| adopt::take_over(live, true));
         let mut payload = payload(manifest, adopted.as_ref().or(live.as_ref()), &plan.release);
         plan.checks.drop_nulls(&mut payload);
-        plan.checks.schema(manifest).iter().for_each(|schema| check::fold_repeats(schema, &mut payload));
+        plan.checks.schema(manifest).iter().for_each(|schema| check::remove_duplicate_items(schema, &mut payload));
         let differ = ObjectDiffer {
             cluster,
             plan,

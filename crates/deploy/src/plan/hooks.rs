@@ -57,7 +57,7 @@ impl ExistingObject {
         let is_ours =
             live.annotation(release::ANNOTATION).map_or(live.hook().is_some(), |it| it == release.to_string());
         match is_ours {
-            _ if live.outlives_its_hook() => Self::Keep,
+            _ if live.is_kept_hook() => Self::Keep,
             true => Self::Replace,
             false => Self::Foreign,
         }

@@ -190,7 +190,7 @@ fn refuse_no_objects(plan: &ReleasePlan, objects: &[Object]) -> Result<()> {
 /// A package of CRDs alone is fine. One that had more has most likely been rendered without its values.
 fn refuse_emptying(plan: &ReleasePlan, objects: &[Object]) -> Result<()> {
     let pruned = plan.record.inventory.iter().filter(|entry| entry.stage > Stage::Namespaces).count();
-    if plan.options.no_prune || pruned == 0 || !objects.iter().all(Object::is_scaffolding) {
+    if plan.options.no_prune || pruned == 0 || !objects.iter().all(Object::is_supporting_object) {
         return Ok(());
     }
     let message = format!(

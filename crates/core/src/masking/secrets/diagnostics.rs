@@ -2,7 +2,7 @@
 
 use super::Secrets;
 use crate::diagnostic::{Code, Diagnostic, Path, PathStep, Subject};
-use crate::masking::{Likeness, MASK, SecretField, mask_words, shape, texts_of};
+use crate::masking::{FuzzyMatcher, MASK, SecretField, mask_words, shape, texts_of};
 
 /// An unquoted word in lower case that is shorter than this is taken for prose.
 const LONGEST_PROSE: usize = 12;
@@ -94,7 +94,7 @@ impl Secrets {
         if secrets.is_empty() && real == shown {
             return;
         }
-        let likeness = Likeness::to(secrets.iter().copied().filter(|_| field.is_some()));
+        let matcher = FuzzyMatcher::to(secrets.iter().copied().filter(|_| field.is_some()));
         let identity = self.identity_words(object);
         let is_secret = |word: &str, is_quoted: bool| {
             let is_prose = !is_quoted && word.len() < LONGEST_PROSE && word.chars().all(char::is_lowercase);
@@ -102,7 +102,7 @@ impl Secrets {
             let is_in_path = shown.contains(word) && word.len() > 1;
             let is_quotation = is_whole && (is_quoted || (word.len() > 2 && (field.is_some() || !is_prose)));
             let is_identity = || identity.iter().any(|known| known == word);
-            !is_in_path && (is_quotation || (!is_prose && !is_identity() && likeness.matches(word)))
+            !is_in_path && (is_quotation || (!is_prose && !is_identity() && matcher.matches(word)))
         };
         for text in texts_of(diagnostic) {
             // Whole secrets first: one that has spaces or quotes in it would be cut into words.

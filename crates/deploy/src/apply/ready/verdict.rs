@@ -23,7 +23,9 @@ use Verdict::{Failed, Ready, Waiting};
 
 /// Whether an object of this kind can exist without being ready.
 pub fn takes_time(id: &ObjectId, rules: &[Readiness]) -> bool {
-    !is_built_in_group(id.group()) || built_in(id.group(), &id.kind).is_some() || rules_for(id, rules).next().is_some()
+    !is_built_in_group(id.group())
+        || verdict_for_kind(id.group(), &id.kind).is_some()
+        || rules_for(id, rules).next().is_some()
 }
 
 /// `reports_status` says whether anything is expected to fill in the status of a custom resource that has none.
@@ -38,7 +40,7 @@ pub fn of_object(live: &Object, rules: &[Readiness], reports_status: impl FnOnce
         let worst =
             verdicts.iter().find(|it| matches!(it, Failed(_))).or_else(|| verdicts.iter().find(|it| **it != Ready));
         worst.cloned().unwrap_or(Ready)
-    } else if let Some(check) = built_in(live.group(), live.kind()) {
+    } else if let Some(check) = verdict_for_kind(live.group(), live.kind()) {
         check(live)
     } else if is_built_in_group(live.group()) {
         Ready
@@ -142,7 +144,8 @@ fn sign_of_trouble(live: &Object) -> Option<String> {
     bad.map(explain).or_else(|| phase.map(|phase| format!("its phase is {phase}")))
 }
 
-fn built_in(group: &str, kind: &str) -> Option<fn(&Object) -> Verdict> {
+/// The kinds that have a convention of their own. A package's readiness rule comes first.
+fn verdict_for_kind(group: &str, kind: &str) -> Option<fn(&Object) -> Verdict> {
     Some(match (group, kind) {
         ("apps", "Deployment") => deployment,
         ("apps", "StatefulSet") => stateful_set,
@@ -152,7 +155,7 @@ fn built_in(group: &str, kind: &str) -> Option<fn(&Object) -> Verdict> {
         ("", "Pod") => pod,
         ("", "PersistentVolumeClaim") => claim,
         ("apiextensions.k8s.io", "CustomResourceDefinition") => crd,
-        ("apiregistration.k8s.io", "APIService") => |live| needs(live, "Available"),
+        ("apiregistration.k8s.io", "APIService") => |live| ready_if_condition_true(live, "Available"),
         _ => return None,
     })
 }
@@ -233,10 +236,12 @@ fn claim(live: &Object) -> Verdict {
 }
 
 fn crd(live: &Object) -> Verdict {
-    condition(live, "NamesAccepted", "False").map_or_else(|| needs(live, "Established"), |it| Failed(explain(it)))
+    condition(live, "NamesAccepted", "False")
+        .map_or_else(|| ready_if_condition_true(live, "Established"), |it| Failed(explain(it)))
 }
 
-fn needs(live: &Object, name: &str) -> Verdict {
+/// It does not look at the condition's `observedGeneration`.
+fn ready_if_condition_true(live: &Object, name: &str) -> Verdict {
     match conditions(live).find(|condition| condition["type"].as_str() == Some(name)) {
         Some(condition) if has_status(condition, "True") => Ready,
         Some(condition) => Waiting(explain(condition)),

@@ -10,12 +10,12 @@ const SHORTEST_PART: usize = 3;
 const SHORTEST_WHOLE: usize = 4;
 
 /// A loose match against some secrets. It gives false positives, so use it only on text that probably came from them.
-pub struct Likeness {
+pub struct FuzzyMatcher {
     secrets: Vec<String>,
     runs: HashSet<Vec<u8>>,
 }
 
-impl Likeness {
+impl FuzzyMatcher {
     pub fn to<'a>(secrets: impl IntoIterator<Item = &'a str>) -> Self {
         let secrets: Vec<String> = secrets.into_iter().flat_map(normalized_forms).collect();
         let runs =
