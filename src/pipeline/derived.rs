@@ -44,7 +44,7 @@ impl LoadedRelease {
         for batch in encrypted.chunks(encrypted.len().div_ceil(batches).max(1)) {
             let texts: Vec<_> = batch.iter().map(|(_, value)| text_of(value)).collect();
             let comparison =
-                SubstituteComparison { likeness: &FuzzyMatcher::to(texts.iter().map(|it| &**it)), public: &public };
+                SubstituteComparison { matcher: &FuzzyMatcher::to(texts.iter().map(|it| &**it)), public: &public };
             let mut try_substitute = |substitute| {
                 let (mut changed, found) = rerender.run(&replace(values, batch, substitute)).unwrap_or_default();
                 changed.objects.retain(|object| !self.overrides(object));
