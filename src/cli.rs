@@ -22,7 +22,7 @@ use session::{Exit, Session};
 use ui::Ui;
 
 pub fn main() -> ExitCode {
-    let Cli { command, connection, color, no_color, verbose } = match Cli::try_parse() {
+    let Cli { command, connection, color, no_color, verbose, allow } = match Cli::try_parse() {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
@@ -31,6 +31,7 @@ pub fn main() -> ExitCode {
     }
     let ui = Ui::new(if no_color { clap::ColorChoice::Never } else { color });
     let mut session = Session::new(&ui, connection);
+    session.report.allowed = allow;
     let result = apply_helm_variables(&command, &mut session).and_then(|()| run(command, &mut session));
     session.finish(result).into()
 }

@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+mod allow;
 mod groups;
 pub mod helm;
 pub mod helm_variables;
@@ -45,6 +46,10 @@ pub struct Cli {
     #[arg(short, long, global = true, alias = "debug", env = "PLIMSOLL_LOG", hide_env_values = true,
           value_parser = FalseyValueParser::new(), help_heading = "Display")]
     pub verbose: bool,
+    /// Do not report the warnings and notes with this code (repeats)
+    #[arg(long, global = true, value_name = "CODE", value_delimiter = ',', value_parser = allow::code,
+          help_heading = "Display")]
+    pub allow: Vec<plimsoll_core::diagnostic::Code>,
 }
 
 #[derive(Subcommand)]

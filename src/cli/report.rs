@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use excerpt::Excerpt;
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Severity, SourceKind, Span, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity, SourceKind, Span, count};
 use plimsoll_core::object::Secrets;
 use serde_json::{Value, json};
 
@@ -20,6 +20,8 @@ const MAX_PER_CODE: usize = 50;
 pub struct RunReport {
     pub diagnostics: Diagnostics,
     pub secrets: Secrets,
+    /// From `--allow`: the warnings and notes that are not reported.
+    pub allowed: Vec<Code>,
     /// The fingerprints of what has been printed.
     seen: HashSet<String>,
 }
@@ -31,7 +33,12 @@ impl RunReport {
 
     /// The diagnostics that have not been printed yet, each once.
     pub fn take_unseen(&mut self, diagnostics: &[Diagnostic]) -> Vec<Diagnostic> {
-        diagnostics.iter().filter(|diagnostic| self.seen.insert(fingerprint(diagnostic))).cloned().collect()
+        let reported = diagnostics.iter().filter(|diagnostic| !diagnostic.is_allowed_by(&self.allowed));
+        reported.filter(|diagnostic| self.seen.insert(fingerprint(diagnostic))).cloned().collect()
+    }
+
+    fn reported<'a>(&'a self, diagnostics: &'a [Diagnostic]) -> impl Iterator<Item = &'a Diagnostic> {
+        diagnostics.iter().filter(|diagnostic| !diagnostic.is_allowed_by(&self.allowed))
     }
 
     pub fn text(&self, diagnostics: &[Diagnostic], palette: Palette) -> String {
@@ -39,8 +46,8 @@ impl RunReport {
         let mut seen = BTreeMap::<&str, usize>::new();
         let mut blocks = Vec::new();
         // Errors come last, so that they are nearest to the prompt.
-        for severity in [Severity::Warning, Severity::Error] {
-            for diagnostic in diagnostics.iter().filter(|diagnostic| diagnostic.severity == severity) {
+        for severity in [Severity::Note, Severity::Warning, Severity::Error] {
+            for diagnostic in self.reported(diagnostics).filter(|diagnostic| diagnostic.severity == severity) {
                 let times = seen.entry(diagnostic.code.name()).or_default();
                 *times += 1;
                 if *times <= MAX_PER_CODE {
@@ -56,8 +63,9 @@ impl RunReport {
 
     /// `2 errors, 1 warning`, or nothing.
     pub fn tally(&self) -> Option<String> {
-        let errors = self.diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
-        let counts = [(errors, "error"), (self.diagnostics.len() - errors, "warning")];
+        let counts = [(Severity::Error, "error"), (Severity::Warning, "warning"), (Severity::Note, "note")].map(
+            |(severity, noun)| (self.reported(&self.diagnostics).filter(|it| it.severity == severity).count(), noun),
+        );
         let parts: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(*n, noun)).collect();
         (!parts.is_empty()).then(|| parts.join(", "))
     }
@@ -81,7 +89,7 @@ impl RunReport {
                 "object": diagnostic.object,
             })
         };
-        self.diagnostics.iter().map(entry).collect()
+        self.reported(&self.diagnostics).map(entry).collect()
     }
 
     /// Workflow commands, which GitHub Actions turns into comments on the lines.
@@ -89,7 +97,11 @@ impl RunReport {
         let data = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
         let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
         let command = |diagnostic: &Diagnostic| {
-            let level = if diagnostic.is_error() { "error" } else { "warning" };
+            let level = match diagnostic.severity {
+                Severity::Error => "error",
+                Severity::Warning => "warning",
+                Severity::Note => "notice",
+            };
             let span =
                 diagnostic.span.as_ref().map(Span::written).filter(|span| span.source().kind() == SourceKind::File);
             let position = span.map_or(String::new(), |span| {
@@ -98,7 +110,7 @@ impl RunReport {
             });
             format!("::{level} {position}title={}::{}\n", diagnostic.code, data(&self.summary(diagnostic)))
         };
-        self.diagnostics.iter().map(command).collect()
+        self.reported(&self.diagnostics).map(command).collect()
     }
 
     /// The headline, the label and the help, a line each.
@@ -111,7 +123,11 @@ impl RunReport {
     fn group(&self, diagnostic: &Diagnostic) -> Group<'static> {
         let diagnostic = &self.secrets.hide_in(diagnostic);
         let safe = |text: &str| Printable(text).to_string();
-        let level = if diagnostic.is_error() { Level::ERROR } else { Level::WARNING };
+        let level = match diagnostic.severity {
+            Severity::Error => Level::ERROR,
+            Severity::Warning => Level::WARNING,
+            Severity::Note => Level::NOTE,
+        };
         let mut group =
             Group::with_title(level.primary_title(safe(&diagnostic.to_string())).id(diagnostic.code.name()));
         let mut notes = Vec::new();

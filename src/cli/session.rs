@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_deploy::cluster::Cluster;
 use plimsoll_source::Disk;
 use serde_json::{Map, Value};
@@ -85,17 +85,14 @@ impl<'a> Session<'a> {
     /// For what concerns the connection, not the package: it goes to standard error before anything is done, whatever
     /// the format, and `--strict` does not count it.
     pub fn warn_at_once(&self, warnings: &[Diagnostic]) {
-        for warning in warnings {
+        for warning in warnings.iter().filter(|warning| !warning.is_allowed_by(&self.report.allowed)) {
             self.ui.say(&(self.report.text(std::slice::from_ref(warning), self.ui.stderr) + "\n"));
         }
     }
 
     /// For `--strict`.
     pub fn fail_on_warnings(&mut self) {
-        for warning in self.report.diagnostics.iter_mut().filter(|diagnostic| !diagnostic.is_error()) {
-            warning.severity = Severity::Error;
-            warning.notes.push("--strict makes this warning an error".into());
-        }
+        self.report.diagnostics.fail_on_warnings(&self.report.allowed);
     }
 
     pub fn has_failed(&self) -> bool {

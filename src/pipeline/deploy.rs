@@ -1,6 +1,6 @@
 //! `diff`, `apply`, `rollback` and `delete`: build, plan, ask, apply.
 
-use plimsoll_core::diagnostic::{Diagnostics, Result, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostics, Result};
 use plimsoll_core::object::Secrets;
 use plimsoll_core::parallel;
 use plimsoll_deploy::apply::{Event, ReleaseReport};
@@ -31,6 +31,8 @@ pub struct DeployOptions {
     pub plan: PlanOptions,
     /// Warnings stop the run before it writes.
     pub strict: bool,
+    /// The warnings that `strict` lets pass.
+    pub allowed: Vec<Code>,
 }
 
 pub trait Observer: Sync {
@@ -132,7 +134,7 @@ impl<'a> Run<'a> {
 
         diagnostics.extend(cluster.take_warnings());
         if self.options.strict {
-            diagnostics.iter_mut().for_each(|diagnostic| diagnostic.severity = Severity::Error);
+            diagnostics.fail_on_warnings(&self.options.allowed);
         }
         self.result.diagnostics = diagnostics;
         let built = self.provenance.iter().map(|provenance| &provenance.secrets);

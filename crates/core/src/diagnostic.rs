@@ -25,11 +25,13 @@ pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
+    /// True, but nothing that this user can mend. `--strict` ignores it.
+    Note,
     Warning,
     Error,
 }
 
-/// An error or a warning. It is boxed so that a `Result` stays small; read its fields through [`Details`].
+/// An error, a warning or a note. It is boxed so that a `Result` stays small; read its fields through [`Details`].
 #[derive(Clone, Debug)]
 pub struct Diagnostic(Box<Details>);
 
@@ -161,6 +163,15 @@ impl Diagnostic {
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
+
+    pub fn is_warning(&self) -> bool {
+        self.severity == Severity::Warning
+    }
+
+    /// Whether `--allow` with these codes hides it. No flag hides an error.
+    pub fn is_allowed_by(&self, allowed: &[Code]) -> bool {
+        !self.is_error() && allowed.contains(&self.code)
+    }
 }
 
 impl Deref for Diagnostic {
@@ -216,6 +227,14 @@ impl Diagnostics {
 
     pub fn extend(&mut self, diagnostics: impl IntoIterator<Item = Diagnostic>) {
         diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
+    }
+
+    /// For `--strict`: each warning becomes an error, unless its code is allowed.
+    pub fn fail_on_warnings(&mut self, allowed: &[Code]) {
+        for warning in self.iter_mut().filter(|found| found.is_warning() && !found.is_allowed_by(allowed)) {
+            warning.severity = Severity::Error;
+            warning.notes.push("--strict makes this warning an error".into());
+        }
     }
 
     /// Takes the value, or records the error so that the caller can go on.

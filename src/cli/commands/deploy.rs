@@ -50,7 +50,7 @@ fn changes(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<ChangeSe
     }
     let (cluster, namespace) = session.connect()?;
     let target = Target { cluster: &cluster, release: &flags.release, namespace: &namespace };
-    let mut result = deploy::diff(target, &release, &options(flags));
+    let mut result = deploy::diff(target, &release, &options(flags, session));
     session.report.secrets.extend(&result.secrets);
     diff::hide_old_values(&result.changes, &session.report.secrets, &mut result.diagnostics);
     session.report.diagnostics.extend(result.diagnostics);
@@ -64,7 +64,7 @@ pub fn apply(args: &ApplyArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (cluster, namespace) = session.connect()?;
     let target = Target { cluster: &cluster, release: &flags.release, namespace: &namespace };
     let run = Run { target, write: &args.write, flags: &flags.run };
-    let mut result = run.deploy(DeployCommand::Apply(&release), options(flags), session);
+    let mut result = run.deploy(DeployCommand::Apply(&release), options(flags, session), session);
     let notes = result.notes.take();
     let exit = run.report(result, session);
     if let Some(notes) = notes.filter(|_| exit == Exit::Done && args.write.dry_run == DryRunMode::None) {
@@ -112,13 +112,14 @@ fn load(flags: &DeployArgs, session: &mut Session<'_>) -> Option<LoadedRelease> 
     release.filter(|_| !session.has_failed())
 }
 
-fn options(flags: &DeployArgs) -> deploy::DeployOptions {
+fn options(flags: &DeployArgs, session: &Session<'_>) -> deploy::DeployOptions {
     let common = run_options(&flags.run, flags.consent.consent());
     let (create_namespace, skip_crds, no_check) =
         (flags.rendering.create_namespace, flags.rendering.checks.skip_crds, flags.rendering.checks.no_check);
     deploy::DeployOptions {
         plan: PlanOptions { create_namespace, skip_crds, no_check, ..common.plan },
         strict: flags.rendering.checks.strict,
+        allowed: session.report.allowed.clone(),
     }
 }
 
@@ -130,5 +131,5 @@ fn run_options(flags: &RunFlags, consent: Consent) -> deploy::DeployOptions {
         wait: flags.wait,
         ..Default::default()
     };
-    deploy::DeployOptions { plan, strict: false }
+    deploy::DeployOptions { plan, strict: false, allowed: Vec::new() }
 }
