@@ -5,6 +5,7 @@ mod args;
 mod commands;
 mod diff;
 mod progress;
+mod project;
 #[cfg(test)]
 mod reference;
 mod report;
@@ -22,7 +23,7 @@ use session::{Exit, Session};
 use ui::Ui;
 
 pub fn main() -> ExitCode {
-    let Cli { command, connection, color, no_color, verbose, allow } = match Cli::try_parse() {
+    let Cli { command, connection, color, no_color, verbose, allow } = match Cli::from_command_line() {
         Ok(cli) => cli,
         Err(error) => return refuse_arguments(&error),
     };
@@ -57,6 +58,7 @@ fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
         CliCommand::Rollback(args) => commands::deploy::rollback(&args, session),
         CliCommand::Delete(args) => commands::deploy::delete(&args, session),
         CliCommand::Check(args) => Ok(commands::check::run(&args, session)),
+        CliCommand::Project(args) => Ok(commands::project::print(&args, session)),
         CliCommand::Values(args) => commands::values::run(&args, session),
         CliCommand::List(args) => commands::releases::list(&args, session),
         CliCommand::Status(args) => commands::releases::status(&args, session),

@@ -9,6 +9,7 @@ mod fuzz;
 mod gitops;
 mod log;
 mod pipeline;
+mod project;
 
 use std::ffi::c_long;
 use std::process::ExitCode;

@@ -8,6 +8,7 @@ mod derived;
 mod load;
 mod manifests;
 pub mod offline;
+pub mod project;
 pub mod releases;
 
 mod rerender;

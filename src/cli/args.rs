@@ -4,12 +4,15 @@ mod allow;
 mod groups;
 pub mod helm;
 pub mod helm_variables;
+mod project;
 
 use std::path::PathBuf;
 
 use clap::builder::FalseyValueParser;
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::parser::ValueSource;
+use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub use groups::{Connection, ConsentFlags, PackageFlags, RenderFlags, RunFlags, ValuesFlags};
+pub use project::{ProjectArgs, ProjectFlags};
 
 use crate::gitops::Controller;
 use crate::gitops::flux::SourceRef;
@@ -52,6 +55,15 @@ pub struct Cli {
     pub allow: Vec<plimsoll_core::diagnostic::Code>,
 }
 
+impl Cli {
+    pub fn from_command_line() -> Result<Self, clap::Error> {
+        let matches = Self::command().try_get_matches()?;
+        let mut cli = Self::from_arg_matches(&matches)?;
+        cli.connection.is_timeout_given = matches.value_source("timeout") == Some(ValueSource::CommandLine);
+        Ok(cli)
+    }
+}
+
 #[derive(Subcommand)]
 pub enum CliCommand {
     /// Print checked manifests, in apply order
@@ -84,6 +96,9 @@ Examples:
   plimsoll check config/crd --against released/crd
   kustomize build . | plimsoll check -")]
     Check(CheckArgs),
+    /// Print a project, resolved for one environment
+    #[command(after_help = "Example:\n  plimsoll project -e prod -l tier=app")]
+    Project(ProjectArgs),
     /// Print a package's merged values
     #[command(after_help = "Example:\n  plimsoll values ./chart -f prod.yaml --set replicas=3 --origins")]
     Values(ValuesArgs),
@@ -184,12 +199,15 @@ pub struct RenderArgs {
 /// What `diff` and `apply` share, so that one previews exactly the other.
 #[derive(Args)]
 pub struct DeployArgs {
-    /// The release's name
-    pub release: String,
+    /// The release's name [default: the project's releases]
+    #[arg(requires = "package")]
+    pub release: Option<String>,
     #[arg(help = PACKAGE)]
-    pub package: String,
+    pub package: Option<String>,
     #[command(flatten)]
     pub rendering: RenderFlags,
+    #[command(flatten)]
+    pub project: ProjectFlags,
     #[command(flatten)]
     pub run: RunFlags,
     #[command(flatten)]
@@ -198,7 +216,8 @@ pub struct DeployArgs {
 
 impl DeployArgs {
     pub fn spec(&self, connection: &Connection) -> ReleaseSpec {
-        self.rendering.spec(&self.release, &self.package, self.run.no_hooks, connection)
+        let [release, package] = [&self.release, &self.package].map(|text| text.as_deref().unwrap_or_default());
+        self.rendering.spec(release, package, self.run.no_hooks, connection)
     }
 }
 

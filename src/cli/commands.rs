@@ -4,6 +4,7 @@ pub mod check;
 pub mod deploy;
 pub mod explain;
 pub mod package;
+pub mod project;
 pub mod releases;
 pub mod render;
 pub mod values;

@@ -75,7 +75,7 @@ impl RunReport {
             let diagnostic = self.secrets.hide_in(diagnostic);
             let span = diagnostic.span.as_ref().map(Span::written);
             let position = span.as_ref().filter(|span| span.source().kind() != SourceKind::Generated);
-            json!({
+            let mut entry = json!({
                 "severity": diagnostic.severity,
                 "code": diagnostic.code,
                 "message": diagnostic.to_string(),
@@ -87,7 +87,11 @@ impl RunReport {
                 "column": position.map(Span::column),
                 "field": diagnostic.field.as_ref().map(ToString::to_string),
                 "object": diagnostic.object,
-            })
+            });
+            if let Some(release) = &diagnostic.release {
+                entry["release"] = release.as_str().into();
+            }
+            entry
         };
         self.reported(&self.diagnostics).map(entry).collect()
     }
@@ -151,6 +155,7 @@ impl RunReport {
             }
         }
         notes.extend(diagnostic.label.as_deref().filter(|_| diagnostic.span.is_none()).map(safe));
+        notes.extend(diagnostic.release.as_ref().map(|release| safe(&format!("in the release {release}"))));
         notes.extend(diagnostic.notes.iter().map(|note| safe(note)));
         let notes = notes.into_iter().map(|note| Level::NOTE.message(note));
         group.elements(notes.chain(diagnostic.help.as_deref().map(|help| Level::HELP.message(safe(help)))))
@@ -159,5 +164,5 @@ impl RunReport {
 
 fn fingerprint(diagnostic: &Diagnostic) -> String {
     let place = diagnostic.span.as_ref().map(|span| (span.source().name(), span.range().start));
-    format!("{} {} {diagnostic} {place:?}", diagnostic.is_error(), diagnostic.code)
+    format!("{} {} {diagnostic} {place:?} {:?}", diagnostic.is_error(), diagnostic.code, diagnostic.release)
 }

@@ -10,7 +10,8 @@ use serde_json::{Map, Value};
 use super::args::{Connection, helm_variables};
 use super::report::RunReport;
 use super::ui::Ui;
-use crate::pipeline::{LoadedRelease, ReleaseSpec};
+use crate::pipeline::{self, LoadedRelease, ReleaseSpec};
+use crate::project::Project;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -59,6 +60,13 @@ impl<'a> Session<'a> {
         let release = LoadedRelease::load(spec, &Disk, &mut self.report.diagnostics)?;
         self.report.secrets.extend(&release.values.secrets);
         Some(release).filter(|_| !self.has_failed())
+    }
+
+    /// One for each release, or `None` after an error. A release that is not selected may be missing.
+    pub fn load_project(&mut self, project: &Project) -> Option<Vec<Option<LoadedRelease>>> {
+        let releases = pipeline::project::load(project, &Disk, &mut self.report.diagnostics);
+        releases.iter().flatten().for_each(|release| self.report.secrets.extend(&release.values.secrets));
+        Some(releases).filter(|_| !self.has_failed())
     }
 
     /// The cluster, and the namespace to work in.

@@ -31,7 +31,6 @@ pub struct LoadedRelease {
 impl LoadedRelease {
     /// `None` if there is no package. Otherwise the result is complete only if no error was added.
     pub fn load(spec: ReleaseSpec, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> Option<Self> {
-        let started = Instant::now();
         let files = spec.crds.iter().chain(&spec.schemas).filter_map(|path| path.to_str());
         let readers = files.chain(spec.values.files.iter().map(String::as_str)).chain([spec.package.as_str()]);
         if readers.filter(|name| *name == "-").count() > 1 {
@@ -40,6 +39,17 @@ impl LoadedRelease {
             return None;
         }
         let package = source::load(vfs, &spec.package, &spec.source, diagnostics)?;
+        Some(Self::with_package(spec, package, vfs, diagnostics))
+    }
+
+    /// Reads all but the package, which several releases may share.
+    pub(super) fn with_package(
+        spec: ReleaseSpec,
+        package: Package,
+        vfs: &dyn Vfs,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let started = Instant::now();
         if matches!(package, Package::Plain(_)) && !spec.values.is_empty() {
             let message = format!("{} holds plain manifests, so the values have no effect", spec.package);
             diagnostics.push(
@@ -56,7 +66,7 @@ impl LoadedRelease {
             .collect();
         log::hide(&values.secrets);
         tracing::debug!("loaded the package and its values in {:.1?}", started.elapsed());
-        Some(Self { spec, package, values, crds, schemas })
+        Self { spec, package, values, crds, schemas }
     }
 
     /// The objects as written, with the CRDs of `--crds` in place of the package's.

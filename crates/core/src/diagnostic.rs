@@ -52,6 +52,8 @@ pub struct Details {
     pub help: Option<String>,
     pub object: Option<Subject>,
     pub field: Option<Path>,
+    /// The project's release that it is about.
+    pub release: Option<Text>,
     /// The span covers a secret, so its line is not shown.
     pub sensitive: bool,
 }
@@ -89,6 +91,7 @@ impl Diagnostic {
             help: None,
             object: None,
             field: None,
+            release: None,
             sensitive: false,
         }))
     }
@@ -234,6 +237,13 @@ impl Diagnostics {
         for warning in self.iter_mut().filter(|found| found.is_warning() && !found.is_allowed_by(allowed)) {
             warning.severity = Severity::Error;
             warning.notes.push("--strict makes this warning an error".into());
+        }
+    }
+
+    /// Names the release in each diagnostic that names none.
+    pub fn set_release(&mut self, release: &str) {
+        for diagnostic in self.iter_mut() {
+            diagnostic.release.get_or_insert_with(|| release.into());
         }
     }
 

@@ -21,6 +21,7 @@ mod result_size;
 #[cfg(test)]
 mod tests;
 mod unused;
+mod variables;
 mod view;
 
 use std::collections::{BTreeSet, HashSet};
@@ -34,6 +35,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Tex
 use plimsoll_core::object::{Object, generated};
 use plimsoll_core::yaml::Node;
 use render_state::{RenderState, Role};
+pub use variables::Variables;
 use view::Tree;
 
 use super::{RenderContext, Rendered, plain};

@@ -12,6 +12,7 @@ pub mod values;
 
 use std::collections::BTreeSet;
 
+pub use jinja::Variables;
 use plimsoll_core::diagnostic::{Diagnostics, Text};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
 use plimsoll_core::yaml::Node;

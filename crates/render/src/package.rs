@@ -18,9 +18,11 @@ use plimsoll_core::yaml::Node;
 
 use crate::values::{ValuesDialect, ValuesTarget};
 
+/// A clone shares the files, so that many releases can use one package.
+#[derive(Clone)]
 pub enum Package {
-    Native(Box<Native>),
-    Chart(Box<Chart>),
+    Native(Arc<Native>),
+    Chart(Arc<Chart>),
     /// Manifests that are taken as they are.
     Plain(Vec<Arc<Source>>),
 }
@@ -28,10 +30,10 @@ pub enum Package {
 impl Package {
     pub fn from_files(files: Files, budget: &mut PackageBudget, diagnostics: &mut Diagnostics) -> Option<Self> {
         if files.get("package.yaml").is_some() {
-            Native::load(files, diagnostics).map(|native| Self::Native(Box::new(native)))
+            Native::load(files, diagnostics).map(|native| Self::Native(Arc::new(native)))
         } else if files.get("Chart.yaml").is_some() {
             let chart = Chart::load(files, budget, diagnostics);
-            diagnostics.accept(chart).map(|chart| Self::Chart(Box::new(chart)))
+            diagnostics.accept(chart).map(|chart| Self::Chart(Arc::new(chart)))
         } else {
             diagnostics.accept(plain(&files)).map(Self::Plain)
         }

@@ -14,6 +14,7 @@ mod tests;
 use std::sync::Arc;
 
 use assign::Assigner;
+pub(crate) use file::merged;
 pub use file::read;
 use flag::Flag;
 pub use layer::{drop_nulls, merge, over_defaults};
@@ -23,10 +24,20 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{Map, Node};
 pub use schema::ValuesSchema;
 pub use shape::ValueShape;
+pub use sops::is_encrypted;
 
-/// The `-f` and `--set` arguments, each kind in the order given.
+/// One entry of a release's `values` in a project.
+#[derive(Clone, Debug)]
+pub enum ValuesLayer {
+    File(String),
+    /// A map that was written in the project, or that a template made.
+    Inline(Node),
+}
+
+/// A project's layers, then the `-f` and `--set` arguments, each kind in the order given.
 #[derive(Clone, Debug, Default)]
 pub struct ValuesInputs {
+    pub layers: Vec<ValuesLayer>,
     pub files: Vec<String>,
     pub set: Vec<String>,
     pub set_string: Vec<String>,
@@ -37,7 +48,7 @@ pub struct ValuesInputs {
 
 impl ValuesInputs {
     pub fn is_empty(&self) -> bool {
-        self.files.is_empty() && self.flags().next().is_none()
+        self.layers.is_empty() && self.files.is_empty() && self.flags().next().is_none()
     }
 
     /// In Helm's order of precedence, lowest first, whatever the order on the command line.
@@ -91,8 +102,12 @@ pub fn load(
     diagnostics: &mut Diagnostics,
 ) -> UserValues {
     let mut user = UserValues { node: Map::new().into(), secrets: Secrets::default() };
-    for name in inputs.files.iter().flat_map(|argument| file::names(vfs, argument)) {
-        let layer = file::load(vfs, decrypt, name, target.dialect, &mut user.secrets, diagnostics);
+    let files = inputs.files.iter().flat_map(|argument| file::names(vfs, argument));
+    for layer in inputs.layers.iter().cloned().chain(files.map(|name| ValuesLayer::File(name.into()))) {
+        let layer = match layer {
+            ValuesLayer::File(name) => file::load(vfs, decrypt, &name, target.dialect, &mut user.secrets, diagnostics),
+            ValuesLayer::Inline(node) => Ok(file::inline(node, target.dialect)),
+        };
         if let Some(layer) = diagnostics.accept(layer) {
             layer::warn_of_bare_keys(&layer, &[&user.node, target.defaults], diagnostics);
             merge(&mut user.node, layer);

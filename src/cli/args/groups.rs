@@ -14,6 +14,7 @@ use plimsoll_render::{Capabilities, values};
 use plimsoll_source as source;
 
 use crate::pipeline::ReleaseSpec;
+use crate::project::RunOptions;
 
 #[derive(Args, Clone)]
 #[command(next_help_heading = "Cluster", next_display_order = 100)]
@@ -52,6 +53,9 @@ pub struct Connection {
     /// The longest that each request and each wait may take
     #[arg(long, global = true, value_name = "DURATION", default_value = "5m", value_parser = timeout)]
     pub timeout: Duration,
+    /// Only then does it replace a release's own `timeout`.
+    #[arg(skip)]
+    pub is_timeout_given: bool,
     /// The most requests in flight
     #[arg(long, global = true, value_name = "N", default_value_t = cluster::ConnectOptions::DEFAULT_CONCURRENCY)]
     pub concurrency: NonZeroUsize,
@@ -140,6 +144,7 @@ pub struct ValuesFlags {
 impl ValuesFlags {
     pub fn inputs(&self) -> values::ValuesInputs {
         values::ValuesInputs {
+            layers: Vec::new(),
             files: self.files.clone(),
             set: self.set.clone(),
             set_string: self.set_string.clone(),
@@ -287,6 +292,12 @@ pub struct RunFlags {
     /// Show secret values in the diff
     #[arg(long)]
     pub show_secrets: bool,
+}
+
+impl RunFlags {
+    pub fn options(&self) -> RunOptions {
+        RunOptions { wait: self.wait, no_prune: self.no_prune, ..Default::default() }
+    }
 }
 
 fn path_or_empty() -> impl TypedValueParser<Value = PathBuf> {

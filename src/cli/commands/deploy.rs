@@ -2,7 +2,7 @@
 
 mod run;
 
-use plimsoll_core::diagnostic::{Code, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_deploy::plan::{ChangeSet, Consent, PlanOptions};
 use plimsoll_source::Disk;
 use run::{Run, disclosure, show_plan};
@@ -10,10 +10,10 @@ use run::{Run, disclosure, show_plan};
 use crate::cli::args::{
     ApplyArgs, DeleteArgs, DeployArgs, DiffArgs, DiffFormat, DryRunMode, RollbackArgs, RunFlags, TextFormat, WriteFlags,
 };
-use crate::cli::diff;
 use crate::cli::report::RunReport;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{Palette, Printable};
+use crate::cli::{diff, project};
 use crate::pipeline::deploy::{self, DeployCommand, Target};
 use crate::pipeline::{LoadedRelease, offline};
 
@@ -30,7 +30,7 @@ pub fn diff(args: &DiffArgs, session: &mut Session<'_>) -> Result<Exit> {
         let (report, run) = (&session.report, &args.deploy.run);
         let problems = report.text(&report.diagnostics, Palette::Plain);
         session.ui.print(&diff::markdown(
-            &args.deploy.release,
+            args.deploy.release.as_deref().unwrap_or_default(),
             plan.as_ref(),
             disclosure(run, &report.secrets),
             &problems,
@@ -49,7 +49,7 @@ fn changes(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<ChangeSe
         return Ok(offline::diff(&release, &Disk, against, args.controller, secrets, diagnostics));
     }
     let (cluster, namespace) = session.connect()?;
-    let target = Target { cluster: &cluster, release: &flags.release, namespace: &namespace };
+    let target = Target { cluster: &cluster, release: &release.spec.name, namespace: &namespace };
     let mut result = deploy::diff(target, &release, &options(flags, session));
     session.report.secrets.extend(&result.secrets);
     diff::hide_old_values(&result.changes, &session.report.secrets, &mut result.diagnostics);
@@ -62,7 +62,7 @@ pub fn apply(args: &ApplyArgs, session: &mut Session<'_>) -> Result<Exit> {
     choose_format(&args.write, session);
     let Some(release) = load(flags, session) else { return Ok(Exit::Failed) };
     let (cluster, namespace) = session.connect()?;
-    let target = Target { cluster: &cluster, release: &flags.release, namespace: &namespace };
+    let target = Target { cluster: &cluster, release: &release.spec.name, namespace: &namespace };
     let run = Run { target, write: &args.write, flags: &flags.run };
     let mut result = run.deploy(DeployCommand::Apply(&release), options(flags, session), session);
     let notes = result.notes.take();
@@ -105,7 +105,12 @@ fn choose_format(flags: &WriteFlags, session: &mut Session<'_>) {
 }
 
 fn load(flags: &DeployArgs, session: &mut Session<'_>) -> Option<LoadedRelease> {
-    let release = session.load(flags.spec(&session.connection));
+    let project = project::for_deploy(flags, session)?;
+    if !project.is_single() {
+        session.report.diagnostics.push(Diagnostic::error(Code::Usage, "name a RELEASE and a PACKAGE"));
+        return None;
+    }
+    let release = session.load_project(&project).and_then(|mut releases| releases.pop()?);
     if flags.rendering.checks.strict {
         session.fail_on_warnings();
     }

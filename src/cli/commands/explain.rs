@@ -37,6 +37,7 @@ fn title(area: Area) -> &'static str {
         Area::Files => "Files and YAML",
         Area::Values => "Values",
         Area::Packages => "Packages",
+        Area::Projects => "Projects",
         Area::Templates => "Templates",
         Area::Checks => "Checks of objects",
         Area::Crds => "CRDs",

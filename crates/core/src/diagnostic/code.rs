@@ -118,6 +118,14 @@ codes! {
         UnsafePath = "unsafe-path",
         UnverifiedDownload = "unverified-download",
     }
+    Projects {
+        NotLent = "not-lent",
+        ProjectFile = "project-file",
+        UnknownEnvironment = "unknown-environment",
+        UnknownLabel = "unknown-label",
+        UnknownSource = "unknown-source",
+        UnusedVariable = "unused-variable",
+    }
     Templates {
         ChartRefused = "chart-refused",
         Emptied = "emptied",

@@ -75,6 +75,14 @@ impl Templates {
         all
     }
 
+    /// A template that belongs to no package. It goes by the name of its source.
+    pub fn single(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Self {
+        let mut all = Self::default();
+        let template = Template::new(source.name(), Arc::clone(source), &mut all.sites, diagnostics);
+        all.templates.extend(diagnostics.accept(template));
+        all
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &Template> {
         self.templates.iter()
     }

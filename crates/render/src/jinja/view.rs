@@ -30,6 +30,7 @@ pub struct Tree {
     node: Node,
     declared: Option<Declared>,
     tracker: Arc<Tracker>,
+    notes_reads: bool,
     /// By each node's address.
     reads: Mutex<HashMap<usize, Read>>,
     lengths: Mutex<HashMap<usize, usize>>,
@@ -123,7 +124,12 @@ impl Tracker {
 
 impl Tree {
     pub fn named(name: &'static str, node: Node, tracker: &Arc<Tracker>) -> Arc<Self> {
-        Self::new(name, node, None, tracker)
+        Arc::new(Self::new(name, node, tracker))
+    }
+
+    /// Like [`Self::named`], and [`Self::read`] tells what was read of it.
+    pub fn watched(name: &'static str, node: Node, tracker: &Arc<Tracker>) -> Arc<Self> {
+        Arc::new(Self { notes_reads: true, ..Self::new(name, node, tracker) })
     }
 
     /// The result of a filter or a partial.
@@ -136,12 +142,12 @@ impl Tree {
         values::merge(&mut node, user.clone());
         forget_deleted(&mut node, &package.defaults);
         let declared = Declared { defaults: package.defaults.clone(), schema: package.schema.clone() };
-        Self::new("values", node, Some(declared), tracker)
+        Arc::new(Self { declared: Some(declared), notes_reads: true, ..Self::new("values", node, tracker) })
     }
 
-    fn new(name: &'static str, node: Node, declared: Option<Declared>, tracker: &Arc<Tracker>) -> Arc<Self> {
-        let tracker = Arc::clone(tracker);
-        Arc::new(Self { name, node, declared, tracker, reads: Mutex::default(), lengths: Mutex::default() })
+    fn new(name: &'static str, node: Node, tracker: &Arc<Tracker>) -> Self {
+        let (tracker, reads, lengths) = (Arc::clone(tracker), Mutex::default(), Mutex::default());
+        Self { name, node, declared: None, tracker, notes_reads: false, reads, lengths }
     }
 
     pub fn root(self: &Arc<Self>) -> Value {
@@ -170,7 +176,7 @@ impl Tree {
     }
 
     fn note(&self, node: &Node, read: Read) {
-        if self.declared.is_some() {
+        if self.notes_reads {
             lock(&self.reads).entry(address(node)).and_modify(|known| *known = read.max(*known)).or_insert(read);
         }
     }

@@ -40,6 +40,13 @@ pub fn load(
     merged(documents)
 }
 
+/// Gives a map the numbers that it would have if it were a file, since a chart can tell an integer from a float.
+pub fn inline(mut values: Node, dialect: ValuesDialect) -> Node {
+    let dialect = yaml::Dialect::from(dialect);
+    values.walk_mut(&mut |node| node.value = dialect.number(std::mem::take(&mut node.value)));
+    values
+}
+
 /// `helm get values` prints a heading that would read as a key. It becomes a comment, so that no line moves.
 fn without_heading(source: Arc<Source>) -> Arc<Source> {
     match source.text().lines().next() {
@@ -87,7 +94,7 @@ fn drop_unseparated(source: &Source, documents: &mut Vec<Node>, warnings: &mut D
     });
 }
 
-fn merged(documents: Vec<Node>) -> Result<Node> {
+pub fn merged(documents: Vec<Node>) -> Result<Node> {
     let mut values = Node::from(Map::new());
     for document in documents {
         if document.as_map().is_none() {

@@ -1,0 +1,37 @@
+//! The flags that choose a project, an environment and releases.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::DataFormat;
+use crate::project::LabelSelector;
+
+#[derive(Args, Clone, Default)]
+#[command(next_help_heading = "Project")]
+pub struct ProjectFlags {
+    /// The project's file or directory [default: ./plimsoll.yaml]
+    #[arg(short = 'p', long = "project", value_name = "PATH")]
+    pub project_path: Option<PathBuf>,
+    /// The project's environment
+    #[arg(short, long, value_name = "NAME")]
+    pub environment: Option<String>,
+    /// Only the releases with these labels; name and namespace are labels too (repeats)
+    #[arg(short = 'l', long = "selector", value_name = "KEY=VALUE")]
+    pub selectors: Vec<LabelSelector>,
+}
+
+impl ProjectFlags {
+    pub fn is_given(&self) -> bool {
+        self.project_path.is_some() || self.environment.is_some() || !self.selectors.is_empty()
+    }
+}
+
+#[derive(Args)]
+pub struct ProjectArgs {
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    pub output: DataFormat,
+    #[command(flatten)]
+    pub project: ProjectFlags,
+}

@@ -1,0 +1,127 @@
+//! From a command line to the project that it means: one release that it names, or those of a project file.
+//!
+//! Each function returns `None` after it has added an error to the session.
+
+use std::path::Path;
+
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
+use plimsoll_core::vfs::Vfs;
+use plimsoll_source::{Disk, SourceOptions};
+
+use super::args::{DeployArgs, ProjectFlags};
+use super::session::Session;
+use crate::pipeline::{self, ReleaseSpec};
+use crate::project::file::{FILE_NAME, ProjectFile};
+use crate::project::{self, Project, ProjectRelease, RunOptions};
+
+/// What a command line says about its releases.
+pub struct ProjectRequest<'a> {
+    pub flags: &'a ProjectFlags,
+    /// The flags that describe a release. If it has a name, it is the only release.
+    pub spec: ReleaseSpec,
+    pub run: RunOptions,
+    /// Whether a release was named.
+    pub is_single: bool,
+    /// Without `-e`, take every environment.
+    pub all_environments: bool,
+}
+
+/// For `diff` and `apply`.
+pub fn for_deploy(args: &DeployArgs, session: &mut Session<'_>) -> Option<Project> {
+    let run = RunOptions { strict: args.rendering.checks.strict, ..args.run.options() };
+    let (spec, is_single) = (args.spec(&session.connection), args.release.is_some());
+    one(ProjectRequest { flags: &args.project, spec, run, is_single, all_environments: false }, session)
+}
+
+/// For the commands that need no package.
+pub fn named(release: Option<&str>, flags: &ProjectFlags, session: &mut Session<'_>) -> Option<Project> {
+    one(plain_request(release, flags, session), session)
+}
+
+/// The environment of `-e`, or else every one.
+pub fn environments(flags: &ProjectFlags, session: &mut Session<'_>) -> Option<Vec<Project>> {
+    each(ProjectRequest { all_environments: true, ..plain_request(None, flags, session) }, session)
+}
+
+fn plain_request<'a>(release: Option<&str>, flags: &'a ProjectFlags, session: &Session<'_>) -> ProjectRequest<'a> {
+    let source = SourceOptions {
+        built_in: crate::builtin::PACKAGES,
+        password: std::env::var("PLIMSOLL_PASSWORD").ok().map(Into::into),
+        timeout: Some(session.connection.timeout),
+        ..Default::default()
+    };
+    let (name, namespace) = (release.unwrap_or_default().into(), session.connection.namespace.clone());
+    let spec = ReleaseSpec { name, namespace, source, ..Default::default() };
+    ProjectRequest { flags, spec, run: RunOptions::default(), is_single: release.is_some(), all_environments: false }
+}
+
+/// Also points the session at the environment's context.
+fn one(request: ProjectRequest<'_>, session: &mut Session<'_>) -> Option<Project> {
+    let project = each(request, session)?.pop()?;
+    let context = context(&project, session.connection.context.as_deref());
+    session.connection.context = session.report.diagnostics.accept(context)?;
+    Some(project)
+}
+
+/// A project for each environment that the request covers.
+pub fn each(mut request: ProjectRequest<'_>, session: &mut Session<'_>) -> Option<Vec<Project>> {
+    let connection = &session.connection;
+    request.run.timeout = connection.is_timeout_given.then_some(connection.timeout);
+    let mut found = Diagnostics::new();
+    let projects = resolve(request, &mut found);
+    let projects = found.accept(projects).filter(|_| !found.has_errors());
+    session.report.diagnostics.extend(found);
+    projects
+}
+
+fn resolve(request: ProjectRequest<'_>, found: &mut Diagnostics) -> Result<Vec<Project>> {
+    let ProjectRequest { flags, spec, run, is_single, all_environments } = request;
+    if is_single && (flags.is_given() || all_environments) {
+        let error = Diagnostic::error(Code::Usage, "-p, -e and -l are for a project, and this command names a release");
+        return Err(error.help("leave the arguments out; `-l name=NAME` chooses one release of a project"));
+    }
+    if is_single {
+        return Ok(vec![Project::of_one(spec, run)]);
+    }
+    let Some(file) = ProjectFile::read(path(flags)?, &Disk, found) else { return Ok(Vec::new()) };
+    let environments: Vec<_> = match flags.environment.as_deref() {
+        None if all_environments && file.environments().next().is_some() => file.environments().map(Some).collect(),
+        wanted => vec![file.choose(wanted)?],
+    };
+    let mut projects = Vec::new();
+    let resolve_one = |environment: &Option<&str>| {
+        let mut found = Diagnostics::new();
+        projects.push(file.resolve(*environment, &Disk, &mut found));
+        found
+    };
+    let reports = environments.iter().map(resolve_one).collect();
+    found.extend(pipeline::project::each_once(&projects, reports));
+    project::select(&mut projects, &flags.selectors, found);
+    let given = ProjectRelease { spec, run, ..Default::default() };
+    projects.iter_mut().try_for_each(|project| project::add_flags(project, given.clone()))?;
+    Ok(projects)
+}
+
+fn path(flags: &ProjectFlags) -> Result<&Path> {
+    match flags.project_path.as_deref() {
+        Some(path) => Ok(path),
+        None if Disk.may_exist(Path::new(FILE_NAME)) => Ok(Path::new(FILE_NAME)),
+        None => {
+            let message = format!("the command names no package or release, and there is no ./{FILE_NAME}");
+            let help = "name one, or a project with -p PATH; `plimsoll init --project` starts a project";
+            Err(Diagnostic::error(Code::Usage, message).help(help))
+        }
+    }
+}
+
+/// One environment is one cluster, so its values must not reach another.
+fn context(project: &Project, given: Option<&str>) -> Result<Option<String>> {
+    match (project.context.as_deref(), given.filter(|given| !given.is_empty())) {
+        (Some(own), Some(given)) if own != given => {
+            let environment = project.environment.as_deref().unwrap_or_default();
+            let message = format!("the environment {environment} has the context {own}, but --context is {given}");
+            Err(Diagnostic::error(Code::Usage, message).help("leave --context out, or choose another environment"))
+        }
+        (own, given) => Ok(own.or(given).map(String::from)),
+    }
+}

@@ -1,0 +1,109 @@
+//! Loads all releases of a project, and words what concerns several of them.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::ops::ControlFlow;
+
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Span};
+use plimsoll_core::parallel;
+use plimsoll_core::vfs::Vfs;
+use plimsoll_render::package::Package;
+use plimsoll_source as source;
+
+use super::{LoadedRelease, ReleaseSpec};
+use crate::project::{Project, ProjectRelease};
+
+/// Loading waits for registries and for sops more than for a core.
+const LOADERS: NonZeroUsize = NonZeroUsize::new(8).expect("it is not zero");
+
+/// One for each of the project's releases, in order, with `None` where there was an error. Each package is read once.
+///
+/// The errors of a release that is not selected become one warning.
+pub fn load(project: &Project, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> Vec<Option<LoadedRelease>> {
+    if let (true, [only]) = (project.is_single(), &project.releases[..]) {
+        return vec![LoadedRelease::load(only.spec.clone(), vfs, diagnostics)];
+    }
+    let by_package: HashMap<_, _> = project.releases.iter().map(|it| (package_key(&it.spec), &it.spec)).collect();
+    let packages = parallel::each(&Vec::from_iter(by_package), LOADERS, |(key, spec)| {
+        let mut found = Diagnostics::new();
+        ControlFlow::Continue((*key, (source::load(vfs, &spec.package, &spec.source, &mut found), found)))
+    });
+    let packages = HashMap::<_, _>::from_iter(packages);
+    let loaded = parallel::each(&project.releases, LOADERS, |release| {
+        let (package, mut found) = packages[&package_key(&release.spec)].clone();
+        let loaded = load_one(release, package, vfs, &mut found);
+        ControlFlow::Continue((loaded, found))
+    });
+    let report = |(release, (loaded, mut found)): (&ProjectRelease, (Option<LoadedRelease>, Diagnostics))| {
+        let loaded = loaded.filter(|_| release.is_selected || !found.has_errors());
+        release.attribute(project, &mut found);
+        match release.is_selected {
+            true => diagnostics.extend(found),
+            false => diagnostics.extend(not_lent(release, &found)),
+        }
+        loaded
+    };
+    project.releases.iter().zip(loaded).map(report).collect()
+}
+
+fn package_key(spec: &ReleaseSpec) -> (&str, [Option<&str>; 3]) {
+    (&spec.package, [&spec.source.repo, &spec.source.version, &spec.source.username].map(Option::as_deref))
+}
+
+fn load_one(
+    release: &ProjectRelease,
+    package: Option<Package>,
+    vfs: &dyn Vfs,
+    found: &mut Diagnostics,
+) -> Option<LoadedRelease> {
+    let before = found.len();
+    for (path, span) in &release.written.files {
+        found.accept(vfs.kind(path).map_err(|error| Diagnostic::io("read", path, &error).at(span)));
+    }
+    let package = package.filter(|_| found.len() == before)?;
+    Some(LoadedRelease::with_package(release.spec.clone(), package, vfs, found))
+}
+
+/// The warning that stands for the errors, if any, of a release that is not selected.
+pub fn not_lent(release: &ProjectRelease, found: &[Diagnostic]) -> Option<Diagnostic> {
+    let first = found.iter().find(|diagnostic| diagnostic.is_error())?;
+    let message = format!("{} cannot be rendered, so the selected releases are checked without its CRDs", release.key);
+    let warning = Diagnostic::warning(Code::NotLent, message).at(release.span.as_ref()).note(first.to_string());
+    Some(warning.help(format!("`-l name={}` shows its errors", release.key)))
+}
+
+/// Joins the reports of several environments. A mistake that they share is reported once, and one that only some have
+/// names those.
+pub fn each_once(environments: &[Project], reports: Vec<Diagnostics>) -> Diagnostics {
+    let (mut joined, mut seen) = (Vec::<(Diagnostic, Vec<usize>)>::new(), HashMap::<_, Vec<usize>>::new());
+    for (environment, report) in reports.into_iter().enumerate() {
+        // One mistake may spoil several objects, whose names differ between environments. So the nth of its
+        // diagnostics is matched with the nth in another environment.
+        let mut counts = HashMap::<_, usize>::new();
+        for diagnostic in report {
+            let place = diagnostic.span.as_ref().map(Span::written).map(|span| span.to_string());
+            let key = (diagnostic.code, place, diagnostic.message.clone(), diagnostic.release.clone());
+            let count = counts.entry(key.clone()).or_default();
+            let nth = if diagnostic.object.is_some() { std::mem::replace(count, *count + 1) } else { 0 };
+            let same = seen.entry(key).or_default();
+            match same.get(nth) {
+                Some(&index) => joined[index].1.push(environment),
+                None => {
+                    same.push(joined.len());
+                    joined.push((diagnostic, vec![environment]));
+                }
+            }
+        }
+    }
+    let finish = |(diagnostic, mut found_in): (Diagnostic, Vec<usize>)| {
+        found_in.dedup();
+        let names: Vec<_> =
+            found_in.iter().filter_map(|index| environments.get(*index)?.environment.as_deref()).collect();
+        match names.len() {
+            _ if found_in.len() == environments.len() => diagnostic,
+            1 => diagnostic.note(format!("in the environment {}", names[0])),
+            _ => diagnostic.note(format!("in the environments {}", names.join(", "))),
+        }
+    };
+    joined.into_iter().map(finish).collect()
+}

@@ -1,0 +1,69 @@
+//! The forms that a value takes in a project file. Each function names its `key` in the error.
+
+use std::path::{Component, Path, PathBuf};
+use std::time::Duration;
+
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
+use plimsoll_core::go;
+use plimsoll_core::object::KubeVersion;
+use plimsoll_core::yaml::Node;
+
+pub fn invalid(message: impl Into<String>, node: &Node) -> Diagnostic {
+    Diagnostic::error(Code::ProjectFile, message).at(node.span())
+}
+
+/// A null leaves a key unset, which is how a later layer takes back an earlier one's value.
+pub fn optional<T>(key: &str, node: &Node, read: impl Fn(&str, &Node) -> Result<T>) -> Result<Option<T>> {
+    (!node.is_null()).then(|| read(key, node)).transpose()
+}
+
+/// An unquoted `1.10` is text here.
+pub fn text(key: &str, node: &Node) -> Result<String> {
+    match node.as_str().or_else(|| node.as_typed()) {
+        Some("") => Err(invalid(format!("{key} is empty"), node)),
+        Some(text) => Ok(text.into()),
+        None => Err(invalid(format!("{key} must be text"), node)),
+    }
+}
+
+pub fn switch(key: &str, node: &Node) -> Result<bool> {
+    node.as_bool().ok_or_else(|| invalid(format!("{key} must be true or false"), node))
+}
+
+pub fn count(key: &str, node: &Node) -> Result<usize> {
+    let number = node.as_i64().and_then(|number| usize::try_from(number).ok());
+    number.ok_or_else(|| invalid(format!("{key} must be a whole number, 0 or more"), node))
+}
+
+pub fn duration(key: &str, node: &Node) -> Result<Duration> {
+    let nanoseconds = node.as_str().and_then(|text| u64::try_from(go::duration::parse(text).ok()?).ok());
+    let duration = nanoseconds.filter(|nanoseconds| *nanoseconds > 0).map(Duration::from_nanos);
+    duration.ok_or_else(|| invalid(format!("{key} must be a duration with a unit, such as 30s or 5m"), node))
+}
+
+/// Keeps the text, since a chart sees all of it.
+pub fn kube_version(key: &str, node: &Node) -> Result<Text> {
+    let text = text(key, node)?;
+    let refuse = |expected| invalid(format!("{key} is not a version of Kubernetes: {expected}"), node);
+    text.parse::<KubeVersion>().map(|_| text.into()).map_err(refuse)
+}
+
+pub fn list<'a>(key: &str, node: &'a Node) -> Result<&'a [Node]> {
+    match node.as_list() {
+        None if !node.is_null() => {
+            Err(invalid(format!("{key} must be a list"), node).help(format!("write `{key}: [...]` around it")))
+        }
+        items => Ok(items.unwrap_or_default()),
+    }
+}
+
+pub fn map(key: &str, node: &Node) -> Result<()> {
+    if node.is_null() || node.as_map().is_some() { Ok(()) } else { Err(invalid(format!("{key} must be a map"), node)) }
+}
+
+/// `path` below `directory`, without the `.` parts. A `..` stays, since the directory may be a link.
+pub fn join(directory: &Path, path: &str) -> PathBuf {
+    let joined: PathBuf = directory.join(path).components().filter(|part| *part != Component::CurDir).collect();
+    // Neither may come to mean something else: nothing, or standard input.
+    if matches!(joined.to_str(), Some("" | "-")) { Path::new(".").join(joined) } else { joined }
+}

@@ -1,0 +1,1 @@
+//! The reader, on files in memory.

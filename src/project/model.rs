@@ -1,0 +1,115 @@
+//! What a project is, whatever it was read from.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use plimsoll_core::diagnostic::{Diagnostics, SourceKind, Span};
+
+use crate::pipeline::ReleaseSpec;
+
+/// The releases of one environment. Its paths start from the working directory.
+#[derive(Clone, Default)]
+pub struct Project {
+    /// `None` for a single release on the command line.
+    pub name: Option<String>,
+    /// The file that it was read from.
+    pub file: Option<PathBuf>,
+    pub environment: Option<String>,
+    /// The kubeconfig's context that the environment names.
+    pub context: Option<String>,
+    /// As written, with those that `-l` left out.
+    pub releases: Vec<ProjectRelease>,
+}
+
+#[derive(Clone, Default)]
+pub struct ProjectRelease {
+    /// What the project calls it. Unlike its name, this is unique.
+    pub key: String,
+    pub spec: ReleaseSpec,
+    pub run: RunOptions,
+    pub needs: Vec<Need>,
+    pub labels: BTreeMap<String, String>,
+    pub is_selected: bool,
+    /// Where its key was written.
+    pub span: Option<Span>,
+    pub written: WrittenAt,
+}
+
+/// Another release that must be applied first.
+#[derive(Clone)]
+pub struct Need {
+    /// An index into [`Project::releases`].
+    pub release: usize,
+    pub span: Option<Span>,
+}
+
+/// How a release is applied. Consent to a risk is not here, since only the command line gives it.
+#[derive(Clone, Default)]
+pub struct RunOptions {
+    pub wait: bool,
+    pub atomic: bool,
+    /// `None` leaves it to the connection.
+    pub timeout: Option<Duration>,
+    pub no_prune: bool,
+    pub history_max: Option<usize>,
+    pub strict: bool,
+}
+
+/// Where the texts of a [`ReleaseSpec`] were written, so that a failure to load one can point at its line.
+#[derive(Clone, Default)]
+pub struct WrittenAt {
+    pub package: Option<Span>,
+    /// The files that must exist.
+    pub files: Vec<(PathBuf, Span)>,
+    /// The entries of `set` and its relatives.
+    pub assignments: Vec<(String, Span)>,
+}
+
+impl Project {
+    pub fn of_one(spec: ReleaseSpec, run: RunOptions) -> Self {
+        let release = ProjectRelease { key: spec.name.clone(), spec, run, is_selected: true, ..Default::default() };
+        Self { releases: vec![release], ..Self::default() }
+    }
+
+    /// Whether it is one release on the command line.
+    pub fn is_single(&self) -> bool {
+        self.name.is_none()
+    }
+
+    pub fn selected(&self) -> impl Iterator<Item = &ProjectRelease> + Clone {
+        self.releases.iter().filter(|release| release.is_selected)
+    }
+}
+
+impl ProjectRelease {
+    /// Names this release in its diagnostics, and points those that have no line of their own into the project.
+    pub fn attribute(&self, project: &Project, diagnostics: &mut Diagnostics) {
+        if project.is_single() {
+            return;
+        }
+        diagnostics.set_release(&self.key);
+        for diagnostic in diagnostics.iter_mut() {
+            let place = match &diagnostic.span {
+                None => self.written.package.as_ref().or(self.span.as_ref()),
+                Some(span) if span.source().kind() == SourceKind::Flag => {
+                    let mut assignments = self.written.assignments.iter();
+                    assignments.rfind(|(text, _)| text == span.source().text()).map(|(_, place)| place)
+                }
+                Some(_) => None,
+            };
+            if let Some(place) = place {
+                diagnostic.span = Some(place.clone());
+            }
+        }
+    }
+
+    /// `name` and `namespace` are labels too.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        match key {
+            "name" => Some(&self.spec.name),
+            "namespace" => self.spec.namespace.as_deref(),
+            _ => self.labels.get(key).map(String::as_str),
+        }
+    }
+}
