@@ -306,7 +306,7 @@ pub struct CheckArgs {
     /// CRDs to check against (repeats; file or directory)
     #[arg(long, value_name = "PATH", alias = "crds")]
     pub schemas: Vec<PathBuf>,
-    /// The server to assume [default: the newest known]
+    /// The server to assume [default: 1.34 or newer]
     #[arg(long, value_name = "VERSION")]
     pub kube_version: Option<plimsoll_core::object::KubeVersion>,
     /// Fail on warnings too

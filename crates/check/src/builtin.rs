@@ -12,7 +12,7 @@ use crate::schema::{Fault, Problem, QuoteValues, Schema, Scope, metadata};
 
 pub fn check(object: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
     let Some(kind) = catalog.built_in(object.api_version(), object.kind()) else { return of_unknown_kind(object) };
-    let schema = kind.schema(catalog.version());
+    let schema = catalog.built_in_schema(kind);
     let checker = BuiltInCheck { object, kind, schema: &schema, catalog };
     let mut faults = decode(&schema, &object.node, &Path::root());
     let mut unknown = 0..MOST_UNKNOWN;
@@ -136,7 +136,7 @@ impl BuiltInCheck<'_> {
     }
 
     fn unknown_field(&self, path: &Path, meant: &mut Vec<Path>) -> Diagnostic {
-        let mut later = (self.catalog.version().minor + 1..=KubeVersion::NEWEST.minor).map(KubeVersion::minor);
+        let mut later = (self.catalog.version().minor + 1..=KubeVersion::NEWEST_READ.minor).map(KubeVersion::minor);
         let unknown = self.schema.explain_unknown(&self.object.node, path);
         if let Some(since) = later.find(|version| self.kind.schema(*version).at(path).is_some()) {
             let target = self.catalog.version();
@@ -151,6 +151,6 @@ impl BuiltInCheck<'_> {
         if is_certain {
             return unknown.diagnostic;
         }
-        as_warning(unknown.diagnostic).note(format!("a server newer than {} may know it", KubeVersion::NEWEST))
+        as_warning(unknown.diagnostic).note(format!("a server newer than {} may know it", KubeVersion::NEWEST_READ))
     }
 }

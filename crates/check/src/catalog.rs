@@ -66,13 +66,24 @@ impl Catalog {
 
     /// A version of a built-in kind that the target server can serve.
     pub(super) fn built_in(&self, api_version: &str, kind: &str) -> Option<&'static BuiltIn> {
-        BuiltIn::find(api_version, kind).filter(|known| known.served.contains(&self.version().minor))
+        BuiltIn::find(api_version, kind).filter(|known| self.version_serving(known).is_some())
+    }
+
+    /// The version whose schema of `kind` counts. A server that nobody has named may be newer than the assumed one.
+    pub(super) fn version_serving(&self, kind: &BuiltIn) -> Option<KubeVersion> {
+        let newest = self.stated_version.unwrap_or(KubeVersion::NEWEST_READ).minor;
+        (self.version().minor..=newest).rev().find(|minor| kind.served.contains(minor)).map(KubeVersion::minor)
+    }
+
+    /// The fields that `kind` has on the target server.
+    pub(super) fn built_in_schema(&self, kind: &BuiltIn) -> Arc<Schema> {
+        kind.schema(self.version_serving(kind).unwrap_or(self.version()))
     }
 
     /// The schema of a served version of a kind, custom or built in.
     pub fn schema(&self, api_version: &str, kind: &str) -> Option<Arc<Schema>> {
         let custom = self.custom(api_version, kind).map(|(_, version)| Arc::clone(&version.schema));
-        custom.or_else(|| Some(self.built_in(api_version, kind)?.schema(self.version())))
+        custom.or_else(|| Some(self.built_in_schema(self.built_in(api_version, kind)?)))
     }
 
     /// `None` for a kind that is not known in any version.
@@ -121,7 +132,7 @@ impl Catalog {
     pub(super) fn schema_coverage(&self) -> SchemaCoverage {
         match self.stated_version {
             None => SchemaCoverage::Assumed,
-            Some(version) if version.minor > KubeVersion::NEWEST.minor => SchemaCoverage::Outdated,
+            Some(version) if version.minor > KubeVersion::NEWEST_READ.minor => SchemaCoverage::Outdated,
             Some(_) => SchemaCoverage::Complete,
         }
     }

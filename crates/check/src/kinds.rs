@@ -85,7 +85,7 @@ fn check_served(object: &Object, catalog: &Catalog) -> Option<Diagnostic> {
     if let Some(known) = BuiltIn::find(api_version, kind) {
         let (first, last) = (*known.served.start(), *known.served.end());
         return Some(of_version(match last.checked_add(1) {
-            _ if target < first => {
+            _ if target < first && catalog.version_serving(known).is_none() => {
                 let message = format!("{api_version} {kind} needs Kubernetes {} or later", KubeVersion::minor(first));
                 Diagnostic::error(Code::UnservedVersion, message).help(replacement(kind, catalog))
             }

@@ -221,7 +221,7 @@ pub struct CheckFlags {
     /// Neither print nor apply CRDs
     #[arg(long)]
     pub skip_crds: bool,
-    /// The server to assume without a cluster [default: the newest known]
+    /// The server to assume without a cluster [default: 1.34 or newer]
     #[arg(long, value_name = "VERSION", value_parser = kube_version)]
     kube_version: Option<String>,
     /// APIs to assume without a cluster, as GROUP/VERSION[/KIND] (repeats)

@@ -164,7 +164,7 @@ mod tests {
     fn every_kind_builds_with_its_metadata() {
         assert!(BuiltIn::all().len() > 100);
         for kind in BuiltIn::all() {
-            let schema = kind.schema(KubeVersion::minor(KubeVersion::NEWEST.minor.min(*kind.served.end())));
+            let schema = kind.schema(KubeVersion::minor(KubeVersion::NEWEST_READ.minor.min(*kind.served.end())));
             assert!(schema.at(&Path::parse("metadata.labels.any")).is_some(), "{kind:?}");
         }
     }

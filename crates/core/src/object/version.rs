@@ -14,7 +14,10 @@ pub struct KubeVersion {
 
 impl KubeVersion {
     pub const OLDEST: Self = Self::minor(25);
+    /// The newest that plimsoll is tested against, and the one that it assumes.
     pub const NEWEST: Self = Self::minor(34);
+    /// The newest whose kinds and fields plimsoll knows. They were read from its OpenAPI documents.
+    pub const NEWEST_READ: Self = Self::minor(37);
 
     pub const fn minor(minor: u32) -> Self {
         Self { minor, patch: 0 }
