@@ -226,6 +226,9 @@ pub struct DiffArgs {
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: DiffFormat,
+    /// Show only objects of this kind; the exit status is still that of the whole plan (repeats)
+    #[arg(long = "kind", value_name = "KIND[.GROUP]", value_delimiter = ',')]
+    pub kinds: Vec<String>,
     /// Compare with an earlier render instead of a cluster
     #[arg(long, value_name = "PATH")]
     pub against: Option<PathBuf>,

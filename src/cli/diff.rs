@@ -1,25 +1,70 @@
 //! A plan as text, as JSON, and as a pull-request comment.
+//!
+//! `object` writes out one change in full. `review` decides what a person sees of a release's changes, and `text` and
+//! `markdown` lay that out.
 
+mod edits;
+mod json;
+mod kinds;
 mod markdown;
 mod mask;
+mod object;
+mod ownership;
+mod rbac;
+mod review;
+mod risks;
+mod text;
 mod unified;
 
 pub use markdown::markdown;
 pub use mask::hide_old_values;
-use plimsoll_check::schema;
-use plimsoll_check::schema::{ChangeKind, Comparison, Risk};
-use plimsoll_core::object::{MASK, Object, ObjectId, Secrets};
-use plimsoll_core::yaml::Node;
-use plimsoll_deploy::plan::{Action, Change, ChangeSet, PackedNode};
-use serde_json::{Value, json};
+use plimsoll_core::object::{ObjectId, Secrets};
+use plimsoll_deploy::plan::{Action, ChangeSet};
+pub use text::{change_text, text};
 
-use super::ui::{BOLD, CYAN, DIM, GREEN, Palette, RED, YELLOW};
+use super::args::RunFlags;
+use super::session::Session;
+use super::ui::{DIM, GREEN, RED, YELLOW};
 
-/// kubectl keeps a copy of the whole object here, a Secret's values included.
-const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+/// One release's part of what is printed.
+#[derive(Clone, Copy)]
+pub struct ReleaseChanges<'a> {
+    pub name: &'a str,
+    pub namespace: Option<&'a str>,
+    /// `None` if the release could not be planned.
+    pub changes: Option<&'a ChangeSet>,
+}
 
-/// How many objects of one kind are named among those that go with a change.
-const MOST_NAMED: usize = 5;
+/// What a reader has asked to see.
+#[derive(Clone, Copy)]
+pub struct DiffView<'a> {
+    pub disclosure: Disclosure<'a>,
+    pub detail: Detail,
+    /// Only objects of these kinds, or all if there are none.
+    pub kinds: &'a [String],
+}
+
+impl<'a> DiffView<'a> {
+    pub fn new(flags: &RunFlags, secrets: &'a Secrets) -> Self {
+        let disclosure = if flags.show_secrets { Disclosure::Show } else { Disclosure::Mask(secrets) };
+        let detail = match (flags.summary, flags.full) {
+            (true, _) => Detail::Summary,
+            (_, true) => Detail::Full,
+            _ => Detail::Review,
+        };
+        Self { disclosure, detail, kinds: &[] }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// One line an object.
+    Summary,
+    /// The risks first, and nothing twice.
+    Review,
+    /// Every write, in the order of the apply.
+    Full,
+}
 
 /// How much of a secret a diff may show.
 #[derive(Clone, Copy)]
@@ -45,67 +90,17 @@ impl Disclosure<'_> {
     }
 }
 
-pub fn text(plan: &ChangeSet, disclosure: Disclosure<'_>, palette: Palette) -> String {
-    let mut out = String::new();
-    for change in plan.changes().filter(|change| change.is_write()) {
-        out += &change_text(change, disclosure, palette);
-        out.push('\n');
+/// Prints the changes as text, or adds all of them to the session's JSON.
+pub fn show(releases: &[ReleaseChanges<'_>], flags: &RunFlags, kinds: &[String], session: &mut Session<'_>) {
+    let view = DiffView { kinds, ..DiffView::new(flags, &session.report.secrets) };
+    let changes_anything = releases.iter().filter_map(|release| release.changes).any(ChangeSet::changes_anything);
+    if session.is_json() {
+        let (changes, kept) = (json::changes(releases, view.disclosure), json::kept(releases, view.disclosure));
+        session.set_json("changes", changes);
+        session.set_json("kept", kept);
+    } else if changes_anything || !session.has_failed() {
+        session.ui.print(&text(releases, view, session.ui.stdout));
     }
-    out + &kept(plan, disclosure).map(|line| palette.paint(DIM, line) + "\n").collect::<String>()
-        + &palette.paint(BOLD, summary(plan))
-        + "\n"
-}
-
-/// One change: its heading, and its diff.
-pub fn change_text(change: &Change, disclosure: Disclosure<'_>, palette: Palette) -> String {
-    let mut out = String::new();
-    out += &(palette.paint(action_style(change.action).bold(), heading(change, disclosure)) + "\n");
-    for line in body(change, disclosure) {
-        let style = match line.chars().next() {
-            Some('+') => GREEN,
-            Some('-') => RED,
-            Some('~' | '!') => YELLOW,
-            Some('@') => CYAN,
-            Some('#') => DIM,
-            _ => anstyle::Style::new(),
-        };
-        out += &(palette.paint(style, line.trim_end_matches(|_| line.trim().is_empty())) + "\n");
-    }
-    out
-}
-
-pub fn json(plan: &ChangeSet, disclosure: Disclosure<'_>) -> Vec<Value> {
-    let entry = |change: &Change| {
-        let mut entry =
-            json!({"action": change.action, "object": disclosure.id(&change.id), "predicted": change.predicted});
-        if change.is_write() {
-            entry["diff"] = body(change, disclosure).iter().map(|line| format!("{line}\n")).collect::<String>().into();
-            if !change.also_deleted.is_empty() {
-                entry["alsoDeleted"] = change.also_deleted.iter().map(|id| json!(disclosure.id(id))).collect();
-            }
-            if let Some(comparison) = comparison(change) {
-                let mut changes = Node::from(json!(comparison));
-                changes.walk_mut(&mut |node| {
-                    if let Some(text) = node.as_str() {
-                        *node = disclosure.line(&change.id, text).into();
-                    }
-                });
-                entry["crdChanges"] = json!(changes);
-            }
-        }
-        entry
-    };
-    plan.changes().map(entry).collect()
-}
-
-/// `1 to create, 2 to update, 4 unchanged.`
-pub fn summary(plan: &ChangeSet) -> String {
-    let count = |action| plan.changes().filter(|change| change.action == action).count();
-    let writes = [Action::Create, Action::Update, Action::Recreate, Action::Delete]
-        .map(|action| (count(action), format!("to {action}")));
-    let counts = writes.into_iter().chain([(count(Action::Unchanged), "unchanged".into())]);
-    let parts: Vec<_> = counts.filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
-    if plan.changes_anything() { parts.join(", ") + "." } else { "No changes.".into() }
 }
 
 pub fn kept(plan: &ChangeSet, disclosure: Disclosure<'_>) -> impl Iterator<Item = String> {
@@ -124,72 +119,10 @@ pub fn action_style(action: Action) -> anstyle::Style {
     }
 }
 
-fn heading(change: &Change, disclosure: Disclosure<'_>) -> String {
-    format!("{} {}{}", change.action, disclosure.id(&change.id), if change.predicted { " (predicted)" } else { "" })
-}
-
-/// The lines under a change's heading. Each starts with a sign, which gives its colour.
-fn body(change: &Change, disclosure: Disclosure<'_>) -> Vec<String> {
-    let shown = |line: String| disclosure.line(&change.id, &line);
-    let mut lines: Vec<String> = change.notes.iter().map(|note| shown(format!("# {note}"))).collect();
-    lines.extend(also_deleted(change, disclosure).into_iter().map(shown));
-    if let Some(comparison) = comparison(change) {
-        lines.extend(comparison.changes.iter().map(crd_line).map(shown));
-        lines.extend(change.crd.iter().flat_map(|crd| crd.notable_steps()).map(|step| shown(format!("! {step}"))));
-        return lines;
+/// `a, b and 3 more`.
+fn first_few(items: &[String], most: usize) -> String {
+    match items.split_at_checked(most) {
+        Some((named, rest)) if rest.len() > 1 => format!("{} and {} more", named.join(", "), rest.len()),
+        _ => items.join(", "),
     }
-    let [mut before, mut after] =
-        [&change.before, &change.after].map(|side| side.as_ref().map(PackedNode::unpack).unwrap_or_default());
-    for side in [&mut before, &mut after] {
-        let copy = side.get_mut("metadata").and_then(|metadata| metadata.get_mut("annotations")?.get_mut(LAST_APPLIED));
-        copy.into_iter().for_each(|copy| *copy = MASK.into());
-    }
-    match disclosure {
-        Disclosure::Mask(secrets) => mask::hide(&mut before, &mut after, secrets, &change.masked),
-        Disclosure::Show => [&mut before, &mut after].into_iter().for_each(mask::decode),
-    }
-    lines.extend(unified::lines(&before, &after));
-    lines
-}
-
-/// A line for each object that goes with a change. Of a kind that holds no data, only the first few are named.
-fn also_deleted(change: &Change, disclosure: Disclosure<'_>) -> Vec<String> {
-    let mut kinds = Vec::from_iter(change.also_deleted.chunk_by(|a, b| a.kind == b.kind));
-    let holds_data = |ids: &[ObjectId]| ids.iter().any(|id| id.kind.starts_with("PersistentVolume"));
-    kinds.sort_by_key(|ids| !holds_data(ids));
-    let mut lines = Vec::new();
-    for ids in kinds {
-        let (named, rest) = ids.split_at(if holds_data(ids) { ids.len() } else { ids.len().min(MOST_NAMED) });
-        lines.extend(named.iter().map(|id| format!("! also deletes {}", disclosure.id(id))));
-        lines.extend(rest.first().map(|id| format!("! also deletes {} more of the kind {}", rest.len(), id.kind)));
-    }
-    lines
-}
-
-/// For a CRD, what changes field by field.
-fn comparison(change: &Change) -> Option<Comparison> {
-    if let Some(crd) = &change.crd {
-        return Some(crd.comparison.clone());
-    }
-    if !change.id.is("apiextensions.k8s.io", "CustomResourceDefinition") {
-        return None;
-    }
-    let [before, after] = [&change.before, &change.after]
-        .map(|side| Object { node: side.as_ref().map(PackedNode::unpack).unwrap_or_default() });
-    Some(schema::compare(&before, &after))
-}
-
-fn crd_line(change: &schema::CrdChange) -> String {
-    let sign = match change.effect {
-        ChangeKind::Added => '+',
-        ChangeKind::Removed => '-',
-        ChangeKind::Changed => '~',
-    };
-    let risk = match change.risk {
-        Risk::Safe => "",
-        Risk::Behaviour => " [changes behaviour]",
-        Risk::Invalidates => " [can invalidate objects]",
-        Risk::Loses => " [can lose data]",
-    };
-    format!("{sign} {change}{risk}")
 }

@@ -23,6 +23,7 @@ mod masking;
 mod packages;
 mod project;
 mod releases;
+mod review;
 mod saved;
 mod signals;
 mod snapshots;

@@ -98,6 +98,7 @@ struct Shared {
     client: client::Client,
     credentials: credentials::Credentials,
     runtime: transport::Runtime,
+    context: Option<String>,
     namespace: String,
     pod_namespace: Option<String>,
     concurrency: NonZeroUsize,
@@ -109,11 +110,13 @@ struct Shared {
 
 impl Preview {
     fn connect(options: &ConnectOptions) -> Result<Self, Diagnostic> {
-        let config::Config { endpoint, credentials, namespace, pod_namespace } = config::Config::load(options)?;
+        let config::Config { endpoint, credentials, context, namespace, pod_namespace } =
+            config::Config::load(options)?;
         let shared = Shared {
             client: client::Client::new(endpoint)?,
             credentials,
             runtime: transport::Runtime::start()?,
+            context,
             namespace,
             pod_namespace,
             concurrency: options.concurrency,
@@ -127,6 +130,11 @@ impl Preview {
     /// The server's URL.
     pub fn server(&self) -> &str {
         self.shared.client.server()
+    }
+
+    /// The name of the kubeconfig's context, if one is in use.
+    pub fn context(&self) -> Option<&str> {
+        self.shared.context.as_deref()
     }
 
     /// The namespace of the kubeconfig's context, or of the Pod that we run in.

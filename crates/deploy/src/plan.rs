@@ -25,6 +25,7 @@ mod frozen;
 mod hooks;
 mod immutable;
 mod kinds;
+mod last_revision;
 mod leftover;
 pub mod masking;
 mod merge;

@@ -292,6 +292,12 @@ pub struct RunFlags {
     /// Show secret values in the diff
     #[arg(long)]
     pub show_secrets: bool,
+    /// Show one line for each object in the diff
+    #[arg(long, conflicts_with = "full")]
+    pub summary: bool,
+    /// Show every change in the diff whole, also hooks, deletions and repeated changes
+    #[arg(long)]
+    pub full: bool,
 }
 
 impl RunFlags {

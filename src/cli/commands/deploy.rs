@@ -5,11 +5,13 @@ mod run;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_deploy::plan::{ChangeSet, Consent, PlanOptions};
 use plimsoll_source::Disk;
-use run::{Run, disclosure, show_plan};
+use run::Run;
 
 use crate::cli::args::{
-    ApplyArgs, DeleteArgs, DeployArgs, DiffArgs, DiffFormat, DryRunMode, RollbackArgs, RunFlags, TextFormat, WriteFlags,
+    ApplyArgs, Connection, DeleteArgs, DeployArgs, DiffArgs, DiffFormat, DryRunMode, RollbackArgs, RunFlags,
+    TextFormat, WriteFlags,
 };
+use crate::cli::diff::{DiffView, ReleaseChanges};
 use crate::cli::report::RunReport;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{Palette, Printable};
@@ -26,17 +28,16 @@ pub fn diff(args: &DiffArgs, session: &mut Session<'_>) -> Result<Exit> {
     if args.deploy.rendering.checks.strict {
         session.fail_on_warnings();
     }
+    let Connection { context, namespace, .. } = session.connection.clone();
+    let name = args.deploy.release.as_deref().unwrap_or_default();
+    let releases = [ReleaseChanges { name, namespace: namespace.as_deref(), changes: plan.as_ref() }];
     if args.output == DiffFormat::Markdown {
-        let (report, run) = (&session.report, &args.deploy.run);
+        let report = &session.report;
+        let view = DiffView { kinds: &args.kinds, ..DiffView::new(&args.deploy.run, &report.secrets) };
         let problems = report.text(&report.diagnostics, Palette::Plain);
-        session.ui.print(&diff::markdown(
-            args.deploy.release.as_deref().unwrap_or_default(),
-            plan.as_ref(),
-            disclosure(run, &report.secrets),
-            &problems,
-        ));
-    } else if let Some(plan) = &plan {
-        show_plan(plan, &args.deploy.run, session);
+        session.ui.print(&diff::markdown(&releases, context.as_deref(), view, &problems));
+    } else if plan.is_some() {
+        diff::show(&releases, &args.deploy.run, &args.kinds, session);
     }
     Ok(session.unless_failed(if plan.is_some_and(|plan| plan.changes_anything()) { Exit::Found } else { Exit::Done }))
 }
@@ -49,6 +50,9 @@ fn changes(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<ChangeSe
         return Ok(offline::diff(&release, &Disk, against, args.controller, secrets, diagnostics));
     }
     let (cluster, namespace) = session.connect()?;
+    // A comment's heading names them, also where they are the kubeconfig's defaults.
+    session.connection.context = cluster.context().map(String::from);
+    session.connection.namespace = Some(namespace.clone());
     let target = Target { cluster: &cluster, release: &release.spec.name, namespace: &namespace };
     let mut result = deploy::diff(target, &release, &options(flags, session));
     session.report.secrets.extend(&result.secrets);

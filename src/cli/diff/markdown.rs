@@ -1,47 +1,93 @@
 //! A plan as a comment that GitHub accepts, however large the plan.
 
 use plimsoll_core::diagnostic::count;
-use plimsoll_deploy::plan::{Action, Change, ChangeSet};
 
-use super::{Disclosure, body, heading, kept, summary};
+use super::review::{Block, Review, counts, total};
+use super::text::{COMPACT, has_news, risks};
+use super::{Detail, DiffView, ReleaseChanges, kinds};
 use crate::cli::ui::Printable;
 
 /// GitHub takes 65,536 characters. Counting bytes, and leaving room for a workflow to add a line, is safe.
 const BUDGET: usize = 62_000;
 const PROBLEMS_BUDGET: usize = 12_000;
+const RISKS_BUDGET: usize = 20_000;
+const NOTICES_BUDGET: usize = 3_000;
 /// Enough for a heading and a few lines.
 const SMALLEST_SHARE: usize = 500;
 
-/// `problems` is the diagnostics as plain text; `None` for the plan means that there is none.
-pub fn markdown(release: &str, plan: Option<&ChangeSet>, disclosure: Disclosure<'_>, problems: &str) -> String {
-    let outcome = plan.map_or("It cannot be rendered.".into(), summary);
-    let mut out = format!("### plimsoll: <code>{}</code>\n\n{outcome}\n\n", escape(release));
+/// `problems` is the diagnostics as plain text.
+pub fn markdown(releases: &[ReleaseChanges<'_>], context: Option<&str>, view: DiffView<'_>, problems: &str) -> String {
+    let reviews = Vec::from_iter(releases.iter().map(|release| Review::new(release.changes, view)));
+    let subject = if let [release] = releases { title(release) } else { count(releases.len(), "release") };
+    let context = context.map(|context| format!(" on context <code>{}</code>", escape(context))).unwrap_or_default();
+    let mut out = format!("### plimsoll: {subject}{context}\n\n{}\n\n", total(releases, view.detail));
     if !problems.is_empty() {
         out += &fenced("text", problems.lines(), PROBLEMS_BUDGET);
     }
-    let Some(plan) = plan else { return out };
-    let kept: Vec<String> = kept(plan, disclosure).collect();
-    if !kept.is_empty() {
-        out += &fenced("text", kept.iter().map(String::as_str), PROBLEMS_BUDGET / 4);
+    let mut lines = Vec::new();
+    for (release, block) in risks(releases, &reviews) {
+        lines.push(format!("{release}{}", block.heading));
+        lines.extend_from_slice(&block.lines);
+    }
+    if !lines.is_empty() {
+        out += "**Risky changes**\n\n";
+        out += &fenced("text", lines.iter().map(String::as_str), RISKS_BUDGET);
+    }
+    let mut notices = kinds::notices(view.kinds, releases);
+    notices.extend(reviews.iter().any(|review| review.is_compact).then(|| COMPACT.to_owned()));
+    notices.extend(reviews.iter().flat_map(|review| &review.kept).cloned());
+    if !notices.is_empty() {
+        out += &fenced("text", notices.iter().map(String::as_str), NOTICES_BUDGET);
     }
 
-    // What a reviewer most needs to see is the last to be left out.
-    let mut changes: Vec<&Change> = plan.changes().filter(|change| change.is_write()).collect();
-    changes.sort_by_key(|change| {
-        (change.id.kind != "CustomResourceDefinition", !matches!(change.action, Action::Delete | Action::Recreate))
-    });
-    let open = if changes.len() <= 10 { " open" } else { "" };
-    for (shown, change) in changes.iter().enumerate() {
-        let (room, left) = (BUDGET.saturating_sub(out.len()), changes.len() - shown);
-        let start = format!("<details{open}><summary>{}</summary>\n\n", escape(&heading(change, disclosure)));
-        if room < start.len() + SMALLEST_SHARE {
-            return out + &format!("{} not shown, to fit GitHub's size limit.\n", count(left, "more change"));
+    let sections = Vec::from_iter(releases.iter().zip(&reviews).filter(|(release, review)| has_news(release, review)));
+    for (shown, (release, review)) in sections.iter().enumerate() {
+        let heading = match release.changes.filter(|_| releases.len() > 1) {
+            Some(plan) => format!("#### {}\n\n{}\n\n", title(release), counts(&[plan], view.detail)),
+            None => String::new(),
+        };
+        let (room, left) = (BUDGET.saturating_sub(out.len() + heading.len()), sections.len() - shown);
+        if room < 2 * SMALLEST_SHARE {
+            return out + &not_shown(left, "more release");
         }
-        let share = (2 * room / left).clamp(SMALLEST_SHARE, room - start.len());
-        let lines = body(change, disclosure);
-        out.extend([&start, &fenced("diff", lines.iter().map(String::as_str), share), "</details>\n\n"]);
+        let share = (2 * room / left).clamp(2 * SMALLEST_SHARE, room);
+        out.extend([heading, section(&review.blocks, view.detail, share)]);
     }
     out
+}
+
+fn title(release: &ReleaseChanges<'_>) -> String {
+    let namespace = release.namespace.map(|namespace| format!(" in namespace <code>{}</code>", escape(namespace)));
+    format!("<code>{}</code>{}", escape(release.name), namespace.unwrap_or_default())
+}
+
+/// One release's changes, in about `budget` bytes at most.
+fn section(blocks: &[Block], detail: Detail, budget: usize) -> String {
+    let (single, mut blocks): (Vec<_>, Vec<_>) =
+        blocks.iter().partition(|block| block.lines.is_empty() && detail != Detail::Full);
+    let mut out = String::new();
+    if !single.is_empty() {
+        let share = if blocks.is_empty() { budget } else { budget / 4 };
+        out += &fenced("text", single.iter().map(|block| block.heading.as_str()), share);
+    }
+    // What a reviewer most needs to see is the last to be left out.
+    blocks.sort_by_key(|block| !block.is_risky);
+    let open = if blocks.len() <= 10 { " open" } else { "" };
+    for (shown, block) in blocks.iter().enumerate() {
+        let (room, left) = (budget.saturating_sub(out.len()), blocks.len() - shown);
+        let start = format!("<details{open}><summary>{}</summary>\n\n", escape(&block.heading));
+        if room < start.len() + SMALLEST_SHARE {
+            return out + &not_shown(left, "more change");
+        }
+        let share = (2 * room / left).max(if block.is_risky { room / 8 } else { 0 });
+        let lines = block.lines.iter().map(String::as_str);
+        out.extend([&start, &fenced("diff", lines, share.clamp(SMALLEST_SHARE, room - start.len())), "</details>\n\n"]);
+    }
+    out
+}
+
+fn not_shown(number: usize, noun: &str) -> String {
+    format!("{} not shown, to fit GitHub's size limit.\n\n", count(number, noun))
 }
 
 /// A code block of about `budget` bytes at most, which nothing inside it can close.
@@ -64,7 +110,7 @@ fn fenced<'a>(language: &str, mut lines: impl Iterator<Item = &'a str>, budget: 
 
 fn escape(text: &str) -> String {
     let safe = |c: char| {
-        if c.is_alphanumeric() || " -./():".contains(c) { c.to_string() } else { format!("&#{};", u32::from(c)) }
+        if c.is_alphanumeric() || " -./():,".contains(c) { c.to_string() } else { format!("&#{};", u32::from(c)) }
     };
     text.chars().take(400).map(safe).collect()
 }

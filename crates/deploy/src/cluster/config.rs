@@ -24,6 +24,7 @@ const ESCAPED_IN_HEADER_NAMES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove
 pub(super) struct Config {
     pub endpoint: Endpoint,
     pub credentials: Credentials,
+    pub context: Option<String>,
     pub namespace: String,
     /// What kubectl and Helm take in a Pod, where that is not `namespace`.
     pub pod_namespace: Option<String>,
@@ -67,7 +68,14 @@ impl Config {
         let is_private = endpoint.server.scheme() == "https" || endpoint.is_local();
         let credentials = Credentials::new(user_name, if is_private { user } else { Section::default() }, &cluster)?;
         let namespace = namespace.unwrap_or_else(|| "default".into());
-        Ok(Self { endpoint, credentials, pod_namespace: pod_namespace.filter(|it| *it != namespace), namespace })
+        let context = options.context.clone().or_else(|| kubeconfig.current_context.clone());
+        Ok(Self {
+            endpoint,
+            credentials,
+            context,
+            pod_namespace: pod_namespace.filter(|it| *it != namespace),
+            namespace,
+        })
     }
 }
 

@@ -42,6 +42,9 @@ pub struct Change {
     /// Both are `None` if it is unchanged, and for a CRD, whose `crd` says more.
     pub before: Option<PackedNode>,
     pub after: Option<PackedNode>,
+    /// For a hook, its manifest in the deployed revision, in the same form as `after`.
+    #[serde(default)]
+    pub earlier_hook: Option<PackedNode>,
     /// The server cannot check the object until an earlier stage has run.
     pub predicted: bool,
     /// The live object is being deleted.
@@ -59,12 +62,17 @@ pub struct Change {
 }
 
 impl Change {
+    /// The two notes that are only about who owns the object or its fields.
+    pub const ADOPTED: &str = "adopted";
+    pub const ONLY_FIELD_OWNERS: &str = "no value changes, only which fields plimsoll owns";
+
     pub fn new(action: Action, id: ObjectId) -> Self {
         Self {
             action,
             id,
             before: None,
             after: None,
+            earlier_hook: None,
             predicted: false,
             terminating: false,
             expired: false,

@@ -180,7 +180,7 @@ impl ObjectDiffer<'_> {
             return Ok((self.unchanged(live, fingerprint), None));
         }
         if is_ours && is_same && matches!(dry_run.answer, ServerAnswer::Accepted) {
-            self.notes.push("no value changes, only which fields plimsoll owns".into());
+            self.notes.push(Change::ONLY_FIELD_OWNERS.into());
         }
         Ok(self.conclude(Action::Update, Some(live), dry_run))
     }
@@ -193,7 +193,7 @@ impl ObjectDiffer<'_> {
 
     fn adopt_or_refuse(&mut self, live: &Object) {
         if Refusal::ForeignObject.is_lifted_by(&self.plan.options.consent) {
-            self.notes.push("adopted".into());
+            self.notes.push(Change::ADOPTED.into());
             self.diagnostics.extend(adopt::helm_warning(live, &self.plan.release));
         } else {
             self.diagnostics.push(adopt::refusal(self.runner.manifest, live, &self.plan.release));

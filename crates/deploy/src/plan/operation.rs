@@ -8,7 +8,7 @@ use super::desired::BuildAs;
 use super::kinds::Kinds;
 use super::{
     CurrentRelease, Desired, DesiredPackage, DesiredState, Manifests, NewRevision, OnWait, Operation, PlanOptions,
-    ReadAhead, Refusal, ReleasePlan, cascade, consent, crd_changes, hooks, is_hook, objects,
+    ReadAhead, Refusal, ReleasePlan, cascade, consent, crd_changes, hooks, is_hook, last_revision, objects,
 };
 use crate::cluster::Preview;
 use crate::release::{ReleaseId, Revision, RevisionAction, StoredManifests, generated};
@@ -104,6 +104,7 @@ fn plan_apply(
         }
     }
     plan_hooks_if_due(cluster, &mut plan, kinds, Some(build_as), diagnostics)?;
+    last_revision::add_crds_left_by_helm(cluster, &mut plan);
     Ok(plan)
 }
 
@@ -143,6 +144,7 @@ fn plan_hooks_if_due(
     if hooks_are_due(cluster, plan, build_as)? {
         let planned = hooks::plan_steps(cluster, plan, kinds, diagnostics);
         diagnostics.accept(planned);
+        last_revision::add_earlier_hooks(cluster, plan);
     } else {
         let reason = if plan.options.no_hooks { "--no-hooks was passed" } else { "the release does not change" };
         plan.hooks.iter().for_each(|hook| tracing::debug!("{}: skipped, since it is a hook and {reason}", hook.id()));

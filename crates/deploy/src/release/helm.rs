@@ -1,5 +1,7 @@
 //! Helm's record of a release: read to inherit its objects, and retired so that Helm lets go of them.
 
+mod outside_manifest;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::object::{Object, Order};

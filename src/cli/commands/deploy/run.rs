@@ -10,7 +10,7 @@ use plimsoll_deploy::plan::{Action, ChangeSet};
 use serde_json::json;
 
 use crate::cli::args::{DryRunMode, RunFlags, WriteFlags};
-use crate::cli::diff::{self, Disclosure};
+use crate::cli::diff::{self, DiffView, Disclosure, ReleaseChanges};
 use crate::cli::progress::{ProgressDisplay, past};
 use crate::cli::session::{Exit, Session};
 use crate::cli::signals;
@@ -20,21 +20,8 @@ use crate::pipeline::deploy::{DeployCommand, DeployOptions, DeployResult, Observ
 /// The most objects named in a list of what was left undone.
 const MOST_NAMED: usize = 20;
 
-pub fn disclosure<'a>(flags: &RunFlags, secrets: &'a Secrets) -> Disclosure<'a> {
-    if flags.show_secrets { Disclosure::Show } else { Disclosure::Mask(secrets) }
-}
-
-pub fn show_plan(plan: &ChangeSet, flags: &RunFlags, session: &mut Session<'_>) {
-    let disclosure = disclosure(flags, &session.report.secrets);
-    if session.is_json() {
-        let changes = diff::json(plan, disclosure);
-        let kept = plan.kept.iter().map(|kept| json!({"object": disclosure.id(&kept.id), "reason": kept.reason}));
-        let kept = Vec::from_iter(kept);
-        session.set_json("changes", changes);
-        session.set_json("kept", kept);
-    } else if plan.changes_anything() || !session.has_failed() {
-        session.ui.print(&diff::text(plan, disclosure, session.ui.stdout));
-    }
+fn disclosure<'a>(flags: &RunFlags, secrets: &'a Secrets) -> Disclosure<'a> {
+    DiffView::new(flags, secrets).disclosure
 }
 
 /// A command that writes: it asks, shows its progress, and says what it did and did not do.
@@ -66,13 +53,17 @@ impl Run<'_> {
 
         let is_dry_run = self.is_dry_run();
         if is_dry_run || session.is_json() {
-            show_plan(&result.changes, self.flags, session);
+            diff::show(&[self.changes(&result.changes)], self.flags, &[], session);
         }
         session.flush();
         if !is_dry_run {
             self.conclude(&result, session);
         }
         session.unless_failed(if result.declined && !is_dry_run { Exit::Failed } else { Exit::Done })
+    }
+
+    fn changes<'a>(&'a self, plan: &'a ChangeSet) -> ReleaseChanges<'a> {
+        ReleaseChanges { name: self.target.release, namespace: Some(self.target.namespace), changes: Some(plan) }
     }
 
     fn is_dry_run(&self) -> bool {
@@ -148,7 +139,8 @@ impl Observer for Terminal<'_, '_> {
         let ui = session.ui;
         diff::hide_old_values(plan, &session.report.secrets, &mut warnings);
         if asks {
-            ui.say(&diff::text(plan, disclosure(self.run.flags, &session.report.secrets), ui.stderr));
+            let view = DiffView::new(self.run.flags, &session.report.secrets);
+            ui.say(&diff::text(&[self.run.changes(plan)], view, ui.stderr));
         }
         session.flush();
         session.show(&warnings);
