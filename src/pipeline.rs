@@ -8,14 +8,19 @@ mod derived;
 mod load;
 mod manifests;
 pub mod offline;
+mod patches;
+mod post_render;
 pub mod project;
 pub mod releases;
 
 mod rerender;
+mod schemas;
 mod spec;
 mod trace;
 
 pub use build::{Built, Destination, Provenance, build};
 pub use load::LoadedRelease;
 pub use manifests::read_crds;
+pub use patches::PatchInput;
+pub use schemas::names_the_cluster;
 pub use spec::ReleaseSpec;

@@ -306,8 +306,8 @@ pub struct CheckArgs {
     /// Judge the upgrade from the CRDs in this file or directory
     #[arg(long, value_name = "PATH")]
     pub against: Option<PathBuf>,
-    /// CRDs to check against (repeats; file or directory)
-    #[arg(long, value_name = "PATH", alias = "crds")]
+    /// CRDs to check against: a file, a directory, a package, or `cluster` (repeats)
+    #[arg(long, value_name = "SOURCE", alias = "crds")]
     pub schemas: Vec<PathBuf>,
     /// The server to assume [default: 1.34 or newer]
     #[arg(long, value_name = "VERSION")]

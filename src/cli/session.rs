@@ -1,16 +1,17 @@
 //! One run of a command: what it has to report, in which form, and its exit status.
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
-use plimsoll_deploy::cluster::Cluster;
+use plimsoll_deploy::cluster::{Cluster, Preview};
 use plimsoll_source::Disk;
 use serde_json::{Map, Value};
 
 use super::args::{Connection, helm_variables};
 use super::report::RunReport;
 use super::ui::Ui;
-use crate::pipeline::{self, LoadedRelease, ReleaseSpec};
+use crate::pipeline::{self, LoadedRelease, ReleaseSpec, names_the_cluster};
 use crate::project::Project;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,16 +58,40 @@ impl<'a> Session<'a> {
 
     /// `None` after an error.
     pub fn load(&mut self, spec: ReleaseSpec) -> Option<LoadedRelease> {
-        let release = LoadedRelease::load(spec, &Disk, &mut self.report.diagnostics)?;
+        let mut release = LoadedRelease::load(spec, &Disk, &mut self.report.diagnostics)?;
         self.report.secrets.extend(&release.values.secrets);
+        self.attach_cluster([&mut release]);
         Some(release).filter(|_| !self.has_failed())
     }
 
     /// One for each release, or `None` after an error. A release that is not selected may be missing.
     pub fn load_project(&mut self, project: &Project) -> Option<Vec<Option<LoadedRelease>>> {
-        let releases = pipeline::project::load(project, &Disk, &mut self.report.diagnostics);
+        let mut releases = pipeline::project::load(project, &Disk, &mut self.report.diagnostics);
         releases.iter().flatten().for_each(|release| self.report.secrets.extend(&release.values.secrets));
+        self.attach_cluster(releases.iter_mut().flatten());
         Some(releases).filter(|_| !self.has_failed())
+    }
+
+    /// Lets the releases with `--schemas cluster` read it, through one connection.
+    fn attach_cluster<'r>(&mut self, releases: impl IntoIterator<Item = &'r mut LoadedRelease>) {
+        let mut releases = Vec::from_iter(releases);
+        releases.retain(|release| release.spec.schemas.iter().any(|entry| names_the_cluster(&Disk, entry)));
+        let Some(first) = releases.first() else { return };
+        let attached = self.cluster_for_schemas(&first.spec.schemas).and_then(|cluster| {
+            let Some(cluster) = cluster else { return Ok(()) };
+            releases.into_iter().try_for_each(|release| release.read_schemas_from(cluster.clone()))
+        });
+        self.report.diagnostics.accept(attached);
+    }
+
+    /// The cluster, if these entries of `--schemas` name it.
+    pub fn cluster_for_schemas(&self, entries: &[PathBuf]) -> Result<Option<Preview>> {
+        if !entries.iter().any(|entry| names_the_cluster(&Disk, entry)) {
+            return Ok(None);
+        }
+        let cluster = Cluster::connect(&self.connection.options())?;
+        cluster.version()?;
+        Ok(Some(Preview::clone(&cluster)))
     }
 
     /// The cluster, and the namespace to work in.

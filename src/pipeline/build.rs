@@ -1,11 +1,13 @@
 //! The one way from a loaded release to its objects. `render`, `diff` and `apply` all take it.
 
 mod cluster;
+mod customize;
 #[cfg(test)]
 mod tests;
 
 use std::time::Instant;
 
+use customize::Customized;
 use plimsoll_check::{Catalog, CheckContext};
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, Secrets, generated};
@@ -17,7 +19,7 @@ use plimsoll_render::package::Package;
 use serde_json::json;
 use tracing::debug;
 
-use super::{LoadedRelease, check};
+use super::{LoadedRelease, check, schemas};
 use crate::log;
 
 /// What a release is built for.
@@ -43,6 +45,7 @@ pub struct Provenance<'a> {
     release: &'a LoadedRelease,
     context: RenderContext,
     host: CachedHost<'a>,
+    customized: Customized<'a>,
     /// All that must not be shown of this build.
     pub secrets: Secrets,
     /// A chart's `NOTES.txt`, unless it is blank.
@@ -50,9 +53,9 @@ pub struct Provenance<'a> {
 }
 
 impl Provenance<'_> {
-    /// Moves diagnostics about the built objects to the values that caused them.
+    /// Moves diagnostics about the built objects to the values and patches that caused them.
     pub fn blame(&self, diagnostics: &mut Diagnostics) {
-        self.release.blame(&self.context, &self.host, diagnostics);
+        self.customized.blame(self.release, &self.context, &self.host, diagnostics);
     }
 }
 
@@ -67,24 +70,33 @@ pub fn build<'a>(
 ) -> Result<Built<'a>> {
     let (mut context, host) = destination.context_and_host(release)?;
     let (started, mut found) = (Instant::now(), Diagnostics::new());
-    let rendered = match destination {
+    let mut rendered = match destination {
         Destination::Offline { .. } => release.render_offline(&mut context, &host, &mut found),
         Destination::Cluster { .. } => release.render_online(&mut context, &host, &mut found),
     };
+    let mut encrypted = release.encrypted(&rendered, &context, &host);
+    let (mut secrets, mut customized) = (Secrets::default(), Customized::default());
+    if release.is_customized() && !found.has_errors() {
+        // A post-renderer may quote what it was given, or move it out of its Secret.
+        secrets.add_from(&rendered.objects);
+        let cluster = destination.cluster().or(release.schema_cluster.as_ref());
+        customized = release.customize(&mut rendered, &context, cluster, &mut encrypted, &mut found)?;
+    }
     let is_complete = !found.has_errors();
+    found.extend(release.lint_ignore_rules(&rendered.objects, &context));
 
-    let encrypted = release.encrypted(&rendered, &context, &host);
-    let (mut objects, mut secrets) = (rendered.objects, encrypted.clone());
+    let mut objects = rendered.objects;
+    secrets.extend(&encrypted);
     secrets.add_from(&objects);
     secrets.add_from_cluster(&host.secrets_read(), &objects);
     log::hide(&secrets);
     debug!("rendered revision {} in {:.1?}; objects: {}", context.revision, started.elapsed(), objects.len());
 
     let notes = rendered.notes.filter(|notes| !notes.trim().is_empty());
-    let provenance = Provenance { release, context, host, secrets: secrets.clone(), notes };
+    let provenance = Provenance { release, context, host, customized, secrets: secrets.clone(), notes };
     if let Destination::Offline { earlier, .. } = destination {
         diagnostics.extend(check::warn_of_old_server(release.stated_version()));
-        finish_offline(&provenance, &mut objects, earlier, &mut found);
+        finish_offline(&provenance, &mut objects, earlier, &mut found)?;
         provenance.blame(&mut found);
     }
     diagnostics.extend(found);
@@ -93,7 +105,8 @@ pub fn build<'a>(
         objects,
         schemas: release.schemas.clone(),
         rules: release.rules().to_vec(),
-        readiness: release.package.native().map(|native| native.readiness.clone()).unwrap_or_default(),
+        readiness: release.rules.readiness.clone(),
+        ignore: release.rules.ignore.clone(),
         secrets,
         package: release.label(),
         sees_revision: matches!(release.package, Package::Chart(_)),
@@ -102,6 +115,10 @@ pub fn build<'a>(
 }
 
 impl<'a> Destination<'a> {
+    fn cluster(self) -> Option<&'a Preview> {
+        if let Self::Cluster { cluster, .. } = self { Some(cluster) } else { None }
+    }
+
     /// What templates are told, and what answers their `lookup`.
     fn context_and_host(self, release: &LoadedRelease) -> Result<(RenderContext, CachedHost<'a>)> {
         let spec = &release.spec;
@@ -127,11 +144,19 @@ impl<'a> Destination<'a> {
 }
 
 /// Does what a plan would do with a cluster: gives the objects their namespace, and checks them.
-fn finish_offline(provenance: &Provenance<'_>, objects: &mut Vec<Object>, earlier: &[Object], found: &mut Diagnostics) {
+fn finish_offline(
+    provenance: &Provenance<'_>,
+    objects: &mut Vec<Object>,
+    earlier: &[Object],
+    found: &mut Diagnostics,
+) -> Result<()> {
     let (release, spec, started) = (provenance.release, &provenance.release.spec, Instant::now());
     found.extend(generated::refuse(objects));
     objects.retain(|object| !spec.no_hooks || object.hook().is_none());
-    let catalog = check::catalog(release.stated_version(), &release.schemas, objects);
+    let mut catalog = check::catalog(release.stated_version(), &release.schemas, objects);
+    if let Some(cluster) = &release.schema_cluster {
+        catalog.add_all(&schemas::from_cluster(cluster, objects, &catalog)?);
+    }
     // Only a namespace that the user gave is written into the objects.
     if let Some(namespace) = &spec.namespace {
         set_namespaces(objects, namespace, spec.create_namespace, &catalog);
@@ -142,6 +167,7 @@ fn finish_offline(provenance: &Provenance<'_>, objects: &mut Vec<Object>, earlie
         plimsoll_check::objects(objects, &catalog, &context, found);
         debug!("checked the objects in {:.1?}", started.elapsed());
     }
+    Ok(())
 }
 
 fn set_namespaces(objects: &mut Vec<Object>, namespace: &str, create: bool, catalog: &Catalog) {

@@ -7,13 +7,18 @@ use plimsoll_check::Catalog;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{KubeVersion, Object, Secrets};
 use plimsoll_core::vfs::Vfs;
+use plimsoll_deploy::cluster::Preview;
+use plimsoll_source::SourceOptions;
 
-use super::manifests::{read_crds, read_objects};
+use super::manifests::read_objects;
+use super::schemas;
 use crate::gitops::flux;
 
 pub struct CheckOptions<'a> {
     pub paths: &'a [PathBuf],
     pub schemas: &'a [PathBuf],
+    /// For `--schemas cluster`.
+    pub cluster: Option<&'a Preview>,
     pub against: Option<&'a Path>,
     pub kube_version: Option<KubeVersion>,
     pub namespace: Option<&'a str>,
@@ -35,11 +40,16 @@ pub fn run(options: &CheckOptions<'_>, vfs: &dyn Vfs, secrets: &mut Secrets, dia
         diagnostics.push(Diagnostic::warning(Code::NoObjects, "there are no manifests to check"));
     }
     secrets.add_from(&objects);
-    let schemas = read_crds(vfs, options.schemas, diagnostics);
+    let schemas = schemas::read(vfs, options.schemas, &SourceOptions::default(), diagnostics);
     let earlier = options.against.map(|path| read_objects(vfs, path, diagnostics)).unwrap_or_default();
     secrets.add_from(&earlier);
     let context = check::CheckContext { namespace: options.namespace, earlier: &earlier, ..Default::default() };
-    let catalog = catalog(options.kube_version, &schemas, &objects);
+    let of_cluster = || options.cluster?.version().ok().map(|version| version.kube);
+    let mut catalog = catalog(options.kube_version.or_else(of_cluster), &schemas, &objects);
+    if let Some(cluster) = options.cluster {
+        let Some(live) = diagnostics.accept(schemas::from_cluster(cluster, &objects, &catalog)) else { return 0 };
+        catalog.add_all(&live);
+    }
     diagnostics.extend(warn_of_old_server(options.kube_version));
     check::objects(&objects, &catalog, &context, diagnostics);
     check::upgrade(&earlier, &objects, diagnostics);

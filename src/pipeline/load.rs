@@ -2,19 +2,23 @@
 
 use std::time::Instant;
 
-use plimsoll_check::Rule;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
+use plimsoll_check::{Rule, RulesFile};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{KubeVersion, Object};
 use plimsoll_core::vfs::Vfs;
+use plimsoll_core::yaml::{self, Dialect};
+use plimsoll_deploy::cluster::Preview;
 use plimsoll_gotemplate::Host;
 use plimsoll_render as render;
 use plimsoll_render::package::Package;
+use plimsoll_render::patch::ManifestPatch;
 use plimsoll_render::values::UserValues;
 use plimsoll_render::{RenderContext, Rendered, values};
 use plimsoll_source as source;
 
-use super::ReleaseSpec;
 use super::manifests::{read_crds, take_kustomizations};
+use super::post_render::PostRenderCache;
+use super::{PatchInput, ReleaseSpec, patches, schemas};
 use crate::log;
 
 /// A release with all its files read. It is loaded once, and can then be built any number of times.
@@ -26,12 +30,20 @@ pub struct LoadedRelease {
     pub(super) crds: Vec<Object>,
     /// The CRDs that are only checked against: the package's, then those of `--schemas`.
     pub(super) schemas: Vec<Object>,
+    /// Where an offline build reads further CRDs, after [`Self::read_schemas_from`].
+    pub(super) schema_cluster: Option<Preview>,
+    pub(super) patches: Vec<ManifestPatch>,
+    pub(super) post_render_cache: PostRenderCache,
+    /// The package's, and those of `--rules`.
+    pub(super) rules: RulesFile,
 }
 
 impl LoadedRelease {
     /// `None` if there is no package. Otherwise the result is complete only if no error was added.
     pub fn load(spec: ReleaseSpec, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> Option<Self> {
-        let files = spec.crds.iter().chain(&spec.schemas).filter_map(|path| path.to_str());
+        let patch_files = spec.patches.iter().filter_map(PatchInput::file);
+        let files = spec.crds.iter().chain(&spec.schemas).chain(&spec.rules).chain(patch_files);
+        let files = files.filter_map(|path| path.to_str());
         let readers = files.chain(spec.values.files.iter().map(String::as_str)).chain([spec.package.as_str()]);
         if readers.filter(|name| *name == "-").count() > 1 {
             let error = Diagnostic::error(Code::Usage, "standard input can be read only once");
@@ -62,11 +74,22 @@ impl LoadedRelease {
             .native()
             .iter()
             .flat_map(|native| native.schemas.clone())
-            .chain(read_crds(vfs, &spec.schemas, diagnostics))
+            .chain(schemas::read(vfs, &spec.schemas, &spec.source, diagnostics))
             .collect();
+        let patches = patches::read(vfs, &spec.patches, diagnostics);
+        let rules = read_rules(vfs, &spec, &package, diagnostics);
         log::hide(&values.secrets);
         tracing::debug!("loaded the package and its values in {:.1?}", started.elapsed());
-        Self { spec, package, values, crds, schemas }
+        let post_render_cache = PostRenderCache::default();
+        Self { spec, package, values, crds, schemas, schema_cluster: None, patches, post_render_cache, rules }
+    }
+
+    /// For `--schemas cluster`. The cluster's version stands in for a missing `--kube-version`.
+    pub fn read_schemas_from(&mut self, cluster: Preview) -> Result<()> {
+        let version = cluster.version()?.git_version;
+        self.spec.offline_capabilities.version.get_or_insert(version.into());
+        self.schema_cluster = Some(cluster);
+        Ok(())
     }
 
     /// The objects as written, with the CRDs of `--crds` in place of the package's.
@@ -94,7 +117,7 @@ impl LoadedRelease {
     }
 
     pub(super) fn rules(&self) -> &[Rule] {
-        self.package.native().map_or(&[], |native| &native.rules)
+        &self.rules.rules
     }
 
     /// What the history calls the package.
@@ -104,4 +127,20 @@ impl LoadedRelease {
             .zip(self.package.version())
             .map_or("manifests".into(), |(name, version)| format!("{name}-{version}"))
     }
+}
+
+/// The rules of all files add to the package's. Their readiness for a kind replaces the package's.
+fn read_rules(vfs: &dyn Vfs, spec: &ReleaseSpec, package: &Package, diagnostics: &mut Diagnostics) -> RulesFile {
+    let mut all = RulesFile::default();
+    for path in &spec.rules {
+        let documents = vfs.source(path).and_then(|file| yaml::read_file(&file, Dialect::Values, diagnostics));
+        diagnostics.accept(documents).iter().flatten().for_each(|document| all.read(document, diagnostics));
+    }
+    if let Some(native) = package.native() {
+        all.rules.splice(..0, native.rules.iter().cloned());
+        let mut kept = native.readiness.clone();
+        kept.retain(|own| all.readiness.iter().all(|user| (&user.group, &user.kind) != (&own.group, &own.kind)));
+        all.readiness.splice(..0, kept);
+    }
+    all
 }

@@ -15,10 +15,14 @@ const MAX_RENDERS: u64 = 100;
 const MAX_STEPS: u64 = 30_000_000;
 const STEPS_PER_OBJECT: u64 = 100;
 
+/// Applies a release's patches.
+pub type PatchObjects<'a> = dyn Fn(&mut Vec<Object>) + 'a;
+
 pub struct Rerender<'a> {
     package: &'a Package,
     context: RenderContext,
     host: &'a dyn Host,
+    patch: Option<&'a PatchObjects<'a>>,
     renders: Cell<u64>,
     steps: Cell<u64>,
 }
@@ -26,7 +30,12 @@ pub struct Rerender<'a> {
 impl<'a> Rerender<'a> {
     pub fn new(package: &'a Package, context: &RenderContext, host: &'a dyn Host) -> Self {
         let context = RenderContext { skip_schema: true, ..context.clone() };
-        Self { package, context, host, renders: Cell::new(0), steps: Cell::new(0) }
+        Self { package, context, host, patch: None, renders: Cell::new(0), steps: Cell::new(0) }
+    }
+
+    /// Patches the objects of each render, so that their fields are where the checks saw them.
+    pub fn patched(self, patch: &'a PatchObjects<'a>) -> Self {
+        Self { patch: Some(patch), ..self }
     }
 
     /// `values` are not checked against the values schema. `None` if too much work has been done.
@@ -35,7 +44,8 @@ impl<'a> Rerender<'a> {
             return None;
         }
         let mut found = Diagnostics::new();
-        let rendered = render::render(self.package, values, &self.context, self.host, &mut found);
+        let mut rendered = render::render(self.package, values, &self.context, self.host, &mut found);
+        self.patch.iter().for_each(|patch| patch(&mut rendered.objects));
         self.renders.update(|renders| renders + 1);
         self.steps.update(|steps| steps + cost(&rendered));
         Some((rendered, found))

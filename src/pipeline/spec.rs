@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use plimsoll_render::Capabilities;
 use plimsoll_render::values::ValuesInputs;
-use plimsoll_source::SourceOptions;
+use plimsoll_source::{PostRenderer, SourceOptions};
+
+use super::PatchInput;
 
 /// Everything that decides a release's objects. It names files, and has read none of them.
 #[derive(Clone, Default)]
@@ -18,8 +20,13 @@ pub struct ReleaseSpec {
     pub values: ValuesInputs,
     /// CRDs to install in place of the package's of the same name.
     pub crds: Vec<PathBuf>,
-    /// CRDs that are only checked against.
+    /// CRDs that are only checked against: paths, references to packages, or the word `cluster`.
     pub schemas: Vec<PathBuf>,
+    /// Applied in order, before the post-renderer.
+    pub patches: Vec<PatchInput>,
+    pub post_renderer: Option<PostRenderer>,
+    /// Files of `rules`, `readiness` and `ignore`.
+    pub rules: Vec<PathBuf>,
     /// The server to assume when there is no cluster to ask.
     pub offline_capabilities: Capabilities,
     pub create_namespace: bool,

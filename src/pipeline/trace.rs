@@ -22,7 +22,7 @@ use plimsoll_render::package::Package;
 
 use super::LoadedRelease;
 use super::check::catalog;
-use super::rerender::Rerender;
+use super::rerender::{PatchObjects, Rerender};
 
 /// How much work tracing may take. Diagnostics past it keep their place in the template.
 const MAX_DIAGNOSTICS: usize = 200;
@@ -30,9 +30,15 @@ const MAX_SEARCHED_VALUES: usize = 5_000_000;
 
 impl LoadedRelease {
     /// Points diagnostics about the objects that this context and host rendered at the values behind them.
-    pub(super) fn blame(&self, context: &RenderContext, host: &dyn Host, diagnostics: &mut Diagnostics) {
+    pub(super) fn blame(
+        &self,
+        context: &RenderContext,
+        host: &dyn Host,
+        patch: &PatchObjects<'_>,
+        diagnostics: &mut Diagnostics,
+    ) {
         if !matches!(self.package, Package::Plain(_)) {
-            let rerender = Rerender::new(&self.package, context, host);
+            let rerender = Rerender::new(&self.package, context, host).patched(patch);
             if let Package::Chart(chart) = &self.package {
                 mismatch::blame(chart, &self.values.node, &rerender, diagnostics);
             }

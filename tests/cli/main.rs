@@ -21,6 +21,7 @@ mod limits;
 mod log;
 mod masking;
 mod packages;
+mod patches;
 mod project;
 mod releases;
 mod review;

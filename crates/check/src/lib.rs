@@ -13,6 +13,7 @@ mod explain;
 mod kinds;
 mod package_rules;
 mod rules;
+mod rules_file;
 pub mod schema;
 #[cfg(test)]
 mod tests;
@@ -29,6 +30,7 @@ pub use package_rules::{Readiness, Rule};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path};
 use plimsoll_core::object::Object;
 use plimsoll_core::parallel;
+pub use rules_file::{IgnoreRule, ItemSelector, RulesFile};
 pub use upgrade::upgrade;
 
 /// An object with more unknown fields than this is not what its kind says, and the search for each is costly.

@@ -105,7 +105,7 @@ impl Readiness {
 }
 
 /// An `apiVersion` here would match nothing, and the rule would never run.
-fn group(fields: &Fields<'_>) -> Result<Text> {
+pub(super) fn group(fields: &Fields<'_>) -> Result<Text> {
     match fields.text("group").map_err(|error| error.help("the core group is \"\""))? {
         group if group.contains('/') || group == "v1" => Err(fields.invalid("group", "is written without a version")),
         group => Ok(group),

@@ -23,6 +23,7 @@ mod fingerprint;
 mod format;
 mod frozen;
 mod hooks;
+mod ignore;
 mod immutable;
 mod kinds;
 mod last_revision;

@@ -1,11 +1,12 @@
 //! Turns a package that is in memory, and the user's values, into objects. It does no I/O.
 //!
 //! Start at [`render`], which passes a Helm chart to `helm` and a Jinja package to `jinja`. [`package`] reads the
-//! formats, and [`values`] layers values files and `--set` flags.
+//! formats, and [`values`] layers values files and `--set` flags. [`patch`] changes the objects afterwards.
 
 mod helm;
 mod jinja;
 pub mod package;
+pub mod patch;
 pub mod plain;
 mod select;
 pub mod values;

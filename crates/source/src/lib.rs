@@ -14,6 +14,7 @@ mod http;
 mod ignore;
 pub mod net;
 mod oci;
+mod post_renderer;
 mod remote;
 mod repository;
 pub mod scaffold;
@@ -32,6 +33,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::files::PackageBudget;
 use plimsoll_render::package::{Files, Package};
+pub use post_renderer::PostRenderer;
 use secrecy::SecretString;
 pub use vendor::vendor;
 

@@ -13,7 +13,7 @@ use plimsoll_deploy::plan::{Consent, Selector};
 use plimsoll_render::{Capabilities, values};
 use plimsoll_source as source;
 
-use crate::pipeline::ReleaseSpec;
+use crate::pipeline::{PatchInput, ReleaseSpec};
 use crate::project::RunOptions;
 
 #[derive(Args, Clone)]
@@ -93,6 +93,8 @@ pub struct RenderFlags {
     #[command(flatten)]
     values: ValuesFlags,
     #[command(flatten)]
+    patches: PatchFlags,
+    #[command(flatten)]
     pub checks: CheckFlags,
     #[command(flatten)]
     _helm: super::helm::AlwaysOn,
@@ -109,6 +111,9 @@ impl RenderFlags {
             values: self.values.inputs(),
             crds: self.checks.crds.clone(),
             schemas: self.checks.schemas.clone(),
+            patches: self.patches.files.iter().cloned().map(PatchInput::File).collect(),
+            post_renderer: self.patches.post_renderer(),
+            rules: self.checks.rules.clone(),
             offline_capabilities: self.checks.capabilities(),
             create_namespace: self.create_namespace,
             skip_crds: self.checks.skip_crds,
@@ -152,6 +157,28 @@ impl ValuesFlags {
             set_file: self.set_file.clone(),
             set_literal: self.set_literal.clone(),
         }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Changing the objects")]
+struct PatchFlags {
+    /// Patches as in Kustomize: a strategic merge patch, or a target with a merge or JSON patch (repeats)
+    #[arg(id = "patch", long = "patch", value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// A program that reads the manifests and prints those to use, as in Helm 3
+    #[arg(long, value_name = "PROGRAM")]
+    post_renderer: Option<String>,
+    /// An argument for that program (repeats)
+    #[arg(long, value_name = "ARGUMENT", allow_hyphen_values = true, requires = "post_renderer")]
+    post_renderer_args: Vec<String>,
+}
+
+impl PatchFlags {
+    /// An empty name counts as none, as in Helm.
+    fn post_renderer(&self) -> Option<source::PostRenderer> {
+        let program = self.post_renderer.clone().filter(|program| !program.is_empty())?;
+        Some(source::PostRenderer { program, args: self.post_renderer_args.clone() })
     }
 }
 
@@ -215,9 +242,12 @@ pub struct CheckFlags {
     /// CRDs to install with the release, in place of the package's of the same name (repeats)
     #[arg(long, value_name = "PATH")]
     crds: Vec<PathBuf>,
-    /// CRDs that something else installs, only to check against (repeats)
-    #[arg(long, value_name = "PATH")]
+    /// CRDs that something else installs, only to check against: a path, a package, or `cluster` (repeats)
+    #[arg(long, value_name = "SOURCE")]
     schemas: Vec<PathBuf>,
+    /// Rules and readiness as in package.yaml, and fields to leave to others (repeats)
+    #[arg(long, value_name = "FILE")]
+    rules: Vec<PathBuf>,
     /// Neither print nor apply CRDs
     #[arg(long)]
     pub skip_crds: bool,

@@ -44,9 +44,6 @@ pub fn advice(error: &clap::Error) -> Option<(&str, &'static str)> {
             "use --force-conflicts to take fields from another manager, or --recreate KIND/NAME"
         }
         "--dependency-update" | "dependency" | "dep" => "`plimsoll vendor CHART` fetches a chart's dependencies",
-        "--post-renderer" | "--post-renderer-args" => {
-            "pipe it: `plimsoll render ... | PROGRAM | plimsoll apply RELEASE -`"
-        }
         "--skip-schema-validation" | "--disable-openapi-validation" => "--no-check skips the offline checks",
         "--validate" => "`render` always checks offline; `plimsoll diff` also asks the cluster",
         "--dry-run" => "`render` and `diff` never write to the cluster, so leave it out",

@@ -1,6 +1,6 @@
 //! `check`.
 
-use plimsoll_core::diagnostic::{Code, count};
+use plimsoll_core::diagnostic::{Area, Code, Diagnostic, count};
 use plimsoll_source::Disk;
 
 use crate::cli::args::{CheckArgs, CheckFormat};
@@ -14,9 +14,12 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     if args.output == CheckFormat::Json {
         session.answer_in_json();
     }
+    let cluster = session.cluster_for_schemas(&args.schemas);
+    let Some(cluster) = session.report.diagnostics.accept(cluster) else { return Exit::Failed };
     let options = CheckOptions {
         paths: &args.paths,
         schemas: &args.schemas,
+        cluster: cluster.as_ref(),
         against: args.against.as_deref(),
         kube_version: args.kube_version,
         namespace: session.connection.namespace.as_deref(),
@@ -29,7 +32,11 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
         session.ui.print(&session.report.github());
     }
     session.flush();
-    if session.report.diagnostics.iter().any(|diagnostic| FAILURES.contains(&diagnostic.code)) {
+    let is_failure = |found: &Diagnostic| {
+        let is_of_a_source = matches!(found.code.area(), Area::Cluster | Area::Packages) && found.is_error();
+        is_of_a_source || FAILURES.contains(&found.code)
+    };
+    if session.report.diagnostics.iter().any(is_failure) {
         return Exit::Failed;
     }
     if !session.is_json() {

@@ -80,6 +80,7 @@ codes! {
         NoObjects = "no-objects",
         NotAnObject = "not-an-object",
         PastedText = "pasted-text",
+        RulesFile = "rules-file",
         UnknownTag = "unknown-tag",
         YamlSyntax = "yaml-syntax",
     }
@@ -131,11 +132,14 @@ codes! {
         Emptied = "emptied",
         GeneratedSecret = "generated-secret",
         HelmHabit = "helm-habit",
+        InvalidPatch = "invalid-patch",
         NoSuchTemplate = "no-such-template",
         NoneInSelector = "none-in-selector",
         NoneInText = "none-in-text",
         NotText = "not-text",
         PackageWarning = "package-warning",
+        PatchFailed = "patch-failed",
+        PostRenderer = "post-renderer",
         RealApiVersions = "real-api-versions",
         RefusedByPackage = "refused-by-package",
         RequiredValue = "required-value",
@@ -147,6 +151,7 @@ codes! {
         UndefinedName = "undefined-name",
         UnknownFilter = "unknown-filter",
         UnknownHook = "unknown-hook",
+        UnmatchedPatch = "unmatched-patch",
         UnstableOutput = "unstable-output",
     }
     Checks {

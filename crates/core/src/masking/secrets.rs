@@ -74,6 +74,14 @@ impl Secrets {
         self.fields.entry(kind_and_name(object)).or_default().insert(field);
     }
 
+    /// For an object that may have had another name when its secret fields were found.
+    pub fn add_renamed(&mut self, object: &Node) {
+        let known: BTreeSet<_> = self.fields.values().flatten().cloned().collect();
+        if !known.is_empty() {
+            self.fields.insert(kind_and_name(object), known);
+        }
+    }
+
     /// Adds again what [`Self::paths_in`] found in `object`.
     pub fn add_recorded(&mut self, object: &Node, masked: &[Path]) {
         let all: BTreeSet<&Path> = masked.iter().collect();

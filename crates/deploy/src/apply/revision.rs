@@ -41,8 +41,13 @@ fn begin(cluster: &Cluster, plan: &ReleasePlan, record: &mut Record) -> Result<O
         return record.begin_delete(cluster).map(|()| None);
     };
     let objects = &Vec::from_iter(plan.objects.iter().chain(&plan.hooks));
-    let manifests =
-        RevisionManifests { objects, order: &plan.order, readiness: &plan.readiness, secrets: &plan.secrets };
+    let manifests = RevisionManifests {
+        objects,
+        order: &plan.order,
+        readiness: &plan.readiness,
+        ignore: &plan.ignore,
+        secrets: &plan.secrets,
+    };
     let attempt = Attempt { action: *action, package, rendered_as: *rendered_as, waits: plan.options.wait };
     record.begin(cluster, attempt, manifests).map(Some)
 }

@@ -16,6 +16,11 @@ use crate::release::{self, ReleaseId};
 /// `live` once the fields of our own patches are those of our applies, and if it `adopts`, those of Helm and kubectl
 /// too. Only `managedFields` differ. `None` if there are no fields to take.
 pub fn take_over(live: &Object, adopts: bool) -> Option<Object> {
+    // Most objects have nothing to take, and reading their field sets is slow.
+    let is_our_update = |entry: &Node| Manager { entry, fields: FieldSet::default() }.is_our_update();
+    if !adopts && !live.managed_fields().iter().any(is_our_update) {
+        return None;
+    }
     let yields = |manager: &Manager<'_>| manager.is_our_update() || (adopts && manager.is_a_predecessor());
     let (taken, others): (Vec<_>, Vec<_>) = Manager::all(live).into_iter().partition(|it| it.is_ours() || yields(it));
     if taken.iter().all(Manager::is_ours) {

@@ -1,6 +1,6 @@
 //! What a plan is asked for: the state that each release should be in.
 
-use plimsoll_check::{Readiness, Rule};
+use plimsoll_check::{IgnoreRule, Readiness, Rule};
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, Secrets};
 use serde::{Deserialize, Serialize};
@@ -94,6 +94,7 @@ pub struct Manifests {
     pub schemas: Vec<Object>,
     pub rules: Vec<Rule>,
     pub readiness: Vec<Readiness>,
+    pub ignore: Vec<IgnoreRule>,
     pub secrets: Secrets,
     /// The package's name and version, for the history.
     pub package: String,

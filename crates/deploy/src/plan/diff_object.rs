@@ -133,7 +133,10 @@ impl ObjectDiffer<'_> {
         if let Some(replacement) = self.rerun(live)? {
             return Ok(self.conclude(Action::Recreate, Some(live), replacement));
         }
+        let taken = if is_ours { adopt::take_over(live, false) } else { adopted };
+        let base = taken.as_ref().unwrap_or(live);
         self.runner.leave_frozen_lists(live);
+        self.runner.leave_ignored_fields(base);
         if is_ours && let Some(fingerprint) = self.still_matching(live) {
             let broken_rules = self.runner.broken_rules(live);
             if !broken_rules.iter().any(Diagnostic::is_error) {
@@ -142,8 +145,6 @@ impl ObjectDiffer<'_> {
                 return Ok((self.unchanged(live, fingerprint), None));
             }
         }
-        let taken = if is_ours { adopt::take_over(live, false) } else { adopted };
-        let base = taken.as_ref().unwrap_or(live);
         self.runner.replicas = replicas::to_keep(self.cluster, self.plan, base, &self.runner.payload)?;
         self.method.by_patch = taken.is_some() || self.runner.needs_a_patch(base);
 

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::merge::{self, Conflict};
 use super::outdated::OutdatedDefaults;
 use super::replicas::Replicas;
-use super::{ReleasePlan, frozen, leftover, replicas, reset, versions};
+use super::{ReleasePlan, frozen, ignore, leftover, replicas, reset, versions};
 use crate::cluster::{self, Api, Patch, Preconditions, Preview, Resource, Status};
 
 /// A `resourceVersion` that no object has. The server ignores it on a create, and refuses an update.
@@ -129,7 +129,7 @@ pub struct DryRunner<'a> {
     pub validator: Validator,
     /// The count that stays although the manifest has none.
     pub replicas: Option<Replicas>,
-    /// The payload as it was, if [`Self::leave_frozen_lists`] has taken something out of it.
+    /// The payload as it was, if frozen lists or ignored fields have been taken out of it.
     whole_payload: Option<Object>,
 }
 
@@ -150,6 +150,15 @@ impl<'a> DryRunner<'a> {
         for path in frozen::lists_as_written(live, self.manifest, self.schema.as_deref()) {
             self.whole_payload.get_or_insert_with(|| self.payload.clone());
             self.payload.node.remove_at(&path);
+        }
+    }
+
+    /// `live` must already be taken over, so that the fields which become ours keep their values too.
+    pub fn leave_ignored_fields(&mut self, live: &Object) {
+        let rules = Vec::from_iter(self.plan.ignore.iter().filter(|rule| rule.applies_to(self.manifest)));
+        if !rules.is_empty() {
+            self.whole_payload.get_or_insert_with(|| self.payload.clone());
+            ignore::leave(&rules, &mut self.payload, live, self.schema.as_deref());
         }
     }
 

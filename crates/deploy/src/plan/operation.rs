@@ -35,8 +35,8 @@ pub(super) fn plan_release(
             (Operation::Delete, None, stored)
         }
     };
-    let StoredManifests { objects, order, readiness, secrets } = stored;
-    let manifests = Manifests { objects, readiness, secrets, ..Manifests::default() };
+    let StoredManifests { objects, order, readiness, ignore, secrets } = stored;
+    let manifests = Manifests { objects, readiness, ignore, secrets, ..Manifests::default() };
     let mut plan = ReleasePlan { revision, order, ..ReleasePlan::new(release, operation, options, current.record) };
     let kinds = plan_manifests(cluster, on_wait, &mut plan, manifests, ReadAhead::default(), diagnostics)?;
     plan_hooks_if_due(cluster, &mut plan, kinds, None, diagnostics)?;
@@ -48,7 +48,7 @@ fn plan_manifests(
     cluster: &Preview,
     on_wait: OnWait<'_>,
     plan: &mut ReleasePlan,
-    Manifests { mut objects, schemas, rules, readiness, secrets, .. }: Manifests,
+    Manifests { mut objects, schemas, rules, readiness, ignore, secrets, .. }: Manifests,
     read_ahead: ReadAhead,
     diagnostics: &mut Diagnostics,
 ) -> Result<Kinds> {
@@ -56,7 +56,7 @@ fn plan_manifests(
     plan.checks = Checks::new(cluster.version()?.kube, !plan.options.no_check, rules, &objects);
     let (crds, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(Object::is_crd);
     (plan.hooks, plan.objects) = objects.into_iter().partition(is_hook);
-    (plan.readiness, plan.secrets) = (readiness, secrets);
+    (plan.readiness, plan.ignore, plan.secrets) = (readiness, ignore, secrets);
     let (applied, skipped) = crds.split_at(if plan.options.skip_crds { 0 } else { crds.len() });
     plan.checks.learn(schemas.iter().chain(skipped));
 

@@ -1,6 +1,6 @@
 //! One release's part of a plan.
 
-use plimsoll_check::Readiness;
+use plimsoll_check::{IgnoreRule, Readiness};
 use plimsoll_core::diagnostic::Diagnostic;
 use plimsoll_core::object::{Object, ObjectId, Order, Secrets};
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,8 @@ pub struct ReleasePlan {
     pub hooks: Vec<Object>,
     pub order: Order,
     pub readiness: Vec<Readiness>,
+    #[serde(default)]
+    pub ignore: Vec<IgnoreRule>,
     /// The secrets in the manifests. The record remembers the fields that hold them.
     pub secrets: Secrets,
     /// All that must not be shown: those secrets, and the ones that are replaced in the cluster.
@@ -68,6 +70,7 @@ impl ReleasePlan {
             hooks: Vec::new(),
             order: Order::default(),
             readiness: Vec::new(),
+            ignore: Vec::new(),
             secrets: Secrets::default(),
             hidden: Secrets::default(),
             checks: Checks::default(),

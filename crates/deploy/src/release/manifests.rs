@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 
 use flate2::read::GzDecoder;
-use plimsoll_check::Readiness;
+use plimsoll_check::{IgnoreRule, Readiness};
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, Order, Path, Secrets};
 use plimsoll_core::yaml::Node;
@@ -17,6 +17,7 @@ pub struct RevisionManifests<'a> {
     pub objects: &'a [&'a Object],
     pub order: &'a Order,
     pub readiness: &'a [Readiness],
+    pub ignore: &'a [IgnoreRule],
     pub secrets: &'a Secrets,
 }
 
@@ -26,6 +27,7 @@ pub struct StoredManifests {
     pub objects: Vec<Object>,
     pub order: Order,
     pub readiness: Vec<Readiness>,
+    pub ignore: Vec<IgnoreRule>,
     pub secrets: Secrets,
 }
 
@@ -34,6 +36,8 @@ pub struct StoredManifests {
 struct Header<O> {
     order: O,
     readiness: Vec<Node>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    ignore: Vec<IgnoreRule>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -48,7 +52,7 @@ impl RevisionManifests<'_> {
     pub(super) fn pack(&self) -> Result<Vec<u8>> {
         pack(|out| {
             let readiness = self.readiness.iter().map(Readiness::to_node).collect();
-            serde_json::to_writer(&mut *out, &Header { order: self.order, readiness })?;
+            serde_json::to_writer(&mut *out, &Header { order: self.order, readiness, ignore: self.ignore.to_vec() })?;
             for Object { node } in self.objects {
                 out.write_all(b"\n")?;
                 serde_json::to_writer(&mut *out, &Line { object: node, masked: self.secrets.paths_in(node) })?;
@@ -61,10 +65,10 @@ impl RevisionManifests<'_> {
 impl StoredManifests {
     pub(super) fn unpack(packed: &[u8]) -> Option<Self> {
         let mut lines = BufReader::new(GzDecoder::new(packed)).lines();
-        let Header { order, readiness } = serde_json::from_str(&lines.next()?.ok()?).ok()?;
+        let Header { order, readiness, ignore } = serde_json::from_str(&lines.next()?.ok()?).ok()?;
         let readiness = readiness.iter().map(|rule| Readiness::parse(rule, &mut Diagnostics::new()).ok());
         let readiness = readiness.collect::<Option<_>>()?;
-        let mut stored = Self { objects: Vec::new(), order, readiness, secrets: Secrets::default() };
+        let mut stored = Self { objects: Vec::new(), order, readiness, ignore, secrets: Secrets::default() };
         for line in lines {
             let Line::<Node> { object, masked } = serde_json::from_str(&line.ok()?).ok()?;
             stored.secrets.add_recorded(&object, &masked);
@@ -86,8 +90,13 @@ mod tests {
         let object = Object::new(yaml::parse(text)).unwrap();
         let mut secrets = Secrets::default();
         secrets.add("hunter2");
-        let manifests =
-            RevisionManifests { objects: &[&object], order: &Order::default(), readiness: &[], secrets: &secrets };
+        let manifests = RevisionManifests {
+            objects: &[&object],
+            order: &Order::default(),
+            readiness: &[],
+            ignore: &[],
+            secrets: &secrets,
+        };
         let packed = manifests.pack().unwrap();
 
         let stored = StoredManifests::unpack(&packed).unwrap();

@@ -1,0 +1,89 @@
+//! What the user changes between rendering and checking: first the patches, then the post-renderer.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use plimsoll_check::{Catalog, CheckContext};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
+use plimsoll_core::object::{Object, Secrets};
+use plimsoll_deploy::cluster::Preview;
+use plimsoll_gotemplate::Host;
+use plimsoll_render::{RenderContext, Rendered};
+
+use crate::pipeline::patches::AppliedPatches;
+use crate::pipeline::post_render::PostRendered;
+use crate::pipeline::{LoadedRelease, check, schemas};
+
+/// What was changed in one build.
+#[derive(Default)]
+pub struct Customized<'a> {
+    patches: AppliedPatches<'a>,
+    post_rendered: PostRendered,
+}
+
+impl LoadedRelease {
+    pub(super) fn is_customized(&self) -> bool {
+        !self.patches.is_empty() || self.spec.post_renderer.is_some()
+    }
+
+    /// `encrypted` follows the objects that are renamed. An `Err` means that the cluster could not be asked.
+    pub(super) fn customize(
+        &self,
+        rendered: &mut Rendered,
+        context: &RenderContext,
+        cluster: Option<&Preview>,
+        encrypted: &mut Secrets,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Customized<'_>> {
+        let (objects, untemplated, mut done) = (&mut rendered.objects, &rendered.untemplated, Customized::default());
+        let name = |object: &Object| (object.kind().to_owned(), object.name().to_owned());
+        let names: HashSet<_> = objects.iter().map(name).collect();
+        if !self.patches.is_empty() {
+            let catalog = self.catalog_for_patches(objects, context, cluster)?;
+            done.patches = AppliedPatches::apply(&self.patches, objects, catalog, &context.namespace, diagnostics);
+        }
+        if let Some(renderer) = self.spec.post_renderer.as_ref().filter(|_| !diagnostics.has_errors()) {
+            // As in Helm 3, the program sees neither hooks nor a chart's `crds/`.
+            let is_sent = |it: &Object| it.hook().is_none() && !untemplated.contains(&it.id()) && !self.overrides(it);
+            let cache = &self.post_render_cache;
+            done.post_rendered = PostRendered::run(renderer, cache, &self.package, objects, is_sent, diagnostics);
+        }
+        objects.iter().filter(|it| !names.contains(&name(it))).for_each(|it| encrypted.add_renamed(&it.node));
+        diagnostics.extend(objects.iter().filter_map(|object| object.wave().err()));
+        Ok(done)
+    }
+
+    pub(super) fn lint_ignore_rules(&self, objects: &[Object], context: &RenderContext) -> Vec<Diagnostic> {
+        let catalog =
+            LazyCell::new(|| check::catalog(Some(context.capabilities.kube_version()), &self.schemas, objects));
+        self.rules.ignore.iter().filter_map(|rule| rule.lint(objects, &catalog)).collect()
+    }
+
+    /// A custom resource's lists merge by the keys in its CRD, which may be only in the cluster. Without the right to
+    /// read it there, they are replaced.
+    fn catalog_for_patches(
+        &self,
+        objects: &[Object],
+        context: &RenderContext,
+        cluster: Option<&Preview>,
+    ) -> Result<Catalog> {
+        let mut catalog = check::catalog(Some(context.capabilities.kube_version()), &self.schemas, objects);
+        match cluster.map(|cluster| schemas::live_crds(cluster, objects, &catalog)) {
+            Some(Ok(crds)) => catalog.add_all(&crds),
+            Some(Err(error)) if error.ends_the_run() => return Err(error.during("read the cluster's CRDs")),
+            _ => {}
+        }
+        Ok(catalog)
+    }
+}
+
+impl Customized<'_> {
+    /// Moves diagnostics to the values and the patches that caused them.
+    pub fn blame(&self, release: &LoadedRelease, context: &RenderContext, host: &dyn Host, found: &mut Diagnostics) {
+        let post_rendered = Vec::from_iter(found.extract_if(.., |it| self.post_rendered.has_changed(it)));
+        release.blame(context, host, &|objects| self.patches.repeat(objects), found);
+        let namespace = Some(context.namespace.as_str());
+        self.patches.blame(&CheckContext { rules: release.rules(), namespace, ..Default::default() }, found);
+        found.extend(post_rendered);
+    }
+}

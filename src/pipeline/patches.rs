@@ -1,0 +1,138 @@
+//! Reads a release's patches, applies them, and points the mistakes that they bring at their lines.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path as FilePath, PathBuf};
+
+use plimsoll_check::{Catalog, CheckContext};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span, Subject};
+use plimsoll_core::masking::shape;
+use plimsoll_core::object::Object;
+use plimsoll_core::vfs::Vfs;
+use plimsoll_core::yaml::{self, Dialect, Node};
+use plimsoll_render::patch::{self, ManifestPatch, PatchedObject};
+
+/// How many objects are checked again after each of their patches. The rest keep their places in the templates.
+const MAX_REPLAYED_OBJECTS: usize = 200;
+
+#[derive(Clone, Debug)]
+pub enum PatchInput {
+    File(PathBuf),
+    /// One document that is a part of another file. A `path` in it is relative to that file.
+    #[allow(dead_code, reason = "only project files have these")]
+    Inline(Node),
+}
+
+impl PatchInput {
+    pub(super) fn file(&self) -> Option<&PathBuf> {
+        if let Self::File(path) = self { Some(path) } else { None }
+    }
+}
+
+pub(super) fn read(vfs: &dyn Vfs, inputs: &[PatchInput], diagnostics: &mut Diagnostics) -> Vec<ManifestPatch> {
+    let beside = |name: &str, entry: Option<&Span>| {
+        let file = entry.map(|entry| PathBuf::from(entry.written().source().name())).unwrap_or_default();
+        vfs.source(&file.parent().unwrap_or(FilePath::new("")).join(name))
+    };
+    let mut patches = Vec::new();
+    for input in inputs {
+        let documents = match input {
+            PatchInput::Inline(document) => vec![document.clone()],
+            PatchInput::File(path) => {
+                let read = vfs.source(path).and_then(|file| yaml::read_file(&file, Dialect::Manifest, diagnostics));
+                if read.as_ref().is_ok_and(Vec::is_empty) {
+                    let error = Diagnostic::error(Code::InvalidPatch, format!("{} holds no patch", path.display()));
+                    diagnostics.push(error.help("to keep a file that patches nothing, write `[]` in it"));
+                }
+                diagnostics.accept(read).unwrap_or_default()
+            }
+        };
+        for document in &documents {
+            patches.extend(ManifestPatch::parse(document, &beside, diagnostics));
+        }
+    }
+    patches
+}
+
+/// The patches of one build, and what they changed.
+#[derive(Default)]
+pub(super) struct AppliedPatches<'a> {
+    patches: &'a [ManifestPatch],
+    catalog: Catalog,
+    namespace: String,
+    /// Each with the identity that it ended up with.
+    objects: Vec<(Subject, PatchedObject)>,
+}
+
+/// What tells one mistake from another, although a patch may have moved the items of a list.
+type Mistake = (Code, Path);
+
+impl<'a> AppliedPatches<'a> {
+    pub fn apply(
+        patches: &'a [ManifestPatch],
+        objects: &mut Vec<Object>,
+        catalog: Catalog,
+        namespace: &str,
+        diagnostics: &mut Diagnostics,
+    ) -> Self {
+        let patched = patch::apply(patches, objects, &catalog, namespace, diagnostics);
+        let objects = patched.into_iter().map(|it| (Subject::from(&objects[it.index]), it)).collect();
+        Self { patches, catalog, namespace: namespace.into(), objects }
+    }
+
+    /// Patches the objects of another render in the same way.
+    pub fn repeat(&self, objects: &mut Vec<Object>) {
+        if !self.patches.is_empty() {
+            patch::apply(self.patches, objects, &self.catalog, &self.namespace, &mut Diagnostics::new());
+        }
+    }
+
+    /// A value that a patch wrote has the patch's position already. But a patch can also remove a field, or make
+    /// another one wrong. Such a diagnostic is moved to the patch before which the checks do not give it.
+    pub fn blame(&self, context: &CheckContext<'_>, diagnostics: &mut [Diagnostic]) {
+        let mut replayed = HashMap::new();
+        for diagnostic in diagnostics {
+            let Some(at) = diagnostic.object.as_ref().and_then(|subject| self.find(subject)) else { continue };
+            if replayed.len() == MAX_REPLAYED_OBJECTS && !replayed.contains_key(&at) {
+                continue;
+            }
+            let brought = replayed.entry(at).or_insert_with(|| self.brought(&self.objects[at].1, context));
+            let Some(patch) = brought.get(&mistake(diagnostic)) else { continue };
+            let Some(span) = patch.nearest_to(&diagnostic.field.clone().unwrap_or_default()) else { continue };
+            let file = |span: &Span| span.written().source().name().to_owned();
+            if diagnostic.span.as_ref().map(file) != Some(file(&span)) {
+                let earlier = diagnostic.span.replace(span);
+                diagnostic.related.extend(earlier.map(|span| (span.written(), "the patch makes this wrong".into())));
+            }
+        }
+    }
+
+    /// The object may have been given its namespace since it was patched.
+    fn find(&self, subject: &Subject) -> Option<usize> {
+        self.objects.iter().position(|(own, _)| {
+            (&own.name, &own.kind, &own.api_version) == (&subject.name, &subject.kind, &subject.api_version)
+                && own.namespace.as_ref().zip(subject.namespace.as_ref()).is_none_or(|(own, other)| own == other)
+        })
+    }
+
+    /// The last patch that brought each mistake.
+    fn brought(&self, patched: &PatchedObject, context: &CheckContext<'_>) -> HashMap<Mistake, &'a ManifestPatch> {
+        let mistakes = |object: &Object| {
+            let mut found = Diagnostics::new();
+            plimsoll_check::objects(std::slice::from_ref(object), &self.catalog, context, &mut found);
+            found.iter().map(mistake).collect::<HashSet<_>>()
+        };
+        let (mut object, mut brought, patches) = (patched.original.clone(), HashMap::new(), self.patches);
+        let mut before = mistakes(&object);
+        for patch in patched.patches.iter().map(|at| &patches[*at]) {
+            let Ok(Some(next)) = patch.apply_to(&object, &self.catalog) else { break };
+            let after = mistakes(&next);
+            brought.extend(after.difference(&before).map(|new| (new.clone(), patch)));
+            (object, before) = (next, after);
+        }
+        brought
+    }
+}
+
+fn mistake(diagnostic: &Diagnostic) -> Mistake {
+    (diagnostic.code, diagnostic.field.as_ref().map(shape).unwrap_or_default())
+}
