@@ -128,7 +128,8 @@ impl Generator {
         chosen.into()
     }
 
-    /// With a target, Kustomize turns a null label into the text `null`, so only a bare patch removes one.
+    /// With a target, Kustomize turns a null label into the text `null`, so only a bare patch removes one. And it
+    /// can crash after a bare patch has deleted an object.
     fn merge_patch(&mut self, object: &Value, is_bare: bool) -> Value {
         let mut patch = Value::from(self.merge_map(object.as_object().unwrap(), &["apiVersion", "kind", "metadata"]));
         let metadata = &object["metadata"];
@@ -142,7 +143,7 @@ impl Generator {
         if self.has_keys {
             patch["metadata"]["finalizers"] = json!(["example.com/b"]);
         }
-        if self.rng.random_bool(0.03) {
+        if !is_bare && self.rng.random_bool(0.1) {
             patch["$patch"] = json!("delete");
         }
         patch

@@ -7,7 +7,7 @@ use super::scalar_text;
 
 /// All of its requirements must hold, so the empty one selects everything.
 #[derive(Default)]
-pub struct LabelSelector(Vec<(Text, Requirement)>);
+pub struct LabelRequirements(Vec<(Text, Requirement)>);
 
 enum Requirement {
     Exists,
@@ -18,7 +18,7 @@ enum Requirement {
     LessThan(i64),
 }
 
-impl LabelSelector {
+impl LabelRequirements {
     /// `None` if it is no selector.
     pub fn parse(text: &str) -> Option<Self> {
         if text.trim().is_empty() {

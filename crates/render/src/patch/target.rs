@@ -9,7 +9,7 @@ use plimsoll_core::object::{Object, ObjectId};
 use plimsoll_core::yaml::{Fields, Node};
 
 use super::scalar_text;
-use super::selector::LabelSelector;
+use super::selector::LabelRequirements;
 
 /// The keys of a `target` that are regular expressions, the most telling first.
 const PATTERNS: [&str; 5] = ["kind", "name", "group", "version", "namespace"];
@@ -32,7 +32,7 @@ pub struct Criterion {
 enum Test {
     Pattern(Arc<Pattern>),
     /// On this map of the metadata.
-    Selector(&'static str, LabelSelector),
+    Selector(&'static str, LabelRequirements),
 }
 
 /// What a target may ask of an object, and the object itself does not say.
@@ -60,9 +60,13 @@ impl PatchTarget {
         for key in known {
             let Some(text) = fields.optional_text(key)?.filter(|text| !text.is_empty()) else { continue };
             let test = match SELECTORS.iter().find(|(own, _)| *own == key) {
-                Some((_, map)) => LabelSelector::parse(&text).map(|it| Test::Selector(map, it)).ok_or_else(|| {
-                    fields.invalid(key, "is not a selector").help("write it as for `kubectl -l`: app=web,tier in (a,b)")
-                })?,
+                Some((_, map)) => {
+                    LabelRequirements::parse(&text).map(|it| Test::Selector(map, it)).ok_or_else(|| {
+                        fields
+                            .invalid(key, "is not a selector")
+                            .help("write it as for `kubectl -l`: app=web,tier in (a,b)")
+                    })?
+                }
                 None => {
                     let compiled = pattern::validate(&text).and_then(|()| pattern::compile(&format!("^(?:{text})$")));
                     Test::Pattern(compiled.map_err(|error| {

@@ -1,6 +1,6 @@
 use plimsoll_core::yaml::parse;
 
-use super::selector::LabelSelector;
+use super::selector::LabelRequirements;
 use super::*;
 
 const POD: &str = "{apiVersion: v1, kind: Pod, metadata: {name: a, finalizers: [x]}, spec: {containers: [
@@ -79,7 +79,7 @@ fn copies_cannot_nest_without_end() {
 #[test]
 fn selectors_are_read_as_kubectl_reads_them() {
     let labels = parse("{app: web, example.com/tier: '2', empty: ''}");
-    let matches = |text: &str| LabelSelector::parse(text).map(|selector| selector.matches(&labels));
+    let matches = |text: &str| LabelRequirements::parse(text).map(|selector| selector.matches(&labels));
     for text in ["", "app", "app == web,!x", "app in (a, web), x notin (a,b)", "x!=a", "example.com/tier>1", "empty="] {
         assert_eq!(matches(text), Some(true), "{text}");
     }
