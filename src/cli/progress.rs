@@ -30,6 +30,9 @@ impl<'a> ProgressDisplay<'a> {
     }
 
     pub fn show(&self, event: Event<'_>, secrets: &Secrets) {
+        if let Event::State(_) = event {
+            return;
+        }
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         // The lines of the debug log would break up the live line.
         if state.bar.is_none() && io::stderr().is_terminal() && !crate::log::is_on() {
@@ -65,7 +68,7 @@ impl<'a> ProgressDisplay<'a> {
                 *waiting_for = what;
             }
             // It takes more than a line, so the caller prints it.
-            Event::Drift { .. } => {}
+            Event::Drift { .. } | Event::State(_) => {}
             Event::Note(note) => say(self.ui.stderr.paint(DIM, secrets.redact(note))),
         }
         if let Some(bar) = bar {

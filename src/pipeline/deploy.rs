@@ -5,7 +5,9 @@ use plimsoll_core::object::Secrets;
 use plimsoll_core::parallel;
 use plimsoll_deploy::apply::{Event, ReleaseReport};
 use plimsoll_deploy::cluster::CancelToken;
-use plimsoll_deploy::plan::{ChangeSet, CurrentRelease, DesiredPackage, DesiredState, OnWait, PlanOptions, ReadAhead};
+use plimsoll_deploy::plan::{
+    ChangeSet, CurrentRelease, DesiredPackage, DesiredState, OnReleaseWait, PlanOptions, ReadAhead,
+};
 use plimsoll_deploy::release::{ReleaseId, RenderedAs};
 use plimsoll_deploy::{Cluster, Desired, Locks, OnDrift, Plan, Preview};
 
@@ -82,7 +84,7 @@ pub fn deploy(
     let drift = if observer.asks() { OnDrift::Stop } else { OnDrift::Continue };
     // The first plan is made without the lock. If another run comes between, a second is made under it.
     let plan = loop {
-        let plan = run.plan(Some(&|what| observer.event(Event::Waiting(what))));
+        let plan = run.plan(Some(&|_, what| observer.event(Event::Waiting(what))));
         observer.hide(&run.result.secrets);
         if run.result.diagnostics.has_errors() {
             break plan;
@@ -95,9 +97,12 @@ pub fn deploy(
             }
             observer.cancel_on_interrupt(Some(target.cluster.cancel_token()));
         }
-        let mut report = plimsoll_deploy::apply(&plan, target.cluster, drift, &mut locks, &|it| observer.event(it));
+        let report = plimsoll_deploy::apply(&plan, target.cluster, drift, &mut locks, &|_, it| observer.event(it));
         if !report.is_overtaken {
-            run.result.report = report.releases.pop();
+            for outcome in report.releases {
+                run.result.report = outcome.report;
+                run.result.diagnostics.extend(outcome.diagnostics);
+            }
             run.result.diagnostics.extend(report.diagnostics);
             break plan;
         }
@@ -124,13 +129,14 @@ impl<'a> Run<'a> {
     }
 
     /// Builds and plans. What an earlier attempt found is forgotten.
-    fn plan(&mut self, on_wait: OnWait<'_>) -> Plan {
+    fn plan(&mut self, on_wait: OnReleaseWait<'_>) -> Plan {
         let cluster: &Preview = self.target.cluster;
         let mut diagnostics = Diagnostics::new();
         let desired = self.desired(&mut diagnostics);
         let desired = Vec::from_iter(diagnostics.accept(desired).flatten());
         desired.iter().for_each(|desired| log::hide(&desired.secrets()));
-        let plan = plimsoll_deploy::plan(desired, cluster, on_wait, &mut diagnostics);
+        let (plan, found) = plimsoll_deploy::plan(desired, &[], cluster, on_wait);
+        diagnostics.extend(found.into_values().flatten());
 
         diagnostics.extend(cluster.take_warnings());
         if self.options.strict {
@@ -170,7 +176,7 @@ impl<'a> Run<'a> {
             found.accept(built).map(|built| built.manifests).filter(|_| !found.has_errors())
         });
         let state = DesiredState::Package(DesiredPackage { manifests, warnings, read_ahead, build_as });
-        Ok(Some(Desired { release, options, current, state }))
+        Ok(Some(Desired { release, options, current, state, needs: Vec::new() }))
     }
 
     /// The diagnostics, moved to the values that caused them.

@@ -10,6 +10,7 @@ mod credentials;
 mod discovery;
 mod error;
 mod kubeconfig;
+mod memo;
 mod transport;
 mod watch;
 
@@ -24,8 +25,10 @@ pub use api::{Api, FIELD_MANAGER, Page, Patch, Preconditions, ReadOnly};
 pub use cancel::{CancelToken, Cancellation};
 pub use discovery::Resource;
 pub use error::{Error, Status};
+pub(crate) use memo::Memo;
 use plimsoll_core::diagnostic::Diagnostic;
 use secrecy::SecretString;
+use tokio::sync::Semaphore;
 pub use watch::{Watch, WatchEvent};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -63,6 +66,8 @@ pub struct Preview {
     shared: Arc<Shared>,
     timeout: Duration,
     cancel_token: CancelToken,
+    /// One for each request that may be in flight. The renewal of a lock must not queue, and has none.
+    slots: Option<Arc<Semaphore>>,
 }
 
 /// A handle that can also write. For everything else it is a [`Preview`].
@@ -82,7 +87,12 @@ impl Cluster {
 
     /// The same cluster, with a new cancel token, for releasing a lock or recording a failure after a cancellation.
     pub fn for_cleanup(&self, timeout: Duration) -> Self {
-        Self(Preview { shared: Arc::clone(&self.0.shared), timeout, cancel_token: CancelToken::default() })
+        Self(Preview { shared: Arc::clone(&self.0.shared), timeout, cancel_token: CancelToken::default(), slots: None })
+    }
+
+    /// Like [`Preview::with_timeout`].
+    pub fn with_timeout(&self, timeout: Option<Duration>) -> Self {
+        Self(self.0.with_timeout(timeout))
     }
 }
 
@@ -124,7 +134,8 @@ impl Preview {
             discovery: discovery::Cache::default(),
             warnings: Mutex::default(),
         };
-        Ok(Self { shared: Arc::new(shared), timeout: options.timeout, cancel_token: CancelToken::default() })
+        let slots = Some(Arc::new(Semaphore::new(options.concurrency.get().min(Semaphore::MAX_PERMITS))));
+        Ok(Self { shared: Arc::new(shared), timeout: options.timeout, cancel_token: CancelToken::default(), slots })
     }
 
     /// The server's URL.
@@ -154,6 +165,11 @@ impl Preview {
     /// The same cluster, for requests and waits that may take no longer than `timeout`.
     pub fn within(&self, timeout: Duration) -> Self {
         Self { timeout: timeout.min(self.timeout), ..self.clone() }
+    }
+
+    /// The same cluster, for a release that may have a timeout of its own.
+    pub fn with_timeout(&self, timeout: Option<Duration>) -> Self {
+        Self { timeout: timeout.unwrap_or(self.timeout), ..self.clone() }
     }
 
     /// The objects of one kind in `namespace`; `None` is every namespace. A cluster-scoped kind ignores it.

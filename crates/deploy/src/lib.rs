@@ -12,4 +12,4 @@ pub mod apply;
 
 pub use apply::{Locks, OnDrift, Report, apply};
 pub use cluster::{Cluster, Preview};
-pub use plan::{Desired, Plan, plan};
+pub use plan::{Desired, Plan, order, plan};

@@ -1,6 +1,6 @@
 //! Works out what a run would change. It only reads and dry-runs, and its result is plain data.
 //!
-//! `operation` is the place to start reading: it fills in one [`ReleasePlan`], stage by stage.
+//! `project` is the place to start reading: it takes all releases through the stages, which are in `operation`.
 
 mod admission;
 pub mod adopt;
@@ -34,8 +34,12 @@ mod namespaces;
 mod objects;
 pub mod offline;
 mod operation;
+pub mod order;
 mod outdated;
 mod payload;
+mod peers;
+mod project;
+mod project_crds;
 mod prune;
 mod release_plan;
 mod replicas;
@@ -49,36 +53,22 @@ pub use admission::workloads_behind;
 pub use change::{Action, Change, PackedNode, content};
 pub use change_set::{ChangeSet, Kept, Phase, Step};
 pub use consent::{Consent, Refusal, Selector};
-pub use desired::{CurrentRelease, Desired, DesiredPackage, DesiredState, Manifests, PlanOptions};
+pub use desired::{CurrentRelease, Desired, DesiredPackage, DesiredState, Manifests, PlanOptions, Unselected};
 pub use drift::{SecondDiff, diff_again};
 pub use dry_run::ONLY_IF_NEW;
 pub use fields::Manager;
 pub use format::Plan;
 pub use hooks::{ExistingObject, Operation, is_hook};
-use plimsoll_core::diagnostic::Diagnostics;
+use plimsoll_core::diagnostic::{Code, Diagnostic};
+pub use project::plan;
 pub use prune::reason_to_keep;
 pub use release_plan::{NewRevision, ReleasePlan};
-pub use retry::{OnWait, Retry};
+pub use retry::{OnReleaseWait, OnWait, Retry};
 pub use snapshot::ReadAhead;
 pub use task::{Handover, Overwrite, Precondition, Removal, Task, Write};
 pub use versions::move_entries;
 
-use crate::cluster::Preview;
-
-/// Plans each release in turn. It takes their manifests, which become part of the plan without being copied.
-///
-/// Refusals go to `diagnostics`. The plan then holds as much as could be worked out, and cannot be applied.
-pub fn plan(desired: Vec<Desired<'_>>, cluster: &Preview, on_wait: OnWait<'_>, diagnostics: &mut Diagnostics) -> Plan {
-    let mut plan = Plan::new(cluster.server());
-    for desired in desired {
-        let mut found = Diagnostics::new();
-        let release = operation::plan_release(cluster, on_wait, desired, &mut found);
-        if let Some(mut release) = found.accept(release) {
-            masking::find_secrets(cluster, &mut release);
-            plan.releases.push(release);
-        }
-        plan.is_refused |= found.has_errors();
-        diagnostics.extend(found);
-    }
-    plan
+/// Whether the error comes from a connection that other requests would fail on too.
+fn ends_the_run(error: &Diagnostic) -> bool {
+    matches!(error.code, Code::Unreachable | Code::Timeout | Code::Unauthorized | Code::Interrupted | Code::LockLost)
 }

@@ -32,7 +32,7 @@ pub const ANNOTATION: &str = "plimsoll/release";
 const LONGEST_NAME: usize = 53;
 const LONGEST_NAMESPACE: usize = 63;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ReleaseId {
     pub namespace: Text,
     pub name: Text,

@@ -47,16 +47,17 @@ fn saved_plan(sandbox: &Sandbox, releases: &[(&str, &str)]) -> Vec<u8> {
             build_as: Box::new(|_, _| None),
         };
         let current = CurrentRelease::read(&cluster, &release, &options.consent).unwrap();
-        desired.push(Desired { release, options, current, state: DesiredState::Package(package) });
+        desired.push(Desired { release, options, current, state: DesiredState::Package(package), needs: Vec::new() });
     }
-    let plan = plimsoll_deploy::plan(desired, &cluster, None, &mut diagnostics);
+    let (plan, found) = plimsoll_deploy::plan(desired, &[], &cluster, None);
+    diagnostics.extend(found.into_values().flatten());
     assert!(!diagnostics.has_errors(), "{diagnostics:#?}");
     plan.to_json().unwrap()
 }
 
 fn apply_saved(sandbox: &Sandbox, saved: &[u8]) -> Report {
     let plan = Plan::from_json(saved).unwrap();
-    plimsoll_deploy::apply(&plan, &connect(sandbox), OnDrift::Stop, &mut Locks::default(), &|_| {})
+    plimsoll_deploy::apply(&plan, &connect(sandbox), OnDrift::Stop, &mut Locks::default(), &|_, _| {})
 }
 
 #[test]
@@ -83,8 +84,8 @@ fn the_plan_of_the_awx_upgrade_is_read_back_and_applied() {
     drop(plan);
 
     let report = apply_saved(&sandbox, &saved);
-    assert!(!report.diagnostics.has_errors(), "{report:#?}");
-    assert_eq!(report.releases[0].revision, Some(2));
+    assert!(!report.has_failed(), "{report:#?}");
+    assert_eq!(report.releases[0].report.as_ref().unwrap().revision, Some(2));
     assert_eq!((&awx()["spec"]["termination_grace_period_seconds"], &awx()["metadata"]["uid"]), (&json!(60), &uid));
     sandbox.plimsoll("diff awx new").ok().stdout_has("No changes.");
     sandbox.plimsoll("history awx").ok().stdout_has("saved");
@@ -94,7 +95,8 @@ fn the_plan_of_the_awx_upgrade_is_read_back_and_applied() {
 fn one_plan_holds_several_releases_and_is_good_for_one_apply() {
     let sandbox = installed(config_map("a", "k: old"));
     let saved = saved_plan(&sandbox, &[("app", &config_map("a", "k: new")), ("other", &config_map("b", "k: new"))]);
-    let revisions = Vec::from_iter(apply_saved(&sandbox, &saved).releases.iter().map(|release| release.revision));
+    let revisions =
+        Vec::from_iter(apply_saved(&sandbox, &saved).releases.iter().map(|it| it.report.as_ref()?.revision));
     assert_eq!(revisions, [Some(2), Some(1)]);
     for name in ["a", "b"] {
         assert_eq!(sandbox.get("v1", "ConfigMap", name)["data"]["k"], "new");

@@ -246,6 +246,7 @@ codes! {
         PlanOutdated = "plan-outdated",
         RecordDamaged = "record-damaged",
         RecordTooNew = "record-too-new",
+        ReleaseCycle = "release-cycle",
         UnknownRelease = "unknown-release",
         UnknownRevision = "unknown-revision",
     }

@@ -2,10 +2,12 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
+use std::sync::OnceLock;
 
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, ObjectId, Stage, is_built_in_group};
 
+use super::ahead::WrittenAhead;
 use super::ready::{self, Pending, Waiter};
 use super::wait::{Wait, Waits};
 use super::{Event, Failure, OnDrift, OnEvent, ReleaseReport, crd};
@@ -20,6 +22,9 @@ pub(super) struct Executor<'a> {
     pub retry: Retry<'a>,
     pub drift: OnDrift,
     pub on_event: OnEvent<'a>,
+    /// The namespaces of the releases that the run writes.
+    pub homes: &'a HashSet<&'a str>,
+    pub ahead: OnceLock<WrittenAhead>,
 }
 
 /// What a change means for the inventory.
@@ -36,40 +41,41 @@ pub(super) struct Progress<'a> {
     pub inventory: &'a mut Inventory,
     pub report: ReleaseReport,
     /// By address, since a hook may have the identity of another change.
-    attempted: HashSet<*const Change>,
+    pub attempted: HashSet<*const Change>,
     pub waits: Waits<'a>,
     converted: bool,
     pub saved: crd::Backups,
 }
 
 impl<'a> Executor<'a> {
-    /// The record and the lock live in the release's namespace, so a new one cannot wait for its stage.
-    pub fn create_own_namespace(&self, diagnostics: &mut Diagnostics) {
-        let failure =
-            self.plan.changes().find(|change| self.is_own_new_namespace(change)).and_then(|change| match change.task {
-                Task::CreateNamespace => self.create_namespace(&change.id).err().map(|error| vec![error]),
-                _ => self.write(change, None).err(),
-            });
-        diagnostics.extend(failure.unwrap_or_default());
-    }
-
     /// Runs the steps until one fails. Whatever happens, `inventory` and the report say what was done.
     pub fn run(&self, wait: Wait, inventory: &mut Inventory, diagnostics: &mut Diagnostics) -> ReleaseReport {
-        let mut progress = Progress {
+        let mut progress = self.start(wait, inventory);
+        self.resume(&mut progress);
+        if let Err(failure) = self.run_steps(&mut progress) {
+            diagnostics.extend(failure);
+        } else {
+            self.plan.change_set.forgotten.iter().for_each(|id| drop(progress.inventory.remove(id)));
+        }
+        self.report(progress)
+    }
+
+    pub(super) fn start<'p>(&self, wait: Wait, inventory: &'p mut Inventory) -> Progress<'p>
+    where
+        'a: 'p,
+    {
+        Progress {
             inventory,
             report: ReleaseReport::new(self.plan.release.clone()),
             attempted: HashSet::new(),
             waits: self.prepare_waits(wait),
             converted: false,
             saved: crd::Backups::default(),
-        };
-        if let Err(failure) = self.run_steps(&mut progress) {
-            diagnostics.extend(failure);
-        } else {
-            self.plan.change_set.forgotten.iter().for_each(|id| drop(progress.inventory.remove(id)));
         }
-        let is_left =
-            |change: &&Change| change.is_write() && !progress.attempted.contains(&std::ptr::from_ref(*change));
+    }
+
+    pub(super) fn report(&self, progress: Progress<'_>) -> ReleaseReport {
+        let is_left = |change: &&Change| progress.is_left(change);
         let not_attempted =
             self.plan.changes().filter(is_left).map(|change| (change.action, change.id.clone())).collect();
         ReleaseReport { not_attempted, ..progress.report }
@@ -105,8 +111,8 @@ impl<'a> Executor<'a> {
         self.cluster.try_each(&self.plan.change_set.crds_left, leave).map(drop)
     }
 
-    fn run_step(&self, step: &'a Step, progress: &mut Progress<'_>) -> Result<(), Failure> {
-        self.run_changes(step.phase, step.changes.iter().filter(|change| change.is_write()).collect(), progress)
+    pub(super) fn run_step(&self, step: &'a Step, progress: &mut Progress<'_>) -> Result<(), Failure> {
+        self.run_changes(step.phase, step.changes.iter().filter(|change| progress.is_left(change)).collect(), progress)
     }
 
     fn run_changes(&self, phase: Phase, writes: Vec<&'a Change>, progress: &mut Progress<'_>) -> Result<(), Failure> {
@@ -128,7 +134,7 @@ impl<'a> Executor<'a> {
 
     /// Nothing of a batch is written until the server has checked those of its objects that were only predicted.
     fn run_writes(&self, changes: &[&'a Change], progress: &mut Progress<'_>) -> Result<(), Failure> {
-        let needs_dry_run = |change: &Change| change.predicted || self.is_own_new_namespace(change);
+        let needs_dry_run = |change: &Change| change.predicted || self.is_new_home(change);
         let diffs =
             diff_again(self.cluster, self.plan, &self.retry, changes, needs_dry_run).map_err(|error| vec![error])?;
         let mut failure = Failure::new();
@@ -151,7 +157,7 @@ impl<'a> Executor<'a> {
             progress,
             |(change, revised)| match (&change.task, &change.crd) {
                 (_, Some(_)) => self.run_crd(change, CrdPhase::Crds).map(|()| Effect::None),
-                (Task::CreateNamespace, _) if self.is_own_new_namespace(change) => Ok(Effect::None),
+                (Task::CreateNamespace, _) if self.is_new_home(change) => Ok(Effect::None),
                 (Task::CreateNamespace, _) => {
                     self.create_namespace(&change.id).map(|()| Effect::None).map_err(|error| vec![error])
                 }
@@ -258,16 +264,13 @@ impl<'a> Executor<'a> {
         tracing::debug!("{}: written ({}), since {reason}", change.id, change.action);
         (self.on_event)(Event::Done { action: change.action, id: &change.id });
     }
-
-    fn is_own_new_namespace(&self, change: &Change) -> bool {
-        self.plan.schedule.namespace_is_missing(Some(&self.plan.release.namespace))
-            && change.action == Action::Create
-            && change.id.is("", "Namespace")
-            && change.id.name == self.plan.release.namespace
-    }
 }
 
 impl Progress<'_> {
+    fn is_left(&self, change: &Change) -> bool {
+        change.is_write() && !self.attempted.contains(&std::ptr::from_ref(change))
+    }
+
     /// `None` if the change failed.
     pub(super) fn note(&mut self, change: &Change, effect: Option<Effect>) {
         self.attempted.insert(std::ptr::from_ref(change));

@@ -6,10 +6,12 @@ use plimsoll_core::object::{ObjectId, Secrets};
 use crate::plan::{Action, Change, Phase};
 use crate::release::ReleaseId;
 
+pub type OnReleaseEvent<'a> = &'a (dyn Fn(&ReleaseId, Event<'_>) + Sync);
 pub type OnEvent<'a> = &'a (dyn Fn(Event<'_>) + Sync);
 
 #[derive(Clone, Copy)]
 pub enum Event<'a> {
+    State(ReleaseState),
     /// A step begins that has so many objects to write.
     Step {
         phase: Phase,
@@ -32,18 +34,53 @@ pub enum Event<'a> {
     },
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReleaseState {
+    /// The run holds its locks, and the release has not started.
+    Waiting,
+    Running,
+    Done,
+    Failed,
+    /// It never started, since another release failed or the run was interrupted.
+    Skipped,
+}
+
 #[derive(Debug, Default)]
 pub struct Report {
-    /// The releases for which a write was begun.
-    pub releases: Vec<ReleaseReport>,
-    /// The run has failed if these hold an error.
+    /// One for each release of the plan, in its order. There are none if the plan as a whole could not be used.
+    pub releases: Vec<ReleaseOutcome>,
+    /// Those that belong to no one release.
     pub diagnostics: Diagnostics,
     /// The run failed because another came between the plan and the lock. No release was changed.
     pub is_overtaken: bool,
 }
 
-/// What became of each write of one release.
+impl Report {
+    pub fn has_failed(&self) -> bool {
+        self.diagnostics.has_errors() || self.releases.iter().any(|outcome| outcome.state == ReleaseState::Failed)
+    }
+}
+
 #[derive(Debug)]
+pub struct ReleaseOutcome {
+    pub release: ReleaseId,
+    pub state: ReleaseState,
+    /// The release whose failure kept this one from starting.
+    pub stopped_by: Option<ReleaseId>,
+    pub diagnostics: Diagnostics,
+    /// `None` if no write was begun.
+    pub report: Option<ReleaseReport>,
+}
+
+impl ReleaseOutcome {
+    /// The release that has failed: this one, or one before it.
+    pub(super) fn failure(&self) -> Option<&ReleaseId> {
+        if self.state == ReleaseState::Failed { Some(&self.release) } else { self.stopped_by.as_ref() }
+    }
+}
+
+/// What became of each write of one release.
+#[derive(Clone, Debug)]
 pub struct ReleaseReport {
     pub release: ReleaseId,
     /// The revision that the run added. A delete adds none.

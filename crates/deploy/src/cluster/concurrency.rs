@@ -1,10 +1,12 @@
 //! Sends several requests at once, up to `--concurrency`.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
+use std::sync::{Condvar, Mutex, PoisonError};
 
 use plimsoll_core::parallel;
 
-use super::{Preview, Result};
+use super::{Preview, Result, locked};
 
 impl Preview {
     /// Calls `work` on each item, at most `--concurrency` at a time, and returns the results in the items' order.
@@ -28,5 +30,52 @@ impl Preview {
             Err(error) => ControlFlow::Break(Err(error)),
         };
         self.each(items, until_error).into_iter().collect()
+    }
+
+    /// Calls `work` with each position in `after`, once the calls for the positions that it lists have returned.
+    /// These must form no cycle. Of the positions that are ready, the lowest starts first.
+    pub fn each_after(&self, after: &[Vec<usize>], work: impl Fn(usize) + Sync) {
+        let mut successors = vec![Vec::new(); after.len()];
+        for (later, earlier) in after.iter().enumerate() {
+            earlier.iter().for_each(|earlier| successors[*earlier].push(later));
+        }
+        let ready = (0..after.len()).filter(|at| after[*at].is_empty()).collect();
+        let (queue, has_grown) =
+            (Mutex::new(Queue { ready, unmet: after.iter().map(Vec::len).collect() }), Condvar::new());
+        self.each(after, |_| {
+            let waited = has_grown.wait_while(locked(&queue), |queue| queue.ready.is_empty());
+            let next = waited.unwrap_or_else(PoisonError::into_inner).ready.pop_first();
+            if let Some(next) = next {
+                let _turn = Turn { queue: &queue, has_grown: &has_grown, successors: &successors[next] };
+                work(next);
+            }
+            ControlFlow::Continue(())
+        });
+    }
+}
+
+struct Queue {
+    ready: BTreeSet<usize>,
+    /// For each position, how many of its predecessors have not finished.
+    unmet: Vec<usize>,
+}
+
+/// Lets the successors start when it is dropped, so that even a panic leaves no thread waiting.
+struct Turn<'a> {
+    queue: &'a Mutex<Queue>,
+    has_grown: &'a Condvar,
+    successors: &'a [usize],
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        let mut queue = locked(self.queue);
+        for &later in self.successors {
+            queue.unmet[later] -= 1;
+            if queue.unmet[later] == 0 {
+                queue.ready.insert(later);
+                self.has_grown.notify_one();
+            }
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! What the server serves. Each group is asked about when it is first needed, and once.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::{KubeVersion, Object, ObjectId, split_api_version};
@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::api::group_version_path;
 use super::transport::Request;
-use super::{Preview, Result, locked};
+use super::{Memo, Preview, Result};
 
 /// Every group's resources in one answer, from 1.26 on; older servers answer with the groups alone.
 const AGGREGATED: &str = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,\
@@ -83,19 +83,18 @@ pub struct ServerVersion {
 
 #[derive(Default)]
 pub(super) struct Cache {
-    version: OnceLock<ServerVersion>,
+    version: Memo<(), ServerVersion>,
     /// By API version. One that the server does not have is empty; one that it cannot describe is an error.
-    resources: Mutex<HashMap<Text, Result<Arc<[Resource]>>>>,
+    resources: Memo<Text, Result<Arc<[Resource]>>>,
+    api_versions: Memo<(), BTreeSet<Text>>,
 }
 
 impl Preview {
     pub fn version(&self) -> Result<ServerVersion> {
-        let cache = &self.shared.discovery.version;
-        if let Some(version) = cache.get() {
-            return Ok(version.clone());
-        }
-        let git_version = self.get_json("/version")?["gitVersion"].as_str().unwrap_or_default().to_owned();
-        Ok(cache.get_or_init(|| ServerVersion { kube: git_version.parse().unwrap_or_default(), git_version }).clone())
+        self.shared.discovery.version.get_or_ask((), || {
+            let git_version = self.get_json("/version")?["gitVersion"].as_str().unwrap_or_default().to_owned();
+            Ok(ServerVersion { kube: git_version.parse().unwrap_or_default(), git_version })
+        })
     }
 
     /// `None` if the server says that it has no such kind. A group that cannot be discovered is an error.
@@ -123,27 +122,27 @@ impl Preview {
 
     /// The kinds of one API version.
     pub fn resources(&self, api_version: &str) -> Result<Arc<[Resource]>> {
-        let cache = &self.shared.discovery.resources;
-        if let Some(known) = locked(cache).get(api_version) {
-            return known.clone();
-        }
-        let resources = match self.get_json(&group_version_path(api_version)) {
-            Ok(list) => Ok(list["resources"].items().iter().filter_map(|item| listed(api_version, item)).collect()),
-            Err(error) if error.is_not_found() => Ok(Arc::default()),
-            Err(error) if error.ends_the_run() => return Err(error),
-            Err(error) => Err(error),
+        let ask = || match self.get_json(&group_version_path(api_version)) {
+            Ok(list) => Ok(Ok(list["resources"].items().iter().filter_map(|item| listed(api_version, item)).collect())),
+            Err(error) if error.is_not_found() => Ok(Ok(Arc::default())),
+            Err(error) if error.ends_the_run() => Err(error),
+            Err(error) => Ok(Err(error)),
         };
-        locked(cache).insert(api_version.into(), resources.clone());
-        resources
+        self.shared.discovery.resources.get_or_ask(api_version.into(), ask)?
     }
 
     /// Forgets what is known of a group, whose CRD or API service has changed.
     pub fn rediscover(&self, group: &str) {
-        locked(&self.shared.discovery.resources).retain(|api_version, _| split_api_version(api_version).0 != group);
+        self.shared.discovery.resources.forget(|api_version| split_api_version(api_version).0 == group);
+        self.shared.discovery.api_versions.forget(|()| true);
     }
 
     /// Each `GROUP/VERSION` and `GROUP/VERSION/KIND` that Helm shows a chart. The kinds of subresources count too.
     pub fn api_versions(&self) -> Result<BTreeSet<Text>> {
+        self.shared.discovery.api_versions.get_or_ask((), || self.discover_everything())
+    }
+
+    fn discover_everything(&self) -> Result<BTreeSet<Text>> {
         let (mut names, mut undescribed) = (BTreeSet::new(), Vec::new());
         for root in ["/api", "/apis"] {
             let index = self.fetch_json(&Request { accept: AGGREGATED, ..Request::get(root.into()) })?;
@@ -183,7 +182,7 @@ impl Preview {
     }
 
     fn remember(&self, api_version: &str, resources: impl Iterator<Item = Resource>) {
-        locked(&self.shared.discovery.resources).insert(api_version.into(), Ok(resources.collect()));
+        self.shared.discovery.resources.insert(api_version.into(), Ok(resources.collect()));
     }
 }
 

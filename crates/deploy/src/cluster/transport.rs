@@ -175,6 +175,8 @@ impl Preview {
 
     /// Sends `request` until `finish` has dealt with a successful answer's body, or a retry would not help.
     pub(super) fn send_with_retries<T>(&self, request: &Request, finish: impl AsyncFn(Body) -> Result<T>) -> Result<T> {
+        // It is kept through the retries, so that a server which asks us to slow down gets no other request instead.
+        let _slot = self.slots.as_ref().map(|slots| self.shared.runtime.block_on(slots.acquire()));
         self.ensure_not_cancelled()?;
         let credentials = &self.shared.credentials;
         let mut credential = credentials.current().map_err(renewal_failed)?;

@@ -1,5 +1,7 @@
 //! The release's webhooks and admission policies: what they intercept, and what must run for them to answer.
 
+use std::collections::BTreeSet;
+
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::{Object, ObjectId, split_api_version};
 use plimsoll_core::yaml::Node;
@@ -29,10 +31,12 @@ impl From<Action> for Verb {
 }
 
 /// One webhook, or one policy.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct AdmissionHook {
     /// What the server calls it in a refusal.
-    name: Text,
+    pub name: Text,
+    /// False for one that an earlier release of the run changes.
+    pub is_own: bool,
     pub mutates: bool,
     /// The configuration or policy that defines it.
     defined_by: ObjectId,
@@ -51,6 +55,7 @@ impl AdmissionHook {
         for object in objects.clone().filter(|object| object.group() == GROUP) {
             let hook = |name: &str, matcher: &Node| Self {
                 name: name.into(),
+                is_own: true,
                 mutates: object.kind().starts_with("Mutating"),
                 defined_by: object.id(),
                 workloads: Vec::new(),
@@ -87,6 +92,22 @@ impl AdmissionHook {
             .any(|phrase| status.message.contains(phrase))
     }
 
+    /// Each group and resource that its rules name, either of which may be `*`.
+    pub fn targets(&self) -> BTreeSet<(&str, &str)> {
+        let mut targets = BTreeSet::new();
+        for rule in self.rules() {
+            for group in rule["apiGroups"].items().iter().filter_map(Node::as_str) {
+                let resources = rule["resources"].items().iter().filter_map(Node::as_str);
+                targets.extend(resources.map(|resource| (group, if resource == "*/*" { "*" } else { resource })));
+            }
+        }
+        targets
+    }
+
+    fn rules(&self) -> impl Iterator<Item = &Node> {
+        self.matcher["rules"].items().iter().chain(self.matcher["resourceRules"].items())
+    }
+
     /// Whether the hook may see the request. What cannot be told from the manifests counts as a match.
     pub fn intercepts(&self, verb: Verb, resource: &Resource, object: &Object) -> bool {
         let has = |list: &Node, wanted: &str| {
@@ -97,8 +118,7 @@ impl AdmissionHook {
             Verb::Update => "UPDATE",
             Verb::Delete => "DELETE",
         };
-        let mut rules = self.matcher["rules"].items().iter().chain(self.matcher["resourceRules"].items());
-        let by_rule = rules.any(|rule| {
+        let by_rule = self.rules().any(|rule| {
             has(&rule["operations"], verb)
                 && has(&rule["apiGroups"], split_api_version(&resource.api_version).0)
                 && has(&rule["resources"], &resource.plural)

@@ -5,7 +5,7 @@ mod stateful_set;
 
 use std::collections::HashSet;
 
-pub use owners::{Cascade, ObjectRef};
+pub use owners::{Cascade, ObjectRef, is_crd};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, count};
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 pub use stateful_set::StatefulSet;

@@ -1,6 +1,7 @@
 //! What a plan does to one object.
 
 use std::fmt;
+use std::sync::Arc;
 
 use plimsoll_core::diagnostic::Path;
 use plimsoll_core::object::{Object, ObjectId};
@@ -103,8 +104,9 @@ pub fn content(object: &Object) -> Node {
 }
 
 /// A tree at rest. As JSON it takes a tenth of the memory, which matters for ten thousand objects.
+/// Clones share it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct PackedNode(Box<RawValue>);
+pub struct PackedNode(#[serde(with = "crate::plan::format::shared")] Arc<Box<RawValue>>);
 
 impl PartialEq for PackedNode {
     fn eq(&self, other: &Self) -> bool {
@@ -114,7 +116,7 @@ impl PartialEq for PackedNode {
 
 impl PackedNode {
     pub fn new(node: &Node) -> Self {
-        Self(serde_json::value::to_raw_value(node).unwrap_or_default())
+        Self(Arc::new(serde_json::value::to_raw_value(node).unwrap_or_default()))
     }
 
     pub fn unpack(&self) -> Node {

@@ -8,7 +8,7 @@ use plimsoll_core::object::{HookEvent, ObjectId, Stage};
 use serde::{Deserialize, Serialize};
 
 use super::Change;
-use crate::release::{Inventory, InventoryEntry};
+use crate::release::{Inventory, InventoryEntry, ReleaseId};
 
 /// What `diff` prints and `apply` executes.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -20,6 +20,15 @@ pub struct ChangeSet {
     pub forgotten: Vec<ObjectId>,
     /// The kept CRDs that still list the release among their users.
     pub crds_left: Vec<ObjectId>,
+    /// The kept objects that another release of the project holds.
+    pub moves: Vec<Move>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Move {
+    pub id: ObjectId,
+    /// `None` if that release is not selected. The object then stays in the inventory until a run has both.
+    pub to: Option<ReleaseId>,
 }
 
 impl ChangeSet {
@@ -37,7 +46,10 @@ impl ChangeSet {
         let is_recorded = |entry: &InventoryEntry| {
             inventory.get(&entry.id).is_some_and(|it| it.uid == entry.uid && it.id.api_version == entry.id.api_version)
         };
-        !self.forgotten.is_empty() || !self.crds_left.is_empty() || !self.entries().all(is_recorded)
+        self.moves.iter().any(|moved| moved.to.is_some())
+            || !self.forgotten.is_empty()
+            || !self.crds_left.is_empty()
+            || !self.entries().all(is_recorded)
     }
 
     /// Makes `inventory` name every object that the plan may create, so that a crash orphans nothing.
@@ -45,9 +57,9 @@ impl ChangeSet {
         self.entries().for_each(|entry| inventory.insert(entry.clone()));
     }
 
-    /// The objects that the release has once the changes are made.
+    /// The objects that the release has, or has passed on, once the changes are made.
     pub fn members(&self) -> HashSet<&ObjectId> {
-        self.entries().map(|entry| &entry.id).collect()
+        self.entries().map(|entry| &entry.id).chain(self.moves.iter().map(|moved| &moved.id)).collect()
     }
 
     pub(super) fn changes_mut(&mut self) -> impl Iterator<Item = &mut Change> {

@@ -40,6 +40,19 @@ struct CheckInputs {
     earlier: Vec<PackedNode>,
 }
 
+/// A CRD in the forms that [`Checks`] keeps, which the checks of any number of releases can share.
+pub struct ParsedCrd {
+    packed: PackedNode,
+    /// `None` if it cannot be read, which the lint reports.
+    parsed: Option<Crd>,
+}
+
+impl ParsedCrd {
+    pub fn new(crd: &Object) -> Self {
+        Self { packed: PackedNode::new(&crd.node), parsed: Crd::parse(crd).ok() }
+    }
+}
+
 impl Serialize for Checks {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.inputs.serialize(serializer)
@@ -88,6 +101,17 @@ impl Checks {
         self.catalog.add_all(objects);
     }
 
+    /// Replaces an earlier CRD of the same kind.
+    pub fn learn_crd(&mut self, crd: &ParsedCrd) {
+        self.inputs.definitions.push(crd.packed.clone());
+        crd.parsed.iter().for_each(|parsed| self.catalog.add(parsed.clone()));
+    }
+
+    /// The groups and kinds of the release's manifests.
+    pub fn kinds(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.inputs.kinds.iter().map(|(group, kind)| (group.as_str(), kind.as_str()))
+    }
+
     pub fn schema(&self, object: &Object) -> Option<Arc<Schema>> {
         self.catalog.schema(object.api_version(), object.kind())
     }
@@ -97,11 +121,9 @@ impl Checks {
     }
 
     /// Takes in a live CRD that this run is to change.
-    pub fn learn_earlier(&mut self, crd: &Object) {
-        if self.inputs.needs(crd) {
-            self.inputs.earlier.push(PackedNode::new(&crd.node));
-        }
-        self.earlier.add_all([crd]);
+    pub fn learn_earlier(&mut self, crd: &ParsedCrd) {
+        self.inputs.earlier.push(crd.packed.clone());
+        crd.parsed.iter().for_each(|parsed| self.earlier.add(parsed.clone()));
     }
 
     /// The schema that the object's kind had, if this run changes it.

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, did_you_mean};
 use plimsoll_core::object::{Object, ObjectId};
 use serde::{Deserialize, Serialize};
 
 use super::{Change, ReleasePlan};
+use crate::release::ReleaseId;
 
 /// The flags of consent that were passed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -74,32 +75,38 @@ impl Consent {
     }
 }
 
-/// Reports each consent that names nothing in the plan, or something that it cannot apply to.
-pub(super) fn check_names(plan: &ReleasePlan, diagnostics: &mut Diagnostics) {
-    let crds = || plan.changes().filter(|change| change.crd.is_some()).map(|change| change.id.name.as_str());
-    for name in plan.options.consent.allow_data_loss.iter().filter(|name| crds().all(|crd| crd != *name)) {
-        let message = format!("--allow-data-loss {name} names no CRD of the release");
-        diagnostics.push(Diagnostic::warning(Code::UnusedConsent, message).maybe_help(did_you_mean(name, crds())));
+/// Reports each consent that names nothing in the run, or something that it cannot apply to.
+///
+/// All releases are given the same consent. What concerns none of them is filed under the first.
+pub(super) fn check_names(plans: &[ReleasePlan]) -> Vec<(ReleaseId, Diagnostic)> {
+    let Some(first) = plans.first() else { return Vec::new() };
+    let (consent, whose) = (&first.options.consent, if plans.len() == 1 { "the release" } else { "these releases" });
+    let unused = |message| (first.release.clone(), Diagnostic::warning(Code::UnusedConsent, message));
+    let changes = || plans.iter().flat_map(|plan| plan.changes().map(move |change| (&plan.release, change)));
+    let crds = || changes().filter(|(_, change)| change.crd.is_some()).map(|(_, change)| change.id.name.as_str());
+    let mut found = Vec::new();
+    for name in consent.allow_data_loss.iter().filter(|name| crds().all(|crd| crd != *name)) {
+        let (release, warning) = unused(format!("--allow-data-loss {name} names no CRD of {whose}"));
+        found.push((release, warning.maybe_help(did_you_mean(name, crds()))));
     }
-    // Hooks are given their namespace only when they are planned, which is later.
-    let hook_id = |hook: &Object| ObjectId {
+    // A hook is given its namespace only if it is due.
+    let hook_id = |plan: &ReleasePlan, hook: &Object| ObjectId {
         namespace: Some(hook.namespace().unwrap_or(&plan.release.namespace).into()),
         ..hook.id()
     };
-    for selector in &plan.options.consent.recreate {
-        match plan.changes().find(|change| selector.matches(&change.id)) {
-            Some(Change { crd: Some(_), id, .. }) => {
+    for selector in &consent.recreate {
+        let has_the_hook = |plan: &ReleasePlan| plan.hooks.iter().any(|hook| selector.matches(&hook_id(plan, hook)));
+        match changes().find(|(_, change)| selector.matches(&change.id)) {
+            Some((release, Change { crd: Some(_), id, .. })) => {
                 let message = "--recreate cannot replace a CRD, since that would delete all of its objects";
-                diagnostics.push(Diagnostic::error(Code::CrdIdentity, message).object(id));
+                found.push((release.clone(), Diagnostic::error(Code::CrdIdentity, message).object(id)));
             }
             Some(_) => {}
-            None if plan.hooks.iter().any(|hook| selector.matches(&hook_id(hook))) => {}
-            None => {
-                let message = format!("--recreate {selector} names no object of the release");
-                diagnostics.push(Diagnostic::warning(Code::UnusedConsent, message));
-            }
+            None if plans.iter().any(has_the_hook) => {}
+            None => found.push(unused(format!("--recreate {selector} names no object of {whose}"))),
         }
     }
+    found
 }
 
 /// `KIND[.GROUP]/[NAMESPACE/]NAME`. What is left out matches anything.

@@ -9,6 +9,7 @@ mod removal;
 mod scan;
 mod steps;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 pub use inspection::{Inspection, Inspector};
@@ -27,17 +28,32 @@ pub use steps::{CrdPhase, CrdStep};
 
 use super::{Consent, Refusal};
 use crate::cluster::{self, Preview, Resource};
+use crate::release::{InventoryEntry, ReleaseId};
 
 /// What planning a CRD needs to know of the run.
 pub struct CrdContext<'a> {
     /// `NAMESPACE/NAME`.
     pub release: String,
     pub consent: &'a Consent,
-    /// Everything that the run applies, with namespaces filled in.
+    /// Everything that the release applies, with namespaces filled in.
     pub objects: &'a [Object],
+    pub peers: CrdPeers<'a>,
     pub server: KubeVersion,
     /// The run is a `delete`, so no later run can be given a consent.
     pub ends_the_release: bool,
+}
+
+/// What the other releases of the project mean for one CRD.
+#[derive(Clone, Copy, Default)]
+pub struct CrdPeers<'a> {
+    /// The releases of the run that hold the CRD. One write lists them all as its users.
+    pub holders: &'a [String],
+    /// The releases of the project. Each holds the very same CRD or none, so no change is a downgrade for them.
+    pub releases: Option<&'a HashSet<String>>,
+    /// The objects of the CRD's kind that other releases of the run apply.
+    pub manifests: &'a [&'a Object],
+    /// And those that they no longer render.
+    pub pruned: &'a [(&'a ReleaseId, &'a InventoryEntry)],
 }
 
 impl CrdContext<'_> {
@@ -73,9 +89,18 @@ pub struct CrdPlan {
 
 impl CrdPlan {
     fn leaving_as_it_is(live: &Object, action: CrdAction) -> Self {
-        let served = Arc::new(live.clone());
+        Self::without_steps(Arc::new(live.clone()), action)
+    }
+
+    /// The plan of a release that holds the CRD too, and leaves the steps to the release that has this one.
+    pub fn for_another_holder(&self) -> Self {
+        let action = if self.action == CrdAction::LeftAlone { self.action } else { CrdAction::Unchanged };
+        Self::without_steps(Arc::clone(&self.served), action)
+    }
+
+    fn without_steps(served: Arc<Object>, action: CrdAction) -> Self {
         Self {
-            id: live.id(),
+            id: served.id(),
             action,
             served,
             comparison: Comparison::default(),
@@ -127,11 +152,12 @@ pub fn plan(
         diagnostics.extend(owners::left_alone(live, desired, &controller));
         return Ok(CrdPlan::leaving_as_it_is(live, CrdAction::LeftAlone));
     }
-    let manifest = manifest::prepare(desired, live, &context.release);
+    let users = context.peers.holders.iter().chain([&context.release]).map(String::as_str);
+    let manifest = manifest::prepare(desired, live, &Vec::from_iter(users));
     let Some(live) = live else {
         let mut write = CrdWrite::new(manifest, None);
         dry_run(cluster, &mut write, diagnostics)?;
-        let plan = CrdPlan::leaving_as_it_is(&write.result, CrdAction::Create);
+        let plan = CrdPlan::without_steps(Arc::clone(&write.result), CrdAction::Create);
         return Ok(CrdPlan { steps: vec![CrdStep::Write(write)], ..plan });
     };
     if !live.metadata()["deletionTimestamp"].is_null() {
@@ -177,7 +203,7 @@ fn update(
         return Ok(CrdPlan { action: CrdAction::Unchanged, ..plan });
     }
 
-    let mut losses = Vec::from_iter(owners::downgrade(live, &plan.comparison, &context.release));
+    let mut losses = Vec::from_iter(owners::downgrade(live, &plan.comparison, context));
     let scanned = scan::stored_objects(cluster, live, &plan.served, migration.as_ref(), context)?;
     (plan.inspection, plan.save_if_any) = (scanned.inspection, scanned.save_if_any);
     losses.extend(scanned.losses);
@@ -230,6 +256,12 @@ pub fn refusal(manifest: &Object, error: cluster::Error) -> Vec<Diagnostic> {
 /// Where to read and write the CRD's objects.
 pub fn reachable(crd: &Object) -> Resource {
     Resource::defined_by(crd, reachable_version(Outline(crd)))
+}
+
+/// The group and the kind. Either is empty if the manifest lacks it.
+pub fn kind_defined_by(crd: &Object) -> (&str, &str) {
+    let spec = &crd.node["spec"];
+    (spec["group"].as_str().unwrap_or_default(), spec["names"]["kind"].as_str().unwrap_or_default())
 }
 
 /// Its kind in each version that the CRD serves.

@@ -1,44 +1,61 @@
 //! Adds the release's CRDs to its plan. The `crd` module plans each one.
 
-use plimsoll_core::diagnostic::{Diagnostics, Result};
+use std::collections::HashSet;
+
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{Object, Order, Stage};
 
-use super::crd::{self, CrdAction, CrdPlan, CrdRemoval};
+use super::crd::{self, CrdAction, CrdPlan, CrdRemoval, kind_defined_by};
 use super::kinds::Kinds;
+use super::peers::Peers;
+use super::project_crds::{PlannedCrd, ProjectCrds};
 use super::{Action, Change, Kept, Operation, Phase, ReleasePlan, Task};
 use crate::cluster::{Preview, Resource};
 use crate::release::InventoryEntry;
 
-/// Also tells `kinds` and the plan's checks what the CRDs will be.
-pub(super) fn plan_writes(
+/// Tells `kinds` and the plan's checks what the CRDs will be. `used` are the run's, for the kinds of the manifests.
+pub(super) fn learn(
     cluster: &Preview,
     plan: &mut ReleasePlan,
     kinds: &mut Kinds,
-    applied: &[Object],
-    diagnostics: &mut Diagnostics,
+    used: &[&PlannedCrd],
+    project: &ProjectCrds<'_>,
 ) -> Result<()> {
-    let context = plan.crd_context();
-    let planned = cluster.try_each(applied, |desired| {
-        let mut found = Diagnostics::new();
-        let live = read(cluster, desired)?;
-        crd::plan(cluster, desired, live.as_ref(), &context, &mut found).map(|crd| (crd, live, found))
-    })?;
-    // They replace the schemas that were given, since the cluster knows best.
-    let installed = kinds.live_crds(cluster, applied)?;
-    let served = planned.iter().map(|(crd, ..)| &*crd.served);
-    plan.checks.learn(installed.iter().chain(served).chain(&plan.objects));
-
-    diagnostics.extend(plan.checks.duplicates(applied));
-    let mut changes = Vec::new();
-    for (desired, (crd, live, found)) in applied.iter().zip(planned) {
-        diagnostics.extend(plan.checks.with_crd_lint(desired, &crd, found));
-        kinds.redefine(&crd, live.as_ref());
-        live.iter().filter(|_| crd.changes_schema()).for_each(|live| plan.checks.learn_earlier(live));
-        changes.push(change(crd, &plan.order));
+    let lent = project.lent_to(plan);
+    plan.checks.learn(lent.iter().chain(&plan.objects));
+    // They replace the schemas that were given or lent, since the cluster knows best.
+    let mut names = kinds.crd_names();
+    used.iter().for_each(|crd| _ = names.remove(crd.plan.id.name.as_str()));
+    let installed = cluster.try_each(&Vec::from_iter(names), |name| project.installed(cluster, name))?;
+    installed.iter().flatten().for_each(|crd| plan.checks.learn_crd(crd));
+    for crd in used {
+        plan.checks.learn_crd(crd.served());
+        crd.earlier.iter().for_each(|earlier| plan.checks.learn_earlier(earlier));
+        kinds.redefine(&crd.plan, &crd.served_now);
     }
     plan.schedule.redefined = kinds.redefined();
-    plan.change_set.push(Phase::Apply { wave: None, stage: Stage::Crds }, changes);
     Ok(())
+}
+
+/// `planned` has the plan of each of the `applied` CRDs.
+pub(super) fn plan_writes(
+    plan: &mut ReleasePlan,
+    applied: &[Object],
+    planned: &[&PlannedCrd],
+    diagnostics: &mut Diagnostics,
+) {
+    diagnostics.extend(plan.checks.duplicates(applied));
+    let (mut changes, mut seen) = (Vec::new(), HashSet::new());
+    for (desired, crd) in applied.iter().zip(planned).filter(|(desired, _)| seen.insert(desired.name())) {
+        if crd.writer == plan.release {
+            diagnostics.extend(plan.checks.with_crd_lint(desired, &crd.plan, crd.diagnostics.clone()));
+            changes.push(change(crd.plan.clone(), &plan.order));
+        } else {
+            tracing::debug!("{}: release {} holds it too, and makes any change", crd.plan.id, crd.writer);
+            changes.push(change(crd.plan.for_another_holder(), &plan.order));
+        }
+    }
+    plan.change_set.push(Phase::Apply { wave: None, stage: Stage::Crds }, changes);
 }
 
 /// A CRD that leaves the release stays in its inventory, so that a later run may still be told to delete it.
@@ -46,14 +63,20 @@ pub(super) fn plan_removals(
     cluster: &Preview,
     plan: &mut ReleasePlan,
     staying: &[Object],
+    peers: &Peers,
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
     let is_removed =
         |entry: &&InventoryEntry| entry.stage == Stage::Crds && staying.iter().all(|crd| crd.name() != entry.id.name);
-    let removed: Vec<_> = plan.record.inventory.iter().filter(is_removed).map(|entry| entry.id.clone()).collect();
+    let mut removed: Vec<_> = plan.record.inventory.iter().filter(is_removed).map(|entry| entry.id.clone()).collect();
     if plan.options.skip_crds || plan.options.no_prune {
         return Ok(());
     }
+    removed.retain(|id| {
+        let has_moved = peers.plan_move(plan, id);
+        plan.change_set.crds_left.extend((has_moved && plan.operation == Operation::Delete).then(|| id.clone()));
+        !has_moved
+    });
     let context = plan.crd_context();
     let planned = cluster.try_each(&removed, |id| {
         let mut found = Diagnostics::new();
@@ -67,7 +90,15 @@ pub(super) fn plan_removals(
         let mut warns = true;
         match removal {
             None => plan.change_set.forgotten.push(id),
-            Some(CrdRemoval::Deleted(crd)) => changes.push(change(*crd, &plan.order)),
+            Some(CrdRemoval::Deleted(crd)) => {
+                let (group, kind) = kind_defined_by(&crd.served);
+                if let Some(user) = peers.user_of(group, kind, &plan.release) {
+                    let message = format!("deleting it would delete objects that release {user} still has");
+                    let help = "move the CRD to that release, or first remove those objects from it";
+                    diagnostics.push(Diagnostic::error(Code::DataLoss, message).object(&id).help(help));
+                }
+                changes.push(change(*crd, &plan.order));
+            }
             Some(CrdRemoval::Kept { reason, lists_the_release }) => {
                 tracing::debug!("{id}: skipped and kept, since {reason}");
                 // The warning that it stays is for the run in which it leaves.
@@ -80,16 +111,6 @@ pub(super) fn plan_removals(
     }
     plan.change_set.push(Phase::Prune(Stage::Crds), changes);
     Ok(())
-}
-
-fn read(cluster: &Preview, desired: &Object) -> Result<Option<Object>> {
-    if desired.name().is_empty() {
-        return Ok(None);
-    }
-    cluster.api(&Resource::crds(), None).get(desired.name()).map_err(|error| {
-        let help = error.is_forbidden().then(|| "if somebody else installs the CRDs, pass --skip-crds".into());
-        error.during(&format!("read {}", desired.id())).maybe_help(help)
-    })
 }
 
 fn change(crd: CrdPlan, order: &Order) -> Change {

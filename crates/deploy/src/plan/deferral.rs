@@ -34,6 +34,21 @@ impl Schedule {
         namespace.is_some_and(|namespace| self.missing_namespaces.contains(namespace))
     }
 
+    /// Takes in those writes of the `earlier` releases that bear on the admission of `manifests`.
+    pub(super) fn follow<'a>(&mut self, earlier: impl Iterator<Item = &'a Self>, manifests: &[Object]) {
+        let needed = Vec::from_iter(manifests.iter().flat_map(|object| prerequisites(object, object.namespace())));
+        for earlier in earlier {
+            let is_written = |id: &&ObjectId| earlier.writes.contains_key(*id);
+            let changed = earlier.admission_hooks.iter().filter(|it| it.is_own && it.parts().any(|id| is_written(&id)));
+            let written = changed.clone().flat_map(AdmissionHook::parts).chain(&needed).filter(is_written);
+            self.writes.extend(written.map(|id| (id.clone(), (None, Stage::Crds))));
+            for mut hook in changed.cloned() {
+                hook.is_own = false;
+                self.admission_hooks.push(hook);
+            }
+        }
+    }
+
     /// Who can check `manifest` before anything is written.
     pub(super) fn validator_for(&self, manifest: &Object) -> Validator {
         if self.namespace_is_missing(manifest.namespace()) {
@@ -68,7 +83,7 @@ impl Schedule {
                 && hooks.any(|hook| hook.mutates && hook.intercepts(Verb::Create, resource, object));
         }
         let comes_first = |id: &ObjectId| self.writes.get(id).is_some_and(|at| *at <= position);
-        matches!(status.code, 403 | 404) && prerequisites(object).iter().any(comes_first)
+        matches!(status.code, 403 | 404) && prerequisites(object, object.namespace()).iter().any(comes_first)
     }
 
     /// Whether the refusal may come from a cache of the server that has not yet seen what this run has written.
@@ -76,8 +91,10 @@ impl Schedule {
         let is_written = |id: &ObjectId| self.writes.contains_key(id);
         let is_new_policy =
             |hook: &AdmissionHook| hook.is_policy() && hook.is_named_in(status) && hook.parts().any(is_written);
-        let needs_something_new =
-            || self.namespace_is_missing(object.namespace()) || prerequisites(object).iter().any(is_written);
+        let needs_something_new = || {
+            self.namespace_is_missing(object.namespace())
+                || prerequisites(object, object.namespace()).iter().any(is_written)
+        };
         match status.code {
             _ if status.is_denial() => self.admission_hooks.iter().any(is_new_policy),
             403 | 404 if needs_something_new() => true,
@@ -93,8 +110,8 @@ impl Schedule {
 }
 
 /// The objects that must exist, as they will be, for the server to admit this one.
-fn prerequisites(object: &Object) -> Vec<ObjectId> {
-    let (namespace, spec) = (object.namespace(), &object.node["spec"]);
+pub(super) fn prerequisites(object: &Object, namespace: Option<&str>) -> Vec<ObjectId> {
+    let spec = &object.node["spec"];
     let named =
         |api_version, kind, namespace, name: Option<&str>| Some(ObjectId::new(api_version, kind, namespace, name?));
     let ids = match (object.group(), object.kind()) {

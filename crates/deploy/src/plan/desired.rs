@@ -1,10 +1,13 @@
 //! What a plan is asked for: the state that each release should be in.
 
+use std::time::Duration;
+
 use plimsoll_check::{IgnoreRule, Readiness, Rule};
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, Secrets};
 use serde::{Deserialize, Serialize};
 
+use super::order::Needed;
 use super::{Consent, ReadAhead};
 use crate::cluster::Preview;
 use crate::release::helm::{self, HelmRelease};
@@ -15,6 +18,16 @@ pub struct Desired<'a> {
     pub options: PlanOptions,
     pub current: CurrentRelease,
     pub state: DesiredState<'a>,
+    /// It is applied after these releases, and deleted before them.
+    pub needs: Vec<Needed>,
+}
+
+/// A release of the project that the run leaves as it is. It lends its CRDs to the checks, and holds its objects.
+pub struct Unselected {
+    pub release: ReleaseId,
+    pub needs: Vec<Needed>,
+    /// All of them, as rendered.
+    pub objects: Vec<Object>,
 }
 
 pub enum DesiredState<'a> {
@@ -35,7 +48,7 @@ impl Desired<'_> {
         let target = record.rollback_target(number)?;
         let state = DesiredState::Revision(target.clone(), record.manifests(cluster, target)?);
         let options = PlanOptions { skip_crds: true, ..options };
-        Ok(Self { release, options, current: CurrentRelease { record, helm: None }, state })
+        Ok(Self { release, options, current: CurrentRelease { record, helm: None }, state, needs: Vec::new() })
     }
 
     pub fn delete(cluster: &Preview, release: ReleaseId, options: PlanOptions) -> Result<Self> {
@@ -43,7 +56,7 @@ impl Desired<'_> {
         let last = record.revisions().last().filter(|_| !options.no_hooks);
         let stored = last.map(|last| record.manifests(cluster, last)).transpose();
         let state = DesiredState::Absent(stored.map_err(|error| error.help("--no-hooks deletes without it"))?);
-        Ok(Self { release, options, current: CurrentRelease { record, helm: None }, state })
+        Ok(Self { release, options, current: CurrentRelease { record, helm: None }, state, needs: Vec::new() })
     }
 
     /// What must not be shown of it.
@@ -67,6 +80,8 @@ pub struct PlanOptions {
     pub no_hooks: bool,
     pub no_check: bool,
     pub wait: bool,
+    /// `None` is that of the connection.
+    pub timeout: Option<Duration>,
     /// The apply must write nothing, not even to the record. If nothing changes, it still waits.
     pub dry_run: bool,
 }
@@ -83,7 +98,7 @@ pub struct DesiredPackage<'a> {
 }
 
 /// `None` comes with at least one error.
-pub type BuildAs<'a> = dyn Fn(RenderedAs, &mut Diagnostics) -> Option<Manifests> + 'a;
+pub type BuildAs<'a> = dyn Fn(RenderedAs, &mut Diagnostics) -> Option<Manifests> + Send + Sync + 'a;
 
 /// What building a package gives.
 #[derive(Default)]

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use plimsoll_check as check;
 use plimsoll_check::schema::Conversion;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Result, Text};
 use plimsoll_core::object::{Object, is_built_in_group};
 
 use super::change::content;
@@ -53,12 +53,15 @@ struct ObjectDiffer<'a> {
     recorded: Option<&'a InventoryEntry>,
     method: Method,
     is_foreign: bool,
+    moves_from: Option<&'a str>,
     leftovers: Vec<Path>,
     notes: Vec<String>,
     diagnostics: Vec<Diagnostic>,
 }
 
 /// Diffs the manifest at `index` against `live`, which it reads again if the object changes meanwhile.
+///
+/// An object of the release `moves_from` is taken without consent.
 ///
 /// It fails only if the run cannot go on. A refusal is part of the diff.
 pub(super) fn diff_object(
@@ -67,13 +70,16 @@ pub(super) fn diff_object(
     index: usize,
     resource: &Arc<Resource>,
     live: &mut Option<Object>,
+    moves_from: Option<&str>,
     validator: Validator,
 ) -> Result<ObjectDiff> {
     let manifest = &plan.objects[index];
     let recorded = plan.record.inventory.get(&manifest.id());
     let mut rereads = 0..REREADS;
     loop {
-        let foreign = live.as_ref().filter(|live| !belongs_to(&plan.release, recorded, live));
+        let moves_from =
+            moves_from.filter(|_| live.as_ref().and_then(|it| it.annotation(release::ANNOTATION)) == moves_from);
+        let foreign = live.as_ref().filter(|live| moves_from.is_none() && !belongs_to(&plan.release, recorded, live));
         let adopted = foreign.and_then(|live| adopt::take_over(live, true));
         let mut payload = payload(manifest, adopted.as_ref().or(live.as_ref()), &plan.release);
         plan.checks.drop_nulls(&mut payload);
@@ -87,8 +93,9 @@ pub(super) fn diff_object(
             recorded,
             method: Method::default(),
             is_foreign: foreign.is_some(),
+            moves_from,
             leftovers: Vec::new(),
-            notes: Vec::new(),
+            notes: Vec::from_iter(moves_from.map(|owner| format!("moves from release {owner}"))),
             diagnostics: Vec::new(),
         };
         let (diff, basis) = match live.as_ref() {
@@ -204,7 +211,8 @@ impl ObjectDiffer<'_> {
     /// The recorded hashes, if they show that neither the manifest nor our fields have changed.
     fn still_matching(&self, live: &Object) -> Option<Fingerprint> {
         let recorded = self.recorded?.fingerprint.as_ref()?;
-        let is_settled = !self.plan.schedule.redefined.contains(self.runner.manifest)
+        let is_settled = self.moves_from.is_none()
+            && !self.plan.schedule.redefined.contains(self.runner.manifest)
             && live.metadata()["deletionTimestamp"].is_null();
         is_settled.then(|| fingerprint(&self.runner.payload, live)).filter(|now| now == recorded)
     }
@@ -353,6 +361,7 @@ impl ObjectDiffer<'_> {
             precondition,
             force,
             adopts,
+            moves_from: self.moves_from.map(Text::from),
             leftovers: self.leftovers,
             replicas,
             overwrite,

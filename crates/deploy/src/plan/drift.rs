@@ -10,7 +10,7 @@ use super::diff_object::{ObjectDiff, diff_object};
 use super::dry_run::Validator;
 use super::fields::FieldSet;
 use super::retry::CACHE_LAG;
-use super::snapshot::{ReadAhead, Snapshot};
+use super::snapshot::{Lists, ReadAhead, Snapshot};
 use super::{Action, Change, PackedNode, ReleasePlan, Retry, Task, Write, adopt, content};
 use crate::cluster::Preview;
 
@@ -32,22 +32,23 @@ pub fn diff_again(
     for change in changes {
         wanted.push(match &change.task {
             Task::Write(write) if is_wanted(change) => {
-                Some((*change, write.index, retry.resource(&write.resource, &plan.objects[write.index])?))
+                Some((*change, write, retry.resource(&write.resource, &plan.objects[write.index])?))
             }
             _ => None,
         });
     }
     let ids = wanted.iter().flatten().map(|(change, _, resource)| (&change.id, &**resource));
-    let snapshot = Snapshot::read(cluster, ids, ReadAhead::default())?;
+    let snapshot = Snapshot::read(cluster, ids.clone(), &Lists::read(cluster, ids, ReadAhead::default())?)?;
     cluster.try_each(&wanted, |wanted| {
-        let Some((shown, index, resource)) = wanted else { return Ok(None) };
-        let (id, manifest) = (&shown.id, &plan.objects[*index]);
+        let Some((shown, write, resource)) = wanted else { return Ok(None) };
+        let (id, manifest) = (&shown.id, &plan.objects[write.index]);
         let read = || cluster.api(resource, manifest.namespace()).get(manifest.name());
         let mut live = match snapshot.is_unreadable(id) {
             true => retry.request(manifest, read).map_err(|error| error.during(&format!("read {id}")))?,
             false => snapshot.get(id),
         };
-        let diff = || diff_object(cluster, plan, *index, resource, &mut live, Validator::Server);
+        let moves_from = write.moves_from.as_deref();
+        let diff = || diff_object(cluster, plan, write.index, resource, &mut live, moves_from, Validator::Server);
         let diff = retry.diff(manifest, CACHE_LAG, diff)?;
         Ok(Some(SecondDiff { drift: drift(plan, shown, &diff.change, live.as_ref()), diff }))
     })

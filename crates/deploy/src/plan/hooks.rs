@@ -12,6 +12,7 @@ use super::deferral::Position;
 use super::dry_run::{DryRunner, Validator};
 use super::kinds::{Kinds, may_install_crds};
 use super::payload::payload;
+use super::peers::Peers;
 use super::task::{HookRun, Task};
 use super::{Action, Change, Consent, Phase, Refusal, ReleasePlan, Step, namespaces};
 use crate::cluster::Preview;
@@ -80,7 +81,8 @@ impl ExistingObject {
 pub(super) fn plan_steps(
     cluster: &Preview,
     plan: &mut ReleasePlan,
-    mut kinds: Kinds,
+    kinds: &mut Kinds,
+    peers: &Peers,
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
     for event in plan.operation.events() {
@@ -97,14 +99,14 @@ pub(super) fn plan_steps(
             follows_installer |= may_install_crds(hook);
         }
         plan.schedule.redefined = kinds.redefined();
-        let missing = namespaces::find_missing(cluster, plan, &Vec::from_iter(&hooks), diagnostics)?;
-        namespaces::plan_creation(plan, missing);
+        let missing = namespaces::find_missing(cluster, plan, peers, &Vec::from_iter(&hooks), diagnostics)?;
+        namespaces::plan_creation(plan, peers, missing);
 
         let position =
             if event.is_pre() { (None, Stage::Namespaces) } else { (Some(i32::MAX), Stage::CustomResources) };
         plan.schedule.writes.extend(hooks.iter().map(|hook| (hook.id(), position)));
         let mut changes = Vec::new();
-        for (change, found) in cluster.try_each(&hooks, |hook| diff_hook(cluster, plan, &kinds, hook, position))? {
+        for (change, found) in cluster.try_each(&hooks, |hook| diff_hook(cluster, plan, kinds, hook, position))? {
             changes.extend(change);
             diagnostics.extend(found);
         }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checks::Checks;
 use super::crd::{CrdPlan, served_by};
+use super::project_crds::ProjectCrds;
 use crate::cluster::{Preview, Resource};
 
 /// An API version and a kind.
@@ -22,10 +23,14 @@ pub struct Kinds {
     awaited: HashMap<Type, Option<Resource>>,
     /// Custom kinds that the server has in no version, until [`Kinds::reconsider`] has seen them.
     absent: HashSet<Type>,
-    /// The API versions of the release's API services.
+    /// The API versions of the run's API services.
     aggregated: HashSet<Text>,
     /// Groups and kinds whose schema this run creates or changes.
     redefined: HashSet<(Text, Text)>,
+    /// Absent kinds that an unselected release defines.
+    lent: HashSet<Type>,
+    /// The release needs another one that [`may_install_crds`].
+    pub follows_an_installer: bool,
 }
 
 fn type_of(object: &Object) -> Type {
@@ -47,12 +52,12 @@ pub fn may_install_crds(object: &Object) -> bool {
 }
 
 impl Kinds {
-    /// Notes what the release's own CRDs and API services will serve.
-    pub fn expect(&mut self, crds: &[Object], objects: &[Object]) {
-        for resource in crds.iter().flat_map(served_by) {
+    /// Notes what the run's CRDs and API services will serve.
+    pub fn expect(&mut self, crds: &[&Object], api_services: &[Object]) {
+        for resource in crds.iter().copied().flat_map(served_by) {
             self.known.insert((resource.api_version.clone(), resource.kind.clone()), Ok(Arc::new(resource)));
         }
-        for service in objects.iter().filter(|object| object.is("apiregistration.k8s.io", "APIService")) {
+        for service in api_services {
             let text = |key| service.node["spec"][key].as_str().unwrap_or_default();
             self.aggregated.insert(format!("{}/{}", text("group"), text("version")).into());
         }
@@ -88,6 +93,26 @@ impl Kinds {
         Ok(())
     }
 
+    /// Improves the errors about absent kinds with what the other releases define.
+    pub(super) fn advise(&mut self, project: &ProjectCrds<'_>) {
+        for absent in &self.absent {
+            let Some(Err(error)) = self.known.get_mut(absent) else { continue };
+            let kind = (split_api_version(&absent.0).0, absent.1.as_str());
+            if let Some(lender) = project.lender(kind) {
+                error.help =
+                    Some(format!("release {lender} defines it, and is not selected; select it, or apply it first"));
+                self.lent.insert(absent.clone());
+            } else if let Some(suggestion) = project.suggest(kind) {
+                error.help = Some(suggestion);
+            }
+        }
+        self.absent.retain(|kind| !self.lent.contains(kind));
+    }
+
+    pub fn is_lent(&self, object: &Object) -> bool {
+        self.lent.contains(&type_of(object))
+    }
+
     /// Expects the absent kind of `object` to be there in time, if something that `may_install_crds` precedes it, and if
     /// it can be checked meanwhile or need not be. The first object of a kind decides.
     pub fn reconsider(&mut self, object: &Object, follows_installer: bool, checks: &Checks) {
@@ -95,7 +120,8 @@ impl Kinds {
             return;
         };
         let namespaced = checks.is_namespaced(object);
-        let note = match (follows_installer, namespaced.is_some() || !checks.is_enabled()) {
+        let note = match (follows_installer || self.follows_an_installer, namespaced.is_some() || !checks.is_enabled())
+        {
             (true, true) => {
                 self.known.insert(kind.clone(), Ok(Arc::new(placeholder(&kind, namespaced.unwrap_or(true)))));
                 self.awaited.insert(kind, None);
@@ -113,9 +139,8 @@ impl Kinds {
     }
 
     /// Takes in what a CRD will be once its plan is done.
-    pub fn redefine(&mut self, plan: &CrdPlan, live: Option<&Object>) {
-        let (served, served_now) =
-            (Vec::from_iter(served_by(&plan.served)), Vec::from_iter(live.into_iter().flat_map(served_by)));
+    pub fn redefine(&mut self, plan: &CrdPlan, served_now: &[Resource]) {
+        let served = Vec::from_iter(served_by(&plan.served));
         for resource in served.iter().filter(|resource| !served_now.contains(resource)) {
             self.awaited.insert((resource.api_version.clone(), resource.kind.clone()), served_now.first().cloned());
         }
@@ -139,16 +164,10 @@ impl Kinds {
         }
     }
 
-    /// The cluster's CRDs for the kinds in use, other than `except`. Without the right to read one, we do without it.
-    pub fn live_crds(&self, cluster: &Preview, except: &[Object]) -> Result<Vec<Object>> {
+    /// The names of the CRDs for the kinds in use.
+    pub fn crd_names(&self) -> BTreeSet<String> {
         let custom = self.known.values().flatten().filter(|it| !is_built_in_group(it.group()) && !is_placeholder(it));
-        let names: BTreeSet<_> = custom.map(|resource| format!("{}.{}", resource.plural, resource.group())).collect();
-        let names: Vec<_> = names.into_iter().filter(|name| except.iter().all(|crd| crd.name() != name)).collect();
-        let crds = cluster.try_each(&names, |name| match cluster.api(&Resource::crds(), None).get(name) {
-            Err(error) if error.ends_the_run() => Err(error),
-            crd => Ok(crd.ok().flatten()),
-        })?;
-        Ok(crds.into_iter().flatten().collect())
+        custom.map(|resource| format!("{}.{}", resource.plural, resource.group())).collect()
     }
 
     /// Gives a namespaced object the release's namespace if it has none, and takes it from a cluster-scoped one.

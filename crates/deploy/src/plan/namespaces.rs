@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
 use plimsoll_core::object::{Object, ObjectId, Stage};
 
+use super::peers::Peers;
 use super::task::Task;
 use super::{Action, Change, Phase, ReleasePlan, Step};
 use crate::cluster::{Preview, Resource};
@@ -16,10 +17,11 @@ fn bare_namespace(name: &str) -> Object {
 }
 
 /// Looks for the namespaces of `new_objects`, and for the release's own, which holds its record.
-/// One that is neither in the cluster nor in the input is refused without `--create-namespace`.
+/// One that is neither in the cluster nor in a release of the run is refused without `--create-namespace`.
 pub(super) fn find_missing(
     cluster: &Preview,
     plan: &ReleasePlan,
+    peers: &Peers,
     new_objects: &[&Object],
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<Text>> {
@@ -44,8 +46,8 @@ pub(super) fn find_missing(
         }
     })?;
     let missing: Vec<_> = users.into_iter().zip(absent).filter_map(|(user, absent)| absent.then_some(user)).collect();
-    let declared = declared_namespaces(plan);
-    for (name, user) in missing.iter().filter(|(name, _)| !declared.contains(name)) {
+    let is_brought = is_brought(plan, peers);
+    for (name, user) in missing.iter().filter(|(name, _)| !is_brought(name)) {
         if options.create_namespace {
             diagnostics.accept(dry_run_create(cluster, name));
             continue;
@@ -61,15 +63,16 @@ pub(super) fn find_missing(
 }
 
 /// Plans those of `missing` that `--create-namespace` is to make, right after the CRDs.
-pub(super) fn plan_creation(plan: &mut ReleasePlan, missing: Vec<Text>) {
-    let declared = declared_namespaces(plan);
-    let implied = missing.iter().filter(|name| plan.options.create_namespace && !declared.contains(name.as_str()));
+pub(super) fn plan_creation(plan: &mut ReleasePlan, peers: &Peers, missing: Vec<Text>) {
+    let is_brought = is_brought(plan, peers);
+    let implied = missing.iter().filter(|name| plan.options.create_namespace && !is_brought(name));
     let create = |name: &Text| {
         let namespace = bare_namespace(name);
         let change = Change::new(Action::Create, namespace.id()).between(None, Some(&namespace));
         Change { task: Task::CreateNamespace, ..change }
     };
     let changes: Vec<_> = implied.map(create).collect();
+    drop(is_brought);
     plan.schedule.missing_namespaces.extend(missing);
     let change_set = &mut plan.change_set;
     match change_set.steps.iter_mut().find(|step| step.phase == PHASE) {
@@ -86,6 +89,8 @@ fn dry_run_create(cluster: &Preview, name: &str) -> Result<()> {
     }
 }
 
-fn declared_namespaces(plan: &ReleasePlan) -> HashSet<&str> {
-    plan.objects.iter().filter(|object| object.is("", "Namespace")).map(Object::name).collect()
+/// Tells whether the release declares a namespace, or another one sees to it.
+fn is_brought<'a>(plan: &'a ReleasePlan, peers: &'a Peers) -> impl Fn(&str) -> bool + 'a {
+    let declared: HashSet<_> = plan.objects.iter().filter(|it| it.is("", "Namespace")).map(Object::name).collect();
+    move |name| declared.contains(name) || peers.bring_namespace(name, &plan.release)
 }

@@ -12,7 +12,11 @@ use super::deferral::Position;
 use super::diff_object::{ObjectDiff, diff_object, expired_job};
 use super::dry_run::Validator;
 use super::kinds::{Kinds, may_install_crds};
-use super::snapshot::{ReadAhead, Snapshot};
+use super::operation::RunState;
+use super::peers::Peers;
+use super::project_crds::ProjectCrds;
+use super::prune::RemovedEntry;
+use super::snapshot::Snapshot;
 use super::{Change, OnWait, Phase, ReleasePlan, Retry, hooks, namespaces, prune};
 use crate::cluster::{Preview, Resource};
 
@@ -23,13 +27,14 @@ type Addressed = (usize, Arc<Resource>);
 pub(super) fn prepare(
     cluster: &Preview,
     plan: &mut ReleasePlan,
-    crds: &[Object],
+    kinds: &mut Kinds,
+    project: &ProjectCrds<'_>,
     diagnostics: &mut Diagnostics,
-) -> Result<Kinds> {
-    let mut kinds = Kinds::default();
+) -> Result<()> {
     plan.order.sort(&mut plan.objects);
-    kinds.expect(crds, &plan.objects);
+    kinds.expect(&project.applied_for(plan), &project.api_services);
     kinds.discover(cluster, &plan.objects)?;
+    kinds.advise(project);
     let after_a_hook = hooks::begin_with_an_installer(plan);
     let installer = plan.objects.iter().find(|object| may_install_crds(object)).map(|it| plan.order.position(it));
     for object in &mut plan.objects {
@@ -38,7 +43,7 @@ pub(super) fn prepare(
         kinds.set_namespace(object, &plan.release.namespace);
     }
     diagnostics.extend(plan.objects.iter().filter_map(|object| object.wave().err()));
-    Ok(kinds)
+    Ok(())
 }
 
 /// Adds a change for each object, the namespaces that they need, and the prunes.
@@ -47,26 +52,26 @@ pub(super) fn plan_changes(
     on_wait: OnWait<'_>,
     plan: &mut ReleasePlan,
     kinds: &Kinds,
-    read_ahead: ReadAhead,
+    removed: Vec<RemovedEntry>,
+    RunState { peers, lists, .. }: RunState<'_>,
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
     let ids: Vec<_> = plan.objects.iter().map(Object::id).collect();
     let addressed = address(plan, kinds, diagnostics);
-    let removed = prune::removed_entries(cluster, plan, &ids, diagnostics)?;
     let readable = |(index, _): &Addressed| Some((&ids[*index], kinds.served_now(&plan.objects[*index])?));
     let prunable = removed.iter().filter_map(|(entry, resource)| Some((&entry.id, resource.as_ref()?)));
-    let snapshot = Snapshot::read(cluster, addressed.iter().filter_map(readable).chain(prunable), read_ahead)?;
+    let snapshot = Snapshot::read(cluster, addressed.iter().filter_map(readable).chain(prunable), lists)?;
 
     let new = addressed.iter().map(|(index, _)| *index).filter(|index| !snapshot.contains(&ids[*index]));
     let new: Vec<_> = new.map(|index| &plan.objects[index]).collect();
-    let missing = namespaces::find_missing(cluster, plan, &new, diagnostics)?;
-    namespaces::plan_creation(plan, missing);
+    let missing = namespaces::find_missing(cluster, plan, peers, &new, diagnostics)?;
+    namespaces::plan_creation(plan, peers, missing);
 
     let old_hooks = removed.iter().filter(|(entry, _)| entry.stage == Stage::Webhooks);
     let old_hooks: Vec<_> = old_hooks.filter_map(|(entry, _)| snapshot.get(&entry.id)).collect();
-    plan.schedule.admission_hooks = AdmissionHook::all(plan.objects.iter().chain(&old_hooks));
+    plan.schedule.admission_hooks.extend(AdmissionHook::all(plan.objects.iter().chain(&old_hooks)));
 
-    let diffs = diff_all(cluster, on_wait, plan, &addressed, &snapshot)?;
+    let diffs = diff_all(cluster, on_wait, plan, peers, &addressed, &snapshot)?;
     let mut steps: BTreeMap<Position, Vec<Change>> = BTreeMap::new();
     for ((index, _), diff) in addressed.iter().zip(diffs) {
         diagnostics.extend(diff.diagnostics);
@@ -75,7 +80,7 @@ pub(super) fn plan_changes(
     for ((wave, stage), changes) in steps {
         plan.change_set.push(Phase::Apply { wave, stage }, changes);
     }
-    prune::plan_deletes(cluster, on_wait, plan, removed, &snapshot, diagnostics)
+    prune::plan_deletes(cluster, on_wait, plan, peers, removed, &snapshot, diagnostics)
 }
 
 /// The objects that can be sent to the server. The others are refused.
@@ -88,6 +93,9 @@ fn address(plan: &ReleasePlan, kinds: &Kinds, diagnostics: &mut Diagnostics) -> 
         Err(error) => {
             if reported.insert(error.message.clone()) {
                 diagnostics.extend(plan.checks.explain_unaddressable(object, error));
+            }
+            if kinds.is_lent(object) {
+                diagnostics.extend(plan.checks.as_new(object));
             }
             None
         }
@@ -103,6 +111,7 @@ fn diff_all(
     cluster: &Preview,
     on_wait: OnWait<'_>,
     plan: &mut ReleasePlan,
+    peers: &Peers,
     objects: &[Addressed],
     snapshot: &Snapshot,
 ) -> Result<Vec<ObjectDiff>> {
@@ -112,18 +121,18 @@ fn diff_all(
             true => Validator::local(manifest, "its conversion webhook does not answer"),
             false => plan.schedule.validator_for(manifest),
         };
-        diff_against(cluster, plan, snapshot, object, validator)
+        diff_against(cluster, plan, peers, snapshot, object, validator)
     })?;
     let written = objects.iter().zip(&diffs).filter(|(_, diff)| diff.change.is_write());
     let written = written.map(|((index, _), _)| &plan.objects[*index]);
-    plan.schedule.writes = written.map(|object| (object.id(), plan.order.position(object))).collect();
+    plan.schedule.writes.extend(written.map(|object| (object.id(), plan.order.position(object))));
 
     let (plan, schedule) = (&*plan, &plan.schedule);
     let retry = Retry::new(cluster, schedule, on_wait);
     let refused = diffs.iter().enumerate().filter_map(|(at, diff)| Some((at, diff.refusal.as_ref()?)));
     let second = cluster.try_each(&Vec::from_iter(refused), |&(at, refusal)| {
         let (manifest, resource) = (&plan.objects[objects[at].0], &objects[at].1);
-        let diff = |validator| diff_against(cluster, plan, snapshot, &objects[at], validator);
+        let diff = |validator| diff_against(cluster, plan, peers, snapshot, &objects[at], validator);
         let diff = if schedule.will_lift(refusal, manifest, resource, plan.order.position(manifest)) {
             diff(Validator::local(manifest, "an earlier step will lift the server's refusal"))?
         } else if refusal.is_webhook_down() {
@@ -151,13 +160,15 @@ fn diff_all(
 fn diff_against(
     cluster: &Preview,
     plan: &ReleasePlan,
+    peers: &Peers,
     snapshot: &Snapshot,
     (index, resource): &Addressed,
     validator: Validator,
 ) -> Result<ObjectDiff> {
     let mut live = snapshot.get(&plan.objects[*index].id());
     let terminating = live.as_ref().is_some_and(Object::is_terminating);
-    let mut diff = diff_object(cluster, plan, *index, resource, &mut live, validator)?;
+    let moves_from = live.as_ref().and_then(|live| peers.earlier_owner(live, &plan.release));
+    let mut diff = diff_object(cluster, plan, *index, resource, &mut live, moves_from.as_deref(), validator)?;
     diff.change.terminating = terminating;
     Ok(match expired_job::replace(cluster, plan, &diff.change) {
         Some(change) => ObjectDiff { change, diagnostics: Vec::new(), refusal: None, is_outdated: false },

@@ -1,155 +1,263 @@
-//! Plans one release: an apply, a rollback or a delete. They differ only in where their manifests come from.
+//! Plans one release, in stages: an apply, a rollback or a delete. They differ only in where their manifests come from.
 
+use plimsoll_check::Rule;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, count};
-use plimsoll_core::object::{Object, Order, Stage};
+use plimsoll_core::object::{Object, ObjectId, Order, Stage};
 
 use super::checks::Checks;
+use super::crd::CrdPeers;
 use super::desired::BuildAs;
 use super::kinds::Kinds;
+use super::order::Needed;
+use super::peers::Peers;
+use super::project_crds::{PlannedCrd, ProjectCrds};
+use super::prune::{self, RemovedEntry};
+use super::snapshot::Lists;
 use super::{
-    CurrentRelease, Desired, DesiredPackage, DesiredState, Manifests, NewRevision, OnWait, Operation, PlanOptions,
-    ReadAhead, Refusal, ReleasePlan, cascade, consent, crd_changes, hooks, is_hook, last_revision, objects,
+    Desired, DesiredPackage, DesiredState, Manifests, NewRevision, OnWait, Operation, PackedNode, ReadAhead, Refusal,
+    ReleasePlan, cascade, crd_changes, hooks, is_hook, last_revision, masking, objects,
 };
-use crate::cluster::Preview;
-use crate::release::{ReleaseId, Revision, RevisionAction, StoredManifests, generated};
+use crate::cluster::{Preview, Resource};
+use crate::release::{Revision, RevisionAction, StoredManifests, generated};
 
-/// Refusals go to `diagnostics`, and the plan still holds what it can. An error means that there is no plan.
-pub(super) fn plan_release(
-    cluster: &Preview,
-    on_wait: OnWait<'_>,
-    Desired { release, options, current, state }: Desired<'_>,
-    diagnostics: &mut Diagnostics,
-) -> Result<ReleasePlan> {
-    let (operation, revision, stored) = match state {
-        DesiredState::Package(package) => {
-            return plan_apply(cluster, on_wait, release, options, current, package, diagnostics);
-        }
-        DesiredState::Revision(Revision { number, package, rendered_as, .. }, stored) => {
-            let revision = NewRevision { action: RevisionAction::Rollback { to: number }, package, rendered_as };
-            (Operation::Rollback, Some(revision), stored)
-        }
-        DesiredState::Absent(stored) => {
-            let mut stored = stored.unwrap_or_default();
-            stored.objects.retain(is_hook);
-            stored.readiness.clear();
-            (Operation::Delete, None, stored)
-        }
-    };
-    let StoredManifests { objects, order, readiness, ignore, secrets } = stored;
-    let manifests = Manifests { objects, readiness, ignore, secrets, ..Manifests::default() };
-    let mut plan = ReleasePlan { revision, order, ..ReleasePlan::new(release, operation, options, current.record) };
-    let kinds = plan_manifests(cluster, on_wait, &mut plan, manifests, ReadAhead::default(), diagnostics)?;
-    plan_hooks_if_due(cluster, &mut plan, kinds, None, diagnostics)?;
-    Ok(plan)
+/// A plan that is being filled in. Each stage takes the release's `crds`, which stay where other releases can see them.
+///
+/// Refusals go to `diagnostics`, and the plan still holds what it can. A stage's error means that there is no plan.
+pub(super) struct Draft<'a> {
+    pub plan: ReleasePlan,
+    pub needs: Vec<Needed>,
+    pub diagnostics: Diagnostics,
+    pub is_abandoned: bool,
+    pub kinds: Kinds,
+    schemas: Vec<Object>,
+    rules: Vec<Rule>,
+    removed: Vec<RemovedEntry>,
+    /// `None` for a rollback or a delete.
+    build_as: Option<Box<BuildAs<'a>>>,
+    /// The manifests as rendered, if they may differ from the last revision's by its number alone.
+    as_next_revision: Option<Vec<PackedNode>>,
 }
 
-/// The stages, for everything but hooks. CRDs come first, since they decide how all else is checked.
-fn plan_manifests(
-    cluster: &Preview,
-    on_wait: OnWait<'_>,
-    plan: &mut ReleasePlan,
-    Manifests { mut objects, schemas, rules, readiness, ignore, secrets, .. }: Manifests,
-    read_ahead: ReadAhead,
-    diagnostics: &mut Diagnostics,
-) -> Result<Kinds> {
-    generated::fill(cluster, &plan.release, &plan.record, &mut objects, diagnostics)?;
-    plan.checks = Checks::new(cluster.version()?.kube, !plan.options.no_check, rules, &objects);
-    let (crds, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(Object::is_crd);
-    (plan.hooks, plan.objects) = objects.into_iter().partition(is_hook);
-    (plan.readiness, plan.ignore, plan.secrets) = (readiness, ignore, secrets);
-    let (applied, skipped) = crds.split_at(if plan.options.skip_crds { 0 } else { crds.len() });
-    plan.checks.learn(schemas.iter().chain(skipped));
-
-    let mut kinds = objects::prepare(cluster, plan, applied, diagnostics)?;
-    crd_changes::plan_writes(cluster, plan, &mut kinds, applied, diagnostics)?;
-    objects::plan_changes(cluster, on_wait, plan, &kinds, read_ahead, diagnostics)?;
-    crd_changes::plan_removals(cluster, plan, &crds, diagnostics)?;
-    cascade::add_side_effects(cluster, &plan.objects, &mut plan.change_set, diagnostics)?;
-    consent::check_names(plan, diagnostics);
-    Ok(kinds)
+/// What the earlier stages have found out about the whole run.
+#[derive(Clone, Copy)]
+pub(super) struct RunState<'a> {
+    pub crds: &'a ProjectCrds<'a>,
+    pub peers: &'a Peers,
+    pub lists: &'a Lists,
 }
 
-fn plan_apply(
-    cluster: &Preview,
-    on_wait: OnWait<'_>,
-    release: ReleaseId,
-    options: PlanOptions,
-    current: CurrentRelease,
-    DesiredPackage { manifests, warnings, read_ahead, build_as }: DesiredPackage<'_>,
-    diagnostics: &mut Diagnostics,
-) -> Result<ReleasePlan> {
-    let build_as = &*build_as;
-    diagnostics.extend(warnings);
-    let next = current.next_revision();
-    let operation = if next.is_upgrade { Operation::Upgrade } else { Operation::Install };
-    let (package, rendered_as) = (manifests.package.clone(), manifests.sees_revision.then_some(next));
-    let mut plan = ReleasePlan {
-        revision: Some(NewRevision { action: RevisionAction::Apply, package, rendered_as }),
-        helm: current.helm,
-        order: Order::new(&manifests.objects),
-        ..ReleasePlan::new(release, operation, options, current.record)
-    };
-    refuse_no_objects(&plan, &manifests.objects)?;
-    inherit_from_helm(cluster, &mut plan)?;
-    refuse_emptying(&plan, &manifests.objects)?;
-
-    let may_be_unchanged = manifests.sees_revision && plan.record.is_settled() && plan.helm.is_none();
-    let as_next_revision = may_be_unchanged.then(|| manifests.objects.clone());
-    let kinds = plan_manifests(cluster, on_wait, &mut plan, manifests, read_ahead, diagnostics)?;
-    if let Some(objects) = as_next_revision.filter(|_| plan.writes_anything()) {
-        let mut found = Diagnostics::new();
-        if let Some(unchanged) = plan_as_last_revision(cluster, on_wait, &plan, &objects, build_as, &mut found)? {
-            *diagnostics = found;
-            return Ok(unchanged);
-        }
+impl<'a> Draft<'a> {
+    /// Returns the release's CRDs too.
+    pub fn new(desired: Desired<'a>, read_ahead: &mut ReadAhead) -> (Self, Vec<Object>) {
+        let Desired { release, options, current, state, needs } = desired;
+        let (operation, revision, stored) = match state {
+            DesiredState::Package(DesiredPackage { manifests, warnings, read_ahead: pages, build_as }) => {
+                read_ahead.add(pages);
+                let next = current.next_revision();
+                let operation = if next.is_upgrade { Operation::Upgrade } else { Operation::Install };
+                let (package, rendered_as) = (manifests.package.clone(), manifests.sees_revision.then_some(next));
+                let plan = ReleasePlan {
+                    revision: Some(NewRevision { action: RevisionAction::Apply, package, rendered_as }),
+                    helm: current.helm,
+                    order: Order::new(&manifests.objects),
+                    ..ReleasePlan::new(release, operation, options, current.record)
+                };
+                let (draft, crds) = Self::of(plan, manifests);
+                return (Self { needs, diagnostics: warnings, build_as: Some(build_as), ..draft }, crds);
+            }
+            DesiredState::Revision(Revision { number, package, rendered_as, .. }, stored) => {
+                let revision = NewRevision { action: RevisionAction::Rollback { to: number }, package, rendered_as };
+                (Operation::Rollback, Some(revision), stored)
+            }
+            DesiredState::Absent(stored) => {
+                let mut stored = stored.unwrap_or_default();
+                stored.objects.retain(is_hook);
+                stored.readiness.clear();
+                (Operation::Delete, None, stored)
+            }
+        };
+        let StoredManifests { objects, order, readiness, ignore, secrets } = stored;
+        let plan = ReleasePlan { revision, order, ..ReleasePlan::new(release, operation, options, current.record) };
+        let (draft, crds) = Self::of(plan, Manifests { objects, readiness, ignore, secrets, ..Manifests::default() });
+        (Self { needs, ..draft }, crds)
     }
-    plan_hooks_if_due(cluster, &mut plan, kinds, Some(build_as), diagnostics)?;
-    last_revision::add_crds_left_by_helm(cluster, &mut plan);
-    Ok(plan)
-}
 
-/// A plan that writes nothing, if all that `next` changes comes from the revision's number or `IsUpgrade`.
-fn plan_as_last_revision(
-    cluster: &Preview,
-    on_wait: OnWait<'_>,
-    next: &ReleasePlan,
-    as_next_revision: &[Object],
-    build_as: &BuildAs<'_>,
-    diagnostics: &mut Diagnostics,
-) -> Result<Option<ReleasePlan>> {
-    let differs = |manifests: &Manifests| {
-        let is_applied = |object: &&Object| !is_hook(object);
-        manifests.objects.iter().filter(is_applied).ne(as_next_revision.iter().filter(is_applied))
-    };
-    let as_last_revision = next.record.rendered_as().and_then(|last| build_as(last, diagnostics));
-    let Some(manifests) = as_last_revision.filter(differs) else { return Ok(None) };
-    tracing::debug!("{}: planning again as the last revision, since the manifests depend on it", next.release);
-    let mut plan = ReleasePlan {
-        revision: next.revision.clone(),
-        order: Order::new(&manifests.objects),
-        ..ReleasePlan::new(next.release.clone(), next.operation, next.options.clone(), next.record.clone())
-    };
-    plan_manifests(cluster, on_wait, &mut plan, manifests, ReadAhead::default(), diagnostics)?;
-    let changes = diagnostics.has_errors() || plan.writes_anything() || hooks_are_due(cluster, &plan, Some(build_as))?;
-    Ok((!changes).then_some(plan))
-}
-
-fn plan_hooks_if_due(
-    cluster: &Preview,
-    plan: &mut ReleasePlan,
-    kinds: Kinds,
-    build_as: Option<&BuildAs<'_>>,
-    diagnostics: &mut Diagnostics,
-) -> Result<()> {
-    if hooks_are_due(cluster, plan, build_as)? {
-        let planned = hooks::plan_steps(cluster, plan, kinds, diagnostics);
-        diagnostics.accept(planned);
-        last_revision::add_earlier_hooks(cluster, plan);
-    } else {
-        let reason = if plan.options.no_hooks { "--no-hooks was passed" } else { "the release does not change" };
-        plan.hooks.iter().for_each(|hook| tracing::debug!("{}: skipped, since it is a hook and {reason}", hook.id()));
+    fn of(mut plan: ReleasePlan, manifests: Manifests) -> (Self, Vec<Object>) {
+        let Manifests { objects, schemas, rules, readiness, ignore, secrets, .. } = manifests;
+        let (crds, objects): (Vec<_>, Vec<_>) = objects.into_iter().partition(Object::is_crd);
+        (plan.hooks, plan.objects) = objects.into_iter().partition(is_hook);
+        (plan.readiness, plan.ignore, plan.secrets) = (readiness, ignore, secrets);
+        let draft = Self {
+            plan,
+            needs: Vec::new(),
+            diagnostics: Diagnostics::new(),
+            is_abandoned: false,
+            kinds: Kinds::default(),
+            schemas,
+            rules,
+            removed: Vec::new(),
+            build_as: None,
+            as_next_revision: None,
+        };
+        (draft, crds)
     }
-    Ok(())
+
+    pub fn abandon(&mut self, error: Diagnostic) {
+        self.diagnostics.push(error);
+        self.is_abandoned = true;
+    }
+
+    pub fn applied<'c>(&self, crds: &'c [Object]) -> &'c [Object] {
+        if self.plan.options.skip_crds { &[] } else { crds }
+    }
+
+    /// The first stage gives the manifests their generated values, their namespaces and their order.
+    pub fn prepare(&mut self, cluster: &Preview, crds: &[Object], project: &ProjectCrds<'_>) -> Result<()> {
+        let applied = self.applied(crds);
+        let Self { plan, diagnostics, .. } = self;
+        if self.build_as.is_some() {
+            refuse_no_objects(plan, applied)?;
+            inherit_from_helm(cluster, plan)?;
+            refuse_emptying(plan)?;
+            let sees_revision = plan.revision.as_ref().is_some_and(|revision| revision.rendered_as.is_some());
+            let may_be_unchanged = sees_revision && plan.record.is_settled() && plan.helm.is_none();
+            self.as_next_revision = may_be_unchanged.then(|| packed(&plan.objects));
+        }
+
+        let (server, mut all) = (cluster.version()?.kube, std::mem::take(&mut plan.objects));
+        all.append(&mut plan.hooks);
+        let filled = generated::fill(cluster, &plan.release, &plan.record, &mut all, diagnostics);
+        plan.checks = Checks::new(server, !plan.options.no_check, std::mem::take(&mut self.rules), &all);
+        (plan.hooks, plan.objects) = all.into_iter().partition(is_hook);
+        filled?;
+        plan.checks.learn(std::mem::take(&mut self.schemas).iter().chain(&crds[applied.len()..]));
+        objects::prepare(cluster, plan, &mut self.kinds, project, diagnostics)
+    }
+
+    /// The second stage takes in the plans of the run's CRDs, which decide how all else is checked and read.
+    pub fn add_crds(
+        &mut self,
+        cluster: &Preview,
+        crds: &[Object],
+        project: &ProjectCrds<'_>,
+        replanned: &[PlannedCrd],
+    ) -> Result<()> {
+        let applied = self.applied(crds);
+        let plan_of = |crd: &Object| {
+            replanned.iter().find(|it| it.plan.id.name == crd.name()).or_else(|| project.planned.get(crd.name()))
+        };
+        let own: Option<Vec<_>> = applied.iter().map(plan_of).collect();
+        let used: Option<Vec<_>> = project.applied_for(&self.plan).into_iter().map(plan_of).collect();
+        let Some((own, used)) = own.zip(used) else {
+            // The release that writes the CRD has the error, and any further one would only follow from that.
+            self.is_abandoned = true;
+            return Ok(());
+        };
+        crd_changes::learn(cluster, &mut self.plan, &mut self.kinds, &used, project)?;
+        crd_changes::plan_writes(&mut self.plan, applied, &own, &mut self.diagnostics);
+        self.removed = prune::removed_entries(cluster, &self.plan, &mut self.diagnostics)?;
+        Ok(())
+    }
+
+    /// The live objects that the last stage needs.
+    pub fn objects_to_read(&self) -> Vec<(ObjectId, &Resource)> {
+        let removed = self.removed.iter().filter_map(|(entry, resource)| Some((entry.id.clone(), resource.as_ref()?)));
+        let staying = self.plan.objects.iter().filter_map(|object| Some((object.id(), self.kinds.served_now(object)?)));
+        removed.chain(staying).collect()
+    }
+
+    /// The last stage diffs the objects. `earlier` are the plans of the releases that this one comes after.
+    pub fn finish(
+        &mut self,
+        cluster: &Preview,
+        on_wait: OnWait<'_>,
+        crds: &[Object],
+        run: RunState<'_>,
+        earlier: &[&ReleasePlan],
+    ) -> Result<()> {
+        self.diff(cluster, on_wait, crds, run, earlier)?;
+        match self.as_last_revision(cluster, on_wait, crds, run, earlier)? {
+            Some(unchanged) => (self.plan, self.diagnostics) = (unchanged.plan, unchanged.diagnostics),
+            None => self.plan_hooks_if_due(cluster, run.peers)?,
+        }
+        last_revision::add_crds_left_by_helm(cluster, &mut self.plan);
+        masking::find_secrets(cluster, &mut self.plan);
+        Ok(())
+    }
+
+    /// Everything but hooks.
+    fn diff(
+        &mut self,
+        cluster: &Preview,
+        on_wait: OnWait<'_>,
+        crds: &[Object],
+        run: RunState<'_>,
+        earlier: &[&ReleasePlan],
+    ) -> Result<()> {
+        let Self { plan, kinds, diagnostics, removed, .. } = self;
+        plan.schedule.follow(earlier.iter().map(|earlier| &earlier.schedule), &plan.objects);
+        plan.checks.learn(earlier.iter().flat_map(|earlier| earlier.admission_manifests()));
+        objects::plan_changes(cluster, on_wait, plan, kinds, std::mem::take(removed), run, diagnostics)?;
+        crd_changes::plan_removals(cluster, plan, crds, run.peers, diagnostics)?;
+        cascade::add_side_effects(cluster, &plan.objects, &mut plan.change_set, diagnostics)
+    }
+
+    /// A plan that writes nothing, if all that this one changes comes from the revision's number or `IsUpgrade`.
+    fn as_last_revision(
+        &self,
+        cluster: &Preview,
+        on_wait: OnWait<'_>,
+        next_crds: &[Object],
+        run: RunState<'_>,
+        earlier: &[&ReleasePlan],
+    ) -> Result<Option<Self>> {
+        let (next, build_as) = (&self.plan, self.build_as.as_deref());
+        let Some(as_next) = self.as_next_revision.as_ref().filter(|_| next.writes_anything()) else { return Ok(None) };
+        let mut diagnostics = Diagnostics::new();
+        let built = build_as.zip(next.record.rendered_as()).and_then(|(build, last)| build(last, &mut diagnostics));
+        let Some(manifests) = built else { return Ok(None) };
+        let plan = ReleasePlan {
+            revision: next.revision.clone(),
+            after: next.after.clone(),
+            order: Order::new(&manifests.objects),
+            ..ReleasePlan::new(next.release.clone(), next.operation, next.options.clone(), next.record.clone())
+        };
+        let (mut draft, crds) = Self::of(plan, manifests);
+        if packed(&draft.plan.objects) == *as_next && crds == next_crds {
+            return Ok(None);
+        }
+
+        tracing::debug!("{}: planning again as the last revision, since the manifests depend on it", next.release);
+        (draft.diagnostics, draft.kinds.follows_an_installer) = (diagnostics, self.kinds.follows_an_installer);
+        draft.prepare(cluster, &crds, run.crds)?;
+        let differing = draft.applied(&crds).iter().filter(|crd| !next_crds.contains(crd));
+        let replanned = differing.map(|crd| PlannedCrd::new(cluster, &draft.plan, crd, CrdPeers::default()));
+        let replanned = replanned.collect::<Result<Vec<_>>>()?;
+        draft.add_crds(cluster, &crds, run.crds, &replanned)?;
+        draft.diff(cluster, on_wait, &crds, run, earlier)?;
+        let is_refused = draft.is_abandoned || draft.diagnostics.has_errors();
+        let changes = is_refused || draft.plan.writes_anything() || hooks_are_due(cluster, &draft.plan, build_as)?;
+        Ok((!changes).then_some(draft))
+    }
+
+    fn plan_hooks_if_due(&mut self, cluster: &Preview, peers: &Peers) -> Result<()> {
+        let Self { plan, kinds, diagnostics, build_as, .. } = self;
+        if hooks_are_due(cluster, plan, build_as.as_deref())? {
+            let planned = hooks::plan_steps(cluster, plan, kinds, peers, diagnostics);
+            diagnostics.accept(planned);
+            last_revision::add_earlier_hooks(cluster, plan);
+        } else {
+            let reason = if plan.options.no_hooks { "--no-hooks was passed" } else { "the release does not change" };
+            plan.hooks
+                .iter()
+                .for_each(|hook| tracing::debug!("{}: skipped, since it is a hook and {reason}", hook.id()));
+        }
+        Ok(())
+    }
+}
+
+fn packed(objects: &[Object]) -> Vec<PackedNode> {
+    objects.iter().map(|object| PackedNode::new(&object.node)).collect()
 }
 
 /// Hooks run if anything is written, or if they differ from the last revision's by more than its number, which is
@@ -180,8 +288,8 @@ fn inherit_from_helm(cluster: &Preview, plan: &mut ReleasePlan) -> Result<()> {
     Err(refusal.error(format!("release {} is managed by Helm", plan.release)).help(help))
 }
 
-fn refuse_no_objects(plan: &ReleasePlan, objects: &[Object]) -> Result<()> {
-    if !objects.iter().all(|object| plan.options.skip_crds && object.is_crd()) {
+fn refuse_no_objects(plan: &ReleasePlan, crds: &[Object]) -> Result<()> {
+    if !(plan.objects.is_empty() && plan.hooks.is_empty() && crds.is_empty()) {
         return Ok(());
     }
     let name = &plan.release.name;
@@ -190,9 +298,9 @@ fn refuse_no_objects(plan: &ReleasePlan, objects: &[Object]) -> Result<()> {
 }
 
 /// A package of CRDs alone is fine. One that had more has most likely been rendered without its values.
-fn refuse_emptying(plan: &ReleasePlan, objects: &[Object]) -> Result<()> {
+fn refuse_emptying(plan: &ReleasePlan) -> Result<()> {
     let pruned = plan.record.inventory.iter().filter(|entry| entry.stage > Stage::Namespaces).count();
-    if plan.options.no_prune || pruned == 0 || !objects.iter().all(Object::is_supporting_object) {
+    if plan.options.no_prune || pruned == 0 || !plan.objects.iter().all(Object::is_supporting_object) {
         return Ok(());
     }
     let message = format!(

@@ -8,6 +8,7 @@ use plimsoll_core::object::{Object, ObjectId, Stage, is_built_in_group};
 
 use super::claim_dependencies::ClaimDependencies;
 use super::deferral::{Position, Schedule};
+use super::peers::Peers;
 use super::snapshot::Snapshot;
 use super::task::{Precondition, Removal, Task};
 use super::{Action, Change, Kept, OnWait, Operation, Phase, ReleasePlan, Retry, Step};
@@ -33,10 +34,9 @@ pub fn reason_to_keep(entry: &InventoryEntry, live: &Object, release: &ReleaseId
 pub(super) fn removed_entries(
     cluster: &Preview,
     plan: &ReleasePlan,
-    staying: &[ObjectId],
     diagnostics: &mut Diagnostics,
 ) -> Result<Vec<RemovedEntry>> {
-    let staying: HashSet<_> = staying.iter().collect();
+    let staying: HashSet<_> = plan.objects.iter().map(Object::id).collect();
     let entries =
         plan.record.inventory.iter().filter(|entry| entry.stage != Stage::Crds && !staying.contains(&entry.id));
     let mut removed: Vec<RemovedEntry> = Vec::new();
@@ -58,6 +58,7 @@ pub(super) fn plan_deletes(
     cluster: &Preview,
     on_wait: OnWait<'_>,
     plan: &mut ReleasePlan,
+    peers: &Peers,
     removed: Vec<RemovedEntry>,
     snapshot: &Snapshot,
     diagnostics: &mut Diagnostics,
@@ -76,6 +77,9 @@ pub(super) fn plan_deletes(
         }
         // One object may be served by two groups, and the release may have moved from one to the other.
         let live = snapshot.get(&entry.id).filter(|live| !staying.contains(&Precondition::of(live).uid));
+        if live.as_ref().is_some_and(|live| entry.owns(&plan.release, live)) && peers.plan_move(plan, &entry.id) {
+            continue;
+        }
         let mut reason = live.as_ref().map(|live| reason_to_keep(&entry, live, &plan.release));
         if let Some(live) = &live {
             diagnostics.extend(live.misspelt_keep());

@@ -6,7 +6,7 @@ use plimsoll_core::object::{Object, ObjectId, Order, Secrets};
 use serde::{Deserialize, Serialize};
 
 use super::checks::Checks;
-use super::crd::CrdContext;
+use super::crd::{CrdContext, CrdPeers};
 use super::deferral::Schedule;
 use super::fingerprint::fingerprint;
 use super::{Change, ChangeSet, Operation, PlanOptions, Precondition, Task, Write};
@@ -20,6 +20,10 @@ pub struct ReleasePlan {
     pub operation: Operation,
     pub options: PlanOptions,
     pub change_set: ChangeSet,
+    /// The releases of the plan that must be done before this one starts.
+    pub after: Vec<ReleaseId>,
+    /// Its CRDs and namespaces are written before any release starts, since one that comes first uses them.
+    pub goes_ahead: bool,
 
     /// The record as it was read. The plan holds only as long as nobody else has written that.
     pub record: Record,
@@ -63,6 +67,8 @@ impl ReleasePlan {
             operation,
             options,
             change_set: ChangeSet::default(),
+            after: Vec::new(),
+            goes_ahead: false,
             record,
             revision: None,
             helm: None,
@@ -94,7 +100,8 @@ impl ReleasePlan {
     pub fn crd_context(&self) -> CrdContext<'_> {
         let (consent, server) = (&self.options.consent, self.checks.server());
         let ends_the_release = self.operation == Operation::Delete;
-        CrdContext { release: self.release.to_string(), consent, objects: &self.objects, server, ends_the_release }
+        let (release, peers) = (self.release.to_string(), CrdPeers::default());
+        CrdContext { release, consent, objects: &self.objects, peers, server, ends_the_release }
     }
 
     /// The inventory's entry for an object as a write of `payload` has left it.
@@ -115,9 +122,16 @@ impl ReleasePlan {
     pub fn workloads_admitting(&self, change: &Change) -> Vec<ObjectId> {
         let Task::Write(write) = &change.task else { return Vec::new() };
         let (object, Schedule { admission_hooks, writes, .. }) = (&self.objects[write.index], &self.schedule);
-        let hooks = admission_hooks.iter().filter(|it| it.intercepts(change.action.into(), &write.resource, object));
+        let hooks = admission_hooks
+            .iter()
+            .filter(|it| it.is_own && it.intercepts(change.action.into(), &write.resource, object));
         let comes_first = |id: &&ObjectId| writes.get(id).is_none_or(|at| *at < self.order.position(object));
         hooks.flat_map(|hook| &hook.workloads).filter(comes_first).cloned().collect()
+    }
+
+    /// Its webhook configurations and admission policies.
+    pub(super) fn admission_manifests(&self) -> impl Iterator<Item = &Object> + Clone {
+        self.objects.iter().filter(|object| object.group() == "admissionregistration.k8s.io")
     }
 
     /// Whether the server takes the object only after others of its own stage: a binding its role, a token its account.

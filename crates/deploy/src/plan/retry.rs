@@ -11,12 +11,16 @@ use super::deferral::Schedule;
 use super::diff_object::ObjectDiff;
 use super::kinds;
 use crate::cluster::{self, Preview, Resource};
+use crate::release::ReleaseId;
 
 /// How long the server's caches, and its other replicas, may take to see what an earlier stage wrote.
 pub(super) const CACHE_LAG: Duration = Duration::from_secs(5);
 
 /// Told what the run is waiting for. Without it, a webhook that is down is refused at once.
 pub type OnWait<'a> = Option<&'a (dyn Fn(&str) + Sync)>;
+
+/// The same for several releases.
+pub type OnReleaseWait<'a> = Option<&'a (dyn Fn(&ReleaseId, &str) + Sync)>;
 
 pub struct Retry<'a> {
     cluster: &'a Preview,

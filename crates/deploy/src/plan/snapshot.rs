@@ -28,6 +28,10 @@ pub struct Snapshot {
     unreadable: HashSet<ObjectId>,
 }
 
+/// The objects that lists have settled, for all releases of a run. Each is there in one API version, or is absent.
+#[derive(Default)]
+pub struct Lists(HashMap<ObjectId, (Text, Option<PackedNode>)>);
+
 /// The first pages of the long lists that a plan is likely to need, by kind and namespace.
 #[derive(Default)]
 pub struct ReadAhead(HashMap<(Resource, Option<Text>), Page>);
@@ -41,22 +45,38 @@ struct Listing<'a> {
 
 type Found<'a> = Vec<(&'a ObjectId, Option<PackedNode>)>;
 
-impl Snapshot {
-    /// Tries lists across namespaces, then lists in one, then GETs, each for what the one before left unknown.
-    /// An object that cannot be read is an error: forbidden is never taken for absent.
+impl Lists {
+    /// Tries lists across namespaces, and then lists in one for what those left unknown.
     pub fn read<'a>(
         cluster: &Preview,
         wanted: impl IntoIterator<Item = (&'a ObjectId, &'a Resource)>,
         ahead: ReadAhead,
     ) -> Result<Self> {
         let mut unknown: HashMap<_, _> = wanted.into_iter().collect();
-        let mut snapshot = Self::default();
+        let mut lists = Self::default();
         for choose in [across_namespaces, within_namespaces] {
             let listings = choose(&unknown);
             let found = cluster.try_each(&listings, |listing| listing.read(cluster, ahead.0.get(&listing.key())))?;
             for (id, live) in found.into_iter().flatten() {
-                unknown.remove(id);
-                snapshot.objects.extend(live.map(|live| (id.clone(), live)));
+                lists.0.extend(unknown.remove(id).map(|resource| (id.clone(), (resource.api_version.clone(), live))));
+            }
+        }
+        Ok(lists)
+    }
+}
+
+impl Snapshot {
+    /// GETs what `lists` left unknown. An object that cannot be read is an error: forbidden is never taken for absent.
+    pub fn read<'a>(
+        cluster: &Preview,
+        wanted: impl IntoIterator<Item = (&'a ObjectId, &'a Resource)>,
+        lists: &Lists,
+    ) -> Result<Self> {
+        let (mut snapshot, mut unknown) = (Self::default(), HashMap::new());
+        for (id, resource) in wanted {
+            match lists.0.get(id).filter(|(api_version, _)| *api_version == resource.api_version) {
+                Some((_, live)) => snapshot.objects.extend(live.clone().map(|live| (id.clone(), live))),
+                None => _ = unknown.insert(id, resource),
             }
         }
         let mut rest = Vec::from_iter(unknown);
@@ -106,6 +126,10 @@ impl ReadAhead {
             listings.iter().map(|listing| Ok((listing.key(), listing.api(cluster).first_page()?))).collect()
         });
         Self(pages.into_iter().flatten().flatten().collect())
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.0.extend(other.0);
     }
 }
 

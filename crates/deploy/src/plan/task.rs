@@ -43,6 +43,8 @@ pub struct Write {
     pub force: bool,
     /// The object is someone else's, and is written only by `--adopt`.
     pub adopts: bool,
+    /// `NAMESPACE/NAME` of the release of the same project that has given the object up.
+    pub moves_from: Option<Text>,
     /// The values that nobody owns and that the write removes.
     pub leftovers: Vec<Path>,
     /// The count with which a replacement starts. It is sent with the payload, and is no part of its fingerprint.

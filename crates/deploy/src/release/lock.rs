@@ -19,6 +19,8 @@ const LAPSES_AFTER: Duration = Duration::from_secs(20);
 /// The holder stops this long after its last renewal, and so before anyone else can start.
 const GIVES_UP_AFTER: Duration = Duration::from_secs(15);
 const RENEWS_EVERY: Duration = Duration::from_secs(3);
+/// For each so many locks of one run, the three times above are taken once, so that renewals keep one rate.
+const LOCKS_AT_FULL_RATE: usize = 50;
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
 const PROCESS_ANNOTATION: &str = "plimsoll/process";
@@ -37,6 +39,8 @@ struct Lease {
     release: ReleaseId,
     /// Ours, and no other run's.
     identity: String,
+    /// By how much its times are stretched.
+    stretch: u32,
 }
 
 enum Claim {
@@ -49,9 +53,20 @@ enum Claim {
 impl Lock {
     /// Waits for the lock until the timeout, and calls `on_wait` with each holder that it has to wait for.
     pub fn acquire(cluster: &Cluster, release: &ReleaseId, on_wait: &dyn Fn(&str)) -> Result<Self> {
+        Self::acquire_among(cluster, release, 1, on_wait)
+    }
+
+    /// For a run that takes so many `locks` in all.
+    pub fn acquire_among(cluster: &Cluster, release: &ReleaseId, locks: usize, on_wait: &dyn Fn(&str)) -> Result<Self> {
+        let stretch = u32::try_from(locks.div_ceil(LOCKS_AT_FULL_RATE)).unwrap_or(u32::MAX).max(1);
         let identity = format!("{} (pid {}, run {:08x})", holder::person(), std::process::id(), rand::random::<u32>());
-        let lease =
-            Lease { cluster: cluster.clone(), resource: Resource::leases(), release: release.clone(), identity };
+        let lease = Lease {
+            cluster: cluster.clone(),
+            resource: Resource::leases(),
+            release: release.clone(),
+            identity,
+            stretch,
+        };
         // From here on a drop releases the Lease, even if we are interrupted before we hear that it is ours.
         let mut lock = Self { lease: lease.clone(), renewer: None };
         let (mut backoff, mut holder) = (cluster.backoff(), None);
@@ -115,7 +130,7 @@ impl Lease {
             "metadata": {"name": self.release.object_name(), "labels": labels, "annotations": annotations},
             "spec": {
                 "holderIdentity": self.identity,
-                "leaseDurationSeconds": LAPSES_AFTER.as_secs(),
+                "leaseDurationSeconds": (LAPSES_AFTER * self.stretch).as_secs(),
                 "acquireTime": micro_time(),
                 "renewTime": micro_time(),
             },
@@ -153,8 +168,9 @@ impl Lease {
     }
 
     fn keep_renewed(&self, mut renewed_at: Instant, stopped: &mpsc::Receiver<()>) {
-        let remaining = |renewed_at: Instant| GIVES_UP_AFTER.saturating_sub(renewed_at.elapsed());
-        while stopped.recv_timeout(RENEWS_EVERY.min(remaining(renewed_at))) == Err(RecvTimeoutError::Timeout) {
+        let (renews_every, gives_up_after) = (RENEWS_EVERY * self.stretch, GIVES_UP_AFTER * self.stretch);
+        let remaining = |renewed_at: Instant| gives_up_after.saturating_sub(renewed_at.elapsed());
+        while stopped.recv_timeout(renews_every.min(remaining(renewed_at))) == Err(RecvTimeoutError::Timeout) {
             let asked_at = Instant::now();
             // Two requests, each with its own timeout.
             match self.within(remaining(renewed_at) / 2).renew() {

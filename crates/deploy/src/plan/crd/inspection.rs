@@ -10,11 +10,11 @@ use plimsoll_core::object::{KubeVersion, Object, ObjectId};
 use serde::{Deserialize, Serialize};
 
 use super::findings::{DataLoss, Findings};
-use super::{CrdContext, data_loss, reachable_version};
+use super::{CrdContext, CrdPeers, data_loss, reachable_version};
 use crate::cluster::{self, Preview, Resource};
-use crate::plan::adopt;
 use crate::plan::merge::merge;
-use crate::release;
+use crate::plan::{adopt, reason_to_keep};
+use crate::release::{self, InventoryEntry, ReleaseId};
 
 /// An object may be over a megabyte, and a whole page is held at once.
 const PAGE_SIZE: usize = 100;
@@ -34,6 +34,9 @@ pub struct Inspection {
     incoming: Arc<Object>,
     /// Each with the resource by which its objects are read.
     passes: Vec<(Pass, Resource)>,
+    /// What the other releases of the run apply of this kind, and what they no longer render.
+    manifests: Vec<Object>,
+    pruned: Vec<(ReleaseId, InventoryEntry)>,
 }
 
 /// An [`Inspection`] that knows which objects the run itself applies.
@@ -43,6 +46,7 @@ pub struct Inspector<'a> {
     new: Crd,
     context: &'a CrdContext<'a>,
     manifests: HashMap<ObjectId, &'a Object>,
+    pruned: HashMap<&'a ObjectId, &'a (ReleaseId, InventoryEntry)>,
 }
 
 /// A list that has been read, and from whose version a watch can go on.
@@ -50,7 +54,7 @@ pub type Listed<'a> = (&'a Resource, String);
 
 impl Inspection {
     /// `None` if there is nothing to look for.
-    pub(super) fn new(live: &Object, incoming: &Arc<Object>, passes: Vec<Pass>) -> Option<Self> {
+    pub(super) fn new(live: &Object, incoming: &Arc<Object>, passes: Vec<Pass>, peers: CrdPeers<'_>) -> Option<Self> {
         passes.first()?;
         let with_resource = |pass: Pass| {
             let served = if Outline(live).serves(&pass.view) { &pass.view } else { reachable_version(Outline(live)) };
@@ -60,8 +64,9 @@ impl Inspection {
         Some(Self {
             live: live.clone(),
             incoming: Arc::clone(incoming),
-
             passes: passes.into_iter().map(with_resource).collect(),
+            manifests: peers.manifests.iter().copied().cloned().collect(),
+            pruned: peers.pruned.iter().map(|&(release, entry)| (release.clone(), entry.clone())).collect(),
         })
     }
 
@@ -69,8 +74,9 @@ impl Inspection {
     pub fn inspector<'a>(&'a self, context: &'a CrdContext<'a>) -> Option<Inspector<'a>> {
         let (old, new) = (Crd::parse(&self.live).ok()?, Crd::parse(&self.incoming).ok()?);
         let ours = context.objects.iter().filter(|object| object.is(&old.group, &old.kind));
-        let manifests = ours.map(|object| (object.id(), object)).collect();
-        Some(Inspector { inspection: self, old, new, context, manifests })
+        let manifests = ours.chain(&self.manifests).map(|object| (object.id(), object)).collect();
+        let pruned = self.pruned.iter().map(|pruned| (&pruned.1.id, pruned)).collect();
+        Some(Inspector { inspection: self, old, new, context, manifests, pruned })
     }
 }
 
@@ -123,6 +129,11 @@ impl<'a> Inspector<'a> {
 
     fn check_object(&self, pass: &Pass, stored: &Object, findings: &mut Findings) {
         let Self { old, new, .. } = self;
+        let is_deleted =
+            |(release, entry): &(ReleaseId, InventoryEntry)| reason_to_keep(entry, stored, release).is_none();
+        if self.pruned.get(&stored.id()).copied().is_some_and(is_deleted) {
+            return;
+        }
         let Some(before) = schema_of(old, stored.version()) else { return };
         for version in &pass.targets {
             let Some(after) = schema_of(new, version) else { continue };

@@ -116,14 +116,17 @@ pub fn same_definition(one: &Object, other: &Object) -> bool {
     keys.all(|key| key == "conversion" || before[key] == after[key]) && conversion(one) == conversion(other)
 }
 
-/// The manifest as this release applies it.
-pub(super) fn prepare(desired: &Object, live: Option<&Object>, release: &str) -> Object {
+/// The manifest as the releases `users` apply it.
+pub(super) fn prepare(desired: &Object, live: Option<&Object>, users: &[&str]) -> Object {
     let mut manifest = desired.clone();
     manifest.drop_server_fields();
     if let Some(metadata) = manifest.node.slot("metadata").as_map_mut() {
         metadata.retain(|key, value| key != "namespace" && !value.is_null());
     }
-    manifest.set_annotation(RELEASES, &owners::listed(live.into_iter().flat_map(owners::releases).chain([release])));
+    manifest.set_annotation(
+        RELEASES,
+        &owners::listed(live.into_iter().flat_map(owners::releases).chain(users.iter().copied())),
+    );
     keep_ca_bundle(&mut manifest, live);
 
     // A webhook that an operator adds while it runs is not ours to remove. One from an earlier manifest is.
@@ -221,7 +224,7 @@ mod tests {
     #[test]
     fn a_placeholder_never_replaces_a_stored_ca_bundle() {
         let sent = |bundle, manager| {
-            let manifest = prepare(&crd(bundle, "none"), Some(&crd("c3RvcmVk", manager)), "a/b");
+            let manifest = prepare(&crd(bundle, "none"), Some(&crd("c3RvcmVk", manager)), &["a/b"]);
             manifest.node.at(&Path::parse(CA_BUNDLE)).and_then(Node::as_str).map(String::from)
         };
         assert_eq!(sent("Cg==", "cainjector"), None);
@@ -233,7 +236,7 @@ mod tests {
     fn a_silent_manifest_removes_only_a_webhook_that_a_manifest_brought() {
         let keeps = |manager| {
             let live = crd(PEM, manager);
-            CrdWrite::new(prepare(&Object { node: parse("spec: {}") }, Some(&live), "a/b"), Some(Arc::new(live)))
+            CrdWrite::new(prepare(&Object { node: parse("spec: {}") }, Some(&live), &["a/b"]), Some(Arc::new(live)))
                 .keeps_a_webhook()
         };
         assert!(keeps("widget-operator"));

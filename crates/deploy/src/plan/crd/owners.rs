@@ -6,6 +6,7 @@ use plimsoll_check::schema::{Aspect, Comparison, compare};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Path, count};
 use plimsoll_core::object::Object;
 
+use super::CrdContext;
 use crate::plan::Manager;
 use crate::release::helm;
 
@@ -91,8 +92,9 @@ pub(super) fn left_alone(live: &Object, desired: &Object, controller: &str) -> O
 }
 
 /// The loss, if the change takes away what another release applied.
-pub(super) fn downgrade(live: &Object, comparison: &Comparison, release: &str) -> Option<Diagnostic> {
-    let others = other_releases(live, release);
+pub(super) fn downgrade(live: &Object, comparison: &Comparison, context: &CrdContext) -> Option<Diagnostic> {
+    let mut others = other_releases(live, &context.release);
+    others.retain(|other| context.peers.releases.is_none_or(|peers| !peers.contains(other)));
     let removals: Vec<_> = comparison.changes.iter().filter(|change| change.narrows()).collect();
     let first = removals.first().filter(|_| !others.is_empty())?;
     let message = format!("this would remove fields or versions that release {} applied", others.join(", "));

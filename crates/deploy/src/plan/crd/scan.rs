@@ -41,7 +41,7 @@ pub fn stored_objects(
     let passes = passes(old, new, moves && !by_webhook);
     scan.losses.extend(passes.iter().filter_map(|pass| hidden(old, new, pass)));
 
-    scan.inspection = Inspection::new(live, incoming, passes);
+    scan.inspection = Inspection::new(live, incoming, passes, context.peers);
     let mut findings = Findings::default();
     let inspector = scan.inspection.as_ref().and_then(|inspection| inspection.inspector(context));
     let mut inspected = inspector.map_or(Ok(()), |inspector| inspector.scan(cluster, &mut findings).map(drop));

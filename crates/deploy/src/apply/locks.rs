@@ -1,0 +1,74 @@
+//! Takes the locks of a run in the order of their names, so that two runs cannot each wait for the other.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::parallel;
+
+use super::{Event, Executor};
+use crate::cluster::{ConnectOptions, Preview};
+use crate::release::{Lock, ReleaseId};
+
+/// The locks that a run has taken. That of a release which has not succeeded is held until this is dropped, so that a
+/// caller whose plan was [overtaken](super::Report::is_overtaken) can make the next one without being overtaken again.
+#[derive(Default)]
+pub struct Locks(Mutex<BTreeMap<ReleaseId, Lock>>);
+
+impl Locks {
+    /// Returns the first release whose plan no longer holds, because another run has come between.
+    pub(super) fn take<'a>(
+        &self,
+        cluster: &Preview,
+        mut executors: Vec<&Executor<'a>>,
+    ) -> Result<Option<&'a ReleaseId>, (&'a ReleaseId, Diagnostic)> {
+        executors.sort_by_key(|executor| &executor.plan.release);
+        let mut held = self.held();
+        // The plans of these were made under their locks. A later lock is given up, to be taken again in order.
+        let (_, missing) =
+            executors.split_at(executors.iter().take_while(|it| held.contains_key(&it.plan.release)).count());
+        let Some(first) = missing.first() else { return Ok(None) };
+        drop(held.split_off(&first.plan.release));
+
+        let mut overtaken = None;
+        for Executor { cluster, plan, on_event, .. } in missing {
+            let (release, has_waited): (&'a ReleaseId, _) = (&plan.release, Cell::new(false));
+            let lock = Lock::acquire_among(cluster, release, executors.len(), &|holder| {
+                has_waited.set(true);
+                on_event(Event::Waiting(&format!("the lock, held by {holder}")));
+            });
+            held.insert(release.clone(), lock.map_err(|error| (release, error))?);
+            overtaken = overtaken.or(has_waited.get().then_some(release));
+        }
+        if overtaken.is_some() {
+            return Ok(overtaken);
+        }
+        let changed = cluster.try_each(missing, |executor| {
+            let (release, is_current) = (&executor.plan.release, executor.plan.record.is_current(executor.cluster));
+            is_current.map(|is_current| (!is_current).then_some(release)).map_err(|error| (release, error))
+        })?;
+        Ok(changed.into_iter().flatten().next())
+    }
+
+    /// Each lock has to be renewed for as long as it is held.
+    pub(super) fn give_back(&self, release: &ReleaseId) {
+        let lock = self.held().remove(release);
+        drop(lock);
+    }
+
+    fn held(&self) -> MutexGuard<'_, BTreeMap<ReleaseId, Lock>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Drop for Locks {
+    fn drop(&mut self) {
+        let releases = Vec::from_iter(self.held().keys().cloned());
+        parallel::each(&releases, ConnectOptions::DEFAULT_CONCURRENCY, |release| {
+            self.give_back(release);
+            ControlFlow::Continue(())
+        });
+    }
+}
