@@ -2,7 +2,7 @@
 
 use plimsoll_core::diagnostic::count;
 
-use super::review::{Block, Review, counts, total};
+use super::review::{DiffBlock, Review, counts, total};
 use super::text::{COMPACT, has_news, risks};
 use super::{Detail, DiffView, ReleaseChanges, kinds};
 use crate::cli::ui::Printable;
@@ -62,7 +62,7 @@ fn title(release: &ReleaseChanges<'_>) -> String {
 }
 
 /// One release's changes, in about `budget` bytes at most.
-fn section(blocks: &[Block], detail: Detail, budget: usize) -> String {
+fn section(blocks: &[DiffBlock], detail: Detail, budget: usize) -> String {
     let (single, mut blocks): (Vec<_>, Vec<_>) =
         blocks.iter().partition(|block| block.lines.is_empty() && detail != Detail::Full);
     let mut out = String::new();

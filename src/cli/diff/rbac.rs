@@ -20,17 +20,22 @@ pub fn growth(before: &Node, after: &Node) -> Vec<String> {
         let role = key.rsplit_once("aggregate-to-").filter(|_| before["metadata"]["labels"].get(key) != Some(value));
         found.extend(role.map(|(_, role)| format!("adds its rules to the role {role}")));
     }
-    let role = named(&after["roleRef"]);
-    let earlier = if named(&before["roleRef"]) == role { before["subjects"].items() } else { &[] };
-    let earlier: HashSet<_> = earlier.iter().map(named).collect();
-    let subjects = Vec::from_iter(after["subjects"].items().iter().map(named).filter(|it| !earlier.contains(it)));
+    let role = named(&after["roleRef"], "");
+    let earlier: HashSet<_> = subjects(before).filter(|_| named(&before["roleRef"], "") == role).collect();
+    let subjects = Vec::from_iter(subjects(after).filter(|it| !earlier.contains(it)));
     found.extend((!subjects.is_empty()).then(|| format!("gives {role} to {}", first_few(&subjects, MOST_NAMED))));
     found
 }
 
-/// `ServiceAccount namespace/name`.
-fn named(reference: &Node) -> String {
+fn subjects(binding: &Node) -> impl Iterator<Item = String> {
+    let namespace = binding["metadata"]["namespace"].as_str().unwrap_or_default();
+    binding["subjects"].items().iter().map(move |subject| named(subject, namespace))
+}
+
+/// `ServiceAccount namespace/name`. An account without a namespace is in that of its binding.
+fn named(reference: &Node, of_binding: &str) -> String {
     let [kind, namespace, name] = ["kind", "namespace", "name"].map(|key| reference[key].as_str().unwrap_or_default());
+    let namespace = if namespace.is_empty() && kind == "ServiceAccount" { of_binding } else { namespace };
     format!("{kind} {namespace}{}{name}", if namespace.is_empty() { "" } else { "/" })
 }
 

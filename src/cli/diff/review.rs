@@ -29,7 +29,7 @@ const MOST_BYTES: usize = 20_000;
 const LONGEST_LINE: usize = 400;
 
 /// A heading, and the lines under it. Each of those starts with a sign, which gives its colour.
-pub struct Block {
+pub struct DiffBlock {
     pub action: Action,
     pub heading: String,
     pub lines: Vec<String>,
@@ -40,8 +40,8 @@ pub struct Block {
 #[derive(Default)]
 pub struct Review {
     /// A line for each risky change, the most serious first. A deletion is only here.
-    pub risks: Vec<(Concern, Block)>,
-    pub blocks: Vec<Block>,
+    pub risks: Vec<(Concern, DiffBlock)>,
+    pub blocks: Vec<DiffBlock>,
     /// The objects that leave the release and are not deleted.
     pub kept: Vec<String>,
     /// Updates are shown field by field, without the lines around them.
@@ -54,7 +54,7 @@ impl Review {
         let mut review = Self { kept: kept(plan, view.disclosure).collect(), ..Self::default() };
         if view.detail == Detail::Full {
             let wanted = plan.changes().filter(|change| change.is_write() && kinds::is_wanted(view.kinds, &change.id));
-            review.blocks.extend(wanted.map(|change| Block::in_full(change, view.disclosure)));
+            review.blocks.extend(wanted.map(|change| DiffBlock::in_full(change, view.disclosure)));
             return review;
         }
         let items = item::all(plan, view);
@@ -98,7 +98,7 @@ impl Review {
         self.blocks.extend(repeats.blocks(items));
         if hooks.len() > MOST_HOOKS {
             let heading = format!("run {} unchanged hooks ({})", hooks.len(), by_kind(&hooks));
-            self.blocks.push(Block::line(Action::Unchanged, heading));
+            self.blocks.push(DiffBlock::line(Action::Unchanged, heading));
         } else {
             self.blocks.extend(hooks.iter().map(|hook| hook.block(Vec::new())));
         }
@@ -110,7 +110,7 @@ impl Review {
     }
 }
 
-impl Block {
+impl DiffBlock {
     pub fn in_full(change: &Change, disclosure: Disclosure<'_>) -> Self {
         let is_risky =
             change.id.kind == "CustomResourceDefinition" || matches!(change.action, Action::Delete | Action::Recreate);
@@ -142,7 +142,7 @@ impl<'a> Repeats<'a> {
     }
 
     /// One for each set of objects.
-    fn blocks(&self, items: &[Item<'_>]) -> Vec<Block> {
+    fn blocks(&self, items: &[Item<'_>]) -> Vec<DiffBlock> {
         let mut lines: BTreeMap<&[usize], Vec<String>> = BTreeMap::new();
         for (index, item) in items.iter().enumerate() {
             for part in item.parts() {
@@ -160,7 +160,10 @@ impl<'a> Repeats<'a> {
             };
             let most = if lines.iter().all(is_metadata) { MOST_NAMED_FOR_METADATA } else { MOST_NAMED };
             let which = named_or_counted(&objects, most);
-            Block { lines, ..Block::line(Action::Update, format!("update {} objects alike ({which})", objects.len())) }
+            DiffBlock {
+                lines,
+                ..DiffBlock::line(Action::Update, format!("update {} objects alike ({which})", objects.len()))
+            }
         };
         lines.into_iter().map(block).collect()
     }
@@ -185,7 +188,7 @@ fn unified_if_short(
     Some(diffs)
 }
 
-fn changes_of_owner(items: &[Item<'_>]) -> Vec<Block> {
+fn changes_of_owner(items: &[Item<'_>]) -> Vec<DiffBlock> {
     let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for item in items.iter().filter(|item| item.changes_owner) {
         groups.entry((!item.changes_only_owner(), item.earlier_release.as_deref())).or_default().push(item);
@@ -194,7 +197,7 @@ fn changes_of_owner(items: &[Item<'_>]) -> Vec<Block> {
         let (number, kinds) = (count(objects.len(), "object"), named_or_counted(&objects, MANY - 1));
         let from = release.map(|release| format!(" from release {release}")).unwrap_or_default();
         let what = if changes_more { "with the changes above" } else { "with no other change" };
-        Block::line(Action::Update, format!("take ownership of {number}{from}, {what} ({kinds})"))
+        DiffBlock::line(Action::Update, format!("take ownership of {number}{from}, {what} ({kinds})"))
     };
     groups.into_iter().map(block).collect()
 }

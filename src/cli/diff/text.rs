@@ -2,7 +2,7 @@
 
 use plimsoll_deploy::plan::Change;
 
-use super::review::{Block, Review, counts, total};
+use super::review::{DiffBlock, Review, counts, total};
 use super::{Detail, DiffView, Disclosure, ReleaseChanges, action_style, kinds};
 use crate::cli::ui::{BOLD, CYAN, DIM, GREEN, Palette, RED, YELLOW};
 
@@ -46,11 +46,11 @@ pub fn text(releases: &[ReleaseChanges<'_>], view: DiffView<'_>, palette: Palett
 
 /// One change: its heading, and its whole diff.
 pub fn change_text(change: &Change, disclosure: Disclosure<'_>, palette: Palette) -> String {
-    block_text("", &Block::in_full(change, disclosure), palette)
+    block_text("", &DiffBlock::in_full(change, disclosure), palette)
 }
 
 /// The risks of all releases, the most serious first. Each comes with its release's name, if there are several.
-pub fn risks<'a>(releases: &[ReleaseChanges<'_>], reviews: &'a [Review]) -> Vec<(String, &'a Block)> {
+pub fn risks<'a>(releases: &[ReleaseChanges<'_>], reviews: &'a [Review]) -> Vec<(String, &'a DiffBlock)> {
     let mut risks = Vec::new();
     for (release, review) in releases.iter().zip(reviews) {
         let prefix = if releases.len() > 1 { format!("{}: ", release.name) } else { String::new() };
@@ -65,7 +65,7 @@ pub fn has_news(release: &ReleaseChanges<'_>, review: &Review) -> bool {
     release.changes.is_some_and(|plan| plan.changes_anything()) || !review.kept.is_empty()
 }
 
-fn block_text(prefix: &str, block: &Block, palette: Palette) -> String {
+fn block_text(prefix: &str, block: &DiffBlock, palette: Palette) -> String {
     let mut out = palette.paint(action_style(block.action).bold(), format!("{prefix}{}", block.heading)) + "\n";
     for line in &block.lines {
         let style = match line.chars().next() {

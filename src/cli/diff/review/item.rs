@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use plimsoll_check::schema::{CrdChange, Risk};
+use plimsoll_check::schema::{Aspect, CrdChange, Risk};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::Node;
 use plimsoll_deploy::plan::{Action, Change, ChangeSet, Phase};
 
-use super::Block;
+use super::DiffBlock;
 use crate::cli::diff::edits::{self, Edit};
 use crate::cli::diff::risks::{self, Concern, Risks};
 use crate::cli::diff::{DiffView, Disclosure, kinds, object, ownership, unified};
@@ -186,7 +186,7 @@ impl<'a> Item<'a> {
         self.changes_owner && self.parts().is_empty() && self.remarks.is_empty() && !self.is_risky()
     }
 
-    pub fn block(&self, lines: Vec<String>) -> Block {
+    pub fn block(&self, lines: Vec<String>) -> DiffBlock {
         let (change, name, events) = (self.change, &self.name, self.events.join(", "));
         let (action, heading) = match self.content {
             Content::UnchangedHook => (Action::Unchanged, format!("run {name} (unchanged hook: {events})")),
@@ -196,11 +196,11 @@ impl<'a> Item<'a> {
             _ => (change.action, format!("{} {name}", change.action)),
         };
         let heading = if change.predicted { heading + " (predicted)" } else { heading };
-        Block { action, heading, lines, is_risky: self.is_risky() }
+        DiffBlock { action, heading, lines, is_risky: self.is_risky() }
     }
 
     /// Its line among the risks.
-    pub fn risk(&self) -> Option<(Concern, Block)> {
+    pub fn risk(&self) -> Option<(Concern, DiffBlock)> {
         let concern = self.risks.iter().map(|(concern, _)| *concern).min()?;
         let mut block = self.block(if let Content::Deleted = self.content { self.remarks.clone() } else { Vec::new() });
         let effects = Vec::from_iter(self.risks.iter().filter_map(|(_, effect)| effect.as_deref()));
@@ -211,11 +211,12 @@ impl<'a> Item<'a> {
     }
 }
 
-/// Makes one change of those that do the same to many fields of a version.
+/// Makes one change of those that put the same constraint on many fields of a version.
 fn join_fields(changes: Vec<CrdChange>) -> Vec<CrdChange> {
     let key = |change: &CrdChange| (change.version.clone(), change.detail.clone(), change.risk as u8);
     let mut fields: HashMap<_, Vec<String>> = HashMap::new();
-    changes.iter().for_each(|change| fields.entry(key(change)).or_default().extend(change.field.clone()));
+    let constraints = changes.iter().filter(|change| change.aspect == Aspect::Constraint);
+    constraints.for_each(|change| fields.entry(key(change)).or_default().extend(change.field.clone()));
     fields.retain(|_, fields| fields.len() >= super::MANY);
     let mut joined = Vec::new();
     for change in changes {
