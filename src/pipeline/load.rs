@@ -138,6 +138,7 @@ fn read_rules(vfs: &dyn Vfs, spec: &ReleaseSpec, package: &Package, diagnostics:
     }
     if let Some(native) = package.native() {
         all.rules.splice(..0, native.rules.iter().cloned());
+        all.ignore.extend(native.ignore.iter().cloned());
         let mut kept = native.readiness.clone();
         kept.retain(|own| all.readiness.iter().all(|user| (&user.group, &user.kind) != (&own.group, &own.kind)));
         all.readiness.splice(..0, kept);

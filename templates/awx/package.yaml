@@ -15,6 +15,14 @@ crds:
   - url: https://raw.githubusercontent.com/ansible/awx-operator/dd37ebd440edf953d822f2c134833a44a8e77532/config/crd/bases/awx.ansible.com_awxs.yaml
     sha256: ae553cb0cec8f07d920a541654f59486c66a08ccda53e6f41ccdf14368379ee8
 
+# A selector cannot change. The community chart's has one more label, which a Deployment that it made must keep.
+ignore:
+  - {group: apps, kind: Deployment, name: awx-operator-controller-manager, field: spec.selector}
+  - group: apps
+    kind: Deployment
+    name: awx-operator-controller-manager
+    field: spec.template.metadata.labels[helm.sh/chart]
+
 readiness:
   - group: awx.ansible.com
     kind: AWX

@@ -13,7 +13,7 @@ apiVersion: operator.openshift.io/v1
 policyVersion: v1alpha2
 
 # Renders the ConfigMap RELEASE-policy with the key policy.yaml. Left out when empty.
-# Names match in any letter case. templates/_strategies.j2 lists every strategy and parameter.
+# Names match in any letter case. templates/_catalog.j2 lists every strategy and parameter.
 strategies: []
 #  - name: duplicates
 #  - name: lownodeutilization
@@ -24,3 +24,17 @@ strategies: []
 #    params:
 #      - {name: podRestartThreshold, value: "100"}
 #      - {name: includingInitContainers, value: "true"}
+#  - name: podlifetime
+#    params:
+#      - {name: maxPodLifeTimeSeconds, value: "86400"}
+#      - {name: excludeNamespaces, value: "kube-system,monitoring"}
+
+# Settings of the whole policy.
+policy: {}
+#  maxNoOfPodsToEvictPerNode: 5
+#  nodeSelector: node-role.kubernetes.io/worker
+
+# Which Pods may be evicted: the arguments of the DefaultEvictor. In v1alpha1 they go at the top of the policy.
+evictor: {}
+#  evictLocalStoragePods: true
+#  ignorePvcPods: true

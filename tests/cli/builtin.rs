@@ -1,6 +1,6 @@
 //! The built-in packages, with no cluster and no CRD at hand.
 
-use plimsoll_test_support::{Output, Scratch, repository, shared};
+use plimsoll_test_support::{Output, Sandbox, Scratch, repository, shared};
 use serde_json::{Value, json};
 
 fn render(package: &str, values: &str) -> Output {
@@ -262,4 +262,82 @@ fn a_job_set_may_name_only_its_own_jobs() {
     };
     assert_eq!(objects("jobset", &values("w")).len(), 1);
     render("jobset", &values("x")).exits(2).stderr_has("must be one of the replicatedJobs");
+}
+
+#[test]
+fn a_package_that_renders_nothing_names_the_value_to_set() {
+    for (package, values, value) in [
+        ("awx", "operator: {enabled: false}", "AWX.enabled"),
+        ("machine-health-check", "{}", "checks.NAME"),
+        ("node-health-check", "{}", "checks.NAME"),
+        ("descheduler", "{}", "strategies"),
+        ("jobset", "{}", "jobSets.NAME"),
+    ] {
+        render(package, values).exits(0).stderr_has("nothing is rendered").stderr_has(value);
+    }
+    render("jobset", "operator: {logLevel: Normal}").exits(0).never_says("nothing is rendered");
+}
+
+#[test]
+fn a_pod_lifetime_is_laid_out_for_each_format() {
+    let values = |version: &str, params: &str| {
+        format!("policyVersion: {version}\nstrategies: [{{name: PodLifeTime, params: [{params}]}}]")
+    };
+    let params = "{name: maxPodLifeTimeSeconds, value: 60}, {name: excludeNamespaces, value: 'a, b'}";
+    let policy = |version| {
+        let text = objects("descheduler", &values(version, params))[0]["data"]["policy.yaml"].clone();
+        json!(plimsoll_core::yaml::parse(text.as_str().unwrap()))
+    };
+    let (limit, namespaces) = (json!({"maxPodLifeTimeSeconds": 60}), json!({"exclude": ["a", "b"]}));
+    let old = json!({"podLifeTime": limit, "namespaces": namespaces});
+    assert_eq!(policy("v1alpha1")["strategies"]["PodLifeTime"]["params"], old);
+    let new = json!({"maxPodLifeTimeSeconds": 60, "namespaces": namespaces});
+    assert_eq!(policy("v1alpha2")["profiles"][0]["pluginConfig"][0]["args"], new);
+    render("descheduler", &values("v1alpha2", "")).exits(2).stderr_has("needs one of the parameters");
+    render("descheduler", &values("v1alpha1", "{name: exitCodes, value: 1}")).exits(2).stderr_has("in v1alpha1");
+}
+
+#[test]
+fn awx_takes_the_charts_overrides_volumes_and_extra_objects() {
+    let objects = objects(
+        "awx",
+        r#"AWX: {enabled: true}
+rbac: {create: false}
+customVolumes: {postgres: {enabled: true, size: 1Gi}}
+operator-controller: {spec: {replicas: 2}}
+operator-controller-containers: {awx-manager: {imagePullPolicy: Always}}
+extraDeploy:
+- {apiVersion: v1, kind: ConfigMap, metadata: {name: "{{ .Release.Name }}-a"}, data: {a: "{{`{{ .b }}`}}"}}
+- "{apiVersion: v1, kind: ConfigMap, metadata: {name: text}}""#,
+    );
+    let spec = &objects.iter().find(|object| object["kind"] == "Deployment").unwrap()["spec"];
+    let container = &spec["template"]["spec"]["containers"][0];
+    assert_eq!(
+        json!([spec["replicas"], container["imagePullPolicy"], container["name"]]),
+        json!([2, "Always", "awx-manager"])
+    );
+    assert_eq!(named(&objects, "demo-a")["data"], json!({"a": "{{ .b }}"}));
+    assert_eq!(named(&objects, "text")["kind"], "ConfigMap");
+    let class = &named(&objects, "awx-postgres-volume")["spec"]["storageClassName"];
+    assert_eq!(&named(&objects, "awx")["spec"]["postgres_storage_class"], class);
+    assert!(objects.iter().all(|object| object["kind"] != "Role"));
+    render("awx", "extraDeploy: ['{{ .Values.x }}']").exits(2).stderr_has("values.yaml:1");
+}
+
+#[test]
+fn awx_keeps_the_selector_that_its_deployment_was_made_with() {
+    let sandbox = Sandbox::new();
+    let labels = json!({"control-plane": "controller-manager", "helm.sh/chart": "awx-operator"});
+    let pod = json!({"metadata": {"labels": labels}, "spec": {"containers": [{"name": "awx-manager", "image": "a"}]}});
+    let name = "awx-operator-controller-manager";
+    let spec = json!({"selector": {"matchLabels": labels}, "template": pod});
+    let deployment = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec});
+    sandbox.write("chart/Chart.yaml", "{apiVersion: v2, name: awx-operator, version: 1.0.0}");
+    sandbox.write("chart/templates/operator.yaml", deployment.to_string()).tool("helm", "install r chart").ok();
+    let uid = || sandbox.get("apps/v1", "Deployment", name)["metadata"]["uid"].clone();
+    let original = uid();
+    sandbox.plimsoll("apply r builtin:awx --adopt").ok();
+    sandbox.plimsoll("apply r builtin:awx --set operator.version=2.19.0").ok();
+    sandbox.plimsoll("diff r builtin:awx --set operator.version=2.19.0").ok();
+    assert_eq!(uid(), original);
 }

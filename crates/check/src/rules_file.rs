@@ -58,7 +58,7 @@ impl RulesFile {
 }
 
 impl IgnoreRule {
-    fn parse(node: &Node, diagnostics: &mut Diagnostics) -> Result<Self> {
+    pub fn parse(node: &Node, diagnostics: &mut Diagnostics) -> Result<Self> {
         let known = ["group", "kind", "name", "field"];
         let fields = Fields::of(node, Code::RulesFile, "an ignore rule", &known, diagnostics)?;
         let (group, kind, text) = (group(&fields)?, fields.text("kind")?, fields.text("field")?);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use plimsoll_check::{Readiness, Rule};
+use plimsoll_check::{IgnoreRule, Readiness, Rule};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Span, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml;
@@ -23,6 +23,7 @@ pub struct Native {
     pub pins: Vec<Pin>,
     pub rules: Vec<Rule>,
     pub readiness: Vec<Readiness>,
+    pub ignore: Vec<IgnoreRule>,
     /// `values.yaml`, with its nulls: they declare keys.
     pub defaults: Node,
     pub schema: Option<Arc<ValuesSchema>>,
@@ -62,7 +63,7 @@ impl Native {
 
     fn read(files: Files, diagnostics: &mut Diagnostics) -> Result<Self> {
         let manifest = manifest(&files, diagnostics)?;
-        let known = ["apiVersion", "name", "version", "description", "crds", "schemas", "rules", "readiness"];
+        let known = ["apiVersion", "name", "version", "description", "crds", "schemas", "rules", "readiness", "ignore"];
         let fields = Fields::of(&manifest, Code::PackageYaml, "package.yaml", &known, diagnostics)?;
         if fields.text("apiVersion")? != API_VERSION {
             return Err(fields.invalid("apiVersion", &format!("must be {API_VERSION}")));
@@ -85,6 +86,7 @@ impl Native {
             pins,
             rules: fields.list("rules", diagnostics, Rule::parse),
             readiness: fields.list("readiness", diagnostics, Readiness::parse),
+            ignore: fields.list("ignore", diagnostics, IgnoreRule::parse),
             defaults,
             schema: schema.map(Arc::new),
             schemas,
