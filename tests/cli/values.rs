@@ -241,3 +241,29 @@ fn text_that_yaml_misreads_is_explained() {
     read("db:\n  login:\u{a0}a\n  host: b\n").exits(2).stderr_has("no-break space");
     read("db:\n  host: b\n  login:\u{a0}a\n").exits(2).stderr_has("no-break space");
 }
+
+#[test]
+fn the_comments_of_a_values_file_leave_its_data_as_it_is() {
+    let scratch = Scratch::new();
+    scratch.write("native/package.yaml", "{apiVersion: plimsoll/v1, name: p, version: 1.0.0}");
+    scratch.write("native/values.schema.json", r#"{"properties": {"tag": {"type": "string"}}}"#);
+    scratch.write("chart/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+    scratch.write("chart/charts/sub/Chart.yaml", "{apiVersion: v2, name: sub, version: 1.0.0}");
+    scratch.write("chart/charts/sub/values.yaml", "{a: {b: 1, text: \"x\\n\\ny\"}}");
+    scratch.write("reader/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+    for file in [
+        "# note",
+        "\u{feff}---\r\n# note\r\ntag: 1.10\r\nunset:\r\n",
+        "# note\nsub:\n    a:\n        c: |\n            # text\n    list:\n    - null\n# end\nlast: {x: null}",
+        "# note\nsub: &anchor {x: null, z: 1}\nother: *anchor\n",
+        "# note\n{sub: {a: {}}, unset: null}",
+    ] {
+        for package in ["native", "chart"] {
+            scratch.write(&format!("{package}/values.yaml"), file);
+            let shown = scratch.plimsoll(&format!("values {package}")).ok().stdout_has("# note").stdout;
+            let data = |package: &str| scratch.plimsoll(&format!("values {package} -o json")).ok().json();
+            scratch.write("reader/values.yaml", &shown);
+            assert_eq!(data("reader"), data(package), "{shown}");
+        }
+    }
+}

@@ -57,6 +57,15 @@ impl Package {
         }
     }
 
+    /// `values.yaml` as it was written.
+    pub fn values_file(&self) -> Option<Arc<Source>> {
+        match self {
+            Self::Native(native) => native.files.source("values.yaml").ok()?,
+            Self::Chart(chart) => chart.values_file.clone(),
+            Self::Plain(_) => None,
+        }
+    }
+
     pub fn native(&self) -> Option<&Native> {
         if let Self::Native(native) = self { Some(native) } else { None }
     }

@@ -1,5 +1,7 @@
 //! `values`.
 
+mod commented;
+
 use plimsoll_core::diagnostic::{Result, SourceKind, Span};
 use plimsoll_core::object::MASK;
 use plimsoll_core::yaml::{Node, Value, scalar, to_yaml};
@@ -43,7 +45,10 @@ pub fn run(args: &ValuesArgs, session: &mut Session<'_>) -> Result<Exit> {
         });
     }
     match (args.origins, args.output) {
-        (false, DataFormat::Yaml) => session.ui.print(&to_yaml(&values)),
+        (false, DataFormat::Yaml) => match release.package.values_file().filter(|_| release.spec.values.is_empty()) {
+            Some(file) => session.ui.print(&commented::with_comments(file.text(), &values)),
+            None => session.ui.print(&to_yaml(&values)),
+        },
         (false, DataFormat::Json) => session.ui.print_json(&values),
         (true, DataFormat::Yaml) => print_origins(&values, session),
         (true, DataFormat::Json) => {

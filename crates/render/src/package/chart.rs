@@ -27,6 +27,7 @@ const MAX_SUBCHARTS: usize = 1000;
 pub struct Chart {
     pub metadata: Metadata,
     pub defaults: Node,
+    pub values_file: Option<Arc<Source>>,
     pub schema: Option<Arc<Source>>,
     /// Each with its path, such as `templates/service.yaml`.
     pub templates: Vec<(String, Arc<Source>)>,
@@ -90,10 +91,11 @@ impl Chart {
         }
         // Warnings about the chart's own files are dropped, since the user cannot fix them.
         let read = |source| values::read(&source, values::ValuesDialect::Helm, &mut Diagnostics::new());
-        let defaults = all.source("values.yaml")?.map_or(Ok(Map::new().into()), read)?;
+        let values_file = all.source("values.yaml")?;
+        let defaults = values_file.clone().map_or(Ok(Map::new().into()), read)?;
         budget.charge_values(all.root(), &defaults)?;
         let schema = all.source("values.schema.json")?;
-        Ok(Self { metadata, defaults, schema, templates, files, subcharts })
+        Ok(Self { metadata, defaults, values_file, schema, templates, files, subcharts })
     }
 }
 
