@@ -22,5 +22,5 @@ pub use build::{Built, Destination, Provenance, build};
 pub use load::LoadedRelease;
 pub use manifests::read_crds;
 pub use patches::PatchInput;
-pub use schemas::names_the_cluster;
+pub use schemas::{is_package, names_the_cluster, schemas_options};
 pub use spec::ReleaseSpec;

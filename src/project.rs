@@ -5,6 +5,7 @@
 
 pub mod file;
 mod keys;
+pub mod lock;
 mod model;
 mod print;
 mod select;

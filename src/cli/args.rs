@@ -4,6 +4,7 @@ mod allow;
 mod groups;
 pub mod helm;
 pub mod helm_variables;
+mod lock;
 mod project;
 
 use std::path::PathBuf;
@@ -12,6 +13,7 @@ use clap::builder::FalseyValueParser;
 use clap::parser::ValueSource;
 use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub use groups::{Connection, ConsentFlags, PackageFlags, RenderFlags, RunFlags, ValuesFlags};
+pub use lock::LockArgs;
 pub use project::{ProjectArgs, ProjectFlags};
 
 use crate::gitops::Controller;
@@ -99,7 +101,10 @@ Examples:
     /// Print a project, resolved for one environment
     #[command(after_help = "Example:\n  plimsoll project -e prod -l tier=app")]
     Project(ProjectArgs),
-    /// Print a package's merged values
+    /// Pin a project's remote packages in plimsoll.lock
+    #[command(after_help = "Examples:\n  plimsoll lock\n  plimsoll lock --update cert-manager")]
+    Lock(LockArgs),
+    /// Print a package's merged values; without overrides, with its comments
     #[command(after_help = "Example:\n  plimsoll values ./chart -f prod.yaml --set replicas=3 --origins")]
     Values(ValuesArgs),
     /// List releases

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod deploy;
 pub mod explain;
+pub mod lock;
 pub mod package;
 pub mod project;
 pub mod releases;

@@ -35,6 +35,7 @@ pub fn for_deploy(args: &DeployArgs, session: &mut Session<'_>) -> Option<Projec
 
 /// For the commands that need no package.
 pub fn named(release: Option<&str>, flags: &ProjectFlags, session: &mut Session<'_>) -> Option<Project> {
+    let flags = &ProjectFlags { ignores_lock: !flags.locked, ..flags.clone() };
     one(plain_request(release, flags, session), session)
 }
 
@@ -80,6 +81,10 @@ fn resolve(request: ProjectRequest<'_>, found: &mut Diagnostics) -> Result<Vec<P
         let error = Diagnostic::error(Code::Usage, "-p, -e and -l are for a project, and this command names a release");
         return Err(error.help("leave the arguments out; `-l name=NAME` chooses one release of a project"));
     }
+    if is_single && flags.locked {
+        let error = Diagnostic::error(Code::Usage, "--locked is for a project, and this command names a release");
+        return Err(error.help("pin one package with @sha256:… or a commit, or put the release in a project"));
+    }
     if is_single {
         return Ok(vec![Project::of_one(spec, run)]);
     }
@@ -99,6 +104,9 @@ fn resolve(request: ProjectRequest<'_>, found: &mut Diagnostics) -> Result<Vec<P
     project::select(&mut projects, &flags.selectors, found);
     let given = ProjectRelease { spec, run, ..Default::default() };
     projects.iter_mut().try_for_each(|project| project::add_flags(project, given.clone()))?;
+    if !flags.ignores_lock {
+        project::lock::honour(&mut projects, flags.locked, &Disk, found)?;
+    }
     Ok(projects)
 }
 

@@ -46,8 +46,9 @@ pub fn load(project: &Project, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> 
     project.releases.iter().zip(loaded).map(report).collect()
 }
 
-fn package_key(spec: &ReleaseSpec) -> (&str, [Option<&str>; 3]) {
-    (&spec.package, [&spec.source.repo, &spec.source.version, &spec.source.username].map(Option::as_deref))
+fn package_key(spec: &ReleaseSpec) -> (&str, [Option<&str>; 3], Option<&source::PackagePin>) {
+    let source::SourceOptions { repo, version, username, pins, .. } = &spec.source;
+    (&spec.package, [repo, version, username].map(Option::as_deref), pins.first().map(|(_, pin)| pin))
 }
 
 fn load_one(

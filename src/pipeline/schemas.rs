@@ -38,14 +38,7 @@ pub(super) fn read(
     release: &SourceOptions,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Object> {
-    // The release's version, repository and password are those of its own package.
-    let options = SourceOptions {
-        built_in: crate::builtin::PACKAGES,
-        plain_http: release.plain_http,
-        ca_file: release.ca_file.clone(),
-        timeout: release.timeout,
-        ..SourceOptions::default()
-    };
+    let options = schemas_options(release);
     let mut crds: Vec<Object> = Vec::new();
     for entry in entries.iter().filter(|entry| !names_the_cluster(vfs, entry)) {
         let found = match entry.to_str().filter(|_| is_package(vfs, entry)) {
@@ -58,7 +51,21 @@ pub(super) fn read(
     crds
 }
 
-fn is_package(vfs: &dyn Vfs, entry: &Path) -> bool {
+/// How to reach a package among the schemas. The release's version, repository and password are those of its own.
+pub fn schemas_options(release: &SourceOptions) -> SourceOptions {
+    SourceOptions {
+        built_in: crate::builtin::PACKAGES,
+        plain_http: release.plain_http,
+        ca_file: release.ca_file.clone(),
+        timeout: release.timeout,
+        pins: release.pins.clone(),
+        indexes: release.indexes.clone(),
+        ..SourceOptions::default()
+    }
+}
+
+/// Whether a path is a package, or a reference to one, and not manifests on the disk.
+pub fn is_package(vfs: &dyn Vfs, entry: &Path) -> bool {
     let has = |file: &str| vfs.is_file(&entry.join(file));
     let is_archive = entry.extension().is_some_and(|extension| extension == "tgz" || extension == "gz");
     is_archive || has("Chart.yaml") || has("package.yaml") || (!is_schemas_path(entry) && !vfs.exists(entry))

@@ -1,6 +1,7 @@
 //! Where packages come from: a real registry, chart repositories, real git, and `vendor`.
 
 mod git;
+mod lock;
 mod oci;
 mod registry;
 mod saved;

@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 use plimsoll_core::diagnostic::Result;
 use plimsoll_render::package::Digest;
 
+use super::once::one_at_a_time;
+
 /// An environment variable that names a path.
 pub fn path_from(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
@@ -25,13 +27,22 @@ pub fn get(digest: &Digest) -> Option<Vec<u8>> {
 
 /// The bytes with this digest, from the cache or else from `download`.
 pub fn fetch(digest: &Digest, what: &str, download: impl FnOnce() -> Result<Vec<u8>>) -> Result<Vec<u8>> {
-    if let Some(bytes) = get(digest) {
-        return Ok(bytes);
-    }
-    let bytes = download()?;
-    digest.verify(&bytes, what)?;
-    store("sha256", digest, &bytes);
-    Ok(bytes)
+    one_at_a_time(digest.hex(), || {
+        if let Some(bytes) = get(digest) {
+            return Ok(bytes);
+        }
+        let bytes = download()?;
+        digest.verify(&bytes, what)?;
+        store("sha256", digest, &bytes);
+        Ok(bytes)
+    })
+}
+
+/// Keeps bytes that came without a digest, and returns theirs.
+pub fn put(bytes: &[u8]) -> Digest {
+    let digest = Digest::of(bytes);
+    store("sha256", &digest, bytes);
+    digest
 }
 
 /// Saves the digest that a name resolved to, for use when its server cannot be reached.

@@ -10,12 +10,54 @@ use plimsoll_render::package::files::{Files, PackageBudget};
 
 use super::directory::{self, Links};
 use super::remote::RemoteChart;
-use super::{SourceOptions, credentials, git, http, repository};
+use super::{PackagePin, RemotePackage, SourceOptions, cache, credentials, git, http, repository};
 use crate::Disk;
 
 pub enum Found {
     Files(Files),
     Manifest(Arc<Source>),
+}
+
+/// The kind of place that a reference names.
+pub enum PackagePlace<'a> {
+    Chart(ChartPlace<'a>),
+    Git,
+    Url,
+    BuiltIn(&'a str),
+    Local,
+}
+
+/// A chart in a registry or a repository.
+pub struct ChartPlace<'a> {
+    pub repository: Option<String>,
+    alias: Option<String>,
+    name: &'a str,
+}
+
+impl ChartPlace<'_> {
+    pub fn remote<'a>(&'a self, options: &'a SourceOptions) -> RemoteChart<'a> {
+        let (repository, alias) = (self.repository.as_deref(), self.alias.as_deref());
+        RemoteChart { repository, alias, name: self.name, version: options.version.as_deref() }
+    }
+}
+
+pub fn place<'a>(vfs: &dyn Vfs, reference: &'a str, options: &SourceOptions) -> PackagePlace<'a> {
+    let chart = |repository, alias, name| PackagePlace::Chart(ChartPlace { repository, alias, name });
+    if reference.starts_with("oci://") {
+        chart(None, None, reference)
+    } else if options.repo.is_some() {
+        chart(options.repo.clone(), None, reference)
+    } else if let Some((saved, name)) = saved_repository(vfs, reference) {
+        chart(Some(saved.url), Some(saved.name), name)
+    } else if let Some(name) = reference.strip_prefix("builtin:") {
+        PackagePlace::BuiltIn(name)
+    } else if reference.starts_with("git+") {
+        PackagePlace::Git
+    } else if reference.contains("://") {
+        PackagePlace::Url
+    } else {
+        PackagePlace::Local
+    }
 }
 
 pub fn find(
@@ -25,40 +67,60 @@ pub fn find(
     budget: &mut PackageBudget,
     warnings: &mut Diagnostics,
 ) -> Result<Found> {
-    let version = options.version.as_deref();
-    let mut pull = |repository, alias, name| {
-        let chart = RemoteChart { repository, alias, name, version };
-        archive::unpack(&chart.pull(options, warnings)?, &chart.shown(), budget).map(Found::Files)
-    };
-    if reference.starts_with("oci://") {
-        return pull(None, None, reference);
-    }
-    if let Some(repository) = &options.repo {
-        return pull(Some(repository), None, reference);
-    }
-    let saved = saved_repository(vfs, reference);
-    if let Some((repository, name)) = &saved {
-        return pull(Some(&repository.url), Some(repository.name.as_str()), name);
-    }
-    if version.is_some() {
+    let place = place(vfs, reference, options);
+    if options.version.is_some() && !matches!(place, PackagePlace::Chart(_)) {
         let warning = Diagnostic::warning(Code::UnusedFlag, "--version applies only to a chart at oci:// or in --repo");
         warnings.push(warning.maybe_help(reference.starts_with("git+").then(|| "write the tag after `#`".into())));
     }
-    if let Some(name) = reference.strip_prefix("builtin:") {
-        options.built_in.read(name).map(Found::Files)
-    } else if reference.starts_with("git+") {
-        let checkout = git::check_out(reference, options)?;
-        read(&Disk, &checkout.path, &checkout.name, Links::Confined, budget)
-    } else if reference.contains("://") {
-        let url = http::parse_url(reference).map_err(|error| error.help(KINDS))?;
-        from_bytes(repository::download(&url, options)?, &http::shown(&url), budget)
-    } else if reference == "-" || vfs.may_exist(Path::new(reference)) {
-        read(vfs, Path::new(reference), reference, Links::Anywhere, budget)
-    } else {
-        let built_in = options.built_in.names().find(|name| *name == reference);
-        Err(Diagnostic::error(Code::PackageNotFound, format!("there is no file or directory {reference}"))
-            .help(built_in.map_or(KINDS.into(), |name| format!("did you mean `builtin:{name}`?"))))
+    let remote = options.pins.first().and_then(|_| RemotePackage::of(vfs, reference, options));
+    let pin = options.pins.iter().find(|(pinned, _)| Some(pinned) == remote.as_ref()).map(|(_, pin)| pin);
+    match place {
+        PackagePlace::Chart(chart) => {
+            let chart = chart.remote(options);
+            let bytes = match pin {
+                Some(PackagePin::Download { digest, version }) => {
+                    chart.pull_locked(digest, version.as_deref(), options, warnings).map_err(not_as_locked)?
+                }
+                _ => chart.pull(options, warnings)?,
+            };
+            archive::unpack(&bytes, &chart.shown(), budget).map(Found::Files)
+        }
+        PackagePlace::Git => {
+            let commit = if let Some(PackagePin::Commit(commit)) = pin { Some(commit.as_str()) } else { None };
+            let checkout = git::check_out(reference, commit, options);
+            let checkout = checkout.map_err(|error| if pin.is_some() { not_as_locked(error) } else { error })?;
+            read(&Disk, &checkout.path, &checkout.name, Links::Confined, budget)
+        }
+        PackagePlace::Url => {
+            let url = http::parse_url(reference).map_err(|error| error.help(KINDS))?;
+            let (name, download) = (http::shown(&url), || repository::download(&url, options));
+            let bytes = match pin {
+                Some(PackagePin::Download { digest, .. }) => {
+                    cache::fetch(digest, &name, download).map_err(not_as_locked)?
+                }
+                _ => download()?,
+            };
+            from_bytes(bytes, &name, budget)
+        }
+        PackagePlace::BuiltIn(name) => options.built_in.read(name).map(Found::Files),
+        PackagePlace::Local if reference == "-" || vfs.may_exist(Path::new(reference)) => {
+            read(vfs, Path::new(reference), reference, Links::Anywhere, budget)
+        }
+        PackagePlace::Local => {
+            let built_in = options.built_in.names().find(|name| *name == reference);
+            Err(Diagnostic::error(Code::PackageNotFound, format!("there is no file or directory {reference}"))
+                .help(built_in.map_or(KINDS.into(), |name| format!("did you mean `builtin:{name}`?"))))
+        }
     }
+}
+
+fn not_as_locked(error: Diagnostic) -> Diagnostic {
+    if !matches!(error.code, Code::DigestMismatch | Code::PackageNotFound) {
+        return error;
+    }
+    error
+        .note("plimsoll.lock pins this package, and the server no longer has it as it was")
+        .help("if you trust what it has now, run `plimsoll lock --update` with the release's name")
 }
 
 const KINDS: &str = "a package is a path, builtin:NAME, git+URL#ref:subdir, oci://…, or a chart's name with --repo URL";

@@ -10,6 +10,7 @@ use plimsoll_render::package::Digest;
 use tempfile::TempDir;
 
 use super::http::without_login;
+use super::once::one_at_a_time;
 use super::{SourceOptions, cache};
 
 /// A commit must give the same files everywhere, whatever its attributes or the user's settings ask for.
@@ -56,23 +57,25 @@ pub struct Checkout {
     pub path: PathBuf,
     /// What to call it in a diagnostic.
     pub name: String,
+    pub commit: String,
     /// Holds the files when there is no cache to put them in.
     _scratch: Option<TempDir>,
 }
 
-pub fn check_out(text: &str, options: &SourceOptions) -> Result<Checkout> {
+/// `locked` is a commit to take in place of the reference's branch or tag.
+pub fn check_out(text: &str, locked: Option<&str>, options: &SourceOptions) -> Result<Checkout> {
     let reference = Reference::parse(text).ok_or_else(|| {
         Diagnostic::error(Code::InvalidReference, format!("{} does not name a package", without_login(text)))
             .help("write git+URL#REF:DIRECTORY, with a branch, tag or commit, and a directory inside the repository")
     })?;
     let git = Git { url: reference.url, timeout: options.timeout() };
-    let wanted = git.resolve(reference.revision)?;
+    let wanted = locked.map_or_else(|| git.resolve(reference.revision), |commit| Ok(Wanted::Commit(commit)))?;
     let store = cache::directory(&format!("git/{}", &Digest::of(without_login(git.url)).hex()[..16]));
     let cached = store.as_ref().zip(wanted.commit()).map(|(store, commit)| store.join(commit));
-    let (tree, scratch) = match cached.filter(|tree| tree.is_dir()) {
-        Some(tree) => (tree, None),
-        None => git.download(&wanted, store.as_deref())?,
-    };
+    let (commit, tree, scratch) = one_at_a_time(git.url, || match wanted.commit().zip(cached) {
+        Some((commit, tree)) if tree.is_dir() => Ok((commit.to_owned(), tree, None)),
+        _ => git.download(&wanted, store.as_deref()),
+    })?;
 
     let Reference { url, revision, subdirectory } = reference;
     let name = format!("git+{}#{revision}:{subdirectory}", without_login(url));
@@ -84,7 +87,7 @@ pub fn check_out(text: &str, options: &SourceOptions) -> Result<Checkout> {
             format!("{name} is a link to something outside the repository"),
         ));
     }
-    Ok(Checkout { path, name, _scratch: scratch })
+    Ok(Checkout { path, name, commit, _scratch: scratch })
 }
 
 enum Wanted<'a> {
@@ -148,8 +151,8 @@ impl Git<'_> {
         )
     }
 
-    /// Returns the commit's files, which appear in `store` whole or not at all.
-    fn download(&self, wanted: &Wanted, store: Option<&Path>) -> Result<(PathBuf, Option<TempDir>)> {
+    /// Returns the commit and its files, which appear in `store` whole or not at all.
+    fn download(&self, wanted: &Wanted, store: Option<&Path>) -> Result<(String, PathBuf, Option<TempDir>)> {
         let unwritable = |error| Diagnostic::io("write in", &std::env::temp_dir(), &error);
         let in_store = store.and_then(|store| TempDir::new_in(store).ok());
         let scratch = in_store.map_or_else(TempDir::new, Ok).map_err(unwritable)?;
@@ -177,8 +180,8 @@ impl Git<'_> {
         git(&["--work-tree", &tree.to_string_lossy(), "read-tree", "--reset", "-u", commit.trim()])?;
         // If another run was first, its files are the same.
         match store.map(|store| store.join(commit.trim())) {
-            Some(kept) if std::fs::rename(&tree, &kept).is_ok() => Ok((kept, None)),
-            _ => Ok((tree, Some(scratch))),
+            Some(kept) if std::fs::rename(&tree, &kept).is_ok() => Ok((commit.trim().into(), kept, None)),
+            _ => Ok((commit.trim().into(), tree, Some(scratch))),
         }
     }
 

@@ -14,6 +14,8 @@ mod http;
 mod ignore;
 pub mod net;
 mod oci;
+mod once;
+mod pin;
 mod post_renderer;
 mod remote;
 mod repository;
@@ -29,6 +31,8 @@ pub use builtin::BuiltInPackages;
 use directory::Links;
 pub use disk::Disk;
 use find::{Found, find};
+pub use once::RepositoryIndexes;
+pub use pin::{PackagePin, RemotePackage};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::files::PackageBudget;
@@ -55,6 +59,9 @@ pub struct SourceOptions {
     pub insecure_skip_tls_verify: bool,
     /// For each download.
     pub timeout: Option<Duration>,
+    /// From a lock. A package that is among these is not resolved again.
+    pub pins: Vec<(RemotePackage, PackagePin)>,
+    pub indexes: RepositoryIndexes,
 }
 
 impl SourceOptions {
@@ -81,6 +88,12 @@ pub fn files(reference: &str, options: &SourceOptions) -> Result<Files> {
             Err(Diagnostic::error(Code::PackageNotFound, format!("{} is a manifest, not a package", source.name())))
         }
     }
+}
+
+/// Writes a file of the user's. After a crash it is the old one or the new one, never a part.
+pub fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = |absolute: PathBuf| cache::write_atomically(&absolute, bytes, cache::FileMode::Usual);
+    std::path::absolute(path).and_then(write).map_err(|error| Diagnostic::io("write", path, &error))
 }
 
 /// The manifests at a path of the user's: a file, `-`, or every YAML and JSON file below a directory.

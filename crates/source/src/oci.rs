@@ -12,7 +12,7 @@ use plimsoll_render::package::{Digest, archive};
 use registry::Registry;
 
 use super::remote::{choose, is_exact};
-use super::{SourceOptions, http};
+use super::{SourceOptions, cache, http};
 
 const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 /// Behind one index, at any depth.
@@ -45,8 +45,18 @@ fn is_word(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "._-+".contains(c))
 }
 
-/// The chart's archive. `version` is a version or a range; none means the newest release.
-pub fn pull(text: &str, version: Option<&str>, options: &SourceOptions, warnings: &mut Diagnostics) -> Result<Vec<u8>> {
+/// The same chart's reference with this digest, and no tag that could have moved.
+pub fn at_digest(text: &str, digest: &Digest) -> String {
+    Reference::parse(text).map_or(text.into(), |it| format!("oci://{}/{}@{digest}", it.host, it.path))
+}
+
+/// The digest of the chart's manifest, and its archive. `version` is a version or a range; none means the newest release.
+pub fn pull(
+    text: &str,
+    version: Option<&str>,
+    options: &SourceOptions,
+    warnings: &mut Diagnostics,
+) -> Result<(Digest, Vec<u8>)> {
     let name = http::without_login(text);
     let reference = Reference::parse(text).ok_or_else(|| {
         Diagnostic::error(Code::InvalidReference, format!("{name} does not name a chart"))
@@ -59,9 +69,11 @@ pub fn pull(text: &str, version: Option<&str>, options: &SourceOptions, warnings
     }
     let mut registry = Registry::new(reference.host, reference.path, options)?;
     let archive = match &reference.digest {
-        Some(digest) => pull_pinned(&mut registry, digest, reference.tag, version, &name),
+        Some(digest) => {
+            pull_pinned(&mut registry, digest, reference.tag, version, &name).map(|archive| (digest.clone(), archive))
+        }
         None => find_manifest(&mut registry, reference.tag, version, &name)
-            .and_then(|manifest| chart_in(&mut registry, &manifest, &name)),
+            .and_then(|manifest| Ok((cache::put(&manifest), chart_in(&mut registry, &manifest, &name)?))),
     };
     let failures = registry.helper_failures.into_iter();
     match archive {

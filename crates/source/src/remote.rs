@@ -3,6 +3,7 @@
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::go::semver::{Constraint, Version};
+use plimsoll_render::package::Digest;
 
 use super::http::{self, UNREACHABLE, without_login};
 use super::{SourceOptions, cache, oci, repository};
@@ -32,10 +33,10 @@ impl RemoteChart<'_> {
 
     /// The chart's archive. A tag can move, so the server is asked even for an exact version.
     pub fn pull(&self, options: &SourceOptions, warnings: &mut Diagnostics) -> Result<Vec<u8>> {
-        let version = self.version.map(str::trim).filter(|version| !version.is_empty());
-        let pulled = match self.repository.filter(|repository| !repository.starts_with("oci://")) {
+        let version = self.wanted_version();
+        let pulled = match self.indexed_repository() {
             Some(repository) => repository::pull(repository, self.alias, self.name, version, options, warnings),
-            None => oci::pull(&self.address(), version, options, warnings),
+            None => oci::pull(&self.address(), version, options, warnings).map(|(_, archive)| archive),
         };
         let tag = self.name.rsplit('/').next().and_then(|last| Some(last.split_once(':')?.1));
         let Some(exact) = version.or(tag).filter(|version| is_exact(version)) else { return pulled };
@@ -46,6 +47,46 @@ impl RemoteChart<'_> {
             warnings.push(Diagnostic::warning(UNREACHABLE, message).note(error.message.clone()));
             Ok(bytes)
         })
+    }
+
+    /// The archive as the server has it now, with the digest by which [`Self::pull_locked`] gets it again.
+    pub fn resolve(&self, options: &SourceOptions, warnings: &mut Diagnostics) -> Result<(Digest, Vec<u8>)> {
+        let Some(repository) = self.indexed_repository() else {
+            return oci::pull(&self.address(), self.wanted_version(), options, warnings);
+        };
+        let archive = repository::pull(repository, self.alias, self.name, self.wanted_version(), options, warnings)?;
+        Ok((cache::put(&archive), archive))
+    }
+
+    /// Asks no server if the cache has the archive. A repository has no way to ask for a digest, so that takes `version`.
+    pub fn pull_locked(
+        &self,
+        digest: &Digest,
+        version: Option<&str>,
+        options: &SourceOptions,
+        warnings: &mut Diagnostics,
+    ) -> Result<Vec<u8>> {
+        let Some(repository) = self.indexed_repository() else {
+            let address = self.address();
+            return oci::pull(&oci::at_digest(&address, digest), None, options, warnings).map(|(_, archive)| archive);
+        };
+        if let Some(archive) = cache::get(digest) {
+            return Ok(archive);
+        }
+        // The lock's digest checks the download, so an index without one is no cause for a warning.
+        let version = version.or(self.wanted_version());
+        let archive = repository::pull(repository, self.alias, self.name, version, options, &mut Diagnostics::new())?;
+        digest.verify(&archive, &self.shown())?;
+        cache::put(&archive);
+        Ok(archive)
+    }
+
+    fn wanted_version(&self) -> Option<&str> {
+        self.version.map(str::trim).filter(|version| !version.is_empty())
+    }
+
+    fn indexed_repository(&self) -> Option<&str> {
+        self.repository.filter(|repository| !repository.starts_with("oci://"))
     }
 }
 

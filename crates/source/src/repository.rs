@@ -27,7 +27,8 @@ pub fn pull(
     let index_url = index_of(&base);
     let options = saved(&index_url, alias, flags)?.map_or_else(|| flags.clone(), |saved| saved.complete(flags));
     let (http, login) = (Http::new(&options)?, Login::from_flags(&options));
-    let index = Source::decode(http::shown(&index_url), http.get(&index_url, login.as_ref())?)?;
+    let read_index = || Source::decode(http::shown(&index_url), http.get(&index_url, login.as_ref())?);
+    let index = options.indexes.get(format!("{index_url} {:?}", options.username), read_index)?;
     let releases = releases(&index, name)?;
     let numbered = releases.items().iter().filter_map(|release| Some((text(&release["version"])?, release)));
     let release = choose(&format!("{name} in {}", http::shown(&base)), numbered, version)?;
@@ -38,7 +39,8 @@ pub fn pull(
         let version = text(&release["version"]).filter(|_| !names_version);
         // What was saved for the repository was not meant for a registry.
         let SourceOptions { username, password, .. } = if options.pass_credentials { &options } else { flags }.clone();
-        return oci::pull(address, version, &SourceOptions { username, password, ..options }, warnings);
+        return oci::pull(address, version, &SourceOptions { username, password, ..options }, warnings)
+            .map(|(_, archive)| archive);
     }
     let mut url = address.and_then(|address| index_url.join(address).ok()).ok_or_else(|| {
         Diagnostic::error(Code::Download, format!("{} gives no address for {name}", index.name())).at(release.span())

@@ -232,6 +232,7 @@ impl PackageFlags {
             key_file: self.key_file.clone(),
             insecure_skip_tls_verify: self.insecure_skip_tls_verify,
             timeout: Some(connection.timeout),
+            ..Default::default()
         }
     }
 }

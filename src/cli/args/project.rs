@@ -19,6 +19,12 @@ pub struct ProjectFlags {
     /// Only the releases with these labels; name and namespace are labels too (repeats)
     #[arg(short = 'l', long = "selector", value_name = "KEY=VALUE")]
     pub selectors: Vec<LabelSelector>,
+    /// Fail if plimsoll.lock is missing or stale
+    #[arg(long)]
+    pub locked: bool,
+    /// For the commands that fetch no package, or that write the lock.
+    #[arg(skip)]
+    pub ignores_lock: bool,
 }
 
 impl ProjectFlags {

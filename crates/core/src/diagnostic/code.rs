@@ -120,6 +120,8 @@ codes! {
         UnverifiedDownload = "unverified-download",
     }
     Projects {
+        LockFile = "lock-file",
+        LockOutdated = "lock-outdated",
         NotLent = "not-lent",
         ProjectFile = "project-file",
         UnknownEnvironment = "unknown-environment",

@@ -6,7 +6,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use sha2::{Digest as _, Sha256};
 
 /// A SHA-256 sum in lower-case hexadecimal.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Digest(String);
 
 impl Digest {
