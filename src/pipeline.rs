@@ -5,6 +5,7 @@ mod build;
 pub mod check;
 pub mod deploy;
 mod derived;
+mod lint;
 mod load;
 mod manifests;
 pub mod offline;
@@ -19,6 +20,7 @@ mod spec;
 mod trace;
 
 pub use build::{Built, Destination, Provenance, build};
+pub use lint::lint;
 pub use load::LoadedRelease;
 pub use manifests::read_crds;
 pub use patches::PatchInput;

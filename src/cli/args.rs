@@ -91,10 +91,11 @@ Examples:
   plimsoll apply web ./chart -n prod --create-namespace -f prod.yaml --wait
   plimsoll apply web ./chart -n prod -f prod.yaml --adopt    (takes over from Helm or kubectl)")]
     Apply(ApplyArgs),
-    /// Check manifests and CRDs offline, as the API server would
+    /// Check manifests, CRDs or packages offline, as the API server would
     #[command(after_help = "\
 Examples:
   plimsoll check manifests/ --schemas crds/ --kube-version 1.31
+  plimsoll check ./chart -f prod.yaml
   plimsoll check config/crd --against released/crd
   kustomize build . | plimsoll check -")]
     Check(CheckArgs),
@@ -305,7 +306,7 @@ pub struct WriteFlags {
 
 #[derive(Args)]
 pub struct CheckArgs {
-    /// Files, directories, or - for standard input
+    /// Manifests (files, directories, or - for standard input), packages or charts
     #[arg(value_name = "PATH", required = true)]
     pub paths: Vec<PathBuf>,
     /// Judge the upgrade from the CRDs in this file or directory
@@ -323,6 +324,10 @@ pub struct CheckArgs {
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: CheckFormat,
+    #[command(flatten)]
+    pub source: PackageFlags,
+    #[command(flatten)]
+    pub values: ValuesFlags,
 }
 
 #[derive(Args)]
@@ -380,6 +385,12 @@ pub struct InitArgs {
     /// Build the package around the CRDs in this file
     #[arg(long, value_name = "FILE", conflicts_with = "from")]
     pub from_crd: Option<PathBuf>,
+    /// The kind that the package renders, if there are several CRDs [default: the first]
+    #[arg(long, requires = "from_crd")]
+    pub kind: Option<String>,
+    /// Put the CRDs in schemas/, to be checked against and not installed
+    #[arg(long, requires = "from_crd", alias = "schemas")]
+    pub skip_crds: bool,
     #[command(flatten)]
     pub source: PackageFlags,
 }

@@ -151,7 +151,7 @@ fn finish_offline(
     found: &mut Diagnostics,
 ) -> Result<()> {
     let (release, spec, started) = (provenance.release, &provenance.release.spec, Instant::now());
-    found.extend(generated::refuse(objects));
+    found.extend(generated::refuse(objects).filter(|_| !spec.only_checks));
     objects.retain(|object| !spec.no_hooks || object.hook().is_none());
     let mut catalog = check::catalog(release.stated_version(), &release.schemas, objects);
     if let Some(cluster) = &release.schema_cluster {

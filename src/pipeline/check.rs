@@ -26,14 +26,6 @@ pub struct CheckOptions<'a> {
 
 /// Returns how many objects were checked.
 pub fn run(options: &CheckOptions<'_>, vfs: &dyn Vfs, secrets: &mut Secrets, diagnostics: &mut Diagnostics) -> usize {
-    if let Some(package) =
-        options.paths.iter().find(|path| ["package.yaml", "Chart.yaml"].iter().any(|name| vfs.exists(&path.join(name))))
-    {
-        let error = Diagnostic::error(Code::Usage, format!("{} is a package, not manifests", package.display()));
-        diagnostics
-            .push(error.help(format!("`plimsoll render {}` renders it and checks the result", package.display())));
-        return 0;
-    }
     let objects = options.paths.iter().flat_map(|path| read_objects(vfs, path, diagnostics));
     let objects: Vec<_> = objects.filter(|object| !flux::is_stage(object)).collect();
     if objects.is_empty() && !diagnostics.has_errors() {

@@ -33,4 +33,6 @@ pub struct ReleaseSpec {
     pub skip_crds: bool,
     pub no_hooks: bool,
     pub no_check: bool,
+    /// The objects will be neither printed nor applied, so a `generated_secret()` needs no value.
+    pub only_checks: bool,
 }

@@ -91,3 +91,15 @@ fn every_conformance_crd_gives_a_package_that_renders() {
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
+
+#[test]
+fn a_kind_is_chosen_and_its_crd_may_be_left_to_others() {
+    let scratch = Scratch::new();
+    let widget = plimsoll_test_support::widgets::widget_crd("size: {type: integer}").replace("$GROUP", "example.com");
+    let gadget = widget.replace("widget", "gadget").replace("Widget", "Gadget");
+    scratch.write("crds.yaml", format!("{widget}\n---\n{gadget}"));
+    scratch.plimsoll("init p --from-crd crds.yaml --kind Gadgit").exits(2).stderr_has("did you mean `Gadget`?");
+    scratch.plimsoll("init p --from-crd crds.yaml --kind gadgets --skip-crds").ok();
+    scratch.plimsoll("render p --strict").ok().stdout_has("kind: Gadget").never_says("CustomResourceDefinition");
+    scratch.plimsoll("render p --set spec.size=big").exits(2);
+}

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::Path;
 
 use plimsoll_check::schema::{Crd, OBJECT_FIELDS, Schema};
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Node, to_yaml};
 use plimsoll_render::package::Files;
@@ -32,9 +32,12 @@ pub fn starter(name: &str) -> Files {
     files
 }
 
-/// Ships every CRD, and renders one object of the first.
-pub fn around(name: &str, crds: &[Object]) -> Result<Files> {
-    let parsed = crds.iter().map(Crd::parse).collect::<Result<Vec<_>>>()?;
+/// Puts every CRD into `directory`, and renders one object of `kind`, or else of the first.
+pub fn around(name: &str, crds: &[Object], kind: Option<&str>, directory: &str) -> Result<Files> {
+    let mut parsed = crds.iter().map(Crd::parse).collect::<Result<Vec<_>>>()?;
+    if let Some(kind) = kind {
+        parsed = vec![parsed.swap_remove(position_of(kind, crds)?)];
+    }
     // The storage version is the one that the operator itself uses.
     let served =
         parsed.iter().find_map(|crd| Some((crd, crd.served_versions().max_by_key(|version| version.storage)?)));
@@ -48,7 +51,8 @@ pub fn around(name: &str, crds: &[Object]) -> Result<Files> {
         fields.push(TopLevelField { name: "spec", schema: &anything });
     }
 
-    let mut files = described(name, &format!("One {}, and its CRD", crd.kind));
+    let mut files =
+        described(name, &format!("One {}{}", crd.kind, if directory == "crds" { ", and its CRD" } else { "" }));
     let api_version = format!("{}/{}", crd.group, version.name);
     files.insert(
         format!("templates/{}.yaml.j2", slug(&crd.kind)),
@@ -57,9 +61,31 @@ pub fn around(name: &str, crds: &[Object]) -> Result<Files> {
     files.insert("values.yaml", values::commented(&crd.kind, &version.schema, &fields).as_bytes());
     files.insert("values.schema.json", values::json_schema(&fields).as_bytes());
     for crd in crds {
-        files.insert(format!("crds/{}.yaml", slug(crd.name())), to_yaml(&crd.node).as_bytes());
+        files.insert(format!("{directory}/{}.yaml", slug(crd.name())), to_yaml(&crd.node).as_bytes());
     }
     Ok(files)
+}
+
+/// As in kubectl, `typed` is a kind or a plural in any letter case, and may have the group after a dot.
+fn position_of(typed: &str, crds: &[Object]) -> Result<usize> {
+    let text = |node: &Node| node.as_str().unwrap_or_default().to_owned();
+    let (name, group) = typed.split_once('.').map_or((typed, None), |(name, group)| (name, Some(group)));
+    let is_meant = |crd: &Object| {
+        let spec = &crd.node["spec"];
+        ["kind", "plural"].iter().any(|key| text(&spec["names"][key]).eq_ignore_ascii_case(name))
+            && group.is_none_or(|group| text(&spec["group"]) == group)
+    };
+    let kinds = Vec::from_iter(crds.iter().map(|crd| text(&crd.node["spec"]["names"]["kind"])));
+    match Vec::from_iter((0..crds.len()).filter(|at| is_meant(&crds[*at])))[..] {
+        [only] => Ok(only),
+        [] => {
+            let help = did_you_mean(typed, kinds.iter().map(String::as_str));
+            Err(Diagnostic::error(Code::NoCrds, format!("none of the CRDs defines the kind {typed}"))
+                .help(help.unwrap_or_else(|| format!("they define {}", kinds.join(", ")))))
+        }
+        [first, ..] => Err(Diagnostic::error(Code::Usage, format!("several groups have the kind {typed}"))
+            .help(format!("add the group, as in `--kind {}`", crds[first].name()))),
+    }
 }
 
 /// Refuses a directory that holds anything but hidden files, such as `.git`, and never overwrites.

@@ -119,6 +119,7 @@ impl RenderFlags {
             skip_crds: self.checks.skip_crds,
             no_hooks,
             no_check: self.checks.no_check,
+            only_checks: false,
         }
     }
 }

@@ -51,7 +51,7 @@ pub fn advice(error: &clap::Error) -> Option<(&str, &'static str)> {
         "--generate-name" | "-g" | "--name-template" | "--name" => "give the release's name as the first argument",
         "--burst-limit" | "--qps" => "--concurrency limits the requests in flight",
         "--devel" => "use --version '>0.0.0-0'",
-        "lint" => "`plimsoll render PACKAGE --strict` checks a package, and `plimsoll check PATH` checks manifests",
+        "lint" => "`plimsoll check PACKAGE` checks a package, a chart or manifests",
         "repo" | "search" => "name the repository where it is used: `plimsoll render NAME --repo URL --version RANGE`",
         "pull" | "fetch" => "`plimsoll init DIR --from PACKAGE` copies a chart",
         "show" | "inspect" => "`plimsoll values PACKAGE` prints a package's values",

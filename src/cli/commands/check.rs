@@ -1,5 +1,7 @@
 //! `check`.
 
+mod packages;
+
 use plimsoll_core::diagnostic::{Area, Code, Diagnostic, count};
 use plimsoll_source::Disk;
 
@@ -8,7 +10,9 @@ use crate::cli::session::{Exit, Session};
 use crate::pipeline::check::{self, CheckOptions};
 
 /// These mean that the check could not be made, not that it found a mistake.
-const FAILURES: [Code; 4] = [Code::Io, Code::Usage, Code::NoCrds, Code::Limit];
+const FAILURES: [Code; 5] = [Code::Io, Code::Usage, Code::NoCrds, Code::Limit, Code::Sops];
+/// These are mistakes in a package that could be fetched.
+const MISTAKES: [Code; 4] = [Code::PackageYaml, Code::KubeVersion, Code::InvalidChart, Code::MissingDependency];
 
 pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     if args.output == CheckFormat::Json {
@@ -16,15 +20,19 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     }
     let cluster = session.cluster_for_schemas(&args.schemas);
     let Some(cluster) = session.report.diagnostics.accept(cluster) else { return Exit::Failed };
+    let (packages, manifests) = packages::split(args, session);
+    let mut checked: usize = packages.iter().map(|package| packages::check(package, args, session)).sum();
     let options = CheckOptions {
-        paths: &args.paths,
+        paths: &manifests,
         schemas: &args.schemas,
         cluster: cluster.as_ref(),
         against: args.against.as_deref(),
         kube_version: args.kube_version,
         namespace: session.connection.namespace.as_deref(),
     };
-    let checked = check::run(&options, &Disk, &mut session.report.secrets, &mut session.report.diagnostics);
+    if !manifests.is_empty() {
+        checked += check::run(&options, &Disk, &mut session.report.secrets, &mut session.report.diagnostics);
+    }
     if args.strict {
         session.fail_on_warnings();
     }
@@ -34,7 +42,7 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     session.flush();
     let is_failure = |found: &Diagnostic| {
         let is_of_a_source = matches!(found.code.area(), Area::Cluster | Area::Packages) && found.is_error();
-        is_of_a_source || FAILURES.contains(&found.code)
+        (is_of_a_source && !MISTAKES.contains(&found.code)) || FAILURES.contains(&found.code)
     };
     if session.report.diagnostics.iter().any(is_failure) {
         return Exit::Failed;

@@ -18,7 +18,8 @@ pub fn init(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
             if session.has_failed() {
                 return Ok(Exit::Failed);
             }
-            scaffold::around(&name, &crds)?
+            let directory = if args.skip_crds { "schemas" } else { "crds" };
+            scaffold::around(&name, &crds, args.kind.as_deref(), directory)?
         }
         _ => scaffold::starter(&name),
     };
