@@ -61,6 +61,13 @@ pub fn is_kustomize_config(object: &Object) -> bool {
     object.group() == "kustomize.config.k8s.io"
 }
 
+/// A controller never gives a chart's `lookup` the earlier value, so each render replaces a password that is in use.
+pub fn warn_of_regenerated_values(diagnostics: &mut Diagnostics) {
+    for note in diagnostics.iter_mut().filter(|found| found.code == Code::UnstableOutput) {
+        note.severity = note.severity.max(plimsoll_core::diagnostic::Severity::Warning);
+    }
+}
+
 /// `encrypted` are the values that the user keeps encrypted.
 pub fn warn_of_plain_secrets(
     objects: &[Object],

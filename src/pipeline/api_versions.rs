@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use plimsoll_check::Catalog;
 use plimsoll_check::schema::builtin::BuiltIn;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity, Text};
 use plimsoll_core::object::{KubeVersion, Object};
 use plimsoll_gotemplate::Host;
 use plimsoll_render::package::Package;
@@ -71,7 +71,7 @@ impl LoadedRelease {
         let message = format!("the chart was given the APIs of Kubernetes {version}, not those of `helm template`");
         let reason =
             format!("with Helm's list it chooses an API that is not served: {}", fixed.unwrap_or(first).message);
-        found_again.push(Diagnostic::warning(Code::RealApiVersions, message).note(reason));
+        found_again.push(Diagnostic::new(Severity::Note, Code::RealApiVersions, message).note(reason));
         (*context, *found) = (real, found_again);
         again
     }

@@ -57,6 +57,11 @@ impl Provenance<'_> {
     pub fn blame(&self, diagnostics: &mut Diagnostics) {
         self.customized.blame(self.release, &self.context, &self.host, diagnostics);
     }
+
+    /// The part of [`Self::blame`] that has to come before `--strict`.
+    pub fn mark_notes(&self, diagnostics: &mut Diagnostics) {
+        self.release.mark_notes(diagnostics);
+    }
 }
 
 /// Renders a release and finds its secrets. The objects may be used only if no error was added to `diagnostics`.
@@ -165,6 +170,9 @@ fn finish_offline(
         let namespace = Some(provenance.context.namespace.as_str());
         let context = CheckContext { rules: release.rules(), namespace, earlier, ..Default::default() };
         plimsoll_check::objects(objects, &catalog, &context, found);
+        if !provenance.context.is_upgrade && earlier.is_empty() {
+            found.extend(plimsoll_deploy::plan::hook_dependencies(objects, &provenance.context.namespace));
+        }
         debug!("checked the objects in {:.1?}", started.elapsed());
     }
     Ok(())

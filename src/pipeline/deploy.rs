@@ -140,6 +140,7 @@ impl<'a> Run<'a> {
 
         diagnostics.extend(cluster.take_warnings());
         if self.options.strict {
+            self.provenance.iter().for_each(|provenance| provenance.mark_notes(&mut diagnostics));
             diagnostics.fail_on_warnings(&self.options.allowed);
         }
         self.result.diagnostics = diagnostics;

@@ -9,7 +9,6 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{self, Dialect};
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_gotemplate::Host;
-use plimsoll_render as render;
 use plimsoll_render::package::Package;
 use plimsoll_render::patch::ManifestPatch;
 use plimsoll_render::values::UserValues;
@@ -94,14 +93,13 @@ impl LoadedRelease {
 
     /// The objects as written, with the CRDs of `--crds` in place of the package's.
     pub(super) fn render(&self, context: &RenderContext, host: &dyn Host, diagnostics: &mut Diagnostics) -> Rendered {
-        let mut rendered = render::render(&self.package, &self.values.node, context, host, diagnostics);
+        let mut rendered = self.render_package(context, host, diagnostics);
         if matches!(self.package, Package::Plain(_)) {
             take_kustomizations(&mut rendered.objects, diagnostics);
         }
         rendered.objects.retain(|object| !self.overrides(object));
         rendered.objects.extend(self.crds.iter().cloned());
         diagnostics.extend(rendered.objects.iter().filter_map(|object| object.wave().err()));
-        self.warn_of_typos(context, host, diagnostics);
         rendered
     }
 

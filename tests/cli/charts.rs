@@ -2,6 +2,7 @@
 
 mod accepted;
 mod mistakes;
+mod unread;
 mod values;
 
 use plimsoll_test_support::{Sandbox, Scratch};

@@ -11,6 +11,7 @@ mod custom;
 mod duplicate_items;
 mod explain;
 mod kinds;
+mod never_runs;
 mod package_rules;
 mod rules;
 mod rules_file;
@@ -103,7 +104,7 @@ fn check_object(object: &Object, old: Option<&Object>, catalog: &Catalog, contex
             [builtin::check(object, catalog, context), rules::check(object, &object.node, context.rules, &[])].concat()
         }
     };
-    let found = found.into_iter().chain(object.misspelt_keep());
+    let found = found.into_iter().chain(object.misspelt_keep()).chain(never_runs::check(object));
     let mut found: Vec<_> = found.map(|diagnostic| attach_object(object, diagnostic)).collect();
     found.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.range().start));
     found

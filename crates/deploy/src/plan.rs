@@ -58,7 +58,7 @@ pub use drift::{SecondDiff, diff_again};
 pub use dry_run::ONLY_IF_NEW;
 pub use fields::Manager;
 pub use format::Plan;
-pub use hooks::{ExistingObject, Operation, is_hook};
+pub use hooks::{ExistingObject, Operation, hook_dependencies, is_hook};
 use plimsoll_core::diagnostic::{Code, Diagnostic};
 pub use project::plan;
 pub use prune::reason_to_keep;

@@ -2,6 +2,7 @@
 //!
 //! Start at [`Engine`]: `parse` reads a template and `exec` runs it. Every function is an entry in one of the tables
 //! that `functions` lists. The cluster, the clock, time zones and randomness come in through [`Host`].
+//! [`ReadAnalysis`] finds what templates can read, without running them.
 
 mod budget;
 mod call;
@@ -14,6 +15,7 @@ mod host;
 mod literal;
 mod output;
 mod parse;
+mod reads;
 mod string;
 mod syntax;
 #[cfg(test)]
@@ -32,6 +34,7 @@ pub use functions::to_yaml;
 pub use host::{CachedHost, Host, Lookup};
 pub use output::Volatile;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind, Span, Text};
+pub use reads::{ReadAnalysis, ReadCursor, ReadTree, ReadVerdict, Symbol, ValueSwitch};
 pub use string::Str;
 pub use types::GoType;
 pub use value::{GoValue, Integers};
@@ -63,6 +66,8 @@ pub struct Engine<'a> {
     /// Holds no text, only the volatile calls that the running file is assumed to print.
     assumed_output: RefCell<Buffer>,
     random_counter: RefCell<functions::RandomCounter>,
+    /// Whether the running file has looked up a Secret or a ConfigMap.
+    reads_stored: Cell<bool>,
 }
 
 pub struct TemplateOutput {
@@ -70,6 +75,8 @@ pub struct TemplateOutput {
     pub source: Arc<Source>,
     /// The random or time-dependent calls whose results it holds.
     pub volatile: Vec<Volatile>,
+    /// Whether it looked up a Secret or a ConfigMap, which is how a chart keeps what it generated before.
+    pub reads_stored: bool,
 }
 
 type Definitions = HashMap<Text, Rc<Template>>;
@@ -106,6 +113,7 @@ impl<'a> Engine<'a> {
             memoized_steps: Cell::new(0),
             assumed_output: RefCell::default(),
             random_counter: RefCell::default(),
+            reads_stored: Cell::new(false),
         }
     }
 
@@ -125,6 +133,7 @@ impl<'a> Engine<'a> {
     pub fn execute(&self, name: &str, data: &GoValue) -> Result<TemplateOutput> {
         let template = self.find(name)?;
         self.random_counter.replace(functions::RandomCounter::new(name));
+        self.reads_stored.set(false);
         let mut out = Buffer::default();
         let result = exec::run(self, &template, data.clone(), &mut out);
         self.assumed_output.take().volatile.iter().for_each(|volatile| out.note_volatile(volatile));
@@ -143,6 +152,7 @@ impl<'a> Engine<'a> {
             Ok(text) => Ok(TemplateOutput {
                 source: generated(text),
                 volatile: out.volatile.into_iter().map(Rc::unwrap_or_clone).collect(),
+                reads_stored: self.reads_stored.get(),
             }),
             Err(error) => {
                 let (at, text) = (error.utf8_error().valid_up_to(), String::from_utf8_lossy(error.as_bytes()));

@@ -4,7 +4,9 @@ mod capabilities;
 mod documents;
 mod duplicates;
 mod files;
+mod ignored;
 mod objects;
+mod reads;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
@@ -12,12 +14,13 @@ use std::sync::Arc;
 
 use documents::{Named, Reader};
 use objects::ChartScope;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Severity, Source};
 use plimsoll_core::go::semver::satisfies;
 use plimsoll_core::object::{HookEvent, Object};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::Node;
 use plimsoll_gotemplate::{Engine, Host, TemplateOutput};
+pub use reads::ValueReads;
 
 use super::{RenderContext, Rendered};
 use crate::package::chart::{Chart, Instance};
@@ -48,13 +51,14 @@ pub fn render(
         let mut engine = Engine::new(host);
         let outputs = run_templates(&mut engine, &root, &values, context, &mut found);
         let steps = engine.into_steps();
-        Rendered { steps, ..read_outputs(chart, outputs, &reader, &mut found) }
+        Rendered { steps, ..read_outputs(chart, outputs, context, &reader, &mut found) }
     });
     // If the schema refuses the values, the templates' errors would only be noise.
     if found_aside.has_errors() {
         found.clear();
     }
     diagnostics.extend(found_aside.into_iter().chain(found));
+    ignored::warn(&root, user, &values, &rendered.objects, diagnostics);
     rendered.untemplated = crds.iter().map(Object::id).collect();
     rendered.objects.splice(..0, crds);
     duplicates::drop_duplicates(&mut rendered.objects, &context.namespace, diagnostics);
@@ -104,8 +108,12 @@ impl Template<'_> {
     }
 
     fn is_partial(&self) -> bool {
-        self.name.rsplit('/').next().is_some_and(|file| file.starts_with('_'))
+        is_partial(&self.name)
     }
+}
+
+fn is_partial(name: &str) -> bool {
+    name.rsplit('/').next().is_some_and(|file| file.starts_with('_'))
 }
 
 /// Deepest first, so that a parent's definitions replace those of its subcharts.
@@ -163,6 +171,7 @@ fn run_templates(
 fn read_outputs(
     chart: &Chart,
     mut outputs: BTreeMap<String, TemplateOutput>,
+    context: &RenderContext,
     reader: &Reader,
     diagnostics: &mut Diagnostics,
 ) -> Rendered {
@@ -176,11 +185,19 @@ fn read_outputs(
         objects.retain(|object| is_installed(object, diagnostics));
         if !objects.is_empty() {
             let new = output.volatile.iter().filter(|call| warned.insert(call.span.to_string()));
-            diagnostics.extend(new.map(|call| call.warning()));
+            let is_kept = output.reads_stored && !context.is_upgrade;
+            diagnostics
+                .extend(new.map(|call| if is_kept { kept_after_install(call.warning()) } else { call.warning() }));
         }
         rendered.objects.append(&mut objects);
     }
     rendered
+}
+
+/// Before the first install there is nothing for `lookup` to find, so a new value is what should happen.
+fn kept_after_install(mut warning: Diagnostic) -> Diagnostic {
+    warning.severity = Severity::Note;
+    warning.note("the chart looks for an earlier value in the cluster, which only `diff` and `apply` can give it")
 }
 
 /// Tests are not, nor are hooks for an event that Helm does not know.

@@ -10,6 +10,7 @@ mod shape;
 mod sops;
 #[cfg(test)]
 mod tests;
+mod unread;
 
 use std::sync::Arc;
 
@@ -25,6 +26,9 @@ use plimsoll_core::yaml::{Map, Node};
 pub use schema::ValuesSchema;
 pub use shape::ValueShape;
 pub use sops::is_encrypted;
+pub use unread::{UnreadReason, UnreadValue};
+
+pub use crate::helm::ValueReads;
 
 /// One entry of a release's `values` in a project.
 #[derive(Clone, Debug)]

@@ -42,6 +42,9 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
             &mut report.diagnostics,
         );
     }
+    if args.output_dir.is_some() || args.controller.is_some() {
+        gitops::warn_of_regenerated_values(&mut report.diagnostics);
+    }
     if args.rendering.checks.strict {
         session.fail_on_warnings();
     }

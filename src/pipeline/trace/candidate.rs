@@ -37,6 +37,20 @@ impl<'a> BlamedField<'a> {
             diagnostic.code == Code::UnknownField || (points_at_key && !node.is_container() && !node.is_null());
         Some(Self { object, path, node, is_about_key, is_about_type: diagnostic.code == Code::Type })
     }
+
+    /// The field that an earlier render of the same object had at `span`.
+    pub fn at(object: &'a Object, span: &Span) -> Option<Self> {
+        let is_there = |own: &Span| own.range() == span.range() && own.source().name() == span.source().name();
+        let mut found = None;
+        object.node.walk(&mut |path, node| {
+            if node.span().is_some_and(is_there)
+                || (node.is_container() && object.node.locate(path).is_some_and(is_there))
+            {
+                found = Some(Self { object, path: path.clone(), node, is_about_key: false, is_about_type: false });
+            }
+        });
+        found
+    }
 }
 
 /// How a value may be tied to a field.
@@ -138,7 +152,7 @@ fn value_link(node: &Node, field: &BlamedField<'_>, shown: Option<&str>) -> Opti
     } else if is_shown_as(&own, shown) {
         Some(Link::Value)
     } else {
-        (!own.is_empty() && shown.contains(own.as_str())).then_some(Link::Part)
+        (!own.is_empty() && holds(shown, &own)).then_some(Link::Part)
     }
 }
 
@@ -207,7 +221,7 @@ impl ValueCandidate<'_> {
                 texts.is_some_and(|(_, new)| is_shown_as(&new_part, &new) || self.link == Link::Unquoted)
                     && kept_its_shape()
             }
-            Link::Part => texts.is_some_and(|(_, new)| new.contains(new_part.as_str())),
+            Link::Part => texts.is_some_and(|(_, new)| holds(&new, &new_part)),
         }
     }
 
@@ -252,6 +266,15 @@ fn text(node: &Node) -> Option<Text> {
         Value::Bool(_) | Value::Int(_) | Value::Float(_) => Some(node.to_string().into()),
         _ => None,
     }
+}
+
+/// A chart prints a large number from a values file as Go prints a float: `4.4e+07`.
+fn holds(shown: &str, part: &str) -> bool {
+    let as_float = || {
+        let printed = format!("{:e}", part.parse::<f64>().ok()?);
+        printed.split_once('e').map(|(digits, exponent)| format!("{digits}e+{exponent:0>2}"))
+    };
+    shown.contains(part) || (shown.contains("e+") && as_float().is_some_and(|printed| shown.contains(&printed)))
 }
 
 fn is_shown_as(value: &str, shown: &str) -> bool {

@@ -31,7 +31,7 @@ fn a_chart_that_helms_list_of_apis_misleads_gets_the_real_one() {
         write(&template);
         for flags in ["", "--kube-version 1.25", "--no-check"] {
             let output = scratch.plimsoll(&format!("render c -o json --api-versions a.io/v1 {flags}")).ok();
-            let rendered = &output.stderr_has("warning[real-api-versions]").json()["items"][0];
+            let rendered = &output.stderr_has("note[real-api-versions]").json()["items"][0];
             assert_eq!(rendered["apiVersion"], "policy/v1");
             assert!(apis(rendered).contains(&"a.io/v1"));
             assert_eq!(apis(rendered).contains(&"autoscaling/v2beta2"), flags.contains("1.25"));
@@ -97,7 +97,7 @@ fn a_reference_in_a_schema_is_relative_to_the_nearest_id() {
         json!({"$schema": draft_4, "id": id, "properties": referring}),
         json!({"allOf": [{"$id": id, "properties": referring}]}),
     ] {
-        render(remote).ok().stderr_has("warning[values-schema]");
+        render(remote).ok().stderr_has("note[values-schema]");
     }
     for (inner, reference) in
         [("pod.json", "https://127.0.0.1/c/pod.json"), ("https://127.0.0.1/c/pod.json", "pod.json")]

@@ -119,7 +119,7 @@ fn with_defaults(scratch: &Scratch, directory: &str) {
 }
 
 /// The code and the place of each diagnostic that these values earn.
-fn reported(scratch: &Scratch, values: &str) -> Vec<String> {
+pub(super) fn reported(scratch: &Scratch, values: &str) -> Vec<String> {
     let output = scratch.write("v.yaml", values).plimsoll("render c -f v.yaml").run();
     let lines: Vec<&str> = output.stderr.lines().collect();
     let headlines = lines.windows(2).filter(|pair| pair[0].starts_with("error[") || pair[0].starts_with("warning["));
@@ -151,7 +151,6 @@ fn a_key_that_is_nearly_the_charts_gets_a_warning() {
     let scratch = Scratch::new();
     with_defaults(&scratch, "c");
     with_defaults(&scratch, "c/charts/sub");
-    scratch.write("c/values.schema.json", r#"{"properties": {"images": {}}}"#);
     for (values, place, help) in [
         ("replicacount: 3", "1:1", "`replicaCount`"),
         ("replica_count: 3", "1:1", "`replicaCount`"),
@@ -159,6 +158,10 @@ fn a_key_that_is_nearly_the_charts_gets_a_warning() {
         ("unsett: 3", "1:1", "`unset`"),
         ("image: {tga: v9}", "1:9", "`tag`"),
         ("sub: {image: {Tag: v9}}", "1:15", "`tag`"),
+        ("tag: v9", "1:1", "`image.tag`"),
+        ("image: {replicaCount: 3}", "1:9", "`replicaCount`, at the top"),
+        ("replicas: 3", "1:1", "`replicaCount`"),
+        ("colour: red", "1:1", "remove it"),
         ("image.tag: v9", "1:1", "`image: {tag: …}`"),
         ("sub.image.tag: v9", "1:1", "`sub: {image: {tag: …}}`"),
     ] {
@@ -166,8 +169,7 @@ fn a_key_that_is_nearly_the_charts_gets_a_warning() {
         scratch.plimsoll("render c -f v.yaml").ok().stderr_has(help);
     }
     scratch.plimsoll("render c --set replicacount=3 --strict").exits(2).stderr_has("error[unused-value]");
-    for values in ["colour: red", "envs: 1", "images: 1", "labels: {app2: b}", "image.digest: a", "replicacount: null"]
-    {
+    for values in ["envs: 1", "labels: {app2: b}", "colour: null", "colour: {}", "shared: &a 2\nreplicaCount: *a"] {
         assert_eq!(reported(&scratch, values), [""; 0], "{values}");
     }
 }

@@ -4,8 +4,9 @@ mod dependencies;
 
 use std::sync::Arc;
 
+pub use dependencies::hook_dependencies;
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
-use plimsoll_core::object::{HookEvent, Object, Stage};
+use plimsoll_core::object::{HookEvent, Object, Order, Stage};
 use serde::{Deserialize, Serialize};
 
 use super::deferral::Position;
@@ -87,9 +88,7 @@ pub(super) fn plan_steps(
 ) -> Result<()> {
     for event in plan.operation.events() {
         let mut hooks: Vec<_> = hooks_on(plan, event).cloned().collect();
-        hooks.sort_by_cached_key(|hook| {
-            (hook.hook().map(|it| it.weight), hook.name().to_owned(), plan.order.position(hook))
-        });
+        hooks.sort_by_cached_key(|hook| run_order(hook, &plan.order));
         kinds.discover(cluster, &hooks)?;
         let mut follows_installer =
             !event.is_pre() && (begin_with_an_installer(plan) || plan.objects.iter().any(may_install_crds));
@@ -118,6 +117,10 @@ pub(super) fn plan_steps(
     }
     dependencies::check(&plan.change_set, diagnostics);
     Ok(())
+}
+
+fn run_order(hook: &Object, order: &Order) -> impl Ord + use<> {
+    (hook.hook().map(|it| it.weight), hook.name().to_owned(), order.position(hook))
 }
 
 /// Whether a pre-hook of this run may install CRDs.

@@ -33,6 +33,7 @@ pub static FUNCTIONS: &[Function] = &[
         // The host caches the query, which takes memory.
         call.spend(LOOKUP_STEPS + (0..4).map(|index| call.text(index).len()).sum::<usize>())?;
         let [api_version, kind, namespace, name] = [0, 1, 2, 3].map(|index| call.text(index).into());
+        call.engine.reads_stored.update(|before| before || matches!(call.text(1), "Secret" | "ConfigMap"));
         let found = call.engine.host.lookup(&Lookup { api_version, kind, namespace, name })?;
         Ok(found.map_or_else(|| GoMap::new().into(), |object| GoValue::from_node(&object, Integers::Int64)))
     }),

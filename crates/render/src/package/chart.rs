@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 pub use declared::Declared;
 pub use metadata::{Dependency, Import, Metadata};
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Source};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::{Map, Node};
 pub use resolve::Instance;
@@ -22,7 +22,9 @@ use crate::values;
 /// The deepest nesting of subcharts.
 const MAX_DEPTH: usize = 16;
 /// The most subcharts in a release, counting each alias: aliases of charts that have aliases multiply.
-const MAX_SUBCHARTS: usize = 1000;
+pub(crate) const MAX_SUBCHARTS: usize = 1000;
+/// The key of the values that every subchart sees.
+pub(crate) const GLOBAL: &str = "global";
 
 pub struct Chart {
     pub metadata: Metadata,
@@ -52,7 +54,8 @@ impl Chart {
         }
         if chart.metadata.deprecated {
             let message = format!("its publisher has deprecated the chart {}", chart.metadata.name);
-            diagnostics.push(Diagnostic::warning(Code::DeprecatedChart, message).at(chart.metadata.span("deprecated")));
+            let note = Diagnostic::new(Severity::Note, Code::DeprecatedChart, message);
+            diagnostics.push(note.at(chart.metadata.span("deprecated")));
         }
         Ok(chart)
     }

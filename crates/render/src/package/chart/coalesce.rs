@@ -4,10 +4,8 @@
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::yaml::{Map, MapEntry, Node};
 
-use super::Instance;
+use super::{GLOBAL, Instance};
 use crate::values::drop_nulls;
-
-const GLOBAL: &str = "global";
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Nulls {

@@ -37,21 +37,3 @@ impl<'a> Declared<'a> {
         self.defaults.iter().flat_map(|defaults| defaults.fields()).map(|(key, _)| key.as_str())
     }
 }
-
-impl Chart {
-    /// Everything in the chart and its subcharts that may name a value: templates, schemas, conditions, and the
-    /// files and defaults that `tpl` may run.
-    pub fn texts(&self) -> Vec<&[u8]> {
-        let sources = self.templates.iter().map(|(_, source)| source).chain(&self.schema);
-        let mut texts: Vec<_> = sources.map(|source| source.text().as_bytes()).collect();
-        let is_template = |text: &&[u8]| memchr::memmem::find(text, b".Values").is_some();
-        let files = self.files.iter().filter(|(path, _)| !path.ends_with(".md"));
-        texts.extend(files.map(|(_, bytes)| &**bytes).filter(is_template));
-        self.defaults.walk(&mut |_, node| texts.extend(node.as_str().map(str::as_bytes).filter(is_template)));
-        for dependency in self.metadata.dependencies() {
-            dependency.written.walk(&mut |_, node| texts.extend(node.as_str().map(str::as_bytes)));
-        }
-        texts.extend(self.subcharts.iter().flat_map(Self::texts));
-        texts
-    }
-}

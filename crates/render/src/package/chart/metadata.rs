@@ -127,6 +127,11 @@ impl Metadata {
 }
 
 impl Dependency {
+    /// Dotted paths in the values of the chart that has the dependency.
+    pub fn conditions(&self) -> impl Iterator<Item = &str> {
+        self.condition.trim().split(',').filter(|path| !path.is_empty())
+    }
+
     /// The `dependencies` of a file, if it has that key.
     pub fn read(source: &Arc<Source>) -> Result<Option<Vec<Self>>> {
         Self::list(&document(source)?)

@@ -160,7 +160,7 @@ impl<'a> Instance<'a> {
 
 /// The first condition that is a boolean decides; failing that, any tag that is true, then any that is false.
 fn is_enabled(dependency: &Dependency, values: &Map, prefix: &str) -> bool {
-    let mut conditions = dependency.condition.trim().split(',').filter(|path| !path.is_empty());
+    let mut conditions = dependency.conditions();
     let tags = dependency.tags.iter().filter_map(|tag| values.get("tags")?[tag.as_str()].as_bool());
     conditions.find_map(|path| at(values, &format!("{prefix}{path}"))?.as_bool()).or_else(|| tags.max()).unwrap_or(true)
 }
