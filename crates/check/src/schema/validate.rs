@@ -25,17 +25,13 @@ const PATTERN_STEPS: usize = 30_000_000;
 impl Schema {
     /// The faults of a normalized value. `old` is the stored value that it replaces.
     pub fn validate(&self, node: &Node, old: Option<&Node>, version: KubeVersion) -> Vec<Fault<'_>> {
-        let mut validator = Validator {
-            version,
-            path: Path::root(),
-            faults: Vec::new(),
-            pattern_steps: Cell::new(0),
-            over_limit: None,
-        };
         let old = old.filter(|_| version >= RATCHETING_SINCE).map(|node| Old { node, schema: self });
-        validator.ratcheted(self, node, old);
-        validator.faults.extend(validator.over_limit);
-        validator.faults
+        Validator { version, ..Validator::default() }.run(self, node, old)
+    }
+
+    /// The faults of a `default` in a CRD. The server checks it without `x-kubernetes-int-or-string`.
+    pub(super) fn validate_default(&self, node: &Node, version: KubeVersion) -> Vec<Fault<'_>> {
+        Validator { version, is_default: true, ..Validator::default() }.run(self, node, None)
     }
 
     pub(super) fn admits_type_of(&self, node: &Node) -> bool {
@@ -65,8 +61,10 @@ struct Old<'o> {
     schema: &'o Schema,
 }
 
+#[derive(Default)]
 struct Validator<'a> {
     version: KubeVersion,
+    is_default: bool,
     path: Path,
     faults: Vec<Fault<'a>>,
     pattern_steps: Cell<usize>,
@@ -75,6 +73,12 @@ struct Validator<'a> {
 }
 
 impl<'a> Validator<'a> {
+    fn run(mut self, schema: &'a Schema, node: &Node, old: Option<Old>) -> Vec<Fault<'a>> {
+        self.ratcheted(schema, node, old);
+        self.faults.extend(self.over_limit);
+        self.faults
+    }
+
     fn report(&mut self, schema: &'a Schema, problem: Problem<'a>) {
         self.faults.push(Fault { path: self.path.clone(), schema, problem });
     }
@@ -89,7 +93,12 @@ impl<'a> Validator<'a> {
 
     fn value(&mut self, schema: &'a Schema, node: &Node, old: Option<Old>) {
         let format = schema.format.as_deref().and_then(Format::named).filter(|format| format.is_enforced(self.version));
-        if !has_type(schema, node, format.is_some()) {
+        let plain = (self.is_default && schema.int_or_string).then(|| Schema {
+            ty: schema.ty,
+            nullable: schema.nullable,
+            ..Schema::default()
+        });
+        if !has_type(plain.as_ref().unwrap_or(schema), node, format.is_some()) {
             return self.report(schema, Problem::Type);
         }
         match &node.value {

@@ -23,7 +23,7 @@ const CHARACTERS: &str = "aZ09 -_./:@%[]<>\"é\n";
 /// Changes to one level of a CRD's schema, good and bad.
 const KEYWORDS: &str = "[
   {type: string}, {type: object}, {type: array}, {type: integer}, {type: ''}, {nullable: true}, {description: a}, {title: a},
-  {default: a}, {default: 1}, {default: {}}, {default: []}, {default: {a: 1}}, {default: [{port: 0}]}, {default: {kind: A, apiVersion: v1}},
+  {default: a}, {default: 1}, {default: true}, {default: 1.5}, {default: {}}, {default: []}, {default: {a: 1}}, {default: [{port: 0}]}, {default: {kind: A, apiVersion: v1}},
   {enum: [a]}, {format: date}, {pattern: '('}, {pattern: ^b}, {maxLength: 1}, {minimum: 2}, {required: [a]}, {maxProperties: 0},
   {items: {type: string}}, {items: {}}, {items: [{}]}, {items: {type: string, maxlength: 1}}, {uniqueItems: true}, {const: 1},
   {properties: {a: {type: string}}}, {properties: {kind: {type: integer}}}, {properties: {}}, {$schema: a}, {example: 1},

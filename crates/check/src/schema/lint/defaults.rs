@@ -58,7 +58,7 @@ impl Lint<'_> {
     }
 
     fn value_faults(&self, schema: &Schema, default: &Node) -> Vec<Diagnostic> {
-        let faults = schema.validate(default, None, self.version);
+        let faults = schema.validate_default(default, self.version);
         if !faults.is_empty() {
             return faults.iter().map(|fault| fault.describe(default, QuoteValues::Public)).collect();
         }
