@@ -281,7 +281,8 @@ fn the_plugin_never_succeeds_with_nothing() {
 #[test]
 fn the_sidecar_patch_applies_to_a_repo_server() {
     let scratch = Scratch::new();
-    let pod = json!({"containers": [{"name": "server", "image": "argocd"}]});
+    let volumes = json!([{"name": "var-files"}, {"name": "plugins"}]);
+    let pod = json!({"containers": [{"name": "server", "image": "argocd"}], "volumes": volumes});
     let spec =
         json!({"selector": {"matchLabels": {"a": "b"}}, "template": {"metadata": {"labels": {"a": "b"}}, "spec": pod}});
     let server = json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "argocd-repo-server"}, "spec": spec});

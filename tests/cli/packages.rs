@@ -132,5 +132,5 @@ fn a_field_that_a_spliced_map_lacks_is_reported_in_the_values() {
     let template = "apiVersion: v1\nkind: Pod\nmetadata: {name: a}\nspec:\n  containers:\n    - image: a\n      <<: {{ values.container }}\n";
     let scratch = package("container: {}", template);
     scratch.write("mine.yaml", "\ncontainer:\n  tty: true\n");
-    scratch.plimsoll("render app -f mine.yaml").ok().stderr_has("name is required").stderr_has("--> mine.yaml:2:1");
+    scratch.plimsoll("render app -f mine.yaml").exits(2).stderr_has("name is required").stderr_has("--> mine.yaml:2:1");
 }

@@ -1,8 +1,14 @@
 //! Checks an object that no CRD describes: a built-in kind, or just the metadata of an unknown one.
 
+pub mod defaults;
+mod update;
+mod validation;
+mod verdict;
+
 use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Severity};
 use plimsoll_core::object::{KubeVersion, Naming, Object};
 use plimsoll_core::yaml::Node;
+pub use update::changed_fields;
 
 use super::catalog::{Catalog, SchemaCoverage};
 use super::{CheckContext, MOST_UNKNOWN, apply};
@@ -10,13 +16,17 @@ use crate::schema;
 use crate::schema::builtin::{BuiltIn, decode, object_meta};
 use crate::schema::{Fault, Problem, QuoteValues, Schema, Scope, metadata};
 
-pub fn check(object: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
+pub fn check(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
     let Some(kind) = catalog.built_in(object.api_version(), object.kind()) else { return of_unknown_kind(object) };
     let schema = catalog.built_in_schema(kind);
     let checker = BuiltInCheck { object, kind, schema: &schema, catalog };
     let mut faults = decode(&schema, &object.node, &Path::root());
     let mut unknown = 0..MOST_UNKNOWN;
     faults.retain(|fault| !matches!(fault.problem, Problem::Unknown) || unknown.next().is_some());
+    // The rules know better than the schema which fields the server insists on.
+    if validation::has_rules(object) {
+        faults.retain(|fault| !matches!(fault.problem, Problem::Required | Problem::Enum));
+    }
     let mut meant = Vec::new();
     let (missing, wrong): (Vec<_>, Vec<_>) =
         faults.iter().partition(|fault| matches!(fault.problem, Problem::Required));
@@ -26,12 +36,24 @@ pub fn check(object: &Object, catalog: &Catalog, context: &CheckContext) -> Vec<
     let mut in_metadata = metadata::check(&object.node, &at, naming(object));
     in_metadata.retain(|found| kind.scope == Scope::Namespaced || found.field != Some(at.join("namespace")));
     found.extend(in_metadata);
-    for template in ["spec.template.metadata", "spec.jobTemplate.spec.template.metadata"].map(Path::parse) {
+    for template in
+        ["template.metadata", "spec.template.metadata", "spec.jobTemplate.spec.template.metadata"].map(Path::parse)
+    {
         found.extend(schema.at(&template).map(|_| metadata::check_labels(&object.node, &template)).unwrap_or_default());
     }
     // Kinds such as TokenReview are never stored, and need no name.
     found.extend(missing_name(object, &meant).filter(|_| !object.kind().ends_with("Review")));
-    found.extend(apply::repeated_items(&schema, &object.node, context.writer));
+
+    let mut unreadable = meant.clone();
+    unreadable.extend(found.iter().filter_map(|found| found.field.clone()));
+    let refusals = verdict::check(object, old, &schema, &unreadable, catalog, context.writer);
+    let mut repeated = apply::repeated_items(&schema, &object.node, context.writer);
+    repeated.retain(|repeat| {
+        let mut refused =
+            refusals.iter().filter(|it| it.code == Code::DuplicateItem).filter_map(|it| it.field.as_ref());
+        !refused.any(|field| repeat.field.as_ref().is_some_and(|item| field.starts_with(item)))
+    });
+    found.extend(refusals.into_iter().chain(repeated));
 
     if object.is_crd() {
         let spec = &object.node["spec"];
@@ -94,12 +116,19 @@ fn naming(object: &Object) -> Naming {
             | "Pod"
             | "PersistentVolumeClaim"
             | "LimitRange"
-            | "ResourceQuota",
+            | "ResourceQuota"
+            | "Endpoints"
+            | "Node"
+            | "PersistentVolume"
+            | "PodTemplate"
+            | "ReplicationController",
         )
         | ("apps" | "batch" | "autoscaling" | "apiextensions.k8s.io" | "admissionregistration.k8s.io", _)
+        | ("coordination.k8s.io" | "discovery.k8s.io" | "flowcontrol.apiserver.k8s.io" | "node.k8s.io", _)
+        | ("resource.k8s.io", "DeviceClass" | "ResourceClaim" | "ResourceClaimTemplate")
         | ("networking.k8s.io", "Ingress" | "IngressClass" | "NetworkPolicy")
         | ("scheduling.k8s.io", "PriorityClass")
-        | ("storage.k8s.io", "StorageClass") => Naming::Subdomain,
+        | ("storage.k8s.io", "StorageClass" | "CSIStorageCapacity" | "VolumeAttributesClass") => Naming::Subdomain,
         _ => Naming::PathSegment,
     }
 }

@@ -8,6 +8,7 @@ use plimsoll_core::object::{KubeVersion, Object, ObjectId, split_api_version};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::Node;
 
+use crate::builtin::defaults;
 use crate::schema::builtin::BuiltIn;
 use crate::schema::{Crd, CrdVersion, Schema, Scope};
 
@@ -115,6 +116,18 @@ impl Catalog {
         let mut object = object.clone();
         if let Some((_, version)) = self.custom(object.api_version(), object.kind()) {
             version.schema.normalize(&mut object.node);
+        }
+        object
+    }
+
+    /// An object of any known kind with its defaults, as the server's admission sees it. Its fields keep their positions.
+    pub fn defaulted(&self, object: &Object) -> Object {
+        let mut object = self.normalized(object);
+        if let Some(kind) = self.built_in(object.api_version(), object.kind()).filter(|_| !object.is_crd()) {
+            defaults::apply(&kind.schema(self.version()), &mut object.node);
+            if object.is_secret() {
+                defaults::encode_string_data(&mut object.node);
+            }
         }
         object
     }

@@ -24,6 +24,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use builtin::changed_fields;
 pub use catalog::Catalog;
 pub use duplicate_items::remove_duplicate_items;
 pub use explain::explain;
@@ -100,9 +101,8 @@ pub fn rules(object: &Object, rules: &[Rule], catalog: &Catalog) -> Vec<Diagnost
 fn check_object(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
     let found = match catalog.custom(object.api_version(), object.kind()) {
         Some((crd, version)) => custom::check(object, old, crd, version, catalog, context),
-        None => {
-            [builtin::check(object, catalog, context), rules::check(object, &object.node, context.rules, &[])].concat()
-        }
+        None => [builtin::check(object, old, catalog, context), rules::check(object, &object.node, context.rules, &[])]
+            .concat(),
     };
     let found = found.into_iter().chain(object.misspelt_keep()).chain(never_runs::check(object));
     let mut found: Vec<_> = found.map(|diagnostic| attach_object(object, diagnostic)).collect();

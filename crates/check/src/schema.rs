@@ -22,6 +22,7 @@ use std::sync::Arc;
 pub use compare::{Aspect, ChangeKind, Comparison, CrdChange, Outline, Risk, compare, compare_schemas};
 pub use crd::{Conversion, Crd, CrdVersion, Scale, Scope};
 pub use fault::{Fault, Problem, QuoteValues};
+pub(crate) use fix::PrintableValue;
 pub use lint::lint;
 pub use normalize::MAX_VALUES;
 use plimsoll_core::diagnostic::{Path, PathStep, Text};
@@ -35,6 +36,8 @@ pub const OBJECT_FIELDS: [&str; 3] = ["apiVersion", "kind", "metadata"];
 #[derive(Debug, Default)]
 pub struct Schema {
     pub ty: Option<SchemaType>,
+    /// The Go type of a structure in a built-in kind, such as `Probe`. Otherwise empty.
+    pub type_name: &'static str,
     pub format: Option<Text>,
     pub description: Option<Text>,
     pub nullable: bool,

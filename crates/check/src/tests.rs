@@ -1,8 +1,11 @@
 //! What the checks say about common mistakes. The modules below compare their verdicts with real servers'.
 
+mod built_in;
 mod conformance;
 mod differential;
+mod mistakes;
 mod mutate;
+mod validation;
 
 use std::sync::Arc;
 
@@ -139,10 +142,11 @@ fn an_update_may_keep_a_stored_fault_but_not_break_a_transition_rule() {
 #[test]
 fn a_mutating_webhook_may_fill_a_required_field() {
     let webhook = |resource| {
-        let rules = format!("[{{apiGroups: [example.com], resources: [{resource}]}}]");
+        let rules =
+            format!("[{{operations: [CREATE], apiGroups: [example.com], apiVersions: [v1], resources: [{resource}]}}]");
         format!(
             "---\napiVersion: admissionregistration.k8s.io/v1\nkind: MutatingWebhookConfiguration\nmetadata: {{name: m}}
-webhooks: [{{name: a.b.c, admissionReviewVersions: [v1], clientConfig: {{}}, sideEffects: None, rules: {rules}}}]"
+webhooks: [{{name: a.b.c, admissionReviewVersions: [v1], clientConfig: {{url: 'https://a'}}, sideEffects: None, rules: {rules}}}]"
         )
     };
     assert!(check(&(widget(" {}") + &webhook("widgets"))).starts_with("4:1 Warning[required] spec.size is required"));
@@ -174,7 +178,11 @@ fn built_in_kinds_are_read_as_go_reads_them() {
 #[test]
 fn a_field_newer_than_our_schemas_does_not_block() {
     let severity = |minor, field| {
-        let found = check_with(minor, &CheckContext::default(), &pod(&format!(" {{containers: [], {field}: {{}}}}")));
+        let found = check_with(
+            minor,
+            &CheckContext::default(),
+            &pod(&format!(" {{containers: [{{name: a, image: a}}], {field}: {{}}}}")),
+        );
         found.first().map(Diagnostic::is_error)
     };
     assert_eq!(
@@ -224,7 +232,8 @@ fn an_identity_counts_the_default_namespace_and_not_the_version() {
 --- {apiVersion: v1, kind: Namespace, metadata: {name: b, namespace: x}}
 --- {apiVersion: v1, kind: Namespace, metadata: {name: b}}";
     let found = check_with(None, &CheckContext { namespace: Some("prod"), ..CheckContext::default() }, text);
-    let lines: Vec<_> = found.iter().map(|found| (found.code.name(), found.span.as_ref().unwrap().line())).collect();
+    let found = found.iter().filter(|found| found.code.name() == "duplicate-object");
+    let lines: Vec<_> = found.map(|found| (found.code.name(), found.span.as_ref().unwrap().line())).collect();
     assert_eq!(lines, [("duplicate-object", 3), ("duplicate-object", 6)]);
 }
 

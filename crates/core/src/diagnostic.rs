@@ -52,6 +52,8 @@ pub struct Details {
     pub help: Option<String>,
     pub object: Option<Subject>,
     pub field: Option<Path>,
+    /// A second field, if a change to either would mend the fault.
+    pub other_field: Option<Path>,
     /// The project's release that it is about.
     pub release: Option<Text>,
     /// The span covers a secret, so its line is not shown.
@@ -91,6 +93,7 @@ impl Diagnostic {
             help: None,
             object: None,
             field: None,
+            other_field: None,
             release: None,
             sensitive: false,
         }))

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::ops::RangeInclusive;
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
-pub use decode::decode;
+pub use decode::{decode, decode_base64};
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml;
@@ -107,6 +107,7 @@ impl Table {
         };
         let mut lines = block.lines();
         let mut schema = Schema { atomic_map: lines.next() == Some(" atomic"), ..typed(SchemaType::Object) };
+        schema.type_name = name.rsplit('.').next().unwrap_or(name);
         for line in lines.filter(|line| lifetime(line).contains(&minor)) {
             let mut words = line.split_whitespace();
             let Some((key, type_name)) = words.next().zip(words.next()) else { continue };

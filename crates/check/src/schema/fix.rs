@@ -13,7 +13,7 @@ const LONGEST_QUOTED: usize = 60;
 
 /// A value that a message may quote, unless it is secret.
 #[derive(Clone, Copy)]
-pub(super) struct PrintableValue<'n> {
+pub struct PrintableValue<'n> {
     pub node: &'n Node,
     hidden: bool,
 }

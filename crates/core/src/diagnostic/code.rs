@@ -160,6 +160,7 @@ codes! {
         Alternatives = "alternatives",
         ApplyRefuses = "apply-refuses",
         Bounds = "bounds",
+        ConflictingFields = "conflicting-fields",
         DeprecatedApi = "deprecated-api",
         DuplicateItem = "duplicate-item",
         DuplicateObject = "duplicate-object",
@@ -181,9 +182,11 @@ codes! {
         RuleCost = "rule-cost",
         RuleError = "rule-error",
         Scale = "scale",
+        SelectorMismatch = "selector-mismatch",
         Type = "type",
         UnknownField = "unknown-field",
         UnknownKind = "unknown-kind",
+        UnknownReference = "unknown-reference",
         UnservedVersion = "unserved-version",
     }
     Crds {

@@ -193,9 +193,15 @@ impl Checks {
         };
         let errors: Vec<_> =
             findings.iter().filter(|it| it.is_error()).map(|it| (it.field.clone(), it.span.clone())).collect();
+        // For a built-in kind, the server often names a whole map or list where we name the entry.
+        let is_same_field = |ours: &Path, theirs: &Path| {
+            ours == theirs || (is_built_in_group(payload.group()) && ours.starts_with(theirs))
+        };
         let is_new = |it: &Diagnostic| {
-            it.field.is_none()
-                || !errors.iter().any(|(field, span)| *field == it.field || (span.is_some() && *span == it.span))
+            let Some(theirs) = &it.field else { return true };
+            !errors.iter().any(|(field, span)| {
+                field.as_ref().is_some_and(|ours| is_same_field(ours, theirs)) || (span.is_some() && *span == it.span)
+            })
         };
         findings.extend(explained.into_iter().filter(is_new));
         findings

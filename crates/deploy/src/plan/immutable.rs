@@ -1,5 +1,6 @@
 //! Explains a change that the server takes only from a new object.
 
+use plimsoll_check::changed_fields;
 use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep};
 use plimsoll_core::object::{Object, Quantity};
 use plimsoll_core::yaml::Node;
@@ -11,17 +12,6 @@ use crate::cluster::Preview;
 
 /// The most fields named for one refusal.
 const MOST_FIELDS: usize = 5;
-
-/// What the server adds to a stored object, and so is no change when a prediction lacks it.
-const DEFAULTS: [(&str, Option<&str>); 7] = [
-    ("status", None),
-    ("apiVersion", None),
-    ("kind", None),
-    ("creationTimestamp", None),
-    ("volumeMode", Some("Filesystem")),
-    ("podManagementPolicy", Some("OrderedReady")),
-    ("revisionHistoryLimit", Some("10")),
-];
 
 /// An update that the server has refused.
 pub struct RefusedUpdate<'a> {
@@ -56,7 +46,7 @@ impl RefusedUpdate<'_> {
     fn narrowed(&self, field: Path, reason: &str) -> Vec<Path> {
         let mut changed = Vec::new();
         if field == Path::parse("spec") {
-            differences(&self.live.node["spec"], &self.after.node["spec"], field.clone(), &mut changed);
+            changed_fields(&self.live.node["spec"], &self.after.node["spec"], field.clone(), &mut changed);
         }
         let exceptions = ["other than", "except"].iter().find_map(|it| reason.split_once(it)).map_or("", |it| it.1);
         let words = exceptions.split(|c: char| !c.is_alphanumeric());
@@ -113,30 +103,6 @@ impl RefusedUpdate<'_> {
         let patch = json!({"spec": {"resources": {"requests": {"storage": new.to_string()}}}});
         let namespace = self.live.namespace()?;
         (!names.is_empty()).then(|| format!("kubectl patch pvc {names} -n {namespace} -p '{patch}'"))
-    }
-}
-
-fn differences(old: &Node, new: &Node, path: Path, found: &mut Vec<Path>) {
-    let is_empty = |node: &Node| {
-        node.is_null() || (node.is_container() && node.items().is_empty() && node.fields().next().is_none())
-    };
-    if old == new || (is_empty(old) && is_empty(new)) || quantity(old).is_some_and(|old| Some(old) == quantity(new)) {
-        return;
-    }
-    if old.as_map().is_some() && new.as_map().is_some() {
-        let is_default = |key: &str, value: &Node| {
-            DEFAULTS.iter().any(|(name, default)| *name == key && default.is_none_or(|it| it == text(value)))
-        };
-        let dropped = old.fields().filter(|(key, value)| new.get(key).is_none() && !is_default(key, value));
-        for (key, _) in new.fields().chain(dropped) {
-            differences(&old[key.as_str()], &new[key.as_str()], path.join(key.as_str()), found);
-        }
-    } else if !old.items().is_empty() && old.items().len() == new.items().len() {
-        for (index, (old, new)) in old.items().iter().zip(new.items()).enumerate() {
-            differences(old, new, path.join(index), found);
-        }
-    } else {
-        found.push(path);
     }
 }
 

@@ -52,7 +52,7 @@ fn problem(schema: &Schema, node: &Node) -> Option<Problem<'static>> {
     let well_formed = match (schema.format.as_deref(), &node.value) {
         (Some("quantity"), Value::String(text)) => text.trim().parse::<Quantity>().is_ok(),
         (Some("quantity"), _) => node.as_f64().is_some(),
-        (Some("bytes"), Value::String(text)) => is_base64(text),
+        (Some("bytes"), Value::String(text)) => decode_base64(text).is_some(),
         (Some("time"), Value::String(text)) => format::is_date_time(text),
         (Some("int32"), _) => fits_int32(),
         _ if schema.int_or_string && !fits_int32() => return Some(Problem::Overflow),
@@ -64,10 +64,10 @@ fn problem(schema: &Schema, node: &Node) -> Option<Problem<'static>> {
 }
 
 /// Go skips line breaks, and does not mind stray bits in the last character.
-fn is_base64(text: &str) -> bool {
+pub fn decode_base64(text: &str) -> Option<Vec<u8>> {
     const LIKE_GO: GeneralPurpose = GeneralPurpose::new(
         &base64::alphabet::STANDARD,
         GeneralPurposeConfig::new().with_decode_allow_trailing_bits(true),
     );
-    LIKE_GO.decode(text.replace(['\r', '\n'], "")).is_ok()
+    LIKE_GO.decode(text.replace(['\r', '\n'], "")).ok()
 }
