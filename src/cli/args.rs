@@ -113,7 +113,7 @@ Examples:
     List(ListArgs),
     /// Show a release and the state of its objects
     #[command(after_help = "Example:\n  plimsoll status web -n prod")]
-    Status(InspectArgs),
+    Status(StatusArgs),
     /// List a release's revisions
     #[command(after_help = "Example:\n  plimsoll history web -n prod")]
     History(InspectArgs),
@@ -214,6 +214,9 @@ pub struct DeployArgs {
     pub rendering: RenderFlags,
     #[command(flatten)]
     pub project: ProjectFlags,
+    /// Delete the releases that the project once applied and no longer lists
+    #[arg(long, conflicts_with = "release", help_heading = "Project")]
+    pub prune_releases: bool,
     #[command(flatten)]
     pub run: RunFlags,
     #[command(flatten)]
@@ -241,12 +244,35 @@ pub struct DiffArgs {
     /// The controller that the earlier render was for [default: judged from that render]
     #[arg(long = "for", value_name = "CONTROLLER", requires = "against")]
     pub controller: Option<Controller>,
+    /// Save the plan, for `apply --plan`; $PLIMSOLL_PLAN_KEY encrypts it
+    #[arg(long, value_name = "FILE", conflicts_with = "against")]
+    pub save: Option<PathBuf>,
     #[command(flatten)]
     pub deploy: DeployArgs,
 }
 
+/// The flags, and groups of flags, that decide what a plan writes. A saved one has had them from `diff`.
+const PLANNED: [&str; 13] = [
+    "release",
+    "create_namespace",
+    "prune_releases",
+    "no_prune",
+    "no_hooks",
+    "version",
+    "repo",
+    "project_path",
+    "selectors",
+    "ValuesFlags",
+    "PatchFlags",
+    "CheckFlags",
+    "ConsentFlags",
+];
+
 #[derive(Args)]
 pub struct ApplyArgs {
+    /// Apply exactly the plan that `diff --save` wrote, or nothing if the cluster has changed since
+    #[arg(long, value_name = "FILE", conflicts_with_all = PLANNED)]
+    pub plan: Option<PathBuf>,
     #[command(flatten)]
     pub write: WriteFlags,
     #[command(flatten)]
@@ -275,8 +301,9 @@ pub struct RollbackArgs {
 
 #[derive(Args)]
 pub struct DeleteArgs {
-    /// The release's name
-    pub release: String,
+    /// The release's name; without it, pass -p, -e or -l to delete those of a project
+    #[arg(required_unless_present_any = ["project_path", "environment", "selectors"])]
+    pub release: Option<String>,
     /// Succeed if there is no such release
     #[arg(long)]
     pub ignore_not_found: bool,
@@ -288,6 +315,11 @@ pub struct DeleteArgs {
     pub skip_crds: bool,
     #[command(flatten)]
     pub write: WriteFlags,
+    #[command(flatten)]
+    pub project: ProjectFlags,
+    /// Also delete the releases that the project once applied and no longer lists
+    #[arg(long, conflicts_with = "release", help_heading = "Project")]
+    pub prune_releases: bool,
     #[command(flatten)]
     pub run: RunFlags,
 }
@@ -363,6 +395,18 @@ pub struct ListArgs {
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: TextFormat,
+}
+
+#[derive(Args)]
+pub struct StatusArgs {
+    /// The release's name [default: the project's releases]
+    #[arg(conflicts_with = "ProjectFlags")]
+    pub release: Option<String>,
+    /// The format
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    pub output: TextFormat,
+    #[command(flatten)]
+    pub project: ProjectFlags,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ pub mod explain;
 pub mod lock;
 pub mod package;
 pub mod project;
+pub mod project_status;
 pub mod releases;
 pub mod render;
 pub mod values;

@@ -7,13 +7,15 @@ mod tests;
 
 use std::time::Instant;
 
+pub(super) use cluster::{Upcoming, empty_list};
 use customize::Customized;
 use plimsoll_check::{Catalog, CheckContext};
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, Secrets, generated};
+use plimsoll_core::yaml::Node;
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_deploy::plan::Manifests;
-use plimsoll_gotemplate::CachedHost;
+use plimsoll_gotemplate::{CachedHost, Lookup};
 use plimsoll_render::RenderContext;
 use plimsoll_render::package::Package;
 use serde_json::json;
@@ -62,6 +64,16 @@ impl Provenance<'_> {
     pub fn mark_notes(&self, diagnostics: &mut Diagnostics) {
         self.release.mark_notes(diagnostics);
     }
+
+    /// Whether the templates were given the server's APIs.
+    pub(super) fn asks_for_apis(&self) -> bool {
+        self.context.capabilities.discovered
+    }
+
+    /// What the templates have looked up, with the answers.
+    pub(super) fn lookups(&self) -> Vec<(Lookup, Option<Node>)> {
+        self.host.lookups()
+    }
 }
 
 /// Renders a release and finds its secrets. The objects may be used only if no error was added to `diagnostics`.
@@ -73,7 +85,17 @@ pub fn build<'a>(
     destination: Destination<'a>,
     diagnostics: &mut Diagnostics,
 ) -> Result<Built<'a>> {
-    let (mut context, host) = destination.context_and_host(release)?;
+    build_among(release, destination, &Upcoming::default(), diagnostics)
+}
+
+/// [`build`] for one of several releases, whose templates see the cluster as the others will leave it.
+pub(super) fn build_among<'a>(
+    release: &'a LoadedRelease,
+    destination: Destination<'a>,
+    upcoming: &Upcoming,
+    diagnostics: &mut Diagnostics,
+) -> Result<Built<'a>> {
+    let (mut context, host) = destination.context_and_host(release, upcoming)?;
     let (started, mut found) = (Instant::now(), Diagnostics::new());
     let mut rendered = match destination {
         Destination::Offline { .. } => release.render_offline(&mut context, &host, &mut found),
@@ -125,7 +147,7 @@ impl<'a> Destination<'a> {
     }
 
     /// What templates are told, and what answers their `lookup`.
-    fn context_and_host(self, release: &LoadedRelease) -> Result<(RenderContext, CachedHost<'a>)> {
+    fn context_and_host(self, release: &LoadedRelease, upcoming: &Upcoming) -> Result<(RenderContext, CachedHost<'a>)> {
         let spec = &release.spec;
         let context = |namespace: &str, capabilities, revision: u32, is_upgrade| RenderContext {
             release: spec.name.as_str().into(),
@@ -141,8 +163,8 @@ impl<'a> Destination<'a> {
                 (context(namespace, spec.offline_capabilities.clone(), 1, is_upgrade), CachedHost::offline())
             }
             Self::Cluster { cluster, namespace, revision, is_upgrade } => {
-                let capabilities = cluster::capabilities(cluster, &release.package)?;
-                (context(namespace, capabilities, revision, is_upgrade), cluster::host(cluster))
+                let capabilities = cluster::capabilities(cluster, &release.package, upcoming)?;
+                (context(namespace, capabilities, revision, is_upgrade), cluster::host(cluster, upcoming))
             }
         })
     }

@@ -9,13 +9,15 @@ mod encrypted;
 mod hooks;
 mod installers;
 mod merging;
-mod plan_data;
 mod preview;
+mod project_runs;
 mod prompt;
 mod prune;
 mod repeats;
 mod replicas;
+mod saved_plans;
 mod silence;
+mod upcoming;
 mod writes;
 
 use plimsoll_test_support::widgets::{widget, widget_crd};

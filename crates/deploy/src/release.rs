@@ -60,6 +60,21 @@ impl ReleaseId {
     }
 }
 
+/// The project and environment that last applied a release, and that may therefore prune it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ProjectRef {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<String>,
+}
+
+impl ProjectRef {
+    /// `None` without a name, as for one release on the command line.
+    pub fn new(name: Option<&str>, environment: Option<&str>) -> Option<Self> {
+        Some(Self { name: name?.into(), environment: environment.map(String::from) })
+    }
+}
+
 /// `namespace/name`.
 impl fmt::Display for ReleaseId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -67,6 +67,11 @@ impl<'a> CachedHost<'a> {
         }
     }
 
+    /// What templates have looked up, with the answers.
+    pub fn lookups(&self) -> Vec<(Lookup, Option<Node>)> {
+        Vec::from_iter(self.lookups.lock().unwrap_or_else(PoisonError::into_inner).clone())
+    }
+
     /// The Secrets that templates have looked up. Of a list, the records of releases are left out for their size.
     pub fn secrets_read(&self) -> Vec<Node> {
         let lookups = self.lookups.lock().unwrap_or_else(PoisonError::into_inner);

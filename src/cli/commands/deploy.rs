@@ -1,105 +1,138 @@
 //! `diff`, `apply`, `rollback` and `delete`.
 
+mod outcome;
 mod run;
+mod saved;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
-use plimsoll_deploy::plan::{ChangeSet, Consent, PlanOptions};
+use plimsoll_core::diagnostic::{Code, Result};
+use plimsoll_deploy::Cluster;
+use plimsoll_deploy::plan::{Consent, PlanOptions};
 use plimsoll_source::Disk;
-use run::Run;
+use run::{Run, changes_of, take_diagnostics};
 
 use crate::cli::args::{
-    ApplyArgs, Connection, DeleteArgs, DeployArgs, DiffArgs, DiffFormat, DryRunMode, RollbackArgs, RunFlags,
-    TextFormat, WriteFlags,
+    ApplyArgs, DeleteArgs, DeployArgs, DiffArgs, DiffFormat, ProjectFlags, RollbackArgs, RunFlags, TextFormat,
+    WriteFlags,
 };
-use crate::cli::diff::{DiffView, ReleaseChanges};
+use crate::cli::diff::{self, DiffView, ReleaseChanges};
+use crate::cli::project;
 use crate::cli::report::RunReport;
 use crate::cli::session::{Exit, Session};
-use crate::cli::ui::{Palette, Printable};
-use crate::cli::{diff, project};
-use crate::pipeline::deploy::{self, DeployCommand, Target};
+use crate::cli::ui::Palette;
+use crate::pipeline::deploy::{self, DeployCommand, DeployRequest, Unlisted};
 use crate::pipeline::{LoadedRelease, offline};
+use crate::project::Project;
+
+/// A project whose packages are loaded, and the cluster that it is for.
+struct Connected {
+    project: Project,
+    loaded: Vec<Option<LoadedRelease>>,
+    cluster: Cluster,
+    /// For the releases that name none.
+    namespace: String,
+}
 
 pub fn diff(args: &DiffArgs, session: &mut Session<'_>) -> Result<Exit> {
     if args.output == DiffFormat::Json {
         session.answer_in_json();
     }
-    let plan = changes(args, session);
-    let plan = session.report.diagnostics.accept(plan).flatten();
+    let shown = match &args.against {
+        Some(_) => diff_offline(args, session),
+        None => diff_cluster(args, session),
+    };
+    if let Some(exit) = session.report.diagnostics.accept(shown).flatten() {
+        return Ok(exit);
+    }
+    let (name, namespace) = (args.deploy.release.as_deref(), session.connection.namespace.clone());
+    let release = ReleaseChanges { name: name.unwrap_or("project"), namespace: namespace.as_deref(), changes: None };
+    Ok(show_diff(args, &[release], None, session))
+}
+
+/// `None` if it stopped before there was anything to show.
+fn diff_cluster(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exit>> {
+    let Some(connected) = connect(&args.deploy, session)? else { return Ok(None) };
+    let mut result = deploy::diff(&connected.request(&args.deploy, session)?);
+    take_diagnostics(&mut result, session);
+    let exit = show_diff(args, &changes_of(&result, session), connected.cluster.context(), session);
+    if let Some(path) = args.save.as_deref().filter(|_| exit != Exit::Failed) {
+        let saved = saved::save(path, &connected, result, session);
+        session.report.diagnostics.accept(saved);
+    }
+    Ok(Some(session.unless_failed(exit)))
+}
+
+fn diff_offline(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exit>> {
+    let (Some((_, mut loaded)), Some(against)) = (load(&args.deploy, session), &args.against) else { return Ok(None) };
+    let Some(Some(release)) = loaded.pop() else { return Ok(None) };
+    let RunReport { secrets, diagnostics, .. } = &mut session.report;
+    let changes = offline::diff(&release, &Disk, against, args.controller, secrets, diagnostics);
+    let (name, namespace) = (&release.spec.name, release.spec.namespace.as_deref());
+    Ok(Some(show_diff(args, &[ReleaseChanges { name, namespace, changes: changes.as_ref() }], None, session)))
+}
+
+fn show_diff(
+    args: &DiffArgs,
+    releases: &[ReleaseChanges<'_>],
+    context: Option<&str>,
+    session: &mut Session<'_>,
+) -> Exit {
     if args.deploy.rendering.checks.strict {
         session.fail_on_warnings();
     }
-    let Connection { context, namespace, .. } = session.connection.clone();
-    let name = args.deploy.release.as_deref().unwrap_or_default();
-    let releases = [ReleaseChanges { name, namespace: namespace.as_deref(), changes: plan.as_ref() }];
+    let mut planned = releases.iter().filter_map(|release| release.changes).peekable();
     if args.output == DiffFormat::Markdown {
         let report = &session.report;
         let view = DiffView { kinds: &args.kinds, ..DiffView::new(&args.deploy.run, &report.secrets) };
         let problems = report.text(&report.diagnostics, Palette::Plain);
-        session.ui.print(&diff::markdown(&releases, context.as_deref(), view, &problems));
-    } else if plan.is_some() {
-        diff::show(&releases, &args.deploy.run, &args.kinds, session);
+        session.ui.print(&diff::markdown(releases, context, view, &problems));
+    } else if planned.peek().is_some() || !session.has_failed() {
+        diff::show(releases, &args.deploy.run, &args.kinds, session);
     }
-    Ok(session.unless_failed(if plan.is_some_and(|plan| plan.changes_anything()) { Exit::Found } else { Exit::Done }))
-}
-
-fn changes(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<ChangeSet>> {
-    let flags = &args.deploy;
-    let Some(release) = load(flags, session) else { return Ok(None) };
-    if let Some(against) = &args.against {
-        let RunReport { secrets, diagnostics, .. } = &mut session.report;
-        return Ok(offline::diff(&release, &Disk, against, args.controller, secrets, diagnostics));
-    }
-    let (cluster, namespace) = session.connect()?;
-    // A comment's heading names them, also where they are the kubeconfig's defaults.
-    session.connection.context = cluster.context().map(String::from);
-    session.connection.namespace = Some(namespace.clone());
-    let target = Target { cluster: &cluster, release: &release.spec.name, namespace: &namespace };
-    let mut result = deploy::diff(target, &release, &options(flags, session));
-    session.report.secrets.extend(&result.secrets);
-    diff::hide_old_values(&result.changes, &session.report.secrets, &mut result.diagnostics);
-    session.report.diagnostics.extend(result.diagnostics);
-    Ok(Some(result.changes).filter(|plan| !plan.steps.is_empty() || !session.has_failed()))
+    session.unless_failed(if planned.any(|changes| changes.changes_anything()) { Exit::Found } else { Exit::Done })
 }
 
 pub fn apply(args: &ApplyArgs, session: &mut Session<'_>) -> Result<Exit> {
-    let flags = &args.deploy;
     choose_format(&args.write, session);
-    let Some(release) = load(flags, session) else { return Ok(Exit::Failed) };
-    let (cluster, namespace) = session.connect()?;
-    let target = Target { cluster: &cluster, release: &release.spec.name, namespace: &namespace };
-    let run = Run { target, write: &args.write, flags: &flags.run };
-    let mut result = run.deploy(DeployCommand::Apply(&release), options(flags, session), session);
-    let notes = result.notes.take();
-    let exit = run.report(result, session);
-    if let Some(notes) = notes.filter(|_| exit == Exit::Done && args.write.dry_run == DryRunMode::None) {
-        let notes = if flags.run.show_secrets { notes } else { session.report.secrets.redact(&notes) };
-        session.answer("notes", notes.as_str(), &format!("\nNOTES:\n{}\n", Printable(notes.trim_end())));
+    if let Some(path) = &args.plan {
+        return saved::apply(path, args, session);
     }
+    let Some(connected) = connect(&args.deploy, session)? else { return Ok(Exit::Failed) };
+    let run = Run::new(&connected.cluster, &args.write, &args.deploy.run);
+    let mut result = run.deploy(connected.request(&args.deploy, session)?, session);
+    let exit = run.report(&mut result, session);
+    run.show_notes(&result, exit, session);
     Ok(exit)
 }
 
 pub fn rollback(args: &RollbackArgs, session: &mut Session<'_>) -> Result<Exit> {
     choose_format(&args.write, session);
+    let Some(project) = project::named(Some(&args.release), &ProjectFlags::default(), session) else {
+        return Ok(Exit::Failed);
+    };
     let (cluster, namespace) = session.connect()?;
-    let target = Target { cluster: &cluster, release: &args.release, namespace: &namespace };
-    let mut options = run_options(&args.run, args.consent.consent());
-    options.plan.no_check = args.no_check;
-    let run = Run { target, write: &args.write, flags: &args.run };
-    let result = run.deploy(DeployCommand::Rollback(args.revision), options, session);
-    Ok(run.report(result, session))
+    let options = PlanOptions { no_check: args.no_check, ..run_options(&args.run, args.consent.consent()) };
+    let request = DeployRequest::new(&cluster, &project, &namespace, DeployCommand::Rollback(args.revision), options)?;
+    let run = Run::new(&cluster, &args.write, &args.run);
+    let mut result = run.deploy(request, session);
+    Ok(run.report(&mut result, session))
 }
 
 pub fn delete(args: &DeleteArgs, session: &mut Session<'_>) -> Result<Exit> {
     choose_format(&args.write, session);
+    let Some(project) = project::named(args.release.as_deref(), &args.project, session) else {
+        return Ok(Exit::Failed);
+    };
     let (cluster, namespace) = session.connect()?;
-    let target = Target { cluster: &cluster, release: &args.release, namespace: &namespace };
-    let mut options =
-        run_options(&args.run, Consent { allow_data_loss: args.allow_data_loss.clone(), ..Consent::default() });
-    options.plan.skip_crds = args.skip_crds;
-    let run = Run { target, write: &args.write, flags: &args.run };
-    let mut result = run.deploy(DeployCommand::Delete, options, session);
+    let consent = Consent { allow_data_loss: args.allow_data_loss.clone(), ..Consent::default() };
+    let options = PlanOptions { skip_crds: args.skip_crds, ..run_options(&args.run, consent) };
+    let request = DeployRequest {
+        unlisted: unlisted(args.prune_releases, &args.project),
+        ..DeployRequest::new(&cluster, &project, &namespace, DeployCommand::Delete, options)?
+    };
+    let run = Run::new(&cluster, &args.write, &args.run);
+    let mut result = run.deploy(request, session);
     result.diagnostics.retain(|error| !(args.ignore_not_found && error.code == Code::UnknownRelease));
-    Ok(run.report(result, session))
+    Ok(run.report(&mut result, session))
 }
 
 fn choose_format(flags: &WriteFlags, session: &mut Session<'_>) {
@@ -108,37 +141,41 @@ fn choose_format(flags: &WriteFlags, session: &mut Session<'_>) {
     }
 }
 
-fn load(flags: &DeployArgs, session: &mut Session<'_>) -> Option<LoadedRelease> {
+fn load(flags: &DeployArgs, session: &mut Session<'_>) -> Option<(Project, Vec<Option<LoadedRelease>>)> {
     let project = project::for_deploy(flags, session)?;
-    if !project.is_single() {
-        session.report.diagnostics.push(Diagnostic::error(Code::Usage, "name a RELEASE and a PACKAGE"));
-        return None;
-    }
-    let release = session.load_project(&project).and_then(|mut releases| releases.pop()?);
+    let loaded = session.load_project(&project);
     if flags.rendering.checks.strict {
         session.fail_on_warnings();
     }
-    release.filter(|_| !session.has_failed())
+    Some(project).zip(loaded).filter(|_| !session.has_failed())
 }
 
-fn options(flags: &DeployArgs, session: &Session<'_>) -> deploy::DeployOptions {
-    let common = run_options(&flags.run, flags.consent.consent());
-    let (create_namespace, skip_crds, no_check) =
-        (flags.rendering.create_namespace, flags.rendering.checks.skip_crds, flags.rendering.checks.no_check);
-    deploy::DeployOptions {
-        plan: PlanOptions { create_namespace, skip_crds, no_check, ..common.plan },
-        strict: flags.rendering.checks.strict,
-        allowed: session.report.allowed.clone(),
+/// `None` if the files have errors.
+fn connect(flags: &DeployArgs, session: &mut Session<'_>) -> Result<Option<Connected>> {
+    let Some((project, loaded)) = load(flags, session) else { return Ok(None) };
+    let (cluster, namespace) = session.connect()?;
+    Ok(Some(Connected { project, loaded, cluster, namespace }))
+}
+
+impl Connected {
+    fn request(&self, flags: &DeployArgs, session: &Session<'_>) -> Result<DeployRequest<'_>> {
+        let (command, options) = (DeployCommand::Apply(&self.loaded), run_options(&flags.run, flags.consent.consent()));
+        Ok(DeployRequest {
+            unlisted: unlisted(flags.prune_releases, &flags.project),
+            allowed: session.report.allowed.clone(),
+            ..DeployRequest::new(&self.cluster, &self.project, &self.namespace, command, options)?
+        })
     }
 }
 
-fn run_options(flags: &RunFlags, consent: Consent) -> deploy::DeployOptions {
-    let plan = PlanOptions {
-        consent,
-        no_prune: flags.no_prune,
-        no_hooks: flags.no_hooks,
-        wait: flags.wait,
-        ..Default::default()
-    };
-    deploy::DeployOptions { plan, strict: false, allowed: Vec::new() }
+fn unlisted(prune_releases: bool, flags: &ProjectFlags) -> Unlisted {
+    match prune_releases {
+        false => Unlisted::Keep,
+        true if flags.selectors.is_empty() => Unlisted::Prune,
+        true => Unlisted::NotSelected,
+    }
+}
+
+fn run_options(flags: &RunFlags, consent: Consent) -> PlanOptions {
+    PlanOptions { consent, no_prune: flags.no_prune, no_hooks: flags.no_hooks, wait: flags.wait, ..Default::default() }
 }

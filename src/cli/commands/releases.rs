@@ -2,7 +2,7 @@
 
 use plimsoll_core::diagnostic::Result;
 
-use crate::cli::args::{InspectArgs, ListArgs, TextFormat};
+use crate::cli::args::{InspectArgs, ListArgs, StatusArgs, TextFormat};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::table;
 use crate::pipeline::releases;
@@ -30,9 +30,10 @@ pub fn list(args: &ListArgs, session: &mut Session<'_>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn status(args: &InspectArgs, session: &mut Session<'_>) -> Result<Exit> {
+pub fn status(args: &StatusArgs, session: &mut Session<'_>) -> Result<Exit> {
+    let Some(release) = &args.release else { return super::project_status::run(&args.project, args.output, session) };
     let (cluster, namespace) = session.connect()?;
-    let status = releases::status(&cluster, &namespace, &args.release)?;
+    let status = releases::status(&cluster, &namespace, release)?;
     if args.output == TextFormat::Json {
         session.ui.print_json(&status);
         return Ok(Exit::Done);

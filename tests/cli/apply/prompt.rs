@@ -12,7 +12,7 @@ use super::{config_map, deployment, installed, widget, widget_crd};
 const ON_A_TERMINAL: &str = "import os, pty, sys; sys.exit(os.waitstatus_to_exitcode(pty.spawn(sys.argv[1:])))";
 
 /// Runs plimsoll up to its question, and answers with what `think` returns. All that it prints is in `stdout`.
-fn answering(sandbox: &Sandbox, line: &str, think: impl FnOnce() -> &'static str) -> Output {
+pub(super) fn answering(sandbox: &Sandbox, line: &str, think: impl FnOnce() -> &'static str) -> Output {
     let run = sandbox.run(Path::new("python3"), "-c").args([ON_A_TERMINAL, env!("CARGO_BIN_EXE_plimsoll")]);
     let run = run.args(line.split(' ')).env("KUBECONFIG", sandbox.kubeconfig()).env("NO_COLOR", "1");
     let mut child = run.into_command().stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

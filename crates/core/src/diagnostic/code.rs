@@ -248,12 +248,15 @@ codes! {
         InvalidReleaseName = "invalid-release-name",
         LockLost = "lock-lost",
         Locked = "locked",
+        PlanFile = "plan-file",
+        PlanKey = "plan-key",
         PlanOutdated = "plan-outdated",
         RecordDamaged = "record-damaged",
         RecordTooNew = "record-too-new",
         ReleaseCycle = "release-cycle",
         UnknownRelease = "unknown-release",
         UnknownRevision = "unknown-revision",
+        UnlistedRelease = "unlisted-release",
     }
     GitOps {
         EmptyRender = "empty-render",

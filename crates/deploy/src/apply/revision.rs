@@ -19,6 +19,7 @@ pub(super) fn run(executor: &Executor<'_>, diagnostics: &mut Diagnostics) -> Opt
     let Executor { cluster, plan, .. } = *executor;
     let (mut record, writes) = (plan.record.clone(), plan.writes_anything());
     plan.change_set.write_ahead(&mut record.inventory);
+    let joins_a_project = record.join(plan.options.project.as_ref());
     let revision = if writes { diagnostics.accept(begin(cluster, plan, &mut record))? } else { None };
 
     let wait = wait_mode(plan, revision);
@@ -30,6 +31,9 @@ pub(super) fn run(executor: &Executor<'_>, diagnostics: &mut Diagnostics) -> Opt
         finish(executor, &mut record, diagnostics);
     } else if failed_jobs(&record.inventory) > failed_jobs(&plan.record.inventory) && !plan.options.dry_run {
         // Once its TTL has removed the Job, only the record can tell that it failed. Another run's write wins.
+        record.save(cluster).ok();
+    } else if joins_a_project && !plan.options.dry_run {
+        // It takes no revision and runs no hook. If another run's write wins, the next run tries again.
         record.save(cluster).ok();
     }
     writes.then_some(ReleaseReport { revision, ..report })

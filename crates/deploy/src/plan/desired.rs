@@ -11,7 +11,7 @@ use super::order::Needed;
 use super::{Consent, ReadAhead};
 use crate::cluster::Preview;
 use crate::release::helm::{self, HelmRelease};
-use crate::release::{Record, ReleaseId, RenderedAs, Revision, StoredManifests};
+use crate::release::{ProjectRef, Record, ReleaseId, RenderedAs, Revision, StoredManifests};
 
 pub struct Desired<'a> {
     pub release: ReleaseId,
@@ -84,6 +84,8 @@ pub struct PlanOptions {
     pub timeout: Option<Duration>,
     /// The apply must write nothing, not even to the record. If nothing changes, it still waits.
     pub dry_run: bool,
+    /// What the record is to remember. `None` leaves that as it is.
+    pub project: Option<ProjectRef>,
 }
 
 /// A package that was built for the next revision of a release.

@@ -34,7 +34,7 @@ fn project(set: &FieldSet, node: &Node) -> Node {
     Node::map(set.children().filter_map(part))
 }
 
-fn hash(mut node: Node) -> Text {
+pub(super) fn hash(mut node: Node) -> Text {
     node.sort_keys();
     BASE64_STANDARD_NO_PAD.encode(&Sha256::digest(yaml::to_json(&node))[..HASH_BYTES]).into()
 }

@@ -1,17 +1,15 @@
-//! A plan over any number of releases, and how it is written down and read back.
+//! A plan over any number of releases. `saved` writes it down and reads it back.
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{ReleasePlan, Task};
 
-/// Raise it with any change to the serialised form of a plan.
-const FORMAT: u32 = 1;
-
 /// All that `apply` needs. It holds the values of Secrets.
+///
+/// Source positions are not serialised, so the errors of a plan that was read back name objects and fields, not lines.
 #[derive(Serialize, Deserialize)]
 pub struct Plan {
-    format: u32,
     /// The URL of the API server that it was made for.
     pub server: String,
     /// Planning reported an error, so the plan is only to be shown.
@@ -19,15 +17,9 @@ pub struct Plan {
     pub releases: Vec<ReleasePlan>,
 }
 
-/// The part that every format has.
-#[derive(Deserialize)]
-struct Version {
-    format: u32,
-}
-
 impl Plan {
     pub(super) fn new(server: &str) -> Self {
-        Self { format: FORMAT, server: server.into(), is_refused: false, releases: Vec::new() }
+        Self { server: server.into(), is_refused: false, releases: Vec::new() }
     }
 
     /// Whether applying it writes an object or a record.
@@ -35,25 +27,8 @@ impl Plan {
         self.releases.iter().any(ReleasePlan::writes_anything)
     }
 
-    /// Source positions are left out, so the errors of a plan that is read back name objects and fields, not lines.
-    pub fn to_json(&self) -> Result<Vec<u8>> {
-        serde_json::to_vec(self).map_err(|error| Diagnostic::error(Code::Io, format!("cannot write the plan: {error}")))
-    }
-
-    pub fn from_json(json: &[u8]) -> Result<Self> {
-        // Serde's own message may quote a secret.
-        let damaged = |error: serde_json::Error| {
-            unusable(format!("the plan is damaged at line {}, column {}", error.line(), error.column()))
-        };
-        let Version { format } = serde_json::from_slice(json).map_err(damaged)?;
-        check_format(format)?;
-        let plan: Self = serde_json::from_slice(json).map_err(damaged)?;
-        plan.releases.iter().try_for_each(check_indexes).map(|()| plan)
-    }
-
     /// Refuses a plan that must not be applied to `server`.
     pub fn check_applies_to(&self, server: &str) -> Result<()> {
-        check_format(self.format)?;
         if self.server != server {
             return Err(unusable(format!("the plan was made for {}, not for {server}", self.server)));
         }
@@ -61,13 +36,6 @@ impl Plan {
             return Err(unusable("the plan was made with errors, so it is not complete".into()));
         }
         self.releases.iter().try_for_each(check_indexes)
-    }
-}
-
-fn check_format(format: u32) -> Result<()> {
-    match format {
-        FORMAT => Ok(()),
-        _ => Err(unusable(format!("the plan is in format {format}, and this plimsoll reads format {FORMAT}"))),
     }
 }
 

@@ -18,7 +18,7 @@ use crate::cluster::{self, Cluster, Patch, Preconditions, Preview};
 const RETIRED: &str = "helm-retired";
 
 /// A release that Helm still manages.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct HelmRelease {
     release: ReleaseId,
     /// The metadata of its Secrets, one a revision, oldest first.

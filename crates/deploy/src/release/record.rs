@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::chunks::{self, CHUNK_BYTES, Chunks, NAME_LABEL, ROLE_LABEL, Store, damaged};
 use super::history::History;
 use super::{
-    Attempt, Inventory, InventoryEntry, ReleaseId, RenderedAs, Revision, RevisionManifests, RevisionStatus,
+    Attempt, Inventory, InventoryEntry, ProjectRef, ReleaseId, RenderedAs, Revision, RevisionManifests, RevisionStatus,
     StoredManifests, helm, holder,
 };
 use crate::cluster::{self, Cluster, Preconditions, Preview, Resource};
@@ -29,6 +29,8 @@ struct Head {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     deleting: bool,
     objects: usize,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    project: Option<ProjectRef>,
     /// Empty while the inventory is small enough to lie in the same Secret.
     #[serde(default, skip_serializing_if = "Chunks::is_empty")]
     inventory_chunks: Chunks,
@@ -41,6 +43,7 @@ pub struct Summary {
     pub latest: Option<Revision>,
     pub is_deleting: bool,
     pub objects: usize,
+    pub project: Option<ProjectRef>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -169,6 +172,11 @@ impl Record {
     /// Holds the revision that has just begun to the `--wait` of the one that it finishes.
     pub fn keep_waiting(&mut self) {
         self.head.revisions.0.last_mut().into_iter().for_each(|last| last.waits = true);
+    }
+
+    /// Returns whether that is a change. A run of one release has no project, and leaves the recorded one.
+    pub fn join(&mut self, project: Option<&ProjectRef>) -> bool {
+        project.is_some_and(|project| self.head.project.replace(project.clone()).as_ref() != Some(project))
     }
 
     /// Whether nobody has written the record since it was loaded.
@@ -313,7 +321,8 @@ impl Head {
     }
 
     fn summary(&self, release: ReleaseId) -> Summary {
-        Summary { release, latest: self.revisions.0.last().cloned(), is_deleting: self.deleting, objects: self.objects }
+        let (latest, project) = (self.revisions.0.last().cloned(), self.project.clone());
+        Summary { release, latest, is_deleting: self.deleting, objects: self.objects, project }
     }
 }
 

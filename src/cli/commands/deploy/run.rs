@@ -1,118 +1,112 @@
-//! What the user sees of a run against a cluster: the plan, the question, the progress and the result.
+//! What the user sees of a run against a cluster: the plan, the question and the progress.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use plimsoll_core::diagnostic::{Code, Diagnostics};
-use plimsoll_core::object::{ObjectId, Secrets};
-use plimsoll_deploy::apply::{Event, ReleaseReport};
+use plimsoll_core::diagnostic::Diagnostics;
+use plimsoll_core::object::Secrets;
+use plimsoll_deploy::Cluster;
+use plimsoll_deploy::apply::Event;
 use plimsoll_deploy::cluster::CancelToken;
-use plimsoll_deploy::plan::{Action, ChangeSet};
-use serde_json::json;
+use plimsoll_deploy::plan::saved::SavedPlan;
+use plimsoll_deploy::release::ReleaseId;
 
 use crate::cli::args::{DryRunMode, RunFlags, WriteFlags};
 use crate::cli::diff::{self, DiffView, Disclosure, ReleaseChanges};
-use crate::cli::progress::{ProgressDisplay, past};
+use crate::cli::progress::ProgressDisplay;
 use crate::cli::session::{Exit, Session};
 use crate::cli::signals;
-use crate::cli::ui::{BOLD, Printable};
-use crate::pipeline::deploy::{DeployCommand, DeployOptions, DeployResult, Observer, Target, deploy};
+use crate::cli::ui::BOLD;
+use crate::pipeline::deploy::{self, DeployRequest, DeployResult, Observer};
 
-/// The most objects named in a list of what was left undone.
-const MOST_NAMED: usize = 20;
+/// The planned releases in the order of the apply, and then those that errors kept from being planned.
+pub fn changes_of<'a>(result: &'a DeployResult, session: &Session<'_>) -> Vec<ReleaseChanges<'a>> {
+    let has_failed = session.has_failed();
+    let mut origins = BTreeMap::from_iter(result.origin.releases.iter().map(|it| (&it.release, it.key.as_str())));
+    let mut releases = Vec::new();
+    for plan in result.plan.releases.iter().filter(|plan| !has_failed || !plan.change_set.steps.is_empty()) {
+        let name = origins.remove(&plan.release).unwrap_or(&plan.release.name);
+        releases.push(ReleaseChanges {
+            name,
+            namespace: Some(&plan.release.namespace),
+            changes: Some(&plan.change_set),
+        });
+    }
+    let unplanned = origins.into_iter().filter(|_| has_failed);
+    releases.extend(unplanned.map(|(id, name)| ReleaseChanges { name, namespace: Some(&id.namespace), changes: None }));
+    releases
+}
 
-fn disclosure<'a>(flags: &RunFlags, secrets: &'a Secrets) -> Disclosure<'a> {
-    DiffView::new(flags, secrets).disclosure
+/// Hands the run's diagnostics and secrets to the session.
+pub fn take_diagnostics(result: &mut DeployResult, session: &mut Session<'_>) {
+    session.report.secrets.extend(&result.secrets);
+    let mut diagnostics = std::mem::take(&mut result.diagnostics);
+    hide_old_values(result, &session.report.secrets, &mut diagnostics);
+    session.report.diagnostics.extend(diagnostics);
+}
+
+fn hide_old_values(result: &DeployResult, secrets: &Secrets, diagnostics: &mut Diagnostics) {
+    result.plan.releases.iter().for_each(|plan| diff::hide_old_values(&plan.change_set, secrets, diagnostics));
 }
 
 /// A command that writes: it asks, shows its progress, and says what it did and did not do.
 pub struct Run<'a> {
-    pub target: Target<'a>,
+    pub cluster: &'a Cluster,
     pub write: &'a WriteFlags,
     pub flags: &'a RunFlags,
+    /// Its plan comes from a file, and was approved before.
+    pub is_saved: bool,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    pub fn new(cluster: &'a Cluster, write: &'a WriteFlags, flags: &'a RunFlags) -> Self {
+        Self { cluster, write, flags, is_saved: false }
+    }
+
     /// Runs the command, with the question and the progress.
-    pub fn deploy(
+    pub fn deploy(&self, mut request: DeployRequest<'_>, session: &mut Session<'_>) -> DeployResult {
+        request.options.dry_run = self.is_dry_run();
+        self.observed(!request.project.is_single(), session, |terminal| deploy::deploy(&request, terminal))
+    }
+
+    pub fn deploy_saved(&self, mut saved: SavedPlan, session: &mut Session<'_>) -> DeployResult {
+        saved.plan.releases.iter_mut().for_each(|release| release.options.dry_run = self.is_dry_run());
+        self.observed(saved.origin.project.is_some(), session, |it| deploy::deploy_saved(self.cluster, saved, it))
+    }
+
+    fn observed(
         &self,
-        command: DeployCommand<'_>,
-        mut options: DeployOptions,
+        is_project: bool,
         session: &mut Session<'_>,
+        run: impl FnOnce(&dyn Observer) -> DeployResult,
     ) -> DeployResult {
-        options.plan.dry_run = self.is_dry_run();
-        let terminal = Terminal { run: self, progress: ProgressDisplay::new(session.ui), session: Mutex::new(session) };
-        let result = deploy(self.target, command, &options, &terminal);
+        let progress = ProgressDisplay::new(session.ui, is_project);
+        let terminal = Terminal { run: self, progress, session: Mutex::new(session) };
+        let result = run(&terminal);
         terminal.progress.clear();
         result
     }
 
     /// Says how the run ended.
-    pub fn report(&self, mut result: DeployResult, session: &mut Session<'_>) -> Exit {
-        diff::hide_old_values(&result.changes, &session.report.secrets, &mut result.diagnostics);
-        session.report.diagnostics.append(&mut result.diagnostics);
-
+    pub fn report(&self, result: &mut DeployResult, session: &mut Session<'_>) -> Exit {
+        take_diagnostics(result, session);
         let is_dry_run = self.is_dry_run();
         if is_dry_run || session.is_json() {
-            diff::show(&[self.changes(&result.changes)], self.flags, &[], session);
+            diff::show(&changes_of(result, session), self.flags, &[], session);
         }
         session.flush();
         if !is_dry_run {
-            self.conclude(&result, session);
+            self.conclude(result, session);
         }
         session.unless_failed(if result.declined && !is_dry_run { Exit::Failed } else { Exit::Done })
     }
 
-    fn changes<'a>(&'a self, plan: &'a ChangeSet) -> ReleaseChanges<'a> {
-        ReleaseChanges { name: self.target.release, namespace: Some(self.target.namespace), changes: Some(plan) }
-    }
-
-    fn is_dry_run(&self) -> bool {
+    pub fn is_dry_run(&self) -> bool {
         self.write.dry_run != DryRunMode::None
     }
 
-    fn conclude(&self, result: &DeployResult, session: &mut Session<'_>) {
-        let (ui, release) = (session.ui, format!("{}/{}", self.target.namespace, self.target.release));
-        let revision = result.report.as_ref().and_then(|report| report.revision);
-        session.set_json("revision", revision);
-        let Some(ReleaseReport { done, failed, not_attempted, .. }) = &result.report else {
-            return match session.has_failed() || result.declined {
-                true => ui.say("Nothing was written."),
-                false => session.answer("summary", "no changes", &format!("{release}: no changes.\n")),
-            };
-        };
-        let disclosure = disclosure(self.flags, &result.secrets);
-        let objects =
-            |writes: &[(Action, ObjectId)]| json!(Vec::from_iter(writes.iter().map(|(_, id)| disclosure.id(id))));
-        session.set_json(
-            "report",
-            json!({"done": objects(done), "failed": objects(failed), "notAttempted": objects(not_attempted)}),
-        );
-        let counts = [Action::Create, Action::Update, Action::Recreate, Action::Delete]
-            .map(|action| (done.iter().filter(|(done, _)| *done == action).count(), past(action)));
-        let counts: Vec<_> = counts.iter().filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
-        let done = if counts.is_empty() { "no object changed".into() } else { counts.join(", ") };
-
-        if session.has_failed() {
-            for (label, writes) in [("failed", failed), ("not attempted", not_attempted)] {
-                for (action, id) in writes.iter().take(MOST_NAMED) {
-                    ui.say(&Printable(&format!("{label}: {action} {}", disclosure.id(id))).to_string());
-                }
-                if writes.len() > MOST_NAMED {
-                    ui.say(&format!("{label}: {} more", writes.len() - MOST_NAMED));
-                }
-            }
-            let errors = session.report.diagnostics.iter().filter(|it| it.code == Code::NotReady);
-            let needs_a_flag = errors.flat_map(|error| &error.notes).any(|note| note.contains("--recreate"));
-            let command = if needs_a_flag { "the command with that --recreate" } else { "the same command" };
-            return ui.say(&format!("{release} stopped: {done}. Once the cause is fixed, {command} finishes the run."));
-        }
-        diff::kept(&result.changes, disclosure).for_each(|line| ui.say(&Printable(&line).to_string()));
-        let revision = revision.map(|number| format!(", revision {number}")).unwrap_or_default();
-        session.answer(
-            "summary",
-            done.as_str(),
-            &(ui.stdout.paint(BOLD, format!("{release}{revision}: {done}.")) + "\n"),
-        );
+    pub fn disclosure<'s>(&self, secrets: &'s Secrets) -> Disclosure<'s> {
+        DiffView::new(self.flags, secrets).disclosure
     }
 }
 
@@ -129,44 +123,47 @@ impl<'a, 'ui> Terminal<'a, 'ui> {
 }
 
 impl Observer for Terminal<'_, '_> {
-    fn confirm(&self, plan: &ChangeSet, mut warnings: Diagnostics) -> bool {
+    fn confirm(&self, planned: &DeployResult) -> bool {
         if self.run.is_dry_run() {
             return false;
         }
         self.progress.clear();
         let asks = self.asks();
         let mut session = self.session();
-        let ui = session.ui;
-        diff::hide_old_values(plan, &session.report.secrets, &mut warnings);
+        let (ui, mut warnings) = (session.ui, planned.diagnostics.clone());
+        hide_old_values(planned, &session.report.secrets, &mut warnings);
         if asks {
             let view = DiffView::new(self.run.flags, &session.report.secrets);
-            ui.say(&diff::text(&[self.run.changes(plan)], view, ui.stderr));
+            ui.say(&diff::text(&changes_of(planned, &session), view, ui.stderr));
         }
         session.flush();
         session.show(&warnings);
-        !asks || ui.confirm(&format!("Go ahead on {}?", self.run.target.cluster.server()))
+        !asks || ui.confirm(&format!("Go ahead on {}?", self.run.cluster.server()))
     }
 
     fn asks(&self) -> bool {
-        self.session().ui.is_interactive() && !self.run.flags.yes
+        self.session().ui.is_interactive() && !self.run.flags.yes && !self.run.is_saved
     }
 
-    fn hide(&self, secrets: &Secrets) {
-        self.session().report.secrets.extend(secrets);
+    fn planned(&self, planned: &DeployResult) {
+        self.session().report.secrets.extend(&planned.secrets);
+        for plan in &planned.plan.releases {
+            self.progress.add_release(&plan.release, &planned.origin.key_of(&plan.release), plan.writes_anything());
+        }
     }
 
     fn cancel_on_interrupt(&self, token: Option<CancelToken>) {
         signals::cancel_on_signal(token);
     }
 
-    fn event(&self, event: Event<'_>) {
+    fn event(&self, release: &ReleaseId, event: Event<'_>) {
         let mut session = self.session();
         let Event::Drift { change, reason, secrets } = event else {
-            return self.progress.show(event, &session.report.secrets);
+            return self.progress.show(release, event, &session.report.secrets);
         };
         self.progress.clear();
         session.report.secrets.extend(secrets);
-        let (ui, disclosure) = (session.ui, disclosure(self.run.flags, &session.report.secrets));
+        let (ui, disclosure) = (session.ui, self.run.disclosure(&session.report.secrets));
         let heading = format!("{} differs from the plan: {reason}.", disclosure.id(&change.id));
         ui.say(&(ui.stderr.paint(BOLD, heading) + "\n" + &diff::change_text(change, disclosure, ui.stderr)));
     }
