@@ -128,8 +128,7 @@ impl Generator {
         chosen.into()
     }
 
-    /// With a target, Kustomize turns a null label into the text `null`, so only a bare patch removes one. And it
-    /// can crash after a bare patch has deleted an object.
+    /// With a target, Kustomize turns a null label into the text `null`, so only a bare patch removes one.
     fn merge_patch(&mut self, object: &Value, is_bare: bool) -> Value {
         let mut patch = Value::from(self.merge_map(object.as_object().unwrap(), &["apiVersion", "kind", "metadata"]));
         let metadata = &object["metadata"];
@@ -143,7 +142,7 @@ impl Generator {
         if self.has_keys {
             patch["metadata"]["finalizers"] = json!(["example.com/b"]);
         }
-        if !is_bare && self.rng.random_bool(0.1) {
+        if self.rng.random_bool(0.03) {
             patch["$patch"] = json!("delete");
         }
         patch
@@ -156,18 +155,23 @@ impl Generator {
         let Some((path, old)) = places.choose(&mut self.rng).cloned() else {
             return json!([{"op": "add", "path": "/added", "value": 1}]);
         };
-        let value = json!({"a": [self.word()]});
+        // Kustomize follows references between objects, and crashes on a value of another type there.
+        let (value, added) = match old {
+            Value::Array(items) => (json!([]), items.last().cloned().unwrap_or_else(|| json!({}))),
+            Value::Object(_) => (json!({"a": [self.word()]}), json!({"a": null})),
+            _ => (self.scalar(old), self.scalar(old)),
+        };
         let inside = match old {
             Value::Array(_) => format!("{path}/{}", self.pick(&["-", "0", "-1"])),
             Value::Object(_) => format!("{path}/a~1b~0c"),
             _ => path.clone(),
         };
         let operations = [
-            json!({"op": "add", "path": inside, "value": value}),
+            json!({"op": "add", "path": inside, "value": added}),
             json!({"op": "replace", "path": path, "value": value}),
             json!({"op": "remove", "path": path}),
             json!({"op": "move", "from": path, "path": "/moved"}),
-            json!({"op": "copy", "from": "/kind", "path": inside}),
+            json!({"op": "copy", "from": path, "path": "/copied"}),
         ];
         json!([{"op": "test", "path": "/kind", "value": object["kind"]}, self.pick(&operations)])
     }
