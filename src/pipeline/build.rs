@@ -126,11 +126,14 @@ pub(super) fn build_among<'a>(
         finish_offline(&provenance, &mut objects, earlier, &mut found)?;
         provenance.blame(&mut found);
     }
+    if let Some(cluster) = destination.cluster().filter(|_| is_complete && !release.spec.no_check) {
+        found.extend(cluster::check_new_namespaces(cluster, &objects, &provenance.context, release.spec.no_hooks));
+    }
     diagnostics.extend(found);
 
     let manifests = Manifests {
         objects,
-        schemas: release.schemas.clone(),
+        schemas: release.schemas.iter().filter(|object| object.is_crd()).cloned().collect(),
         rules: release.rules().to_vec(),
         readiness: release.rules.readiness.clone(),
         ignore: release.rules.ignore.clone(),
@@ -182,7 +185,7 @@ fn finish_offline(
     objects.retain(|object| !spec.no_hooks || object.hook().is_none());
     let mut catalog = check::catalog(release.stated_version(), &release.schemas, objects);
     if let Some(cluster) = &release.schema_cluster {
-        catalog.add_all(&schemas::from_cluster(cluster, objects, &catalog)?);
+        schemas::add_cluster(cluster, &mut catalog, objects, &provenance.context.namespace, found)?;
     }
     // Only a namespace that the user gave is written into the objects.
     if let Some(namespace) = &spec.namespace {

@@ -32,15 +32,16 @@ pub fn run(options: &CheckOptions<'_>, vfs: &dyn Vfs, secrets: &mut Secrets, dia
         diagnostics.push(Diagnostic::warning(Code::NoObjects, "there are no manifests to check"));
     }
     secrets.add_from(&objects);
-    let schemas = schemas::read(vfs, options.schemas, &SourceOptions::default(), diagnostics);
+    let schemas = schemas::read(vfs, options.schemas, &SourceOptions::default(), &objects, diagnostics);
     let earlier = options.against.map(|path| read_objects(vfs, path, diagnostics)).unwrap_or_default();
     secrets.add_from(&earlier);
     let context = check::CheckContext { namespace: options.namespace, earlier: &earlier, ..Default::default() };
     let of_cluster = || options.cluster?.version().ok().map(|version| version.kube);
     let mut catalog = catalog(options.kube_version.or_else(of_cluster), &schemas, &objects);
     if let Some(cluster) = options.cluster {
-        let Some(live) = diagnostics.accept(schemas::from_cluster(cluster, &objects, &catalog)) else { return 0 };
-        catalog.add_all(&live);
+        let namespace = options.namespace.unwrap_or("default");
+        let added = schemas::add_cluster(cluster, &mut catalog, &objects, namespace, diagnostics);
+        let Some(()) = diagnostics.accept(added) else { return 0 };
     }
     diagnostics.extend(warn_of_old_server(options.kube_version));
     check::objects(&objects, &catalog, &context, diagnostics);
@@ -51,8 +52,7 @@ pub fn run(options: &CheckOptions<'_>, vfs: &dyn Vfs, secrets: &mut Secrets, dia
 /// A CRD among the objects overrides one among the schemas.
 pub(super) fn catalog(version: Option<KubeVersion>, schemas: &[Object], objects: &[Object]) -> Catalog {
     let mut catalog = Catalog::new(version);
-    catalog.add_all(schemas);
-    catalog.add_all(objects);
+    catalog.add_all(schemas.iter().chain(objects));
     catalog
 }
 

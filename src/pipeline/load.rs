@@ -27,7 +27,7 @@ pub struct LoadedRelease {
     pub values: UserValues,
     /// From `--crds`.
     pub(super) crds: Vec<Object>,
-    /// The CRDs that are only checked against: the package's, then those of `--schemas`.
+    /// What is only checked against: the package's CRDs, then the CRDs, Namespaces and policies of `--schemas`.
     pub(super) schemas: Vec<Object>,
     /// Where an offline build reads further CRDs, after [`Self::read_schemas_from`].
     pub(super) schema_cluster: Option<Preview>,
@@ -73,7 +73,7 @@ impl LoadedRelease {
             .native()
             .iter()
             .flat_map(|native| native.schemas.clone())
-            .chain(schemas::read(vfs, &spec.schemas, &spec.source, diagnostics))
+            .chain(schemas::read(vfs, &spec.schemas, &spec.source, &[], diagnostics))
             .collect();
         let patches = patches::read(vfs, &spec.patches, diagnostics);
         let rules = read_rules(vfs, &spec, &package, diagnostics);

@@ -46,9 +46,7 @@ pub fn read_crds(vfs: &dyn Vfs, paths: &[PathBuf], diagnostics: &mut Diagnostics
         let found: Vec<_> = read_objects(vfs, path, &mut problems).into_iter().filter(Object::is_crd).collect();
         problems.retain(|problem| problem.code != Code::NotAnObject);
         if found.is_empty() && !problems.has_errors() {
-            let error =
-                Diagnostic::error(Code::NoCrds, format!("{} holds no CustomResourceDefinition", path.display()));
-            problems.push(error.help("give a file or directory of CRDs, as YAML or JSON"));
+            problems.push(no_crds(path));
         }
         diagnostics.extend(problems);
         crds.retain(|earlier| found.iter().all(|crd| crd.name() != earlier.name()));
@@ -56,4 +54,9 @@ pub fn read_crds(vfs: &dyn Vfs, paths: &[PathBuf], diagnostics: &mut Diagnostics
     }
     crds.iter_mut().for_each(Object::drop_server_fields);
     crds
+}
+
+pub(super) fn no_crds(path: &Path) -> Diagnostic {
+    Diagnostic::error(Code::NoCrds, format!("{} holds no CustomResourceDefinition", path.display()))
+        .help("give a file or directory of CRDs, as YAML or JSON")
 }

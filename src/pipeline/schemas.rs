@@ -1,20 +1,22 @@
 //! What `--schemas` names: manifests, a package, or the cluster.
 
+mod live;
+
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use plimsoll_check::Catalog;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path as FieldPath, PathStep, Result};
-use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
+pub(super) use live::{add_cluster, live_crds};
+use plimsoll_check::Admission;
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path as FieldPath, PathStep};
+use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{Map, Node};
-use plimsoll_deploy::cluster::{self, Preview, Resource};
 use plimsoll_gotemplate::CachedHost;
 use plimsoll_render::package::Package;
 use plimsoll_render::{Capabilities, RenderContext, render};
 use plimsoll_source::{self as source, SourceOptions};
 
-use super::manifests::read_crds;
+use super::manifests::{no_crds, read_objects};
 
 const CLUSTER: &str = "cluster";
 /// How many of a package's switches are tried, if its default values give no CRD.
@@ -31,24 +33,41 @@ pub fn names_the_cluster(vfs: &dyn Vfs, entry: &Path) -> bool {
     entry.as_os_str() == CLUSTER && !vfs.exists(entry)
 }
 
-/// The CRDs of every entry but `cluster`. A later one overrides an earlier one.
+/// The CRDs of every entry but `cluster`, and what configures admission there or for the policies among `input`. A later
+/// object overrides an earlier one.
 pub(super) fn read(
     vfs: &dyn Vfs,
     entries: &[PathBuf],
     release: &SourceOptions,
+    input: &[Object],
     diagnostics: &mut Diagnostics,
 ) -> Vec<Object> {
     let options = schemas_options(release);
-    let mut crds: Vec<Object> = Vec::new();
+    let mut sources = Vec::new();
     for entry in entries.iter().filter(|entry| !names_the_cluster(vfs, entry)) {
-        let found = match entry.to_str().filter(|_| is_package(vfs, entry)) {
-            Some(reference) => read_package(vfs, reference, &options, diagnostics),
-            None => read_crds(vfs, std::slice::from_ref(entry), diagnostics),
+        let mut problems = Diagnostics::new();
+        let objects = match entry.to_str().filter(|_| is_package(vfs, entry)) {
+            Some(reference) => read_package(vfs, reference, &options, &mut problems),
+            None => read_objects(vfs, entry, &mut problems),
         };
-        crds.retain(|earlier| found.iter().all(|crd| crd.name() != earlier.name()));
-        crds.extend(found);
+        problems.retain(|problem| problem.code != Code::NotAnObject);
+        sources.push((entry, objects, problems));
     }
-    crds
+    let all = sources.iter().flat_map(|(_, objects, _)| objects).chain(input);
+    let policies = Vec::from_iter(all.filter(|object| Admission::is_policy(object)).cloned());
+    let mut kept: Vec<Object> = Vec::new();
+    for (entry, mut objects, mut problems) in sources {
+        objects.retain(|object| object.is_crd() || Admission::reads(object, &policies));
+        if objects.is_empty() && !problems.has_errors() {
+            problems.push(no_crds(entry));
+        }
+        diagnostics.extend(problems);
+        let replaced: BTreeSet<_> = objects.iter().map(Object::id).collect();
+        kept.retain(|earlier| !replaced.contains(&earlier.id()));
+        kept.extend(objects);
+    }
+    kept.iter_mut().for_each(Object::drop_server_fields);
+    kept
 }
 
 /// How to reach a package among the schemas. The release's version, repository and password are those of its own.
@@ -122,22 +141,4 @@ fn crd_switches(package: &Package) -> Vec<Node> {
         }
     });
     switches
-}
-
-/// The cluster's CRDs for the custom kinds among `objects` that the catalog does not know.
-pub(super) fn live_crds(cluster: &Preview, objects: &[Object], catalog: &Catalog) -> cluster::Result<Vec<Object>> {
-    let is_unknown = |it: &&Object| catalog.namespaced(it.api_version(), it.kind()).is_none();
-    let custom = objects.iter().filter(is_unknown).filter(|object| !is_built_in_group(object.group()));
-    let kinds: BTreeSet<_> = custom.map(|object| (object.api_version(), object.kind())).collect();
-    let found = cluster.try_each(&Vec::from_iter(kinds), |(api_version, kind)| {
-        let id = ObjectId::new(api_version, kind, None, "");
-        let Some(resource) = cluster.resource_at_any_version(&id)? else { return Ok(None) };
-        cluster.api(&Resource::crds(), None).get(&format!("{}.{}", resource.plural, resource.group()))
-    })?;
-    Ok(found.into_iter().flatten().collect())
-}
-
-/// For `--schemas cluster`.
-pub(super) fn from_cluster(cluster: &Preview, objects: &[Object], catalog: &Catalog) -> Result<Vec<Object>> {
-    live_crds(cluster, objects, catalog).map_err(|error| error.during("read the cluster's CRDs"))
 }

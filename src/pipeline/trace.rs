@@ -92,8 +92,7 @@ impl LoadedRelease {
         let Ok(merged) = self.package.values(user) else { return };
         let objects = LazyCell::new(|| rerender.objects(user).unwrap_or_default());
         let catalog = LazyCell::new(|| {
-            let crds: Vec<Object> =
-                objects.iter().filter(|object| object.is_crd()).chain(&self.crds).cloned().collect();
+            let crds: Vec<Object> = objects.iter().chain(&self.crds).cloned().collect();
             catalog(Some(context.capabilities.kube_version()), &self.schemas, &crds)
         });
         let rules = self.rules();

@@ -24,35 +24,49 @@ pub struct CheckResult<'s> {
 }
 
 pub fn check<'s>(parsed: &mut Parsed, environment: Environment<'s>) -> Result<CheckResult<'s>> {
-    let expr = &mut parsed.expr;
+    let expr = &parsed.expr;
     let this = environment.shape.map_or(Some(CelType::Dyn), CelType::of).ok_or_else(|| hints::untyped_self(expr))?;
     let old = match environment.old_self {
         OldSelf::Undeclared => None,
         OldSelf::Plain => Some(this.clone()),
         OldSelf::Optional => Some(this.clone().optional()),
     };
-    let mut checker = Checker {
-        inference: Inference::default(),
-        scope: [("self".into(), this)].into_iter().chain(old.map(|old| ("oldSelf".into(), old))).collect(),
-        checked: CheckResult {
-            types: vec![CelType::Dyn; parsed.node_count],
-            required_features: std::mem::take(&mut parsed.required_features),
-            uses_old_self: false,
-        },
-    };
-    checker.check(expr)?;
-
-    let Checker { inference, mut checked, .. } = checker;
-    for ty in &mut checked.types {
-        *ty = inference.finish(ty);
-        inference.finish_node();
-    }
+    let scope = [("self".into(), this)].into_iter().chain(old.map(|old| ("oldSelf".into(), old))).collect();
+    let checked = infer_types(parsed, scope)?;
+    let expr = &parsed.expr;
     let (found, wanted) =
         (&checked.types[expr.id], if environment.output == ResultType::Bool { CelType::BOOL } else { CelType::STRING });
     if *found != wanted && (environment.shape.is_some() || *found != CelType::Dyn) {
         return Err(hints::wrong_output(expr, found, &wanted));
     }
     constants::check(expr, &checked.types, environment.server)?;
+    Ok(checked)
+}
+
+/// Checks an expression of any type, over names whose types are not known.
+pub fn check_untyped<'n>(parsed: &mut Parsed, names: impl Iterator<Item = &'n str>) -> Result<()> {
+    let checked = infer_types(parsed, names.map(|name| (name.into(), CelType::Dyn)).collect())?;
+    // The server knows the types of some, so a literal may mix them with others, as it could on the oldest servers.
+    constants::check(&parsed.expr, &checked.types, KubeVersion::OLDEST)
+}
+
+fn infer_types<'s>(parsed: &mut Parsed, scope: Vec<(Text, CelType<'s>)>) -> Result<CheckResult<'s>> {
+    let mut checker = Checker {
+        inference: Inference::default(),
+        scope,
+        checked: CheckResult {
+            types: vec![CelType::Dyn; parsed.node_count],
+            required_features: std::mem::take(&mut parsed.required_features),
+            uses_old_self: false,
+        },
+    };
+    checker.check(&mut parsed.expr)?;
+
+    let Checker { inference, mut checked, .. } = checker;
+    for ty in &mut checked.types {
+        *ty = inference.finish(ty);
+        inference.finish_node();
+    }
     Ok(checked)
 }
 

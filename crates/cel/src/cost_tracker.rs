@@ -20,6 +20,10 @@ pub struct CostUsage {
 }
 
 impl CostUsage {
+    pub(crate) fn of_work(steps: usize) -> Self {
+        Self { cost: 0, work: steps as u64 }
+    }
+
     /// Adds an evaluation's cost to the total for one object. Returns its result, or a failure if the total is over a
     /// limit.
     pub fn add_evaluation<T>(&mut self, Evaluation { result, usage }: Evaluation<T>) -> Result<T, Failure> {

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use plimsoll_core::object::KubeVersion;
 
+use super::activation::FieldReads;
 use super::cost::CostFormula;
 use super::cost_tracker::CostTracker;
 use super::estimate::{LIST_COST, MAP_COST};
@@ -26,6 +27,17 @@ pub fn evaluate<'a>(program: &'a Program, input: Bindings<'a>) -> Evaluation<Cel
     Evaluation { result, usage: evaluator.tracker.usage() }
 }
 
+/// Evaluates over these names, and notes which fields the expression asks for.
+pub fn evaluate_in<'a>(
+    program: &'a Program,
+    scope: Vec<(&'a str, EvalResult<'a>)>,
+    server: KubeVersion,
+) -> (Evaluation<CelValue<'a>>, FieldReads) {
+    let mut evaluator = Evaluator { scope, reads: Some(FieldReads::default()), ..Evaluator::new(server) };
+    let result = evaluator.eval(&program.expr);
+    (Evaluation { result, usage: evaluator.tracker.usage() }, evaluator.reads.unwrap_or_default())
+}
+
 /// Whether an expression that has no variables gives a value.
 pub fn constant(expr: &Expr) -> Result<(), Failure> {
     Evaluator::new(KubeVersion::NEWEST).eval(expr).map(drop)
@@ -36,6 +48,7 @@ struct Evaluator<'a> {
     scope: Vec<(&'a str, EvalResult<'a>)>,
     constants: HashMap<usize, EvalResult<'a>>,
     tracker: CostTracker,
+    reads: Option<FieldReads>,
     server: KubeVersion,
 }
 
@@ -67,7 +80,7 @@ type Variables<'a, 'r> = Box<dyn Iterator<Item = (EvalResult<'a>, EvalResult<'a>
 
 impl<'a> Evaluator<'a> {
     fn new(server: KubeVersion) -> Self {
-        Self { scope: Vec::new(), constants: HashMap::new(), tracker: CostTracker::default(), server }
+        Self { scope: Vec::new(), constants: HashMap::new(), tracker: CostTracker::default(), reads: None, server }
     }
 
     /// Whatever takes the value may read all of it, even where the server charges one unit or none.
@@ -123,6 +136,7 @@ impl<'a> Evaluator<'a> {
 
     fn select(&mut self, select: &'a Select) -> EvalResult<'a> {
         let (operand, field) = (self.container(&select.operand)?, CelValue::String(select.field.clone()));
+        self.reads.iter_mut().for_each(|reads| reads.add(&operand, &field));
         match select.access {
             FieldAccess::Value => self.charge_access(operand.required_member(&field)),
             FieldAccess::Optional => self.charge_access(operand.optional_member(&field)),
@@ -193,6 +207,10 @@ impl<'a> Evaluator<'a> {
                 _ => self.eval(argument),
             };
             values.push(value?);
+        }
+        if let (Some(reads), [container, key]) = (self.reads.as_mut().filter(|_| call.function.is_index()), &values[..])
+        {
+            reads.add(container, key);
         }
         self.apply(call, &values)
     }

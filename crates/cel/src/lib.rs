@@ -1,9 +1,11 @@
 //! The Common Expression Language (CEL) as Kubernetes runs it, with the same types, costs and libraries.
 //!
 //! Start at [`compile`], which runs `parser` and `checker`. `estimate` gives the worst-case cost of the result, and
-//! `eval` runs it. Every function is a row in one of the tables that `library` lists. The only thing read from the
-//! machine is a named time zone, as in `getHours('Europe/Berlin')`.
+//! `eval` runs it. An [`Activation`] runs expressions over other names than `self`. Every function is a row in one of
+//! the tables that `library` lists. The only thing read from the machine is a named time zone, as in
+//! `getHours('Europe/Berlin')`.
 
+mod activation;
 mod checker;
 mod cost;
 mod cost_tracker;
@@ -22,6 +24,7 @@ mod value;
 
 use std::sync::Arc;
 
+pub use activation::Activation;
 pub use cost_tracker::CostUsage;
 pub use error::{CompileError, ErrorKind, Failure, RequiredFeature};
 pub use escape::escape;

@@ -1,4 +1,4 @@
-//! What the target server knows, or will know: its version, its kinds and its mutating webhooks.
+//! What the target server knows, or will know: its version, its kinds and its admission.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use plimsoll_core::object::{KubeVersion, Object, ObjectId, split_api_version};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::Node;
 
+use crate::Admission;
 use crate::builtin::defaults;
 use crate::schema::builtin::BuiltIn;
 use crate::schema::{Crd, CrdVersion, Schema, Scope};
@@ -19,6 +20,7 @@ pub struct Catalog {
     crds: BTreeMap<(Text, Text), Crd>,
     /// The `rules` of mutating webhooks.
     mutations: Vec<Node>,
+    admission: Admission,
 }
 
 impl Catalog {
@@ -36,9 +38,10 @@ impl Catalog {
         self.crds.insert((crd.group.clone(), crd.kind.clone()), crd);
     }
 
-    /// Adds the CRDs and mutating webhooks among `objects`. A CRD that cannot be read is left to the lint.
+    /// Adds the CRDs among `objects`, and what configures admission. A CRD that cannot be read is left to the lint.
     pub fn add_all<'a>(&mut self, objects: impl IntoIterator<Item = &'a Object>) {
-        let mut definitions = Vec::new();
+        let (objects, mut definitions) = (Vec::from_iter(objects), Vec::new());
+        self.admission.learn(&objects);
         for object in objects {
             if object.is_crd() {
                 definitions.push(object);
@@ -52,6 +55,22 @@ impl Catalog {
 
     pub fn crd(&self, group: &str, kind: &str) -> Option<&Crd> {
         self.crds.get(&(group.into(), kind.into()))
+    }
+
+    pub fn admission(&self) -> &Admission {
+        &self.admission
+    }
+
+    /// The name of the object's resource. Without a CRD it follows the rules of English, as the built-in kinds do.
+    pub(super) fn plural(&self, object: &Object) -> Text {
+        let name = object.kind().to_ascii_lowercase();
+        match (self.crd(object.group(), object.kind()), name.strip_suffix('y')) {
+            (Some(crd), _) => crd.plural.clone(),
+            (_, Some(stem)) if !stem.ends_with(['a', 'e']) => format!("{stem}ies").into(),
+            _ if name == "endpoints" => name.into(),
+            _ if name.ends_with('s') => format!("{name}es").into(),
+            _ => format!("{name}s").into(),
+        }
     }
 
     pub(super) fn crds(&self) -> impl Iterator<Item = &Crd> + Clone {

@@ -2,8 +2,10 @@
 //! does no I/O.
 //!
 //! Start at [`objects`]. It looks each kind up in the [`Catalog`], and passes the object to `custom` if a CRD defines
-//! it and to `builtin` otherwise. [`schema`] validates values, lints CRDs and compares them.
+//! it and to `builtin` otherwise. `admission` then applies Pod Security and policies. [`schema`] validates values,
+//! lints CRDs and compares them.
 
+mod admission;
 mod apply;
 mod builtin;
 mod catalog;
@@ -24,6 +26,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+pub use admission::{Admission, check_pod_security};
 pub use builtin::changed_fields;
 pub use catalog::Catalog;
 pub use duplicate_items::remove_duplicate_items;
@@ -59,7 +62,7 @@ pub enum Writer {
     ServerSideApply,
 }
 
-/// Checks a whole input. Its CRDs and webhooks count only if they are in the catalog: see [`Catalog::add_all`].
+/// Checks a whole input. Its CRDs, webhooks and policies count only if they are in the catalog: see [`Catalog::add_all`].
 pub fn objects(objects: &[Object], catalog: &Catalog, context: &CheckContext, diagnostics: &mut Diagnostics) {
     let identity = |object| catalog.identity(object, context.namespace);
     let earlier: HashMap<_, _> = context.earlier.iter().map(|object| (identity(object), object)).collect();
@@ -104,6 +107,12 @@ fn check_object(object: &Object, old: Option<&Object>, catalog: &Catalog, contex
         None => [builtin::check(object, old, catalog, context), rules::check(object, &object.node, context.rules, &[])]
             .concat(),
     };
+    let mut found = [found, admission::lint(object)].concat();
+    // Our own apply has a server to ask.
+    if context.writer == Writer::Any {
+        let is_valid = !found.iter().any(Diagnostic::is_error);
+        found.extend(admission::check(object, old, is_valid, catalog, context.namespace.unwrap_or("default")));
+    }
     let found = found.into_iter().chain(object.misspelt_keep()).chain(never_runs::check(object));
     let mut found: Vec<_> = found.map(|diagnostic| attach_object(object, diagnostic)).collect();
     found.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.range().start));

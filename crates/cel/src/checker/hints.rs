@@ -35,6 +35,7 @@ pub fn undeclared(name: &str, range: &Range<usize>, scope: &[(Text, CelType<'_>)
     let is_property = matches!(scope.first(), Some((_, CelType::Object(this))) if this.0.property(name).is_some());
     let help = match name {
         _ if is_property => Some(format!("write `self.{name}`")),
+        "self" => Some("write `object`".to_owned()),
         "object" | "this" => Some("write `self`".to_owned()),
         "math" => Some("Kubernetes does not have CEL's math library; lists have `min()` and `max()`".to_owned()),
         _ => did_you_mean(name, scope.iter().map(|(known, _)| known.as_str())),

@@ -126,6 +126,8 @@ impl<'a> CelList<'a> {
 pub enum CelMap<'a> {
     Data(&'a yaml::Map, Option<ShapeRef<'a>>),
     Built(BTreeMap<Key, (CelValue<'a>, CelValue<'a>)>),
+    /// Named results. One that is a failure fails only where it is read.
+    Results(Vec<(Text, EvalResult<'a>)>),
 }
 
 impl<'a> CelMap<'a> {
@@ -133,6 +135,7 @@ impl<'a> CelMap<'a> {
         match self {
             Self::Data(map, _) => map.len(),
             Self::Built(entries) => entries.len(),
+            Self::Results(results) => results.len(),
         }
     }
 
@@ -140,6 +143,9 @@ impl<'a> CelMap<'a> {
     pub fn get(&self, key: &Key) -> Option<EvalResult<'a>> {
         let (map, shape, name) = match (self, key) {
             (Self::Built(entries), _) => return entries.get(key).map(|(_, value)| Ok(value.clone())),
+            (Self::Results(results), Key::Text(name)) => {
+                return results.iter().find(|(own, _)| own == name).map(|(_, result)| result.clone());
+            }
             (Self::Data(map, shape), Key::Text(name)) => (*map, *shape, name),
             _ => return None,
         };
@@ -157,6 +163,9 @@ impl<'a> CelMap<'a> {
     pub fn entries(&self) -> Box<dyn Iterator<Item = (CelValue<'a>, EvalResult<'a>)> + '_> {
         match self {
             Self::Built(entries) => Box::new(entries.values().map(|(key, value)| (key.clone(), Ok(value.clone())))),
+            Self::Results(results) => {
+                Box::new(results.iter().map(|(name, result)| (CelValue::String(name.clone()), result.clone())))
+            }
             Self::Data(map, shape) => {
                 let is_object = shape.is_some_and(|shape| matches!(shape.form(), SchemaForm::Object));
                 Box::new(map.iter().filter_map(move |(name, _)| {

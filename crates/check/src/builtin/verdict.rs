@@ -38,7 +38,7 @@ pub fn check(
     }
     let may_be_filled_in = |finding: &Diagnostic| {
         matches!(finding.code, Code::Required | Code::UnknownReference)
-            && catalog.is_mutated(object.api_version(), &plural(object.kind()))
+            && catalog.is_mutated(object.api_version(), &catalog.plural(object))
     };
     let doubt = |finding| as_warning(finding).note("a mutating webhook among these objects may fill it in");
     found.into_iter().map(|finding| if may_be_filled_in(&finding) { doubt(finding) } else { finding }).collect()
@@ -53,14 +53,4 @@ fn forgive_stored(found: Vec<Diagnostic>, stored: impl FnOnce() -> Vec<Diagnosti
         false => finding,
     };
     found.into_iter().map(forgive).collect()
-}
-
-/// The resource's name, for the kinds that have rules.
-fn plural(kind: &str) -> String {
-    let name = kind.to_ascii_lowercase();
-    match name.strip_suffix('y') {
-        Some(stem) => format!("{stem}ies"),
-        None if name.ends_with("ss") => name + "es",
-        None => name.trim_end_matches('s').to_owned() + "s",
-    }
 }

@@ -157,6 +157,7 @@ codes! {
         UnstableOutput = "unstable-output",
     }
     Checks {
+        AdmissionPolicy = "admission-policy",
         Alternatives = "alternatives",
         ApplyRefuses = "apply-refuses",
         Bounds = "bounds",
@@ -176,6 +177,7 @@ codes! {
         NullField = "null-field",
         PackageRule = "package-rule",
         Pattern = "pattern",
+        PodSecurity = "pod-security",
         RemovedApi = "removed-api",
         Required = "required",
         Rule = "rule",
