@@ -59,6 +59,7 @@ pub(super) struct AppliedPatches<'a> {
     patches: &'a [ManifestPatch],
     catalog: Catalog,
     namespace: String,
+    files: HashSet<String>,
     /// Each with the identity that it ended up with.
     objects: Vec<(Subject, PatchedObject)>,
 }
@@ -76,7 +77,8 @@ impl<'a> AppliedPatches<'a> {
     ) -> Self {
         let patched = patch::apply(patches, objects, &catalog, namespace, diagnostics);
         let objects = patched.into_iter().map(|it| (Subject::from(&objects[it.index]), it)).collect();
-        Self { patches, catalog, namespace: namespace.into(), objects }
+        let files = patches.iter().filter_map(|patch| patch.nearest_to(&Path::root())).map(|it| file_of(&it)).collect();
+        Self { patches, catalog, namespace: namespace.into(), files, objects }
     }
 
     /// Patches the objects of another render in the same way.
@@ -84,6 +86,11 @@ impl<'a> AppliedPatches<'a> {
         if !self.patches.is_empty() {
             patch::apply(self.patches, objects, &self.catalog, &self.namespace, &mut Diagnostics::new());
         }
+    }
+
+    /// Whether the diagnostic points into a file of patches, so that no value needs to be looked for.
+    pub fn holds(&self, diagnostic: &Diagnostic) -> bool {
+        !self.files.is_empty() && diagnostic.span.as_ref().is_some_and(|span| self.files.contains(&file_of(span)))
     }
 
     /// A value that a patch wrote has the patch's position already. But a patch can also remove a field, or make
@@ -98,8 +105,8 @@ impl<'a> AppliedPatches<'a> {
             let brought = replayed.entry(at).or_insert_with(|| self.brought(&self.objects[at].1, context));
             let Some(patch) = brought.get(&mistake(diagnostic)) else { continue };
             let Some(span) = patch.nearest_to(&diagnostic.field.clone().unwrap_or_default()) else { continue };
-            let file = |span: &Span| span.written().source().name().to_owned();
-            if diagnostic.span.as_ref().map(file) != Some(file(&span)) {
+            if diagnostic.span.as_ref().map(file_of) != Some(file_of(&span)) {
+                diagnostic.related.retain(|(other, _)| other.written() != span.written());
                 let earlier = diagnostic.span.replace(span);
                 diagnostic.related.extend(earlier.map(|span| (span.written(), "the patch makes this wrong".into())));
             }
@@ -131,6 +138,10 @@ impl<'a> AppliedPatches<'a> {
         }
         brought
     }
+}
+
+fn file_of(span: &Span) -> String {
+    span.written().source().name().to_owned()
 }
 
 fn mistake(diagnostic: &Diagnostic) -> Mistake {

@@ -94,7 +94,7 @@ pub fn rules(object: &Object, rules: &[Rule], catalog: &Catalog) -> Vec<Diagnost
     if !rules.iter().any(|rule| object.is(&rule.group, &rule.kind)) {
         return Vec::new();
     }
-    let stored = catalog.normalized(object);
+    let stored = catalog.defaulted(object);
     rules::check(object, &stored.node, rules, &[])
         .into_iter()
         .map(|diagnostic| attach_object(object, diagnostic))
@@ -104,8 +104,7 @@ pub fn rules(object: &Object, rules: &[Rule], catalog: &Catalog) -> Vec<Diagnost
 fn check_object(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
     let found = match catalog.custom(object.api_version(), object.kind()) {
         Some((crd, version)) => custom::check(object, old, crd, version, catalog, context),
-        None => [builtin::check(object, old, catalog, context), rules::check(object, &object.node, context.rules, &[])]
-            .concat(),
+        None => [builtin::check(object, old, catalog, context), rules(object, context.rules, catalog)].concat(),
     };
     let mut found = [found, admission::lint(object)].concat();
     // Our own apply has a server to ask.

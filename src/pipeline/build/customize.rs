@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 use std::collections::HashSet;
 
 use plimsoll_check::{Catalog, CheckContext};
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{Object, Secrets};
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_gotemplate::Host;
@@ -80,10 +80,15 @@ impl LoadedRelease {
 impl Customized<'_> {
     /// Moves diagnostics to the values and the patches that caused them.
     pub fn blame(&self, release: &LoadedRelease, context: &RenderContext, host: &dyn Host, found: &mut Diagnostics) {
-        let post_rendered = Vec::from_iter(found.extract_if(.., |it| self.post_rendered.has_changed(it)));
+        let is_placed = |it: &mut Diagnostic| {
+            matches!(it.code, Code::PatchFailed | Code::UnmatchedPatch | Code::PostRenderer | Code::RulesFile)
+                || self.patches.holds(it)
+                || self.post_rendered.has_changed(it)
+        };
+        let placed = Vec::from_iter(found.extract_if(.., is_placed));
         release.blame(context, host, &|objects| self.patches.repeat(objects), found);
         let namespace = Some(context.namespace.as_str());
         self.patches.blame(&CheckContext { rules: release.rules(), namespace, ..Default::default() }, found);
-        found.extend(post_rendered);
+        found.extend(placed);
     }
 }

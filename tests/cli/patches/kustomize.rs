@@ -239,7 +239,16 @@ fn compare(scratch: &Scratch, kinds: &[Vec<Value>], seeds: &[usize]) -> Vec<Stri
     let all = [markers.clone(), entries.clone()].concat();
     scratch.write("base/objects.yaml", copies);
     scratch.write("base/kustomization.yaml", json!({"resources": ["objects.yaml"], "patches": all}).to_string());
-    scratch.write("theirs.yaml", scratch.tool("kustomize", "build base").ok().stdout);
+    let built = scratch.tool("kustomize", "build base").run();
+    // It follows references between objects, and stops at one that a patch has broken. That seed is left out.
+    if built.stderr.contains("name reference") || built.stderr.contains("getNamespacesForRoleBinding") {
+        if let [seed] = seeds {
+            println!("seed {seed} is left out: {}", built.stderr.lines().next().unwrap());
+            return Vec::new();
+        }
+        return seeds.chunks(seeds.len().div_ceil(2)).flat_map(|half| compare(scratch, kinds, half)).collect();
+    }
+    scratch.write("theirs.yaml", built.exits(0).stdout);
     markers.iter_mut().for_each(|marker| marker["options"] = json!({"optional": true}));
     scratch.write("patches.json", Value::from([markers, entries.clone()].concat()).to_string());
 

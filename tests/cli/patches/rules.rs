@@ -11,8 +11,7 @@ const REPLICAS: &str = "ignore: [{group: apps, kind: Deployment, field: spec.rep
 #[test]
 fn a_chart_can_have_rules() {
     let scratch = chart();
-    let rule =
-        "{group: apps, kind: Deployment, rule: self.spec.replicas % 2 == 1, message: odd, fieldPath: spec.replicas}";
+    let rule = "{group: apps, kind: Deployment, rule: self.spec.replicas % 2 == 1 && has(self.spec.strategy), message: odd, fieldPath: spec.replicas}";
     scratch.write("rules.yaml", format!("rules: [{rule}]")).write("prod.yaml", "replicas: 4");
     scratch.plimsoll("render chart --rules rules.yaml --set replicas=3").ok();
     scratch.plimsoll("render chart --rules rules.yaml -f prod.yaml").exits(2).stderr_has("--> prod.yaml:1:11");

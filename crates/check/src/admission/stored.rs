@@ -39,7 +39,7 @@ pub fn object(manifest: &Object, namespace: Option<&str>, catalog: &Catalog) -> 
     fill(metadata, "uid", UID);
     fill(metadata, "creationTimestamp", "2000-01-01T00:00:00Z");
     let built_in = catalog.built_in(manifest.api_version(), manifest.kind()).map(|kind| catalog.built_in_schema(kind));
-    if built_in.as_ref().is_none_or(|schema| schema.properties.contains_key("spec")) {
+    if !matches!(manifest.group(), "" | "autoscaling" | "coordination.k8s.io" | "rbac.authorization.k8s.io") {
         fill(metadata, "generation", 1_i64);
     }
     let Some(schema) = built_in else { return node };
@@ -49,14 +49,20 @@ pub fn object(manifest: &Object, namespace: Option<&str>, catalog: &Catalog) -> 
     add_empty_structures(&schema, &mut node);
     match (manifest.group(), manifest.kind()) {
         ("", "Pod") => pod(&mut node, namespace, catalog),
-        ("", "Service") => service(node.slot("spec")),
+        ("", "Service") => {
+            service(node.slot("spec"));
+            fill(node.slot("status"), "loadBalancer", Map::new());
+        }
+        ("networking.k8s.io", "Ingress") => fill(node.slot("status"), "loadBalancer", Map::new()),
+        ("", "PersistentVolume" | "PersistentVolumeClaim") => fill(node.slot("status"), "phase", "Pending"),
+        ("apps", "DaemonSet") => {
+            fill(node.slot("metadata").slot("annotations"), "deprecated.daemonset.template.generation", "1");
+        }
         ("", "Namespace") => {
             fill(node.slot("spec"), "finalizers", vec![Node::from("kubernetes")]);
             fill(node.slot("status"), "phase", "Active");
         }
-        ("batch", "Job") if node["spec"]["manualSelector"].as_bool() != Some(true) => {
-            job(node.slot("spec"), manifest.name())
-        }
+        ("batch", "Job") => job(&mut node, manifest.name()),
         _ => {}
     }
     node
@@ -69,6 +75,9 @@ fn add_empty_structures(schema: &Schema, node: &mut Node) {
     }
     let present = ALWAYS_PRESENT.iter().filter(|(name, _)| *name == schema.type_name).flat_map(|(_, keys)| *keys);
     present.for_each(|key| fill(node, key, Map::new()));
+    if schema.type_name == "HostPathVolumeSource" {
+        fill(node, "type", "");
+    }
     for (key, child) in node.as_map_mut().into_iter().flat_map(Map::iter_mut) {
         schema.properties.get(key).into_iter().for_each(|field| add_empty_structures(field, child));
     }
@@ -76,6 +85,7 @@ fn add_empty_structures(schema: &Schema, node: &mut Node) {
 
 /// The work of the plugins ServiceAccount, Priority, DefaultTolerationSeconds and LimitRanger.
 fn pod(pod: &mut Node, namespace: Option<&str>, catalog: &Catalog) {
+    fill(pod.slot("metadata"), "generation", 1_i64);
     fill(pod.slot("status"), "phase", "Pending");
     let spec = pod.slot("spec");
     fill(spec, "serviceAccountName", "default");
@@ -135,13 +145,20 @@ fn service(spec: &mut Node) {
     }
 }
 
-fn job(spec: &mut Node, name: &str) {
-    fill(spec.slot("selector").slot("matchLabels"), "batch.kubernetes.io/controller-uid", UID);
-    let labels = spec.slot("template").slot("metadata").slot("labels");
-    for prefix in ["", "batch.kubernetes.io/"] {
-        fill(labels, &format!("{prefix}controller-uid"), UID);
-        fill(labels, &format!("{prefix}job-name"), name);
+/// A Job with no labels has those of its Pods.
+fn job(job: &mut Node, name: &str) {
+    let spec = job.slot("spec");
+    fill(spec, "podReplacementPolicy", "TerminatingOrFailed");
+    if spec["manualSelector"].as_bool() != Some(true) {
+        fill(spec.slot("selector").slot("matchLabels"), "batch.kubernetes.io/controller-uid", UID);
+        let labels = spec.slot("template").slot("metadata").slot("labels");
+        for prefix in ["", "batch.kubernetes.io/"] {
+            fill(labels, &format!("{prefix}controller-uid"), UID);
+            fill(labels, &format!("{prefix}job-name"), name);
+        }
     }
+    let labels = spec["template"]["metadata"]["labels"].clone();
+    fill(job.slot("metadata"), "labels", labels);
 }
 
 fn fill(parent: &mut Node, key: &str, value: impl Into<Node>) {
