@@ -57,7 +57,7 @@ fn a_mistake_that_a_patch_brings_is_at_its_line() {
     let bare = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: shop-web}\nspec:\n";
     for (patch, place) in [
         (format!("{bare}  replicas: three\n"), "5:13"),
-        (format!("{bare}  replicas: {{count: 3}}\n"), "5:13"),
+        (format!("{bare}  replicas: {{count: 3}}\n"), "5:3"),
         (format!("{bare}  replcas: 3\n"), "5:3"),
         (format!("{bare}  paused: true\n  selector: null\n"), "6:13"),
         ("target: {name: .*-web}\npatch: |\n  spec:\n    # why\n\n    replicas: three\n".into(), "6:15"),

@@ -14,9 +14,10 @@ spec:
         openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: integer, default: 5}}}}}
     - {name: v2, served: true, storage: false, schema: *schema}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: loose, labels: {limits: replicas}}, data: {most: "9"}}
+# The parameters are no ConfigMaps: a server stops watching those for good once a policy that took them is deleted.
+{apiVersion: $GROUP/v1, kind: Cache, metadata: {name: loose, labels: {limits: replicas}}, spec: {size: 9}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: tight, labels: {limits: replicas}}, data: {most: "2"}}
+{apiVersion: $GROUP/v1, kind: Cache, metadata: {name: tight, labels: {limits: replicas}}, spec: {size: 2}}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -78,9 +79,9 @@ metadata: {name: $NS-named-parameters}
 spec:
   matchConstraints:
     resourceRules: [{apiGroups: [apps], apiVersions: ['*'], operations: [CREATE], resources: [deployments]}]
-  paramKind: {apiVersion: v1, kind: ConfigMap}
+  paramKind: {apiVersion: $GROUP/v1, kind: Cache}
   validations:
-    - expression: "object.spec.replicas <= int(params.data.most) - 7"
+    - expression: "object.spec.replicas <= params.spec.size - 7"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -96,9 +97,9 @@ metadata: {name: $NS-selected-parameters}
 spec:
   matchConstraints:
     resourceRules: [{apiGroups: [apps], apiVersions: ['*'], operations: [CREATE], resources: [deployments]}]
-  paramKind: {apiVersion: v1, kind: ConfigMap}
+  paramKind: {apiVersion: $GROUP/v1, kind: Cache}
   validations:
-    - expression: "object.spec.replicas <= int(params.data.most)"
+    - expression: "object.spec.replicas <= params.spec.size"
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
@@ -114,7 +115,7 @@ metadata: {name: $NS-no-parameters}
 spec:
   matchConstraints:
     resourceRules: [{apiGroups: [apps], apiVersions: ['*'], operations: [CREATE], resources: [deployments]}]
-  paramKind: {apiVersion: v1, kind: ConfigMap}
+  paramKind: {apiVersion: $GROUP/v1, kind: Cache}
   validations:
     - expression: "false"
 ---
