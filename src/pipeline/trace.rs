@@ -4,6 +4,7 @@
 //! changed. If the field changes with it, the diagnostic moves to the value. Otherwise it stays at the template.
 
 mod candidate;
+mod conflict;
 mod elimination;
 mod mismatch;
 mod notes;
@@ -107,17 +108,16 @@ impl LoadedRelease {
         let untraced = not_yet_traced(&merged, diagnostics);
         if !untraced.is_empty() {
             let defaults = &self.package.values(&Map::new().into()).unwrap_or_default();
-            let owner = if self.package.native().is_some() { "package" } else { "chart" };
             let mut tracer = Tracer {
                 user,
                 merged: &merged,
                 defaults,
-                owner,
                 objects: &objects,
                 rerender,
                 check: &check,
                 followed: HashMap::new(),
                 eliminations: 0,
+                renders: Vec::new(),
             };
             let mut size = 0;
             merged.walk(&mut |_, _| size += 1);
@@ -125,6 +125,10 @@ impl LoadedRelease {
                 .into_iter()
                 .take(MAX_DIAGNOSTICS.min(MAX_SEARCHED_VALUES / size))
                 .for_each(|diagnostic| _ = tracer.trace(diagnostic));
+        }
+        if diagnostics.iter().any(|found| found.other_field.is_some()) {
+            let owner = if self.package.native().is_some() { "package" } else { "chart" };
+            conflict::prefer_users_field(user, &merged, owner, diagnostics);
         }
     }
 }

@@ -112,7 +112,8 @@ fn check_object(object: &Object, old: Option<&Object>, catalog: &Catalog, contex
         let is_valid = !found.iter().any(Diagnostic::is_error);
         found.extend(admission::check(object, old, is_valid, catalog, context.namespace.unwrap_or("default")));
     }
-    let found = found.into_iter().chain(object.misspelt_keep()).chain(never_runs::check(object));
+    let never_runs = never_runs::check(object, &found);
+    let found = found.into_iter().chain(object.misspelt_keep()).chain(never_runs);
     let mut found: Vec<_> = found.map(|diagnostic| attach_object(object, diagnostic)).collect();
     found.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.range().start));
     found

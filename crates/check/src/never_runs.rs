@@ -2,15 +2,17 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep};
-use plimsoll_core::object::{Object, Quantity, is_built_in_group};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Severity};
+use plimsoll_core::object::{Naming, Object, Quantity, is_built_in_group};
 use plimsoll_core::yaml::Node;
 
 /// A label holds 63 characters, and `controller-revision-hash` has the name, a dash and a hash of up to 10.
 const LONGEST_STATEFUL_SET_NAME: usize = 52;
 
-pub fn check(object: &Object) -> Vec<Diagnostic> {
-    let mut found = Vec::from_iter(long_name(object));
+/// `known` is what the other checks have found.
+pub fn check(object: &Object, known: &[Diagnostic]) -> Vec<Diagnostic> {
+    let is_new = |warning: &Diagnostic| !known.iter().any(|known| known.is_error() && known.field == warning.field);
+    let mut found = Vec::from_iter(long_name(object).filter(is_new));
     if object.is_crd() {
         return found;
     }
@@ -24,6 +26,7 @@ pub fn check(object: &Object) -> Vec<Diagnostic> {
         None if is_custom && path.steps().last() == Some(&"resources".into()) => {
             found.extend(requests_above_limits(node, path));
         }
+        None if is_custom && is_pod_labels(path) => found.extend(invalid_labels(node, path).filter(is_new)),
         None => {}
     });
     found
@@ -49,11 +52,28 @@ fn requests_above_limits(resources: &Node, path: &Path) -> Vec<Diagnostic> {
         (quantity(request)? > quantity(limit)?).then(|| {
             let message =
                 format!("{field}: the request of {} is above the limit of {}", written(request), written(limit));
-            let warning = Diagnostic::warning(Code::NeverRuns, message).field(field).related(limit.span(), "the limit");
+            let mut warning =
+                Diagnostic::warning(Code::NeverRuns, message).field(field).related(limit.span(), "the limit");
+            warning.other_field = Some(path.join("limits").join(name));
             warning.note("the server refuses a Pod with these resources").help("lower the request, or raise the limit")
         })
     };
     resources["requests"].fields().filter_map(|(name, request)| above(name, request)).collect()
+}
+
+/// Operators agree on these two names for the labels that they copy to their Pods.
+fn is_pod_labels(path: &Path) -> bool {
+    path.steps().ends_with(&["podLabels".into()]) || path.steps().ends_with(&["podMetadata".into(), "labels".into()])
+}
+
+fn invalid_labels<'a>(labels: &'a Node, path: &'a Path) -> impl Iterator<Item = Diagnostic> + 'a {
+    labels.fields().filter_map(|(key, value)| {
+        // Some operators fill in placeholders first.
+        let value = value.as_str().filter(|text| !text.contains(['{', '$']))?;
+        let mut warning = Naming::LabelValue.refuse(path.join(key), value)?.field(path.join(key));
+        (warning.severity, warning.code) = (Severity::Warning, Code::NeverRuns);
+        Some(warning.note("the server refuses a Pod with this label"))
+    })
 }
 
 /// The message never quotes the text, which may be a secret.

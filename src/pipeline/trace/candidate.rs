@@ -38,18 +38,8 @@ impl<'a> BlamedField<'a> {
         Some(Self { object, path, node, is_about_key, is_about_type: diagnostic.code == Code::Type })
     }
 
-    /// The field that an earlier render of the same object had at `span`.
-    pub fn at(object: &'a Object, span: &Span) -> Option<Self> {
-        let is_there = |own: &Span| own.range() == span.range() && own.source().name() == span.source().name();
-        let mut found = None;
-        object.node.walk(&mut |path, node| {
-            if node.span().is_some_and(is_there)
-                || (node.is_container() && object.node.locate(path).is_some_and(is_there))
-            {
-                found = Some(Self { object, path: path.clone(), node, is_about_key: false, is_about_type: false });
-            }
-        });
-        found
+    pub fn at(object: &'a Object, path: Path) -> Option<Self> {
+        Some(Self { object, node: object.node.at(&path)?, path, is_about_key: false, is_about_type: false })
     }
 }
 

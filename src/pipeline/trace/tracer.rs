@@ -13,6 +13,9 @@ use crate::pipeline::rerender::Rerender;
 
 /// Each takes several renders.
 const MAX_ELIMINATIONS: usize = 4;
+const MAX_KEPT_RENDERS: usize = 32;
+/// In values.
+const LARGEST_KEPT_RENDER: usize = 30_000;
 const PART: &str = "this value goes into it";
 const CAUSE: &str = "the error goes away without this value";
 
@@ -22,8 +25,6 @@ pub struct Tracer<'a> {
     /// The same over the package's defaults.
     pub merged: &'a Node,
     pub defaults: &'a Node,
-    /// What a message calls the package.
-    pub owner: &'a str,
     pub rerender: &'a Rerender<'a>,
     /// The offline checks of one object.
     pub check: &'a dyn Fn(&Object) -> Diagnostics,
@@ -32,24 +33,19 @@ pub struct Tracer<'a> {
     /// The results of [`Self::is_followed`], since one field often has several diagnostics.
     pub followed: HashMap<(usize, Path, Path, Link), bool>,
     pub eliminations: usize,
+    /// Earlier renders with their values, since one value often breaks many objects.
+    pub renders: Vec<(Node, Option<Vec<Object>>)>,
 }
 
 impl Tracer<'_> {
     pub fn trace(&mut self, diagnostic: &mut Diagnostic) -> Option<()> {
         let index = self.find(diagnostic.object.as_ref()?)?;
-        let related_from_user = self.trace_related(diagnostic, index);
-        let default = match self.trace_field(diagnostic, index) {
-            Some(path) if self.user.at(&path).is_some() => return None,
-            default => default,
-        };
-        match related_from_user {
-            // Of two fields that conflict, the one to mend is the user's.
-            Some(position) => {
-                let (span, label) = diagnostic.related.remove(position);
-                self.move_to(diagnostic, span, label, default)
-            }
-            None => self.eliminate(diagnostic, index, default),
+        let other = self.trace_other_field(diagnostic, index);
+        let own = self.trace_field(diagnostic, index);
+        if own.iter().chain(&other).any(|path| self.user.at(path).is_some()) {
+            return None;
         }
+        self.eliminate(diagnostic, index, own.is_some())
     }
 
     /// Moves the diagnostic to the value that became its field, and returns that value's path.
@@ -76,36 +72,18 @@ impl Tracer<'_> {
         None
     }
 
-    /// Moves the other fields that the diagnostic shows to their values. Returns the position of one that the user set.
-    fn trace_related(&mut self, diagnostic: &mut Diagnostic, index: usize) -> Option<usize> {
-        let (object, mut from_user) = (&self.objects[index], None);
-        for position in 0..diagnostic.related.len() {
-            let Some(field) = BlamedField::at(object, &diagnostic.related[position].0) else { continue };
-            let mut candidates = candidate::find(self.merged, self.user, self.defaults, &field).into_iter();
-            let Some(value) = candidates.find(|it| it.link.is_whole() && self.is_followed(it, &field, index)) else {
-                continue;
-            };
-            if value.is_from_user {
-                from_user = from_user.or(Some(position));
-            } else {
-                self.mention_default(diagnostic, &value.path, &value.span);
-            }
-            diagnostic.related[position].0 = value.span;
-        }
-        from_user
-    }
-
-    /// Says that the other value in a conflict is one that the user never wrote.
-    fn mention_default(&self, diagnostic: &mut Diagnostic, path: &Path, span: &Span) {
-        if diagnostic.message.ends_with(&format!(" {}", span.text().trim_matches(['"', '\'']))) {
-            diagnostic.message += &format!(", which is the {}'s default", self.owner);
-        } else {
-            diagnostic.notes.push(format!("{path} is the {}'s default", self.owner));
-        }
+    /// The same for the field that it conflicts with, which is the first place that it shows.
+    fn trace_other_field(&mut self, diagnostic: &mut Diagnostic, index: usize) -> Option<Path> {
+        let field = BlamedField::at(&self.objects[index], diagnostic.other_field.clone()?)?;
+        let (shown, _) = diagnostic.related.first_mut()?;
+        let mut candidates = candidate::find(self.merged, self.user, self.defaults, &field).into_iter();
+        let value = candidates.find(|it| it.link.is_whole() && self.is_followed(it, &field, index))?;
+        *shown = value.span;
+        Some(value.path)
     }
 
     /// For an error that is not at a value of the user's yet: moves it to the one without which it goes away.
-    fn eliminate(&mut self, diagnostic: &mut Diagnostic, index: usize, default: Option<Path>) -> Option<()> {
+    fn eliminate(&mut self, diagnostic: &mut Diagnostic, index: usize, is_at_default: bool) -> Option<()> {
         let object = &self.objects[index];
         // A value that a template prints without quotes is not at fault for its type.
         let is_unquoted = diagnostic.code == Code::Type && diagnostic.related.iter().any(|(_, label)| label == PART);
@@ -132,20 +110,14 @@ impl Tracer<'_> {
         diagnostic.related.retain(|(other, _)| *other != span);
         // The template has the wrong value, and the user's only leads to it.
         if field.is_some_and(|field| !field.is_container() && field.span().is_some_and(is_template_text))
-            && default.is_none()
+            && !is_at_default
         {
             diagnostic.related.push((span, CAUSE.into()));
             return None;
         }
-        self.move_to(diagnostic, span, CAUSE.into(), default)
-    }
-
-    /// The place where the diagnostic was is still shown. `default` is the path of the value there, if it is one.
-    fn move_to(&self, diagnostic: &mut Diagnostic, span: Span, label: String, default: Option<Path>) -> Option<()> {
         let earlier = diagnostic.span.replace(span)?.written();
-        default.iter().for_each(|path| self.mention_default(diagnostic, path, &earlier));
-        let earlier_label = diagnostic.label.replace(label).unwrap_or_else(|| "this is the field".into());
-        diagnostic.related.insert(0, (earlier, earlier_label));
+        let earlier_label = diagnostic.label.replace(CAUSE.into()).unwrap_or_else(|| "the error is about this".into());
+        diagnostic.related.push((earlier, earlier_label));
         Some(())
     }
 
@@ -163,8 +135,20 @@ impl Tracer<'_> {
     }
 
     /// The same object, rendered from other values. `None` if those change which objects there are.
-    fn rerender(&self, values: &Node, index: usize) -> Option<Object> {
-        self.rerender.objects(values).filter(|objects| objects.len() == self.objects.len())?.into_iter().nth(index)
+    fn rerender(&mut self, values: &Node, index: usize) -> Option<Object> {
+        let is_crd = self.objects[index].is_crd();
+        if let Some((_, objects)) = self.renders.iter().find(|(earlier, _)| !is_crd && earlier == values) {
+            return objects.as_ref()?.get(index).cloned();
+        }
+        let mut objects = self.rerender.objects(values).filter(|objects| objects.len() == self.objects.len());
+        let object = objects.as_ref().and_then(|objects| objects.get(index)).cloned();
+        // CRDs are most of a render's size.
+        objects.iter_mut().flatten().filter(|object| object.is_crd()).for_each(|crd| *crd = Object::named(&crd.id()));
+        let size: usize = objects.iter().flatten().map(|object| object.node.size().0).sum();
+        if self.renders.len() < MAX_KEPT_RENDERS && size + values.size().0 <= LARGEST_KEPT_RENDER {
+            self.renders.push((values.clone(), objects));
+        }
+        object
     }
 
     fn is_followed(&mut self, candidate: &ValueCandidate<'_>, field: &BlamedField<'_>, index: usize) -> bool {
