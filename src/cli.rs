@@ -43,6 +43,7 @@ fn apply_helm_variables(command: &CliCommand, session: &mut Session<'_>) -> Resu
         CliCommand::Diff(args) => args.against.is_none(),
         CliCommand::Apply(_) | CliCommand::Rollback(_) | CliCommand::Delete(_) => true,
         CliCommand::List(_) | CliCommand::Status(_) | CliCommand::History(_) => true,
+        CliCommand::Get(_) | CliCommand::Test(_) | CliCommand::HandBack(_) => true,
         _ => return Ok(()),
     };
     let warnings = args::helm_variables::apply(&mut session.connection, is_online)?;
@@ -64,6 +65,9 @@ fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
         CliCommand::List(args) => commands::releases::list(&args, session),
         CliCommand::Status(args) => commands::releases::status(&args, session),
         CliCommand::History(args) => commands::releases::history(&args, session),
+        CliCommand::Get(command) => commands::get::run(&command, session),
+        CliCommand::Test(args) => commands::test::run(&args, session),
+        CliCommand::HandBack(args) => commands::hand_back::run(&args, session),
         CliCommand::Init(args) => commands::package::init(&args, session),
         CliCommand::Vendor(args) => Ok(commands::package::vendor(&args, session)),
         CliCommand::Explain(args) => commands::explain::run(&args, session),

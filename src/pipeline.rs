@@ -5,6 +5,7 @@ mod build;
 pub mod check;
 pub mod deploy;
 mod derived;
+mod details;
 mod lint;
 mod load;
 mod manifests;

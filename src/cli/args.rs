@@ -6,6 +6,7 @@ pub mod helm;
 pub mod helm_variables;
 mod lock;
 mod project;
+mod revision;
 
 use std::path::PathBuf;
 
@@ -15,6 +16,9 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub use groups::{Connection, ConsentFlags, PackageFlags, RenderFlags, RunFlags, ValuesFlags};
 pub use lock::LockArgs;
 pub use project::{ProjectArgs, ProjectFlags};
+pub use revision::{
+    GetArgs, GetCommand, HandBackArgs, HistoryArgs, HistoryFlags, RevisionFlags, StatusArgs, TestArgs, TestFilter,
+};
 
 use crate::gitops::Controller;
 use crate::gitops::flux::SourceRef;
@@ -42,7 +46,14 @@ pub struct Cli {
     #[command(flatten)]
     pub connection: Connection,
     /// When to use colour
-    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Display")]
+    #[arg(
+        long,
+        global = true,
+        alias = "colour",
+        value_name = "WHEN",
+        default_value = "auto",
+        help_heading = "Display"
+    )]
     pub color: clap::ColorChoice,
     /// The same as --color never
     #[arg(long, global = true, hide = true)]
@@ -116,13 +127,28 @@ Examples:
     Status(StatusArgs),
     /// List a release's revisions
     #[command(after_help = "Example:\n  plimsoll history web -n prod")]
-    History(InspectArgs),
+    History(HistoryArgs),
+    /// Print the values, the manifests or the notes that a revision stored
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  plimsoll get values web -n prod
+  plimsoll get manifest web -n prod --revision 3"
+    )]
+    Get(GetCommand),
+    /// Run a release's test hooks; exits with 1 if one fails
+    #[command(after_help = "Example:\n  plimsoll test web -n prod --logs")]
+    Test(TestArgs),
     /// Apply an earlier revision again; CRDs stay as they are
     #[command(after_help = "Examples:\n  plimsoll rollback web -n prod\n  plimsoll rollback web 3 -n prod --dry-run")]
     Rollback(RollbackArgs),
     /// Delete a release; CRDs, namespaces and volume claims stay
     #[command(alias = "uninstall", after_help = "Example:\n  plimsoll delete web -n prod")]
     Delete(DeleteArgs),
+    /// Give a release to Helm, as it is deployed now
+    #[command(after_help = "Example:\n  plimsoll hand-back web -n prod")]
+    HandBack(HandBackArgs),
     /// Start a package
     #[command(
         alias = "create",
@@ -221,6 +247,8 @@ pub struct DeployArgs {
     pub run: RunFlags,
     #[command(flatten)]
     pub consent: ConsentFlags,
+    #[command(flatten)]
+    pub revision: RevisionFlags,
 }
 
 impl DeployArgs {
@@ -239,7 +267,7 @@ pub struct DiffArgs {
     #[arg(long = "kind", value_name = "KIND[.GROUP]", value_delimiter = ',')]
     pub kinds: Vec<String>,
     /// Compare with an earlier render instead of a cluster
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", conflicts_with = "reuse_values")]
     pub against: Option<PathBuf>,
     /// The controller that the earlier render was for [default: judged from that render]
     #[arg(long = "for", value_name = "CONTROLLER", requires = "against")]
@@ -252,12 +280,13 @@ pub struct DiffArgs {
 }
 
 /// The flags, and groups of flags, that decide what a plan writes. A saved one has had them from `diff`.
-const PLANNED: [&str; 13] = [
+const PLANNED: [&str; 14] = [
     "release",
     "create_namespace",
     "prune_releases",
     "no_prune",
     "no_hooks",
+    "reuse_values",
     "version",
     "repo",
     "project_path",
@@ -273,6 +302,9 @@ pub struct ApplyArgs {
     /// Apply exactly the plan that `diff --save` wrote, or nothing if the cluster has changed since
     #[arg(long, value_name = "FILE", conflicts_with_all = PLANNED)]
     pub plan: Option<PathBuf>,
+    /// Do not print a chart's notes
+    #[arg(long)]
+    pub hide_notes: bool,
     #[command(flatten)]
     pub write: WriteFlags,
     #[command(flatten)]
@@ -291,6 +323,8 @@ pub struct RollbackArgs {
     pub run: RunFlags,
     #[command(flatten)]
     pub consent: ConsentFlags,
+    #[command(flatten)]
+    pub history: HistoryFlags,
     /// Skip the offline checks
     #[arg(long, help_heading = "Checks")]
     pub no_check: bool,
@@ -395,18 +429,6 @@ pub struct ListArgs {
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: TextFormat,
-}
-
-#[derive(Args)]
-pub struct StatusArgs {
-    /// The release's name [default: the project's releases]
-    #[arg(conflicts_with = "ProjectFlags")]
-    pub release: Option<String>,
-    /// The format
-    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    pub output: TextFormat,
-    #[command(flatten)]
-    pub project: ProjectFlags,
 }
 
 #[derive(Args)]

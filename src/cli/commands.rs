@@ -3,10 +3,13 @@
 pub mod check;
 pub mod deploy;
 pub mod explain;
+pub mod get;
+pub mod hand_back;
 pub mod lock;
 pub mod package;
 pub mod project;
 pub mod project_status;
 pub mod releases;
 pub mod render;
+pub mod test;
 pub mod values;

@@ -7,7 +7,7 @@ mod edits;
 mod json;
 mod kinds;
 mod markdown;
-mod mask;
+pub mod mask;
 mod object;
 mod ownership;
 mod rbac;

@@ -28,7 +28,8 @@ pub struct ProjectRequest<'a> {
 
 /// For `diff` and `apply`.
 pub fn for_deploy(args: &DeployArgs, session: &mut Session<'_>) -> Option<Project> {
-    let run = RunOptions { strict: args.rendering.checks.strict, ..args.run.options() };
+    let (atomic, history_max) = (args.revision.atomic, args.revision.history.history_max.map(|limit| limit as usize));
+    let run = RunOptions { strict: args.rendering.checks.strict, atomic, history_max, ..args.run.options() };
     let (spec, is_single) = (args.spec(&session.connection), args.release.is_some());
     one(ProjectRequest { flags: &args.project, spec, run, is_single, all_environments: false }, session)
 }

@@ -57,14 +57,18 @@ fn the_page_of_commands_has_every_command_and_flag() {
 }
 
 fn section(command: &mut Command) -> String {
-    let mut text = format!("\n## plimsoll {}\n\n{}.", command.get_name(), command.get_about().unwrap());
+    let name = command.get_bin_name().unwrap_or(command.get_name());
+    let mut text = format!("\n## {name}\n\n{}.", command.get_about().unwrap());
     let aliases = Vec::from_iter(command.get_all_aliases().map(|alias| format!("`{alias}`")));
     if !aliases.is_empty() {
         text += &format!(" It can also be typed as {}.", aliases.join(" or "));
     }
     text += &format!("\n\n```text\n{}\n", command.render_usage());
     text.extend(command.get_after_help().map(|examples| format!("\n{examples}\n")));
-    text + "```\n" + &tables(command.get_arguments().filter(|arg| !arg.is_global_set() && arg.get_id() != "help"))
+    text += "```\n";
+    text += &tables(command.get_arguments().filter(|arg| !arg.is_global_set() && arg.get_id() != "help"));
+    text.extend(command.get_subcommands_mut().filter(|it| it.get_name() != "help").map(section));
+    text
 }
 
 /// A table for each heading of the help text, in the order of their first flags.

@@ -120,6 +120,8 @@ pub(super) fn build_among<'a>(
     debug!("rendered revision {} in {:.1?}; objects: {}", context.revision, started.elapsed(), objects.len());
 
     let notes = rendered.notes.filter(|notes| !notes.trim().is_empty());
+    let is_recorded = matches!(destination, Destination::Cluster { .. });
+    let details = is_recorded.then(|| release.details(notes.as_deref(), rendered.tests, &secrets));
     let provenance = Provenance { release, context, host, customized, secrets: secrets.clone(), notes };
     if let Destination::Offline { earlier, .. } = destination {
         diagnostics.extend(check::warn_of_old_server(release.stated_version()));
@@ -140,6 +142,8 @@ pub(super) fn build_among<'a>(
         secrets,
         package: release.label(),
         sees_revision: matches!(release.package, Package::Chart(_)),
+        details,
+        reused_revision: release.reused_revision,
     };
     Ok(Built { manifests, is_complete, encrypted, provenance })
 }

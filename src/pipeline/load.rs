@@ -25,6 +25,8 @@ pub struct LoadedRelease {
     pub spec: ReleaseSpec,
     pub package: Package,
     pub values: UserValues,
+    /// The revision that `--reuse-values` has added the values of.
+    pub(super) reused_revision: Option<u32>,
     /// From `--crds`.
     pub(super) crds: Vec<Object>,
     /// What is only checked against: the package's CRDs, then the CRDs, Namespaces and policies of `--schemas`.
@@ -80,7 +82,18 @@ impl LoadedRelease {
         log::hide(&values.secrets);
         tracing::debug!("loaded the package and its values in {:.1?}", started.elapsed());
         let post_render_cache = PostRenderCache::default();
-        Self { spec, package, values, crds, schemas, schema_cluster: None, patches, post_render_cache, rules }
+        Self {
+            spec,
+            package,
+            values,
+            reused_revision: None,
+            crds,
+            schemas,
+            schema_cluster: None,
+            patches,
+            post_render_cache,
+            rules,
+        }
     }
 
     /// For `--schemas cluster`. The cluster's version stands in for a missing `--kube-version`.

@@ -1,19 +1,28 @@
 //! What `list`, `status` and `history` report. None of them writes, or waits for the lock.
 
+mod stored;
+mod wait;
+
 use std::collections::HashSet;
 use std::fmt;
 
+use plimsoll_check::Readiness;
 use plimsoll_core::diagnostic::{Diagnostics, Result, Text};
-use plimsoll_core::object::{ObjectId, Stage};
+use plimsoll_core::object::{ObjectId, Secrets, Stage};
 use plimsoll_deploy::apply::ready;
 use plimsoll_deploy::apply::ready::{ReadinessCheck, Verdict};
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_deploy::release::{
-    InventoryEntry, JobOutcome, Lock, Record, ReleaseId, Revision, RevisionAction, RevisionStatus, Summary,
+    InventoryEntry, JobOutcome, Lock, PackageOrigin, Record, ReleaseId, Revision, RevisionAction, RevisionStatus,
+    Summary,
 };
 use serde::Serialize;
+pub use stored::StoredRevision;
+pub use wait::await_status;
 
 use crate::log;
+
+const END_NOT_SEEN: &str = "it was removed before its end was seen";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -36,6 +45,8 @@ pub struct ListRow {
     pub revision: u32,
     pub status: State,
     pub package: String,
+    #[serde(flatten)]
+    pub origin: PackageOrigin,
     pub updated: String,
     pub objects: usize,
 }
@@ -46,9 +57,11 @@ pub struct HistoryRow {
     pub revision: u32,
     pub status: State,
     pub package: String,
+    #[serde(flatten)]
+    pub origin: PackageOrigin,
     pub updated: String,
     pub by: String,
-    /// `apply` or `rollback to 2`, and what stopped it.
+    /// `apply`, `rollback to 2` or the user's description, and what stopped it.
     #[serde(rename = "description")]
     pub summary: String,
 }
@@ -105,46 +118,67 @@ pub fn history(cluster: &Preview, namespace: &str, name: &str) -> Result<Vec<His
             }
             outcome => state(outcome, || later.next().is_none() && holder(cluster, &release).is_some()),
         };
-        let Revision { number, package, time, by, .. } = revision.clone();
-        HistoryRow { revision: number, status, package, updated: time, by, summary: summarize(revision) }
+        let Revision { number, package, origin, time, by, .. } = revision.clone();
+        HistoryRow { revision: number, status, package, origin, updated: time, by, summary: summarize(revision) }
     };
     Ok(record.revisions().iter().map(event).collect())
 }
 
 pub fn status(cluster: &Preview, namespace: &str, name: &str) -> Result<ReleaseStatus> {
-    let release = ReleaseId::new(namespace, name)?;
-    let record = Record::load_existing(cluster, &release)?;
-    let latest = record.revisions().last();
-    let stored = latest.map(|revision| record.manifests(cluster, revision)).transpose()?;
-    let (rules, secrets) = stored.map(|stored| (stored.readiness, stored.secrets)).unwrap_or_default();
+    Inspected::load(cluster, &ReleaseId::new(namespace, name)?)?.status(cluster)
+}
 
-    log::hide(&secrets);
-    log::hide(&record.secret_names());
-    let mut entries = Vec::from_iter(record.inventory.iter());
-    entries.sort_by_key(|entry| (entry.wave, entry.stage));
-    let runs_something = entries.iter().any(|entry| entry.id.group() == "apps");
-    let own_resources = entries.iter().filter(|entry| runs_something && entry.stage == Stage::CustomResources);
-    let check = ReadinessCheck::new(cluster, &rules, HashSet::from_iter(own_resources.map(|it| it.id.group().into())));
-    let inventory = ready::each_live(cluster, &Vec::from_iter(entries.iter().map(|entry| &entry.id)), |id, read| {
-        // CRDs are shared between releases, and so carry no release's annotation.
-        let is_ours = |live| record.inventory.get(id).is_some_and(|entry| entry.owns(&release, live));
-        let (health, reason) = match read {
-            Err(error) => (Health::Unknown, error.to_string()),
-            Ok(None) => health_once_gone(cluster, record.inventory.get(id)),
-            Ok(Some(live)) if !live.is_crd() && !is_ours(live) => (Health::Foreign, "replaced or taken over".into()),
-            Ok(Some(live)) => match check.verdict(live, ready::age(live)) {
-                Verdict::Ready => (Health::Ready, String::new()),
-                Verdict::Idle(reason) => (Health::Ready, reason),
-                Verdict::Waiting(reason) => (Health::Waiting, reason),
-                Verdict::Failed(reason) => (Health::Failed, reason),
-            },
-        };
-        ObjectStatus { object: secrets.id(id), health, reason: secrets.redact_about(id, &reason) }
-    })?;
+/// What the record says of a release. It is read once, however often the objects are.
+struct Inspected {
+    release: ReleaseId,
+    record: Record,
+    rules: Vec<Readiness>,
+    secrets: Secrets,
+}
 
-    let locked_by = holder(cluster, &release);
-    let overview = overview(&record.summary(), || locked_by.is_some());
-    Ok(ReleaseStatus { overview, summary: latest.map(summarize).unwrap_or_default(), locked_by, inventory })
+impl Inspected {
+    fn load(cluster: &Preview, release: &ReleaseId) -> Result<Self> {
+        let record = Record::load_existing(cluster, release)?;
+        let stored = record.revisions().last().map(|revision| record.manifests(cluster, revision)).transpose()?;
+        let (rules, secrets) = stored.map(|stored| (stored.readiness, stored.secrets)).unwrap_or_default();
+        log::hide(&secrets);
+        log::hide(&record.secret_names());
+        Ok(Self { release: release.clone(), record, rules, secrets })
+    }
+
+    fn status(&self, cluster: &Preview) -> Result<ReleaseStatus> {
+        let Self { release, record, rules, secrets } = self;
+        let mut entries = Vec::from_iter(record.inventory.iter());
+        entries.sort_by_key(|entry| (entry.wave, entry.stage));
+        let runs_something = entries.iter().any(|entry| entry.id.group() == "apps");
+        let own_resources = entries.iter().filter(|entry| runs_something && entry.stage == Stage::CustomResources);
+        let check =
+            ReadinessCheck::new(cluster, rules, HashSet::from_iter(own_resources.map(|it| it.id.group().into())));
+        let inventory =
+            ready::each_live(cluster, &Vec::from_iter(entries.iter().map(|entry| &entry.id)), |id, read| {
+                // CRDs are shared between releases, and so carry no release's annotation.
+                let is_ours = |live| record.inventory.get(id).is_some_and(|entry| entry.owns(release, live));
+                let (health, reason) = match read {
+                    Err(error) => (Health::Unknown, error.to_string()),
+                    Ok(None) => health_once_gone(cluster, record.inventory.get(id)),
+                    Ok(Some(live)) if !live.is_crd() && !is_ours(live) => {
+                        (Health::Foreign, "replaced or taken over".into())
+                    }
+                    Ok(Some(live)) => match check.verdict(live, ready::age(live)) {
+                        Verdict::Ready => (Health::Ready, String::new()),
+                        Verdict::Idle(reason) => (Health::Ready, reason),
+                        Verdict::Waiting(reason) => (Health::Waiting, reason),
+                        Verdict::Failed(reason) => (Health::Failed, reason),
+                    },
+                };
+                ObjectStatus { object: secrets.id(id), health, reason: secrets.redact_about(id, &reason) }
+            })?;
+
+        let locked_by = holder(cluster, release);
+        let overview = overview(&record.summary(), || locked_by.is_some());
+        let summary = record.revisions().last().map(summarize).unwrap_or_default();
+        Ok(ReleaseStatus { overview, summary, locked_by, inventory })
+    }
 }
 
 fn health_once_gone(cluster: &Preview, entry: Option<&InventoryEntry>) -> (Health, String) {
@@ -152,7 +186,7 @@ fn health_once_gone(cluster: &Preview, entry: Option<&InventoryEntry>) -> (Healt
         None => (Health::Missing, ""),
         Some(JobOutcome::Completed) => (Health::Ready, "it completed, and its TTL removed it"),
         Some(JobOutcome::Failed) => (Health::Failed, "it failed, and its TTL removed it"),
-        Some(JobOutcome::Unknown | JobOutcome::Overdue) => (Health::Unknown, "it was removed before its end was seen"),
+        Some(JobOutcome::Unknown | JobOutcome::Overdue) => (Health::Unknown, END_NOT_SEEN),
     };
     (health, reason.into())
 }
@@ -171,6 +205,7 @@ fn overview(summary: &Summary, is_locked: impl FnOnce() -> bool) -> ListRow {
         revision: latest.map_or(0, |revision| revision.number),
         status: active.map_or(State::Deleting, |revision| state(revision.outcome, is_locked)),
         package: latest.map(|revision| revision.package.clone()).unwrap_or_default(),
+        origin: latest.map(|revision| revision.origin.clone()).unwrap_or_default(),
         updated: latest.map(|revision| revision.time.clone()).unwrap_or_default(),
         objects: summary.objects,
     }
@@ -186,9 +221,11 @@ fn state(outcome: RevisionStatus, is_locked: impl FnOnce() -> bool) -> State {
 }
 
 fn summarize(revision: &Revision) -> String {
-    let action = match revision.action {
-        RevisionAction::Apply => "apply".into(),
-        RevisionAction::Rollback { to } => format!("rollback to {to}"),
+    let action = match (revision.action, &revision.description) {
+        (RevisionAction::Apply, None) => "apply".into(),
+        (RevisionAction::Apply, Some(description)) => description.clone(),
+        (RevisionAction::Rollback { to }, None) => format!("rollback to {to}"),
+        (RevisionAction::Rollback { to }, Some(description)) => format!("rollback to {to}: {description}"),
     };
     revision.failure.iter().fold(action, |action, failure| format!("{action}, stopped by {failure}"))
 }

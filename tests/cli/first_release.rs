@@ -43,6 +43,9 @@ fn restore(sandbox: &Sandbox) {
         // A create gives every field to its sender.
         let kind = object["kind"].as_str().unwrap();
         let name = format!("first-release/{}", object["metadata"]["name"].as_str().unwrap());
+        // An earlier run of this test has left the CRD without its annotation.
+        let annotations = json!({"metadata": {"annotations": object["metadata"]["annotations"]}});
+        sandbox.patch(object["apiVersion"].as_str().unwrap(), kind, &name, annotations);
         let owners = json!({"metadata": {"managedFields": object["metadata"]["managedFields"]}});
         sandbox.patch(object["apiVersion"].as_str().unwrap(), kind, &name, owners);
     }
@@ -76,12 +79,22 @@ fn its_record_opens_rolls_back_upgrades_and_deletes() {
     let same = plimsoll("diff shop chart --set greeting=fourth,size=4,extra=true,password=openwheat").ok();
     assert_eq!(same.changes(), [""; 0]);
 
+    for line in ["get values shop", "diff shop chart --reuse-values", "test shop"] {
+        let refused = plimsoll(line).exits(2);
+        assert!(format!("{refused}").contains("not-recorded"), "{refused}");
+    }
+    sandbox.plimsoll("get manifest shop -n first-release").ok().stdout_has("fourth").never_says("wheat");
+
     let rollback = plimsoll("rollback shop 2").ok().never_says("wheat").never_says("barley");
     assert_eq!(rollback.json()["revision"], 5);
     assert_eq!(get(SHELVES, "Shelf", "top").unwrap()["spec"], json!({"size": 2, "login": "shop:openbarley"}));
     assert_eq!(get("v1", "Secret", "login").unwrap()["data"]["password"], BASE64_STANDARD.encode("openbarley"));
     assert_eq!(get("v1", "ConfigMap", "before").unwrap()["data"]["greeting"], "second", "the hook has run");
     assert_eq!(get("v1", "ConfigMap", "extra"), None);
+
+    // The advice of `not-recorded`.
+    plimsoll("apply shop chart --set greeting=second,size=2,password=openbarley --reset-values").ok();
+    assert_eq!(plimsoll("get values shop").ok().json()["greeting"], "second");
 
     plimsoll("apply shop chart --set greeting=sixth").ok().never_says("barley");
     assert_eq!(get("v1", "ConfigMap", "settings").unwrap()["data"]["greeting"], "sixth");

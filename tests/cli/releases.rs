@@ -1,13 +1,17 @@
 //! What looks after a release over the years: its record, its lock, waiting, and taking over from other tools.
 
 mod adoption;
+mod atomic;
 mod faults;
+mod helm_history;
 mod jobs;
 mod lock;
 mod record;
 mod revisions;
 mod stalls;
+mod stored;
 mod tenant;
+mod test_hooks;
 mod waiting;
 
 use plimsoll_test_support::Sandbox;
@@ -44,7 +48,9 @@ fn history(sandbox: &Sandbox) -> Vec<String> {
 fn stored_values(sandbox: &Sandbox) -> Vec<String> {
     let list = sandbox.get("v1", "ConfigMap", "");
     let describe = |it: &Value| format!("{}={}", it["metadata"]["name"], it["data"]["value"]).replace('"', "");
-    list["items"].as_array().unwrap().iter().map(describe).collect()
+    // The controller manager puts its certificate in every namespace.
+    let own = list["items"].as_array().unwrap().iter().filter(|it| it["metadata"]["name"] != "kube-root-ca.crt");
+    own.map(describe).collect()
 }
 
 fn uid(object: &Value) -> String {

@@ -5,6 +5,7 @@ mod ahead;
 mod crd;
 mod detach;
 mod executor;
+mod hand_back;
 mod hooks;
 mod locks;
 mod moves;
@@ -14,15 +15,20 @@ pub mod ready;
 mod remove;
 mod report;
 mod revision;
+mod test_hooks;
+mod undo;
 mod upcoming;
 mod wait;
 mod write;
 
 use executor::{Effect, Executor, Progress};
+pub use hand_back::hand_back;
 pub use locks::Locks;
 use plimsoll_core::diagnostic::Diagnostic;
 pub use project::apply;
 pub use report::{Event, OnEvent, OnReleaseEvent, ReleaseOutcome, ReleaseReport, ReleaseState, Report};
+pub use test_hooks::{ContainerLog, ReleaseTests, TestHookOutcome, TestHookResult};
+pub use undo::{NotUndone, Undo};
 
 /// Why a change failed: at least one error.
 type Failure = Vec<Diagnostic>;

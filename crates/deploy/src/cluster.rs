@@ -10,6 +10,7 @@ mod credentials;
 mod discovery;
 mod error;
 mod kubeconfig;
+mod logs;
 mod memo;
 mod transport;
 mod watch;

@@ -1,6 +1,7 @@
 //! What a release records in the cluster: its inventory, its history and its lock.
 
 mod chunks;
+mod details;
 pub mod generated;
 pub mod helm;
 mod history;
@@ -13,7 +14,8 @@ mod record;
 
 use std::fmt;
 
-pub use history::{Attempt, RenderedAs, Revision, RevisionAction, RevisionStatus};
+pub use details::{PackageOrigin, RevisionDetails, StoredNotes, StoredValues};
+pub use history::{Attempt, LONGEST_DESCRIPTION, MOST_REVISIONS, RenderedAs, Revision, RevisionAction, RevisionStatus};
 pub use inventory::{Fingerprint, Inventory, InventoryEntry};
 pub use job::{ExpiringJob, JobOutcome};
 pub use lock::Lock;

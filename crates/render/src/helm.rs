@@ -182,6 +182,8 @@ fn read_outputs(
         outputs.iter().map(|(path, output)| Named { name: chart.files.name(path), source: Arc::clone(&output.source) });
     let mut warned = HashSet::new();
     for (output, mut objects) in outputs.values().zip(reader.printed(&Vec::from_iter(texts), diagnostics)) {
+        let is_test = |object: &mut Object| object.hook().is_some_and(|hook| hook.runs_on(HookEvent::Test));
+        rendered.tests.extend(objects.extract_if(.., is_test));
         objects.retain(|object| is_installed(object, diagnostics));
         if !objects.is_empty() {
             let new = output.volatile.iter().filter(|call| warned.insert(call.span.to_string()));
@@ -200,7 +202,7 @@ fn kept_after_install(mut warning: Diagnostic) -> Diagnostic {
     warning.note("the chart looks for an earlier value in the cluster, which only `diff` and `apply` can give it")
 }
 
-/// Tests are not, nor are hooks for an event that Helm does not know.
+/// Hooks for an event that Helm does not know are not.
 fn is_installed(object: &Object, warnings: &mut Diagnostics) -> bool {
     let Some(hook) = object.hook() else { return true };
     if hook.events.is_empty() {
@@ -208,7 +210,7 @@ fn is_installed(object: &Object, warnings: &mut Diagnostics) -> bool {
             .help("the hooks are test, and pre- or post- with install, upgrade, rollback or delete");
         warnings.push(object.blame(Path::from_iter(["metadata", "annotations", "helm.sh/hook"]), warning));
     }
-    !hook.events.is_empty() && !hook.runs_on(HookEvent::Test)
+    !hook.events.is_empty()
 }
 
 fn push_new(errors: &mut Vec<Diagnostic>, error: Diagnostic) {

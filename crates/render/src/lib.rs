@@ -56,6 +56,8 @@ pub struct Rendered {
     pub objects: Vec<Object>,
     /// Those from a chart's `crds/`.
     pub untemplated: BTreeSet<ObjectId>,
+    /// A chart's test hooks, which are not among the objects.
+    pub tests: Vec<Object>,
     /// A chart's `NOTES.txt`.
     pub notes: Option<String>,
     /// The work that the templates did, less what the host remembered from an earlier render.

@@ -97,7 +97,7 @@ pub struct RenderFlags {
     #[command(flatten)]
     pub checks: CheckFlags,
     #[command(flatten)]
-    _helm: super::helm::AlwaysOn,
+    pub helm: super::helm::AlwaysOn,
 }
 
 impl RenderFlags {
@@ -189,6 +189,9 @@ pub struct PackageFlags {
     /// The chart's version, or a range such as ^1.2
     #[arg(long, value_name = "RANGE")]
     version: Option<String>,
+    /// Take pre-releases too; the same as --version '>0.0.0-0'
+    #[arg(long)]
+    devel: bool,
     /// The repository that holds the chart
     #[arg(long, value_name = "URL")]
     repo: Option<String>,
@@ -222,7 +225,7 @@ impl PackageFlags {
     pub fn options(&self, connection: &Connection) -> source::SourceOptions {
         source::SourceOptions {
             built_in: crate::builtin::PACKAGES,
-            version: self.version.clone(),
+            version: self.version.clone().or_else(|| self.devel.then(|| ">0.0.0-0".into())),
             repo: self.repo.clone(),
             plain_http: self.plain_http,
             username: self.username.clone(),

@@ -15,9 +15,12 @@ pub struct AlwaysOn {
     /// Helm's flag, which changes nothing here: `apply` installs a release that does not exist
     #[arg(short, long, hide = true)]
     install: bool,
-    /// Helm's flag, which changes nothing here: values never carry over from an earlier revision
+    /// Drop the release's earlier values without a warning, even if this run passes none
+    #[arg(long, help_heading = "Values")]
+    pub reset_values: bool,
+    /// Helm's flag, which changes nothing here: secrets are masked unless --show-secrets is given
     #[arg(long, hide = true)]
-    reset_values: bool,
+    hide_secret: bool,
     /// Helm's flag, which changes nothing here: every apply is a server-side apply
     #[arg(long, hide = true)]
     server_side: bool,
@@ -32,14 +35,6 @@ pub fn advice(error: &clap::Error) -> Option<(&str, &'static str)> {
     };
     let Some(ContextValue::String(typed)) = error.get(context) else { return None };
     let advice = match typed.as_str() {
-        "--atomic" | "--rollback-on-failure" | "--cleanup-on-fail" => {
-            "nothing is written until the checks pass, and a rerun finishes a failed run; \
-             to undo one, use `plimsoll apply --wait ... || plimsoll rollback RELEASE --yes`"
-        }
-        "--reuse-values" | "--reset-then-reuse-values" => {
-            "values are not stored, so pass them with -f each time; \
-             `helm get values RELEASE -o yaml > values.yaml` saves those of a Helm release"
-        }
         "--force" | "--force-replace" => {
             "use --force-conflicts to take fields from another manager, or --recreate KIND/NAME"
         }
@@ -47,15 +42,23 @@ pub fn advice(error: &clap::Error) -> Option<(&str, &'static str)> {
         "--skip-schema-validation" | "--disable-openapi-validation" => "--no-check skips the offline checks",
         "--validate" => "`render` always checks offline; `plimsoll diff` also asks the cluster",
         "--dry-run" => "`render` and `diff` never write to the cluster, so leave it out",
-        "--history-max" | "--keep-history" | "--max" => "a release keeps its last ten revisions until it is deleted",
+        "--keep-history" => "a delete removes the history too; `plimsoll get values RELEASE` saves the values first",
         "--generate-name" | "-g" | "--name-template" | "--name" => "give the release's name as the first argument",
         "--burst-limit" | "--qps" => "--concurrency limits the requests in flight",
-        "--devel" => "use --version '>0.0.0-0'",
+        "--verify" | "--keyring" => {
+            "PGP signatures are not checked; pin a chart by its digest, as in oci://...@sha256:..."
+        }
+        "--enable-dns" => "rendering never uses the network, so pass the address as a value",
+        "--labels" => "a release has no labels of its own; --description adds a line to its history",
+        "--render-subchart-notes" => "only the notes of the top chart are shown",
+        "--registry-config" => "name the file in HELM_REGISTRY_CONFIG",
+        "--repository-cache" | "--content-cache" => "plimsoll has a cache of its own, which PLIMSOLL_CACHE moves",
+        "--repository-config" => "name the file in HELM_REPOSITORY_CONFIG",
         "lint" => "`plimsoll check PACKAGE` checks a package, a chart or manifests",
         "repo" | "search" => "name the repository where it is used: `plimsoll render NAME --repo URL --version RANGE`",
         "pull" | "fetch" => "`plimsoll init DIR --from PACKAGE` copies a chart",
         "show" | "inspect" => "`plimsoll values PACKAGE` prints a package's values",
-        "get" => "use `plimsoll status RELEASE` or `plimsoll history RELEASE`",
+        "metadata" => "`plimsoll status RELEASE` shows the package, its source and its digest",
         "registry" => "log in with `docker login` or `helm registry login`; plimsoll reads their credentials",
         _ => return None,
     };

@@ -8,8 +8,8 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 
 use super::{Cli, Connection, groups};
 
-const HELM_COMMANDS: [&str; 9] =
-    ["template", "install", "upgrade", "uninstall", "list", "ls", "status", "history", "rollback"];
+const HELM_COMMANDS: [&str; 11] =
+    ["template", "install", "upgrade", "uninstall", "list", "ls", "status", "history", "rollback", "get", "test"];
 const NAMESPACE: &str = "HELM_NAMESPACE";
 const INSECURE: &str = "HELM_KUBEINSECURE_SKIP_TLS_VERIFY";
 

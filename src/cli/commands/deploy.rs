@@ -97,11 +97,9 @@ pub fn apply(args: &ApplyArgs, session: &mut Session<'_>) -> Result<Exit> {
         return saved::apply(path, args, session);
     }
     let Some(connected) = connect(&args.deploy, session)? else { return Ok(Exit::Failed) };
-    let run = Run::new(&connected.cluster, &args.write, &args.deploy.run);
+    let run = Run { shows_notes: !args.hide_notes, ..Run::new(&connected.cluster, &args.write, &args.deploy.run) };
     let mut result = run.deploy(connected.request(&args.deploy, session)?, session);
-    let exit = run.report(&mut result, session);
-    run.show_notes(&result, exit, session);
-    Ok(exit)
+    Ok(run.report(&mut result, session))
 }
 
 pub fn rollback(args: &RollbackArgs, session: &mut Session<'_>) -> Result<Exit> {
@@ -111,6 +109,7 @@ pub fn rollback(args: &RollbackArgs, session: &mut Session<'_>) -> Result<Exit> 
     };
     let (cluster, namespace) = session.connect()?;
     let options = PlanOptions { no_check: args.no_check, ..run_options(&args.run, args.consent.consent()) };
+    let options = args.history.add_to(options);
     let request = DeployRequest::new(&cluster, &project, &namespace, DeployCommand::Rollback(args.revision), options)?;
     let run = Run::new(&cluster, &args.write, &args.run);
     let mut result = run.deploy(request, session);
@@ -152,14 +151,19 @@ fn load(flags: &DeployArgs, session: &mut Session<'_>) -> Option<(Project, Vec<O
 
 /// `None` if the files have errors.
 fn connect(flags: &DeployArgs, session: &mut Session<'_>) -> Result<Option<Connected>> {
-    let Some((project, loaded)) = load(flags, session) else { return Ok(None) };
-    let (cluster, namespace) = session.connect()?;
+    let Some((project, mut loaded)) = load(flags, session) else { return Ok(None) };
+    let ((cluster, namespace), options) = (session.connect()?, apply_options(flags));
+    for (listed, release) in project.releases.iter().zip(&mut loaded) {
+        if let Some(release) = release.as_mut().filter(|_| listed.is_selected) {
+            release.reuse_values(&cluster, listed.spec.namespace.as_deref().unwrap_or(&namespace), &options)?;
+        }
+    }
     Ok(Some(Connected { project, loaded, cluster, namespace }))
 }
 
 impl Connected {
     fn request(&self, flags: &DeployArgs, session: &Session<'_>) -> Result<DeployRequest<'_>> {
-        let (command, options) = (DeployCommand::Apply(&self.loaded), run_options(&flags.run, flags.consent.consent()));
+        let (command, options) = (DeployCommand::Apply(&self.loaded), apply_options(flags));
         Ok(DeployRequest {
             unlisted: unlisted(flags.prune_releases, &flags.project),
             allowed: session.report.allowed.clone(),
@@ -174,6 +178,11 @@ fn unlisted(prune_releases: bool, flags: &ProjectFlags) -> Unlisted {
         true if flags.selectors.is_empty() => Unlisted::Prune,
         true => Unlisted::NotSelected,
     }
+}
+
+fn apply_options(flags: &DeployArgs) -> PlanOptions {
+    let common = run_options(&flags.run, flags.consent.consent());
+    flags.revision.add_to(PlanOptions { reset_values: flags.rendering.helm.reset_values, ..common })
 }
 
 fn run_options(flags: &RunFlags, consent: Consent) -> PlanOptions {

@@ -1,10 +1,13 @@
 //! `status` of a project: a line for each release, and the objects that are not ready.
 
-use plimsoll_core::diagnostic::{Code, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostics, Result};
+use plimsoll_core::object::Secrets;
+use plimsoll_deploy::apply::Event;
 use plimsoll_deploy::release::ReleaseId;
 use serde_json::{Value, json};
 
-use crate::cli::args::{ProjectFlags, TextFormat};
+use crate::cli::args::{StatusArgs, TextFormat};
+use crate::cli::progress::ProgressDisplay;
 use crate::cli::project;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::table;
@@ -20,24 +23,39 @@ struct Row<'a> {
     status: Option<ReleaseStatus>,
 }
 
-pub fn run(flags: &ProjectFlags, output: TextFormat, session: &mut Session<'_>) -> Result<Exit> {
-    let Some(project) = project::named(None, flags, session) else { return Ok(Exit::Failed) };
+pub fn run(args: &StatusArgs, session: &mut Session<'_>) -> Result<Exit> {
+    let Some(project) = project::named(None, &args.project, session) else { return Ok(Exit::Failed) };
     let (cluster, namespace) = session.connect()?;
-    let ids = release_ids(&project, &namespace)?;
+    let (ids, progress) = (release_ids(&project, &namespace)?, ProgressDisplay::new(session.ui, true));
     let selected = Vec::from_iter(project.releases.iter().zip(&ids).filter(|(listed, _)| listed.is_selected));
-    let rows = cluster.try_each(&selected, |&(listed, release)| {
-        match releases::status(&cluster, &release.namespace, &release.name) {
-            Err(error) if error.code == Code::UnknownRelease => Ok(Row { key: &listed.key, release, status: None }),
-            status => status.map(|status| Row { key: &listed.key, release, status: Some(status) }),
-        }
-    })?;
+    let read = cluster.try_each(&selected, |&(listed, release)| -> Result<_> {
+        let (ReleaseId { namespace, name }, mut found) = (release, Diagnostics::new());
+        // The status is masked already.
+        let on_wait = |what: &str| progress.show(release, Event::Waiting(what), &Secrets::default());
+        let status = match args.wait {
+            true => releases::await_status(&cluster, namespace, name, &on_wait, &mut found),
+            false => releases::status(&cluster, namespace, name),
+        };
+        let status = match status {
+            Err(error) if error.code == Code::UnknownRelease => {
+                found.extend(args.wait.then_some(error));
+                None
+            }
+            status => Some(status?),
+        };
+        found.set_release(&listed.key);
+        Ok((Row { key: &listed.key, release, status }, found))
+    });
+    progress.clear();
+    let (rows, found): (Vec<_>, Vec<_>) = read?.into_iter().unzip();
+    session.report.diagnostics.extend(found.into_iter().flatten());
     let unlisted = unlisted_releases(&cluster, &project, &ids)?;
     session.report.diagnostics.extend(unlisted.iter().map(|release| Unlisted::Keep.warning(&project, release)));
-    match output {
+    match args.output {
         TextFormat::Json => session.ui.print_json(&Vec::from_iter(rows.iter().map(Row::json))),
         TextFormat::Text => session.ui.print(&text(&rows)),
     }
-    Ok(Exit::Done)
+    Ok(session.unless_failed(Exit::Done))
 }
 
 fn text(rows: &[Row<'_>]) -> String {

@@ -1,8 +1,12 @@
 //! `list`, `status` and `history`.
 
 use plimsoll_core::diagnostic::Result;
+use plimsoll_core::object::Secrets;
+use plimsoll_deploy::apply::Event;
+use plimsoll_deploy::release::ReleaseId;
 
-use crate::cli::args::{InspectArgs, ListArgs, StatusArgs, TextFormat};
+use crate::cli::args::{HistoryArgs, ListArgs, StatusArgs, TextFormat};
+use crate::cli::progress::ProgressDisplay;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::table;
 use crate::pipeline::releases;
@@ -12,7 +16,7 @@ pub fn list(args: &ListArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (cluster, namespace) = session.connect()?;
     let scope = Some(namespace.as_str()).filter(|_| !args.all_namespaces);
     let releases = releases::list(&cluster, scope, &mut session.report.diagnostics)?;
-    let row = |ListRow { name, namespace, revision, status, package, updated, objects }| {
+    let row = |ListRow { name, namespace, revision, status, package, updated, objects, .. }| {
         [name.into(), namespace.into(), revision.to_string(), status.to_string(), package, objects.to_string(), updated]
     };
     match args.output {
@@ -31,18 +35,30 @@ pub fn list(args: &ListArgs, session: &mut Session<'_>) -> Result<Exit> {
 }
 
 pub fn status(args: &StatusArgs, session: &mut Session<'_>) -> Result<Exit> {
-    let Some(release) = &args.release else { return super::project_status::run(&args.project, args.output, session) };
+    let Some(name) = &args.release else { return super::project_status::run(args, session) };
     let (cluster, namespace) = session.connect()?;
-    let status = releases::status(&cluster, &namespace, release)?;
+    let status = if args.wait {
+        let (release, progress) = (ReleaseId::new(&namespace, name)?, ProgressDisplay::new(session.ui, false));
+        // The status is masked already.
+        let on_wait = |what: &str| progress.show(&release, Event::Waiting(what), &Secrets::default());
+        let status = releases::await_status(&cluster, &namespace, name, &on_wait, &mut session.report.diagnostics);
+        progress.clear();
+        status?
+    } else {
+        releases::status(&cluster, &namespace, name)?
+    };
+    let exit = session.unless_failed(Exit::Done);
     if args.output == TextFormat::Json {
         session.ui.print_json(&status);
-        return Ok(Exit::Done);
+        return Ok(exit);
     }
-    let ListRow { name, namespace, revision, status: state, package, updated, .. } = status.overview;
+    let ListRow { name, namespace, revision, status: state, package, origin, updated, .. } = status.overview;
     let facts = [
         ("Revision:", Some(format!("{revision} ({})", status.summary))),
         ("Status:", Some(state.to_string())),
         ("Package:", Some(package)),
+        ("Source:", origin.source),
+        ("Digest:", origin.digest),
         ("Updated:", Some(updated)),
         ("Locked by:", status.locked_by),
     ];
@@ -50,13 +66,14 @@ pub fn status(args: &StatusArgs, session: &mut Session<'_>) -> Result<Exit> {
     let row = |ObjectStatus { object, health, reason }| [object.to_string(), health.to_string(), reason];
     let objects = table(["OBJECT", "HEALTH", "REASON"], status.inventory.into_iter().map(row));
     session.ui.print(&format!("{}\n{objects}", table(["Release:", &format!("{namespace}/{name}")], facts)));
-    Ok(Exit::Done)
+    Ok(exit)
 }
 
-pub fn history(args: &InspectArgs, session: &mut Session<'_>) -> Result<Exit> {
+pub fn history(HistoryArgs { inspect: args, max }: &HistoryArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (cluster, namespace) = session.connect()?;
-    let events = releases::history(&cluster, &namespace, &args.release)?;
-    let row = |HistoryRow { revision, status, package, updated, by, summary }| {
+    let mut events = releases::history(&cluster, &namespace, &args.release)?;
+    events.drain(..max.map_or(0, |max| events.len().saturating_sub(max)));
+    let row = |HistoryRow { revision, status, package, updated, by, summary, .. }| {
         [revision.to_string(), status.to_string(), package, updated, by, summary]
     };
     match args.output {

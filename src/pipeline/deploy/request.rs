@@ -69,6 +69,8 @@ impl<'a> DeployRequest<'a> {
             no_check: common.no_check || spec.no_check,
             no_prune: common.no_prune || (run.no_prune && !matches!(self.command, DeployCommand::Delete)),
             wait: common.wait || run.wait,
+            atomic: common.atomic || (run.atomic && !matches!(self.command, DeployCommand::Delete)),
+            history_max: common.history_max.or(run.history_max.map(|max| u32::try_from(max).unwrap_or(u32::MAX))),
             timeout: run.timeout,
             project: ProjectRef::new(self.project.name.as_deref(), self.project.environment.as_deref()),
             ..common

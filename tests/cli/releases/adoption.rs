@@ -94,9 +94,12 @@ fn adopt_from(helm: &str) {
     sandbox.tool(helm, "uninstall r").exits(1).stderr_has("not found");
     assert_eq!(uids(), original);
 
-    let undo = adoption.stderr.lines().find_map(|line| line.split_once("run: kubectl ")).expect("no way back is shown");
-    sandbox.kubectl(undo.1).ok();
-    sandbox.tool(helm, "get values r").ok().stdout_has("old: true");
+    let undo =
+        adoption.stderr.lines().find_map(|line| line.split_once("run: plimsoll ")).expect("no way back is shown");
+    sandbox.plimsoll(undo.1).ok();
+    sandbox.tool(helm, "get values r --revision 1").ok().stdout_has("old: true");
+    sandbox.tool(helm, "upgrade r chart --set old=true").ok();
+    assert_eq!(uids(), original);
 }
 
 #[test]

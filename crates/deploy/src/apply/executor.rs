@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, ObjectId, Stage, is_built_in_group};
@@ -48,6 +48,12 @@ pub(super) struct Progress<'a> {
 }
 
 impl<'a> Executor<'a> {
+    /// For a plan that is no part of a project's run, and that nobody has approved.
+    pub fn alone(cluster: &'a Cluster, plan: &'a ReleasePlan, retry: Retry<'a>, on_event: OnEvent<'a>) -> Self {
+        static NO_HOMES: LazyLock<HashSet<&str>> = LazyLock::new(HashSet::new);
+        Self { cluster, plan, retry, drift: OnDrift::Continue, on_event, homes: &NO_HOMES, ahead: OnceLock::new() }
+    }
+
     /// Runs the steps until one fails. Whatever happens, `inventory` and the report say what was done.
     pub fn run(&self, wait: Wait, inventory: &mut Inventory, diagnostics: &mut Diagnostics) -> ReleaseReport {
         let mut progress = self.start(wait, inventory);

@@ -1,12 +1,14 @@
 //! Runs the hooks of one event, one after another, as Helm does.
 
+use std::sync::Arc;
+
 use plimsoll_core::diagnostic::Result;
 use plimsoll_core::object::{DeletePolicy, HookEvent, Object};
 use plimsoll_core::yaml::Node;
 
 use super::ready::JobWatch;
 use super::{Effect, Executor, Failure, Progress};
-use crate::cluster::{self, Api, Patch, Preconditions};
+use crate::cluster::{self, Api, Patch, Preconditions, Resource};
 use crate::plan::{Change, ExistingObject, Precondition, ReleasePlan, Task, cascade};
 
 const TTL: &str = "ttlSecondsAfterFinished";
@@ -25,8 +27,7 @@ impl Executor<'_> {
             let finished = resource.and_then(|resource| {
                 let api = self.cluster.api(&resource, hook.manifest.namespace());
                 let (created, finished) = self.run_hook(api, &hook.manifest, &progress.waits.jobs)?;
-                let ending = if finished.is_ok() { DeletePolicy::Succeeded } else { DeletePolicy::Failed };
-                ran.push((resource, created, ending));
+                ran.push((resource, created, finished.is_ok()));
                 let is_delete = matches!(event, HookEvent::PreDelete | HookEvent::PostDelete);
                 finished
                     .map_err(|error| vec![if is_delete { error.note("--no-hooks deletes without it") } else { error }])
@@ -40,20 +41,30 @@ impl Executor<'_> {
                 }
             }
         }
+        self.delete_finished_hooks(&ran, &mut failure);
+        if failure.is_empty() { Ok(()) } else { Err(failure) }
+    }
 
-        // Only now, since a Job may use the ServiceAccount of an earlier hook.
-        for (resource, created, ending) in ran.iter().rev() {
-            let is_due = created.hook().is_some_and(|hook| hook.deletes(*ending));
+    /// Follows the delete policies of the hooks that `ran`, each with whether it succeeded. It comes after the last of
+    /// them, since a Job may use the ServiceAccount of an earlier hook.
+    pub(super) fn delete_finished_hooks(&self, ran: &[(Arc<Resource>, Object, bool)], failure: &mut Failure) {
+        for (resource, created, has_succeeded) in ran.iter().rev() {
+            let ending = if *has_succeeded { DeletePolicy::Succeeded } else { DeletePolicy::Failed };
+            let is_due = created.hook().is_some_and(|hook| hook.deletes(ending));
             if is_due && ExistingObject::of(created, &self.plan.release) == ExistingObject::Replace {
                 let deleted = self.delete_hook(self.cluster.api(resource, created.namespace()), created);
                 failure.extend(deleted.err().filter(|_| failure.is_empty()));
             }
         }
-        if failure.is_empty() { Ok(()) } else { Err(failure) }
     }
 
     /// The hook as it was created, and how it ended.
-    fn run_hook(&self, api: Api<'_>, manifest: &Object, jobs: &JobWatch<'_>) -> Result<(Object, Result<()>), Failure> {
+    pub(super) fn run_hook(
+        &self,
+        api: Api<'_>,
+        manifest: &Object,
+        jobs: &JobWatch<'_>,
+    ) -> Result<(Object, Result<()>), Failure> {
         let mut manifest = manifest.clone();
         // Without the right to watch, a Job gets its TTL only once we have seen how it ended.
         let is_unwatched = manifest.is("batch", "Job") && !jobs.start(manifest.namespace().unwrap_or_default());

@@ -3,6 +3,7 @@
 use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::object::{ObjectId, Secrets};
 
+use super::Undo;
 use crate::plan::{Action, Change, Phase};
 use crate::release::ReleaseId;
 
@@ -88,10 +89,12 @@ pub struct ReleaseReport {
     pub done: Vec<(Action, ObjectId)>,
     pub failed: Vec<(Action, ObjectId)>,
     pub not_attempted: Vec<(Action, ObjectId)>,
+    /// What `--atomic` did after the run had failed.
+    pub undo: Option<Undo>,
 }
 
 impl ReleaseReport {
     pub(super) fn new(release: ReleaseId) -> Self {
-        Self { release, revision: None, done: Vec::new(), failed: Vec::new(), not_attempted: Vec::new() }
+        Self { release, revision: None, done: Vec::new(), failed: Vec::new(), not_attempted: Vec::new(), undo: None }
     }
 }

@@ -6,7 +6,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::Stage;
 
 use super::wait::Wait;
-use super::{Event, Executor, ReleaseReport};
+use super::{Event, Executor, ReleaseReport, undo};
 use crate::cluster::Cluster;
 use crate::plan::{NewRevision, Operation, ReleasePlan, Task};
 use crate::release::{Attempt, Inventory, JobOutcome, Record, RevisionManifests};
@@ -16,6 +16,19 @@ const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// `None` if no write was begun. A plan that writes nothing adds no revision, but may have something to wait for.
 pub(super) fn run(executor: &Executor<'_>, diagnostics: &mut Diagnostics) -> Option<ReleaseReport> {
+    let mut report = attempt(executor, wait_mode, diagnostics)?;
+    if let Some(number) = report.revision.filter(|_| executor.plan.options.atomic && diagnostics.has_errors()) {
+        report.undo = Some(undo::run(executor, &report, number, diagnostics));
+    }
+    Some(report)
+}
+
+/// [`run`] without the undo. `wait_mode` is given the number of the new revision.
+pub(super) fn attempt(
+    executor: &Executor<'_>,
+    wait_mode: fn(&ReleasePlan, Option<u32>) -> Wait,
+    diagnostics: &mut Diagnostics,
+) -> Option<ReleaseReport> {
     let Executor { cluster, plan, .. } = *executor;
     let (mut record, writes) = (plan.record.clone(), plan.writes_anything());
     plan.change_set.write_ahead(&mut record.inventory);
@@ -41,9 +54,12 @@ pub(super) fn run(executor: &Executor<'_>, diagnostics: &mut Diagnostics) -> Opt
 
 /// Returns the number of the new revision. A delete has none.
 fn begin(cluster: &Cluster, plan: &ReleasePlan, record: &mut Record) -> Result<Option<u32>> {
-    let Some(NewRevision { action, package, rendered_as }) = &plan.revision else {
+    let Some(NewRevision { action, package, rendered_as, details }) = &plan.revision else {
         return record.begin_delete(cluster).map(|()| None);
     };
+    record.limit_history(plan.options.history_max);
+    plan.helm.iter().try_for_each(|helm| helm.import(cluster, record))?;
+    let (details, description) = (details.as_ref(), plan.options.description.as_deref());
     let objects = &Vec::from_iter(plan.objects.iter().chain(&plan.hooks));
     let manifests = RevisionManifests {
         objects,
@@ -51,15 +67,20 @@ fn begin(cluster: &Cluster, plan: &ReleasePlan, record: &mut Record) -> Result<O
         readiness: &plan.readiness,
         ignore: &plan.ignore,
         secrets: &plan.secrets,
+        details,
     };
-    let attempt = Attempt { action: *action, package, rendered_as: *rendered_as, waits: plan.options.wait };
+    let attempt = Attempt { action: *action, package, rendered_as: *rendered_as, waits: waits(plan), description };
     record.begin(cluster, attempt, manifests).map(Some)
+}
+
+fn waits(plan: &ReleasePlan) -> bool {
+    plan.options.wait || plan.options.atomic
 }
 
 fn wait_mode(plan: &ReleasePlan, revision: Option<u32>) -> Wait {
     let awaited = plan.record.unfinished_wait();
     let is_retry = revision == awaited || plan.changes().all(|it| !matches!(it.task, Task::Write(_)));
-    match plan.options.wait {
+    match waits(plan) {
         true => Wait::UntilReady,
         false if awaited.is_some() && is_retry => Wait::CheckOnce,
         false => Wait::No,

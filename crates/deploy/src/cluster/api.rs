@@ -246,7 +246,7 @@ pub(super) fn group_version_path(api_version: &str) -> String {
 }
 
 /// Percent-encodes, so that no name can reach another path.
-fn escape(text: &str) -> PercentEncode<'_> {
+pub(super) fn escape(text: &str) -> PercentEncode<'_> {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b':');
     utf8_percent_encode(text, ESCAPED)
 }

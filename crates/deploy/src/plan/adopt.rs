@@ -13,6 +13,9 @@ use super::fields::{FieldSet, Manager};
 use crate::cluster::FIELD_MANAGER;
 use crate::release::{self, ReleaseId};
 
+/// Helm's field manager.
+const HELM: &str = "helm";
+
 /// `live` once the fields of our own patches are those of our applies, and if it `adopts`, those of Helm and kubectl
 /// too. Only `managedFields` differ. `None` if there are no fields to take.
 pub fn take_over(live: &Object, adopts: bool) -> Option<Object> {
@@ -35,7 +38,7 @@ pub fn take_over(live: &Object, adopts: bool) -> Option<Object> {
         }
     }
     let mut taken = live.clone();
-    *taken.node.slot("metadata").slot("managedFields") = managed_fields(live, &fields, &others);
+    *taken.node.slot("metadata").slot("managedFields") = managed_fields(live, FIELD_MANAGER, &fields, &others);
     Some(taken)
 }
 
@@ -45,12 +48,22 @@ pub fn owners_after_patch(patched: &Object, payload: &Object) -> Node {
         Manager::all(patched).into_iter().partition(|manager| manager.is_ours() || manager.is_our_update());
     let mut fields = FieldSet::default();
     ours.iter().for_each(|manager| fields.union(&manager.fields));
-    managed_fields(patched, &fields.within(&payload.node), &others)
+    managed_fields(patched, FIELD_MANAGER, &fields.within(&payload.node), &others)
 }
 
-fn managed_fields(live: &Object, ours: &FieldSet, others: &[Manager<'_>]) -> Node {
+/// The `managedFields` for `live`, with our fields as those of Helm's applies.
+pub fn owners_for_helm(live: &Object) -> Node {
+    let is_helms = |it: &Manager<'_>| it.name() == HELM && it.entry["operation"].as_str() == Some("Apply");
+    let (given, others): (Vec<_>, Vec<_>) =
+        Manager::all(live).into_iter().partition(|it| it.is_ours() || it.is_our_update() || is_helms(it));
+    let mut fields = FieldSet::default();
+    given.iter().for_each(|manager| fields.union(&manager.fields));
+    managed_fields(live, HELM, &fields, &others)
+}
+
+fn managed_fields(live: &Object, manager: &str, ours: &FieldSet, others: &[Manager<'_>]) -> Node {
     let ours = json!({
-        "manager": FIELD_MANAGER,
+        "manager": manager,
         "operation": "Apply",
         "apiVersion": live.api_version(),
         "time": live.managed_fields().iter().filter_map(|entry| entry["time"].as_str()).max(),

@@ -11,7 +11,7 @@ use super::order::Needed;
 use super::{Consent, ReadAhead};
 use crate::cluster::Preview;
 use crate::release::helm::{self, HelmRelease};
-use crate::release::{ProjectRef, Record, ReleaseId, RenderedAs, Revision, StoredManifests};
+use crate::release::{ProjectRef, Record, ReleaseId, RenderedAs, Revision, RevisionDetails, StoredManifests};
 
 pub struct Desired<'a> {
     pub release: ReleaseId,
@@ -48,7 +48,10 @@ impl Desired<'_> {
         let target = record.rollback_target(number)?;
         let state = DesiredState::Revision(target.clone(), record.manifests(cluster, target)?);
         let options = PlanOptions { skip_crds: true, ..options };
-        Ok(Self { release, options, current: CurrentRelease { record, helm: None }, state, needs: Vec::new() })
+        // An adoption that failed has copied Helm's history, and has yet to retire it.
+        let is_adopting = !record.is_settled() && record.revisions().iter().any(|revision| revision.from_helm);
+        let helm = if is_adopting { helm::find(cluster, &release)? } else { None };
+        Ok(Self { release, options, current: CurrentRelease { record, helm }, state, needs: Vec::new() })
     }
 
     pub fn delete(cluster: &Preview, release: ReleaseId, options: PlanOptions) -> Result<Self> {
@@ -82,6 +85,14 @@ pub struct PlanOptions {
     pub wait: bool,
     /// `None` is that of the connection.
     pub timeout: Option<Duration>,
+    /// A run that fails after its first write is undone. It implies `wait`.
+    pub atomic: bool,
+    /// How many revisions to keep; 0 is as many as fit. `None` keeps the limit that the release was last given.
+    pub history_max: Option<u32>,
+    pub description: Option<String>,
+    pub reuse_values: bool,
+    /// The values of this run are meant to be all of them, even if there are none. It overrides `reuse_values`.
+    pub reset_values: bool,
     /// The apply must write nothing, not even to the record. If nothing changes, it still waits.
     pub dry_run: bool,
     /// What the record is to remember. `None` leaves that as it is.
@@ -117,6 +128,10 @@ pub struct Manifests {
     pub package: String,
     /// Its templates can see the revision's number, and whether it is an upgrade.
     pub sees_revision: bool,
+    /// `None` without a cluster, where nothing is recorded.
+    pub details: Option<RevisionDetails>,
+    /// With `--reuse-values`, the [`CurrentRelease::values_revision`] that they were read from.
+    pub reused_revision: Option<u32>,
 }
 
 /// What the cluster has recorded of a release. It is read before the build, which needs the revision's number.
@@ -137,6 +152,7 @@ impl CurrentRelease {
 
     pub fn next_revision(&self) -> RenderedAs {
         let is_upgrade = self.record.was_deployed() || self.helm.is_some();
-        RenderedAs { revision: self.record.next_revision(), is_upgrade }
+        let after_helm = self.helm.as_ref().map_or(0, |helm| helm.last_number().saturating_add(1));
+        RenderedAs { revision: self.record.next_revision().max(after_helm), is_upgrade }
     }
 }

@@ -15,7 +15,7 @@ use super::prune::{self, RemovedEntry};
 use super::snapshot::Lists;
 use super::{
     Desired, DesiredPackage, DesiredState, Manifests, NewRevision, OnWait, Operation, PackedNode, ReadAhead, Refusal,
-    ReleasePlan, cascade, crd_changes, hooks, is_hook, last_revision, masking, objects,
+    ReleasePlan, cascade, crd_changes, earlier_values, hooks, is_hook, last_revision, masking, objects,
 };
 use crate::cluster::{Preview, Resource};
 use crate::release::{Revision, RevisionAction, StoredManifests, generated};
@@ -48,25 +48,28 @@ pub(super) struct RunState<'a> {
 
 impl<'a> Draft<'a> {
     /// Returns the release's CRDs too.
-    pub fn new(desired: Desired<'a>, read_ahead: &mut ReadAhead) -> (Self, Vec<Object>) {
+    pub fn new(cluster: &Preview, desired: Desired<'a>, read_ahead: &mut ReadAhead) -> (Self, Vec<Object>) {
         let Desired { release, options, current, state, needs } = desired;
         let (operation, revision, stored) = match state {
-            DesiredState::Package(DesiredPackage { manifests, warnings, read_ahead: pages, build_as }) => {
+            DesiredState::Package(DesiredPackage { mut manifests, mut warnings, read_ahead: pages, build_as }) => {
                 read_ahead.add(pages);
+                let checked = earlier_values::check(cluster, &release, &options, &current, &manifests, &mut warnings);
+                let (is_abandoned, details) = (warnings.accept(checked).is_none(), manifests.details.take());
                 let next = current.next_revision();
                 let operation = if next.is_upgrade { Operation::Upgrade } else { Operation::Install };
                 let (package, rendered_as) = (manifests.package.clone(), manifests.sees_revision.then_some(next));
                 let plan = ReleasePlan {
-                    revision: Some(NewRevision { action: RevisionAction::Apply, package, rendered_as }),
+                    revision: Some(NewRevision { action: RevisionAction::Apply, package, rendered_as, details }),
                     helm: current.helm,
                     order: Order::new(&manifests.objects),
                     ..ReleasePlan::new(release, operation, options, current.record)
                 };
                 let (draft, crds) = Self::of(plan, manifests);
-                return (Self { needs, diagnostics: warnings, build_as: Some(build_as), ..draft }, crds);
+                return (Self { needs, diagnostics: warnings, is_abandoned, build_as: Some(build_as), ..draft }, crds);
             }
-            DesiredState::Revision(Revision { number, package, rendered_as, .. }, stored) => {
-                let revision = NewRevision { action: RevisionAction::Rollback { to: number }, package, rendered_as };
+            DesiredState::Revision(Revision { number, package, rendered_as, .. }, mut stored) => {
+                let (action, details) = (RevisionAction::Rollback { to: number }, stored.details.take());
+                let revision = NewRevision { action, package, rendered_as, details };
                 (Operation::Rollback, Some(revision), stored)
             }
             DesiredState::Absent(stored) => {
@@ -76,8 +79,13 @@ impl<'a> Draft<'a> {
                 (Operation::Delete, None, stored)
             }
         };
-        let StoredManifests { objects, order, readiness, ignore, secrets } = stored;
-        let plan = ReleasePlan { revision, order, ..ReleasePlan::new(release, operation, options, current.record) };
+        let StoredManifests { objects, order, readiness, ignore, secrets, .. } = stored;
+        let plan = ReleasePlan {
+            revision,
+            order,
+            helm: current.helm,
+            ..ReleasePlan::new(release, operation, options, current.record)
+        };
         let (draft, crds) = Self::of(plan, Manifests { objects, readiness, ignore, secrets, ..Manifests::default() });
         (Self { needs, ..draft }, crds)
     }
@@ -177,7 +185,12 @@ impl<'a> Draft<'a> {
     ) -> Result<()> {
         self.diff(cluster, on_wait, crds, run, earlier)?;
         match self.as_last_revision(cluster, on_wait, crds, run, earlier)? {
-            Some(unchanged) => (self.plan, self.diagnostics) = (unchanged.plan, unchanged.diagnostics),
+            Some(unchanged) => {
+                self.plan = unchanged.plan;
+                // That one warning is not about the build.
+                self.diagnostics.retain(|warning| warning.code == Code::ValuesDropped);
+                self.diagnostics.extend(unchanged.diagnostics);
+            }
             None => self.plan_hooks_if_due(cluster, run.peers)?,
         }
         last_revision::add_crds_left_by_helm(cluster, &mut self.plan);
@@ -212,12 +225,14 @@ impl<'a> Draft<'a> {
         earlier: &[&ReleasePlan],
     ) -> Result<Option<Self>> {
         let (next, build_as) = (&self.plan, self.build_as.as_deref());
-        let Some(as_next) = self.as_next_revision.as_ref().filter(|_| next.writes_anything()) else { return Ok(None) };
+        let Some(as_next) = self.as_next_revision.as_ref().filter(|_| next.changes_the_release()) else {
+            return Ok(None);
+        };
         let mut diagnostics = Diagnostics::new();
         let built = build_as.zip(next.record.rendered_as()).and_then(|(build, last)| build(last, &mut diagnostics));
         let Some(manifests) = built else { return Ok(None) };
         let plan = ReleasePlan {
-            revision: next.revision.clone(),
+            revision: next.revision.clone().map(|it| NewRevision { rendered_as: next.record.rendered_as(), ..it }),
             after: next.after.clone(),
             order: Order::new(&manifests.objects),
             ..ReleasePlan::new(next.release.clone(), next.operation, next.options.clone(), next.record.clone())
@@ -236,7 +251,7 @@ impl<'a> Draft<'a> {
         draft.add_crds(cluster, &crds, run.crds, &replanned)?;
         draft.diff(cluster, on_wait, &crds, run, earlier)?;
         let is_refused = draft.is_abandoned || draft.diagnostics.has_errors();
-        let changes = is_refused || draft.plan.writes_anything() || hooks_are_due(cluster, &draft.plan, build_as)?;
+        let changes = is_refused || draft.plan.changes_the_release() || hooks_are_due(cluster, &draft.plan, build_as)?;
         Ok((!changes).then_some(draft))
     }
 
@@ -266,7 +281,7 @@ fn hooks_are_due(cluster: &Preview, plan: &ReleasePlan, build_as: Option<&BuildA
     if plan.options.no_hooks || plan.hooks.is_empty() {
         return Ok(false);
     }
-    let Some(last) = plan.record.revisions().last().filter(|_| !plan.writes_anything()) else { return Ok(true) };
+    let Some(last) = plan.record.revisions().last().filter(|_| !plan.changes_the_release()) else { return Ok(true) };
     let hooks_of =
         |objects: Vec<Object>| Vec::from_iter(objects.into_iter().filter(is_hook).map(generated::without_values));
     let recorded = hooks_of(plan.record.manifests(cluster, last)?.objects);

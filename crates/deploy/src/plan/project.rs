@@ -33,7 +33,7 @@ pub fn plan(
     let staying = desired.iter().filter(|desired| !is_deleted(desired)).count();
     let mut read_ahead = ReadAhead::default();
     let (mut drafts, rendered): (Vec<_>, Vec<_>) =
-        desired.into_iter().map(|it| Draft::new(it, &mut read_ahead)).unzip();
+        desired.into_iter().map(|it| Draft::new(cluster, it, &mut read_ahead)).unzip();
     let applied = Vec::from_iter(drafts.iter().zip(&rendered).map(|(draft, crds)| draft.applied(crds)));
 
     let mut crds = ProjectCrds::new(&applied, unselected, &plans_of(&drafts));

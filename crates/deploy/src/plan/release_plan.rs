@@ -12,7 +12,7 @@ use super::fingerprint::fingerprint;
 use super::{Change, ChangeSet, Operation, PlanOptions, Precondition, Task, Write};
 use crate::cluster;
 use crate::release::helm::HelmRelease;
-use crate::release::{Fingerprint, InventoryEntry, Record, ReleaseId, RenderedAs, RevisionAction};
+use crate::release::{Fingerprint, InventoryEntry, Record, ReleaseId, RenderedAs, RevisionAction, RevisionDetails};
 
 #[derive(Serialize, Deserialize)]
 pub struct ReleasePlan {
@@ -57,11 +57,12 @@ pub struct NewRevision {
     pub package: String,
     /// `None` if the templates cannot see the revision.
     pub rendered_as: Option<RenderedAs>,
+    pub details: Option<RevisionDetails>,
 }
 
 impl ReleasePlan {
     /// A plan with no manifests and no changes yet.
-    pub(super) fn new(release: ReleaseId, operation: Operation, options: PlanOptions, record: Record) -> Self {
+    pub(crate) fn new(release: ReleaseId, operation: Operation, options: PlanOptions, record: Record) -> Self {
         Self {
             release,
             operation,
@@ -88,8 +89,23 @@ impl ReleasePlan {
         self.change_set.changes()
     }
 
-    /// The record alone may need a write: to end a revision that a crash left open, or to let go of an object.
     pub fn writes_anything(&self) -> bool {
+        self.changes_the_release() || self.changes_its_inputs()
+    }
+
+    /// Other values, another version or another `--history-max` get a revision even if they change no object. A
+    /// revision that recorded no values cannot be compared, so it is replaced only on request.
+    fn changes_its_inputs(&self) -> bool {
+        let Some(NewRevision { package, details: Some(details), .. }) = &self.revision else { return false };
+        let differs = match self.record.revisions().last().and_then(|last| last.inputs.as_ref()) {
+            Some(recorded) => *recorded != details.fingerprint(package),
+            None => self.options.reset_values,
+        };
+        differs || self.options.history_max.is_some_and(|limit| self.record.history_max() != Some(limit))
+    }
+
+    /// The record alone may need a write: to end a revision that a crash left open, or to let go of an object.
+    pub(super) fn changes_the_release(&self) -> bool {
         self.change_set.changes_anything()
             || self.change_set.changes_members_of(&self.record.inventory)
             || !self.record.is_settled()

@@ -114,7 +114,7 @@ impl Store<'_, Cluster> {
 }
 
 /// The first 128 bits of the SHA-256, in hexadecimal.
-fn digest(bytes: &[u8]) -> String {
+pub(super) fn digest(bytes: &[u8]) -> String {
     data_encoding::HEXLOWER.encode(&Sha256::digest(bytes)[..16])
 }
 

@@ -3,10 +3,14 @@
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use serde::{Deserialize, Serialize};
 
-use super::ReleaseId;
 use super::chunks::Chunks;
+use super::{PackageOrigin, ReleaseId, RevisionDetails, holder};
 
-const KEPT_REVISIONS: usize = 10;
+const KEPT_REVISIONS: u32 = 10;
+/// With these two limits, the history fits in one Secret.
+pub const MOST_REVISIONS: u32 = 500;
+/// In bytes.
+pub const LONGEST_DESCRIPTION: usize = 512;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +36,7 @@ pub struct Attempt<'a> {
     pub package: &'a str,
     pub rendered_as: Option<RenderedAs>,
     pub waits: bool,
+    pub description: Option<&'a str>,
 }
 
 /// What a chart was told of the release. A rollback keeps that of its manifests.
@@ -60,7 +65,56 @@ pub struct Revision {
     /// It is deployed only once its objects are ready.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub waits: bool,
+    /// From `--description`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(flatten)]
+    pub origin: PackageOrigin,
+    /// The fingerprint of its [`RevisionDetails`]; `None` if it has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<String>,
+    /// The user passed values.
+    #[serde(default, rename = "hasValues", skip_serializing_if = "std::ops::Not::not")]
+    pub has_values: bool,
+    /// It was copied from Helm's history.
+    #[serde(default, rename = "fromHelm", skip_serializing_if = "std::ops::Not::not")]
+    pub from_helm: bool,
     pub(super) manifests: Chunks,
+}
+
+impl Revision {
+    /// One that begins now, and has neither a number nor manifests yet.
+    pub(super) fn new(action: RevisionAction, package: &str, details: Option<&RevisionDetails>) -> Self {
+        Self {
+            number: 0,
+            action,
+            package: package.into(),
+            time: format!("{:.0}", jiff::Timestamp::now()),
+            by: holder::person(),
+            outcome: RevisionStatus::Unfinished,
+            failure: None,
+            rendered_as: None,
+            waits: false,
+            description: None,
+            origin: details.map(|details| details.origin.clone()).unwrap_or_default(),
+            inputs: details.map(|details| details.fingerprint(package)),
+            has_values: details.is_some_and(|details| details.takes_values() && !details.values.is_empty()),
+            from_helm: false,
+            manifests: Chunks::default(),
+        }
+    }
+}
+
+pub(super) fn shortened(description: &str) -> String {
+    description[..description.floor_char_boundary(LONGEST_DESCRIPTION)].into()
+}
+
+/// How many revisions are kept, given the last `--history-max`.
+pub(super) fn kept_revisions(history_max: Option<u32>) -> usize {
+    match history_max.unwrap_or(KEPT_REVISIONS) {
+        0 => MOST_REVISIONS as usize,
+        limit => limit.min(MOST_REVISIONS) as usize,
+    }
 }
 
 /// Oldest first.
@@ -85,25 +139,31 @@ impl History {
     }
 
     /// Adds a revision and returns its number. A retry takes the place of the attempt that it repeats.
-    pub fn push(&mut self, mut revision: Revision) -> u32 {
+    pub fn push(&mut self, mut revision: Revision, kept: usize) -> u32 {
         let repeats = |last: &mut Revision| {
             last.outcome != RevisionStatus::Deployed
                 && last.manifests == revision.manifests
                 && last.action == revision.action
         };
         revision.number = self.0.pop_if(repeats).map_or_else(|| self.next_number(), |repeated| repeated.number);
-        let (number, action) = (revision.number, revision.action);
+        let number = revision.number;
         self.0.push(revision);
+        self.trim(kept);
+        number
+    }
 
-        // However many attempts fail, there must be something to go back to.
+    /// Drops the oldest revisions. However many attempts fail, there must be something to go back to.
+    pub fn trim(&mut self, kept: usize) {
+        let Some(&Revision { number: latest, action, outcome, .. }) = self.0.last() else { return };
         let deployed = self.last_deployed().map(|revision| revision.number);
-        let is_needed = |number| Some(number) == deployed || action == RevisionAction::Rollback { to: number };
-        while self.0.len() > KEPT_REVISIONS
+        let is_target =
+            |number| outcome != RevisionStatus::Deployed && action == RevisionAction::Rollback { to: number };
+        let is_needed = |number| number == latest || Some(number) == deployed || is_target(number);
+        while self.0.len() > kept
             && let Some(oldest) = self.0.iter().position(|revision| !is_needed(revision.number))
         {
             self.0.remove(oldest);
         }
-        number
     }
 
     /// The revision asked for; else the one that an unfinished rollback was heading for; else the last good one
@@ -151,7 +211,7 @@ mod tests {
     fn history(outcomes: impl IntoIterator<Item = RevisionStatus>) -> History {
         let mut history = History::default();
         for (index, outcome) in outcomes.into_iter().enumerate() {
-            history.push(revision(index, outcome));
+            history.push(revision(index, outcome), 10);
         }
         history
     }
@@ -175,8 +235,8 @@ mod tests {
     #[test]
     fn a_retry_keeps_its_number() {
         let mut history = history([Deployed, Unfinished]);
-        assert_eq!(history.push(revision(1, Deployed)), 2);
-        assert_eq!(history.push(revision(1, Deployed)), 3);
+        assert_eq!(history.push(revision(1, Deployed), 10), 2);
+        assert_eq!(history.push(revision(1, Deployed), 10), 3);
     }
 
     #[test]
@@ -186,7 +246,7 @@ mod tests {
         assert_eq!(target(&history([Deployed, Failed, Deployed]), Some(2)), Some(2));
 
         let mut full = history([Deployed; 10]);
-        full.push(Revision { action: RevisionAction::Rollback { to: 1 }, ..revision(0, Unfinished) });
+        full.push(Revision { action: RevisionAction::Rollback { to: 1 }, ..revision(0, Unfinished) }, 10);
         assert_eq!(target(&full, None), Some(1));
         assert_eq!(target(&full, Some(2)), None);
     }

@@ -9,6 +9,7 @@ use plimsoll_core::object::{Object, Order, Path, Secrets};
 use plimsoll_core::yaml::Node;
 use serde::{Deserialize, Serialize};
 
+use super::RevisionDetails;
 use super::chunks::pack;
 
 #[derive(Clone, Copy)]
@@ -19,6 +20,7 @@ pub struct RevisionManifests<'a> {
     pub readiness: &'a [Readiness],
     pub ignore: &'a [IgnoreRule],
     pub secrets: &'a Secrets,
+    pub details: Option<&'a RevisionDetails>,
 }
 
 /// [`RevisionManifests`] read back.
@@ -29,15 +31,18 @@ pub struct StoredManifests {
     pub readiness: Vec<Readiness>,
     pub ignore: Vec<IgnoreRule>,
     pub secrets: Secrets,
+    /// `None` in a revision of the first version, which is not the same as having no values.
+    pub details: Option<RevisionDetails>,
 }
 
 /// The first line. It and [`Line`] are generic so as to borrow when written and own when read.
 #[derive(Serialize, Deserialize)]
-struct Header<O> {
+struct Header<O, D> {
     order: O,
     readiness: Vec<Node>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     ignore: Vec<IgnoreRule>,
+    details: Option<D>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -52,7 +57,10 @@ impl RevisionManifests<'_> {
     pub(super) fn pack(&self) -> Result<Vec<u8>> {
         pack(|out| {
             let readiness = self.readiness.iter().map(Readiness::to_node).collect();
-            serde_json::to_writer(&mut *out, &Header { order: self.order, readiness, ignore: self.ignore.to_vec() })?;
+            serde_json::to_writer(
+                &mut *out,
+                &Header { order: self.order, readiness, ignore: self.ignore.to_vec(), details: self.details },
+            )?;
             for Object { node } in self.objects {
                 out.write_all(b"\n")?;
                 serde_json::to_writer(&mut *out, &Line { object: node, masked: self.secrets.paths_in(node) })?;
@@ -63,12 +71,27 @@ impl RevisionManifests<'_> {
 }
 
 impl StoredManifests {
+    pub(super) fn pack(&self) -> Result<Vec<u8>> {
+        let Self { objects, order, readiness, ignore, secrets, details } = self;
+        RevisionManifests {
+            objects: &Vec::from_iter(objects),
+            order,
+            readiness,
+            ignore,
+            secrets,
+            details: details.as_ref(),
+        }
+        .pack()
+    }
+
     pub(super) fn unpack(packed: &[u8]) -> Option<Self> {
         let mut lines = BufReader::new(GzDecoder::new(packed)).lines();
-        let Header { order, readiness, ignore } = serde_json::from_str(&lines.next()?.ok()?).ok()?;
+        let Header::<Order, RevisionDetails> { order, readiness, ignore, details } =
+            serde_json::from_str(&lines.next()?.ok()?).ok()?;
         let readiness = readiness.iter().map(|rule| Readiness::parse(rule, &mut Diagnostics::new()).ok());
         let readiness = readiness.collect::<Option<_>>()?;
-        let mut stored = Self { objects: Vec::new(), order, readiness, ignore, secrets: Secrets::default() };
+        let secrets = details.as_ref().map(|details| details.values.secrets()).unwrap_or_default();
+        let mut stored = Self { objects: Vec::new(), order, readiness, ignore, secrets, details };
         for line in lines {
             let Line::<Node> { object, masked } = serde_json::from_str(&line.ok()?).ok()?;
             stored.secrets.add_recorded(&object, &masked);
@@ -96,6 +119,7 @@ mod tests {
             readiness: &[],
             ignore: &[],
             secrets: &secrets,
+            details: None,
         };
         let packed = manifests.pack().unwrap();
 

@@ -3,6 +3,8 @@
 //! Every change is one guarded write of the head, a Secret that names the chunks in use. Chunks are written before
 //! it names them and deleted after it stops, so a crash at any point leaves a whole record.
 
+mod revisions;
+
 use std::ops::ControlFlow;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Text, did_you_mean};
@@ -11,14 +13,16 @@ use plimsoll_core::yaml;
 use serde::{Deserialize, Serialize};
 
 use super::chunks::{self, CHUNK_BYTES, Chunks, NAME_LABEL, ROLE_LABEL, Store, damaged};
-use super::history::History;
+use super::history::{History, shortened};
 use super::{
     Attempt, Inventory, InventoryEntry, ProjectRef, ReleaseId, RenderedAs, Revision, RevisionManifests, RevisionStatus,
-    StoredManifests, helm, holder,
+    StoredManifests, helm,
 };
 use crate::cluster::{self, Cluster, Preconditions, Preview, Resource};
 
 const FORMAT: i64 = 1;
+/// A longer history may need all of the head, so the inventory then goes into chunks.
+const REVISIONS_BESIDE_INVENTORY: usize = 100;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -34,6 +38,9 @@ struct Head {
     /// Empty while the inventory is small enough to lie in the same Secret.
     #[serde(default, skip_serializing_if = "Chunks::is_empty")]
     inventory_chunks: Chunks,
+    /// The last `--history-max`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    history_max: Option<u32>,
 }
 
 /// A release without its inventory.
@@ -197,21 +204,16 @@ impl Record {
 
     /// Stores the inventory and an unfinished revision, and returns its number. Call it before writing any object.
     pub fn begin(&mut self, cluster: &Cluster, attempt: Attempt<'_>, manifests: RevisionManifests<'_>) -> Result<u32> {
-        let manifests =
-            Store::new(cluster, &self.release).write(&manifests.pack()?, &Chunks::default()).map_err(unwritable)?;
-        self.head.deleting = false;
-        let number = self.head.revisions.push(Revision {
-            number: self.next_revision(),
-            action: attempt.action,
-            package: attempt.package.into(),
-            time: format!("{:.0}", jiff::Timestamp::now()),
-            by: holder::person(),
-            outcome: RevisionStatus::Unfinished,
-            failure: None,
+        let revision = Revision {
             rendered_as: attempt.rendered_as,
             waits: attempt.waits,
-            manifests,
-        });
+            description: attempt.description.map(shortened),
+            manifests: self.store_manifests(cluster, &manifests.pack()?)?,
+            ..Revision::new(attempt.action, attempt.package, manifests.details)
+        };
+        self.head.deleting = false;
+        let kept = self.kept_revisions();
+        let number = self.head.revisions.push(revision, kept);
         self.save(cluster).map(|()| number)
     }
 
@@ -230,9 +232,12 @@ impl Record {
         }
         // Sweeping first means that a crash leaves the revision unfinished, and so the rerun sweeps.
         self.sweep(cluster);
-        let earlier = self.head.inventory_chunks.clone();
+        let (earlier, revisions) = (self.head.inventory_chunks.clone(), self.revisions().len());
+        // The revision to go back to was kept beyond the limit for as long as this one could fail.
+        let kept = self.kept_revisions();
+        self.head.revisions.trim(kept);
         self.save(cluster)?;
-        if !earlier.is_empty() && earlier != self.head.inventory_chunks {
+        if (!earlier.is_empty() && earlier != self.head.inventory_chunks) || self.revisions().len() < revisions {
             self.sweep(cluster);
         }
         Ok(())
@@ -261,7 +266,7 @@ impl Record {
     pub fn save(&mut self, cluster: &Cluster) -> Result<()> {
         let (store, name) = (Store::new(cluster, &self.release), self.release.object_name());
         let inventory = chunks::pack(|out| Ok(serde_json::to_writer(out, &Vec::from_iter(self.inventory.iter()))?))?;
-        let fits = inventory.len() <= CHUNK_BYTES;
+        let fits = inventory.len() <= CHUNK_BYTES && self.revisions().len() <= REVISIONS_BESIDE_INVENTORY;
         self.head.inventory_chunks = if fits {
             Chunks::default()
         } else {

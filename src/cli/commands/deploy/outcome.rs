@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::run::Run;
 use crate::cli::diff::{self, Disclosure};
 use crate::cli::progress::{past, state_name};
-use crate::cli::session::{Exit, Session};
+use crate::cli::session::Session;
 use crate::cli::ui::{BOLD, Printable, Ui};
 use crate::pipeline::deploy::DeployResult;
 
@@ -47,7 +47,10 @@ impl Run<'_> {
         let (ui, disclosure) = (session.ui, self.disclosure(&result.secrets));
         let reports = result.plan.releases.iter().zip(&result.outcomes);
         for (plan, report) in reports.filter_map(|(plan, outcome)| Some((plan, outcome.report.as_ref()?))) {
-            if session.has_failed() {
+            if let Some(undo) = &report.undo {
+                session.set_json("undo", json!(undo));
+                undo.lines(&report.release).iter().for_each(|line| ui.say(&Printable(line).to_string()));
+            } else if session.has_failed() {
                 say_what_is_left(report, disclosure, ui);
                 ui.say(&format!("{} stopped: {}. {}", report.release, writes([report]), self.way_on(session)));
             } else {
@@ -70,6 +73,10 @@ impl Run<'_> {
                         ui.print(&(closing_line(report) + "\n"));
                     }
                     if plan.operation == Operation::Delete { "deleted" } else { "changed" }
+                }
+                (ReleaseState::Failed, Some(ReleaseReport { undo: Some(undo), .. })) => {
+                    undo.lines(release).iter().for_each(|line| ui.say(&Printable(line).to_string()));
+                    "failed"
                 }
                 (ReleaseState::Failed, report) => {
                     report.iter().for_each(|report| say_what_is_left(report, disclosure, ui));
@@ -99,24 +106,21 @@ impl Run<'_> {
     }
 
     /// A chart's `NOTES.txt`. Of a project, only those of the releases that changed are printed.
-    pub(super) fn show_notes(&self, result: &DeployResult, exit: Exit, session: &mut Session<'_>) {
-        if exit != Exit::Done || self.is_dry_run() {
-            return;
-        }
+    pub(super) fn show_notes(&self, result: &DeployResult, session: &mut Session<'_>) {
         for outcome in &result.outcomes {
             let Some(notes) = self.notes(result, outcome) else { continue };
-            let text = |heading: &str| format!("\n{}:\n{}\n", Printable(heading), Printable(notes.trim_end()));
+            let text = |heading: &str| format!("{}:\n{}\n", Printable(heading), Printable(notes.trim_end()));
             if result.origin.project.is_none() {
-                session.answer("notes", notes.as_str(), &text("NOTES"));
+                session.answer("notes", notes.as_str(), &format!("\n{}", text("NOTES")));
             } else if outcome.report.is_some() && !session.is_json() {
-                session.ui.print(&text(&format!("NOTES of {}", result.origin.key_of(&outcome.release))));
+                session.ui.print(&(text(&format!("NOTES of {}", result.origin.key_of(&outcome.release))) + "\n"));
             }
         }
     }
 
     fn notes(&self, result: &DeployResult, outcome: &ReleaseOutcome) -> Option<String> {
         let origin = result.origin.releases.iter().find(|origin| origin.release == outcome.release)?;
-        let notes = origin.notes.as_ref().filter(|_| outcome.state == ReleaseState::Done)?;
+        let notes = origin.notes.as_ref().filter(|_| self.shows_notes && outcome.state == ReleaseState::Done)?;
         Some(if self.flags.show_secrets { notes.clone() } else { result.secrets.redact(notes) })
     }
 
@@ -130,6 +134,7 @@ impl Run<'_> {
             "stoppedBy": outcome.stopped_by.as_ref().map(|failed| result.origin.key_of(failed)),
             "revision": report.and_then(|report| report.revision),
             "report": report.map(|report| report_json(report, disclosure)),
+            "undo": report.and_then(|report| report.undo.as_ref()),
             "notes": self.notes(result, outcome),
         })
     }

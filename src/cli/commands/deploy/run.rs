@@ -56,11 +56,12 @@ pub struct Run<'a> {
     pub flags: &'a RunFlags,
     /// Its plan comes from a file, and was approved before.
     pub is_saved: bool,
+    pub shows_notes: bool,
 }
 
 impl<'a> Run<'a> {
     pub fn new(cluster: &'a Cluster, write: &'a WriteFlags, flags: &'a RunFlags) -> Self {
-        Self { cluster, write, flags, is_saved: false }
+        Self { cluster, write, flags, is_saved: false, shows_notes: false }
     }
 
     /// Runs the command, with the question and the progress.
@@ -95,8 +96,17 @@ impl<'a> Run<'a> {
             diff::show(&changes_of(result, session), self.flags, &[], session);
         }
         session.flush();
-        if !is_dry_run {
-            self.conclude(result, session);
+        match result.origin.project {
+            _ if is_dry_run => {}
+            // The notes of many charts would push the summary off the screen.
+            Some(_) => {
+                self.show_notes(result, session);
+                self.conclude(result, session);
+            }
+            None => {
+                self.conclude(result, session);
+                self.show_notes(result, session);
+            }
         }
         session.unless_failed(if result.declined && !is_dry_run { Exit::Failed } else { Exit::Done })
     }

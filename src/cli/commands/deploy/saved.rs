@@ -4,6 +4,7 @@ use std::path::Path;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_deploy::Cluster;
+use plimsoll_deploy::plan::Operation;
 use plimsoll_deploy::plan::saved::{PlanKey, PlanOrigin, SavedPlan};
 
 use super::Connected;
@@ -32,14 +33,16 @@ pub fn apply(path: &Path, args: &ApplyArgs, session: &mut Session<'_>) -> Result
     let mut saved = SavedPlan::read(path, PlanKey::from_environment()?.as_ref())?;
     check_target(&saved.origin, session.connection.namespace.as_deref(), args.deploy.project.environment.as_deref())?;
     let cluster = connect(&saved.origin, session)?;
-    let run = Run { is_saved: true, ..Run::new(&cluster, &args.write, &args.deploy.run) };
+    let run =
+        Run { is_saved: true, shows_notes: !args.hide_notes, ..Run::new(&cluster, &args.write, &args.deploy.run) };
     for release in &mut saved.plan.releases {
+        if release.operation != Operation::Delete {
+            release.options = args.deploy.revision.add_to(release.options.clone());
+        }
         release.options.wait |= args.deploy.run.wait;
     }
     let mut result = run.deploy_saved(saved, session);
-    let exit = run.report(&mut result, session);
-    run.show_notes(&result, exit, session);
-    Ok(exit)
+    Ok(run.report(&mut result, session))
 }
 
 /// Neither `-n` nor `-e` can move a plan, so one that contradicts it is a mistake.

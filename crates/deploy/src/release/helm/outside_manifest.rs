@@ -1,21 +1,19 @@
 //! The objects that Helm made for a release and left out of its manifest: hooks, and the files of `crds/`.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plimsoll_core::diagnostic::{Diagnostics, Source};
 use plimsoll_core::object::Object;
-use plimsoll_core::yaml::{self, Dialect};
 use serde_json::Value;
 
+use super::stored::{json_in, objects_in};
 use super::{HelmRelease, label};
 use crate::cluster::Preview;
-use crate::release::chunks::{self, Store};
 
 /// They only make a diff easier to read, so a record that cannot be read counts as having none.
 impl HelmRelease {
     pub fn deployed_hooks(&self, cluster: &Preview) -> Vec<Object> {
         let record = self.deployed_record(cluster).unwrap_or_default();
         let hooks = record["hooks"].as_array().into_iter().flatten();
-        hooks.filter_map(|hook| hook["manifest"].as_str()).flat_map(|text| objects_in(text.into())).collect()
+        hooks.filter_map(|hook| hook["manifest"].as_str()).filter_map(objects_in).flatten().collect()
     }
 
     /// Helm does not record the files of subcharts, so their CRDs are not among these.
@@ -25,19 +23,11 @@ impl HelmRelease {
         let files = files.filter(|file| file["name"].as_str().is_some_and(|name| name.starts_with("crds/")));
         let texts =
             files.filter_map(|file| String::from_utf8(BASE64_STANDARD.decode(file["data"].as_str()?).ok()?).ok());
-        texts.flat_map(objects_in).filter(Object::is_crd).collect()
+        texts.filter_map(|text| objects_in(&text)).flatten().filter(Object::is_crd).collect()
     }
 
     fn deployed_record(&self, cluster: &Preview) -> Option<Value> {
         let deployed = self.revisions.iter().rfind(|secret| label(secret, "status") == "deployed")?;
-        let secret = Store::new(cluster, &self.release).api().get(deployed.name()).ok()??;
-        let stored = BASE64_STANDARD.decode(chunks::data(&secret, "release")?).ok()?;
-        serde_json::from_slice(&chunks::unpack(&stored).unwrap_or(stored)).ok()
+        serde_json::from_slice(&json_in(&self.fetch(cluster, deployed).ok()??)?).ok()
     }
-}
-
-fn objects_in(text: String) -> Vec<Object> {
-    let mut ignored = Diagnostics::new();
-    let documents = yaml::read(&Source::file("Helm's record", text), Dialect::Manifest, &mut ignored);
-    Object::from_documents(documents.unwrap_or_default(), &mut ignored)
 }

@@ -31,7 +31,7 @@ pub struct Metadata {
     pub annotations: Option<BTreeMap<Text, Text>>,
     /// Helm evaluates no condition below a chart that has no such list.
     pub declared_dependencies: Option<Vec<Dependency>>,
-    pub(super) document: Node,
+    pub document: Node,
 }
 
 pub struct Maintainer {
