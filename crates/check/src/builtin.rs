@@ -42,7 +42,9 @@ pub fn check(object: &Object, old: Option<&Object>, catalog: &Catalog, context: 
         found.extend(schema.at(&template).map(|_| metadata::check_labels(&object.node, &template)).unwrap_or_default());
     }
     // Kinds such as TokenReview are never stored, and need no name.
-    found.extend(missing_name(object, &meant).filter(|_| !object.kind().ends_with("Review")));
+    let nameless = missing_name(object, &meant).filter(|_| !object.kind().ends_with("Review"));
+    // The server makes up a name for a LimitRange.
+    found.extend(nameless.map(|error| if object.is("", "LimitRange") { as_warning(error) } else { error }));
 
     let mut unreadable = meant.clone();
     unreadable.extend(found.iter().filter_map(|found| found.field.clone()));
@@ -128,7 +130,9 @@ fn naming(object: &Object) -> Naming {
         | ("resource.k8s.io", "DeviceClass" | "ResourceClaim" | "ResourceClaimTemplate")
         | ("networking.k8s.io", "Ingress" | "IngressClass" | "NetworkPolicy")
         | ("scheduling.k8s.io", "PriorityClass")
-        | ("storage.k8s.io", "StorageClass" | "CSIStorageCapacity" | "VolumeAttributesClass") => Naming::Subdomain,
+        | ("storage.k8s.io", "StorageClass" | "CSIDriver" | "CSIStorageCapacity" | "VolumeAttributesClass") => {
+            Naming::Subdomain
+        }
         _ => Naming::PathSegment,
     }
 }

@@ -36,8 +36,11 @@ pub fn explain(object: &Object, status: &Node, catalog: &Catalog) -> Vec<Diagnos
     let mut found = Vec::new();
     for complaint in complaints {
         let is_same = |own: &Diagnostic| {
-            let is_item =
-                complaint.code == Code::DuplicateItem && own.field.as_ref().and_then(Path::parent) == complaint.field;
+            // The server names the list. We name the item, or the field of it that repeats.
+            let item = own.field.as_ref().and_then(Path::parent);
+            let list = item.as_ref().and_then(Path::parent).filter(|_| own.code == Code::DuplicateItem);
+            let is_item = complaint.code == Code::DuplicateItem
+                && (item == complaint.field || (list.is_some() && list == complaint.field));
             let is_alike = own.code == complaint.code || (own.is_error() && complaint.code != Code::Immutable);
             is_item || (own.field == complaint.field && is_alike)
         };

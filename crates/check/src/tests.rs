@@ -298,13 +298,13 @@ fn the_servers_refusals_are_located() {
     insta::assert_snapshot!(explained("\n  ports:\n    - {port: 80, nmae: a}"), @r#"6:18 Error[unknown-field] spec.ports[0].nmae is not a known field | did you mean `name`?"#);
     insta::assert_snapshot!(explained("\n  ports:\n    - {port: 80, name: 1}\n    - {port: 81}\n    - {port: 81}"), @r#"
     6:24 Error[type] spec.ports[0].name must be a string | quote it: "1"
-    8:7 Error[apply-refuses] spec.ports[2] has the same port and protocol as spec.ports[1] | keep one of them
+    8:14 Error[duplicate-item] spec.ports[2].port repeats spec.ports[1].port | change or remove one of them
     "#);
     insta::assert_snapshot!(explained("\n  ports:\n    - {port: 70000}\n    - {port: 1, name: b}\n  selector: {a.b/c: x-}\n  type: clusterIP"), @r#"
-    6:7 Error[required] spec.ports[0].name is required
-    6:14 Error[server-refused] spec.ports[0].port must be between 1 and 65535, inclusive
+    6:7 Error[required] spec.ports[0].name is required when there are several ports | give `name` a value that is not empty
+    6:14 Error[bounds] spec.ports[0].port must be from 1 to 65535
     6:7 Error[server-refused] spec.ports[0].targetPort must be between 1 and 65535, inclusive
-    8:21 Error[server-refused] spec.selector[a.b/c] is invalid: a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.', and must start and end with an alphanumeric character
+    8:21 Error[invalid-name] spec.selector[a.b/c] must be at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end | write `x`
     9:9 Error[enum] spec.type must be one of ClusterIP, ExternalName, LoadBalancer, NodePort | write `ClusterIP`: letter case counts
     "#);
 }

@@ -60,7 +60,7 @@ fn before_fields(type_name: &str, node: &mut Node) {
         }
         "ServiceSpec" => service(node),
         "ServicePort" if zeros::is_zero(&node["targetPort"]) && node["port"].as_i64().is_some() => {
-            *node.slot("targetPort") = node["port"].value.clone().into();
+            *node.slot("targetPort") = node["port"].clone();
         }
         "Namespace" if node["metadata"]["name"].as_str().is_some() => {
             let name = node["metadata"]["name"].clone();

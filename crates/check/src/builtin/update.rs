@@ -80,7 +80,7 @@ fn immutable_fields(new: &Object, old: &Object) -> Vec<String> {
         }
         ("", "Pod") if before["schedulingGates"].is_null() => {
             in_spec.extend(["containers", "initContainers", "volumes", "securityContext", "affinity", "nodeSelector"]);
-            in_spec.extend(["restartPolicy", "hostNetwork", "dnsPolicy", "dnsConfig", "hostAliases"]);
+            in_spec.extend(["restartPolicy", "hostNetwork", "dnsPolicy", "dnsConfig", "hostAliases", "hostname"]);
             in_spec.extend(in_both("serviceAccountName priorityClassName nodeName"));
         }
         ("", "Service") if [before, after].iter().all(|spec| spec["type"].as_str() != Some("ExternalName")) => {
@@ -90,7 +90,7 @@ fn immutable_fields(new: &Object, old: &Object) -> Vec<String> {
             );
         }
         ("", "PersistentVolumeClaim") => {
-            in_spec.extend(["accessModes", "selector", "volumeMode"]);
+            in_spec.extend(["accessModes", "selector", "volumeMode", "resources.limits"]);
             in_spec.extend(in_both("storageClassName volumeName dataSource dataSourceRef"));
         }
         ("", "PersistentVolume") => {
@@ -109,6 +109,7 @@ fn immutable_fields(new: &Object, old: &Object) -> Vec<String> {
             in_spec.push("attachRequired");
             in_spec.extend(in_both("volumeLifecycleModes"));
         }
+        ("storage", "CSIStorageCapacity") => at_top = "storageClassName nodeTopology",
         ("storage", "StorageClass") => at_top = "provisioner parameters reclaimPolicy volumeBindingMode",
         ("storage", "VolumeAttributesClass") => at_top = "driverName parameters",
         _ => {}
@@ -124,7 +125,7 @@ fn may_change(object: &Object, field: &Path) -> bool {
         _ => "",
     };
     match object.kind() {
-        "Pod" => key(1).ends_with("ontainers") && key(3) == "image",
+        "Pod" => key(1).ends_with("ontainers") && matches!(key(3), "image" | "imagePullPolicy"),
         "PersistentVolume" => key(2) == "controllerExpandSecretRef",
         "StatefulSet" => key(1) == "volumeClaimTemplates" && matches!(key(3), "apiVersion" | "kind" | "status"),
         _ => false,

@@ -84,8 +84,8 @@ fn rules_for(object: &Object) -> Option<Rules> {
         ("rbac.authorization", "ClusterRole" | "Role") => rbac::role,
         ("rbac.authorization", "ClusterRoleBinding" | "RoleBinding") => rbac::binding,
         ("resource", "DeviceClass") => devices::device_class,
-        ("resource", "ResourceClaim") => |object| devices::claim(object.at("spec.devices")),
-        ("resource", "ResourceClaimTemplate") => |object| devices::claim(object.at("spec.spec.devices")),
+        ("resource", "ResourceClaim") => devices::claim,
+        ("resource", "ResourceClaimTemplate") => devices::claim_template,
         ("scheduling", "PriorityClass") => scheduling::priority_class,
         ("storage", "CSIDriver") => storage::csi_driver,
         ("storage", "CSIStorageCapacity") => storage::storage_capacity,
@@ -130,6 +130,13 @@ pub fn check(object: &Object, schema: &Schema, catalog: &Catalog, unreadable: &[
             |field: &Path, bad: &Path| field.starts_with(bad) || (is_about_absence && bad.starts_with(field));
         !finding.field.as_ref().is_some_and(|field| unreadable.iter().any(|bad| explains(field, bad)))
     });
+    // A default may be a copy of a field that is wrong, as a Service's `targetPort` is.
+    let is_copy = |finding: &Diagnostic| {
+        finding.field.as_ref().is_some_and(|field| object.node.at(field).is_none() && defaulted.at(field).is_some())
+    };
+    let place = |finding: &Diagnostic| (finding.code, finding.span.as_ref().map(|span| span.range()));
+    let originals = HashSet::<_>::from_iter(found.iter().filter(|finding| !is_copy(finding)).map(place));
+    found.retain(|finding| !is_copy(finding) || !originals.contains(&place(finding)));
     // One finding a field is enough, and an error says more than a warning.
     found.sort_by_key(|finding| !finding.is_error());
     let mut seen = HashSet::new();

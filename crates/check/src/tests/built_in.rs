@@ -13,6 +13,7 @@ use std::{env, fs};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Source};
 use plimsoll_core::object::{KubeVersion, Object};
+use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use plimsoll_test_support::{ControlPlane, repository, size};
 use rand::seq::{IndexedRandom, IteratorRandom};
@@ -100,10 +101,14 @@ impl Server {
 
     fn send(&self, method: &str, path: &str, object: &Object) -> Result<Node, String> {
         let content_type = if method == "PATCH" { "application/apply-patch+yaml" } else { "application/json" };
-        match self.plane.send(method, path, content_type, &object.node) {
-            (..300, reply) => Ok(reply.into()),
-            (_, status) => Err(status["message"].as_str().unwrap_or("no message").chars().take(600).collect()),
-        }
+        let request = self.plane.client.request(method.parse().unwrap(), format!("{}{path}", self.plane.server));
+        let request = request.bearer_auth("admin").header("Content-Type", content_type).body(object.node.to_string());
+        // A few invalid objects make the server's handler panic, which closes the connection.
+        let response = request.send().map_err(|error| format!("the server did not answer: {error}"))?;
+        let is_accepted = response.status().is_success();
+        let reply = yaml::from_json(&response.bytes().unwrap()).unwrap();
+        let message = reply["message"].as_str().unwrap_or("no message").replace('\n', " ");
+        if is_accepted { Ok(reply) } else { Err(message.chars().take(600).collect()) }
     }
 
     /// Why a dry-run of a create is refused, if it is.
@@ -114,7 +119,7 @@ impl Server {
         if !self.verdicts.contains_key(&key) {
             let url = format!("{}?dryRun=All&{STRICT}", self.collection(object).unwrap());
             // The server looks at the name last of all.
-            let refusal = self.send("POST", &url, object).err().filter(|message| !message.ends_with("already exists"));
+            let refusal = self.send("POST", &url, object).err().filter(|message| !message.contains("already exists"));
             let verdict = refusal.unwrap_or_default();
             self.cache.iter_mut().for_each(|file| writeln!(file, "{}", json!([key, verdict])).unwrap());
             self.verdicts.insert(key, verdict);

@@ -16,7 +16,7 @@ const POINTER_STRINGS: &str = "appProtocol cachingMode completionMode endpointsN
     Container.restartPolicy Endpoint.hostname Endpoint.nodeName EndpointAddress.nodeName \
     IngressClassParametersReference.apiGroup IngressClassParametersReference.namespace LeaseSpec.strategy \
     NetworkPolicyPort.protocol PersistentVolumeClaimSpec.storageClassName PersistentVolumeSpec.volumeAttributesClassName \
-    PodFailurePolicyOnExitCodesRequirement.containerName ServiceReference.path";
+    PodFailurePolicyOnExitCodesRequirement.containerName ServiceReference.path TypedLocalObjectReference.apiGroup";
 
 const PLAIN_INTEGERS: &str = "count failureThreshold handSize healthCheckNodePort hostPort initialDelaySeconds \
     matchingPrecedence minReadySeconds nodePort number queueLengthLimit queues successThreshold Probe.periodSeconds \
@@ -37,7 +37,8 @@ pub fn is_unset(parent: &Schema, key: &str, node: &Node) -> bool {
         (Value::String(_), Some(SchemaType::String)) => !is_among(POINTER_STRINGS),
         (Value::Int(_), Some(SchemaType::Integer)) => is_among(PLAIN_INTEGERS),
         (Value::Bool(_), Some(SchemaType::Boolean)) => is_among(PLAIN_BOOLEANS),
-        (Value::List(_), Some(SchemaType::Array)) => true,
+        // Here alone, an empty list does not get the default.
+        (Value::List(_), Some(SchemaType::Array)) => parent.type_name != "HPAScalingRules",
         (Value::Map(_), _) => field.values().is_some(),
         _ => false,
     }

@@ -8,7 +8,7 @@ use plimsoll_core::object::Naming;
 use url::Url;
 
 use super::rules::unique;
-use super::spelling::{Spelling, is_made_of, spelling};
+use super::spelling::{IDENTIFIER, Spelling, spelling};
 use super::{Field, selector};
 
 const WEBHOOK_NAME: Spelling = spelling("a DNS name of at least three parts, such as check.example.com", |text| {
@@ -32,10 +32,6 @@ const WEBHOOK_PATH: Spelling =
             || steps.is_some_and(|steps| steps.split('/').all(|step| Naming::Subdomain.accepts(step)))
     });
 
-const IDENTIFIER: Spelling = spelling("a name that CEL can use: letters, digits and `_`", |text| {
-    is_made_of(text, "_") && !text.starts_with(|c: char| c.is_ascii_digit())
-});
-
 pub fn webhooks(object: Field) {
     unique(object.at("webhooks").each(webhook).column("name"));
 }
@@ -47,7 +43,9 @@ fn webhook(webhook: Field) {
     webhook.at("timeoutSeconds").within(1..=30);
     webhook.at("rules").each(rule);
     selectors(webhook);
-    match_conditions(webhook.at("matchConditions").gated_until(28));
+    let conditions = webhook.at("matchConditions").gated_until(28);
+    match_conditions(conditions);
+    conditions.column("expression").for_each(expression);
 
     let versions = webhook.at("admissionReviewVersions").required().unique_items();
     if versions.is_set() && !versions.items().any(|version| version.is_any(&["v1", "v1beta1"])) {
@@ -91,7 +89,7 @@ fn rule(rule: Field) {
 }
 
 fn match_conditions(conditions: Field) {
-    conditions.max_items(64).column("expression").for_each(|source| expression(source.required()));
+    conditions.max_items(64).column("expression").for_each(|source| _ = source.required());
     unique(conditions.column("name").map(|name| name.required().named(Naming::Qualified)));
 }
 
@@ -110,6 +108,7 @@ fn match_resources(resources: Field) {
     resources.at("excludeResourceRules").each(rule);
 }
 
+/// Its expressions are compiled with the rest of admission.
 pub fn policy(object: Field) {
     let spec = object.at("spec").required().at_least_one_of(&["validations", "auditAnnotations"]);
     match_resources(spec.at("matchConstraints").required().requires(&["resourceRules"]));
@@ -122,18 +121,17 @@ pub fn policy(object: Field) {
     }));
     spec.at("variables").each(|variable| {
         variable.at("name").required().spelt(IDENTIFIER);
-        expression(variable.at("expression").required());
+        variable.at("expression").required();
     });
     spec.at("validations").each(|validation| {
-        expression(validation.at("expression").required());
-        expression(validation.at("messageExpression"));
+        validation.at("expression").required();
         validation.at("reason").one_of(&["Unauthorized", "Forbidden", "Invalid", "RequestEntityTooLarge"]);
         let is_one_line = |text: &str| !text.trim().is_empty() && !text.trim().contains(['\n', '\r']);
         validation.at("message").spelt(spelling("one line of text", is_one_line));
     });
     let annotations = spec.at("auditAnnotations").max_items(20).each(|annotation| {
         annotation.at("key").required().named(Naming::LabelValue);
-        expression(annotation.at("valueExpression").required().max_length(5 << 10));
+        annotation.at("valueExpression").required().max_length(5 << 10);
     });
     unique(annotations.column("key"));
 }

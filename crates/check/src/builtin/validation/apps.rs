@@ -64,6 +64,11 @@ pub fn stateful_set(object: Field) {
     checked_since(spec.at("serviceName"), 33).named(Naming::Label);
     let claims = checked_since(spec.at("volumeClaimTemplates"), TEMPLATES_CHECKED_SINCE);
     claims.column("spec").for_each(storage::claim_spec);
+    for status in
+        spec.at("volumeClaimTemplates").column("status").filter(|it| it.is_set() && it.node.as_map().is_none())
+    {
+        status.refuse(Code::Type, "must be a map", "remove it");
+    }
     pod::stateful_template(checked_since(spec.at("template"), TEMPLATES_CHECKED_SINCE), claims);
 
     spec.at("ordinals.start").gated_until(27).at_least(0);

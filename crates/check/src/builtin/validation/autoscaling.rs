@@ -5,6 +5,7 @@ use plimsoll_core::object::Naming;
 
 use super::Field;
 use super::pod::resources;
+use super::spelling::spelling;
 
 /// Each type of metric, and the field that describes it.
 const METRICS: [(&str, &str); 5] = [
@@ -21,7 +22,6 @@ pub fn autoscaler(object: Field) {
     reference(target);
     let version = target.at("apiVersion");
     let is_valid = match version.text().split_once('/') {
-        Some((_, rest)) if rest.contains('/') => false,
         Some((group, _)) if !group.is_empty() => true,
         _ => target.at("kind").is("ReplicationController"),
     };
@@ -41,6 +41,9 @@ pub fn autoscaler(object: Field) {
         rules.at("stabilizationWindowSeconds").within(0..=3600);
         rules.at("selectPolicy").one_of(&["Max", "Min", "Disabled"]);
         rules.at("tolerance").gated_until(35).not_negative();
+        if rules.at("policies").node.as_list().is_some_and(<[_]>::is_empty) {
+            rules.at("policies").refuse(Code::Required, "must not be empty", "add a policy, or leave the list out");
+        }
         rules.at("policies").each(|policy| {
             policy.at("type").required().one_of(&["Pods", "Percent"]);
             policy.at("value").required().at_least(1);
@@ -50,6 +53,8 @@ pub fn autoscaler(object: Field) {
 }
 
 fn reference(reference: Field) {
+    let is_version = |text: &str| text.matches('/').count() < 2;
+    reference.at("apiVersion").checked_since(34).spelt(spelling("a group and a version, such as apps/v1", is_version));
     reference.at("kind").required().named(Naming::PathSegment);
     reference.at("name").required().named(Naming::PathSegment);
 }

@@ -64,6 +64,9 @@ pub fn priority_level(object: Field) {
         let response = limited.at("limitResponse.type").required().one_of(&["Queue", "Reject"]);
         let queuing = limited.at("limitResponse.queuing").set_exactly_with(response, "Queue");
         queuing.at("queueLengthLimit").at_least(1);
-        queuing.at("handSize").at_least(1).not_above(queuing.at("queues").within(1..=10_000_000), "`queues`");
+        let queues = queuing.at("queues").within(1..=10_000_000);
+        let hand = queuing.at("handSize").at_least(1).not_above(queues, "`queues`");
+        let bits = queues.integer().zip(hand.integer()).map(|(queues, hand)| (queues as f64).log2() * hand as f64);
+        hand.needs(queues, !bits.is_some_and(|bits| bits > 60.0), "to be lower: a hand must fit in 60 bits");
     });
 }

@@ -1,9 +1,10 @@
 //! Labels, and the selectors of Pods and nodes.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic};
+use plimsoll_core::diagnostic::Code;
 use plimsoll_core::object::Naming;
 
 use super::Field;
+use crate::schema::metadata;
 
 const SET_OPERATORS: [&str; 4] = ["In", "NotIn", "Exists", "DoesNotExist"];
 
@@ -14,6 +15,14 @@ pub fn labels(labels: Field) {
             refusal.into_iter().for_each(|refusal| value.report(refusal.at(labels.node.key_span(key))));
         }
         value.named(Naming::LabelValue);
+    }
+}
+
+/// The metadata in the template of a claim.
+pub fn template_metadata(own: Field) {
+    metadata::check_labels(own.object().node, &own.path()).into_iter().for_each(|found| own.report(found));
+    for (_, field) in own.entries().filter(|(key, _)| !matches!(*key, "labels" | "annotations")) {
+        field.forbidden("here, where only labels and annotations are");
     }
 }
 
@@ -86,7 +95,7 @@ pub fn has_labels(wanted: Field, labels: Field) {
         if !value.is_readable() || !labels.is_readable() {
             continue;
         }
-        let error: Diagnostic = match label.is_set() {
+        let error = match label.is_set() {
             true => {
                 label.invalid(Code::SelectorMismatch, format_args!("must be {}, as in the selector", value.shown()))
             }

@@ -22,7 +22,7 @@ pub const PORT_NAME: Spelling =
     });
 
 pub const DATA_KEY: Spelling =
-    spelling("at most 253 letters, digits, `-`, `_` and `.`, and neither be `.` nor start with `..`", |text| {
+    spelling("at most 253 letters, digits, `-`, `_` and `.`, other than `.`, and with no `..` at the start", |text| {
         text.len() <= 253 && is_made_of(text, "-_.") && text != "." && !text.starts_with("..")
     });
 
@@ -59,6 +59,10 @@ pub const DOMAIN_PATH: Spelling = spelling("a domain and a path, such as example
 
 pub const DRIVER_NAME: Spelling = spelling("a DNS name of at most 63 characters", |text| {
     text.len() <= 63 && Naming::Subdomain.accepts(&text.to_ascii_lowercase())
+});
+
+pub const IDENTIFIER: Spelling = spelling("a name that CEL can use: letters, digits and `_`", |text| {
+    is_made_of(text, "_") && !text.starts_with(|c: char| c.is_ascii_digit())
 });
 
 /// Whether the text has only letters, digits and `punctuation`, and is not empty.

@@ -16,7 +16,7 @@ pub fn storage_class(object: Field) {
     object.at("reclaimPolicy").one_of(&["Delete", "Retain"]);
     parameters(object.at("parameters"));
     unique_by(object.at("allowedTopologies").items().map(|term| {
-        let requirements = term.at("matchLabelExpressions");
+        let requirements = term.at("matchLabelExpressions").required();
         unique(requirements.column("key").map(|key| key.required().named(Naming::Qualified)));
         let labels = requirements.items().map(|requirement| {
             let values = requirement.at("values").required().unique_items();
@@ -41,7 +41,7 @@ pub fn csi_driver(object: Field) {
     let spec = object.at("spec");
     spec.at("fsGroupPolicy").one_of(&["ReadWriteOnceWithFSType", "File", "None"]);
     spec.at("volumeLifecycleModes").each(|mode| mode.one_of(&["Persistent", "Ephemeral"]));
-    spec.at("nodeAllocatableUpdatePeriodSeconds").gated_until(34).at_least(10);
+    spec.at("nodeAllocatableUpdatePeriodSeconds").gated_until(35).at_least(10);
     let requests = spec.at("tokenRequests").each(|request| request.at("expirationSeconds").within(600..=1 << 32));
     unique_by(requests.column("audience").map(|audience| (audience, audience.text())));
 }

@@ -157,3 +157,5 @@ spec:
       requests: [{name: gpu, exactly: {deviceClassName: seed, count: 2}}]
       constraints: [{requests: [gpu], matchAttribute: example.com/bus}]
       config: [{requests: [gpu], opaque: {driver: gpu.example.com, parameters: {mode: shared}}}]
+---
+{apiVersion: v1, kind: Node, metadata: {name: seed}, spec: {podCIDR: 192.0.2.0/24, taints: [{key: a, value: b, effect: NoSchedule}]}}

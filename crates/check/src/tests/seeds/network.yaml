@@ -82,3 +82,7 @@ spec:
   egress:
     - to: [{ipBlock: {cidr: 192.0.2.0/24, except: [192.0.2.128/25]}}]
       ports: [{port: 53, protocol: UDP}]
+---
+{apiVersion: discovery.k8s.io/v1, kind: EndpointSlice, metadata: {name: db-2}, addressType: FQDN, endpoints: [{addresses: [db.example.com]}]}
+---
+{apiVersion: v1, kind: Service, metadata: {name: fixed}, spec: {clusterIP: 127.96.200.1, ipFamilyPolicy: PreferDualStack, ports: [{port: 80}]}}

@@ -77,3 +77,16 @@ spec:
   tokenRequests: [{audience: vault, expirationSeconds: 600}]
 ---
 {apiVersion: storage.k8s.io/v1, kind: CSIStorageCapacity, metadata: {name: a}, storageClassName: fast, capacity: 1Ti, nodeTopology: {matchLabels: {a: b}}}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: seed-host}
+spec: {accessModes: [ReadWriteOnce], capacity: {storage: 1Gi}, persistentVolumeReclaimPolicy: Recycle, hostPath: {path: /data}}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: seed-iscsi}
+spec:
+  accessModes: [ReadOnlyMany]
+  capacity: {storage: 1Gi}
+  iscsi: {targetPortal: 192.0.2.1, iqn: 'iqn.2001-04.com.example:a', lun: 1, chapAuthDiscovery: true, secretRef: {name: a}}

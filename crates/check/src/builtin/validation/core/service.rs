@@ -49,7 +49,7 @@ pub fn service(object: Field) {
         field.only_with(ty, &["LoadBalancer"]);
     }
     let policy = spec.at("externalTrafficPolicy");
-    node_port(health_port.only_with(policy, &["Local"]));
+    node_port(health_port.port().only_with(policy, &["Local"]));
     if !(ty.is("ClusterIP") && spec.at("externalIPs").is_set()) {
         policy.only_with(ty, &["NodePort", "LoadBalancer"]);
     }
@@ -75,9 +75,7 @@ fn ports(spec: Field) {
 }
 
 fn node_port(port: Field) {
-    if port.port().integer().is_some_and(|number| !(30000..=32767).contains(&number)) {
-        port.doubted("the server refuses this unless its --service-node-port-range is wider").within(30000..=32767);
-    }
+    port.doubted("the server's --service-node-port-range decides, and this is its default").within(30000..=32767);
 }
 
 fn named_ports(ports: Field) {

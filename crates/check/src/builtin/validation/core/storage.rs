@@ -42,10 +42,13 @@ fn data_sources(spec: Field) {
     let reference = if reference.at("namespace").is_set() { reference.gated_until(GATE_OFF) } else { reference };
     for either in [source, reference].into_iter().filter(|either| either.is_set()) {
         let group = either.requires(&["kind", "name"]).at("apiGroup");
-        group.checked_since(29).named(Naming::Subdomain);
+        if !group.is("") {
+            group.checked_since(29).named(Naming::Subdomain);
+        }
         group.required_when(!either.at("kind").is("PersistentVolumeClaim"), "unless `kind` is PersistentVolumeClaim");
     }
-    reference.needs(source, !source.is_set() || source.node == reference.node, "to be the same");
+    let is_same = ["apiGroup", "kind", "name"].iter().all(|key| source.at(key).text() == reference.at(key).text());
+    reference.needs(source, !source.is_set() || is_same, "to be the same");
 }
 
 fn access_modes(spec: Field) {

@@ -28,13 +28,10 @@ pub fn check<'a>(pod: &PodFields<'a>, container: Field<'a>, is_init: bool) {
 }
 
 fn restarts(pod: &PodFields, container: Field, is_init: bool) {
-    container.at("restartPolicy").if_set(|policy| {
-        let policy = policy.gated_until(29).one_of(&["Always", "Never", "OnFailure"]);
-        match is_init {
-            _ if policy.since(35) => policy,
-            true => policy.relaxed_since(34).one_of(&["Always"]),
-            false => policy.relaxed_since(34).forbidden("outside an init container"),
-        }
+    container.at("restartPolicy").if_set(|policy| match is_init {
+        _ if policy.since(34) => policy.gated_until(35).one_of(&["Always", "Never", "OnFailure"]),
+        true => policy.gated_until(29).one_of(&["Always"]),
+        false => policy.gated_until(29).forbidden("outside an init container"),
     });
     container.at("restartPolicyRules").gated_until(35).max_items(20).each(|rule| {
         let codes = rule.requires(&["action", "exitCodes"]).at("exitCodes").requires(&["operator"]);

@@ -1,5 +1,7 @@
 //! Requests and limits, and the names of resources.
 
+use std::collections::HashSet;
+
 use plimsoll_core::diagnostic::{Code, did_you_mean};
 use plimsoll_core::object::{Naming, Quantity};
 
@@ -97,7 +99,13 @@ pub fn of_container<'a>(pod: &PodFields<'a>, resources: Field<'a>) {
         claim.at("name").required().refers_to(&pod.resource_claims, "claim", "add it to the Pod's `resourceClaims`");
         claim.at("request").named(Naming::Label);
     });
-    unique_by(claims.items().map(|claim| (claim, (claim.at("name").text(), claim.at("request").text()))));
+    // An entry without a request stands for all the requests of its claim.
+    let whole = claims.items().filter(|claim| !claim.at("request").is_set()).map(|claim| claim.at("name").text());
+    let whole = HashSet::<&str>::from_iter(whole);
+    unique_by(claims.items().map(|claim| {
+        let name = claim.at("name").text();
+        (claim, (name, if whole.contains(name) { "" } else { claim.at("request").text() }))
+    }));
 }
 
 pub fn of_pod(pod: &PodFields) {

@@ -6,7 +6,7 @@ use plimsoll_core::diagnostic::Code;
 use plimsoll_core::object::Naming;
 
 use super::PodFields;
-use crate::builtin::validation::rules::unique_by;
+use crate::builtin::validation::rules::{unique, unique_by};
 use crate::builtin::validation::{Field, selector};
 
 const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
@@ -85,6 +85,7 @@ fn not_in_selector<'a>(keys: Field<'a>, labels: Field<'a>, clashes_once: impl Fn
         for key in labels.at("matchLabels").entries().map(|(key, _)| key).chain(expressions) {
             *uses.entry(key).or_default() += 1;
         }
+        unique(keys.items().filter(|key| clashes_once(*key) && key.since(34)));
         for key in keys.items() {
             if uses.get(key.text()).is_some_and(|uses| *uses > 1 || clashes_once(key)) {
                 key.refuse(Code::ConflictingFields, "is also in `labelSelector`", "remove it from one of them");

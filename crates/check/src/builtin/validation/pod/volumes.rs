@@ -9,14 +9,21 @@ use super::{PodFields, downward_api};
 use crate::builtin::validation::core::{storage, volume_sources};
 use crate::builtin::validation::rules::unique;
 use crate::builtin::validation::spelling::{DRIVER_NAME, FILE_IN_VOLUME, RELATIVE_PATH};
-use crate::builtin::validation::{Field, GATE_OFF};
-use crate::schema::metadata;
+use crate::builtin::validation::{Field, GATE_OFF, selector};
 
-/// Without `image`, which a feature gate may drop.
-const OWN_SOURCES: [&str; 8] =
-    ["configMap", "secret", "emptyDir", "persistentVolumeClaim", "projected", "downwardAPI", "ephemeral", "gitRepo"];
+const OWN_SOURCES: [&str; 9] = [
+    "configMap",
+    "secret",
+    "emptyDir",
+    "persistentVolumeClaim",
+    "projected",
+    "downwardAPI",
+    "ephemeral",
+    "image",
+    "gitRepo",
+];
 
-/// Without those that a feature gate may drop, as above.
+/// Without those that a feature gate may drop.
 const PROJECTIONS: [&str; 4] = ["configMap", "secret", "downwardAPI", "serviceAccountToken"];
 
 pub fn check(pod: &PodFields) {
@@ -24,11 +31,14 @@ pub fn check(pod: &PodFields) {
     let claimed = pod.claim_templates.into_iter().flat_map(|templates| templates.column("metadata.name"));
     let claimed = HashSet::<&str>::from_iter(claimed.map(|name| name.named(Naming::Label).text()));
     let volumes = pod.spec.at("volumes").items().filter(|volume| !claimed.contains(volume.at("name").text()));
-    unique(volumes.clone().map(|volume| volume.at("name").required().named(Naming::Label)));
+    // Without its feature gate, the server drops a volume with an image altogether.
+    let volumes = volumes.map(|volume| if volume.at("image").is_set() { volume.gated_until(35) } else { volume });
+    unique(volumes.clone().map(|volume| volume.at("name")));
     pod.claim_templates.into_iter().for_each(|templates| _ = templates.each(|it| it.at("metadata.name").required()));
 
     let sources = [&OWN_SOURCES[..], &volume_sources::SHARED[..]].concat();
     for volume in volumes {
+        volume.at("name").required().named(Naming::Label);
         for (kind, source) in volume.at_most_one_of(&sources).entries() {
             match kind {
                 "configMap" => files(source.requires(&["name"])),
@@ -39,7 +49,7 @@ pub fn check(pod: &PodFields) {
                 "persistentVolumeClaim" => _ = source.requires(&["claimName"]),
                 "ephemeral" => ephemeral(source),
                 "gitRepo" => _ = source.requires(&["repository"]).at("directory").spelt(RELATIVE_PATH),
-                "image" => _ = source.gated_until(35).at("reference").required_when(pod.is_pod, ""),
+                "image" => _ = source.at("reference").required_when(pod.is_pod, ""),
                 "csi" => {
                     source.at("driver").required().spelt(DRIVER_NAME);
                     source.at("nodePublishSecretRef").requires(&["name"]).at("name").named(Naming::Subdomain);
@@ -96,10 +106,6 @@ fn projected(volume: Field) {
 fn ephemeral(source: Field) {
     source.at("volumeClaimTemplate").required().if_set(|template| {
         storage::claim_spec(template.at("spec"));
-        let own = template.at("metadata");
-        metadata::check_labels(own.object().node, &own.path()).into_iter().for_each(|found| own.report(found));
-        for (_, field) in own.entries().filter(|(key, _)| !matches!(*key, "labels" | "annotations")) {
-            field.forbidden("here, where only labels and annotations are");
-        }
+        selector::template_metadata(template.at("metadata"));
     });
 }
