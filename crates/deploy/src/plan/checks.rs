@@ -193,9 +193,10 @@ impl Checks {
         };
         let errors: Vec<_> =
             findings.iter().filter(|it| it.is_error()).map(|it| (it.field.clone(), it.span.clone())).collect();
-        // For a built-in kind, the server often names a whole map or list where we name the entry.
+        // For a built-in kind, the server often names a whole map or list, or `[]` for the object, where we name the entry.
         let is_same_field = |ours: &Path, theirs: &Path| {
-            ours == theirs || (is_built_in_group(payload.group()) && ours.starts_with(theirs))
+            let is_around = ours.starts_with(theirs) || *theirs == Path::from_iter([""]);
+            ours == theirs || (is_built_in_group(payload.group()) && is_around)
         };
         let is_new = |it: &Diagnostic| {
             let Some(theirs) = &it.field else { return true };

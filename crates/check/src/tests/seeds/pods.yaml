@@ -26,7 +26,14 @@ spec:
       readinessProbe: {tcpSocket: {port: 80}, periodSeconds: 5, successThreshold: 2, timeoutSeconds: 2}
       startupProbe: {exec: {command: [ready]}, failureThreshold: 30}
       lifecycle: {postStart: {exec: {command: [start]}}, preStop: {httpGet: {port: 80}}}
-    - {name: logs, image: example.com/logs:1, lifecycle: {preStop: {sleep: {seconds: 5}}}}
+    - {name: logs, image: example.com/logs:1}
+---
+apiVersion: v1
+kind: Pod
+metadata: {name: sleep}
+spec:
+  terminationGracePeriodSeconds: 20
+  containers: [{name: web, image: example.com/web:1, lifecycle: {preStop: {sleep: {seconds: 5}}}}]
 ---
 apiVersion: v1
 kind: Pod

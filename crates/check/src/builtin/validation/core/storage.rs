@@ -70,8 +70,11 @@ pub fn volume(object: Field) {
     spec.at("volumeAttributesClassName").gated_until(34).named(Naming::Subdomain).needs(csi, csi.is_set(), "to be set");
     selector::node_selector(affinity.requires(&["required"]).at("required"));
 
-    let sources = [&["local"][..], &volume_sources::SHARED[..]].concat();
-    for (kind, source) in spec.exactly_one_of(&sources).entries() {
+    let mut sources = [&["local"][..], &volume_sources::SHARED[..]].concat();
+    spec.at_least_one_of(&sources);
+    // The server takes this one beside many of the others.
+    sources.retain(|kind| *kind != "flexVolume");
+    for (kind, source) in spec.at_most_one_of(&sources).entries() {
         volume_sources::check(kind, source, object.at("metadata.name"));
     }
     spec.at("local")

@@ -1,5 +1,7 @@
 //! A container's probes and lifecycle hooks.
 
+use plimsoll_core::diagnostic::Code;
+
 use super::PodFields;
 use crate::builtin::validation::spelling::{Spelling, is_made_of, spelling};
 use crate::builtin::validation::{Field, GATE_OFF};
@@ -34,6 +36,13 @@ pub fn check<'a>(pod: &PodFields<'a>, container: Field<'a>, is_init: bool) {
         let whole = if sleep.is_set() { hook.gated_until(30) } else { hook };
         action(whole.exactly_one_of(&["exec", "httpGet", "tcpSocket", "sleep"]));
         sleep.if_set(|_| {
+            if !sleep.since(30) {
+                hook.at("sleep").relaxed_since(29).refuse(
+                    Code::UnknownField,
+                    "needs Kubernetes 1.30",
+                    "run `sleep` with `exec`",
+                );
+            }
             let seconds = sleep.at("seconds").at_least(0);
             seconds.not_above(pod.spec.at("terminationGracePeriodSeconds"), "the Pod's grace period");
             if !sleep.since(33) {
