@@ -186,10 +186,10 @@ fn a_field_newer_than_our_schemas_does_not_block() {
         found.first().map(Diagnostic::is_error)
     };
     assert_eq!(
-        [None, Some(34), Some(36)].map(|minor| severity(minor, "futureThing")),
+        [None, Some(34), Some(38)].map(|minor| severity(minor, "futureThing")),
         [Some(false), Some(true), Some(false)]
     );
-    assert_eq!([None, Some(36)].map(|minor| severity(minor, "afinity")), [Some(true), Some(false)]);
+    assert_eq!([None, Some(38)].map(|minor| severity(minor, "afinity")), [Some(true), Some(false)]);
     assert_eq!([31, 32].map(|minor| severity(Some(minor), "resources")), [Some(true), None]);
 }
 

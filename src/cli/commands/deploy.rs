@@ -4,9 +4,10 @@ mod outcome;
 mod run;
 mod saved;
 
-use plimsoll_core::diagnostic::{Code, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
+use plimsoll_core::object::ObjectId;
 use plimsoll_deploy::Cluster;
-use plimsoll_deploy::plan::{Consent, PlanOptions};
+use plimsoll_deploy::plan::{Consent, PlanOptions, Selector};
 use plimsoll_source::Disk;
 use run::{Run, changes_of, take_diagnostics};
 
@@ -70,12 +71,24 @@ fn diff_offline(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exi
     Ok(Some(show_diff(args, &[ReleaseChanges { name, namespace, changes: changes.as_ref() }], None, session)))
 }
 
+/// Whether this is the refusal of an immutable field, in an object that `--recreate` names.
+fn is_lifted_by(recreate: &[Selector], found: &Diagnostic) -> bool {
+    found.object.as_ref().filter(|_| found.code == Code::Immutable).is_some_and(|object| {
+        let id = ObjectId::new(&object.api_version, &object.kind, object.namespace.as_deref(), &object.name);
+        recreate.iter().any(|selector| selector.matches(&id))
+    })
+}
+
 fn show_diff(
     args: &DiffArgs,
     releases: &[ReleaseChanges<'_>],
     context: Option<&str>,
     session: &mut Session<'_>,
 ) -> Exit {
+    if args.against.is_some() {
+        let recreate = args.deploy.consent.consent().recreate;
+        session.report.diagnostics.retain(|found| !is_lifted_by(&recreate, found));
+    }
     if args.deploy.rendering.checks.strict {
         session.fail_on_warnings();
     }

@@ -124,7 +124,10 @@ fn may_change(object: &Object, field: &Path) -> bool {
         Some(PathStep::Key(key)) => key.as_str(),
         _ => "",
     };
+    // The server drops these unless their feature gates are on.
+    let is_gated = |index| matches!(key(index), "stopSignal" | "fileKeyRef" | "restartPolicyRules");
     match object.kind() {
+        _ if (0..field.steps().len()).any(is_gated) => true,
         "Pod" => key(1).ends_with("ontainers") && matches!(key(3), "image" | "imagePullPolicy"),
         "PersistentVolume" => key(2) == "controllerExpandSecretRef",
         "StatefulSet" => key(1) == "volumeClaimTemplates" && matches!(key(3), "apiVersion" | "kind" | "status"),

@@ -24,9 +24,10 @@ mod storage;
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+pub use field::CLUSTER_DECIDES;
 use field::{Field, Validation};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Path};
-use plimsoll_core::object::Object;
+use plimsoll_core::object::{KubeVersion, Object};
 use plimsoll_core::yaml::Node;
 
 pub use self::core::volume_sources::SHARED as SHARED_VOLUME_SOURCES;
@@ -109,7 +110,7 @@ pub fn check(object: &Object, schema: &Schema, catalog: &Catalog, unreadable: &[
     let validation = Validation {
         root: &defaulted,
         minor: catalog.version().minor,
-        coverage: catalog.schema_coverage(),
+        is_version_assumed: catalog.schema_coverage() == SchemaCoverage::Assumed,
         values: if object.is_secret() { QuoteValues::Secret } else { QuoteValues::Public },
         unreadable,
         steps: RefCell::default(),
@@ -121,7 +122,9 @@ pub fn check(object: &Object, schema: &Schema, catalog: &Catalog, unreadable: &[
     if !LAX_FINALIZERS.contains(&object.group()) {
         root.at("metadata.finalizers").each(|name| name.spelt(core::FINALIZER));
     }
-    choices(&validation, schema);
+    if has_wrong_choice(schema, &defaulted) {
+        choices(&validation, schema);
+    }
 
     let mut found = validation.found.take();
     found.retain(|finding| {
@@ -148,6 +151,16 @@ pub fn check(object: &Object, schema: &Schema, catalog: &Catalog, unreadable: &[
 const LAX_FINALIZERS: [&str; 5] =
     ["admissionregistration.k8s.io", "apiregistration.k8s.io", "coordination.k8s.io", "node.k8s.io", "policy"];
 
+/// Most objects have none, and this is quicker than a walk that keeps track of paths.
+fn has_wrong_choice(schema: &Schema, node: &Node) -> bool {
+    if !schema.allowed.is_empty() {
+        return !schema.allowed.contains(node);
+    }
+    let in_items = |item: &Schema| node.items().iter().any(|each| has_wrong_choice(item, each));
+    let in_field = |key: &str, child| schema.properties.get(key).is_some_and(|field| has_wrong_choice(field, child));
+    schema.items.as_deref().is_some_and(in_items) || node.fields().any(|(key, child)| in_field(key, child))
+}
+
 /// Checks each field that has choices in the published schema.
 fn choices(validation: &Validation, schema: &Schema) {
     let root = Field::root(validation);
@@ -161,7 +174,7 @@ fn choices(validation: &Validation, schema: &Schema) {
         // A newer server may know more values, but not the same ones in another case.
         let text = node.as_str().unwrap_or_default();
         let is_miscased = level.allowed.iter().filter_map(Node::as_str).any(|it| it.eq_ignore_ascii_case(text));
-        let may_be_new = validation.coverage == SchemaCoverage::Outdated && !is_miscased;
+        let may_be_new = validation.minor > KubeVersion::NEWEST.minor && !is_miscased;
         root.report(match doubt.or(may_be_new.then_some("a newer server may know this value")) {
             Some(reason) => as_warning(error).note(reason),
             None => error,

@@ -20,6 +20,10 @@ pub fn check(
         return Vec::new();
     }
     let mut found = validation::check(object, schema, catalog, unreadable);
+    if writer == Writer::ServerSideApply {
+        // There is a cluster, which knows its own settings.
+        found.retain(|finding| !finding.notes.iter().any(|note| note == validation::CLUSTER_DECIDES));
+    }
     if let Some(old) = old {
         match writer {
             // `old` is live, and `object` is a prediction. It may keep fields that the server drops by itself, such as

@@ -93,6 +93,14 @@ fn a_predicted_update_is_refused_only_for_what_it_changes() {
 }
 
 #[test]
+fn a_clusters_own_settings_are_left_to_it() {
+    let low = service("type: NodePort, ports: [{port: 80, nodePort: 80}]");
+    assert_eq!(on(Some(34), &low), ["Warning bounds spec.ports[0].nodePort"]);
+    let with_cluster = CheckContext { writer: Writer::ServerSideApply, ..CheckContext::default() };
+    assert!(check_with(Some(34), &with_cluster, &low).is_empty());
+}
+
+#[test]
 fn an_earlier_manifest_shows_immutable_fields() {
     let claims = |size: &str, more: &str| {
         let claim = format!("{{accessModes: [ReadWriteOnce], {more} resources: {{requests: {{storage: {size}}}}}}}");

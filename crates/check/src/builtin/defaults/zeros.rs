@@ -23,7 +23,7 @@ const PLAIN_INTEGERS: &str = "count failureThreshold handSize healthCheckNodePor
     Probe.timeoutSeconds";
 
 const PLAIN_BOOLEANS: &str = "clusterScope globalDefault hostIPC hostNetwork hostPID paused publishNotReadyAddresses \
-    stdin stdinOnce tty PersistentVolumeClaimVolumeSource.readOnly VolumeMount.readOnly";
+    chapAuthDiscovery chapAuthSession readOnly sslEnabled stdin stdinOnce tty";
 
 /// Whether the server takes this field of a structure to be absent.
 pub fn is_unset(parent: &Schema, key: &str, node: &Node) -> bool {

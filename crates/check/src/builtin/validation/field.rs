@@ -8,18 +8,20 @@ use plimsoll_core::object::Quantity;
 use plimsoll_core::yaml::Node;
 
 use crate::builtin::{as_warning, defaults};
-use crate::catalog::SchemaCoverage;
 use crate::schema::{PrintableValue, QuoteValues, Schema};
 
 /// The most findings for one object.
 const MOST_FINDINGS: usize = 200;
+
+pub const CLUSTER_DECIDES: &str = "the server refuses this unless one of its feature gates or flags allows it";
 
 /// What the rules share while they check one object.
 pub struct Validation<'a> {
     pub root: &'a Node,
     /// The minor version of the target server.
     pub minor: u32,
-    pub coverage: SchemaCoverage,
+    /// Nobody has stated the target, so it may be newer.
+    pub is_version_assumed: bool,
     pub values: QuoteValues,
     /// Fields that are unknown, misspelt or of the wrong type. They have been reported already.
     pub unreadable: &'a [Path],
@@ -187,9 +189,8 @@ impl<'a> Field<'a> {
 
     /// For a rule that a feature gate can lift from this version on. A target that is not stated may be that new.
     pub fn relaxed_since(self, minor: u32) -> Self {
-        const REASON: &str = "the server refuses this unless a feature gate allows it";
-        let may_be_lifted = self.since(minor) || self.validation.coverage == SchemaCoverage::Assumed;
-        if may_be_lifted { self.doubted(REASON) } else { self }
+        let may_be_lifted = self.since(minor) || self.validation.is_version_assumed;
+        if may_be_lifted { self.doubted(CLUSTER_DECIDES) } else { self }
     }
 
     /// For a rule that older servers lack.

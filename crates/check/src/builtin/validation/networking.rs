@@ -128,7 +128,9 @@ pub fn endpoint_slice(object: Field) {
         endpoint.at("nodeName").named(Naming::Subdomain);
         for (hints, naming) in [("hints.forZones", Naming::LabelValue), ("hints.forNodes", Naming::Subdomain)] {
             let names = endpoint.at(hints).max_items(8).column("name");
-            unique_by(names.map(|name| (name.named(naming), name.text())));
+            unique_by(
+                names.map(|name| (name.required_when(naming == Naming::Subdomain, "").named(naming), name.text())),
+            );
         }
     });
     let ports = object.at("ports").each(|port| port.at("appProtocol").named(Naming::Qualified));

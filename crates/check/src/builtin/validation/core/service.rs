@@ -5,7 +5,7 @@ use plimsoll_core::object::Naming;
 
 use crate::builtin::validation::rules::{unique, unique_by};
 use crate::builtin::validation::spelling::{CIDR, IP, ROUTABLE_IP, Spelling, cidr, ip, spelling};
-use crate::builtin::validation::{Field, selector};
+use crate::builtin::validation::{CLUSTER_DECIDES, Field, selector};
 
 const PADDED_CIDR: Spelling = spelling(CIDR.expected, |text| cidr(text.trim()).is_some());
 
@@ -75,7 +75,8 @@ fn ports(spec: Field) {
 }
 
 fn node_port(port: Field) {
-    port.doubted("the server's --service-node-port-range decides, and this is its default").within(30000..=32767);
+    // The default of --service-node-port-range.
+    port.doubted(CLUSTER_DECIDES).within(30000..=32767);
 }
 
 fn named_ports(ports: Field) {
