@@ -45,7 +45,8 @@ fn webhook(webhook: Field) {
     selectors(webhook);
     let conditions = webhook.at("matchConditions").gated_until(28);
     match_conditions(conditions);
-    conditions.column("expression").for_each(expression);
+    let names = ["object", "oldObject", "request", "namespaceObject", "authorizer"];
+    conditions.column("expression").for_each(|source| expression(source, &names));
 
     let versions = webhook.at("admissionReviewVersions").required().unique_items();
     if versions.is_set() && !versions.items().any(|version| version.is_any(&["v1", "v1beta1"])) {
@@ -93,10 +94,10 @@ fn match_conditions(conditions: Field) {
     unique(conditions.column("name").map(|name| name.required().named(Naming::Qualified)));
 }
 
-/// Only the syntax: the server has libraries and variables for admission that we do not declare.
-pub fn expression(source: Field) {
-    if let Some(error) = source.node.as_str().and_then(|text| Program::dynamic(text).err())
-        && error.kind == ErrorKind::Syntax
+/// A CEL expression over `names`. The server has functions for admission that we lack, and `cel.bind` declares names.
+pub fn expression(source: Field, names: &[&str]) {
+    if let Some(error) = source.node.as_str().and_then(|text| Program::over(text, names).err())
+        && (error.kind == ErrorKind::Syntax || (error.kind == ErrorKind::Type && !source.text().contains("cel.bind")))
     {
         source.report(error.diagnostic(source.node));
     }

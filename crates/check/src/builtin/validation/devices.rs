@@ -68,7 +68,9 @@ fn device_request(request: Field) {
 
 fn selectors(owner: Field) {
     let selectors = owner.at("selectors").max_items(MOST_ITEMS);
-    selectors.column("cel.expression").for_each(|source| expression(source.required().max_length(10 << 10)));
+    selectors
+        .column("cel.expression")
+        .for_each(|source| expression(source.required().max_length(10 << 10), &["device"]));
 }
 
 fn configuration(configuration: Field) {
