@@ -36,6 +36,8 @@ pub fn pod(object: Field) {
     let pod = PodFields { is_pod: true, ..PodFields::new(object, None) };
     pod.check();
     pod.containers().for_each(|container| _ = container.at("image").spelt(TRIMMED));
+    let class = pod.spec.at("runtimeClassName");
+    pod.spec.at("overhead").needs(class, class.is_set(), "to be set, since the RuntimeClass decides the overhead");
     pod.spec.at("schedulingGates").gated_until(27).excludes(pod.spec.at("nodeName"));
 }
 
