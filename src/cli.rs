@@ -60,6 +60,7 @@ fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
         CliCommand::Delete(args) => commands::deploy::delete(&args, session),
         CliCommand::Check(args) => Ok(commands::check::run(&args, session)),
         CliCommand::Project(args) => Ok(commands::project::print(&args, session)),
+        CliCommand::UpgradeReport(args) => commands::upgrade::run(&args, session),
         CliCommand::Lock(args) => commands::lock::run(&args, session),
         CliCommand::Values(args) => commands::values::run(&args, session),
         CliCommand::List(args) => commands::releases::list(&args, session),

@@ -19,6 +19,7 @@ mod rerender;
 mod schemas;
 mod spec;
 mod trace;
+pub mod upgrade;
 
 pub use build::{Built, Destination, Provenance, build};
 pub use lint::lint;

@@ -7,6 +7,7 @@ pub mod helm_variables;
 mod lock;
 mod project;
 mod revision;
+mod upgrade;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,7 @@ pub use project::{ProjectArgs, ProjectFlags};
 pub use revision::{
     GetArgs, GetCommand, HandBackArgs, HistoryArgs, HistoryFlags, RevisionFlags, StatusArgs, TestArgs, TestFilter,
 };
+pub use upgrade::UpgradeReportArgs;
 
 use crate::gitops::Controller;
 use crate::gitops::flux::SourceRef;
@@ -119,6 +121,13 @@ Examples:
     /// Print a package's merged values; without overrides, with its comments
     #[command(after_help = "Example:\n  plimsoll values ./chart -f prod.yaml --set replicas=3 --origins")]
     Values(ValuesArgs),
+    /// Show what another version of a package does to your values and objects; needs no cluster
+    #[command(after_help = "\
+Examples:
+  plimsoll upgrade-report ./chart-1.0 ./chart-2.0 -f prod.yaml
+  plimsoll upgrade-report oci://example.com/charts/web --from-version 1.0.0 --version 2.0.0 -f prod.yaml
+  plimsoll upgrade-report -e prod    (the project, against its lock)")]
+    UpgradeReport(UpgradeReportArgs),
     /// List releases
     #[command(alias = "ls", after_help = "Example:\n  plimsoll list --all-namespaces")]
     List(ListArgs),
@@ -177,8 +186,18 @@ pub fn asks_for_json() -> bool {
     let words: Vec<_> = std::env::args_os().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     let line = format!(" {} ", words.join(" "));
     let has_any = |texts: &[&str]| texts.iter().any(|text| line.contains(&format!(" {text} ")));
-    has_any(&["check", "diff", "apply", "install", "upgrade", "rollback", "delete", "uninstall"])
-        && has_any(&["-o json", "-ojson", "-o=json", "--output json", "--output=json"])
+    has_any(&[
+        "check",
+        "diff",
+        "apply",
+        "install",
+        "upgrade",
+        "upgrade-report",
+        "test",
+        "rollback",
+        "delete",
+        "uninstall",
+    ]) && has_any(&["-o json", "-ojson", "-o=json", "--output json", "--output=json"])
 }
 
 const PACKAGE: &str = "A package or chart (directory or .tgz), manifests (file, directory or -), builtin:NAME, \

@@ -12,4 +12,5 @@ pub mod project_status;
 pub mod releases;
 pub mod render;
 pub mod test;
+pub mod upgrade;
 pub mod values;

@@ -21,6 +21,7 @@ use plimsoll_render::package::Package;
 use serde_json::json;
 use tracing::debug;
 
+use super::rerender::Rerender;
 use super::{LoadedRelease, check, schemas};
 use crate::log;
 
@@ -58,6 +59,11 @@ impl Provenance<'_> {
     /// Moves diagnostics about the built objects to the values and patches that caused them.
     pub fn blame(&self, diagnostics: &mut Diagnostics) {
         self.customized.blame(self.release, &self.context, &self.host, diagnostics);
+    }
+
+    /// For rendering the package with other values, and all else the same.
+    pub(super) fn rerender(&self) -> Rerender<'_> {
+        Rerender::new(&self.release.package, &self.context, &self.host)
     }
 
     /// The part of [`Self::blame`] that has to come before `--strict`.
@@ -121,7 +127,7 @@ pub(super) fn build_among<'a>(
 
     let notes = rendered.notes.filter(|notes| !notes.trim().is_empty());
     let is_recorded = matches!(destination, Destination::Cluster { .. });
-    let details = is_recorded.then(|| release.details(notes.as_deref(), rendered.tests, &secrets));
+    let details = is_recorded.then(|| release.details(notes.as_deref(), rendered.tests, &secrets, &found));
     let provenance = Provenance { release, context, host, customized, secrets: secrets.clone(), notes };
     if let Destination::Offline { earlier, .. } = destination {
         diagnostics.extend(check::warn_of_old_server(release.stated_version()));

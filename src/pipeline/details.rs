@@ -1,6 +1,6 @@
 //! What a revision records of a build besides its objects, and `--reuse-values`, which reads the values back.
 
-use plimsoll_core::diagnostic::{Diagnostics, Result, Source, SourceKind};
+use plimsoll_core::diagnostic::{Code, Diagnostics, Result, Source, SourceKind};
 use plimsoll_core::object::{MASK, Object, Secrets};
 use plimsoll_core::yaml::{self, Dialect, MapEntry, Node, Value, scalar};
 use plimsoll_deploy::cluster::Preview;
@@ -35,12 +35,20 @@ impl LoadedRelease {
         Ok(())
     }
 
-    pub(super) fn details(&self, notes: Option<&str>, tests: Vec<Object>, secrets: &Secrets) -> RevisionDetails {
+    /// `found` is what the render has reported.
+    pub(super) fn details(
+        &self,
+        notes: Option<&str>,
+        tests: Vec<Object>,
+        secrets: &Secrets,
+        found: &Diagnostics,
+    ) -> RevisionDetails {
         let origin = PackageOrigin {
             version: self.package.version().map(String::from),
             source: Some(self.source()),
             digest: Some(digest(&self.package).to_string()),
         };
+        let unread = found.iter().filter(|it| it.code == Code::UnusedValue).filter_map(|it| it.field.clone());
         RevisionDetails {
             origin,
             values: StoredValues::new(&self.values.node),
@@ -48,6 +56,7 @@ impl LoadedRelease {
             merged_values: StoredValues::new(&self.package.values(&self.values.node).unwrap_or_default()),
             notes: notes.map(|notes| StoredNotes::new(notes, secrets)),
             tests,
+            unread: matches!(self.package, Package::Chart(_)).then(|| unread.collect()),
         }
     }
 

@@ -30,4 +30,5 @@ mod saved;
 mod signals;
 mod snapshots;
 mod sources;
+mod upgrade_report;
 mod values;

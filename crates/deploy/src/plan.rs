@@ -48,6 +48,7 @@ mod reset;
 mod retry;
 pub mod saved;
 mod snapshot;
+mod stopped_values;
 mod task;
 mod versions;
 

@@ -11,6 +11,7 @@ mod sops;
 #[cfg(test)]
 mod tests;
 mod unread;
+mod upgrade;
 
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ pub use schema::ValuesSchema;
 pub use shape::ValueShape;
 pub use sops::is_encrypted;
 pub use unread::{UnreadReason, UnreadValue};
+pub use upgrade::{ChangedDefault, changed_defaults, moved_to};
 
 pub use crate::helm::ValueReads;
 

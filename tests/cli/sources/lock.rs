@@ -72,6 +72,28 @@ fn a_repository_is_asked_once_and_then_not_at_all() {
 }
 
 #[test]
+fn an_upgrade_report_compares_the_lock_with_what_an_update_would_take() {
+    let scratch = Scratch::new();
+    publish(&scratch, &["1.0.0"]);
+    let site = Site::start(&scratch, "site");
+    let releases =
+        |range: &str| format!("releases:\n  a: {{package: app, repo: '{}', version: '{range}'}}\n", site.url);
+    project(&scratch, &releases("^1"));
+    scratch.plimsoll("upgrade-report").exits(2).stderr_has("plimsoll lock");
+    scratch.plimsoll("lock").ok();
+    let lock = scratch.read("plimsoll.lock");
+
+    publish(&scratch, &["1.1.0", "2.0.0"]);
+    scratch.plimsoll("upgrade-report").ok().stdout_has("a: app-1.0.0 → app-1.1.0");
+    project(&scratch, &releases("^2"));
+    scratch.plimsoll("upgrade-report").ok().stdout_has("a: app-1.0.0 → app-2.0.0");
+    assert_eq!(scratch.read("plimsoll.lock"), lock);
+
+    let named = format!("upgrade-report app --repo {} --from-version 1.1.0", site.url);
+    scratch.plimsoll(&named).ok().stdout_has("app-1.1.0 → app-2.0.0");
+}
+
+#[test]
 fn a_tag_that_moves_in_a_registry_changes_nothing() {
     let Some(program) = optional_program("docker-registry") else { return };
     let scratch = Scratch::new();

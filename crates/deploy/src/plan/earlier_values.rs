@@ -50,6 +50,7 @@ pub(super) fn check(
         let message = format!("another run has changed release {release} since its values were read");
         return Err(Diagnostic::error(Code::PlanOutdated, message).help("run the command again"));
     }
+    super::stopped_values::explain(cluster, current, manifests, diagnostics);
     let passes_none = manifests.details.as_ref().is_some_and(|it| it.takes_values() && it.values.is_empty());
     if !passes_none || options.reset_values {
         return Ok(());

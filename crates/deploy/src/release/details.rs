@@ -19,6 +19,8 @@ pub struct RevisionDetails {
     pub notes: Option<StoredNotes>,
     /// A chart's test hooks, which no apply creates.
     pub tests: Vec<Object>,
+    /// The user's keys that the chart did not read; `None` if that is not known.
+    pub unread: Option<Vec<Path>>,
 }
 
 /// Plain manifests have no version, and Helm records neither a source nor a digest.

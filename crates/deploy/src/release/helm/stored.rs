@@ -88,6 +88,7 @@ impl HelmRecord {
             merged_values: StoredValues::new(&over_defaults(&self.chart.values, &values)),
             notes: notes.map(|notes| StoredNotes::new(notes, &secrets)),
             tests,
+            unread: None,
         };
         let time = text(&self.info["last_deployed"]).parse::<jiff::Timestamp>().unwrap_or_default();
         // The description of a failure is the error, which may quote a secret.
