@@ -6,14 +6,15 @@ mod empty_render;
 pub mod flux;
 mod hooks;
 mod layout;
+mod project;
 
-pub use directory::write;
-pub use empty_render::refuse_emptying;
-pub use layout::Layout;
+pub use directory::{PendingWrite, find_releases};
+use layout::Layout;
 use plimsoll_check::{Catalog, remove_duplicate_items};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{Object, Order, Secrets};
 use plimsoll_deploy::plan::cascade::StatefulSet;
+pub use project::{ProjectManifests, ReleaseManifests, release_directory};
 
 /// The controller that will deliver the manifests.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -36,6 +37,13 @@ impl Controller {
                 .schema(object.api_version(), object.kind())
                 .iter()
                 .for_each(|schema| remove_duplicate_items(schema, object));
+        }
+    }
+
+    /// Orders releases that are annotated already. For Flux the order is in the layout instead.
+    pub fn order_releases(self, manifests: &mut ProjectManifests) {
+        if self == Self::Argocd && !manifests.is_single {
+            argocd::order_releases(&mut manifests.releases);
         }
     }
 

@@ -26,5 +26,5 @@ pub use lint::lint;
 pub use load::LoadedRelease;
 pub use manifests::read_crds;
 pub use patches::PatchInput;
-pub use schemas::{is_package, names_the_cluster, schemas_options};
+pub use schemas::{is_package, is_schemas_path, names_the_cluster, schemas_options};
 pub use spec::ReleaseSpec;

@@ -7,8 +7,10 @@ pub mod file;
 mod keys;
 pub mod lock;
 mod model;
+mod order;
 mod print;
 mod select;
+pub mod starter;
 
 pub use keys::add_flags;
 pub use model::{Need, Project, ProjectRelease, RunOptions};

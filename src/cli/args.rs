@@ -39,6 +39,7 @@ Examples:
   plimsoll render my-app -f prod.yaml             print checked manifests; needs no cluster
   plimsoll diff awx-dev ./chart -f values.yaml    preview an upgrade of a Helm chart, CRDs included
   plimsoll apply awx-dev ./chart -f values.yaml   do it
+  plimsoll apply -e prod                          apply every release in ./plimsoll.yaml
 
 Exit status: 0 done; 1 `diff` found changes or `check` found errors; 2 failed or refused."
 )]
@@ -84,12 +85,13 @@ pub enum CliCommand {
     /// Print checked manifests, in apply order
     #[command(
         alias = "template",
-        override_usage = "plimsoll render [OPTIONS] [RELEASE] <PACKAGE>",
+        override_usage = "plimsoll render [OPTIONS] [[RELEASE] <PACKAGE>]",
         after_help = "\
 Examples:
   plimsoll render builtin:jobset -f values.yaml
   plimsoll render web ./chart -n prod --set image.tag=1.10
-  plimsoll render web ./chart -n prod --for argocd --output-dir rendered/prod"
+  plimsoll render web ./chart -n prod --for argocd --output-dir rendered/prod
+  plimsoll render --all-environments --for flux --output-dir rendered    (the project in ./plimsoll.yaml)"
     )]
     Render(RenderArgs),
     /// Show what `apply` would do, and write nothing
@@ -110,7 +112,8 @@ Examples:
   plimsoll check manifests/ --schemas crds/ --kube-version 1.31
   plimsoll check ./chart -f prod.yaml
   plimsoll check config/crd --against released/crd
-  kustomize build . | plimsoll check -")]
+  kustomize build . | plimsoll check -
+  plimsoll check --all-environments    (the project in ./plimsoll.yaml)")]
     Check(CheckArgs),
     /// Print a project, resolved for one environment
     #[command(after_help = "Example:\n  plimsoll project -e prod -l tier=app")]
@@ -158,14 +161,15 @@ Examples:
     /// Give a release to Helm, as it is deployed now
     #[command(after_help = "Example:\n  plimsoll hand-back web -n prod")]
     HandBack(HandBackArgs),
-    /// Start a package
+    /// Start a package or a project
     #[command(
         alias = "create",
         after_help = "\
 Examples:
   plimsoll init my-app
   plimsoll init my-awx --from builtin:awx
-  plimsoll init my-certificates --from-crd certificate.crd.yaml"
+  plimsoll init my-certificates --from-crd certificate.crd.yaml
+  plimsoll init --project"
     )]
     Init(InitArgs),
     /// Download a package's pinned CRDs, or a chart's dependencies
@@ -243,8 +247,13 @@ pub struct RenderArgs {
     /// Leave out a chart's hooks
     #[arg(long)]
     pub no_hooks: bool,
+    /// Write each of the project's environments to a directory of its name
+    #[arg(long, requires = "output_dir", conflicts_with_all = ["environment", "release"])]
+    pub all_environments: bool,
     #[command(flatten)]
     pub rendering: RenderFlags,
+    #[command(flatten)]
+    pub project: ProjectFlags,
 }
 
 /// What `diff` and `apply` share, so that one previews exactly the other.
@@ -391,8 +400,8 @@ pub struct WriteFlags {
 
 #[derive(Args)]
 pub struct CheckArgs {
-    /// Manifests (files, directories, or - for standard input), packages or charts
-    #[arg(value_name = "PATH", required = true)]
+    /// Manifests (files, directories, or - for standard input), packages or charts [default: the project]
+    #[arg(value_name = "PATH", conflicts_with_all = ["project_path", "environment", "selectors", "locked"])]
     pub paths: Vec<PathBuf>,
     /// Judge the upgrade from the CRDs in this file or directory
     #[arg(long, value_name = "PATH")]
@@ -409,6 +418,11 @@ pub struct CheckArgs {
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: CheckFormat,
+    /// Check each of the project's environments
+    #[arg(long, conflicts_with_all = ["environment", "paths"])]
+    pub all_environments: bool,
+    #[command(flatten)]
+    pub project: ProjectFlags,
     #[command(flatten)]
     pub source: PackageFlags,
     #[command(flatten)]
@@ -461,9 +475,12 @@ pub struct InspectArgs {
 
 #[derive(Args)]
 pub struct InitArgs {
-    /// The directory to create; it must be empty if it exists
-    #[arg(value_name = "DIR")]
-    pub directory: PathBuf,
+    /// The directory to create; for a package, it must be empty if it exists
+    #[arg(value_name = "DIR", required_unless_present = "project")]
+    pub directory: Option<PathBuf>,
+    /// Start a project, around the packages in the directory [default DIR: .]
+    #[arg(long, conflicts_with_all = ["from", "from_crd"])]
+    pub project: bool,
     /// Copy this package or chart
     #[arg(long, value_name = "PACKAGE")]
     pub from: Option<String>,
@@ -482,11 +499,13 @@ pub struct InitArgs {
 
 #[derive(Args)]
 pub struct VendorArgs {
-    /// The directory of a package or chart
-    #[arg(value_name = "PACKAGE")]
-    pub directory: PathBuf,
+    /// The directory of a package or chart [default: those of the project]
+    #[arg(value_name = "PACKAGE", conflicts_with_all = ["project_path", "environment", "selectors"])]
+    pub directory: Option<PathBuf>,
     #[command(flatten)]
     pub source: PackageFlags,
+    #[command(flatten)]
+    pub project: ProjectFlags,
 }
 
 #[derive(Args)]

@@ -40,12 +40,8 @@ pub fn named(release: Option<&str>, flags: &ProjectFlags, session: &mut Session<
     one(plain_request(release, flags, session), session)
 }
 
-/// The environment of `-e`, or else every one.
-pub fn environments(flags: &ProjectFlags, session: &mut Session<'_>) -> Option<Vec<Project>> {
-    each(ProjectRequest { all_environments: true, ..plain_request(None, flags, session) }, session)
-}
-
-fn plain_request<'a>(release: Option<&str>, flags: &'a ProjectFlags, session: &Session<'_>) -> ProjectRequest<'a> {
+/// A request with no flags that describe a release.
+pub fn plain_request<'a>(release: Option<&str>, flags: &'a ProjectFlags, session: &Session<'_>) -> ProjectRequest<'a> {
     let source = SourceOptions {
         built_in: crate::builtin::PACKAGES,
         password: std::env::var("PLIMSOLL_PASSWORD").ok().map(Into::into),
@@ -57,23 +53,44 @@ fn plain_request<'a>(release: Option<&str>, flags: &'a ProjectFlags, session: &S
     ProjectRequest { flags, spec, run: RunOptions::default(), is_single: release.is_some(), all_environments: false }
 }
 
-/// Also points the session at the environment's context.
 fn one(request: ProjectRequest<'_>, session: &mut Session<'_>) -> Option<Project> {
-    let project = each(request, session)?.pop()?;
-    let context = context(&project, session.connection.context.as_deref());
-    session.connection.context = session.report.diagnostics.accept(context)?;
-    Some(project)
+    each(request, session)?.pop()
 }
 
-/// A project for each environment that the request covers.
+/// A project for each environment that the request covers. If that is one, the session takes its context.
 pub fn each(mut request: ProjectRequest<'_>, session: &mut Session<'_>) -> Option<Vec<Project>> {
     let connection = &session.connection;
     request.run.timeout = connection.is_timeout_given.then_some(connection.timeout);
     let mut found = Diagnostics::new();
+    let is_strict = request.run.strict;
     let projects = resolve(request, &mut found);
+    if is_strict {
+        found.fail_on_warnings(&session.report.allowed);
+    }
     let projects = found.accept(projects).filter(|_| !found.has_errors());
     session.report.diagnostics.extend(found);
+    if let Some([only]) = projects.as_deref() {
+        let context = context(only, session.connection.context.as_deref());
+        session.connection.context = session.report.diagnostics.accept(context)?;
+    }
     projects
+}
+
+/// Does the same work for each environment, and reports each mistake once.
+pub fn in_each<R>(
+    projects: &[Project],
+    session: &mut Session<'_>,
+    mut work: impl FnMut(&Project, &mut Session<'_>) -> R,
+) -> Vec<R> {
+    if let [only] = projects {
+        return vec![work(only, session)];
+    }
+    let earlier = std::mem::take(&mut session.report.diagnostics);
+    let run = |project| (work(project, session), std::mem::take(&mut session.report.diagnostics));
+    let (results, reports) = projects.iter().map(run).unzip();
+    session.report.diagnostics = earlier;
+    session.report.diagnostics.extend(pipeline::project::each_once(projects, reports));
+    results
 }
 
 fn resolve(request: ProjectRequest<'_>, found: &mut Diagnostics) -> Result<Vec<Project>> {
@@ -94,17 +111,19 @@ fn resolve(request: ProjectRequest<'_>, found: &mut Diagnostics) -> Result<Vec<P
         None if all_environments && file.environments().next().is_some() => file.environments().map(Some).collect(),
         wanted => vec![file.choose(wanted)?],
     };
-    let mut projects = Vec::new();
-    let resolve_one = |environment: &Option<&str>| {
-        let mut found = Diagnostics::new();
-        projects.push(file.resolve(*environment, &Disk, &mut found));
-        found
-    };
-    let reports = environments.iter().map(resolve_one).collect();
-    found.extend(pipeline::project::each_once(&projects, reports));
+    let (mut projects, mut reports) = (Vec::new(), Vec::new());
+    for environment in environments {
+        let mut report = Diagnostics::new();
+        projects.push(file.resolve(environment, &Disk, &mut report));
+        reports.push(report);
+    }
     project::select(&mut projects, &flags.selectors, found);
     let given = ProjectRelease { spec, run, ..Default::default() };
-    projects.iter_mut().try_for_each(|project| project::add_flags(project, given.clone()))?;
+    for (project, report) in projects.iter_mut().zip(&mut reports).filter(|(_, report)| !report.has_errors()) {
+        project::add_flags(project, given.clone())?;
+        project.check_order(report);
+    }
+    found.extend(pipeline::project::each_once(&projects, reports));
     if !flags.ignores_lock {
         project::lock::honour(&mut projects, flags.locked, &Disk, found)?;
     }

@@ -1,9 +1,10 @@
 //! One run of a command: what it has to report, in which form, and its exit status.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_deploy::cluster::{Cluster, Preview};
 use plimsoll_source::Disk;
 use serde_json::{Map, Value};
@@ -66,10 +67,15 @@ impl<'a> Session<'a> {
 
     /// One for each release, or `None` after an error. A release that is not selected may be missing.
     pub fn load_project(&mut self, project: &Project) -> Option<Vec<Option<LoadedRelease>>> {
-        let mut releases = pipeline::project::load(project, &Disk, &mut self.report.diagnostics);
-        releases.iter().flatten().for_each(|release| self.report.secrets.extend(&release.values.secrets));
+        Some(self.load_releases(project)).filter(|_| !self.has_failed())
+    }
+
+    /// For a command that goes on with the releases that could be loaded.
+    pub fn load_releases(&mut self, project: &Project) -> Vec<Option<LoadedRelease>> {
+        let mut releases =
+            pipeline::project::load(project, &Disk, &mut self.report.secrets, &mut self.report.diagnostics);
         self.attach_cluster(releases.iter_mut().flatten());
-        Some(releases).filter(|_| !self.has_failed())
+        releases
     }
 
     /// Lets the releases with `--schemas cluster` read it, through one connection.
@@ -126,6 +132,18 @@ impl<'a> Session<'a> {
     /// For `--strict`.
     pub fn fail_on_warnings(&mut self) {
         self.report.diagnostics.fail_on_warnings(&self.report.allowed);
+    }
+
+    /// For the releases that are `strict`. If all are, so is what concerns the whole project.
+    pub fn fail_on_warnings_of(&mut self, project: &Project) {
+        if project.selected().next().is_some() && project.selected().all(|release| release.run.strict) {
+            return self.fail_on_warnings();
+        }
+        let strict: HashSet<&str> = project.selected().filter(|it| it.run.strict).map(|it| it.key.as_str()).collect();
+        let is_strict = |found: &mut Diagnostic| found.release.as_deref().is_some_and(|key| strict.contains(key));
+        let mut found: Diagnostics = self.report.diagnostics.extract_if(.., is_strict).collect();
+        found.fail_on_warnings(&self.report.allowed);
+        self.report.diagnostics.extend(found);
     }
 
     pub fn has_failed(&self) -> bool {

@@ -1,10 +1,12 @@
 //! Sync waves and sync options for Argo CD.
 
 mod hooks;
+mod project;
 
 use std::collections::HashSet;
 
 use plimsoll_core::object::{Object, Order, Stage};
+pub use project::order_releases;
 
 use super::is_never_pruned;
 
@@ -17,12 +19,6 @@ const LARGEST_CLIENT_SIDE: usize = 240 << 10;
 
 /// A sync wave or an option that the package sets itself is left as it is.
 pub fn annotate(objects: &mut [Object], order: &Order) {
-    let shipped: HashSet<(String, String)> = (objects.iter().filter(|object| object.is_crd()))
-        .filter_map(|crd| {
-            let spec = &crd.node["spec"];
-            Some((spec["group"].as_str()?.into(), spec["names"]["kind"].as_str()?.into()))
-        })
-        .collect();
     let ordinary = objects.iter().filter(|object| order.position(object).0.is_some());
     let (lowest, highest) = ordinary.map(wave).fold((0, 0), |(low, high), wave| (wave.min(low), wave.max(high)));
     let lowest = hooks::protect_data(objects, &(lowest..=highest + offset(Stage::CustomResources)));
@@ -39,10 +35,24 @@ pub fn annotate(objects: &mut [Object], order: &Order) {
         if is_never_pruned(object) {
             add_options(object, &["Prune=false", "Delete=false"]);
         }
-        // Argo CD validates before the first wave, against the CRD that this sync is about to replace.
-        if shipped.contains(&(object.group().into(), object.kind().into())) {
-            add_options(object, &["SkipDryRunOnMissingResource=true", "Validate=false"]);
-        }
+    }
+    let shipped = shipped_kinds(objects.iter());
+    add_options_for_new_kinds(objects, &shipped);
+}
+
+/// The group and the kind of each CRD.
+fn shipped_kinds<'a>(objects: impl Iterator<Item = &'a Object>) -> HashSet<(String, String)> {
+    let kind = |crd: &Object| {
+        let spec = &crd.node["spec"];
+        Some((spec["group"].as_str()?.into(), spec["names"]["kind"].as_str()?.into()))
+    };
+    objects.filter(|object| object.is_crd()).filter_map(kind).collect()
+}
+
+/// Argo CD validates before the first wave, against the CRD that this sync is about to replace.
+fn add_options_for_new_kinds(objects: &mut [Object], shipped: &HashSet<(String, String)>) {
+    for object in objects.iter_mut().filter(|object| shipped.contains(&(object.group().into(), object.kind().into()))) {
+        add_options(object, &["SkipDryRunOnMissingResource=true", "Validate=false"]);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::vfs::Vfs;
@@ -13,9 +13,83 @@ use super::Layout;
 
 /// Lists our files. Its name does not end in `.yaml`, so that no controller reads it as a manifest.
 const INDEX: &str = ".plimsoll-files";
-const FORMAT_1: &str = "plimsoll-files/v1";
-/// The same list. A plimsoll that knows only format 1 refuses it, and so cannot rename the Flux Kustomizations.
-const FORMAT_2: &str = "plimsoll-files/v2";
+
+/// All formats are the same list. A plimsoll refuses one that it does not know, and so cannot rename the Flux
+/// Kustomizations, or remove a project's files.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum IndexFormat {
+    #[default]
+    Plain,
+    /// Flux Kustomizations have their namespace in their names.
+    NamespacedNames,
+    /// Each release has a directory.
+    Project,
+}
+
+impl IndexFormat {
+    const ALL: [Self; 3] = [Self::Plain, Self::NamespacedNames, Self::Project];
+
+    fn heading(self) -> &'static str {
+        match self {
+            Self::Plain => "plimsoll-files/v1",
+            Self::NamespacedNames => "plimsoll-files/v2",
+            Self::Project => "plimsoll-files/v3",
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Index {
+    pub format: IndexFormat,
+    pub files: BTreeSet<String>,
+}
+
+impl Index {
+    /// Empty if nothing was ever rendered into `directory`.
+    pub fn read(directory: &Path) -> Result<Self> {
+        let path = directory.join(INDEX);
+        if !path.exists() {
+            return Ok(Self::default());
+        }
+        let source = Disk.source(&path)?;
+        let mut lines = source.text().lines().filter(|line| !line.is_empty());
+        let invalid = |problem: &str| Diagnostic::error(Code::OutputDirectory, format!("{} {problem}", path.display()));
+        let heading = lines.next();
+        let Some(format) = IndexFormat::ALL.into_iter().find(|format| Some(format.heading()) == heading) else {
+            let known = IndexFormat::ALL.map(IndexFormat::heading).join(" or ");
+            return Err(invalid(&format!("does not start with {known}"))
+                .help("use the newer plimsoll that wrote it, or restore the file"));
+        };
+        let stays_inside = |line: &str| Path::new(line).components().all(|part| matches!(part, Component::Normal(_)));
+        let file = |line: &str| {
+            let valid = stays_inside(line) && line.ends_with(".yaml");
+            valid.then(|| line.to_owned()).ok_or_else(|| {
+                invalid(&format!("lists `{line}`, which plimsoll cannot have written")).help("remove that line")
+            })
+        };
+        Ok(Self { format, files: lines.map(file).collect::<Result<_>>()? })
+    }
+
+    /// The files below `directory`, by their paths from there. The top is `""`.
+    pub fn below(&self, directory: &str) -> BTreeSet<String> {
+        let prefix = if directory.is_empty() { String::new() } else { format!("{directory}/") };
+        self.files.range(prefix.clone()..).map_while(|file| file.strip_prefix(&prefix)).map(String::from).collect()
+    }
+}
+
+/// Where an earlier render at `path` has its objects: in a directory for each release, with its name, or else all at
+/// `path`. The render of all environments stands for that of this one.
+pub fn find_releases(path: &Path, environment: Option<&str>) -> Vec<(String, PathBuf)> {
+    let own =
+        environment.map(|name| path.join(name)).filter(|own| own.join(INDEX).exists() && !path.join(INDEX).exists());
+    let path = own.as_deref().unwrap_or(path);
+    // A single release's objects can be compared whatever state its index is in.
+    let Some(index) = Index::read(path).ok().filter(|index| index.format == IndexFormat::Project) else {
+        return vec![(String::new(), path.to_owned())];
+    };
+    let names: BTreeSet<&str> = index.files.iter().filter_map(|file| Some(file.split_once('/')?.0)).collect();
+    names.into_iter().map(|name| (name.to_owned(), path.join(name))).filter(|(_, path)| path.exists()).collect()
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Written {
@@ -24,75 +98,64 @@ pub struct Written {
     pub removed: usize,
 }
 
-pub fn write(directory: &Path, layout: &Layout) -> Result<Written> {
-    let earlier = read_index(directory)?;
-    let format = if layout.has_namespaced_names { FORMAT_2 } else { FORMAT_1 };
-    let current: BTreeSet<String> = layout.files.keys().cloned().collect();
-    for name in earlier.union(&current) {
-        refuse_links_and_foreign_paths(directory, name)?;
-    }
-    let mut changed = Vec::new();
-    for (name, text) in &layout.files {
-        let path = directory.join(name);
-        match fs::read(&path) {
-            Ok(bytes) if bytes == text.as_bytes() => {}
-            Ok(_) if !earlier.contains(name) => return Err(cannot_overwrite(&path, "was not written by plimsoll")),
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(Diagnostic::io("read", &path, &error)),
-            _ => changed.push((path, text)),
-        }
-    }
-
-    // Everything is staged first, so that a full disk changes nothing.
-    io_context("create", directory, fs::create_dir_all(directory))?;
-    let staging =
-        io_context("write in", directory, tempfile::Builder::new().prefix(".plimsoll-").tempdir_in(directory))?;
-    let staged = |number: usize| staging.path().join(number.to_string());
-    for (number, (path, text)) in changed.iter().enumerate() {
-        io_context("write", path, fs::write(staged(number), text))?;
-    }
-    // The index goes ahead of the files, so that an interrupted run leaves none unaccounted for.
-    write_index(directory, staging.path(), format, earlier.union(&current))?;
-    for (number, (path, _)) in changed.iter().enumerate() {
-        io_context(
-            "write",
-            path,
-            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(staged(number), path)),
-        )?;
-    }
-    let mut removed = 0;
-    for path in earlier.difference(&current).map(|name| directory.join(name)).filter(|path| path.exists()) {
-        io_context("remove", &path, fs::remove_file(&path))?;
-        removed += 1;
-        if let Some(stage) = path.parent().filter(|parent| *parent != directory) {
-            // This fails, as it should, until the directory is empty.
-            let _ = fs::remove_dir(stage);
-        }
-    }
-    write_index(directory, staging.path(), format, current.iter())?;
-    Ok(Written { changed: changed.len(), unchanged: current.len() - changed.len(), removed })
+/// A change to a directory that nothing stands in the way of.
+pub struct PendingWrite<'a> {
+    directory: &'a Path,
+    layout: &'a Layout,
+    earlier: BTreeSet<String>,
+    current: BTreeSet<String>,
+    changed: Vec<(PathBuf, &'a str)>,
 }
 
-pub(super) fn read_index(directory: &Path) -> Result<BTreeSet<String>> {
-    let path = directory.join(INDEX);
-    if !path.exists() {
-        return Ok(BTreeSet::new());
+impl<'a> PendingWrite<'a> {
+    /// Only reads.
+    pub fn prepare(directory: &'a Path, layout: &'a Layout) -> Result<Self> {
+        let earlier = Index::read(directory)?.files;
+        let current: BTreeSet<String> = layout.files.keys().chain(&layout.kept).cloned().collect();
+        for name in earlier.union(&current) {
+            refuse_links_and_foreign_paths(directory, name)?;
+        }
+        let mut changed = Vec::new();
+        for (name, text) in &layout.files {
+            let path = directory.join(name);
+            match fs::read(&path) {
+                Ok(bytes) if bytes == text.as_bytes() => {}
+                Ok(_) if !earlier.contains(name) => return Err(cannot_overwrite(&path, "was not written by plimsoll")),
+                Err(error) if error.kind() != ErrorKind::NotFound => return Err(Diagnostic::io("read", &path, &error)),
+                _ => changed.push((path, text.as_str())),
+            }
+        }
+        Ok(Self { directory, layout, earlier, current, changed })
     }
-    let source = Disk.source(&path)?;
-    let mut lines = source.text().lines().filter(|line| !line.is_empty());
-    let invalid = |problem: &str| Diagnostic::error(Code::OutputDirectory, format!("{} {problem}", path.display()));
-    if !matches!(lines.next(), Some(FORMAT_1 | FORMAT_2)) {
-        return Err(invalid(&format!("does not start with {FORMAT_1} or {FORMAT_2}"))
-            .help("use the newer plimsoll that wrote it, or restore the file"));
+
+    pub fn carry_out(self) -> Result<Written> {
+        let Self { directory, layout, earlier, current, changed } = self;
+        let format = layout.format.heading();
+        // Everything is staged first, so that a full disk changes nothing.
+        io_context("create", directory, fs::create_dir_all(directory))?;
+        let staging =
+            io_context("write in", directory, tempfile::Builder::new().prefix(".plimsoll-").tempdir_in(directory))?;
+        let staged = |number: usize| staging.path().join(number.to_string());
+        for (number, (path, text)) in changed.iter().enumerate() {
+            io_context("write", path, fs::write(staged(number), text))?;
+        }
+        // The index goes ahead of the files, so that an interrupted run leaves none unaccounted for.
+        write_index(directory, staging.path(), format, earlier.union(&current))?;
+        for (number, (path, _)) in changed.iter().enumerate() {
+            let moved =
+                path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(staged(number), path));
+            io_context("write", path, moved)?;
+        }
+        let mut removed = 0;
+        for path in earlier.difference(&current).map(|name| directory.join(name)).filter(|path| path.exists()) {
+            io_context("remove", &path, fs::remove_file(&path))?;
+            removed += 1;
+            // This fails, as it should, until the directory is empty.
+            let _ = path.ancestors().skip(1).take_while(|parent| *parent != directory).try_for_each(fs::remove_dir);
+        }
+        write_index(directory, staging.path(), format, current.iter())?;
+        Ok(Written { changed: changed.len(), unchanged: current.len() - changed.len(), removed })
     }
-    let stays_inside = |line: &str| Path::new(line).components().all(|part| matches!(part, Component::Normal(_)));
-    lines
-        .map(|line| {
-            let valid = stays_inside(line) && line.ends_with(".yaml");
-            valid.then(|| line.to_owned()).ok_or_else(|| {
-                invalid(&format!("lists `{line}`, which plimsoll cannot have written")).help("remove that line")
-            })
-        })
-        .collect()
 }
 
 fn write_index<'a>(

@@ -1,5 +1,6 @@
 //! Refuses a render that would empty an output directory, so that a controller would prune everything.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
@@ -9,17 +10,16 @@ use plimsoll_core::yaml;
 use plimsoll_core::yaml::Dialect;
 use plimsoll_source::Disk;
 
-use super::directory::read_index;
 use super::{flux, is_kustomize_config};
 
-pub fn refuse_emptying(directory: &Path, objects: &[Object]) -> Result<()> {
+/// `ours` are the files that an earlier render wrote in `directory`.
+pub fn refuse_emptying(directory: &Path, ours: &BTreeSet<String>, objects: &[Object]) -> Result<()> {
     if !objects.iter().all(Object::is_supporting_object) {
         return Ok(());
     }
     let is_content =
         |object: &Object| !object.is_supporting_object() && !flux::is_stage(object) && !is_kustomize_config(object);
-    let Some(lost) = read_index(directory)?.iter().filter_map(|name| read(&directory.join(name))).find(is_content)
-    else {
+    let Some(lost) = ours.iter().filter_map(|name| read(&directory.join(name))).find(is_content) else {
         return Ok(());
     };
     let message = "the package renders only CRDs, namespaces or hooks, and a controller would prune everything else";

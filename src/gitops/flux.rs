@@ -2,7 +2,7 @@
 
 mod names;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path};
 use std::str::FromStr;
 
@@ -11,8 +11,9 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{Object, Order, Stage};
 use serde_json::json;
 
+use super::directory::IndexFormat;
 use super::hooks::HookTiming;
-use super::{Layout, is_never_pruned};
+use super::{Layout, ReleaseManifests, is_never_pruned};
 
 const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";
 const SUBSTITUTE: &str = "kustomize.toolkit.fluxcd.io/substitute";
@@ -21,6 +22,35 @@ const FORCE: &str = "kustomize.toolkit.fluxcd.io/force";
 const STAGE: &str = "plimsoll/stage";
 /// Directories are numbered with four digits, so that they sort in the order to apply them.
 const WAVES: std::ops::RangeInclusive<i32> = -499..=498;
+
+/// What the command line says about the Kustomizations.
+pub struct FluxOptions {
+    pub source: SourceRef,
+    /// The output directory's path inside the source.
+    pub path: String,
+    pub decryption: Option<Decryption>,
+    pub legacy_names: bool,
+}
+
+impl FluxOptions {
+    /// For the release whose files are `below` the output directory `top`.
+    pub fn settings(&self, top: &Path, below: &str, release: &ReleaseManifests) -> Result<KustomizationSettings> {
+        let namespace = release.namespace.as_deref().unwrap_or("default");
+        Ok(KustomizationSettings {
+            names: StageNames::of(&top.join(below), namespace, &release.name, self.legacy_names)?,
+            source: self.source.clone(),
+            path: format!("{}/{below}", self.path),
+            decryption: self.decryption.clone(),
+        })
+    }
+}
+
+/// The Kustomizations of other releases that a release waits for.
+pub struct Prerequisites {
+    pub names: BTreeSet<String>,
+    /// Its CRDs and namespaces do not wait.
+    pub goes_ahead: bool,
+}
 
 /// What the Kustomizations are called, and where they find their files and their keys.
 pub struct KustomizationSettings {
@@ -32,6 +62,7 @@ pub struct KustomizationSettings {
 }
 
 /// Flux decrypts with sops alone.
+#[derive(Clone)]
 pub struct Decryption {
     /// The Secret that holds the keys; without one, Flux uses its own identity with a cloud's key service.
     pub secret: Option<String>,
@@ -108,20 +139,42 @@ pub fn annotate(objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
     }
 }
 
-pub fn layout(objects: &[Object], order: &Order, settings: &KustomizationSettings) -> Result<Layout> {
-    let mut stages: BTreeMap<Directory, Vec<&Object>> = BTreeMap::new();
-    for object in objects {
-        stages.entry(Directory::of(object, order)?).or_default().push(object);
-    }
+pub fn layout(
+    objects: &[Object],
+    order: &Order,
+    settings: &KustomizationSettings,
+    prerequisites: &Prerequisites,
+) -> Result<Layout> {
     let has_namespaced_names = matches!(settings.names, StageNames::Namespaced { .. });
-    let mut layout = Layout { has_namespaced_names, ..Layout::default() };
-    let mut kustomizations: Vec<Object> = Vec::new();
-    for (directory, objects) in stages {
+    let format = if has_namespaced_names { IndexFormat::NamespacedNames } else { IndexFormat::Plain };
+    let mut layout = Layout { format, ..Layout::default() };
+    let (mut kustomizations, mut others) = (Vec::<Object>::new(), Some(&prerequisites.names));
+    for (directory, objects) in stages(objects, order)? {
         layout.add(&directory.path(), objects)?;
-        kustomizations.push(directory.kustomization(settings, kustomizations.last()));
+        let others = others.take_if(|_| !prerequisites.goes_ahead || directory.stage > Stage::Namespaces);
+        let previous = kustomizations.last().map(Object::name);
+        let depends_on = Vec::from_iter(previous.into_iter().chain(others.into_iter().flatten().map(String::as_str)));
+        kustomizations.push(directory.kustomization(settings, &depends_on));
     }
     layout.add("", &kustomizations)?;
     Ok(layout)
+}
+
+/// The names of a release's Kustomizations, in order.
+pub fn stage_names(
+    objects: &[Object],
+    order: &Order,
+    settings: &KustomizationSettings,
+) -> Result<Vec<(Stage, String)>> {
+    Ok(stages(objects, order)?.keys().map(|it| (it.stage, settings.names.name(&it.name))).collect())
+}
+
+fn stages<'a>(objects: &'a [Object], order: &Order) -> Result<BTreeMap<Directory, Vec<&'a Object>>> {
+    let mut stages = BTreeMap::<_, Vec<_>>::new();
+    for object in objects {
+        stages.entry(Directory::of(object, order)?).or_default().push(object);
+    }
+    Ok(stages)
 }
 
 pub fn is_stage(object: &Object) -> bool {
@@ -159,7 +212,7 @@ impl Directory {
         format!("{:04}-{}", self.number, self.name)
     }
 
-    fn kustomization(&self, settings: &KustomizationSettings, previous: Option<&Object>) -> Object {
+    fn kustomization(&self, settings: &KustomizationSettings, depends_on: &[&str]) -> Object {
         let SourceRef { kind, namespace, name } = &settings.source;
         let path = settings.path.split('/').filter(|part| !matches!(*part, "" | "."));
         let mut kustomization = json!({
@@ -183,8 +236,8 @@ impl Directory {
                 None => json!({"provider": "sops"}),
             };
         }
-        if let Some(previous) = previous {
-            kustomization["spec"]["dependsOn"] = json!([{"name": previous.name()}]);
+        if !depends_on.is_empty() {
+            kustomization["spec"]["dependsOn"] = depends_on.iter().map(|name| json!({"name": name})).collect();
         }
         Object { node: kustomization.into() }
     }

@@ -1,6 +1,6 @@
 //! Which file each object goes in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::{Object, is_built_in_group};
@@ -8,7 +8,9 @@ use plimsoll_core::yaml::to_yaml;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-const KUSTOMIZATION: &str = "kustomization.yaml";
+use super::directory::IndexFormat;
+
+pub const KUSTOMIZATION: &str = "kustomization.yaml";
 
 /// Leaves room for the directories above, where a whole path may have only 260 characters.
 const LONGEST_STEM: usize = 120;
@@ -17,8 +19,9 @@ const LONGEST_STEM: usize = 120;
 pub struct Layout {
     /// The text of each file, by its path below the output directory.
     pub(super) files: BTreeMap<String, String>,
-    /// Whether Flux Kustomizations have their namespace in their names, which takes format 2.
-    pub(super) has_namespaced_names: bool,
+    /// Files of an earlier render that stay as they are.
+    pub(super) kept: BTreeSet<String>,
+    pub(super) format: IndexFormat,
 }
 
 impl Layout {
@@ -30,7 +33,6 @@ impl Layout {
 
     /// Adds a file for each object, and a `kustomization.yaml` that lists them in order.
     pub(super) fn add<'a>(&mut self, directory: &str, objects: impl IntoIterator<Item = &'a Object>) -> Result<()> {
-        let path = |name: &str| if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") };
         let mut names = Vec::new();
         for object in objects {
             let refuse = |code, message| Diagnostic::error(code, message).at(object.span()).object(object);
@@ -40,18 +42,36 @@ impl Layout {
                 );
             }
             let name = file_name(object);
-            if self.files.insert(path(&name), to_yaml(&object.node)).is_some() {
+            if self.files.insert(path(directory, &name), to_yaml(&object.node)).is_some() {
                 return Err(
                     refuse(Code::DuplicateObject, "Kustomize takes each object only once").help("give it another name")
                 );
             }
             names.push(name);
         }
-        let kustomization =
-            json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": names});
-        self.files.insert(path(KUSTOMIZATION), to_yaml(&kustomization.into()));
+        self.add_kustomization(directory, names);
         Ok(())
     }
+
+    pub(super) fn add_kustomization(&mut self, directory: &str, resources: Vec<String>) {
+        let kustomization =
+            json!({"apiVersion": "kustomize.config.k8s.io/v1beta1", "kind": "Kustomization", "resources": resources});
+        self.files.insert(path(directory, KUSTOMIZATION), to_yaml(&kustomization.into()));
+    }
+
+    /// Adds the files of another layout, below `directory`.
+    pub(super) fn add_directory(&mut self, directory: &str, layout: Self) -> Result<()> {
+        if self.files.contains_key(&path(directory, KUSTOMIZATION)) {
+            let message = format!("two releases would share the directory {directory}");
+            return Err(Diagnostic::error(Code::OutputDirectory, message).help("give one of them another key"));
+        }
+        self.files.extend(layout.files.into_iter().map(|(name, text)| (path(directory, &name), text)));
+        Ok(())
+    }
+}
+
+fn path(directory: &str, name: &str) -> String {
+    if directory.is_empty() { name.to_owned() } else { format!("{directory}/{name}") }
 }
 
 /// `KIND[_GROUP][_NAMESPACE]_NAME.yaml`. It depends on the object's identity alone. A name that some file

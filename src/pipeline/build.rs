@@ -5,6 +5,7 @@ mod customize;
 #[cfg(test)]
 mod tests;
 
+use std::borrow::Cow;
 use std::time::Instant;
 
 pub(super) use cluster::{Upcoming, empty_list};
@@ -30,6 +31,8 @@ use crate::log;
 pub enum Destination<'a> {
     /// Files or standard output. An object that is also among the `earlier` ones is checked as an update.
     Offline { is_upgrade: bool, earlier: &'a [Object] },
+    /// The same for one of several releases. The checks wait for [`Built::finish`].
+    OfflineProject { is_upgrade: bool },
     /// One revision in a cluster, which is only read.
     Cluster { cluster: &'a Preview, namespace: &'a str, revision: u32, is_upgrade: bool },
 }
@@ -104,8 +107,8 @@ pub(super) fn build_among<'a>(
     let (mut context, host) = destination.context_and_host(release, upcoming)?;
     let (started, mut found) = (Instant::now(), Diagnostics::new());
     let mut rendered = match destination {
-        Destination::Offline { .. } => release.render_offline(&mut context, &host, &mut found),
         Destination::Cluster { .. } => release.render_online(&mut context, &host, &mut found),
+        _ => release.render_offline(&mut context, &host, &mut found),
     };
     let mut encrypted = release.encrypted(&rendered, &context, &host);
     let (mut secrets, mut customized) = (Secrets::default(), Customized::default());
@@ -131,7 +134,9 @@ pub(super) fn build_among<'a>(
     let provenance = Provenance { release, context, host, customized, secrets: secrets.clone(), notes };
     if let Destination::Offline { earlier, .. } = destination {
         diagnostics.extend(check::warn_of_old_server(release.stated_version()));
-        finish_offline(&provenance, &mut objects, earlier, &mut found)?;
+        let creates_namespace = release.spec.create_namespace;
+        let how = Finishing { catalog: None, earlier, creates_namespace, is_checked: true };
+        finish_offline(&provenance, &mut objects, how, &mut found)?;
         provenance.blame(&mut found);
     }
     if let Some(cluster) = destination.cluster().filter(|_| is_complete && !release.spec.no_check) {
@@ -175,6 +180,11 @@ impl<'a> Destination<'a> {
                 let namespace = spec.namespace.as_deref().unwrap_or("default");
                 (context(namespace, spec.offline_capabilities.clone(), 1, is_upgrade), CachedHost::offline())
             }
+            Self::OfflineProject { is_upgrade } => {
+                let (namespace, mut capabilities) = (spec.namespace.as_deref(), spec.offline_capabilities.clone());
+                capabilities.api_versions.extend(upcoming.added_apis.iter().cloned());
+                (context(namespace.unwrap_or("default"), capabilities, 1, is_upgrade), CachedHost::offline())
+            }
             Self::Cluster { cluster, namespace, revision, is_upgrade } => {
                 let capabilities = cluster::capabilities(cluster, &release.package, upcoming)?;
                 (context(namespace, capabilities, revision, is_upgrade), cluster::host(cluster, upcoming))
@@ -183,25 +193,48 @@ impl<'a> Destination<'a> {
     }
 }
 
+/// What an offline build needs to know of the world around its release.
+pub(super) struct Finishing<'a> {
+    /// That of all releases; `None` if there are no others.
+    pub catalog: Option<&'a Catalog>,
+    /// An object that is also among these is checked as an update.
+    pub earlier: &'a [Object],
+    pub creates_namespace: bool,
+    pub is_checked: bool,
+}
+
+impl Built<'_> {
+    /// Completes a build for [`Destination::OfflineProject`]. `found` holds what that build has added.
+    pub(super) fn finish(&mut self, how: Finishing<'_>, found: &mut Diagnostics) {
+        let is_checked = how.is_checked;
+        let finished = finish_offline(&self.provenance, &mut self.manifests.objects, how, found);
+        if is_checked {
+            self.provenance.blame(found);
+        }
+        found.accept(finished);
+    }
+}
+
 /// Does what a plan would do with a cluster: gives the objects their namespace, and checks them.
 fn finish_offline(
     provenance: &Provenance<'_>,
     objects: &mut Vec<Object>,
-    earlier: &[Object],
+    Finishing { catalog, earlier, creates_namespace, is_checked }: Finishing<'_>,
     found: &mut Diagnostics,
 ) -> Result<()> {
     let (release, spec, started) = (provenance.release, &provenance.release.spec, Instant::now());
     found.extend(generated::refuse(objects).filter(|_| !spec.only_checks));
     objects.retain(|object| !spec.no_hooks || object.hook().is_none());
-    let mut catalog = check::catalog(release.stated_version(), &release.schemas, objects);
+    let own = || Cow::Owned(check::catalog(release.stated_version(), &release.schemas, objects));
+    let mut catalog = catalog.map_or_else(own, Cow::Borrowed);
     if let Some(cluster) = &release.schema_cluster {
-        schemas::add_cluster(cluster, &mut catalog, objects, &provenance.context.namespace, found)?;
+        schemas::add_cluster(cluster, catalog.to_mut(), objects, &provenance.context.namespace, found)?;
     }
     // Only a namespace that the user gave is written into the objects.
     if let Some(namespace) = &spec.namespace {
-        set_namespaces(objects, namespace, spec.create_namespace, &catalog);
+        set_namespaces(objects, namespace, creates_namespace, &catalog);
     }
-    if !spec.no_check {
+    if is_checked && !spec.no_check {
         let namespace = Some(provenance.context.namespace.as_str());
         let context = CheckContext { rules: release.rules(), namespace, earlier, ..Default::default() };
         plimsoll_check::objects(objects, &catalog, &context, found);
@@ -213,7 +246,7 @@ fn finish_offline(
     Ok(())
 }
 
-fn set_namespaces(objects: &mut Vec<Object>, namespace: &str, create: bool, catalog: &Catalog) {
+pub(super) fn set_namespaces(objects: &mut Vec<Object>, namespace: &str, create: bool, catalog: &Catalog) {
     for object in objects.iter_mut().filter(|object| object.namespace().is_none()) {
         if catalog.namespaced(object.api_version(), object.kind()) == Some(true) {
             object.set_namespace(namespace);

@@ -1,70 +1,244 @@
-//! `render` and `diff --against`, which build a release without a cluster.
+//! `render`, `check` and `diff --against`, which build a project without a cluster.
+//!
+//! All releases are rendered first, selected or not. Each selected one is then checked against the CRDs of all.
 
-use std::path::Path;
+mod apis;
+mod earlier;
 
-use plimsoll_core::diagnostic::Diagnostics;
-use plimsoll_core::object::{Object, Order, Secrets};
-use plimsoll_core::vfs::Vfs;
-use plimsoll_deploy::plan;
-use plimsoll_deploy::plan::ChangeSet;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::{Mutex, PoisonError};
 
-use super::manifests::read_objects;
-use super::{Built, Destination, LoadedRelease, build};
-use crate::gitops::{Controller, flux};
+use apis::Attempt;
+pub use earlier::EarlierRender;
+use plimsoll_check::Catalog;
+use plimsoll_core::diagnostic::{Diagnostics, Result};
+use plimsoll_core::object::{KubeVersion, Object, Order, Secrets};
+use plimsoll_core::parallel;
+use plimsoll_deploy::order::{self, Member};
+use plimsoll_deploy::plan::{self, ChangeSet};
 
+use super::build::{Finishing, set_namespaces};
+use super::project::not_lent;
+use super::{LoadedRelease, check};
+use crate::gitops::{Controller, ProjectManifests, ReleaseManifests};
+use crate::project::Project;
+
+#[derive(Clone, Copy, Default)]
 pub struct OfflineOptions<'a> {
     pub is_upgrade: bool,
-    /// Objects that are also among these are checked as updates.
-    pub earlier: &'a [Object],
+    /// Objects that are also in this render are checked as updates.
+    pub earlier: Option<&'a EarlierRender>,
+    /// Also judge the change from its CRDs to the new ones.
+    pub compares_crds: bool,
     pub controller: Option<Controller>,
 }
 
-pub struct OfflineManifests {
-    /// In apply order.
-    pub objects: Vec<Object>,
-    pub order: Order,
-    /// The values that the user keeps encrypted, in the forms that the objects hold them.
-    pub encrypted: Secrets,
-}
-
-/// `None` if there is nothing to show. The manifests are valid only if no error was added.
+/// `loaded` has an entry for each of the project's releases. The result is whole and valid only if neither
+/// loading nor this has added an error.
 pub fn render(
-    release: &LoadedRelease,
-    OfflineOptions { is_upgrade, earlier, controller }: OfflineOptions<'_>,
+    project: &Project,
+    loaded: &[Option<LoadedRelease>],
+    options: OfflineOptions<'_>,
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
-) -> Option<OfflineManifests> {
-    let built = build(release, Destination::Offline { is_upgrade, earlier }, diagnostics);
-    let Built { manifests, is_complete, encrypted, provenance } = diagnostics.accept(built)?;
-    secrets.extend(&provenance.secrets);
-    let mut objects = manifests.objects;
-    let order = Order::new(&objects);
-    order.sort(&mut objects);
-    if let Some(controller) = controller {
-        controller.annotate(&mut objects, &order, diagnostics);
+) -> ProjectManifests {
+    let mut attempts = apis::render_all(loaded, options.is_upgrade);
+    for (release, attempt) in project.releases.iter().zip(&mut attempts) {
+        attempt.built.iter().for_each(|built| secrets.extend(&built.provenance.secrets));
+        attempt.built.take_if(|built| !release.is_selected && !built.is_complete);
     }
-    objects.retain(|object| !release.spec.skip_crds || !object.is_crd());
-    is_complete.then_some(OfflineManifests { objects, order, encrypted })
+    let versions = BTreeSet::from_iter(loaded.iter().flatten().map(LoadedRelease::stated_version));
+    diagnostics.extend(versions.iter().filter_map(|version| check::warn_of_old_server(*version)));
+    let catalogs = versions.into_iter().map(|version| (version, catalog(version, loaded, &mut attempts))).collect();
+    check_all(project, loaded, &mut attempts, &catalogs, options);
+    let as_written = || (0..project.releases.len()).map(|index| Place { index, ..Place::default() }).collect();
+    let places = diagnostics.accept(order_releases(project, &mut attempts)).unwrap_or_else(as_written);
+
+    let (mut releases, mut is_complete) = (Vec::new(), true);
+    for (release, Attempt { built, mut found, .. }) in project.releases.iter().zip(attempts) {
+        is_complete &= !release.is_selected || built.as_ref().is_some_and(|built| built.is_complete);
+        let (mut objects, encrypted) = built.map(|it| (it.manifests.objects, it.encrypted)).unwrap_or_default();
+        let order = Order::new(&objects);
+        order.sort(&mut objects);
+        if let Some(controller) = options.controller {
+            controller.annotate(&mut objects, &order, &mut found);
+        }
+        objects.retain(|object| !release.spec.skip_crds || !object.is_crd());
+        release.attribute(project, &mut found);
+        match release.is_selected {
+            true => diagnostics.extend(found),
+            false => diagnostics.extend(not_lent(release, &found)),
+        }
+        let (key, name, namespace) = (release.key.clone(), release.spec.name.clone(), release.spec.namespace.clone());
+        let is_selected = release.is_selected;
+        releases.push(ReleaseManifests {
+            key,
+            name,
+            namespace,
+            is_selected,
+            objects,
+            order,
+            encrypted,
+            ..Default::default()
+        });
+    }
+    let take = |place: Place| {
+        let Place { index, after, goes_ahead } = place;
+        ReleaseManifests { after, goes_ahead, ..std::mem::take(&mut releases[index]) }
+    };
+    let mut manifests = ProjectManifests {
+        releases: places.into_iter().map(take).collect(),
+        is_single: project.is_single(),
+        is_complete,
+    };
+    options.controller.inspect(|controller| controller.order_releases(&mut manifests));
+    if let Some(earlier) = options.earlier.filter(|_| options.compares_crds && is_complete) {
+        plimsoll_check::upgrade(&earlier.crds_gone_from(&manifests), &[], diagnostics);
+    }
+    manifests
 }
 
-/// Compares a render with the earlier one at `against`. Without a `controller`, the earlier one's is used.
+/// Gives every release's objects their namespace, and checks those of the selected ones.
+fn check_all(
+    project: &Project,
+    loaded: &[Option<LoadedRelease>],
+    attempts: &mut [Attempt<'_>],
+    catalogs: &BTreeMap<Option<KubeVersion>, Catalog>,
+    options: OfflineOptions<'_>,
+) {
+    let shipped = attempts.iter().flat_map(Attempt::objects).filter(|object| object.is("", "Namespace"));
+    let mut namespaces: HashSet<String> = shipped.map(|namespace| namespace.name().into()).collect();
+    let mut work = Vec::new();
+    for ((release, loaded), attempt) in project.releases.iter().zip(loaded).zip(attempts) {
+        let version = loaded.as_ref().and_then(LoadedRelease::stated_version);
+        // Of the releases that ask for one namespace, the first gets it.
+        let wanted =
+            release.spec.namespace.clone().filter(|_| release.spec.create_namespace && attempt.built.is_some());
+        work.push((
+            release,
+            version,
+            wanted.is_some_and(|namespace| namespaces.insert(namespace)),
+            Mutex::new(attempt),
+        ));
+    }
+    parallel::map(&work, |(release, version, creates_namespace, attempt)| {
+        let mut attempt = attempt.lock().unwrap_or_else(PoisonError::into_inner);
+        let Attempt { built: Some(built), found, .. } = &mut **attempt else { return };
+        let earlier = options.earlier.filter(|_| release.is_selected);
+        let earlier = earlier.map(|it| it.versions_of(&built.manifests.objects, release)).unwrap_or_default();
+        let (catalog, creates_namespace) = (catalogs.get(version), *creates_namespace);
+        built.finish(
+            Finishing { catalog, earlier: &earlier, creates_namespace, is_checked: release.is_selected },
+            found,
+        );
+        if options.compares_crds {
+            plimsoll_check::upgrade(&earlier, &built.manifests.objects, found);
+        }
+    });
+}
+
+/// What a server of this version will know once all releases are applied.
+fn catalog(version: Option<KubeVersion>, loaded: &[Option<LoadedRelease>], attempts: &mut [Attempt<'_>]) -> Catalog {
+    // The later of two CRDs wins, and only the winner is worth parsing.
+    let (mut crds, mut seen) = (known_objects(loaded, attempts), HashSet::new());
+    crds.reverse();
+    crds.retain(|&object| object.is_crd() && seen.insert(object.name()));
+    let mut catalog = Catalog::new(version);
+    catalog.add_all(crds);
+    // Admission tells the LimitRanges and parameters of two releases apart by their namespaces.
+    for (release, attempt) in loaded.iter().zip(&mut *attempts).filter(|_| loaded.len() > 1) {
+        let namespace = release.as_ref().and_then(|release| release.spec.namespace.as_deref());
+        if let Some((built, namespace)) = attempt.built.as_mut().zip(namespace) {
+            set_namespaces(&mut built.manifests.objects, namespace, false, &catalog);
+        }
+    }
+    catalog.add_all(known_objects(loaded, attempts).into_iter().filter(|object| !object.is_crd()));
+    catalog
+}
+
+/// The schemas, then the objects of the releases that skip their CRDs, then the rest.
+fn known_objects<'a>(loaded: &'a [Option<LoadedRelease>], attempts: &'a [Attempt<'_>]) -> Vec<&'a Object> {
+    let mut releases =
+        Vec::from_iter(loaded.iter().zip(attempts).filter_map(|(it, attempt)| Some((it.as_ref()?, attempt))));
+    let mut known = Vec::from_iter(releases.iter().flat_map(|&(release, _)| &release.schemas));
+    releases.sort_by_key(|(release, _)| !release.spec.skip_crds);
+    for (release, attempt) in releases {
+        known.extend(attempt.objects().iter().filter(|object| !release.spec.no_hooks || object.hook().is_none()));
+    }
+    known
+}
+
+/// Where a release stands in the apply order.
+#[derive(Default)]
+struct Place {
+    /// In the project.
+    index: usize,
+    after: Vec<usize>,
+    goes_ahead: bool,
+}
+
+/// Also refuses an object that two releases hold.
+fn order_releases(project: &Project, attempts: &mut [Attempt<'_>]) -> Result<Vec<Place>> {
+    if project.is_single() {
+        return Ok(vec![Place::default()]);
+    }
+    let (ids, mut members) = (project.offline_ids()?, Vec::new());
+    for ((release, (id, needs)), attempt) in project.releases.iter().zip(&ids).zip(&*attempts) {
+        let applied = attempt.objects().iter().filter(|object| !release.spec.skip_crds || !object.is_crd());
+        members.push(Member::new(id, needs, applied));
+    }
+    let (order, held_twice) = (order::order(&members).map_err(|(_, cycle)| cycle)?, order::held_twice(&members));
+    let first_selected = project.releases.iter().position(|release| release.is_selected);
+    for (index, mut error) in held_twice {
+        // The other holder may be selected, so the error counts even if this one is not.
+        error.release = Some(project.releases[index].key.as_str().into());
+        let reporter = first_selected.filter(|_| !project.releases[index].is_selected).unwrap_or(index);
+        attempts[reporter].found.push(error);
+    }
+    let mut positions = vec![0; order.sequence.len()];
+    order.sequence.iter().enumerate().for_each(|(position, index)| positions[*index] = position);
+    let place = |&index: &usize| Place {
+        index,
+        after: order.after[index].iter().map(|predecessor| positions[predecessor.on]).collect(),
+        goes_ahead: order.goes_ahead[index],
+    };
+    Ok(order.sequence.iter().map(place).collect())
+}
+
+/// How one release differs from an earlier render.
+pub struct ComparedRelease {
+    pub key: String,
+    pub namespace: Option<String>,
+    pub changes: ChangeSet,
+}
+
+/// Compares a render with an earlier one. Without a `controller`, the earlier one's is used. Releases that the project
+/// no longer has come last.
 pub fn diff(
-    release: &LoadedRelease,
-    vfs: &dyn Vfs,
-    against: &Path,
+    project: &Project,
+    loaded: &[Option<LoadedRelease>],
+    earlier: &EarlierRender,
     controller: Option<Controller>,
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
-) -> Option<ChangeSet> {
-    let mut problems = Diagnostics::new();
-    let mut earlier = read_objects(vfs, against, &mut problems);
+) -> Option<Vec<ComparedRelease>> {
+    let options =
+        OfflineOptions { earlier: Some(earlier), controller: controller.or(earlier.controller), ..Default::default() };
+    let mut manifests = render(project, loaded, options, secrets, diagnostics);
+    manifests.drop_repeated_crds(options.controller);
     // What could not be read would be shown as new.
-    let is_complete = !problems.has_errors();
-    diagnostics.extend(problems);
-    secrets.add_from(&earlier);
-    let controller = controller.or_else(|| Controller::detect(&earlier));
-    earlier.retain(|object| !(flux::is_stage(object) || (release.spec.skip_crds && object.is_crd())));
-    let options = OfflineOptions { is_upgrade: false, earlier: &earlier, controller };
-    let OfflineManifests { objects, order, .. } = render(release, options, secrets, diagnostics)?;
-    is_complete.then(|| plan::offline::compare(&earlier, &objects, &order))
+    let mut before = Some(earlier.by_release(&manifests)).filter(|_| earlier.is_complete && manifests.is_complete)?;
+    let skip_crds: HashSet<_> = project.selected().filter(|it| it.spec.skip_crds).map(|it| &it.key).collect();
+    let compare = |release: &ReleaseManifests, mut before: Vec<Object>| {
+        before.retain(|object| !object.is_crd() || !skip_crds.contains(&release.key));
+        let changes = plan::offline::compare(&before, &release.objects, &release.order);
+        ComparedRelease { key: release.key.clone(), namespace: release.namespace.clone(), changes }
+    };
+    let mut compared: Vec<_> =
+        manifests.selected().map(|release| compare(release, before.remove(&release.key).unwrap_or_default())).collect();
+    if manifests.releases.iter().all(|release| release.is_selected) {
+        let gone = |(key, objects)| compare(&ReleaseManifests { key, ..Default::default() }, objects);
+        compared.extend(before.into_iter().map(gone));
+    }
+    Some(compared)
 }

@@ -18,7 +18,6 @@ const MAX_REPLAYED_OBJECTS: usize = 200;
 pub enum PatchInput {
     File(PathBuf),
     /// One document that is a part of another file. A `path` in it is relative to that file.
-    #[allow(dead_code, reason = "only project files have these")]
     Inline(Node),
 }
 

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Span};
+use plimsoll_core::object::Secrets;
 use plimsoll_core::parallel;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::Package;
@@ -19,9 +20,15 @@ const LOADERS: NonZeroUsize = NonZeroUsize::new(8).expect("it is not zero");
 /// One for each of the project's releases, in order, with `None` where there was an error. Each package is read once.
 ///
 /// The errors of a release that is not selected become one warning.
-pub fn load(project: &Project, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> Vec<Option<LoadedRelease>> {
+pub fn load(
+    project: &Project,
+    vfs: &dyn Vfs,
+    secrets: &mut Secrets,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Option<LoadedRelease>> {
     if let (true, [only]) = (project.is_single(), &project.releases[..]) {
-        return vec![LoadedRelease::load(only.spec.clone(), vfs, diagnostics)];
+        let loaded = LoadedRelease::load(only.spec.clone(), vfs, diagnostics);
+        return vec![loaded.inspect(|it| secrets.extend(&it.values.secrets)).filter(|_| !diagnostics.has_errors())];
     }
     let by_package: HashMap<_, _> = project.releases.iter().map(|it| (package_key(&it.spec), &it.spec)).collect();
     let packages = parallel::each(&Vec::from_iter(by_package), LOADERS, |(key, spec)| {
@@ -35,7 +42,7 @@ pub fn load(project: &Project, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> 
         ControlFlow::Continue((loaded, found))
     });
     let report = |(release, (loaded, mut found)): (&ProjectRelease, (Option<LoadedRelease>, Diagnostics))| {
-        let loaded = loaded.filter(|_| release.is_selected || !found.has_errors());
+        let loaded = loaded.inspect(|it| secrets.extend(&it.values.secrets)).filter(|_| !found.has_errors());
         release.attribute(project, &mut found);
         match release.is_selected {
             true => diagnostics.extend(found),

@@ -12,7 +12,7 @@ mod tests;
 
 use std::path::{Path, PathBuf};
 
-use draft::Draft;
+use draft::ReleaseDraft;
 use form::{invalid, text};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Span, did_you_mean};
 use plimsoll_core::object::Naming;
@@ -115,7 +115,7 @@ impl ProjectFile {
         }
         found.accept(form::map("releases", releases).map_err(|error| error.help(help)));
         for release in releases.fields().map(|(_, release)| release).chain([&self.root["defaults"]]) {
-            let mut draft = Draft::new(self.directory());
+            let mut draft = ReleaseDraft::new(self.directory());
             draft.add(release, found);
             for (name, span) in draft.only.iter().flatten() {
                 found.accept(self.require_environment(name, span.as_ref()));

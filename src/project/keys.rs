@@ -8,8 +8,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text, count};
+use plimsoll_source::PostRenderer;
 
 use super::{Project, ProjectRelease};
+use crate::pipeline::PatchInput;
 
 /// A setting of one release, by the form that its value takes.
 pub(super) enum Setting<'a> {
@@ -25,6 +27,11 @@ pub(super) enum Setting<'a> {
     /// `KEY=FILE`.
     FileAssignments(&'a mut Vec<String>),
     Apis(&'a mut BTreeSet<Text>),
+    /// Files, references to packages, or `cluster`.
+    Schemas(&'a mut Vec<PathBuf>),
+    Patches(&'a mut Vec<PatchInput>),
+    Program(&'a mut Option<PostRenderer>),
+    Arguments(&'a mut Option<PostRenderer>),
 }
 
 /// Which of a project's releases a flag can be meant for.
@@ -68,8 +75,13 @@ keys! {
     "setJson" "--set-json" One Assignments(spec.values.set_json),
     "setFile" "--set-file" One FileAssignments(spec.values.set_file),
     "setLiteral" "--set-literal" One Assignments(spec.values.set_literal),
+    "reuseValues" "--reuse-values" All Switch(run.reuse_values),
     "crds" "--crds" One Files(spec.crds),
-    "schemas" "--schemas" All Files(spec.schemas),
+    "patches" "--patch" One Patches(spec.patches),
+    "postRenderer" "--post-renderer" One Program(spec.post_renderer),
+    "postRendererArgs" "--post-renderer-args" One Arguments(spec.post_renderer),
+    "rules" "--rules" All Files(spec.rules),
+    "schemas" "--schemas" All Schemas(spec.schemas),
     "skipCrds" "--skip-crds" All Switch(spec.skip_crds),
     "kubeVersion" "--kube-version" All KubeVersion(spec.offline_capabilities.version),
     "apiVersions" "--api-versions" All Apis(spec.offline_capabilities.api_versions),
@@ -97,7 +109,11 @@ impl Setting<'_> {
             (Self::Duration(own), Setting::Duration(other)) => replace(own, other),
             (Self::Count(own), Setting::Count(other)) => replace(own, other),
             (Self::File(own), Setting::File(other)) => replace(own, other),
-            (Self::Files(own), Setting::Files(other)) => own.extend_from_slice(other),
+            (Self::Program(own), Setting::Program(other)) => replace(own, other),
+            (Self::Files(own), Setting::Files(other)) | (Self::Schemas(own), Setting::Schemas(other)) => {
+                own.extend_from_slice(other)
+            }
+            (Self::Patches(own), Setting::Patches(other)) => own.extend_from_slice(other),
             (Self::Assignments(own), Setting::Assignments(other))
             | (Self::FileAssignments(own), Setting::FileAssignments(other)) => own.extend_from_slice(other),
             (Self::Apis(own), Setting::Apis(other)) => own.extend(other.iter().cloned()),
@@ -127,6 +143,7 @@ pub fn add_flags(project: &mut Project, mut flags: ProjectRelease) -> Result<()>
             spec.values.files.clone_from(&given.values.files);
         }
         spec.namespace = spec.namespace.take().or_else(|| given.namespace.clone());
+        spec.only_checks = given.only_checks;
         spec.source.built_in = given.source.built_in;
         spec.source.timeout = release.run.timeout.or(given.source.timeout);
         spec.source.password = given.source.password.clone().filter(|_| spec.source.username.is_some());

@@ -49,6 +49,7 @@ pub struct Need {
 pub struct RunOptions {
     pub wait: bool,
     pub atomic: bool,
+    pub reuse_values: bool,
     /// `None` leaves it to the connection.
     pub timeout: Option<Duration>,
     pub no_prune: bool,

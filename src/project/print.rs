@@ -10,6 +10,7 @@ use plimsoll_render::values::ValuesLayer;
 use super::file::{API_VERSION, KIND};
 use super::keys::{KEYS, Setting};
 use super::{Project, ProjectRelease};
+use crate::pipeline::PatchInput;
 
 impl Project {
     /// The selected releases. It holds no secret, since an encrypted file is named by its path.
@@ -68,11 +69,27 @@ impl Setting<'_> {
             Self::Duration(time) => time.map(|time| duration::format(time.as_nanos() as i64).into()),
             Self::Count(number) => number.map(|number| (number as i64).into()),
             Self::File(file) => file.as_deref().map(path),
-            Self::Files(files) => list(files.iter().map(|file| path(file))),
+            Self::Files(files) | Self::Schemas(files) => list(files.iter().map(|file| path(file))),
             Self::Assignments(texts) | Self::FileAssignments(texts) => list(texts.iter().map(String::as_str)),
+            Self::Patches(patches) => list(patches.iter().map(patch)),
+            Self::Program(renderer) => renderer.as_ref().map(|renderer| renderer.program.as_str().into()),
+            Self::Arguments(renderer) => list(renderer.iter().flat_map(|renderer| &renderer.args).map(String::as_str)),
             Self::Apis(apis) => list(apis.iter().cloned()),
         }
     }
+}
+
+fn patch(input: &PatchInput) -> Node {
+    let mut entry = match input {
+        PatchInput::File(file) => return path(file),
+        PatchInput::Inline(entry) => entry.clone(),
+    };
+    // An entry's `path` starts from the file that it was written in.
+    let written_in = entry.span().and_then(|span| Path::new(span.source().name()).parent());
+    if let Some(file) = written_in.zip(entry["path"].as_str()).map(|(directory, file)| directory.join(file)) {
+        *entry.slot("path") = path(&file);
+    }
+    entry
 }
 
 fn path(path: &Path) -> Node {

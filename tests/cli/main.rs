@@ -24,6 +24,7 @@ mod masking;
 mod packages;
 mod patches;
 mod project;
+mod projects;
 mod releases;
 mod review;
 mod saved;

@@ -39,7 +39,7 @@ use plimsoll_render::package::files::PackageBudget;
 use plimsoll_render::package::{Files, Package};
 pub use post_renderer::PostRenderer;
 use secrecy::SecretString;
-pub use vendor::vendor;
+pub use vendor::{Vendored, vendor};
 
 /// How to reach a remote package.
 #[derive(Clone, Debug, Default)]

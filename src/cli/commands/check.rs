@@ -1,6 +1,7 @@
 //! `check`.
 
 mod packages;
+mod project;
 
 use plimsoll_core::diagnostic::{Area, Code, Diagnostic, count};
 use plimsoll_source::Disk;
@@ -18,6 +19,10 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     if args.output == CheckFormat::Json {
         session.answer_in_json();
     }
+    if args.paths.is_empty() {
+        let checked = project::check(args, session);
+        return conclude(checked.as_deref(), args, session);
+    }
     let cluster = session.cluster_for_schemas(&args.schemas);
     let Some(cluster) = session.report.diagnostics.accept(cluster) else { return Exit::Failed };
     let (packages, manifests) = packages::split(args, session);
@@ -33,6 +38,11 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     if !manifests.is_empty() {
         checked += check::run(&options, &Disk, &mut session.report.secrets, &mut session.report.diagnostics);
     }
+    conclude(Some(&count(checked, "object")), args, session)
+}
+
+/// `checked` says what was checked, if anything was.
+fn conclude(checked: Option<&str>, args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     if args.strict {
         session.fail_on_warnings();
     }
@@ -42,14 +52,15 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     session.flush();
     let is_failure = |found: &Diagnostic| {
         let is_of_a_source = matches!(found.code.area(), Area::Cluster | Area::Packages) && found.is_error();
-        (is_of_a_source && !MISTAKES.contains(&found.code)) || FAILURES.contains(&found.code)
+        let is_of_a_flag = matches!(found.code, Code::UnknownEnvironment | Code::UnknownLabel) && found.is_error();
+        (is_of_a_source && !MISTAKES.contains(&found.code)) || is_of_a_flag || FAILURES.contains(&found.code)
     };
     if session.report.diagnostics.iter().any(is_failure) {
         return Exit::Failed;
     }
-    if !session.is_json() {
+    if let Some(checked) = checked.filter(|_| !session.is_json()) {
         let tally = session.report.tally().unwrap_or_else(|| "no problems".into());
-        session.ui.say(&format!("Checked {}: {tally}.", count(checked, "object")));
+        session.ui.say(&format!("Checked {checked}: {tally}."));
     }
     if session.has_failed() { Exit::Found } else { Exit::Done }
 }

@@ -63,12 +63,20 @@ fn diff_cluster(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exi
 }
 
 fn diff_offline(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exit>> {
-    let (Some((_, mut loaded)), Some(against)) = (load(&args.deploy, session), &args.against) else { return Ok(None) };
-    let Some(Some(release)) = loaded.pop() else { return Ok(None) };
+    let (Some((project, loaded)), Some(against)) = (load(&args.deploy, session), &args.against) else {
+        return Ok(None);
+    };
     let RunReport { secrets, diagnostics, .. } = &mut session.report;
-    let changes = offline::diff(&release, &Disk, against, args.controller, secrets, diagnostics);
-    let (name, namespace) = (&release.spec.name, release.spec.namespace.as_deref());
-    Ok(Some(show_diff(args, &[ReleaseChanges { name, namespace, changes: changes.as_ref() }], None, session)))
+    let earlier = offline::EarlierRender::read(&project, against, &Disk, secrets, diagnostics);
+    let compared = offline::diff(&project, &loaded, &earlier, args.controller, secrets, diagnostics);
+    session.fail_on_warnings_of(&project);
+    let Some(compared) = compared else { return Ok(None) };
+    let releases = compared.iter().map(|it| ReleaseChanges {
+        name: &it.key,
+        namespace: it.namespace.as_deref(),
+        changes: Some(&it.changes),
+    });
+    Ok(Some(show_diff(args, &Vec::from_iter(releases), None, session)))
 }
 
 /// Whether this is the refusal of an immutable field, in an object that `--recreate` names.
@@ -168,6 +176,8 @@ fn connect(flags: &DeployArgs, session: &mut Session<'_>) -> Result<Option<Conne
     let ((cluster, namespace), options) = (session.connect()?, apply_options(flags));
     for (listed, release) in project.releases.iter().zip(&mut loaded) {
         if let Some(release) = release.as_mut().filter(|_| listed.is_selected) {
+            let options =
+                PlanOptions { reuse_values: options.reuse_values || listed.run.reuse_values, ..options.clone() };
             release.reuse_values(&cluster, listed.spec.namespace.as_deref().unwrap_or(&namespace), &options)?;
         }
     }

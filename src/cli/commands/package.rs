@@ -10,7 +10,10 @@ use crate::cli::ui::Printable;
 use crate::pipeline::read_crds;
 
 pub fn init(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
-    let name = scaffold::name_for(&args.directory);
+    let Some(directory) = args.directory.as_ref().filter(|_| !args.project) else {
+        return super::project::init(args, session);
+    };
+    let name = scaffold::name_for(directory);
     let files = match (&args.from, &args.from_crd) {
         (Some(reference), _) => source::files(reference, &args.source.options(&session.connection))?,
         (_, Some(path)) => {
@@ -23,19 +26,23 @@ pub fn init(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
         }
         _ => scaffold::starter(&name),
     };
-    scaffold::write(&args.directory, &files)?;
-    files.paths().for_each(|path| {
-        session.ui.say(&format!("created {}", Printable(&args.directory.join(path).to_string_lossy())))
-    });
+    scaffold::write(directory, &files)?;
+    files
+        .paths()
+        .for_each(|path| session.ui.say(&format!("created {}", Printable(&directory.join(path).to_string_lossy()))));
     let first = if args.from_crd.is_some() { "fill in the values marked REQUIRED in" } else { "edit" };
-    let (values, directory) = (args.directory.join("values.yaml"), args.directory.display());
+    let (values, directory) = (directory.join("values.yaml"), directory.display());
     session.ui.say(&format!("\nNext, {first} {}, and run: plimsoll render {directory}", values.display()));
     Ok(Exit::Done)
 }
 
 pub fn vendor(args: &VendorArgs, session: &mut Session<'_>) -> Exit {
-    let vendored =
-        source::vendor(&args.directory, &args.source.options(&session.connection), &mut session.report.diagnostics);
+    let vendored = match &args.directory {
+        Some(directory) => {
+            source::vendor(directory, &args.source.options(&session.connection), &mut session.report.diagnostics)
+        }
+        None => super::project::vendor(args, session),
+    };
     vendored.iter().for_each(|file| session.ui.say(&Printable(&file.to_string()).to_string()));
     if vendored.is_empty() && !session.has_failed() {
         session.ui.say("Nothing to fetch.");

@@ -1,18 +1,19 @@
 //! `render`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result, count};
-use plimsoll_core::object::Object;
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, count};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::{Node, to_yaml};
 use plimsoll_render::show_only;
 
 use crate::cli::args::{DataFormat, RenderArgs};
+use crate::cli::project::{self, ProjectRequest};
 use crate::cli::session::{Exit, Session};
-use crate::gitops::{self, Controller, Layout, flux};
-use crate::pipeline::offline;
-use crate::pipeline::offline::{OfflineManifests, OfflineOptions};
+use crate::gitops::flux::{self, FluxOptions};
+use crate::gitops::{self, Controller, PendingWrite, ProjectManifests};
+use crate::pipeline::offline::{self, OfflineOptions};
+use crate::project::{Project, RunOptions};
 
 const DEFAULT_RELEASE: &str = "release-name";
 /// How many objects are held as text at once.
@@ -20,58 +21,78 @@ const BATCH: usize = 4096;
 
 pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (release, package) = match (args.release.as_deref(), args.package.as_deref()) {
-        (Some(release), Some(package)) => (release, package),
         (Some(package), None) => (DEFAULT_RELEASE, package),
-        (None, _) => {
-            let error = Diagnostic::error(Code::Usage, "`render` needs a PACKAGE");
-            return Err(error.help("name a directory, a chart or builtin:NAME, as in `plimsoll render .`"));
-        }
+        (release, package) => (release.unwrap_or_default(), package.unwrap_or_default()),
     };
-    let spec = args.rendering.spec(release, package, args.no_hooks, &session.connection);
-    let Some(loaded) = session.load(spec) else { return Ok(Exit::Failed) };
-    let options = OfflineOptions { is_upgrade: args.is_upgrade, controller: args.controller, earlier: &[] };
-    let report = &mut session.report;
-    let Some(mut manifests) = offline::render(&loaded, options, &mut report.secrets, &mut report.diagnostics) else {
+    let request = ProjectRequest {
+        flags: &args.project,
+        spec: args.rendering.spec(release, package, args.no_hooks, &session.connection),
+        run: RunOptions { strict: args.rendering.checks.strict, ..Default::default() },
+        is_single: args.release.is_some(),
+        all_environments: args.all_environments,
+    };
+    let Some(projects) = project::each(request, session) else { return Ok(Exit::Failed) };
+    if !args.show_only.is_empty() && projects.iter().any(|project| project.selected().count() != 1) {
+        let error = Diagnostic::error(Code::Usage, "--show-only is about one release");
+        return Err(error.help("choose it with `-l name=NAME`"));
+    }
+    let rendered = project::in_each(&projects, session, |project, session| render(project, args, session));
+    let Some(rendered) = rendered.into_iter().collect::<Option<Vec<_>>>().filter(|_| !session.has_failed()) else {
         return Ok(Exit::Failed);
     };
-    if args.output_dir.is_some() {
-        gitops::warn_of_plain_secrets(
-            &manifests.objects,
-            &manifests.encrypted,
-            args.controller,
-            &mut report.diagnostics,
-        );
+    session.flush();
+    match &args.output_dir {
+        Some(directory) => write_directories(directory, &projects, &rendered, args, session)?,
+        None => rendered.iter().for_each(|manifests| print(manifests, args.output, session)),
+    }
+    // The process is about to end, and freeing large trees node by node is slow.
+    std::mem::forget(rendered);
+    Ok(Exit::Done)
+}
+
+fn render(project: &Project, args: &RenderArgs, session: &mut Session<'_>) -> Option<ProjectManifests> {
+    let loaded = session.load_releases(project);
+    let options = OfflineOptions { is_upgrade: args.is_upgrade, controller: args.controller, ..Default::default() };
+    let report = &mut session.report;
+    let mut manifests = offline::render(project, &loaded, options, &mut report.secrets, &mut report.diagnostics);
+    for release in manifests.selected().filter(|_| args.output_dir.is_some()) {
+        let mut found = Diagnostics::new();
+        gitops::warn_of_plain_secrets(&release.objects, &release.encrypted, args.controller, &mut found);
+        if !project.is_single() {
+            found.set_release(&release.key);
+        }
+        report.diagnostics.extend(found);
     }
     if args.output_dir.is_some() || args.controller.is_some() {
         gitops::warn_of_regenerated_values(&mut report.diagnostics);
     }
-    if args.rendering.checks.strict {
-        session.fail_on_warnings();
-    }
+    session.fail_on_warnings_of(project);
     if session.has_failed() {
-        return Ok(Exit::Failed);
+        return None;
     }
-    if manifests.objects.is_empty() && (args.controller.is_some() || args.output_dir.is_some()) {
-        let error = Diagnostic::error(
-            Code::EmptyRender,
-            "the package renders nothing, and a controller would prune everything",
-        );
-        return Err(error.help("check the values; to remove a release, delete it in the controller"));
+    let is_empty = manifests.releases.iter().all(|release| release.is_selected && release.objects.is_empty());
+    if is_empty && (args.controller.is_some() || args.output_dir.is_some()) {
+        let what = if project.is_single() { "package" } else { "project" };
+        let message = format!("the {what} renders nothing, and a controller would prune everything");
+        let help = "check the values; to remove a release, delete it in the controller";
+        session.report.diagnostics.push(Diagnostic::error(Code::EmptyRender, message).help(help));
+        return None;
     }
+    // A directory must not depend on which releases were last rendered into it. A stream must hold all that they need.
+    manifests.releases.retain(|release| release.is_selected || args.output_dir.is_some());
+    manifests.drop_repeated_crds(args.controller);
     if !args.show_only.is_empty() {
-        show_only(&loaded.package, &args.show_only, &mut manifests.objects)?;
+        let source = loaded[project.releases.iter().position(|release| release.is_selected)?].as_ref()?;
+        let shown = manifests.releases.iter_mut().find(|release| release.is_selected)?;
+        session.report.diagnostics.accept(show_only(&source.package, &args.show_only, &mut shown.objects))?;
     }
-    session.flush();
-    match &args.output_dir {
-        Some(directory) => write_directory(directory, &manifests, release, args, session)?,
-        None => print(&manifests.objects, args.output, session),
+    if !args.all_environments {
+        std::mem::forget(loaded);
     }
-    // The process is about to end, and freeing large trees node by node is slow.
-    std::mem::forget((loaded, manifests));
-    Ok(Exit::Done)
+    Some(manifests)
 }
 
-fn print(objects: &[Object], format: DataFormat, session: &Session<'_>) {
+fn print(manifests: &ProjectManifests, format: DataFormat, session: &Session<'_>) {
     #[derive(serde::Serialize)]
     #[serde(rename_all = "camelCase")]
     struct List<'a> {
@@ -79,46 +100,59 @@ fn print(objects: &[Object], format: DataFormat, session: &Session<'_>) {
         kind: &'a str,
         items: Vec<&'a Node>,
     }
+    let objects = manifests.in_order();
     match format {
         DataFormat::Yaml => {
             for batch in objects.chunks(BATCH) {
-                session.ui.print(&parallel::map(batch, |object| format!("---\n{}", to_yaml(&object.node))).concat());
+                let documents = parallel::map(batch, |(release, object)| match manifests.is_single {
+                    true => format!("---\n{}", to_yaml(&object.node)),
+                    false => format!("---\n# Release: {}\n{}", release.key, to_yaml(&object.node)),
+                });
+                session.ui.print(&documents.concat());
             }
         }
         DataFormat::Json => session.ui.print_json(&List {
             api_version: "v1",
             kind: "List",
-            items: objects.iter().map(|object| &object.node).collect(),
+            items: objects.iter().map(|(_, object)| &object.node).collect(),
         }),
     }
 }
 
-fn write_directory(
-    directory: &Path,
-    manifests: &OfflineManifests,
-    release: &str,
+/// With `--all-environments`, each gets a directory below `top`. None is changed unless all can be.
+fn write_directories(
+    top: &Path,
+    projects: &[Project],
+    rendered: &[ProjectManifests],
     args: &RenderArgs,
     session: &Session<'_>,
 ) -> Result<()> {
-    gitops::refuse_emptying(directory, &manifests.objects)?;
-    let layout = if args.controller == Some(Controller::Flux) {
-        let path = args.flux_path.clone().unwrap_or_else(|| flux::path_in_source(directory));
-        let namespace = session.connection.namespace.as_deref().unwrap_or("default");
-        let names = flux::StageNames::of(directory, namespace, release, args.flux_legacy_names)?;
-        let secret = args.flux_decryption_secret.clone();
-        let decryption =
-            (secret.is_some() || args.flux_decryption_provider.is_some()).then_some(flux::Decryption { secret });
-        let settings = flux::KustomizationSettings { names, source: args.flux_source.clone(), path, decryption };
-        flux::refuse_renaming(directory, Some(&settings))?;
-        flux::layout(&manifests.objects, &manifests.order, &settings)?
-    } else {
-        flux::refuse_renaming(directory, None)?;
-        Layout::flat(&manifests.objects)?
-    };
-    let written = gitops::write(directory, &layout)?;
-    let (changed, directory) = (count(written.changed, "file"), directory.display());
-    session
-        .ui
-        .say(&format!("{directory}: {changed} written, {} removed, {} unchanged", written.removed, written.unchanged));
+    let mut layouts: Vec<(PathBuf, _)> = Vec::new();
+    for (project, manifests) in projects.iter().zip(rendered) {
+        let below = project.environment.as_deref().filter(|_| args.all_environments);
+        let directory = below.map_or_else(|| top.to_owned(), |environment| top.join(environment));
+        let flux = (args.controller == Some(Controller::Flux)).then(|| flux_options(top, below, args));
+        let layout = manifests.layout(&directory, flux.as_ref())?;
+        layouts.push((directory, layout));
+    }
+    let writes = layouts.iter().map(|(directory, layout)| PendingWrite::prepare(directory, layout));
+    for (write, (directory, _)) in writes.collect::<Result<Vec<_>>>()?.into_iter().zip(&layouts) {
+        let written = write.carry_out()?;
+        let (changed, directory) = (count(written.changed, "file"), directory.display());
+        let (removed, unchanged) = (written.removed, written.unchanged);
+        session.ui.say(&format!("{directory}: {changed} written, {removed} removed, {unchanged} unchanged"));
+    }
     Ok(())
+}
+
+fn flux_options(top: &Path, environment: Option<&str>, args: &RenderArgs) -> FluxOptions {
+    let path = args.flux_path.clone().unwrap_or_else(|| flux::path_in_source(top));
+    let secret = args.flux_decryption_secret.clone();
+    let decrypts = secret.is_some() || args.flux_decryption_provider.is_some();
+    FluxOptions {
+        source: args.flux_source.clone(),
+        path: format!("{path}/{}", environment.unwrap_or_default()),
+        decryption: decrypts.then_some(flux::Decryption { secret }),
+        legacy_names: args.flux_legacy_names,
+    }
 }

@@ -67,6 +67,22 @@ pub fn protect_data(objects: &mut [Object], waves: &RangeInclusive<i64>) -> i64 
     lowest
 }
 
+/// Argo CD runs hooks before or after the whole Application. Those of a release that `follows` or `precedes` another
+/// move into the Sync phase, just outside the `waves` of their own release.
+pub fn keep_with_release(objects: &mut [Object], (lowest, highest): (i64, i64), follows: bool, precedes: bool) {
+    if follows {
+        let first = lowest - weights(objects, HookTiming::Before).len() as i64;
+        move_into_sync(objects, HookTiming::Before, first);
+    }
+    if precedes {
+        move_into_sync(objects, HookTiming::After, highest + 1);
+    }
+}
+
+pub fn is_in_sync_phase(object: &Object) -> bool {
+    phase(object).is_none()
+}
+
 /// A Job or a Pod that is marked keep holds no data, and has to be deleted to run again.
 fn would_lose_data(object: &Object) -> bool {
     let is_hook = match object.annotation(HOOK) {

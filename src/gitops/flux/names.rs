@@ -14,7 +14,6 @@ use plimsoll_source::Disk;
 use sha2::{Digest, Sha256};
 
 use super::{KustomizationSettings, STAGE, is_stage};
-use crate::gitops::directory::read_index;
 
 /// Flux puts the name in a label on each object.
 const LONGEST: usize = 63;
@@ -55,9 +54,12 @@ impl StageNames {
 }
 
 /// Refuses a render that would call the directory's Kustomizations otherwise, or without `settings` would have none.
-/// One whose stage has merely become empty may go.
-pub fn refuse_renaming(directory: &Path, settings: Option<&KustomizationSettings>) -> Result<()> {
-    let ours = read_index(directory)?;
+/// One whose stage has merely become empty may go. `ours` are the files that an earlier render wrote.
+pub fn refuse_renaming(
+    directory: &Path,
+    ours: &BTreeSet<String>,
+    settings: Option<&KustomizationSettings>,
+) -> Result<()> {
     if !ours.iter().any(|file| file.starts_with(FILE_PREFIX)) {
         return Ok(());
     }

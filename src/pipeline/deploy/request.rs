@@ -70,6 +70,7 @@ impl<'a> DeployRequest<'a> {
             no_prune: common.no_prune || (run.no_prune && !matches!(self.command, DeployCommand::Delete)),
             wait: common.wait || run.wait,
             atomic: common.atomic || (run.atomic && !matches!(self.command, DeployCommand::Delete)),
+            reuse_values: common.reuse_values || (run.reuse_values && matches!(self.command, DeployCommand::Apply(_))),
             history_max: common.history_max.or(run.history_max.map(|max| u32::try_from(max).unwrap_or(u32::MAX))),
             timeout: run.timeout,
             project: ProjectRef::new(self.project.name.as_deref(), self.project.environment.as_deref()),

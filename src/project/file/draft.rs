@@ -10,6 +10,7 @@ use plimsoll_core::yaml::Node;
 use plimsoll_render::values::ValuesLayer;
 
 use super::form::{self, invalid, optional, text};
+use crate::pipeline::{PatchInput, is_schemas_path};
 use crate::project::ProjectRelease;
 use crate::project::keys::{KEYS, Setting};
 
@@ -40,7 +41,7 @@ const HABITS: [(&str, &str); 7] = [
 /// A text, and where it was written.
 pub type Mention = (String, Option<Span>);
 
-pub struct Draft<'a> {
+pub struct ReleaseDraft<'a> {
     /// The project file's, from which paths start.
     directory: &'a Path,
     /// Its package is as written, and it has no needs yet.
@@ -51,7 +52,7 @@ pub struct Draft<'a> {
     pub only: Option<Vec<Mention>>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> ReleaseDraft<'a> {
     pub fn new(directory: &'a Path) -> Self {
         let release = ProjectRelease { is_selected: true, ..Default::default() };
         Self { directory, release, name: None, optional_values: Vec::new(), needs: Vec::new(), only: None }
@@ -114,6 +115,33 @@ impl<'a> Draft<'a> {
             Setting::Count(own) => *own = optional(key, node, form::count)?,
             Setting::File(own) => *own = optional(key, node, text)?.map(|path| file(&path, node)),
             Setting::Files(own) => own.extend(items()?.iter().map(|(path, item)| file(path, item))),
+            Setting::Schemas(own) => {
+                let entry = |(text, item): (String, Node)| {
+                    if is_schemas_path(Path::new(&text)) { file(&text, &item) } else { text.into() }
+                };
+                own.extend(items()?.into_iter().map(entry));
+            }
+            Setting::Patches(own) => {
+                for item in form::list(key, node)? {
+                    own.push(match item.as_str() {
+                        _ if item.as_map().is_some() => PatchInput::Inline(item.clone()),
+                        Some(path) if !path.is_empty() => PatchInput::File(file(path, item)),
+                        _ => return Err(invalid("each item of patches must be a file's name or a patch", item)),
+                    });
+                }
+            }
+            Setting::Program(own) => match optional(key, node, text)? {
+                // With a slash it is a path, and must stay one.
+                Some(path) if path.contains('/') => {
+                    let path = Path::new(".").join(form::join(self.directory, &path));
+                    own.get_or_insert_default().program = path.display().to_string();
+                }
+                Some(name) => own.get_or_insert_default().program = name,
+                None => *own = None,
+            },
+            Setting::Arguments(own) => {
+                items()?.into_iter().for_each(|(argument, _)| own.get_or_insert_default().args.push(argument));
+            }
             Setting::Apis(own) => own.extend(items()?.into_iter().map(|(api, _)| api.into())),
             Setting::Assignments(own) => {
                 for (assignment, item) in items()? {
@@ -172,6 +200,10 @@ fn read_labels(node: &Node) -> Result<BTreeMap<String, String>> {
     node.fields().map(|(key, value)| label((key, value))).collect()
 }
 
+pub fn known_keys() -> impl Iterator<Item = &'static str> {
+    OWN_KEYS.into_iter().chain(KEYS.iter().map(|key| key.name))
+}
+
 fn unknown_key(key: &str) -> Diagnostic {
     let is = |name: &str| name.eq_ignore_ascii_case(&key.replace(['-', '_'], ""));
     if let Some((_, flag)) = CONSENTS.iter().find(|(name, _)| is(name)) {
@@ -179,9 +211,8 @@ fn unknown_key(key: &str) -> Diagnostic {
         let help = format!("pass {flag} to the one run that needs it; in a file it would cover every later run too");
         return Diagnostic::error(Code::ProjectFile, message).help(help);
     }
-    let known = || OWN_KEYS.into_iter().chain(KEYS.iter().map(|key| key.name));
     let habit = HABITS.iter().find(|(name, _)| is(name)).map(|(_, advice)| advice.to_string());
-    let help = habit.or_else(|| did_you_mean(key, known()));
+    let help = habit.or_else(|| did_you_mean(key, known_keys()));
     Diagnostic::error(Code::ProjectFile, format!("`{key}` is not a key of a release"))
-        .help(help.unwrap_or_else(|| format!("its keys are {}", known().collect::<Vec<_>>().join(", "))))
+        .help(help.unwrap_or_else(|| format!("its keys are {}", known_keys().collect::<Vec<_>>().join(", "))))
 }

@@ -9,10 +9,10 @@ use plimsoll_core::yaml::Node;
 use plimsoll_deploy::release::ReleaseId;
 use plimsoll_render::values::ValuesLayer;
 
-use super::ProjectFile;
-use super::draft::{Draft, Mention};
+use super::draft::{Mention, ReleaseDraft};
 use super::form::{self, text};
 use super::templates::ValuesTemplates;
+use super::{ProjectFile, plain_name};
 use crate::pipeline::ReleaseSpec;
 use crate::project::{Need, Project, ProjectRelease};
 
@@ -35,7 +35,6 @@ impl ProjectFile {
                 releases.push(release);
             }
         }
-        refuse_duplicates(&releases, diagnostics);
         self.link(&mut releases, needs, diagnostics);
         if !diagnostics.has_errors() {
             templates.warn_of_unused(self, diagnostics);
@@ -49,8 +48,8 @@ impl ProjectFile {
         }
     }
 
-    fn layer(&self, key: &str, entry: &Node, environment: Option<&str>) -> Draft<'_> {
-        let (mut draft, defaults) = (Draft::new(self.directory()), &self.root["defaults"]);
+    fn layer(&self, key: &str, entry: &Node, environment: Option<&str>) -> ReleaseDraft<'_> {
+        let (mut draft, defaults) = (ReleaseDraft::new(self.directory()), &self.root["defaults"]);
         // Reading has reported every mistake of form.
         let reported = &mut Diagnostics::new();
         draft.add(defaults, reported);
@@ -72,14 +71,22 @@ impl ProjectFile {
         draft
     }
 
-    fn finish(&self, draft: Draft<'_>, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> ProjectRelease {
-        let Draft { mut release, name, optional_values, .. } = draft;
+    fn finish(&self, draft: ReleaseDraft<'_>, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> ProjectRelease {
+        let ReleaseDraft { mut release, name, optional_values, .. } = draft;
         let ProjectRelease { key, spec, span, written, .. } = &mut release;
         let of_key = key.split_once('/').map_or(key.as_str(), |(_, name)| name);
+        if name.is_some() {
+            key.splitn(2, '/')
+                .for_each(|part| _ = diagnostics.accept(plain_name(part, "a release's key", span.as_ref())));
+        }
         let (name, name_span) = name.unwrap_or_else(|| (of_key.into(), span.clone()));
         let id = ReleaseId::new(spec.namespace.as_deref().unwrap_or("default"), &name);
         diagnostics.accept(id.map_err(|error| error.at(name_span.as_ref())));
         spec.name = name;
+        if spec.post_renderer.as_ref().is_some_and(|renderer| renderer.program.is_empty()) {
+            let message = format!("the release {key} has postRendererArgs, but no postRenderer");
+            diagnostics.push(Diagnostic::error(Code::ProjectFile, message).at(span.as_ref()));
+        }
         let located = self.locate_package(spec, vfs);
         diagnostics.accept(located.map_err(|error| error.at(written.package.as_ref().or(span.as_ref()))));
         for (path, span) in optional_values.into_iter().filter(|(path, _)| vfs.may_exist(Path::new(path))) {
@@ -149,15 +156,4 @@ impl ProjectFile {
 /// The entry for `environment` under a map's `environments`, or null.
 fn for_environment<'a>(map: &'a Node, environment: Option<&str>) -> &'a Node {
     &map["environments"][environment.unwrap_or_default()]
-}
-
-fn refuse_duplicates(releases: &[ProjectRelease], diagnostics: &mut Diagnostics) {
-    let mut seen = HashMap::new();
-    for release in releases {
-        if let Some(first) = seen.insert((&release.spec.namespace, &release.spec.name), release) {
-            let message = format!("two releases in one namespace are named {}", release.spec.name);
-            let error = Diagnostic::error(Code::ProjectFile, message).at(release.span.as_ref());
-            diagnostics.push(error.related(first.span.as_ref(), "the other").help("rename one, or move it"));
-        }
-    }
 }

@@ -1,0 +1,4 @@
+host: shop.example.test
+# The spec of the Cache.
+cache:
+  size: 1Gi
