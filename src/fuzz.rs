@@ -152,6 +152,9 @@ fn rendered(files: &[(&str, &str)], values: &Node, host: &CachedHost) -> (Render
         skip_schema: false,
     };
     let package = Package::from_files(package, &mut Default::default(), &mut diagnostics);
+    if let Some(Package::Chart(chart)) = &package {
+        drop(values::ValueReads::unread_in(chart, values));
+    }
     let rendered = package.map(|package| render::render(&package, values, &context, host, &mut diagnostics));
     assert_valid_spans(&diagnostics);
     (rendered.unwrap_or_default(), diagnostics)

@@ -2,7 +2,11 @@
 //!
 //! Values that look like the field are only candidates. To test one, the package is rendered again with that value
 //! changed. If the field changes with it, the diagnostic moves to the value. Otherwise it stays at the template.
+//!
+//! The same means find the values that do nothing: see `unused` and `booleans`.
 
+mod baseline;
+mod booleans;
 mod candidate;
 mod conflict;
 mod elimination;
@@ -15,6 +19,7 @@ use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use baseline::Baseline;
 use plimsoll_check as check;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span};
 use plimsoll_core::object::Object;
@@ -25,7 +30,6 @@ use plimsoll_render::package::Package;
 use plimsoll_render::values::ValueReads;
 use plimsoll_render::{RenderContext, Rendered};
 use tracer::Tracer;
-use unused::Baseline;
 
 use super::LoadedRelease;
 use super::check::catalog;
@@ -63,23 +67,27 @@ impl LoadedRelease {
         }
     }
 
-    /// Renders the package, and reports the user's values that a chart makes no use of.
+    /// Renders the package, and reports the user's values that do nothing, or not what was meant.
     pub(super) fn render_package(&self, context: &RenderContext, host: &dyn Host, found: &mut Diagnostics) -> Rendered {
         let user = &self.values.node;
         let mut render = || plimsoll_render::render(&self.package, user, context, host, found);
-        let Package::Chart(chart) = &self.package else { return render() };
-        if user.fields().next().is_none() {
-            return render();
-        }
-        let unread = || ValueReads::of(chart, user).map(|reads| reads.unread(chart, user));
-        let (unread, rendered) = parallel::beside(unread, render);
+        let (unread, rendered) = match &self.package {
+            Package::Plain(_) => return render(),
+            _ if user.fields().next().is_none() => return render(),
+            Package::Chart(chart) => parallel::beside(|| ValueReads::unread_in(chart, user), render),
+            // Its renderer records what is read.
+            Package::Native(_) => (Some(Vec::new()), render()),
+        };
         if unread.is_none() {
             tracing::debug!("the templates could not be followed, so no key is reported as unused");
         }
         if !found.iter().any(Diagnostic::is_limit) {
-            let rerender = &Rerender::new(&self.package, context, host);
-            let baseline = Baseline { rerender, user, rendered: (!found.has_errors()).then_some(&rendered) };
-            unused::report(chart, unread.unwrap_or_default(), &baseline, found);
+            let rerender = Rerender::new(&self.package, context, host);
+            let baseline = Baseline::new(user, (!found.has_errors()).then_some(&rendered), rerender);
+            unused::report(unread.unwrap_or_default(), &baseline, found);
+            if !baseline.has_failed() {
+                booleans::report(&self.package, &baseline, found);
+            }
         }
         rendered
     }

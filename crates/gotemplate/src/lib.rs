@@ -34,7 +34,7 @@ pub use functions::to_yaml;
 pub use host::{CachedHost, Host, Lookup};
 pub use output::Volatile;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind, Span, Text};
-pub use reads::{ReadAnalysis, ReadCursor, ReadTree, ReadVerdict, Symbol, ValueSwitch};
+pub use reads::{Branches, ReadAnalysis, ReadCursor, ReadTree, ReadVerdict, Symbol, ValueSwitch};
 pub use string::Str;
 pub use types::GoType;
 pub use value::{GoValue, Integers};

@@ -24,7 +24,15 @@ use super::Engine;
 /// Past this the analysis gives up. The largest charts take a few hundred thousand.
 const MAX_STEPS: usize = 3_000_000;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Branches {
+    All,
+    /// Not those that a switch keeps from being taken.
+    Taken,
+}
+
 pub struct ReadAnalysis<'a> {
+    branches: Branches,
     engine: &'a Engine<'a>,
     tree: ReadTree,
     /// What the data has at each place of the tree, if that is known.
@@ -49,10 +57,11 @@ pub struct ReadAnalysis<'a> {
 }
 
 impl<'a> ReadAnalysis<'a> {
-    pub fn new(engine: &'a Engine<'a>, data: &'a Node) -> Self {
+    pub fn new(engine: &'a Engine<'a>, data: &'a Node, branches: Branches) -> Self {
         Self {
+            branches,
             engine,
-            tree: ReadTree::new(),
+            tree: ReadTree::new(engine.sources.clone()),
             nodes: vec![Some(data)],
             collections: Vec::new(),
             added: HashMap::new(),
@@ -121,6 +130,10 @@ impl<'a> ReadAnalysis<'a> {
     /// `None` if the templates were too much work to follow.
     pub fn finish(self) -> Option<ReadTree> {
         (!self.is_exhausted()).then_some(self.tree)
+    }
+
+    fn is_skipped(&self) -> bool {
+        self.guard.is_some() && self.branches == Branches::Taken
     }
 
     fn is_exhausted(&self) -> bool {

@@ -82,7 +82,14 @@ fn a_default_that_nothing_reads_is_reported_only_if_it_is_changed() {
     assert_eq!(headlines(&scratch, "old: {size: 1}"), [""; 0]);
     assert_eq!(headlines(&scratch, "old: {size: 2}"), [unused("old")]);
     assert_eq!(headlines(&scratch, "hosts: [{name: a}, {nmae: b}]"), [unused("hosts[1].nmae")]);
-    scratch.plimsoll("render c --set pasword=hunter2 --set db.password=hunter3").ok().never_says("hunter3");
+}
+
+#[test]
+fn a_secret_under_the_wrong_key_is_not_shown() {
+    let scratch = Scratch::new();
+    chart(&scratch, "c", "", &[("templates/a.yaml", "{{ $_ := print .Values.password }}")]);
+    let output = scratch.plimsoll("render c --set pasword=hunter2 --set size=1,db.token=hunter3").ok();
+    output.stderr_has("did you mean `password`").stderr_has(&unused("size")).never_says("hunter");
 }
 
 #[test]
@@ -163,6 +170,11 @@ fn text_for_a_boolean_is_reported_only_if_it_acts_as_true() {
         assert_eq!(reported(&scratch, values), ["text-for-boolean v.yaml:1:9"]);
     }
     assert_eq!(reported(&scratch, "{tested: 'true', printed: 'false'}"), [""; 0]);
+
+    let template = format!("{CONFIG_MAP}  a: '{{% if values.tls %}}on{{% endif %}}'");
+    scratch.write("j/package.yaml", "{apiVersion: plimsoll/v1, name: j, version: 1.0.0}");
+    scratch.write("j/values.yaml", "tls: true").write("j/templates/a.yaml.j2", template);
+    scratch.plimsoll("render j --set tls=flase").ok().stderr_has("warning[text-for-boolean]");
 }
 
 #[test]

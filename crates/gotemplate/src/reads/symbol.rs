@@ -124,7 +124,9 @@ impl ReadAnalysis<'_> {
         let (mut all, mut next) = (symbol.clone(), 0);
         while let Some(possible) = all.possible.get(next) {
             let more = match *possible {
-                Possible::Collection(id) => Some(self.collections[id].merged.clone()),
+                Possible::Collection(id) => {
+                    Some(&self.collections[id].merged).filter(|it| !it.possible.is_empty()).cloned()
+                }
                 Possible::Place(place) => self.added.get(&place).map(|id| Symbol::of(Possible::Collection(*id))),
                 Possible::Text(_) => None,
             };

@@ -1,8 +1,11 @@
 //! The places in the data that templates name, and how each is read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Path, PathStep, Span, Text};
+use plimsoll_core::diagnostic::{Path, PathStep, Source, Span, Text};
+
+use crate::syntax::At;
 
 /// A place that is read behind more switches than this keeps the first of them.
 const MAX_GUARDS: usize = 8;
@@ -57,13 +60,13 @@ struct Place {
     reached: Vec<Guard>,
     /// Where all of it is read.
     whole: Vec<Guard>,
-    named_at: Vec<Span>,
+    /// Each with the index of its file.
+    named_at: Vec<(u32, At)>,
 }
 
 pub struct ReadTree {
     places: Vec<Place>,
-    /// Each place with the file and the offset of each span in its `named_at`.
-    named: HashSet<(PlaceId, u32, u32)>,
+    sources: Vec<Arc<Source>>,
 }
 
 impl ReadTree {
@@ -71,8 +74,8 @@ impl ReadTree {
         ReadCursor { tree: self, places: vec![PlaceId::ROOT], above: Vec::new() }
     }
 
-    pub(super) fn new() -> Self {
-        Self { places: vec![Place::default()], named: HashSet::new() }
+    pub(super) fn new(sources: Vec<Arc<Source>>) -> Self {
+        Self { places: vec![Place::default()], sources }
     }
 
     pub(super) fn child(&mut self, parent: PlaceId, step: ReadStep) -> PlaceId {
@@ -97,10 +100,8 @@ impl ReadTree {
         self.places[place.0].is_top
     }
 
-    pub(super) fn name(&mut self, place: PlaceId, file: u32, offset: u32, span: impl FnOnce() -> Span) {
-        if self.named.insert((place, file, offset)) {
-            self.places[place.0].named_at.push(span());
-        }
+    pub(super) fn name(&mut self, place: PlaceId, file: u32, at: At) {
+        self.places[place.0].named_at.push((file, at));
     }
 
     pub(super) fn record(&mut self, place: PlaceId, guard: Guard, is_whole: bool) {
@@ -210,9 +211,10 @@ impl<'a> ReadCursor<'a> {
         children.filter(|(_, child)| !self.tree.places[child.0].reached.is_empty()).filter_map(|(step, _)| step.key())
     }
 
-    /// Where templates name it.
-    pub fn spans(&self) -> impl Iterator<Item = &'a Span> + '_ {
-        self.places().flat_map(|place| &place.named_at)
+    /// Where the templates' files name it, with repeats.
+    pub fn spans(&self) -> impl Iterator<Item = Span> + '_ {
+        let named = self.places().flat_map(|place| &place.named_at);
+        named.filter_map(|(file, at)| Some(self.tree.sources.get(*file as usize)?.span(at.range())))
     }
 
     fn places(&self) -> impl Iterator<Item = &'a Place> + '_ {

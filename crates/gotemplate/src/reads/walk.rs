@@ -1,6 +1,6 @@
 //! Walks a template as `exec` runs it, but through every branch, and through each loop once.
 
-use plimsoll_core::diagnostic::{SourceKind, Text};
+use plimsoll_core::diagnostic::Text;
 
 use super::ReadAnalysis;
 use super::symbol::{GAP, Possible, Symbol, Truth};
@@ -70,6 +70,9 @@ struct Walker<'w, 'a> {
 
 impl Walker<'_, '_> {
     fn block(&mut self, block: &Block, dot: &Symbol) {
+        if block.is_empty() || self.analysis.is_skipped() {
+            return;
+        }
         let engine = self.analysis.engine;
         let walked = engine.budget.nested(|| {
             for statement in block {
@@ -215,6 +218,7 @@ impl Walker<'_, '_> {
         for (key, at) in operand.fields.iter().take(count) {
             value = self.analysis.get(&value, key);
             self.name(&value, *at);
+            self.analysis.steps += value.possible.len();
         }
         value
     }
@@ -241,10 +245,9 @@ impl Walker<'_, '_> {
     }
 
     fn name(&mut self, value: &Symbol, at: At) {
-        let File { source, index, .. } = self.file;
-        for possible in value.possible.iter().filter(|_| source.kind() != SourceKind::Generated) {
+        for possible in &value.possible {
             if let Possible::Place(place) = *possible {
-                self.analysis.tree.name(place, *index, at.start, || source.span(at.range()));
+                self.analysis.tree.name(place, self.file.index, at);
             }
         }
     }

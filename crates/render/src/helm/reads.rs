@@ -7,7 +7,7 @@ use std::sync::Arc;
 use memchr::memmem;
 use plimsoll_core::diagnostic::{Path, Source, Span, Text};
 use plimsoll_core::yaml::Node;
-use plimsoll_gotemplate::{CachedHost, Engine, ReadAnalysis, ReadCursor, ReadTree, Symbol};
+use plimsoll_gotemplate::{Branches, CachedHost, Engine, ReadAnalysis, ReadCursor, ReadTree, Symbol};
 
 use crate::package::chart::{Chart, Dependency, GLOBAL, Instance, MAX_SUBCHARTS};
 
@@ -24,6 +24,11 @@ impl ValueReads {
     /// `None` if the chart has a syntax error, or is too much work to follow. A subchart that `user` gives no values is
     /// not followed, and counts as reading all of its own.
     pub fn of(chart: &Chart, user: &Node) -> Option<Self> {
+        Self::analyse(chart, user, None)
+    }
+
+    /// With `is_enough`, only the branches that are taken are walked at first, and the rest only if it says no.
+    pub(crate) fn analyse(chart: &Chart, user: &Node, is_enough: Option<&dyn Fn(&Self) -> bool>) -> Option<Self> {
         let (root, values) = chart.resolve(user).ok()?;
         let top = Scope {
             chart,
@@ -50,13 +55,18 @@ impl ValueReads {
                 engine.add(&name, Arc::clone(source)).ok().or(scope.switch.as_ref().map(drop))?;
             }
         }
-        let tree = analyse(ReadAnalysis::new(&engine, &values), &scopes, &values)?;
-        Some(Self { tree, prefixes: scopes.into_iter().map(|scope| scope.prefix).collect(), values })
+        let tree_of = |values: &Node, branches| walk(ReadAnalysis::new(&engine, values, branches), &scopes, values);
+        let tree = tree_of(&values, if is_enough.is_some() { Branches::Taken } else { Branches::All })?;
+        let mut reads = Self { tree, prefixes: scopes.iter().map(|scope| scope.prefix.clone()).collect(), values };
+        if is_enough.is_some_and(|is_enough| !is_enough(&reads)) {
+            reads.tree = tree_of(&reads.values, Branches::All)?;
+        }
+        Some(reads)
     }
 
     /// The places in the templates that name the value at `path`.
     pub fn places(&self, path: &Path) -> Vec<Span> {
-        let mut spans = Vec::from_iter(self.at(path).spans().cloned());
+        let mut spans = Vec::from_iter(self.at(path).spans());
         spans.sort_by_cached_key(|span| (span.source().name().to_owned(), span.range().start));
         spans.dedup();
         spans
@@ -153,7 +163,7 @@ fn switch_of(dependency: &Dependency, prefix: &Path, values: &Node) -> Option<Pa
     switches.iter().find(is_off).or(switches.first().filter(|path| values.at(path).is_none())).cloned()
 }
 
-fn analyse(mut analysis: ReadAnalysis<'_>, scopes: &[Scope<'_>], values: &Node) -> Option<ReadTree> {
+fn walk(mut analysis: ReadAnalysis<'_>, scopes: &[Scope<'_>], values: &Node) -> Option<ReadTree> {
     let mut subcharts = vec![Vec::new(); scopes.len()];
     for (index, scope) in scopes.iter().enumerate().rev() {
         let entries = [
@@ -202,5 +212,28 @@ impl<'a> Scope<'a> {
         let templates = files.map(|(_, bytes)| &**bytes).filter(|bytes| memmem::find(bytes, b"{{").is_some());
         texts.extend(templates.filter_map(|bytes| str::from_utf8(bytes).ok()));
         texts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use plimsoll_core::diagnostic::Diagnostics;
+    use plimsoll_core::yaml;
+
+    use super::*;
+    use crate::package::{Files, Package};
+
+    #[test]
+    fn a_key_is_found_on_each_line_that_names_it() {
+        let files = Files::of(&[
+            ("Chart.yaml", "{apiVersion: v2, name: a, version: 1.0.0}"),
+            ("templates/a.yaml", "# tag\n{{ with .Values.image }}\n{{ .tag }}\n{{ end }}{{ include \"t\" .Values }}"),
+            ("templates/_t.tpl", "{{ define \"t\" }}\n{{ index .image \"tag\" }}{{ end }}"),
+        ]);
+        let package = Package::from_files(files, &mut Default::default(), &mut Diagnostics::new());
+        let Some(Package::Chart(chart)) = package else { unreachable!() };
+        let places = ValueReads::of(&chart, &yaml::parse("{}")).unwrap().places(&Path::parse("image.tag"));
+        let lines = Vec::from_iter(places.iter().map(|span| (span.source().name().ends_with(".tpl"), span.line())));
+        assert_eq!(lines, [(true, 2), (false, 3)]);
     }
 }

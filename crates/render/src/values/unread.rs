@@ -35,14 +35,25 @@ pub enum UnreadReason {
 impl ValueReads {
     /// In the order written, each at the outermost key that has no effect. A value that equals its default is left out.
     pub fn unread(&self, chart: &Chart, user: &Node) -> Vec<UnreadValue> {
-        let mut search = Search { reads: self, path: Path::root(), found: Vec::new(), never_read: 0 };
-        search.below(user, &self.at(&Path::root()), Some(&Declared::of(chart)));
+        let mut found = self.search(chart, user);
         let known = std::cell::LazyCell::new(|| KnownKeys::of(self, chart));
-        for unread in &mut search.found {
+        for unread in &mut found {
             if let (UnreadReason::Never { meant }, Some(given)) = (&mut unread.reason, user.at(&unread.path)) {
                 *meant = known.likely(&unread.path, given);
             }
         }
+        found
+    }
+
+    /// [`Self::of`] and [`Self::unread`] in one, and quicker where every key is read.
+    pub fn unread_in(chart: &Chart, user: &Node) -> Option<Vec<UnreadValue>> {
+        let is_all_read = |reads: &Self| reads.search(chart, user).is_empty();
+        Some(Self::analyse(chart, user, Some(&is_all_read))?.unread(chart, user))
+    }
+
+    fn search(&self, chart: &Chart, user: &Node) -> Vec<UnreadValue> {
+        let mut search = Search { reads: self, path: Path::root(), found: Vec::new(), never_read: 0 };
+        search.below(user, &self.at(&Path::root()), Some(&Declared::of(chart)));
         search.found
     }
 
@@ -159,9 +170,16 @@ impl UnreadValue {
                 Diagnostic::new(Severity::Note, Code::InactiveValue, message)
             }
         };
-        // A value that reaches no Secret is not known to be one.
-        diagnostic.sensitive = names_a_secret(path);
+        diagnostic.sensitive = self.may_show_a_secret();
         diagnostic.at(self.span.as_ref()).field(path.clone())
+    }
+
+    /// A value that reaches no Secret is not known to be one, so this goes by the names on its line.
+    fn may_show_a_secret(&self) -> bool {
+        let meant = if let UnreadReason::Never { meant } = &self.reason { &meant[..] } else { &[] };
+        let line = self.span.as_ref().map(Span::whole_line);
+        let mut words = line.iter().flat_map(|line| line.text().split(|c: char| !c.is_alphanumeric()));
+        meant.iter().any(names_a_secret) || words.any(|word| names_a_secret(&Path::from_iter([word])))
     }
 
     fn help(&self, meant: &[Path]) -> String {
