@@ -87,6 +87,20 @@ fn a_file_may_list_entries_that_name_other_files() {
 }
 
 #[test]
+fn a_test_hook_is_patched_and_stays_a_test() {
+    let sandbox = Sandbox::new();
+    write_chart(&sandbox);
+    let hook = "{apiVersion: v1, kind: ConfigMap, metadata: {name: probe, annotations: {helm.sh/hook: test}}}";
+    sandbox.write("chart/templates/test.yaml", hook);
+    sandbox.write("patch.yaml", "{target: {name: probe}, patch: {data: {patched: here}}}");
+    sandbox.plimsoll("render chart --patch patch.yaml").ok().never_says("probe");
+    sandbox.plimsoll("apply web chart --patch patch.yaml").ok();
+    assert!(sandbox.find("v1", "ConfigMap", "probe").is_none());
+    sandbox.plimsoll("test web").ok();
+    assert_eq!(sandbox.get("v1", "ConfigMap", "probe")["data"]["patched"], "here");
+}
+
+#[test]
 fn a_bad_patch_writes_nothing() {
     let sandbox = Sandbox::new();
     write_chart(&sandbox);

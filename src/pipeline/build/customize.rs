@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use plimsoll_check::{Catalog, CheckContext};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
-use plimsoll_core::object::{Object, Secrets};
+use plimsoll_core::object::{HookEvent, Object, Secrets};
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_gotemplate::Host;
 use plimsoll_render::{RenderContext, Rendered};
@@ -40,7 +40,12 @@ impl LoadedRelease {
         let names: HashSet<_> = objects.iter().map(name).collect();
         if !self.patches.is_empty() {
             let catalog = self.catalog_for_patches(objects, context, cluster)?;
+            // A test's Pod needs a mirror or a security context as much as any other.
+            let has_tests = !rendered.tests.is_empty();
+            objects.append(&mut rendered.tests);
             done.patches = AppliedPatches::apply(&self.patches, objects, catalog, &context.namespace, diagnostics);
+            let is_test = |it: &mut Object| has_tests && it.hook().is_some_and(|hook| hook.runs_on(HookEvent::Test));
+            rendered.tests.extend(objects.extract_if(.., is_test));
         }
         if let Some(renderer) = self.spec.post_renderer.as_ref().filter(|_| !diagnostics.has_errors()) {
             // As in Helm 3, the program sees neither hooks nor a chart's `crds/`.
