@@ -20,6 +20,7 @@ pub use markdown::markdown;
 pub use mask::hide_old_values;
 use plimsoll_core::object::{ObjectId, Secrets};
 use plimsoll_deploy::plan::{Action, ChangeSet};
+pub use review::many_adopted_as_they_are;
 pub use text::{change_text, text};
 
 use super::args::RunFlags;

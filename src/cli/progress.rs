@@ -1,12 +1,12 @@
 //! What an apply is doing: a line for each write, and on a terminal live lines beneath them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, IsTerminal};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use plimsoll_core::object::Secrets;
+use plimsoll_core::object::{ObjectId, Secrets};
 use plimsoll_deploy::apply::{Event, ReleaseState};
 use plimsoll_deploy::plan::Action;
 use plimsoll_deploy::release::ReleaseId;
@@ -35,6 +35,8 @@ struct ReleaseProgress {
     key: String,
     /// A release with nothing to write gets no lines for its start and its end.
     writes: bool,
+    /// Objects whose writes are counted and get no line.
+    unnamed: HashSet<ObjectId>,
     state: Option<ReleaseState>,
     phase: String,
     /// Of the writes in this phase.
@@ -57,6 +59,12 @@ impl<'a> ProgressDisplay<'a> {
             .insert(release.clone(), ReleaseProgress { key: key.into(), writes, ..Default::default() });
     }
 
+    pub fn leave_unnamed(&self, release: &ReleaseId, objects: HashSet<ObjectId>) {
+        if let Some(progress) = self.state().releases.get_mut(release) {
+            progress.unnamed = objects;
+        }
+    }
+
     pub fn show(&self, release: &ReleaseId, event: Event<'_>, secrets: &Secrets) {
         let mut state = self.state();
         let new = || ReleaseProgress { key: release.name.to_string(), ..Default::default() };
@@ -72,7 +80,7 @@ impl<'a> ProgressDisplay<'a> {
         }
         let bar = state.bar.as_ref().filter(|bar| !bar.is_hidden());
         let line = match event {
-            Event::Done { action, id } => {
+            Event::Done { action, id } if is_news => {
                 let verb = palette.paint(action_style(action), past(action));
                 Some(format!("{verb} {}", Printable(&secrets.id(id).to_string())))
             }
@@ -135,7 +143,10 @@ impl ReleaseProgress {
         self.is_waiting = matches!(event, Event::Waiting(_));
         match event {
             Event::Step { phase, writes } => (self.phase, self.done, self.total) = (phase.to_string(), 0, writes),
-            Event::Done { .. } => self.done += 1,
+            Event::Done { id, .. } => {
+                self.done += 1;
+                return !self.unnamed.contains(id);
+            }
             Event::Waiting(what) => {
                 let earlier = std::mem::replace(&mut self.waiting_for, secrets.redact(what));
                 return earlier != self.waiting_for;

@@ -67,6 +67,8 @@ fn adopting_an_unchanged_chart_counts_its_objects() {
         .stdout_has("take ownership of 101 objects, with no other change (100 ConfigMap, 1 CustomResourceDefinition)")
         .stdout_has("unchanged hook")
         .stdout_has(&sandbox.expand("gadgets.$GROUP stays, because Helm installed it"));
+    let output = sandbox.plimsoll("apply r chart --adopt").ok().stdout_has("101 updated");
+    assert!(output.stdout.lines().count() + output.stderr.lines().count() <= 15, "{output}");
 }
 
 #[test]
@@ -162,4 +164,33 @@ fn a_kind_is_named_as_for_kubectl_and_the_status_is_of_the_whole_plan() {
         assert_eq!(text, "create NetworkPolicy b\n\n--kind hides 2 changes.\n2 to create, 1 to delete.\n");
     }
     assert!(diff(&config_map("a", "}"), &new, "--kind ConfgMap").contains("did you mean ConfigMap?"));
+}
+
+#[test]
+fn a_project_has_one_list_of_risks_and_one_comment() {
+    let sandbox = Sandbox::new();
+    let project = |releases: &str| {
+        let head = "apiVersion: plimsoll/v1\nkind: Project\nname: p\ndefaults: {namespace: $NS}\nreleases:\n";
+        sandbox.write("plimsoll.yaml", format!("{head}  a: {{package: a.yaml}}\n  b: {{package: b.yaml}}\n{releases}"));
+    };
+    project("");
+    sandbox.write("a.yaml", config_map("a", "}")).write("b.yaml", config_map("b", "}") + &config_map("gone", "}"));
+    sandbox.plimsoll("apply").ok();
+    sandbox.write("b.yaml", config_map("b", "}, data: {a: b}"));
+    let expected = "Risky changes:\nb: delete ConfigMap $NS/gone\n\n\
+                    Release b in namespace $NS: 1 to update, 1 to delete.\nupdate ConfigMap $NS/b\n\n\
+                    In 1 of 2 releases: 1 to update, 1 to delete, 1 unchanged.\n";
+    assert_eq!(sandbox.plimsoll("diff --summary").exits(1).stdout, sandbox.expand(expected));
+
+    let text = "a line of text\\n".repeat(300);
+    sandbox.write("chart/Chart.yaml", CHART);
+    sandbox
+        .write("chart/templates/a.yaml", config_map("'{{ .Release.Name }}'", &format!("}}, data: {{a: \"{text}\"}}")));
+    project(&(0..70).map(|n| format!("  r{n}: {{package: chart}}\n")).collect::<String>());
+    let comment = sandbox.plimsoll("diff -o markdown").exits(1);
+    assert!(comment.stdout.len() < 65_536, "{}", comment.stdout.len());
+    comment
+        .stdout_has("### plimsoll: 72 releases on context")
+        .stdout_has("b: delete ConfigMap")
+        .stdout_has("not shown");
 }

@@ -8,6 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 pub use counts::{counts, total};
 use item::{Content, Item};
 use plimsoll_core::diagnostic::count;
+use plimsoll_core::object::ObjectId;
 use plimsoll_deploy::plan::{Action, Change, ChangeSet};
 
 use super::edits::shorten;
@@ -20,6 +21,8 @@ const MANY: usize = 4;
 /// More objects than this are counted by kind, sooner if only their metadata changes.
 const MOST_NAMED: usize = 20;
 const MOST_NAMED_FOR_METADATA: usize = 5;
+/// An apply that adopts more objects than this does not name those that it leaves as they are.
+const MOST_NAMED_WRITES: usize = 10;
 /// More unchanged hooks than this share one line.
 const MOST_HOOKS: usize = 8;
 /// If the unified diffs of a release's updates are longer than either of these, they are shown field by field.
@@ -120,6 +123,16 @@ impl DiffBlock {
     fn line(action: Action, heading: String) -> Self {
         Self { action, heading, lines: Vec::new(), is_risky: false }
     }
+}
+
+/// The objects that change only their owner, if they are too many to name.
+pub fn many_adopted_as_they_are(plan: &ChangeSet) -> HashSet<ObjectId> {
+    let adopted = plan.changes().filter(|change| change.notes.iter().any(|note| note == Change::ADOPTED));
+    if adopted.count() <= MOST_NAMED_WRITES {
+        return HashSet::new();
+    }
+    let items = item::all(plan, DiffView { disclosure: Disclosure::Show, detail: Detail::Review, kinds: &[] });
+    items.iter().filter(|item| item.changes_only_owner()).map(|item| item.change.id.clone()).collect()
 }
 
 /// The changes that many objects have, by their identity, each with the positions of those objects.

@@ -159,6 +159,9 @@ impl Observer for Terminal<'_, '_> {
         self.session().report.secrets.extend(&planned.secrets);
         for plan in &planned.plan.releases {
             self.progress.add_release(&plan.release, &planned.origin.key_of(&plan.release), plan.writes_anything());
+            if !self.run.flags.full {
+                self.progress.leave_unnamed(&plan.release, diff::many_adopted_as_they_are(&plan.change_set));
+            }
         }
     }
 
