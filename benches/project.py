@@ -86,7 +86,7 @@ class ProjectBench:
         project = {"apiVersion": "plimsoll/v1", "kind": "Project", "name": name, "defaults": {"createNamespace": True}}
         (directory / "plimsoll.yaml").write_text(json.dumps({**project, "releases": ours}, indent=1))
         # The charts hold their dependencies, so helmfile is spared `helm dependency build`.
-        (directory / "helmfile.yaml").write_text(json.dumps({"helmDefaults": {"skipDeps": True}, "releases": theirs}, indent=1))
+        (directory / "helmfile.yaml").write_text(f"helmDefaults: {{skipDeps: true}}\nreleases: {json.dumps(theirs)}\n")
         helmfile = [self.helmfile, "--helm-binary", self.bench.helm, "--file", str(directory / "helmfile.yaml")]
         return ["-p", str(directory)], helmfile
 

@@ -6,6 +6,7 @@ pub mod check;
 pub mod deploy;
 mod derived;
 mod details;
+pub mod from_cluster;
 mod lint;
 mod load;
 mod manifests;

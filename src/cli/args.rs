@@ -481,6 +481,9 @@ pub struct InitArgs {
     /// Start a project, around the packages in the directory [default DIR: .]
     #[arg(long, conflicts_with_all = ["from", "from_crd"])]
     pub project: bool,
+    /// Write the project from the Helm and plimsoll releases in the cluster, or in the namespace of -n
+    #[arg(long, requires = "project")]
+    pub from_cluster: bool,
     /// Copy this package or chart
     #[arg(long, value_name = "PACKAGE")]
     pub from: Option<String>,

@@ -3,6 +3,7 @@
 pub mod check;
 pub mod deploy;
 pub mod explain;
+pub mod from_cluster;
 pub mod get;
 pub mod hand_back;
 pub mod lock;

@@ -6,6 +6,7 @@ mod convergence;
 mod derived;
 mod economy;
 mod encrypted;
+mod from_cluster;
 mod hooks;
 mod installers;
 mod merging;

@@ -164,9 +164,7 @@ fn choose_format(flags: &WriteFlags, session: &mut Session<'_>) {
 fn load(flags: &DeployArgs, session: &mut Session<'_>) -> Option<(Project, Vec<Option<LoadedRelease>>)> {
     let project = project::for_deploy(flags, session)?;
     let loaded = session.load_project(&project);
-    if flags.rendering.checks.strict {
-        session.fail_on_warnings();
-    }
+    session.fail_on_warnings_of(&project);
     Some(project).zip(loaded).filter(|_| !session.has_failed())
 }
 

@@ -43,6 +43,9 @@ pub fn vendor(args: &VendorArgs, session: &mut Session<'_>) -> Vec<Vendored> {
 
 pub fn init(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
     let directory = args.directory.as_deref().unwrap_or(Path::new("."));
+    if args.from_cluster {
+        return super::from_cluster::run(directory, session);
+    }
     for path in Starter::of_directory(directory, &Disk).write(directory)? {
         session.ui.say(&format!("created {}", Printable(&path.to_string_lossy())));
     }

@@ -12,7 +12,7 @@ use plimsoll_deploy::plan::saved::Assumption;
 use plimsoll_deploy::release::RenderedAs;
 use plimsoll_gotemplate::Lookup;
 
-use super::upcoming::{Arrivals, Provider};
+use super::upcoming::{Arrivals, BuiltRelease};
 use crate::pipeline::build::{Upcoming, build_among};
 use crate::pipeline::{Built, Destination, LoadedRelease};
 
@@ -62,13 +62,13 @@ fn outdated(
     inputs: &[BuildInput<'_>],
     builds: &[ReleaseBuild<'_>],
 ) -> Result<Vec<(usize, Upcoming)>> {
-    let providers = Vec::from_iter(inputs.iter().zip(builds).map(|(input, build)| Provider {
+    let releases = Vec::from_iter(inputs.iter().zip(builds).map(|(input, build)| BuiltRelease {
         namespace: input.namespace,
         objects: if input.is_selected { &build.built.manifests.objects[..] } else { &[] },
         skip_crds: input.loaded.spec.skip_crds,
     }));
     let asks_for_apis = |build: &ReleaseBuild<'_>| build.built.provenance.asks_for_apis();
-    let arrivals = Arrivals::new(cluster, &providers)?;
+    let arrivals = Arrivals::new(cluster, &releases)?;
     let mut outdated = Vec::new();
     for (at, build) in builds.iter().enumerate() {
         let upcoming = arrivals.seen_by(at, asks_for_apis(build), &build.live)?;

@@ -29,7 +29,7 @@ const PLAIN_KINDS: [&str; 8] = [
 ];
 
 /// One release of the run, as it was last built.
-pub struct Provider<'a> {
+pub struct BuiltRelease<'a> {
     pub namespace: &'a str,
     pub objects: &'a [Object],
     pub skip_crds: bool,
@@ -58,13 +58,13 @@ struct ApiChange<'a> {
 }
 
 impl<'a> Arrivals<'a> {
-    pub fn new(cluster: &'a Preview, providers: &[Provider<'a>]) -> Result<Self> {
+    pub fn new(cluster: &'a Preview, releases: &[BuiltRelease<'a>]) -> Result<Self> {
         let mut by_kind = HashMap::<_, Vec<_>>::new();
-        for (from, provider) in providers.iter().enumerate() {
+        for (from, release) in releases.iter().enumerate() {
             for object in
-                provider.objects.iter().filter(|it| if it.is_crd() { !provider.skip_crds } else { !is_hook(it) })
+                release.objects.iter().filter(|it| if it.is_crd() { !release.skip_crds } else { !is_hook(it) })
             {
-                let namespace = object.namespace().unwrap_or(provider.namespace);
+                let namespace = object.namespace().unwrap_or(release.namespace);
                 by_kind.entry(object.kind()).or_default().push(Arrival { from, object, namespace });
             }
         }

@@ -4,13 +4,13 @@ use plimsoll_test_support::{Run, Sandbox, program};
 
 use super::widget_crd;
 
-fn encrypt(sandbox: &Sandbox, password: &str) {
+pub(super) fn encrypt(sandbox: &Sandbox, password: &str) {
     let recipient = sandbox.tool("age-keygen", "-y key.txt").ok().stdout;
     sandbox.write("secret.yaml", format!("password: {password}\n"));
     sandbox.tool("sops", "--encrypt --in-place --age").args([recipient.trim(), "secret.yaml"]).ok();
 }
 
-fn plimsoll(sandbox: &Sandbox, line: &str) -> Run {
+pub(super) fn plimsoll(sandbox: &Sandbox, line: &str) -> Run {
     sandbox.plimsoll(line).with_program(&program("sops")).env("SOPS_AGE_KEY_FILE", sandbox.path("key.txt"))
 }
 

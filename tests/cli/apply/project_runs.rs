@@ -4,7 +4,7 @@ use plimsoll_test_support::Sandbox;
 use serde_json::{Value, json};
 
 use super::prompt::answering;
-use super::{config_map, widget, widget_crd};
+use super::{config_map, deployment, widget, widget_crd};
 
 /// Writes a project whose releases are plain manifests, each in `NAME.yaml`.
 pub(super) fn project(sandbox: &Sandbox, releases: &[(&str, &str)]) {
@@ -101,6 +101,17 @@ fn an_object_keeps_its_uid_when_its_release_is_renamed() {
     sandbox.plimsoll("apply --plan plan").ok();
     assert_eq!(sandbox.get("v1", "ConfigMap", "a")["metadata"]["uid"], uid);
     assert_eq!(sandbox.plimsoll("list -q").ok().stdout, "new\n");
+}
+
+#[test]
+fn a_release_keeps_its_own_atomic_and_timeout() {
+    let sandbox = Sandbox::with_controllers();
+    project(&sandbox, &[("plain", &deployment("plain", "", "")), ("atomic", &deployment("atomic", "", ""))]);
+    let keys = "./atomic.yaml, atomic: true, timeout: 2s";
+    sandbox.write("plimsoll.yaml", sandbox.read("plimsoll.yaml").replace("./atomic.yaml", keys));
+    let releases = sandbox.plimsoll("apply -o json").exits(2).json()["releases"].clone();
+    assert_eq!(column(&releases, "state"), ["done", "failed"]);
+    assert!(releases[1]["undo"].is_object());
 }
 
 #[test]

@@ -164,6 +164,8 @@ fn a_damaged_foreign_or_newer_file_is_refused_with_the_reason() {
         sandbox.write("plan", text).plimsoll("apply --plan plan").exits(2).stderr_has(reason);
     }
     sandbox.write("plan", &saved);
+    let elsewhere = Sandbox::with_controllers();
+    elsewhere.write("plan", &saved).plimsoll("apply --plan plan").exits(2).stderr_has("made for the cluster at");
     for flags in ["app app.yaml", "--set a=1", "--adopt", "-l name=app", "-n elsewhere", "-e prod"] {
         sandbox.plimsoll(&format!("apply --plan plan {flags}")).exits(2);
     }

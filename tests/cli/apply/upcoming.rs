@@ -1,6 +1,8 @@
 //! A chart's `.Capabilities` and `lookup` see what the other releases of the run will bring.
 
 use plimsoll_test_support::Sandbox;
+use plimsoll_test_support::widgets::crd;
+use serde_json::json;
 
 use super::{config_map, widget, widget_crd};
 
@@ -46,7 +48,7 @@ fn the_first_diff_is_the_truth_and_the_second_apply_changes_nothing() {
         &sandbox,
         &["create ConfigMap count", "create ConfigMap seen", crd, "create Secret shared", "create Widget w"],
     );
-    assert_eq!(sandbox.get("v1", "ConfigMap", "seen")["data"], serde_json::json!({"crd": "Namespaced", "token": "4"}));
+    assert_eq!(sandbox.get("v1", "ConfigMap", "seen")["data"], json!({"crd": "Namespaced", "token": "4"}));
     assert_eq!(sandbox.get("v1", "ConfigMap", "count")["data"]["widgets"], "1");
 }
 
@@ -69,4 +71,16 @@ fn a_release_that_is_not_selected_brings_nothing() {
     let user = config_map("seen", r#"has: "{{ .Capabilities.APIVersions.Has "$GROUP/v1" }}""#);
     charts(&sandbox, &[("operator", &widget_crd("size: {type: integer}")), ("user", &user)]);
     sandbox.plimsoll("diff -l name=user").exits(1).stdout_has(r#"has: "false""#);
+}
+
+#[test]
+fn a_version_that_another_release_drops_is_no_longer_seen() {
+    let sandbox = Sandbox::new();
+    let user = config_map("seen", r#"has: "{{ .Capabilities.APIVersions.Has "$GROUP/v1" }}""#);
+    let operator = |versions: &[&str]| crd(&Vec::from_iter(versions.iter().map(|name| (*name, json!({}))))).to_string();
+    charts(&sandbox, &[("user", &user), ("operator", &operator(&["v1", "v2"]))]);
+    sandbox.plimsoll("apply").ok();
+    charts(&sandbox, &[("user", &user), ("operator", &operator(&["v2"]))]);
+    let changes = sandbox.plimsoll("diff -o json").exits(1).changes();
+    assert!(changes.contains(&"update ConfigMap seen".into()), "{changes:?}");
 }

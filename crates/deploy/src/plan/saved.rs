@@ -118,8 +118,11 @@ impl SavedPlan {
             !change.masked.is_empty() || change.before.iter().map(PackedNode::unpack).any(|live| is_secret(&live))
         };
         self.plan.releases.iter().any(|plan| {
+            let details = plan.revision.as_ref().and_then(|revision| revision.details.as_ref());
+            let tests = details.into_iter().flat_map(|details| &details.tests);
             !plan.hidden.is_empty()
-                || plan.objects.iter().chain(&plan.hooks).any(|object| is_secret(&object.node))
+                || plan.objects.iter().chain(&plan.hooks).chain(tests).any(|object| is_secret(&object.node))
+                || details.is_some_and(|details| details.values.node().is_ok_and(|values| is_secret(&values)))
                 || plan.changes().any(replaces_one)
         })
     }

@@ -1,10 +1,12 @@
 //! Helm's record of a release: read to inherit its objects and its history, and retired so that Helm lets go of them.
 
 mod export;
+mod list;
 mod outside_manifest;
 mod stored;
 
 pub use export::HelmExport;
+pub use list::list;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::{Object, Order};
 use serde::{Deserialize, Serialize};
