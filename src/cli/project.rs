@@ -86,7 +86,12 @@ pub fn in_each<R>(
         return vec![work(only, session)];
     }
     let earlier = std::mem::take(&mut session.report.diagnostics);
-    let run = |project| (work(project, session), std::mem::take(&mut session.report.diagnostics));
+    let given = session.connection.context.clone();
+    let run = |project: &Project| {
+        // `schemas: [cluster]` reads each environment's own cluster.
+        session.connection.context = project.context.clone().or(given.clone());
+        (work(project, session), std::mem::take(&mut session.report.diagnostics))
+    };
     let (results, reports) = projects.iter().map(run).unzip();
     session.report.diagnostics = earlier;
     session.report.diagnostics.extend(pipeline::project::each_once(projects, reports));
@@ -114,10 +119,11 @@ fn resolve(request: ProjectRequest<'_>, found: &mut Diagnostics) -> Result<Vec<P
     let (mut projects, mut reports) = (Vec::new(), Vec::new());
     for environment in environments {
         let mut report = Diagnostics::new();
-        projects.push(file.resolve(environment, &Disk, &mut report));
+        projects.push(file.resolve(environment, spec.namespace.as_deref(), &Disk, &mut report));
         reports.push(report);
     }
     project::select(&mut projects, &flags.selectors, found);
+    found.extend(spec.namespace.as_deref().and_then(|namespace| warn_of_unused_namespace(namespace, &projects)));
     let given = ProjectRelease { spec, run, ..Default::default() };
     for (project, report) in projects.iter_mut().zip(&mut reports).filter(|(_, report)| !report.has_errors()) {
         project::add_flags(project, given.clone())?;
@@ -128,6 +134,15 @@ fn resolve(request: ProjectRequest<'_>, found: &mut Diagnostics) -> Result<Vec<P
         project::lock::honour(&mut projects, flags.locked, &Disk, found)?;
     }
     Ok(projects)
+}
+
+/// Someone who means `-n` as a filter would otherwise get every release.
+fn warn_of_unused_namespace(namespace: &str, projects: &[Project]) -> Option<Diagnostic> {
+    let mut releases = projects.iter().flat_map(Project::selected);
+    let other = releases.find(|release| release.spec.namespace.as_deref() != Some(namespace))?;
+    let message = format!("--namespace is only for the releases that name none, and {} has its own", other.key);
+    let help = format!("to work on the releases of one namespace, pass `-l namespace={namespace}`");
+    Some(Diagnostic::warning(Code::UnusedFlag, message).at(other.span.as_ref()).help(help))
 }
 
 fn path(flags: &ProjectFlags) -> Result<&Path> {

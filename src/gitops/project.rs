@@ -17,6 +17,8 @@ pub struct ProjectManifests {
     pub releases: Vec<ReleaseManifests>,
     /// A single release on the command line has the output directory to itself.
     pub is_single: bool,
+    /// Whether `-l` was given.
+    pub is_filtered: bool,
     /// False if a selected release failed, so that objects may be missing.
     pub is_complete: bool,
 }
@@ -102,7 +104,7 @@ impl ProjectManifests {
             listed.push(name);
         }
         // A render of some releases leaves the files of all others, even of those that have left the project.
-        if self.releases.iter().any(|release| !release.is_selected) {
+        if self.is_filtered {
             let is_rendered = |name: &str| whole.files.contains_key(&format!("{name}/{KUSTOMIZATION}"));
             let is_kept = |file: &&String| file.split_once('/').is_some_and(|(name, _)| !is_rendered(name));
             whole.kept = index.files.iter().filter(is_kept).cloned().collect();

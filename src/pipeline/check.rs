@@ -10,7 +10,7 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_source::SourceOptions;
 
-use super::manifests::read_objects;
+use super::manifests::{read_objects, take_projects};
 use super::schemas;
 use crate::gitops::flux;
 
@@ -27,7 +27,8 @@ pub struct CheckOptions<'a> {
 /// Returns how many objects were checked.
 pub fn run(options: &CheckOptions<'_>, vfs: &dyn Vfs, secrets: &mut Secrets, diagnostics: &mut Diagnostics) -> usize {
     let objects = options.paths.iter().flat_map(|path| read_objects(vfs, path, diagnostics));
-    let objects: Vec<_> = objects.filter(|object| !flux::is_stage(object)).collect();
+    let mut objects: Vec<_> = objects.filter(|object| !flux::is_stage(object)).collect();
+    take_projects(&mut objects, diagnostics);
     if objects.is_empty() && !diagnostics.has_errors() {
         diagnostics.push(Diagnostic::warning(Code::NoObjects, "there are no manifests to check"));
     }

@@ -15,7 +15,7 @@ use plimsoll_render::values::UserValues;
 use plimsoll_render::{RenderContext, Rendered, values};
 use plimsoll_source as source;
 
-use super::manifests::{read_crds, take_kustomizations};
+use super::manifests::{read_crds, take_kustomizations, take_projects};
 use super::post_render::PostRenderCache;
 use super::{PatchInput, ReleaseSpec, patches, schemas};
 use crate::log;
@@ -109,6 +109,7 @@ impl LoadedRelease {
         let mut rendered = self.render_package(context, host, diagnostics);
         if matches!(self.package, Package::Plain(_)) {
             take_kustomizations(&mut rendered.objects, diagnostics);
+            take_projects(&mut rendered.objects, diagnostics);
         }
         rendered.objects.retain(|object| !self.overrides(object));
         rendered.objects.extend(self.crds.iter().cloned());

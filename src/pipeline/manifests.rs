@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity};
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::Node;
 use plimsoll_source as source;
 
 use crate::gitops::is_kustomize_config;
+use crate::project::file::{API_VERSION, KIND};
 
 /// The objects in a file, below a directory, or on standard input.
 pub(super) fn read_objects(vfs: &dyn Vfs, path: &Path, diagnostics: &mut Diagnostics) -> Vec<Object> {
@@ -16,6 +17,18 @@ pub(super) fn read_objects(vfs: &dyn Vfs, path: &Path, diagnostics: &mut Diagnos
     let mut objects = Object::read(&sources, diagnostics);
     objects.retain(|object| !is_kustomize_config(object));
     objects
+}
+
+/// Takes project files out, since they look like manifests. Each gets a warning, or an error if nothing else is left.
+pub(super) fn take_projects(objects: &mut Vec<Object>, diagnostics: &mut Diagnostics) {
+    let projects = Vec::from_iter(objects.extract_if(.., |it| it.api_version() == API_VERSION && it.kind() == KIND));
+    let severity = if objects.is_empty() { Severity::Error } else { Severity::Warning };
+    for project in projects {
+        let place = project.node["kind"].span();
+        let file = place.map_or("FILE", |span| span.source().name());
+        let found = Diagnostic::new(severity, Code::ProjectFile, "this is a project, and is not read as a manifest");
+        diagnostics.push(found.at(place).help(format!("to work on it, pass `-p {file}` in place of the arguments")));
+    }
 }
 
 /// Takes Kustomize's own objects out, and refuses those that would have changed the rest.

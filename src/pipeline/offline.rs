@@ -89,6 +89,7 @@ pub fn render(
     let mut manifests = ProjectManifests {
         releases: places.into_iter().map(take).collect(),
         is_single: project.is_single(),
+        is_filtered: project.is_filtered,
         is_complete,
     };
     options.controller.inspect(|controller| controller.order_releases(&mut manifests));
@@ -236,7 +237,7 @@ pub fn diff(
     };
     let mut compared: Vec<_> =
         manifests.selected().map(|release| compare(release, before.remove(&release.key).unwrap_or_default())).collect();
-    if manifests.releases.iter().all(|release| release.is_selected) {
+    if !project.is_filtered {
         let gone = |(key, objects)| compare(&ReleaseManifests { key, ..Default::default() }, objects);
         compared.extend(before.into_iter().map(gone));
     }

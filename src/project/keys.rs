@@ -142,7 +142,6 @@ pub fn add_flags(project: &mut Project, mut flags: ProjectRelease) -> Result<()>
         if is_selected {
             spec.values.files.clone_from(&given.values.files);
         }
-        spec.namespace = spec.namespace.take().or_else(|| given.namespace.clone());
         spec.only_checks = given.only_checks;
         spec.source.built_in = given.source.built_in;
         spec.source.timeout = release.run.timeout.or(given.source.timeout);

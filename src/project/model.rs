@@ -18,6 +18,8 @@ pub struct Project {
     pub environment: Option<String>,
     /// The kubeconfig's context that the environment names.
     pub context: Option<String>,
+    /// Whether `-l` was given, even if it matches every release.
+    pub is_filtered: bool,
     /// As written, with those that `-l` left out.
     pub releases: Vec<ProjectRelease>,
 }

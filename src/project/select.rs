@@ -80,6 +80,7 @@ impl Requirement {
 /// Selects the releases that match any selector, or all if there is none. Each selector must match a release in one of
 /// the environments, so that a typo cannot pass for a run with nothing to do.
 pub fn select(environments: &mut [Project], selectors: &[LabelSelector], diagnostics: &mut Diagnostics) {
+    environments.iter_mut().for_each(|project| project.is_filtered = !selectors.is_empty());
     for release in environments.iter_mut().flat_map(|project| &mut project.releases) {
         release.is_selected = selectors.is_empty() || selectors.iter().any(|selector| selector.matches(release));
     }

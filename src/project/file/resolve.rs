@@ -20,22 +20,32 @@ use crate::project::{Need, Project, ProjectRelease};
 const MOST_SUGGESTIONS: usize = 100;
 
 impl ProjectFile {
-    /// `environment` comes from [`Self::choose`]. The project is complete only if no error was added.
-    pub fn resolve(&self, environment: Option<&str>, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> Project {
+    /// `environment` comes from [`Self::choose`], and `namespace` is for the releases that name none. The project is
+    /// complete only if no error was added.
+    pub fn resolve(
+        &self,
+        environment: Option<&str>,
+        namespace: Option<&str>,
+        vfs: &dyn Vfs,
+        diagnostics: &mut Diagnostics,
+    ) -> Project {
         let settings = for_environment(&self.root, environment);
         let mut templates = ValuesTemplates::new(&self.root["vars"], &settings["vars"], environment, vfs);
-        let (mut releases, mut needs) = (Vec::new(), Vec::new());
+        let (mut releases, mut needs, mut left_out) = (Vec::new(), Vec::new(), HashSet::new());
         for (key, entry) in self.root["releases"].fields() {
             let mut draft = self.layer(key, entry, environment);
+            draft.release.spec.namespace = draft.release.spec.namespace.take().or(namespace.map(String::from));
             let lists = |only: &Vec<Mention>| only.iter().any(|(name, _)| Some(name.as_str()) == environment);
-            if draft.only.as_ref().is_none_or(lists) {
-                needs.push(std::mem::take(&mut draft.needs));
-                let mut release = self.finish(draft, vfs, diagnostics);
-                templates.render(&mut release, diagnostics);
-                releases.push(release);
+            if !draft.only.as_ref().is_none_or(lists) {
+                left_out.extend(other_names(&draft.release.spec).chain([key.to_string()]));
+                continue;
             }
+            needs.push(std::mem::take(&mut draft.needs));
+            let mut release = self.finish(draft, vfs, diagnostics);
+            templates.render(&mut release, diagnostics);
+            releases.push(release);
         }
-        self.link(&mut releases, needs, diagnostics);
+        self.link(&mut releases, needs, &left_out, diagnostics);
         if !diagnostics.has_errors() {
             templates.warn_of_unused(self, diagnostics);
         }
@@ -43,6 +53,7 @@ impl ProjectFile {
             name: Some(self.name.clone()),
             file: Some(self.path.clone()),
             environment: environment.map(String::from),
+            is_filtered: false,
             context: text("context", &settings["context"]).ok(),
             releases,
         }
@@ -65,6 +76,8 @@ impl ProjectFile {
         }
         draft.add(entry, reported);
         draft.add(for_environment(entry, environment), reported);
+        let of_key = key.split_once('/').map_or(key, |(_, name)| name);
+        draft.release.spec.name = draft.name.as_ref().map_or(of_key, |(name, _)| name).into();
         for (label, value) in common_labels {
             draft.release.labels.entry(label).or_insert(value);
         }
@@ -74,15 +87,13 @@ impl ProjectFile {
     fn finish(&self, draft: ReleaseDraft<'_>, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> ProjectRelease {
         let ReleaseDraft { mut release, name, optional_values, .. } = draft;
         let ProjectRelease { key, spec, span, written, .. } = &mut release;
-        let of_key = key.split_once('/').map_or(key.as_str(), |(_, name)| name);
         if name.is_some() {
             key.splitn(2, '/')
                 .for_each(|part| _ = diagnostics.accept(plain_name(part, "a release's key", span.as_ref())));
         }
-        let (name, name_span) = name.unwrap_or_else(|| (of_key.into(), span.clone()));
-        let id = ReleaseId::new(spec.namespace.as_deref().unwrap_or("default"), &name);
+        let name_span = name.map_or_else(|| span.clone(), |(_, span)| span);
+        let id = ReleaseId::new(spec.namespace.as_deref().unwrap_or("default"), &spec.name);
         diagnostics.accept(id.map_err(|error| error.at(name_span.as_ref())));
-        spec.name = name;
         if spec.post_renderer.as_ref().is_some_and(|renderer| renderer.program.is_empty()) {
             let message = format!("the release {key} has postRendererArgs, but no postRenderer");
             diagnostics.push(Diagnostic::error(Code::ProjectFile, message).at(span.as_ref()));
@@ -122,11 +133,16 @@ impl ProjectFile {
     }
 
     /// A need may name a release by its key, its `namespace/name`, or a name that only it has.
-    fn link(&self, releases: &mut [ProjectRelease], needs: Vec<Vec<Mention>>, diagnostics: &mut Diagnostics) {
+    fn link(
+        &self,
+        releases: &mut [ProjectRelease],
+        needs: Vec<Vec<Mention>>,
+        left_out: &HashSet<String>,
+        diagnostics: &mut Diagnostics,
+    ) {
         let mut named = HashMap::<String, Vec<usize>>::new();
         for (index, ProjectRelease { spec, .. }) in releases.iter().enumerate() {
-            let in_full = spec.namespace.as_ref().map(|namespace| format!("{namespace}/{}", spec.name));
-            in_full.into_iter().chain([spec.name.clone()]).for_each(|name| named.entry(name).or_default().push(index));
+            other_names(spec).for_each(|name| named.entry(name).or_default().push(index));
         }
         named.extend(releases.iter().enumerate().map(|(index, release)| (release.key.clone(), vec![index])));
         let (all, mut mistakes) = (&self.root["releases"], 0);
@@ -140,7 +156,7 @@ impl ProjectFile {
                     Some(_) => diagnostics
                         .push(refuse(format!("several releases are named `{name}`")).help("write the key of one")),
                     // This environment does not have it, so there is nothing to wait for.
-                    None if all.get(&name).is_some() => {}
+                    None if left_out.contains(&name) => {}
                     None => {
                         mistakes += 1;
                         let keys = all.fields().map(|(key, _)| key.as_str());
@@ -151,6 +167,11 @@ impl ProjectFile {
             }
         }
     }
+}
+
+/// What `needs` may call a release besides its key.
+fn other_names(spec: &ReleaseSpec) -> impl Iterator<Item = String> {
+    spec.namespace.iter().map(|namespace| format!("{namespace}/{}", spec.name)).chain([spec.name.clone()])
 }
 
 /// The entry for `environment` under a map's `environments`, or null.

@@ -15,7 +15,7 @@ fn resolve(path: &str, text: &str, files: &[(&str, &str)], environment: Option<&
     let (vfs, mut found) = (InMemory::from_iter(files.iter().copied().chain([(path, text)])), Diagnostics::new());
     let project = ProjectFile::read(Path::new(path), &vfs, &mut found).and_then(|file| {
         let environment = found.accept(file.choose(environment))?;
-        Some(file.resolve(environment, &vfs, &mut found))
+        Some(file.resolve(environment, None, &vfs, &mut found))
     });
     (project.unwrap_or_default(), found)
 }
@@ -76,6 +76,13 @@ fn only_a_package_that_is_a_path_starts_from_the_file() {
         let found = &releases(&body, &files, None)["a"];
         assert_eq!((found["package"].as_str(), !found["repo"].is_null()), (Some(package), has_repo), "{written}");
     }
+}
+
+#[test]
+fn a_release_that_the_environment_lacks_may_be_needed_by_any_of_its_names() {
+    let body =
+        "releases:\n  a: {package: ./a, needs: [key, db, data/db]}\n  key: {name: db, namespace: data, only: []}";
+    assert_eq!(releases(body, &[], None), yaml::parse("{a: {name: a, package: ./infra/a, values: []}}"));
 }
 
 #[test]
