@@ -9,10 +9,10 @@ pub use keys::StoppedValue;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result};
 use plimsoll_core::object::{Object, ObjectId, Secrets};
 use plimsoll_core::vfs::Vfs;
-use plimsoll_core::yaml::Node;
+use plimsoll_core::yaml::{Map, Node};
 use plimsoll_deploy::plan::is_hook;
 use plimsoll_render::package::Package;
-use plimsoll_render::values::{ChangedDefault, ValueReads, changed_defaults};
+use plimsoll_render::values::{ChangedDefault, ValueReads, changed_defaults, merge};
 
 use super::rerender::Rerender;
 use super::{Built, Destination, LoadedRelease, ReleaseSpec, build};
@@ -115,7 +115,13 @@ struct Side<'a> {
 impl<'a> Side<'a> {
     fn of(release: &'a LoadedRelease, built: &'a Built<'_>) -> Self {
         let user = &release.values.node;
-        let analysis = if let Package::Chart(chart) = &release.package { ValueReads::of(chart, user) } else { None };
+        // With globals, the analysis follows every subchart, and not only those that the user gives values.
+        let mut with_globals = Node::map([("global", Map::new())]);
+        merge(&mut with_globals, user.clone());
+        let analysis = match &release.package {
+            Package::Chart(chart) => ValueReads::of(chart, &with_globals).or_else(|| ValueReads::of(chart, user)),
+            _ => None,
+        };
         let (is_complete, rerender) = (built.is_complete, built.provenance.rerender());
         Self { release, is_complete, rerender, values: release.package.values(user).unwrap_or_default(), analysis }
     }

@@ -34,6 +34,21 @@ fn following_the_report_gives_the_old_result_again() {
 }
 
 #[test]
+fn a_key_that_is_only_a_fallback_now_stops_working() {
+    let scratch = Scratch::new();
+    chart(
+        &scratch,
+        1,
+        "{account: {name: a}, debug: ''}",
+        "name: {{ .Values.account.name }}\n  debug: x{{ .Values.debug }}",
+    );
+    let data = "name: {{ .Values.account.main.name | default .Values.account.name }}\n  debug: x{{ if .Values.debug }}y{{ end }}";
+    chart(&scratch, 2, "{account: {main: {name: a}}, debug: ''}", data);
+    let report = scratch.plimsoll("upgrade-report v1 v2 --set account.name=mine,debug=loud -o json").exits(1).json();
+    assert_eq!(stopped(&report), ["account.name → [account.main.name]"]);
+}
+
+#[test]
 fn a_jinja_package_is_compared_by_rendering() {
     let scratch = Scratch::new();
     for (version, defaults, key) in

@@ -10,6 +10,9 @@ use plimsoll_render::values::{UnreadReason, UnreadValue, moved_to, origins};
 
 use super::Side;
 
+/// A shorter text is found among the objects by chance.
+const SHORTEST_TELLING: usize = 4;
+
 pub struct StoppedValue {
     pub key: Path,
     pub span: Option<Span>,
@@ -21,19 +24,28 @@ pub struct StoppedValue {
 
 /// `warnings` are those of the new version's build, which has confirmed its unread keys by rendering without them.
 pub(super) fn stopped(old: &Side<'_>, new: &Side<'_>, warnings: &[Diagnostic]) -> Vec<StoppedValue> {
-    let user = &new.release.values.node;
     let (old_probe, new_probe) = (Probe::new(old), Probe::new(new));
-    let mut stopped = Vec::new();
-    let (Package::Chart(chart), Some(analysis)) = (&new.release.package, &new.analysis) else {
-        for (key, _, span) in origins(user).into_iter().filter(|_| new.is_complete) {
-            if new_probe.has_effect(&key) == Some(false) && old_probe.has_effect(&key) == Some(true) {
-                let moved_to = moved_to(&key, &old.values, &new.values);
-                stopped.push(StoppedValue { key, span: span.cloned(), moved_to, needs: None });
-            }
-        }
-        return stopped;
-    };
+    let mut stopped = unread(old, &old_probe, new, warnings);
 
+    // A template may name a key and still never use it, as a fallback behind a new key that has a default.
+    let user = &new.release.values.node;
+    for (key, value, span) in origins(user).into_iter().filter(|_| new.is_complete) {
+        let is_listed = stopped.iter().any(|outer| key.starts_with(&outer.key));
+        if is_listed || !old.reads(&key) || new_probe.prints(value) {
+            continue;
+        }
+        if new_probe.has_effect(&key) == Some(false) && old_probe.has_effect(&key) == Some(true) {
+            let moved_to = moved_to(&key, &old.values, &new.values);
+            stopped.push(StoppedValue { key, span: span.cloned(), moved_to, needs: None });
+        }
+    }
+    stopped
+}
+
+/// The keys that the templates of a new chart do not name, or name only behind a switch.
+fn unread(old: &Side<'_>, old_probe: &Probe<'_>, new: &Side<'_>, warnings: &[Diagnostic]) -> Vec<StoppedValue> {
+    let (Package::Chart(chart), Some(analysis)) = (&new.release.package, &new.analysis) else { return Vec::new() };
+    let (user, mut stopped) = (&new.release.values.node, Vec::new());
     let is_confirmed =
         |key: &Path| warnings.iter().any(|it| it.code == Code::UnusedValue && it.field.as_ref() == Some(key));
     for UnreadValue { path: key, span, reason, .. } in analysis.unread(chart, user) {
@@ -59,7 +71,8 @@ pub(super) fn stopped(old: &Side<'_>, new: &Side<'_>, warnings: &[Diagnostic]) -
 /// Sees whether a value has an effect by rendering with another in its place.
 struct Probe<'a> {
     side: &'a Side<'a>,
-    unchanged: OnceCell<Option<Rendered>>,
+    /// The render with the user's own values, and its objects as text.
+    unchanged: OnceCell<Option<(Rendered, String)>>,
 }
 
 impl<'a> Probe<'a> {
@@ -67,14 +80,33 @@ impl<'a> Probe<'a> {
         Self { side, unchanged: OnceCell::new() }
     }
 
+    fn unchanged(&self) -> Option<&(Rendered, String)> {
+        let render = || {
+            let (rendered, _) = self.side.rerender.run(&self.side.release.values.node)?;
+            let text = rendered.objects.iter().filter(|it| !it.is_crd()).map(|it| it.node.to_string()).collect();
+            Some((rendered, text))
+        };
+        self.unchanged.get_or_init(render).as_ref()
+    }
+
+    /// Whether the objects hold every text in the value. Most values pass, which saves a render for each.
+    fn prints(&self, value: &Node) -> bool {
+        let mut texts = Vec::new();
+        value.walk(&mut |_, node| texts.extend(node.as_str().filter(|text| text.len() >= SHORTEST_TELLING)));
+        !texts.is_empty() && self.unchanged().is_some_and(|(_, all)| texts.iter().all(|text| all.contains(text)))
+    }
+
     /// `None` once the renders have taken too much work.
     fn has_effect(&self, key: &Path) -> Option<bool> {
-        let user = &self.side.release.values.node;
-        let own = self.unchanged.get_or_init(|| self.side.rerender.run(user).map(|(rendered, _)| rendered)).as_ref()?;
-        let mut changed = user.clone();
-        changed.at_mut(key)?.walk_mut(&mut change);
-        let (other, found) = self.side.rerender.run(&changed)?;
-        Some(found.has_errors() || other.objects != own.objects || other.notes != own.notes)
+        let (own, _) = self.unchanged()?;
+        let differs = |values: &Node| {
+            let (other, found) = self.side.rerender.run(values)?;
+            Some(found.has_errors() || other.objects != own.objects || other.notes != own.notes)
+        };
+        let mut values = self.side.release.values.node.clone();
+        values.at_mut(key)?.walk_mut(&mut change);
+        // A template may only ask whether it is set.
+        Some(differs(&values)? || values.remove_at(key).and_then(|_| differs(&values))?)
     }
 }
 

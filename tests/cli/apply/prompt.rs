@@ -38,6 +38,18 @@ fn only_a_yes_writes() {
 }
 
 #[test]
+fn atomic_undoes_nothing_if_the_approved_plan_is_refused_at_its_first_write() {
+    let sandbox = installed(config_map("main", "k: old"));
+    sandbox.write("app.yaml", config_map("main", "k: new"));
+    let delete = || {
+        sandbox.delete("v1", "ConfigMap", "main");
+        "y"
+    };
+    answering(&sandbox, "apply app app.yaml --atomic", delete).exits(2).stdout_has("error[plan-outdated]");
+    assert_eq!(sandbox.find("v1", "ConfigMap", "main"), None);
+}
+
+#[test]
 fn a_value_stored_while_the_question_waits_is_not_erased() {
     let sandbox = installed(widget_crd("a: {type: string}, b: {type: string}"));
     sandbox.write("app.yaml", widget_crd("b: {type: string}"));

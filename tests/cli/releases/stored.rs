@@ -113,6 +113,21 @@ fn secrets_stay_masked_in_all_that_is_stored() {
 }
 
 #[test]
+fn a_saved_plan_with_a_secret_only_in_its_values_or_tests_needs_the_key() {
+    let sandbox = Sandbox::new();
+    chart(&sandbox, "1.0.0", "{url: ''}", &config_maps(["a"], 1));
+    sandbox.plimsoll("diff r c --save plan").exits(1);
+    sandbox.plimsoll("diff r c --set url=db://me:hunter2@db --save plan").exits(2).stderr_has("PLIMSOLL_PLAN_KEY");
+    let test =
+        "{apiVersion: v1, kind: Secret, metadata: {name: s, annotations: {helm.sh/hook: test} }, stringData: {a: b} }";
+    sandbox
+        .write("c/templates/test.yaml", test)
+        .plimsoll("diff r c --save plan")
+        .exits(2)
+        .stderr_has("PLIMSOLL_PLAN_KEY");
+}
+
+#[test]
 fn history_max_lasts_until_it_is_given_again() {
     let sandbox = Sandbox::new();
     let apply = |version: usize, flags: &str| {

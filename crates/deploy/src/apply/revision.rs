@@ -17,7 +17,10 @@ const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
 /// `None` if no write was begun. A plan that writes nothing adds no revision, but may have something to wait for.
 pub(super) fn run(executor: &Executor<'_>, diagnostics: &mut Diagnostics) -> Option<ReleaseReport> {
     let mut report = attempt(executor, wait_mode, diagnostics)?;
-    if let Some(number) = report.revision.filter(|_| executor.plan.options.atomic && diagnostics.has_errors()) {
+    // An approved plan that no longer holds is refused. Undoing that would only undo whatever has changed since.
+    let is_refused = report.done.is_empty() && diagnostics.iter().any(|error| error.code == Code::PlanOutdated);
+    let is_due = executor.plan.options.atomic && diagnostics.has_errors() && !is_refused;
+    if let Some(number) = report.revision.filter(|_| is_due) {
         report.undo = Some(undo::run(executor, &report, number, diagnostics));
     }
     Some(report)

@@ -50,10 +50,13 @@ pub fn moved_to(key: &Path, old: &Node, new: &Node) -> Vec<Path> {
         let is_common = matches!(key.steps().last(), Some(PathStep::Key(last)) if COMMON_KEYS.contains(&last.as_str()));
         let shared = key.steps().iter().filter(|step| path.steps().contains(step)).count();
         let keeps_its_section = key.steps().iter().all(|step| path.steps().contains(step));
+        let is_alike = given.type_name() == node.type_name() && node.as_str() != Some("");
         let evidence = match ending {
-            _ if ending > usize::from(is_common) && (ending > 1 || shared > 1 || keeps_its_section) => 2 + ending,
+            2.. => 2 + ending,
+            1 if keeps_its_section && (shared > 1 || !is_common) => 3,
+            1 if shared > 1 && !is_common => 3,
             _ if has_same_keys(given, node) => 2,
-            _ if is_sibling && siblings == 1 && key.steps().len() > 1 && given.type_name() == node.type_name() => 1,
+            _ if is_sibling && siblings == 1 && key.steps().len() > 1 && is_alike => 1,
             _ => return None,
         };
         Some((evidence, shared, std::cmp::Reverse(path.steps().len().abs_diff(key.steps().len()))))
@@ -141,6 +144,7 @@ mod tests {
     fn a_key_is_found_at_another_level_under_another_section_or_renamed() {
         assert_eq!(moves("tag", "{tag: a}", "{tag: a, app: {image: {tag: b}}}"), ["app.image.tag"]);
         assert_eq!(moves("a.pdb.min", "{a: {pdb: {min: 1}}}", "{b: {pdb: {min: 1}}, c: {min: 1}}"), ["b.pdb.min"]);
+        assert_eq!(moves("a.type", "{a: {type: x}}", "{a: {spec: {type: y}, id: ''}}"), ["a.spec.type"]);
         assert_eq!(moves("db", "{db: {host: a, port: 1}}", "{sql: {host: b, port: 2, user: c}}"), ["sql"]);
         assert_eq!(moves("a.size", "{a: {size: 1}}", "{a: {size: 1, count: 2, on: true}}"), ["a.count"]);
     }

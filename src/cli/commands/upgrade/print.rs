@@ -1,6 +1,6 @@
 //! An upgrade report as text and as JSON. Both mask secrets.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, SourceKind, Span};
+use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, SourceKind, Span, count};
 use plimsoll_core::yaml::Node;
 use plimsoll_render::values::ChangedDefault;
 use serde_json::{Value, json};
@@ -11,16 +11,13 @@ use crate::pipeline::upgrade::{StoppedValue, UpgradeReport};
 
 /// The most lines of one section; JSON has them all.
 const MOST_LINES: usize = 40;
+const SHOWN_FOR_A_CRD: usize = 3;
 /// The most characters of a default.
 const LONGEST_VALUE: usize = 60;
 
 pub fn text(report: &UpgradeReport, release: Option<&str>, palette: Palette) -> String {
     let secrets = &report.secrets;
-    let problems = |found: &Diagnostics| {
-        let mut found = Vec::from_iter(found.iter().map(|it| secrets.hide_in(it)));
-        found.sort_by_key(|it| !it.is_error());
-        Vec::from_iter(found.iter().map(problem))
-    };
+    let problems = |found: &Diagnostics| Vec::from_iter(found.iter().map(|it| problem(&secrets.hide_in(it))));
     let removed = report.removed.iter().map(|(id, reason)| match reason {
         Some(reason) => format!("{} leaves the release and stays in the cluster, because {reason}", secrets.id(id)),
         None => format!("{} is deleted", secrets.id(id)),
@@ -29,7 +26,7 @@ pub fn text(report: &UpgradeReport, release: Option<&str>, palette: Palette) -> 
         ("Your values that stop working", report.stopped_values.iter().map(stopped).collect()),
         ("New errors with your values", problems(&report.errors)),
         ("Immutable fields that change", problems(&report.immutable)),
-        ("CRD changes", problems(&report.crds)),
+        ("CRD changes", crd_changes(report)),
         ("Objects that are no longer rendered", removed.collect()),
         ("Defaults that change under you", report.changed_defaults.iter().map(|it| default(it, report)).collect()),
     ];
@@ -86,7 +83,7 @@ pub fn json(report: &UpgradeReport, release: &str) -> Value {
 fn stopped(StoppedValue { key, span, moved_to, needs }: &StoppedValue) -> String {
     let what = match (needs, &moved_to[..]) {
         (Some(switch), _) => format!("now has no effect while {switch}"),
-        (None, []) => "is no longer read".into(),
+        (None, []) => "no longer has any effect".into(),
         (None, keys) => {
             format!("has probably moved to {}", Vec::from_iter(keys.iter().map(Path::to_string)).join(" or "))
         }
@@ -94,14 +91,26 @@ fn stopped(StoppedValue { key, span, moved_to, needs }: &StoppedValue) -> String
     format!("{}{key} {what}", span.as_ref().map(place).unwrap_or_default())
 }
 
-/// One line, and for an error one more that says what to do.
+/// The errors, and then a few of each CRD's warnings. A CRD that embeds a Pod's spec easily has a hundred.
+fn crd_changes(report: &UpgradeReport) -> Vec<String> {
+    let (errors, warnings): (Vec<_>, Vec<_>) = report.crds.iter().partition(|found| found.is_error());
+    let summary = |changes: &[&Diagnostic]| {
+        let name = changes.first().and_then(|it| it.object.as_ref()).map(ToString::to_string).unwrap_or_default();
+        let shown = changes.iter().take(SHOWN_FOR_A_CRD).map(|it| format!("\n    {}", it.message));
+        let more =
+            (changes.len() > SHOWN_FOR_A_CRD).then(|| format!("\n    and {} more", changes.len() - SHOWN_FOR_A_CRD));
+        format!("{name} has {}:{}", count(changes.len(), "warning"), String::from_iter(shown.chain(more)))
+    };
+    errors.into_iter().map(problem).chain(warnings.chunk_by(|a, b| a.object == b.object).map(summary)).collect()
+}
+
+/// An error on one line, and on another what to do.
 fn problem(found: &Diagnostic) -> String {
     // The line of a CRD is of no use to somebody who only installs it.
     let is_about_crd = found.object.as_ref().is_some_and(|object| object.kind == "CustomResourceDefinition");
     let place = found.span.as_ref().filter(|_| !is_about_crd).map(|span| place(&span.written())).unwrap_or_default();
-    let severity = if found.is_error() { "error" } else { "warning" };
-    let line = format!("{place}{severity}[{}]: {}", found.code, found.to_string().trim().replace('\n', "\n    "));
-    match found.help.as_ref().filter(|_| found.is_error() && !is_about_crd) {
+    let line = format!("{place}error[{}]: {}", found.code, found.to_string().trim().replace('\n', "\n    "));
+    match found.help.as_ref().filter(|_| !is_about_crd) {
         Some(help) => format!("{line}\n    {help}"),
         None => line,
     }
