@@ -75,7 +75,8 @@ fn immutable_fields(new: &Object, old: &Object) -> Vec<String> {
                 "managedBy",
             ]);
             in_spec.extend(in_both("selector"));
-            in_spec.extend((before["completionMode"].as_str() != Some("Indexed")).then_some("completions"));
+            let is_fixed = before["completionMode"].as_str() != Some("Indexed") && !after["completions"].is_null();
+            in_spec.extend(is_fixed.then_some("completions"));
             in_spec.extend((before["suspend"].as_bool() != Some(true)).then_some("template"));
         }
         ("", "Pod") if before["schedulingGates"].is_null() => {

@@ -224,6 +224,8 @@ fn the_server_gives_the_same_defaults() {
         server.catalog.defaulted(&seed).node.walk(&mut |path, ours| {
             // The server drops the fields of feature gates that are off.
             let is_kept = path.parent().is_some_and(|parent| theirs.at(&parent).is_some());
+            // The oldest servers lack a few defaults.
+            let is_kept = is_kept && (server.catalog.version().minor >= 29 || theirs.at(path).is_some());
             if is_kept && !ours.is_container() && seed.node.at(path).is_none() {
                 compared += 1;
                 if theirs.at(path) != Some(ours) {

@@ -152,11 +152,13 @@ pub fn policy_binding(object: Field) {
 }
 
 pub fn api_service(object: Field) {
-    let (name, spec) = (object.at("metadata.name"), object.at("spec"));
+    let spec = object.at("spec");
     let (group, version) = (spec.at("group"), spec.at("version").required().named(Naming::LetterLabel));
     group.required_when(!version.is("v1"), "").named(Naming::Subdomain);
-    if name.is_set() && !name.is(&format!("{}.{}", version.text(), group.text())) && spec.is_readable() {
-        name.report_with(group, name.invalid(Code::InvalidName, "must be the version, a dot and the group"));
+    for name in [object.at("metadata.name"), object.at("metadata.generateName")] {
+        if name.is_set() && !name.is(&format!("{}.{}", version.text(), group.text())) && spec.is_readable() {
+            name.report_with(group, name.invalid(Code::InvalidName, "must be the version, a dot and the group"));
+        }
     }
     spec.at("groupPriorityMinimum").required().within(1..=20000);
     spec.at("versionPriority").required().within(1..=1000);

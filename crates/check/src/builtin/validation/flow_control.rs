@@ -67,6 +67,6 @@ pub fn priority_level(object: Field) {
         let queues = queuing.at("queues").within(1..=10_000_000);
         let hand = queuing.at("handSize").at_least(1).not_above(queues, "`queues`");
         let bits = queues.integer().zip(hand.integer()).map(|(queues, hand)| (queues as f64).log2() * hand as f64);
-        hand.needs(queues, !bits.is_some_and(|bits| bits > 60.0), "to be lower: a hand must fit in 60 bits");
+        hand.needs(queues, bits.is_none_or(|bits| bits <= 60.0), "to be lower: a hand must fit in 60 bits");
     });
 }

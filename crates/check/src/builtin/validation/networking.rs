@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use plimsoll_core::diagnostic::Code;
 use plimsoll_core::object::Naming;
 
-use super::rules::unique_by;
+use super::rules::{unique, unique_by};
 use super::spelling::{CIDR, DOMAIN_PATH, PORT_NAME, ROUTABLE_IP, Spelling, cidr, ip, spelling};
 use super::{Field, selector};
 
@@ -126,12 +126,10 @@ pub fn endpoint_slice(object: Field) {
         }
         endpoint.at("hostname").named(Naming::Label);
         endpoint.at("nodeName").named(Naming::Subdomain);
-        for (hints, naming) in [("hints.forZones", Naming::LabelValue), ("hints.forNodes", Naming::Subdomain)] {
-            let names = endpoint.at(hints).max_items(8).column("name");
-            unique_by(
-                names.map(|name| (name.required_when(naming == Naming::Subdomain, "").named(naming), name.text())),
-            );
-        }
+        let zones = endpoint.at("hints.forZones").max_items(8).column("name");
+        unique_by(zones.map(|name| (name.named(Naming::LabelValue), name.text())));
+        let nodes = endpoint.at("hints.forNodes").gated_until(34).max_items(8).column("name");
+        unique(nodes.map(|name| name.required().named(Naming::Subdomain)));
     });
     let ports = object.at("ports").each(|port| port.at("appProtocol").named(Naming::Qualified));
     unique_by(ports.column("name").map(|name| (name.named(Naming::Label), name.text())));

@@ -28,6 +28,9 @@ pub fn check<'a>(pod: &PodFields<'a>) {
         constraint.requires(&["maxSkew", "topologyKey", "whenUnsatisfiable"]).at("maxSkew").at_least(1);
         let domains = constraint.at("minDomains").gated_until(27).at_least(1);
         domains.only_with(constraint.at("whenUnsatisfiable"), &["DoNotSchedule"]);
+        for key in ["nodeAffinityPolicy", "nodeTaintsPolicy"] {
+            constraint.at(key).gated_until(26);
+        }
         let labels = constraint.at("labelSelector");
         selector::label_selector(labels.checked_since(27));
         let keys = label_keys(constraint.at("matchLabelKeys").gated_until(27), labels);
