@@ -17,7 +17,7 @@ const MAX_KEPT_RENDERS: usize = 32;
 /// In values.
 const LARGEST_KEPT_RENDER: usize = 30_000;
 const PART: &str = "this value goes into it";
-const CAUSE: &str = "the error goes away without this value";
+const CAUSE: &str = "the problem goes away without this value";
 
 pub struct Tracer<'a> {
     /// The user's values, as `render` takes them.
@@ -87,7 +87,8 @@ impl Tracer<'_> {
         let object = &self.objects[index];
         // A value that a template prints without quotes is not at fault for its type.
         let is_unquoted = diagnostic.code == Code::Type && diagnostic.related.iter().any(|(_, label)| label == PART);
-        if !diagnostic.is_error() || is_unquoted || self.eliminations == MAX_ELIMINATIONS {
+        let is_fatal = diagnostic.is_error() || diagnostic.code == Code::NeverRuns;
+        if !is_fatal || is_unquoted || self.eliminations == MAX_ELIMINATIONS {
             return None;
         }
         self.find_again(diagnostic, object)?;
@@ -116,7 +117,7 @@ impl Tracer<'_> {
             return None;
         }
         let earlier = diagnostic.span.replace(span)?.written();
-        let earlier_label = diagnostic.label.replace(CAUSE.into()).unwrap_or_else(|| "the error is about this".into());
+        let earlier_label = diagnostic.label.replace(CAUSE.into()).unwrap_or_else(|| "it shows here".into());
         diagnostic.related.push((earlier, earlier_label));
         Some(())
     }

@@ -24,7 +24,8 @@ static ENTRY: LazyLock<Regex> = LazyLock::new(|| {
 /// The fixture must show its code, and every line of the entry's example.
 pub fn verify_entry(fixture: &Path) -> Result<(), String> {
     let (code, pinned) = (stem(fixture), fs::read_to_string(fixture).unwrap());
-    let is_headline = |line: &str| ["error", "warning"].iter().any(|it| line.starts_with(&format!("{it}[{code}]: ")));
+    let is_headline =
+        |line: &str| ["error", "warning", "note"].iter().any(|it| line.starts_with(&format!("{it}[{code}]: ")));
     let printed: Vec<_> = pinned.lines().skip_while(|line| !is_headline(line)).collect();
     if printed.is_empty() {
         return Err(format!("codes/{code}.txt does not show its code"));
