@@ -8,7 +8,7 @@ mod earlier;
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use apis::Attempt;
+use apis::RenderAttempt;
 pub use earlier::EarlierRender;
 use plimsoll_check::Catalog;
 use plimsoll_core::diagnostic::{Diagnostics, Result};
@@ -55,7 +55,7 @@ pub fn render(
     let places = diagnostics.accept(order_releases(project, &mut attempts)).unwrap_or_else(as_written);
 
     let (mut releases, mut is_complete) = (Vec::new(), true);
-    for (release, Attempt { built, mut found, .. }) in project.releases.iter().zip(attempts) {
+    for (release, RenderAttempt { built, mut found, .. }) in project.releases.iter().zip(attempts) {
         is_complete &= !release.is_selected || built.as_ref().is_some_and(|built| built.is_complete);
         let (mut objects, encrypted) = built.map(|it| (it.manifests.objects, it.encrypted)).unwrap_or_default();
         let order = Order::new(&objects);
@@ -93,7 +93,7 @@ pub fn render(
         is_complete,
     };
     options.controller.inspect(|controller| controller.order_releases(&mut manifests));
-    if let Some(earlier) = options.earlier.filter(|_| options.compares_crds && is_complete) {
+    if let Some(earlier) = options.earlier.filter(|_| options.compares_crds && is_complete && !project.is_filtered) {
         plimsoll_check::upgrade(&earlier.crds_gone_from(&manifests), &[], diagnostics);
     }
     manifests
@@ -103,11 +103,11 @@ pub fn render(
 fn check_all(
     project: &Project,
     loaded: &[Option<LoadedRelease>],
-    attempts: &mut [Attempt<'_>],
+    attempts: &mut [RenderAttempt<'_>],
     catalogs: &BTreeMap<Option<KubeVersion>, Catalog>,
     options: OfflineOptions<'_>,
 ) {
-    let shipped = attempts.iter().flat_map(Attempt::objects).filter(|object| object.is("", "Namespace"));
+    let shipped = attempts.iter().flat_map(RenderAttempt::objects).filter(|object| object.is("", "Namespace"));
     let mut namespaces: HashSet<String> = shipped.map(|namespace| namespace.name().into()).collect();
     let mut work = Vec::new();
     for ((release, loaded), attempt) in project.releases.iter().zip(loaded).zip(attempts) {
@@ -124,7 +124,7 @@ fn check_all(
     }
     parallel::map(&work, |(release, version, creates_namespace, attempt)| {
         let mut attempt = attempt.lock().unwrap_or_else(PoisonError::into_inner);
-        let Attempt { built: Some(built), found, .. } = &mut **attempt else { return };
+        let RenderAttempt { built: Some(built), found, .. } = &mut **attempt else { return };
         let earlier = options.earlier.filter(|_| release.is_selected);
         let earlier = earlier.map(|it| it.versions_of(&built.manifests.objects, release)).unwrap_or_default();
         let (catalog, creates_namespace) = (catalogs.get(version), *creates_namespace);
@@ -139,7 +139,11 @@ fn check_all(
 }
 
 /// What a server of this version will know once all releases are applied.
-fn catalog(version: Option<KubeVersion>, loaded: &[Option<LoadedRelease>], attempts: &mut [Attempt<'_>]) -> Catalog {
+fn catalog(
+    version: Option<KubeVersion>,
+    loaded: &[Option<LoadedRelease>],
+    attempts: &mut [RenderAttempt<'_>],
+) -> Catalog {
     // The later of two CRDs wins, and only the winner is worth parsing.
     let (mut crds, mut seen) = (known_objects(loaded, attempts), HashSet::new());
     crds.reverse();
@@ -158,7 +162,7 @@ fn catalog(version: Option<KubeVersion>, loaded: &[Option<LoadedRelease>], attem
 }
 
 /// The schemas, then the objects of the releases that skip their CRDs, then the rest.
-fn known_objects<'a>(loaded: &'a [Option<LoadedRelease>], attempts: &'a [Attempt<'_>]) -> Vec<&'a Object> {
+fn known_objects<'a>(loaded: &'a [Option<LoadedRelease>], attempts: &'a [RenderAttempt<'_>]) -> Vec<&'a Object> {
     let mut releases =
         Vec::from_iter(loaded.iter().zip(attempts).filter_map(|(it, attempt)| Some((it.as_ref()?, attempt))));
     let mut known = Vec::from_iter(releases.iter().flat_map(|&(release, _)| &release.schemas));
@@ -179,7 +183,7 @@ struct Place {
 }
 
 /// Also refuses an object that two releases hold.
-fn order_releases(project: &Project, attempts: &mut [Attempt<'_>]) -> Result<Vec<Place>> {
+fn order_releases(project: &Project, attempts: &mut [RenderAttempt<'_>]) -> Result<Vec<Place>> {
     if project.is_single() {
         return Ok(vec![Place::default()]);
     }

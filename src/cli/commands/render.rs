@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, count};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::{Node, to_yaml};
 use plimsoll_render::show_only;
@@ -62,6 +62,11 @@ fn render(project: &Project, args: &RenderArgs, session: &mut Session<'_>) -> Op
             found.set_release(&release.key);
         }
         report.diagnostics.extend(found);
+    }
+    // Without those CRDs a chart may leave objects out, and a controller would then prune them.
+    for found in report.diagnostics.iter_mut().filter(|found| found.code == Code::NotLent && args.output_dir.is_some())
+    {
+        found.severity = Severity::Error;
     }
     if args.output_dir.is_some() || args.controller.is_some() {
         gitops::warn_of_regenerated_values(&mut report.diagnostics);

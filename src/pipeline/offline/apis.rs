@@ -21,22 +21,22 @@ use crate::pipeline::{Built, Destination, LoadedRelease};
 const MAX_ROUNDS: usize = 6;
 
 #[derive(Default)]
-pub struct Attempt<'a> {
+pub struct RenderAttempt<'a> {
     pub built: Option<Built<'a>>,
     pub found: Diagnostics,
     /// The APIs of other releases that it was shown; `None` before its first render.
     shown: Option<Upcoming>,
 }
 
-impl Attempt<'_> {
+impl RenderAttempt<'_> {
     pub fn objects(&self) -> &[Object] {
         self.built.as_ref().map_or(&[], |built| &built.manifests.objects)
     }
 }
 
 /// One for each of `releases`.
-pub fn render_all(releases: &[Option<LoadedRelease>], is_upgrade: bool) -> Vec<Attempt<'_>> {
-    let mut attempts: Vec<Attempt<'_>> = releases.iter().map(|_| Attempt::default()).collect();
+pub fn render_all(releases: &[Option<LoadedRelease>], is_upgrade: bool) -> Vec<RenderAttempt<'_>> {
+    let mut attempts: Vec<RenderAttempt<'_>> = releases.iter().map(|_| RenderAttempt::default()).collect();
     let loaded = releases.iter().enumerate().filter_map(|(index, release)| Some((index, release.as_ref()?)));
     let loaded = Vec::from_iter(loaded);
     let is_alone = loaded.len() < 2;
@@ -62,14 +62,14 @@ pub fn render_all(releases: &[Option<LoadedRelease>], is_upgrade: bool) -> Vec<A
             (found.accept(built), found)
         });
         for ((index, _, apis), (built, found)) in due.into_iter().zip(rendered) {
-            attempts[index] = Attempt { built, found, shown: Some(apis) };
+            attempts[index] = RenderAttempt { built, found, shown: Some(apis) };
         }
     }
     attempts
 }
 
 /// Each API that the rendered CRDs define, with the releases that bring it.
-fn brought_by(loaded: &[(usize, &LoadedRelease)], attempts: &[Attempt<'_>]) -> BTreeMap<Text, Vec<usize>> {
+fn brought_by(loaded: &[(usize, &LoadedRelease)], attempts: &[RenderAttempt<'_>]) -> BTreeMap<Text, Vec<usize>> {
     let mut brought = BTreeMap::<Text, Vec<usize>>::new();
     for &(index, _) in loaded.iter().filter(|(_, release)| !release.spec.skip_crds) {
         let objects = attempts[index].objects().iter();
