@@ -44,6 +44,7 @@ fn a_key_that_is_only_a_fallback_now_stops_working() {
     );
     let data = "name: {{ .Values.account.main.name | default .Values.account.name }}\n  debug: x{{ if .Values.debug }}y{{ end }}";
     chart(&scratch, 2, "{account: {main: {name: a}}, debug: ''}", data);
+    scratch.write("v2/templates/NOTES.txt", "{{ if .Values.account.name }}account.name is deprecated{{ end }}");
     let report = scratch.plimsoll("upgrade-report v1 v2 --set account.name=mine,debug=loud -o json").exits(1).json();
     assert_eq!(stopped(&report), ["account.name → [account.main.name]"]);
 }

@@ -96,12 +96,13 @@ impl<'a> Probe<'a> {
         !texts.is_empty() && self.unchanged().is_some_and(|(_, all)| texts.iter().all(|text| all.contains(text)))
     }
 
-    /// `None` once the renders have taken too much work.
+    /// On the objects: the notes often read an old key only to say that it is deprecated. `None` once the renders have
+    /// taken too much work.
     fn has_effect(&self, key: &Path) -> Option<bool> {
         let (own, _) = self.unchanged()?;
         let differs = |values: &Node| {
             let (other, found) = self.side.rerender.run(values)?;
-            Some(found.has_errors() || other.objects != own.objects || other.notes != own.notes)
+            Some(found.has_errors() || other.objects != own.objects)
         };
         let mut values = self.side.release.values.node.clone();
         values.at_mut(key)?.walk_mut(&mut change);
