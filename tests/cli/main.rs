@@ -23,6 +23,7 @@ mod log;
 mod masking;
 mod packages;
 mod patches;
+mod platform;
 mod project;
 mod projects;
 mod releases;

@@ -2,7 +2,7 @@
 
 mod adoption;
 mod atomic;
-mod faults;
+pub mod faults;
 mod helm_history;
 mod jobs;
 mod lock;

@@ -15,6 +15,7 @@ mod memo;
 mod transport;
 mod watch;
 
+use std::fmt::Display;
 use std::num::NonZeroUsize;
 use std::ops::Deref;
 use std::path::PathBuf;
@@ -27,7 +28,7 @@ pub use cancel::{CancelToken, Cancellation};
 pub use discovery::Resource;
 pub use error::{Error, Status};
 pub(crate) use memo::Memo;
-use plimsoll_core::diagnostic::Diagnostic;
+use plimsoll_core::diagnostic::{Diagnostic, Text};
 use secrecy::SecretString;
 use tokio::sync::Semaphore;
 pub use watch::{Watch, WatchEvent};
@@ -69,6 +70,8 @@ pub struct Preview {
     cancel_token: CancelToken,
     /// One for each request that may be in flight. The renewal of a lock must not queue, and has none.
     slots: Option<Arc<Semaphore>>,
+    /// Whose requests these are. It is empty for those of the run as a whole.
+    release: Text,
 }
 
 /// A handle that can also write. For everything else it is a [`Preview`].
@@ -88,12 +91,12 @@ impl Cluster {
 
     /// The same cluster, with a new cancel token, for releasing a lock or recording a failure after a cancellation.
     pub fn for_cleanup(&self, timeout: Duration) -> Self {
-        Self(Preview { shared: Arc::clone(&self.0.shared), timeout, cancel_token: CancelToken::default(), slots: None })
+        Self(Preview { timeout, cancel_token: CancelToken::default(), slots: None, ..self.0.clone() })
     }
 
-    /// Like [`Preview::with_timeout`].
-    pub fn with_timeout(&self, timeout: Option<Duration>) -> Self {
-        Self(self.0.with_timeout(timeout))
+    /// Like [`Preview::for_release`].
+    pub fn for_release(&self, release: &impl Display, timeout: Option<Duration>) -> Self {
+        Self(self.0.for_release(release, timeout))
     }
 }
 
@@ -136,7 +139,13 @@ impl Preview {
             warnings: Mutex::default(),
         };
         let slots = Some(Arc::new(Semaphore::new(options.concurrency.get().min(Semaphore::MAX_PERMITS))));
-        Ok(Self { shared: Arc::new(shared), timeout: options.timeout, cancel_token: CancelToken::default(), slots })
+        Ok(Self {
+            shared: Arc::new(shared),
+            timeout: options.timeout,
+            cancel_token: CancelToken::default(),
+            slots,
+            release: Text::default(),
+        })
     }
 
     /// The server's URL.
@@ -168,9 +177,14 @@ impl Preview {
         Self { timeout: timeout.min(self.timeout), ..self.clone() }
     }
 
-    /// The same cluster, for a release that may have a timeout of its own.
-    pub fn with_timeout(&self, timeout: Option<Duration>) -> Self {
-        Self { timeout: timeout.unwrap_or(self.timeout), ..self.clone() }
+    /// The same cluster for one release, which has warnings of its own and may have its own timeout.
+    pub fn for_release(&self, release: &impl Display, timeout: Option<Duration>) -> Self {
+        Self { release: release.to_string().into(), timeout: timeout.unwrap_or(self.timeout), ..self.clone() }
+    }
+
+    /// Those of [`Self::take_warnings`] that the server gave for the requests of one release.
+    pub fn take_warnings_of(&self, release: &impl Display) -> Vec<Diagnostic> {
+        locked(&self.shared.warnings).take_of(&release.to_string())
     }
 
     /// The objects of one kind in `namespace`; `None` is every namespace. A cluster-scoped kind ignores it.

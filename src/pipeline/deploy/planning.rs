@@ -164,7 +164,11 @@ impl<'a> Planner<'a> {
             let release = release.clone();
             match read {
                 None if warnings.has_errors() => inputs.of_the_run.extend(not_lent(listed, &warnings)),
-                None => inputs.unselected.push(Unselected { release, needs, objects: manifests.objects }),
+                None => {
+                    let mut objects = manifests.objects;
+                    objects.retain(|object| !(listed.spec.skip_crds && object.is_crd()));
+                    inputs.unselected.push(Unselected { release, needs, objects });
+                }
                 Some(_) if warnings.has_errors() => _ = inputs.by_release.insert(release, warnings),
                 Some((current, read_ahead)) => {
                     let state = DesiredState::Package(DesiredPackage { manifests, warnings, read_ahead, build_as });

@@ -29,7 +29,7 @@ fn write_version(sandbox: &Sandbox, version: usize) {
 
 /// Runs plimsoll with `fault` at its write number `target`, and kills it there if the fault is a hang.
 /// Returns that write, or `None` if there were not so many.
-fn run_with_fault(sandbox: &Sandbox, line: &str, fault: Fault, target: usize) -> Option<String> {
+pub fn run_with_fault(sandbox: &Sandbox, line: &str, fault: Fault, target: usize) -> Option<String> {
     let (seen, hit) = (AtomicUsize::new(0), Arc::new(OnceLock::new()));
     let noted = hit.clone();
     let proxy = Proxy::start(sandbox, move |request: &Request| {

@@ -28,7 +28,7 @@ pub fn apply(
     let handles = Vec::from_iter(plan.releases.iter().map(|plan| {
         let on_wait = move |what: &str| on_event(&plan.release, Event::Waiting(what));
         let on_event = move |event: Event<'_>| on_event(&plan.release, event);
-        (plan, cluster.with_timeout(plan.options.timeout), on_event, on_wait)
+        (plan, cluster.for_release(&plan.release, plan.options.timeout), on_event, on_wait)
     }));
     let executors = Vec::from_iter(handles.iter().map(|(plan, cluster, on_event, on_wait)| {
         let retry = Retry::new(cluster, &plan.schedule, Some(on_wait));
@@ -136,6 +136,7 @@ impl<'r, 'a> ProjectRun<'r, 'a> {
         if !(executor.plan.options.dry_run && executor.plan.writes_anything()) {
             outcome.report = revision::run(executor, &mut outcome.diagnostics).or(outcome.report.take());
         }
+        outcome.diagnostics.extend(self.cluster.take_warnings_of(&outcome.release));
         if outcome.diagnostics.has_errors() {
             outcome.state = ReleaseState::Failed;
         } else if !executor.hands_anything_over() {

@@ -40,7 +40,7 @@ struct State {
 #[expect(clippy::large_enum_variant, reason = "a run has only one")]
 enum Issuer {
     Exec(exec::Plugin),
-    Oidc(Box<oidc::Provider>),
+    Oidc(Box<oidc::OidcProvider>),
 }
 
 pub(super) fn are_given(user: &Section) -> bool {
@@ -57,7 +57,7 @@ impl Credentials {
         }
         let has_any = |keys: &[&str]| keys.iter().any(|key| user.has(key));
         let plugin = user.section("exec")?.map(|exec| exec::Plugin::new(exec, cluster)).transpose()?;
-        let provider = user.section("auth-provider")?.map(|it| oidc::Provider::new(name, &it)).transpose()?;
+        let provider = user.section("auth-provider")?.map(|it| oidc::OidcProvider::new(name, &it)).transpose()?;
         // What is written out wins. A certificate may go with OIDC, but not with a plugin, which could bring another.
         let plugin = plugin.filter(|_| !has_any(&CERTIFICATE)).map(Issuer::Exec);
         let issuer = plugin.or(provider.map(Box::new).map(Issuer::Oidc)).filter(|_| !has_any(&TOKEN_OR_PASSWORD));

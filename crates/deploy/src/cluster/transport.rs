@@ -1,6 +1,6 @@
 //! Sends one request: the deadline, the retries and the server's warnings.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fmt;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use http::header::{ACCEPT, CONTENT_TYPE, RETRY_AFTER, WARNING};
 use http::{HeaderMap, Method, Response};
 use http_body_util::BodyExt;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Subject};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Subject, Text};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use plimsoll_source::net::root_cause;
@@ -105,23 +105,29 @@ fn retry_reason(error: &Error) -> String {
 
 #[derive(Default)]
 pub(super) struct Warnings {
-    /// A warning about a kind, such as a deprecation, comes with each of its objects.
-    seen: HashSet<String>,
-    pending: Vec<Diagnostic>,
+    /// A warning about a kind, such as a deprecation, comes with each of its objects. A release is told once.
+    seen: HashSet<(Text, String)>,
+    /// By release.
+    pending: BTreeMap<Text, Vec<Diagnostic>>,
 }
 
 impl Warnings {
-    fn collect(&mut self, headers: &HeaderMap, subject: &Subject) {
+    fn collect(&mut self, headers: &HeaderMap, release: &Text, subject: &Subject) {
         for header in headers.get_all(WARNING) {
             let text = warning_text(&String::from_utf8_lossy(header.as_bytes()));
-            if self.seen.insert(text.clone()) {
-                self.pending.push(Diagnostic::warning(Code::ServerWarning, text).object(subject.clone()));
+            if self.seen.insert((release.clone(), text.clone())) {
+                let warning = Diagnostic::warning(Code::ServerWarning, text).object(subject.clone());
+                self.pending.entry(release.clone()).or_default().push(warning);
             }
         }
     }
 
     pub(super) fn take(&mut self) -> Vec<Diagnostic> {
-        std::mem::take(&mut self.pending)
+        std::mem::take(&mut self.pending).into_values().flatten().collect()
+    }
+
+    pub(super) fn take_of(&mut self, release: &str) -> Vec<Diagnostic> {
+        self.pending.remove(release).unwrap_or_default()
     }
 }
 
@@ -274,7 +280,7 @@ impl Preview {
             self.shared.client.send(http_request, credential).await.map_err(|error| self.unreachable(&*error))?;
         self.shared.has_answered.store(true, Ordering::Relaxed);
         if let Some(subject) = request.subject.as_ref().filter(|_| response.headers().contains_key(WARNING)) {
-            locked(&self.shared.warnings).collect(response.headers(), subject);
+            locked(&self.shared.warnings).collect(response.headers(), &self.release, subject);
         }
         Ok(response)
     }

@@ -88,10 +88,6 @@ pub struct CrdPlan {
 }
 
 impl CrdPlan {
-    fn leaving_as_it_is(live: &Object, action: CrdAction) -> Self {
-        Self::without_steps(Arc::new(live.clone()), action)
-    }
-
     /// The plan of a release that holds the CRD too, and leaves the steps to the release that has this one.
     pub fn for_another_holder(&self) -> Self {
         let action = if self.action == CrdAction::LeftAlone { self.action } else { CrdAction::Unchanged };
@@ -144,16 +140,16 @@ impl CrdPlan {
 pub fn plan(
     cluster: &Preview,
     desired: &Object,
-    live: Option<&Object>,
+    live: Option<&Arc<Object>>,
     context: &CrdContext,
     diagnostics: &mut Diagnostics,
 ) -> Result<CrdPlan> {
     if let Some((live, controller)) = live.and_then(|live| Some((live, owners::controller(live, desired)?))) {
         diagnostics.extend(owners::left_alone(live, desired, &controller));
-        return Ok(CrdPlan::leaving_as_it_is(live, CrdAction::LeftAlone));
+        return Ok(CrdPlan::without_steps(Arc::clone(live), CrdAction::LeftAlone));
     }
     let users = context.peers.holders.iter().chain([&context.release]).map(String::as_str);
-    let manifest = manifest::prepare(desired, live, &Vec::from_iter(users));
+    let manifest = manifest::prepare(desired, live.map(Arc::as_ref), &Vec::from_iter(users));
     let Some(live) = live else {
         let mut write = CrdWrite::new(manifest, None);
         dry_run(cluster, &mut write, diagnostics)?;
@@ -165,20 +161,20 @@ pub fn plan(
         diagnostics.push(blame(desired, error.help("wait until it is gone; finalizers on its objects may hold it up")));
     }
     if manifest::is_applied(&manifest, live) {
-        return Ok(CrdPlan::leaving_as_it_is(live, CrdAction::Unchanged));
+        return Ok(CrdPlan::without_steps(Arc::clone(live), CrdAction::Unchanged));
     }
-    update(cluster, CrdWrite::new(manifest, Some(Arc::new(live.clone()))), live, context, diagnostics)
+    update(cluster, CrdWrite::new(manifest, Some(Arc::clone(live))), live, context, diagnostics)
 }
 
 fn update(
     cluster: &Preview,
     mut write: CrdWrite,
-    live: &Object,
+    live: &Arc<Object>,
     context: &CrdContext,
     diagnostics: &mut Diagnostics,
 ) -> Result<CrdPlan> {
     let desired = Arc::clone(&write.manifest);
-    let mut plan = CrdPlan::leaving_as_it_is(live, CrdAction::Update);
+    let mut plan = CrdPlan::without_steps(Arc::clone(live), CrdAction::Update);
     let fixed: Vec<_> =
         compare(live, &desired).changes.into_iter().filter(|change| change.aspect == Aspect::Identity).collect();
     for change in &fixed {

@@ -26,6 +26,8 @@ pub struct Schedule {
     pub(super) admission_hooks: Vec<AdmissionHook>,
     pub(super) missing_namespaces: HashSet<Text>,
     pub(super) redefined: RedefinedKinds,
+    /// The workloads whose autoscaler may be in another release of the run.
+    pub(super) autoscaled: HashSet<ObjectId>,
 }
 
 impl Schedule {

@@ -26,7 +26,7 @@ pub struct Desired<'a> {
 pub struct Unselected {
     pub release: ReleaseId,
     pub needs: Vec<Needed>,
-    /// All of them, as rendered.
+    /// All that it would apply, as rendered.
     pub objects: Vec<Object>,
 }
 

@@ -23,7 +23,7 @@ use crate::release::{Revision, RevisionAction, StoredManifests, generated};
 /// A plan that is being filled in. Each stage takes the release's `crds`, which stay where other releases can see them.
 ///
 /// Refusals go to `diagnostics`, and the plan still holds what it can. A stage's error means that there is no plan.
-pub(super) struct Draft<'a> {
+pub(super) struct DraftPlan<'a> {
     pub plan: ReleasePlan,
     pub needs: Vec<Needed>,
     pub diagnostics: Diagnostics,
@@ -46,7 +46,7 @@ pub(super) struct RunState<'a> {
     pub lists: &'a Lists,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> DraftPlan<'a> {
     /// Returns the release's CRDs too.
     pub fn new(cluster: &Preview, desired: Desired<'a>, read_ahead: &mut ReadAhead) -> (Self, Vec<Object>) {
         let Desired { release, options, current, state, needs } = desired;
@@ -126,7 +126,6 @@ impl<'a> Draft<'a> {
         if self.build_as.is_some() {
             refuse_no_objects(plan, applied)?;
             inherit_from_helm(cluster, plan)?;
-            refuse_emptying(plan)?;
             let sees_revision = plan.revision.as_ref().is_some_and(|revision| revision.rendered_as.is_some());
             let may_be_unchanged = sees_revision && plan.record.is_settled() && plan.helm.is_none();
             self.as_next_revision = may_be_unchanged.then(|| packed(&plan.objects));
@@ -140,6 +139,27 @@ impl<'a> Draft<'a> {
         filled?;
         plan.checks.learn(std::mem::take(&mut self.schemas).iter().chain(&crds[applied.len()..]));
         objects::prepare(cluster, plan, &mut self.kinds, project, diagnostics)
+    }
+
+    /// A package of CRDs alone is fine. One that had more has most likely been rendered without its values, unless the
+    /// rest moves to other releases.
+    pub fn refuse_emptying(&mut self, peers: &Peers) {
+        let ReleasePlan { release, options, objects, record, .. } = &self.plan;
+        let is_applied = self.build_as.is_some() && !self.is_abandoned;
+        if !is_applied || options.no_prune || !objects.iter().all(Object::is_supporting_object) {
+            return;
+        }
+        let pruned =
+            record.inventory.iter().filter(|it| it.stage > Stage::Namespaces && !peers.is_held(&it.id)).count();
+        if pruned > 0 {
+            let (lost, name) = (count(pruned, "other object"), &release.name);
+            let message =
+                format!("the package renders only CRDs, namespaces or hooks, so the release would lose its {lost}");
+            let help = format!(
+                "check the values; if the rest should go, run `plimsoll delete {name}`, which leaves the CRDs, and apply again"
+            );
+            self.abandon(Diagnostic::error(Code::EmptyRelease, message).help(help));
+        }
     }
 
     /// The second stage takes in the plans of the run's CRDs, which decide how all else is checked and read.
@@ -209,7 +229,9 @@ impl<'a> Draft<'a> {
     ) -> Result<()> {
         let Self { plan, kinds, diagnostics, removed, .. } = self;
         plan.schedule.follow(earlier.iter().map(|earlier| &earlier.schedule), &plan.objects);
-        plan.checks.learn(earlier.iter().flat_map(|earlier| earlier.admission_manifests()));
+        plan.schedule.autoscaled = run.peers.autoscaled(&plan.objects);
+        let namespaces = plan.objects.iter().filter_map(Object::namespace).chain([&*plan.release.namespace]).collect();
+        earlier.iter().for_each(|earlier| plan.checks.learn(earlier.admission_manifests(&namespaces).into_iter()));
         objects::plan_changes(cluster, on_wait, plan, kinds, std::mem::take(removed), run, diagnostics)?;
         crd_changes::plan_removals(cluster, plan, crds, run.peers, diagnostics)?;
         cascade::add_side_effects(cluster, &plan.objects, &mut plan.change_set, diagnostics)
@@ -310,20 +332,4 @@ fn refuse_no_objects(plan: &ReleasePlan, crds: &[Object]) -> Result<()> {
     let name = &plan.release.name;
     Err(Diagnostic::error(Code::EmptyRelease, "the package renders no object to apply")
         .help(format!("check the path and the values; to remove everything, run `plimsoll delete {name}`")))
-}
-
-/// A package of CRDs alone is fine. One that had more has most likely been rendered without its values.
-fn refuse_emptying(plan: &ReleasePlan) -> Result<()> {
-    let pruned = plan.record.inventory.iter().filter(|entry| entry.stage > Stage::Namespaces).count();
-    if plan.options.no_prune || pruned == 0 || !plan.objects.iter().all(Object::is_supporting_object) {
-        return Ok(());
-    }
-    let message = format!(
-        "the package renders only CRDs, namespaces or hooks, so the release would lose its {}",
-        count(pruned, "other object")
-    );
-    Err(Diagnostic::error(Code::EmptyRelease, message).help(format!(
-        "check the values; if the rest should go, run `plimsoll delete {}`, which leaves the CRDs, and apply again",
-        plan.release.name
-    )))
 }

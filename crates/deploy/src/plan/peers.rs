@@ -1,4 +1,4 @@
-//! What the plan of one release must know of the others: who holds which object, and who brings which namespace.
+//! What the plan of one release must know of the others: who holds, brings or scales which object.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,7 +7,7 @@ use plimsoll_core::object::{Object, ObjectId};
 
 use super::change_set::Move;
 use super::order::{Member, identities};
-use super::{Kept, Operation, ReleasePlan, is_hook};
+use super::{Kept, Operation, ReleasePlan, is_hook, replicas};
 use crate::release::{self, ReleaseId};
 
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub(super) struct Peers {
     holders: HashMap<ObjectId, Holder>,
     /// The selected release that declares a namespace, or else the first that would create it as its own.
     namespaces: HashMap<Text, ReleaseId>,
+    /// Those of the selected releases, by the name of what they scale.
+    autoscalers: HashMap<Text, Vec<Object>>,
 }
 
 struct Holder {
@@ -45,7 +47,19 @@ impl Peers {
         for plan in plans.iter().filter(|plan| plan.options.create_namespace && plan.operation != Operation::Delete) {
             peers.namespaces.entry(plan.release.namespace.clone()).or_insert_with(|| plan.release.clone());
         }
+        for object in plans.iter().flat_map(|plan| &plan.objects) {
+            if let Some(name) = replicas::scale_target(object)["name"].as_str() {
+                peers.autoscalers.entry(name.into()).or_default().push(object.clone());
+            }
+        }
         peers
+    }
+
+    /// Those of `objects` that some release of the run has an autoscaler for.
+    pub fn autoscaled(&self, objects: &[Object]) -> HashSet<ObjectId> {
+        let autoscalers = |object: &Object| self.autoscalers.get(object.name()).into_iter().flatten();
+        let is_autoscaled = |object: &&Object| autoscalers(object).any(|it| replicas::scales(it, object));
+        objects.iter().filter(is_autoscaled).map(Object::id).collect()
     }
 
     pub fn is_held(&self, id: &ObjectId) -> bool {

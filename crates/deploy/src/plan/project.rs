@@ -10,7 +10,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::Object;
 
 use super::kinds::may_install_crds;
-use super::operation::{Draft, RunState};
+use super::operation::{DraftPlan, RunState};
 use super::order::{self, Member, ReleaseOrder};
 use super::peers::Peers;
 use super::project_crds::{self, ProjectCrds};
@@ -33,7 +33,7 @@ pub fn plan(
     let staying = desired.iter().filter(|desired| !is_deleted(desired)).count();
     let mut read_ahead = ReadAhead::default();
     let (mut drafts, rendered): (Vec<_>, Vec<_>) =
-        desired.into_iter().map(|it| Draft::new(cluster, it, &mut read_ahead)).unzip();
+        desired.into_iter().map(|it| DraftPlan::new(cluster, it, &mut read_ahead)).unzip();
     let applied = Vec::from_iter(drafts.iter().zip(&rendered).map(|(draft, crds)| draft.applied(crds)));
 
     let mut crds = ProjectCrds::new(&applied, unselected, &plans_of(&drafts));
@@ -52,10 +52,11 @@ pub fn plan(
         Err((release, cycle)) => {
             refusals.push((release, cycle));
             let found = drafts.into_iter().map(|draft| (draft.plan.release, draft.diagnostics)).collect();
-            return conclude(Plan::new(cluster.server()), found, refusals);
+            return conclude(cluster, Plan::new(cluster.server()), found, refusals);
         }
     };
 
+    drafts.iter_mut().for_each(|draft| draft.refuse_emptying(&peers));
     let plans = Vec::from_iter(drafts.iter().map(|draft| (!draft.is_abandoned).then_some(&draft.plan)));
     for (at, planned) in project_crds::plan_all(cluster, &plans, &applied, &order.crd_writers, &peers) {
         match planned {
@@ -65,7 +66,7 @@ pub fn plan(
     }
     run_stage(cluster, &mut drafts, |at, draft, cluster| draft.add_crds(cluster, &rendered[at], &crds, &[]));
 
-    let wanted = Vec::from_iter(drafts.iter().filter(|draft| !draft.is_abandoned).map(Draft::objects_to_read));
+    let wanted = Vec::from_iter(drafts.iter().filter(|draft| !draft.is_abandoned).map(DraftPlan::objects_to_read));
     let lists = Lists::read(cluster, wanted.iter().flatten().map(|(id, resource)| (id, *resource)), read_ahead);
     let lists = lists.unwrap_or_else(|error| {
         drafts.iter_mut().filter(|draft| !draft.is_abandoned).for_each(|draft| draft.abandon(error.clone()));
@@ -78,7 +79,7 @@ pub fn plan(
     }
     let run = RunState { crds: &crds, peers: &peers, lists: &lists };
     let (plan, found) = diff_in_order(cluster, on_wait, drafts, &rendered, &steps, run);
-    conclude(plan, found, refusals)
+    conclude(cluster, plan, found, refusals)
 }
 
 /// A release's place in the run. Releases are named by their position among the drafts.
@@ -87,13 +88,13 @@ struct Place {
     after: Vec<usize>,
 }
 
-fn plans_of<'a>(drafts: &'a [Draft<'_>]) -> Vec<&'a ReleasePlan> {
+fn plans_of<'a>(drafts: &'a [DraftPlan<'_>]) -> Vec<&'a ReleasePlan> {
     drafts.iter().map(|draft| &draft.plan).collect()
 }
 
 /// The selected releases that stay, and then the unselected ones.
-fn members<'a>(staying: &'a [Draft<'_>], crds: &[&'a [Object]], unselected: &'a [Unselected]) -> Vec<Member<'a>> {
-    let selected = staying.iter().zip(crds).map(|(Draft { plan, needs, is_abandoned, .. }, crds)| {
+fn members<'a>(staying: &'a [DraftPlan<'_>], crds: &[&'a [Object]], unselected: &'a [Unselected]) -> Vec<Member<'a>> {
+    let selected = staying.iter().zip(crds).map(|(DraftPlan { plan, needs, is_abandoned, .. }, crds)| {
         let objects = crds.iter().chain(&plan.objects).chain(&plan.hooks);
         Member { has_namespaces: !is_abandoned, ..Member::new(&plan.release, needs, objects) }
     });
@@ -112,7 +113,7 @@ fn held_twice(members: &[Member<'_>], selected: usize) -> Vec<(ReleaseId, Diagno
 fn sequence(
     mut members: Vec<Member<'_>>,
     selected: usize,
-    deleted: &[Draft<'_>],
+    deleted: &[DraftPlan<'_>],
 ) -> Result<(ReleaseOrder, Vec<Place>), (ReleaseId, Diagnostic)> {
     let order = |members: &[Member<'_>]| order::order(members).map_err(|(at, it)| (members[at].release.clone(), it));
     // An unselected release brings nothing, and only passes its `needs` on.
@@ -130,9 +131,9 @@ fn sequence(
     }
 
     let recorded =
-        |draft: &Draft<'_>| Vec::from_iter(draft.plan.record.inventory.iter().map(|it| Object::named(&it.id)));
+        |draft: &DraftPlan<'_>| Vec::from_iter(draft.plan.record.inventory.iter().map(|it| Object::named(&it.id)));
     let objects = Vec::from_iter(deleted.iter().map(recorded));
-    let leaving = deleted.iter().zip(&objects).map(|(Draft { plan, needs, .. }, objects)| Member {
+    let leaving = deleted.iter().zip(&objects).map(|(DraftPlan { plan, needs, .. }, objects)| Member {
         has_namespaces: true,
         ..Member::new(&plan.release, needs, objects)
     });
@@ -149,8 +150,8 @@ fn sequence(
 /// Runs one stage for several releases at a time. An error ends the planning of its release.
 fn run_stage<'a>(
     cluster: &Preview,
-    drafts: &mut [Draft<'a>],
-    stage: impl Fn(usize, &mut Draft<'a>, &Preview) -> Result<()> + Sync,
+    drafts: &mut [DraftPlan<'a>],
+    stage: impl Fn(usize, &mut DraftPlan<'a>, &Preview) -> Result<()> + Sync,
 ) {
     let has_ended = AtomicBool::new(drafts.iter().any(|draft| draft.diagnostics.iter().any(ends_the_run)));
     let drafts = Vec::from_iter(drafts.iter_mut().map(Mutex::new).enumerate());
@@ -164,12 +165,12 @@ fn run_stage<'a>(
 /// Once the cluster is out of reach, no other release waits out its own timeout.
 fn attempt<'a>(
     cluster: &Preview,
-    draft: &mut Draft<'a>,
+    draft: &mut DraftPlan<'a>,
     has_ended: &AtomicBool,
-    stage: impl FnOnce(&mut Draft<'a>, &Preview) -> Result<()>,
+    stage: impl FnOnce(&mut DraftPlan<'a>, &Preview) -> Result<()>,
 ) {
     draft.is_abandoned |= has_ended.load(Ordering::Relaxed);
-    let cluster = cluster.with_timeout(draft.plan.options.timeout);
+    let cluster = cluster.for_release(&draft.plan.release, draft.plan.options.timeout);
     if !draft.is_abandoned
         && let Err(error) = stage(draft, &cluster)
     {
@@ -182,7 +183,7 @@ fn attempt<'a>(
 fn diff_in_order(
     cluster: &Preview,
     on_wait: OnReleaseWait<'_>,
-    drafts: Vec<Draft<'_>>,
+    drafts: Vec<DraftPlan<'_>>,
     crds: &[Vec<Object>],
     places: &[Place],
     run: RunState<'_>,
@@ -190,7 +191,7 @@ fn diff_in_order(
     let mut after = vec![Vec::new(); drafts.len()];
     places.iter().for_each(|place| after[place.release].clone_from(&place.after));
     let has_ended = AtomicBool::new(false);
-    let mut done = Vec::from_iter(drafts.iter().map(|_| OnceLock::<Draft<'_>>::new()));
+    let mut done = Vec::from_iter(drafts.iter().map(|_| OnceLock::<DraftPlan<'_>>::new()));
     let waiting = Vec::from_iter(drafts.into_iter().map(|draft| Mutex::new(Some(draft))));
     cluster.each_after(&after, |at| {
         let Some(mut draft) = waiting[at].lock().unwrap_or_else(PoisonError::into_inner).take() else { return };
@@ -215,6 +216,7 @@ fn diff_in_order(
 
 /// Adds what can be told only of the run as a whole.
 fn conclude(
+    cluster: &Preview,
     mut plan: Plan,
     mut found: BTreeMap<ReleaseId, Diagnostics>,
     mut refusals: Vec<(ReleaseId, Diagnostic)>,
@@ -225,6 +227,7 @@ fn conclude(
     for (release, diagnostic) in refusals {
         found.entry(release).or_default().push(diagnostic);
     }
+    found.iter_mut().for_each(|(release, found)| found.extend(cluster.take_warnings_of(release)));
     plan.is_refused |= found.values().any(Diagnostics::has_errors);
     (plan, found)
 }

@@ -86,12 +86,12 @@ impl<'a> ProjectCrds<'a> {
 
 impl PlannedCrd {
     pub fn new(cluster: &Preview, writer: &ReleasePlan, desired: &Object, peers: CrdPeers<'_>) -> Result<Self> {
-        let (live, mut diagnostics) = (read(cluster, desired)?, Diagnostics::new());
+        let (live, mut diagnostics) = (read(cluster, desired)?.map(Arc::new), Diagnostics::new());
         let context = CrdContext { peers, ..writer.crd_context() };
         let plan = crd::plan(cluster, desired, live.as_ref(), &context, &mut diagnostics)?;
         Ok(Self {
             writer: writer.release.clone(),
-            served_now: live.iter().flat_map(served_by).collect(),
+            served_now: live.as_deref().into_iter().flat_map(served_by).collect(),
             earlier: live.filter(|_| plan.changes_schema()).map(|live| ParsedCrd::new(&live)),
             served: OnceLock::new(),
             plan,
@@ -144,7 +144,7 @@ pub(super) fn plan_all(
             manifests: &of_others(manifests.get(&kind), at),
             pruned: &of_others(pruned.get(&kind), at),
         };
-        match PlannedCrd::new(&cluster.with_timeout(plan.options.timeout), plan, crd, peers) {
+        match PlannedCrd::new(&cluster.for_release(&plan.release, plan.options.timeout), plan, crd, peers) {
             Err(error) if super::ends_the_run(&error) => ControlFlow::Break((at, Err(error))),
             planned => ControlFlow::Continue((at, planned)),
         }

@@ -1,5 +1,7 @@
 //! One release's part of a plan.
 
+use std::collections::HashSet;
+
 use plimsoll_check::{IgnoreRule, Readiness};
 use plimsoll_core::diagnostic::Diagnostic;
 use plimsoll_core::object::{Object, ObjectId, Order, Secrets};
@@ -145,9 +147,16 @@ impl ReleasePlan {
         hooks.flat_map(|hook| &hook.workloads).filter(comes_first).cloned().collect()
     }
 
-    /// Its webhook configurations and admission policies.
-    pub(super) fn admission_manifests(&self) -> impl Iterator<Item = &Object> + Clone {
-        self.objects.iter().filter(|object| object.group() == "admissionregistration.k8s.io")
+    /// Its manifests that may decide whether a later release's objects in `namespaces` are admitted.
+    pub(super) fn admission_manifests(&self, namespaces: &HashSet<&str>) -> Vec<&Object> {
+        // An object of any kind may be the parameters of a policy.
+        let has_policies = self.schedule.admission_hooks.iter().any(|hook| hook.is_own && hook.is_policy());
+        let matters = |object: &&Object| match (object.group(), object.kind()) {
+            ("", "Namespace") => namespaces.contains(object.name()),
+            ("", "LimitRange") => object.namespace().is_some_and(|namespace| namespaces.contains(namespace)),
+            (group, _) => has_policies || group == "admissionregistration.k8s.io",
+        };
+        self.objects.iter().filter(matters).collect()
     }
 
     /// Whether the server takes the object only after others of its own stage: a binding its role, a token its account.

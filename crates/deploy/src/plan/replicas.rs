@@ -2,6 +2,7 @@
 
 use plimsoll_core::diagnostic::{Path, PathStep, Result};
 use plimsoll_core::object::{Object, split_api_version};
+use plimsoll_core::yaml::Node;
 use serde::{Deserialize, Serialize};
 
 use super::ReleasePlan;
@@ -67,7 +68,7 @@ fn autoscaled_count(
 }
 
 pub(super) fn is_autoscaled(cluster: &Preview, plan: &ReleasePlan, workload: &Object) -> Result<bool> {
-    if plan.objects.iter().any(|object| scales(object, workload)) {
+    if plan.schedule.autoscaled.contains(&workload.id()) || plan.objects.iter().any(|object| scales(object, workload)) {
         return Ok(true);
     }
     // Those of the release that the cluster has and the manifests lack are on their way out.
@@ -82,9 +83,13 @@ pub(super) fn is_autoscaled(cluster: &Preview, plan: &ReleasePlan, workload: &Ob
 }
 
 /// KEDA's ScaledObject and most others name their target as a HorizontalPodAutoscaler does.
-fn scales(autoscaler: &Object, workload: &Object) -> bool {
+pub(super) fn scale_target(autoscaler: &Object) -> &Node {
     let key = if autoscaler.is("datadoghq.com", "DatadogPodAutoscaler") { "targetRef" } else { "scaleTargetRef" };
-    let target = &autoscaler.node["spec"][key];
+    &autoscaler.node["spec"][key]
+}
+
+pub(super) fn scales(autoscaler: &Object, workload: &Object) -> bool {
+    let target = scale_target(autoscaler);
     target["name"].as_str() == Some(workload.name())
         && autoscaler.namespace() == workload.namespace()
         && target["kind"].as_str().unwrap_or("Deployment") == workload.kind()

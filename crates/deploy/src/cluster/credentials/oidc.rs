@@ -22,7 +22,7 @@ const MARGIN_SECONDS: i64 = 10;
 const TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_ANSWER_BYTES: u64 = 1 << 20;
 
-pub(super) struct Provider {
+pub(super) struct OidcProvider {
     user: String,
     kubeconfig: PathBuf,
     settings: Section,
@@ -44,7 +44,7 @@ impl Tokens {
     }
 }
 
-impl Provider {
+impl OidcProvider {
     pub(super) fn new(user: &str, provider: &Section) -> Result<Self> {
         let name = provider.required("name")?;
         if name != "oidc" {

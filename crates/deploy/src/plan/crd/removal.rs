@@ -1,6 +1,7 @@
 //! Decides what becomes of a CRD that leaves its release.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, count};
 use plimsoll_core::object::Object;
@@ -37,7 +38,7 @@ pub fn plan_removal(
         Ok(objects) if protection.is_none() && context.consents(live) => {
             let message = format!("deleting it deletes its {} in all namespaces", count(objects, "object"));
             diagnostics.push(shared(Diagnostic::warning(Code::DataLoss, message).note(SAVED_FIRST)));
-            let plan = CrdPlan::leaving_as_it_is(live, CrdAction::Delete);
+            let plan = CrdPlan::without_steps(Arc::new(live.clone()), CrdAction::Delete);
             return Ok(CrdRemoval::Deleted(Box::new(CrdPlan {
                 steps: vec![CrdStep::Save, CrdStep::Delete { objects }],
                 ..plan

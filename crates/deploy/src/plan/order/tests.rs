@@ -71,7 +71,8 @@ fn users_come_after_the_release_that_brings_a_kind_a_namespace_or_a_webhook() {
 
 #[test]
 fn of_two_releases_that_use_each_others_kinds_the_one_whose_operator_is_needed_comes_first() {
-    let pod = "{apiVersion: v1, kind: Pod, metadata: {name: x}, spec: {volumes: [{secret: {secretName: tls}}]}}";
+    let pod =
+        "{apiVersion: v1, kind: Pod, metadata: {name: x}, spec: {containers: [{envFrom: [{secretRef: {name: tls}}]}]}}";
     for (of_monitoring, of_certs) in [(vec![], vec![webhook("certs", "certificates")]), (vec![pod.to_owned()], vec![])]
     {
         let monitoring = [vec![crd("ServiceMonitor"), custom("Certificate")], of_monitoring].concat();
