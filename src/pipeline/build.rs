@@ -139,9 +139,6 @@ pub(super) fn build_among<'a>(
         finish_offline(&provenance, &mut objects, how, &mut found)?;
         provenance.blame(&mut found);
     }
-    if let Some(cluster) = destination.cluster().filter(|_| is_complete && !release.spec.no_check) {
-        found.extend(cluster::check_new_namespaces(cluster, &objects, &provenance.context, release.spec.no_hooks));
-    }
     diagnostics.extend(found);
 
     let manifests = Manifests {

@@ -3,14 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 use std::time::Instant;
 
-use plimsoll_check::{Catalog, check_pod_security};
-use plimsoll_core::diagnostic::{Diagnostic, Result, Text};
-use plimsoll_core::object::Object;
+use plimsoll_core::diagnostic::{Result, Text};
 use plimsoll_core::yaml::Node;
-use plimsoll_deploy::cluster::{Preview, Resource};
+use plimsoll_deploy::cluster::Preview;
 use plimsoll_gotemplate::{CachedHost, Lookup};
+use plimsoll_render::Capabilities;
 use plimsoll_render::package::Package;
-use plimsoll_render::{Capabilities, RenderContext};
 use serde_json::json;
 
 use crate::log;
@@ -90,22 +88,4 @@ fn lookup(cluster: &Preview, query: &Lookup) -> Result<Option<Node>> {
 
 pub fn empty_list(Lookup { api_version, kind, .. }: &Lookup) -> Node {
     json!({"apiVersion": api_version, "kind": format!("{kind}List"), "metadata": {}, "items": []}).into()
-}
-
-/// Pod Security in the namespaces that the release has yet to create, where no dry-run can ask the server.
-pub fn check_new_namespaces(
-    cluster: &Preview,
-    objects: &[Object],
-    context: &RenderContext,
-    no_hooks: bool,
-) -> Vec<Diagnostic> {
-    let is_new = |namespace: &&Object| {
-        namespace.is("", "Namespace")
-            && namespace.metadata()["labels"].get("pod-security.kubernetes.io/enforce").is_some()
-            && matches!(cluster.api(&Resource::namespaces(), None).get(namespace.name()), Ok(None))
-    };
-    let mut catalog = Catalog::new(Some(context.capabilities.kube_version()));
-    catalog.add_all(objects.iter().filter(is_new));
-    let written = objects.iter().filter(|object| !no_hooks || object.hook().is_none());
-    written.flat_map(|object| check_pod_security(object, &catalog, &context.namespace)).collect()
 }

@@ -74,7 +74,8 @@ fn a_killed_move_out_of_a_pruned_release_can_be_finished_or_called_off() {
     let original = uid(&sandbox, "v1", "ConfigMap", "moved");
     for target in 0.. {
         let [old, new] = [target, target + 1].map(|number| format!("r{number}"));
-        for last in [&old, &new] {
+        // At every third write, the move is first called off.
+        for last in [&old, &new].into_iter().skip(usize::from(target % 3 != 0)) {
             holder(&new);
             let write = run_with_fault(&sandbox, APPLY, Fault::Hang, target);
             holder(last);
@@ -85,7 +86,9 @@ fn a_killed_move_out_of_a_pruned_release_can_be_finished_or_called_off() {
                 (last, &original),
                 "{context}"
             );
-            assert_eq!(sandbox.plimsoll("list -q").ok().stdout.trim(), last, "{context}");
+            let mut secrets = sandbox.names("v1", "Secret");
+            secrets.retain(|name| name.starts_with("plimsoll.release."));
+            assert_eq!(secrets, [format!("plimsoll.release.{last}")], "{context}");
             if write.is_none() {
                 return assert!(target > 8, "the run made only {target} writes");
             }

@@ -10,7 +10,7 @@ use crate::cluster::Preview;
 use crate::plan::{Action, Change, Phase, Step, Task};
 
 /// The steps on either side of a wait.
-pub(super) struct Upcoming<'a> {
+pub(super) struct LaterSteps<'a> {
     done: &'a [Step],
     /// They end at the first prune, since nothing is pruned until its replacement is ready.
     steps: &'a [Step],
@@ -19,7 +19,7 @@ pub(super) struct Upcoming<'a> {
     written: OnceLock<HashSet<&'a ObjectId>>,
 }
 
-impl<'a> Upcoming<'a> {
+impl<'a> LaterSteps<'a> {
     /// For a wait just before `all[next]`.
     pub fn new(all: &'a [Step], next: usize) -> Self {
         let (done, later) = all.split_at(next.min(all.len()));

@@ -8,7 +8,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Subject, Text};
 use plimsoll_core::object::{Object, ObjectId, Stage};
 
 use super::ready::{self, JobWatch, ReadinessCheck, Verdict};
-use super::upcoming::Upcoming;
+use super::upcoming::LaterSteps;
 use super::{Event, Executor, Failure, Progress};
 use crate::plan::{Change, Phase, Refusal, Step, Task};
 use crate::release::{Inventory, JobOutcome};
@@ -134,7 +134,7 @@ impl<'a> Executor<'a> {
         ids: &[ObjectId],
         progress: &mut Progress<'_>,
     ) -> Result<Vec<ObjectId>, Failure> {
-        let upcoming = Upcoming::new(&self.plan.change_set.steps, next);
+        let upcoming = LaterSteps::new(&self.plan.change_set.steps, next);
         self.await_ready_unless(ids, progress, |live, is_stalled| upcoming.holds_up(self.cluster, live, is_stalled))
     }
 

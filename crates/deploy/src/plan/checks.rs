@@ -174,6 +174,12 @@ impl Checks {
         self.as_new(manifest).into_iter().filter(|finding| !finding.is_error())
     }
 
+    /// What the labels of the run's Namespace say of a new object in it.
+    pub fn pod_security(&self, manifest: &Object) -> Vec<Diagnostic> {
+        let namespace = manifest.namespace().filter(|_| self.is_enabled());
+        namespace.map(|namespace| check::check_pod_security(manifest, &self.catalog, namespace)).unwrap_or_default()
+    }
+
     /// The package's rules speak for a webhook or a controller, so the server's consent does not overrule them.
     pub fn rules(&self, stored: &Object) -> Vec<Diagnostic> {
         check::rules(stored, &self.inputs.rules, &self.catalog)

@@ -338,6 +338,10 @@ impl<'a> DryRunner<'a> {
             }
         };
         findings.extend(self.broken_rules(&after));
+        // It goes by the labels of a namespace that the server does not have yet.
+        if self.validator == Validator::Local && self.plan.schedule.namespace_is_missing(self.manifest.namespace()) {
+            findings.extend(self.plan.checks.pod_security(self.manifest));
+        }
         Ok(DryRun { after, answer, findings, conflicts: Vec::new(), patch: None, has_mixed_versions: false })
     }
 

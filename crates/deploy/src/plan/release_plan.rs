@@ -149,12 +149,9 @@ impl ReleasePlan {
 
     /// Its manifests that may decide whether a later release's objects in `namespaces` are admitted.
     pub(super) fn admission_manifests(&self, namespaces: &HashSet<&str>) -> Vec<&Object> {
-        // An object of any kind may be the parameters of a policy.
-        let has_policies = self.schedule.admission_hooks.iter().any(|hook| hook.is_own && hook.is_policy());
-        let matters = |object: &&Object| match (object.group(), object.kind()) {
-            ("", "Namespace") => namespaces.contains(object.name()),
-            ("", "LimitRange") => object.namespace().is_some_and(|namespace| namespaces.contains(namespace)),
-            (group, _) => has_policies || group == "admissionregistration.k8s.io",
+        let matters = |object: &&Object| {
+            object.is("admissionregistration.k8s.io", "MutatingWebhookConfiguration")
+                || (object.is("", "Namespace") && namespaces.contains(object.name()))
         };
         self.objects.iter().filter(matters).collect()
     }
