@@ -72,6 +72,7 @@ pub fn each(mut request: ProjectRequest<'_>, session: &mut Session<'_>) -> Optio
     if let Some([only]) = projects.as_deref() {
         let context = context(only, session.connection.context.as_deref());
         session.connection.context = session.report.diagnostics.accept(context)?;
+        session.connection.context_environment = only.environment.clone().filter(|_| only.context.is_some());
     }
     projects
 }

@@ -155,7 +155,7 @@ impl Installed {
                 continue;
             }
             if holds_secrets {
-                let message = format!("{path} holds values that are in the Secrets of {release}");
+                let message = format!("{path} holds values that may be in the Secrets of {release}");
                 let help = format!("encrypt {path} with sops before you commit it");
                 gaps.push(Diagnostic::warning(Code::PlainSecret, message).help(help));
             }

@@ -40,6 +40,8 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub struct ConnectOptions {
     pub kubeconfig: Option<PathBuf>,
     pub context: Option<String>,
+    /// The project's environment that named `context`, if one did. No flag can then choose another.
+    pub environment: Option<String>,
     /// This and the next four replace what the kubeconfig says.
     pub server: Option<String>,
     pub token: Option<SecretString>,

@@ -56,6 +56,9 @@ pub struct Connection {
     /// Only then does it replace a release's own `timeout`.
     #[arg(skip)]
     pub is_timeout_given: bool,
+    /// The project's environment that has set `context`.
+    #[arg(skip)]
+    pub context_environment: Option<String>,
     /// The most requests in flight
     #[arg(long, global = true, value_name = "N", default_value_t = cluster::ConnectOptions::DEFAULT_CONCURRENCY)]
     pub concurrency: NonZeroUsize,
@@ -69,6 +72,7 @@ impl Connection {
         cluster::ConnectOptions {
             kubeconfig: path(&self.kubeconfig),
             context: text(&self.context),
+            environment: self.context_environment.clone(),
             server: text(&self.kube_apiserver),
             token: text(&self.kube_token).map(Into::into),
             ca_file: path(&self.kube_ca_file),

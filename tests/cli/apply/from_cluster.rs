@@ -7,15 +7,15 @@ use super::{config_map, encrypted};
 #[test]
 fn the_project_of_a_cluster_plans_no_change_once_it_has_its_sources() {
     let sandbox = Sandbox::new();
-    let secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: {{ .Release.Name }} }, data: {password: {{ b64enc .Values.db.password }} } }";
+    let secret = "---\n{apiVersion: v1, kind: Secret, metadata: {name: {{ .Release.Name }} }, data: {password: {{ b64enc .Values.db.password }}, hash: {{ sha256sum .Values.login | b64enc }} } }";
     sandbox.write("chart/Chart.yaml", "{apiVersion: v2, name: my-chart, version: 1.2.3}");
-    sandbox.write("chart/values.yaml", "{size: 1, db: {password: none}}");
+    sandbox.write("chart/values.yaml", "{size: 1, login: none, db: {password: none}}");
     sandbox.write(
         "chart/templates/all.yaml",
         config_map("{{ .Release.Name }} ", r#"size: "{{ .Values.size }}""#) + secret,
     );
     sandbox.tool("helm", "install theirs ./chart --set size=3,db.password=correct-horse").ok();
-    sandbox.plimsoll("apply ours ./chart --set size=4,db.password=pin").ok();
+    sandbox.plimsoll("apply ours ./chart --set size=4,db.password=pin,login=Hashed-1").ok();
 
     let init = || sandbox.plimsoll("init --project --from-cluster -n $NS");
     let writes = sandbox
@@ -23,7 +23,7 @@ fn the_project_of_a_cluster_plans_no_change_once_it_has_its_sources() {
     assert_eq!(writes, [""; 0]);
     assert_eq!(sandbox.read("values/theirs.yaml"), "db: {}\nsize: 3\n");
     assert_eq!(sandbox.read("values/theirs_secrets.yaml"), "db:\n  password: correct-horse\n");
-    assert_eq!(sandbox.read("values/ours_secrets.yaml"), "db:\n  password: pin\n");
+    assert_eq!(sandbox.read("values/ours_secrets.yaml"), "db:\n  password: pin\nlogin: Hashed-1\n");
     init().exits(2).stderr_has("plimsoll.yaml exists");
 
     let project = sandbox.read("plimsoll.yaml");

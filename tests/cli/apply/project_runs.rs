@@ -127,4 +127,7 @@ fn the_environment_chooses_the_context() {
         sandbox.plimsoll(&format!("{command} -e shut --context admin")).exits(2).stderr_has("has the context tenant");
     }
     sandbox.plimsoll("apply -e open").ok();
+
+    sandbox.write("plimsoll.yaml", sandbox.read("plimsoll.yaml").replace("tenant", "nowhere"));
+    sandbox.plimsoll("diff -e shut").exits(2).stderr_has("the environment shut names it").never_says("--context");
 }

@@ -136,6 +136,11 @@ fn a_plan_with_a_secret_is_encrypted_or_not_saved() {
     sandbox.plimsoll("apply --plan plan").env(KEY, "right").ok().never_says("x7#1");
     assert_eq!(sandbox.get("v1", "Secret", "s")["data"]["pin"], "eDcjMQ==");
 
+    // So are the user's values, also one that reaches no object.
+    sandbox.write("chart/Chart.yaml", "{apiVersion: v2, name: chart, version: 1.0.0}");
+    sandbox.write("chart/templates/a.yaml", config_map("b", ""));
+    sandbox.plimsoll("diff other chart --set url=db://u:hunter2@host --save plan").exits(2).stderr_has(KEY);
+
     // The value that a prune deletes is in the plan too.
     sandbox.write("app.yaml", config_map("a", "")).plimsoll("diff app app.yaml --save plan").exits(2).stderr_has(KEY);
 }
@@ -144,6 +149,8 @@ fn a_plan_with_a_secret_is_encrypted_or_not_saved() {
 fn a_damaged_foreign_or_newer_file_is_refused_with_the_reason() {
     let sandbox = Sandbox::new();
     sandbox.write("app.yaml", config_map("a", "k: planned")).plimsoll("diff app app.yaml --save plan").exits(1);
+    sandbox.plimsoll("diff app app.yaml --save app.yaml").exits(2).stderr_has("exists, and is not a saved plan");
+    assert_eq!(sandbox.read("app.yaml"), config_map("a", "k: planned"));
     let saved = sandbox.read("plan");
     let with_checksum = |pointer: &str, value: Value| {
         let mut file: Value = serde_json::from_str(&saved).unwrap();

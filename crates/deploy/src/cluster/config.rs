@@ -86,7 +86,12 @@ fn select_context(kubeconfig: &Kubeconfig, options: &ConnectOptions) -> Result<S
     };
     kubeconfig.contexts.get(name).cloned().ok_or_else(|| {
         let help = did_you_mean(name, kubeconfig.contexts.keys().map(String::as_str));
-        invalid(format!("the kubeconfig has no context `{name}`")).help(help.unwrap_or_else(|| choices(kubeconfig)))
+        let error = invalid(format!("the kubeconfig has no context `{name}`"));
+        let Some(environment) = &options.environment else {
+            return error.help(help.unwrap_or_else(|| choices(kubeconfig)));
+        };
+        let cure = "correct that in the project, or use a kubeconfig that has the context";
+        error.note(format!("the environment {environment} names it")).help(help.unwrap_or_else(|| cure.into()))
     })
 }
 

@@ -11,6 +11,8 @@ use super::file::unusable;
 
 const VARIABLE: &str = "PLIMSOLL_PLAN_KEY";
 const MAGIC: &[u8] = b"age-encryption.org/";
+/// How a file starts that is encrypted with a passphrase, and not for somebody's key.
+pub(super) const START: &[u8] = b"age-encryption.org/v1\n-> scrypt ";
 /// scrypt takes 2^N KiB. N is fixed, since a plan from a fast machine must open on a slow one.
 const WORK_FACTOR: u8 = 16;
 const MAX_WORK_FACTOR: u8 = 20;

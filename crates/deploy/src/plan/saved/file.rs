@@ -1,6 +1,6 @@
 //! The file of a saved plan: one JSON object, which may be encrypted as a whole.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::Path;
 use std::{fs, io};
 
@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 use super::{PlanKey, SavedPlan, encryption};
 
 const KIND: &str = "plimsoll-plan";
+const START: &[u8] = br#"{"kind":"plimsoll-plan""#;
 /// Raise it with any change to the serialised form of a plan.
 const FORMAT: u64 = 1;
 
@@ -40,6 +41,9 @@ impl SavedPlan {
             return Err(encryption::missing_key("the plan holds a secret, so it is saved only encrypted"));
         }
         let failed = |error: io::Error| Diagnostic::io("write", path, &error);
+        if !may_replace(path).map_err(failed)? {
+            return Err(unusable(path, "exists, and is not a saved plan").help("give --save another name"));
+        }
         let content = serde_json::value::to_raw_value(self).map_err(|error| failed(error.into()))?;
         let envelope = Envelope { kind: KIND, format: FORMAT, sha256: &digest(&content), content: &content };
         let json = serde_json::to_vec(&envelope).map_err(|error| failed(error.into()))?;
@@ -62,7 +66,7 @@ impl SavedPlan {
         let foreign = || ("is not a saved plan".to_owned(), "`plimsoll diff --save FILE` writes one");
         let format = match serde_json::from_slice::<Version>(json) {
             Ok(Version { kind, format }) if kind == KIND => format,
-            Err(error) if json.starts_with(format!(r#"{{"kind":"{KIND}""#).as_bytes()) => {
+            Err(error) if json.starts_with(START) => {
                 return Err(damaged(if error.is_eof() { "it is cut short" } else { "it is not valid JSON" }));
             }
             _ => return Err(foreign()),
@@ -89,6 +93,15 @@ pub(super) fn unusable(path: &Path, reason: &str) -> Diagnostic {
 
 fn digest(content: &RawValue) -> String {
     HEXLOWER.encode(&Sha256::digest(content.get()))
+}
+
+/// A slip such as `--save prod.yaml` must not destroy that file. An empty one is what `mktemp` makes.
+fn may_replace(path: &Path) -> io::Result<bool> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        fs::File::open(path)?.take(64).read_to_end(&mut start)?;
+    }
+    Ok(start.is_empty() || start.starts_with(START) || start.starts_with(encryption::START))
 }
 
 /// Only its owner can read the new file.
