@@ -26,6 +26,7 @@ pub fn load(
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
 ) -> Vec<Option<LoadedRelease>> {
+    parallel::in_background(plimsoll_check::schema::builtin::warm_up);
     if let (true, [only]) = (project.is_single(), &project.releases[..]) {
         let loaded = LoadedRelease::load(only.spec.clone(), vfs, diagnostics);
         return vec![loaded.inspect(|it| secrets.extend(&it.values.secrets)).filter(|_| !diagnostics.has_errors())];

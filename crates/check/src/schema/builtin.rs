@@ -43,6 +43,11 @@ impl BuiltIn {
     }
 }
 
+/// Builds the schema of a Pod, which is the largest and which nearly every release needs.
+pub fn warm_up() {
+    TABLE.schema("core.v1.PodTemplateSpec", KubeVersion::NEWEST_READ.minor);
+}
+
 /// The schema of every object's `metadata`.
 pub fn object_meta() -> &'static Schema {
     static SCHEMA: LazyLock<Arc<Schema>> =
