@@ -15,8 +15,8 @@ fn helms_flags_work_or_say_what_to_use() {
         .plimsoll("template r a.yaml --include-crds --skip-tests --namespace=prod")
         .ok()
         .stdout_has("namespace: prod");
-    scratch.plimsoll("upgrade --install r a.yaml --atomic").exits(2).stderr_has("plimsoll rollback");
-    scratch.plimsoll("apply r a.yaml --reuse-values").exits(2).stderr_has("helm get values");
+    scratch.plimsoll("upgrade --install r a.yaml --atomic --reuse-values").exits(2).stderr_has("no cluster");
+    scratch.plimsoll("upgrade r a.yaml --force").exits(2).stderr_has("--recreate KIND/NAME");
     scratch.plimsoll("repo add a b").exits(2).stderr_has("--repo URL");
 }
 

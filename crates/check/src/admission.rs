@@ -106,7 +106,8 @@ pub fn check(
 ) -> Vec<Diagnostic> {
     let admission = catalog.admission();
     let mut found = pod_security::check(object, old, catalog, namespace);
-    if !admission.bindings.is_empty() && !(object.group() == GROUP && object.kind().contains("AdmissionPolicy")) {
+    let is_exempt = object.group() == GROUP && object.kind().contains("AdmissionPolicy");
+    if !admission.bindings.is_empty() && !is_exempt {
         let request = AdmissionRequest::new(object, old, catalog, namespace);
         for binding in admission.bindings.values() {
             let Some(policy) = admission.policies.get(text(&binding.node["spec"]["policyName"])) else { continue };

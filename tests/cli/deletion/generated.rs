@@ -58,7 +58,7 @@ fn a_password_stays_beside_a_claim_even_after_a_delete() {
     let first = apply(&sandbox, "");
     for line in ["apply app p --set secret=false", "delete app"] {
         sandbox.plimsoll(line).ok().stderr_has("may need its generated values");
-        assert_eq!(apply(&sandbox, "--strict"), first);
+        assert_eq!(apply(&sandbox, "--strict --reset-values"), first);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Seeded random patches give the same objects here and in `kustomize build`.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::{env, fs};
 
 use plimsoll_test_support::{Scratch, size};
@@ -243,7 +244,7 @@ fn compare(scratch: &Scratch, kinds: &[Vec<Value>], seeds: &[usize]) -> Vec<Stri
     // It follows references between objects, and stops at one that a patch has broken. That seed is left out.
     if built.stderr.contains("name reference") || built.stderr.contains("getNamespacesForRoleBinding") {
         if let [seed] = seeds {
-            println!("seed {seed} is left out: {}", built.stderr.lines().next().unwrap());
+            writeln!(std::io::stderr(), "seed {seed} is left out: {}", built.stderr.lines().next().unwrap()).ok();
             return Vec::new();
         }
         return seeds.chunks(seeds.len().div_ceil(2)).flat_map(|half| compare(scratch, kinds, half)).collect();
