@@ -144,7 +144,7 @@ mod tests {
     fn a_key_is_found_at_another_level_under_another_section_or_renamed() {
         assert_eq!(moves("tag", "{tag: a}", "{tag: a, app: {image: {tag: b}}}"), ["app.image.tag"]);
         assert_eq!(moves("a.pdb.min", "{a: {pdb: {min: 1}}}", "{b: {pdb: {min: 1}}, c: {min: 1}}"), ["b.pdb.min"]);
-        assert_eq!(moves("a.type", "{a: {type: x}}", "{a: {spec: {type: y}, id: ''}}"), ["a.spec.type"]);
+        assert_eq!(moves("a.type", "{a: {type: x}}", "{a: {spec: {type: z}, id: ''}}"), ["a.spec.type"]);
         assert_eq!(moves("db", "{db: {host: a, port: 1}}", "{sql: {host: b, port: 2, user: c}}"), ["sql"]);
         assert_eq!(moves("a.size", "{a: {size: 1}}", "{a: {size: 1, count: 2, on: true}}"), ["a.count"]);
     }
