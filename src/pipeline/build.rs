@@ -69,6 +69,17 @@ impl Provenance<'_> {
         Rerender::new(&self.release.package, &self.context, &self.host)
     }
 
+    /// The same for an upgrade, in a cluster that `host` stands for.
+    pub(super) fn rerender_as_upgrade<'h>(&'h self, host: &'h CachedHost<'_>) -> Rerender<'h> {
+        let context = RenderContext { is_upgrade: true, revision: 2, ..self.context.clone() };
+        Rerender::new(&self.release.package, &context, host)
+    }
+
+    /// The user's values.
+    pub(super) fn values(&self) -> &Node {
+        &self.release.values.node
+    }
+
     /// The part of [`Self::blame`] that has to come before `--strict`.
     pub fn mark_notes(&self, diagnostics: &mut Diagnostics) {
         self.release.mark_notes(diagnostics);
@@ -124,6 +135,7 @@ pub(super) fn build_among<'a>(
     let mut objects = rendered.objects;
     secrets.extend(&encrypted);
     secrets.add_from(&objects);
+    secrets.add_from(&rendered.tests);
     secrets.add_from_cluster(&host.secrets_read(), &objects);
     log::hide(&secrets);
     debug!("rendered revision {} in {:.1?}; objects: {}", context.revision, started.elapsed(), objects.len());

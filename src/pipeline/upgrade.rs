@@ -1,5 +1,6 @@
 //! `upgrade-report`: what another version of a package does to one user's release, without a cluster.
 
+mod as_upgrade;
 mod keys;
 pub mod locked;
 
@@ -71,7 +72,7 @@ fn compare(old: &LoadedRelease, new: &LoadedRelease, found: &mut Diagnostics) ->
         return Ok(None);
     }
     let lasting = Vec::from_iter(earlier.manifests.objects.iter().filter(|object| !is_hook(object)).cloned());
-    // Not as an upgrade: many charts then demand the passwords that only `lookup` could give them.
+    // As an install, like the old one, so that the two compare. What only an upgrade refuses is found further down.
     let later = build(new, Destination::Offline { is_upgrade: false, earlier: &lasting }, &mut after)?;
 
     let mut report =
@@ -91,6 +92,7 @@ fn compare(old: &LoadedRelease, new: &LoadedRelease, found: &mut Diagnostics) ->
     (report.immutable, report.errors) = (Diagnostics::from_iter(immutable), Diagnostics::from_iter(errors));
     if later.is_complete {
         let objects = &later.manifests.objects;
+        report.errors.extend(as_upgrade::errors(&earlier, &later, &lasting));
         if !new.spec.skip_crds {
             plimsoll_check::upgrade(&lasting, objects, &mut report.crds);
         }

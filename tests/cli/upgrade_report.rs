@@ -91,3 +91,37 @@ fn a_diff_tells_a_key_that_stops_working_from_one_that_never_worked() {
         diff.stderr_has("never is set, but").never_says("never stops");
     }
 }
+
+#[test]
+fn neither_a_checksum_of_all_values_nor_a_null_hides_a_key_that_has_moved() {
+    let scratch = Scratch::new();
+    chart(
+        &scratch,
+        1,
+        "{size: 1, uid: 1, app: {port: 1}}",
+        "a: x{{ .Values.size }}{{ .Values.uid }}{{ .Values.app.port }}",
+    );
+    let data = "a: x{{ .Values.disk.size }}{{ .Values.pod.uid }}\n  sum: x{{ toJson .Values | sha256sum | trunc 8 }}
+  app: {{ toJson .Values.app | b64enc }}";
+    chart(&scratch, 2, "{disk: {size: 1}, pod: {uid: 1}, app: {port: 1}}", data);
+    let report = scratch.plimsoll("upgrade-report v1 v2 --set size=5,uid=null,app.port=2 -o json").exits(1).json();
+    assert_eq!(stopped(&report), ["size → [disk.size]", "uid → [pod.uid]"]);
+}
+
+#[test]
+fn what_only_an_upgrade_refuses_is_reported_unless_the_old_objects_satisfy_it() {
+    let scratch = Scratch::new();
+    chart(&scratch, 1, "{}", "a: b");
+    chart(&scratch, 2, "{}", r#"a: b{{ if .Release.IsUpgrade }}{{ fail "migrate first" }}{{ end }}"#);
+    scratch.plimsoll("upgrade-report v1 v2").exits(1).stdout_has("migrate first");
+
+    scratch.write("v1/templates/s.yaml", "{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {pw: x} }");
+    let kept = r#"(lookup "v1" "Secret" .Release.Namespace "s").data.pw"#;
+    chart(
+        &scratch,
+        3,
+        "{}",
+        &format!(r#"a: b{{{{ if .Release.IsUpgrade }}}}{{{{ required "no password" {kept} }}}}{{{{ end }}}}"#),
+    );
+    scratch.plimsoll("upgrade-report v1 v3").ok();
+}

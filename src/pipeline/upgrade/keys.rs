@@ -1,9 +1,12 @@
 //! Finds the user's keys that the old version of a package reads, and the new one does not.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Span};
-use plimsoll_core::yaml::{Node, Value};
+use plimsoll_core::masking::{decode, text_of};
+use plimsoll_core::object::Object;
+use plimsoll_core::yaml::{Map, Node, Value};
 use plimsoll_render::Rendered;
 use plimsoll_render::package::Package;
 use plimsoll_render::values::{UnreadReason, UnreadValue, moved_to, origins};
@@ -12,6 +15,8 @@ use super::Side;
 
 /// A shorter text is found among the objects by chance.
 const SHORTEST_TELLING: usize = 4;
+/// The name and the value of a key that no package knows.
+const UNKNOWN_KEY: &str = "plimsollprobe";
 
 pub struct StoppedValue {
     pub key: Path,
@@ -35,7 +40,9 @@ pub(super) fn stopped(old: &Side<'_>, new: &Side<'_>, warnings: &[Diagnostic]) -
             continue;
         }
         if new_probe.has_effect(&key) == Some(false) && old_probe.has_effect(&key) == Some(true) {
-            let moved_to = moved_to(&key, &old.values, &new.values);
+            // A null has taken its key out of the merged values.
+            let defaults = value.is_null().then(|| old.release.package.values(&Map::new().into()).ok()).flatten();
+            let moved_to = moved_to(&key, defaults.as_ref().unwrap_or(&old.values), &new.values);
             stopped.push(StoppedValue { key, span: span.cloned(), moved_to, needs: None });
         }
     }
@@ -73,11 +80,13 @@ struct Probe<'a> {
     side: &'a Side<'a>,
     /// The render with the user's own values, and its objects as text.
     unchanged: OnceCell<Option<(Rendered, String)>>,
+    /// What [`Probe::checksums_of`] has found for each section.
+    checksums: RefCell<BTreeMap<Path, Vec<(usize, Path)>>>,
 }
 
 impl<'a> Probe<'a> {
     fn new(side: &'a Side<'a>) -> Self {
-        Self { side, unchanged: OnceCell::new() }
+        Self { side, unchanged: OnceCell::new(), checksums: RefCell::default() }
     }
 
     fn unchanged(&self) -> Option<&(Rendered, String)> {
@@ -102,12 +111,45 @@ impl<'a> Probe<'a> {
         let (own, _) = self.unchanged()?;
         let differs = |values: &Node| {
             let (other, found) = self.side.rerender.run(values)?;
-            Some(found.has_errors() || other.objects != own.objects)
+            if found.has_errors() || other.objects == own.objects {
+                return Some(found.has_errors());
+            }
+            let mut objects = other.objects;
+            let (mut known, section) = (self.checksums.borrow_mut(), key.parent().unwrap_or_default());
+            for (index, path) in
+                known.entry(section).or_insert_with_key(|it| self.checksums_of(it, &own.objects)).iter()
+            {
+                let field = objects.get_mut(*index).and_then(|object| object.node.at_mut(path));
+                field.zip(own.objects[*index].node.at(path)).into_iter().for_each(|(field, own)| field.clone_from(own));
+            }
+            Some(objects != own.objects)
         };
         let mut values = self.side.release.values.node.clone();
         values.at_mut(key)?.walk_mut(&mut change);
         // A template may only ask whether it is set.
         Some(differs(&values)? || values.remove_at(key).and_then(|_| differs(&values))?)
+    }
+
+    /// The fields that follow any key of a section without showing it, as `toJson .Values | sha256sum` does. Each comes
+    /// with the position of its object.
+    fn checksums_of(&self, section: &Path, own: &[Object]) -> Vec<(usize, Path)> {
+        let (mut values, mut fields) = (self.side.release.values.node.clone(), Vec::new());
+        values.at_mut(section).into_iter().for_each(|section| *section.slot(UNKNOWN_KEY) = UNKNOWN_KEY.into());
+        let rendered = self.side.rerender.run(&values).filter(|(_, found)| !found.has_errors());
+        let others = rendered.map(|(it, _)| it.objects).filter(|it| it.len() == own.len()).unwrap_or_default();
+        let shows_it = |text: &str| decode(text).as_deref().unwrap_or(text).to_lowercase().contains(UNKNOWN_KEY);
+        for (index, (own, other)) in own.iter().zip(&others).enumerate().filter(|(_, (own, other))| own != other) {
+            let (mut changed, mut has_grown) = (Vec::new(), false);
+            other.node.walk(&mut |path, node| {
+                let is_changed = !node.is_container() && own.node.at(path).is_some_and(|own| own != node);
+                changed.extend((is_changed && !shows_it(&text_of(node))).then(|| (index, path.clone())));
+                // A new item moves the others of its list.
+                has_grown |= node.as_list().is_some()
+                    && own.node.at(path).is_some_and(|own| own.items().len() != node.items().len());
+            });
+            fields.extend(changed.into_iter().filter(|_| !has_grown));
+        }
+        fields
     }
 }
 
