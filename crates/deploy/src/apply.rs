@@ -5,6 +5,7 @@ mod ahead;
 mod crd;
 mod detach;
 mod executor;
+mod give_back;
 mod hand_back;
 mod hooks;
 mod locks;

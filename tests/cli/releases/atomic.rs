@@ -162,3 +162,41 @@ fn a_failed_adoption_goes_back_to_helms_last_revision() {
     assert_eq!(stored_values(&sandbox), ["a=helm", "b=helm"]);
     sandbox.tool("helm", "status r").exits(1);
 }
+
+#[test]
+fn no_later_run_prunes_what_an_undone_run_adopted() {
+    let sandbox = Sandbox::with_controllers();
+    install_old(&sandbox);
+    sandbox.write("theirs.yaml", config_maps(["loose"], "theirs")).kubectl("apply -f theirs.yaml").ok();
+    sandbox.write("other.yaml", config_maps(["others"], "theirs")).plimsoll("apply other other.yaml").ok();
+    sandbox.write("c/Chart.yaml", "{apiVersion: v2, name: c, version: 1.0.0}");
+    sandbox.write("c/templates/all.yaml", config_maps(["helms"], "theirs")).tool("helm", "install h c").ok();
+    package(&sandbox, &config_maps(["changed", "helms", "loose", "others"], "broken"));
+    sandbox.plimsoll("apply r p --adopt --atomic").exits(2).stderr_has("back with its earlier owner");
+
+    install_old(&sandbox);
+    sandbox.plimsoll("delete r").ok();
+    sandbox.plimsoll("apply other other.yaml").ok();
+    sandbox.tool("helm", "upgrade h c").ok();
+    assert_eq!(stored_values(&sandbox), ["helms=theirs", "loose=broken", "others=theirs"]);
+}
+
+#[test]
+fn an_undone_move_leaves_the_object_with_its_old_release() {
+    let sandbox = Sandbox::with_controllers();
+    let project =
+        |releases: &str| format!("{{apiVersion: plimsoll/v1, kind: Project, name: p, releases: {{{releases}}}}}");
+    let only_old = || {
+        sandbox.write("plimsoll.yaml", project("a: {package: a.yaml}"));
+        sandbox.write("a.yaml", config_maps(["moved", "own"], "old")).plimsoll("apply -n $NS --prune-releases").ok();
+    };
+    only_old();
+    let original = uid(&sandbox.get("v1", "ConfigMap", "moved"));
+    package(&sandbox, &config_maps(["moved"], "broken"));
+    sandbox.write("plimsoll.yaml", project("a: {package: a.yaml}, b: {package: p}"));
+    sandbox.write("a.yaml", config_maps(["own"], "old"));
+    sandbox.plimsoll("apply -n $NS --atomic").exits(2).stderr_has("was deleted again");
+    only_old();
+    assert_eq!(stored_values(&sandbox), ["moved=old", "own=old"]);
+    assert_eq!(uid(&sandbox.get("v1", "ConfigMap", "moved")), original);
+}

@@ -1,6 +1,6 @@
 //! `hand-back`: makes a release Helm's, as it is deployed now. Each step can be repeated, so a rerun finishes it.
 
-use plimsoll_core::diagnostic::Result;
+use plimsoll_core::diagnostic::{Code, Result};
 use plimsoll_core::object::Object;
 use serde_json::json;
 
@@ -10,6 +10,8 @@ use crate::plan::adopt;
 use crate::plan::crd::releases;
 use crate::release::helm::{self, HelmExport};
 use crate::release::{self, InventoryEntry, Lock, Record, ReleaseId};
+
+pub(super) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// Returns the number of Helm's deployed revision, or `None` if only our record was left to remove.
 pub fn hand_back(cluster: &Cluster, release: &ReleaseId, on_wait: &dyn Fn(&str)) -> Result<Option<u32>> {
@@ -26,6 +28,15 @@ pub fn hand_back(cluster: &Cluster, release: &ReleaseId, on_wait: &dyn Fn(&str))
 
     // First, so that a revision too large for Helm's one Secret stops the command before any object is touched.
     let version = export.stage(cluster)?;
+    for revision in record.revisions().iter().filter(|it| it.number < revision.number && !it.from_helm) {
+        let stored = match record.manifests(cluster, revision) {
+            Err(error) if error.code == Code::RecordDamaged => continue,
+            stored => stored?,
+        };
+        if let Some(details) = &stored.details {
+            HelmExport { revision, objects: &stored.objects, details, ..export }.stage_as_history(cluster)?;
+        }
+    }
     cluster.try_each(&Vec::from_iter(record.inventory.iter()), |entry| {
         let given = give(cluster, release, entry).map_err(|error| error.during("hand it to Helm"));
         let given = given.and_then(|is_crd| match is_crd {
@@ -59,15 +70,14 @@ fn give(cluster: &Cluster, release: &ReleaseId, entry: &InventoryEntry) -> clust
             helm::NAMESPACE_ANNOTATION: release.namespace,
             release::ANNOTATION: null,
         });
-        let marks =
-            json!({"metadata": {"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations}});
+        let marks = json!({"metadata": {"labels": {MANAGED_BY: "Helm"}, "annotations": annotations}});
         give_fields(cluster, api, api.patch(live.name(), &Patch::Merge(marks.into()))?)?;
     }
     Ok(is_listed)
 }
 
 /// Helm 4 applies on the server, and would conflict with every field that we still owned.
-fn give_fields(cluster: &Cluster, api: Api<'_>, mut live: Object) -> cluster::Result<()> {
+pub(super) fn give_fields(cluster: &Cluster, api: Api<'_>, mut live: Object) -> cluster::Result<()> {
     let mut backoff = cluster.backoff();
     loop {
         let metadata = json!({

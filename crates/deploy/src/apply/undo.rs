@@ -1,8 +1,8 @@
 //! `--atomic`: takes a release back to where it was before a run that failed. The run's lock is still held.
 //!
 //! The undo is an ordinary rollback, or after a first install an ordinary delete, with two differences. It deletes
-//! nothing that was there before the run. And it writes everything before it waits, since an object that never becomes
-//! ready must not keep the others from going back.
+//! nothing that was there before the run, and gives back what the run took from others. And it writes everything before
+//! it waits, since an object that never becomes ready must not keep the others from going back.
 
 use std::collections::HashSet;
 
@@ -10,6 +10,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity}
 use plimsoll_core::object::{Object, ObjectId};
 use serde::Serialize;
 
+use super::give_back::{give_back, takes_an_object};
 use super::ready::{self, ReadinessCheck};
 use super::wait::Wait;
 use super::{Event, Executor, ReleaseReport, revision};
@@ -18,6 +19,7 @@ use crate::release::{Record, ReleaseId, RevisionStatus};
 
 /// The most objects that are named in text.
 const MOST_NAMED: usize = 20;
+const GIVEN_BACK: &str = "it is back with its earlier owner, and keeps the run's changes";
 
 /// How the undo of a run ended.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -58,7 +60,10 @@ pub(super) fn run(executor: &Executor<'_>, failed: &ReleaseReport, number: u32, 
     let plan = executor.plan;
     let touched: HashSet<_> = failed.done.iter().chain(&failed.failed).map(|(_, id)| id).collect();
     let written = Vec::from_iter(plan.changes().filter(|it| is_lasting(it) && touched.contains(&it.id)));
-    let mut undoing = Undoing { executor, written, undo: Undo::default(), found: Diagnostics::new() };
+    let taken = Vec::from_iter(written.iter().copied().filter(|change| takes_an_object(plan, change)));
+    let given_back = HashSet::new();
+    let mut undoing =
+        Undoing { executor, written, taken, given_back, undo: Undo::default(), found: Diagnostics::new() };
     let is_overtaken = diagnostics.iter().any(|error| error.code == Code::LockLost);
     let help = match undoing.prepare(number, is_overtaken) {
         Ok(Some(way_back)) => undoing.carry_out(way_back),
@@ -77,6 +82,9 @@ struct Undoing<'a> {
     executor: &'a Executor<'a>,
     /// The changes that the run made, or may have made.
     written: Vec<&'a Change>,
+    /// Those that took an object from outside the release, which has yet to be given back.
+    taken: Vec<&'a Change>,
+    given_back: HashSet<&'a ObjectId>,
     undo: Undo,
     found: Diagnostics,
 }
@@ -117,6 +125,7 @@ impl Undoing<'_> {
             }
             None => {
                 on_event(Event::Note("the run failed, and there is no deployed revision to go back to"));
+                self.give_back();
                 return Err(self.command());
             }
         };
@@ -124,7 +133,9 @@ impl Undoing<'_> {
         let Some(mut desired) = self.found.accept(desired) else { return Ok(None) };
         if let DesiredState::Revision(_, stored) = &mut desired.state {
             self.keep_claims(&mut stored.objects);
+            self.taken.retain(|change| !stored.objects.iter().any(|object| is_manifest_of(plan, object, &change.id)));
         }
+        self.give_back();
 
         let mut hidden = desired.secrets();
         let on_wait = |_: &ReleaseId, what: &str| on_event(Event::Waiting(what));
@@ -133,6 +144,20 @@ impl Undoing<'_> {
         way_back.iter().for_each(|plan| hidden.extend(&plan.hidden));
         self.found.extend(found.iter().filter(|it| it.is_error()).map(|error| hidden.hide_in(error)));
         Ok(way_back.filter(|_| !found.has_errors()))
+    }
+
+    /// It comes first, so that the command which finishes a failed undo cannot delete these objects either.
+    fn give_back(&mut self) {
+        let Executor { cluster, plan, .. } = *self.executor;
+        for change in std::mem::take(&mut self.taken) {
+            match give_back(cluster, plan, change) {
+                Ok(()) => self.given_back.extend([&change.id]),
+                Err(error) => {
+                    self.found.push(plan.hidden.hide_in(&error.during("give it back").object(&change.id)));
+                    self.taken.push(change);
+                }
+            }
+        }
     }
 
     /// Returns the advice for the case that it fails.
@@ -150,7 +175,7 @@ impl Undoing<'_> {
         let executor = Executor::alone(cluster, &way_back, retry, &on_event);
         let mut found = Diagnostics::new();
         let report = revision::attempt(&executor, |_, _| Wait::No, &mut found);
-        self.undo.is_complete = !found.has_errors();
+        self.undo.is_complete = !found.has_errors() && self.taken.is_empty();
         if self.undo.is_complete {
             found.extend(await_ready(&executor).err());
         }
@@ -161,6 +186,7 @@ impl Undoing<'_> {
             let kept = way_back.change_set.kept.iter().find(|kept| kept.id == change.id);
             match kept {
                 _ if change.crd.is_some() => self.leave(&change.id, "CRDs are never rolled back"),
+                _ if self.given_back.contains(&change.id) => self.leave(&change.id, GIVEN_BACK),
                 _ if spared.contains(&change.id) => {
                     self.leave(&change.id, "it was there before the run, which changed it")
                 }
@@ -177,16 +203,16 @@ impl Undoing<'_> {
             self.leave(&change.id, &format!("the undo has yet to {} it", change.action));
         }
         self.undo.left.iter_mut().for_each(|left| left.object = way_back.hidden.id(&left.object));
-        match self.undo.to {
-            None if !spared.is_empty() => "apply again; a delete would also remove the objects that it adopted".into(),
-            _ => self.command(),
-        }
+        self.command()
     }
 
     /// The undo could not be planned, so all that is known is what the run did.
     fn give_up(&mut self, advice: String) -> String {
         for change in self.written.clone() {
-            self.leave(&change.id, &format!("the run set out to {} it", change.action));
+            match self.given_back.contains(&change.id) {
+                true => self.leave(&change.id, GIVEN_BACK),
+                false => self.leave(&change.id, &format!("the run set out to {} it", change.action)),
+            }
         }
         advice
     }
@@ -206,10 +232,7 @@ impl Undoing<'_> {
         let plan = self.executor.plan;
         for change in self.written.iter().filter(|change| is_claim(&change.id)) {
             let Task::Write(write) = &change.task else { continue };
-            let is_same = |object: &&mut Object| {
-                let namespace = object.namespace().unwrap_or(&plan.release.namespace);
-                ObjectId { namespace: Some(namespace.into()), ..object.id() } == change.id
-            };
+            let is_same = |object: &&mut Object| is_manifest_of(plan, object, &change.id);
             objects.iter_mut().filter(is_same).for_each(|object| object.clone_from(&plan.objects[write.index]));
         }
     }
@@ -223,16 +246,17 @@ impl Undoing<'_> {
         let prunes_earlier = !plan.record.is_settled() && !plan.options.no_prune;
         let may_go =
             |id: &ObjectId| created.contains(id) || (prunes_earlier && plan.record.inventory.get(id).is_some());
+        let taken: HashSet<_> = self.taken.iter().map(|change| &change.id).collect();
         let mut spared = HashSet::new();
         for step in &mut way_back.change_set.steps {
             step.changes.retain(|change| {
-                let stays = change.action == Action::Delete && !may_go(&change.id);
+                let stays = change.action == Action::Delete && (taken.contains(&change.id) || !may_go(&change.id));
                 spared.extend(stays.then(|| change.id.clone()));
                 !stays
             });
         }
-        if self.undo.to.is_none() {
-            spared.iter().for_each(|id| drop(way_back.record.inventory.remove(id)));
+        for id in spared.iter().filter(|id| self.undo.to.is_none() || taken.contains(*id)) {
+            way_back.record.inventory.remove(id);
         }
         spared
     }
@@ -241,6 +265,10 @@ impl Undoing<'_> {
     fn command(&self) -> String {
         let plan = self.executor.plan;
         match self.undo.to {
+            _ if !self.taken.is_empty() => {
+                "apply again once the cause is fixed; a rollback or a delete may remove the objects that the run took over"
+                    .into()
+            }
             Some(to) => {
                 let consent = &plan.options.consent;
                 let flags = [(consent.adopt, " --adopt"), (consent.force_conflicts, " --force-conflicts")];
@@ -250,7 +278,7 @@ impl Undoing<'_> {
                 let ReleaseId { namespace, name } = &plan.release;
                 format!("once the cause is fixed, run `plimsoll rollback {name} {to} -n {namespace}{flags}`")
             }
-            None if self.is_first_install() && !plan.options.consent.adopt => {
+            None if self.is_first_install() => {
                 format!("once the cause is fixed, run `{}`", self.command_line("delete"))
             }
             None => {
@@ -284,6 +312,12 @@ fn await_ready(executor: &Executor<'_>) -> Result<()> {
 /// Hooks are not undone, and a namespace from `--create-namespace` belongs to no release.
 fn is_lasting(change: &Change) -> bool {
     change.is_write() && !matches!(change.task, Task::RunHook(_) | Task::CreateNamespace)
+}
+
+/// A manifest that Helm stored may lack its namespace.
+fn is_manifest_of(plan: &ReleasePlan, object: &Object, id: &ObjectId) -> bool {
+    let namespace = id.namespace.as_ref().map(|_| object.namespace().unwrap_or(&plan.release.namespace).into());
+    ObjectId { namespace, ..object.id() } == *id
 }
 
 fn is_claim(id: &ObjectId) -> bool {

@@ -10,12 +10,16 @@ use super::stored::{HelmRecord, json_in};
 use super::{OWNED, RETIRED, label, number, records, relabel};
 use crate::cluster::{self, Cluster, Patch, Preconditions};
 use crate::release::chunks::{self, Store};
-use crate::release::{Inventory, ReleaseId, Revision, RevisionDetails};
+use crate::release::{Inventory, ReleaseId, Revision, RevisionDetails, RevisionStatus};
 
 /// On a Secret of Helm's that we wrote, so that a rerun replaces it.
 const EXPORTED: &str = "plimsoll/exported";
+const DEPLOYED: &str = "deployed";
+/// A Secret's limit of 1 MiB, in base64.
+const LARGEST_RECORD: usize = (1 << 20) / 3 * 4;
 
-/// The deployed revision, as Helm is to see it.
+/// A revision, as Helm is to see it.
+#[derive(Clone, Copy)]
 pub struct HelmExport<'a> {
     pub release: &'a ReleaseId,
     pub revision: &'a Revision,
@@ -29,9 +33,8 @@ impl HelmExport<'_> {
     /// Stores the revision among Helm's retired ones, where Helm does not see it yet, and returns its number there.
     pub fn stage(&self, cluster: &Cluster) -> Result<u32> {
         let store = Store::new(cluster, self.release);
-        let mut all = records(cluster, self.release, RETIRED).map_err(unwritable)?;
-        all.extend(records(cluster, self.release, OWNED).map_err(unwritable)?);
-        let helms = all.iter().filter(|secret| label(secret, EXPORTED).is_empty()).max_by_key(|it| number(it));
+        let all = self.all_records(cluster)?;
+        let helms = written_by_helm(&all);
         let latest = helms.map_or(0, number);
         // Somebody has used Helm since, so its own record is the one that is true.
         if latest > self.revision.number && helms.is_some_and(|secret| label(secret, "owner") == OWNED) {
@@ -44,27 +47,53 @@ impl HelmExport<'_> {
             }
         }
 
+        let version = self.revision.number.max(latest.saturating_add(1));
+        self.create(cluster, helms, version, DEPLOYED).map(|()| version)
+    }
+
+    /// The same for an earlier revision that Helm lacks. `helm rollback` goes to the number before the latest.
+    pub fn stage_as_history(&self, cluster: &Cluster) -> Result<()> {
+        let (all, version) = (self.all_records(cluster)?, self.revision.number);
+        let helms = written_by_helm(&all);
+        if helms.map_or(0, number) >= version || all.iter().any(|secret| number(secret) == version) {
+            return Ok(());
+        }
+        let status = if self.revision.outcome == RevisionStatus::Deployed { "superseded" } else { "failed" };
+        self.create(cluster, helms, version, status)
+    }
+
+    fn all_records(&self, cluster: &Cluster) -> Result<Vec<Object>> {
+        let with_owner = |owner| records(cluster, self.release, owner).map_err(unwritable);
+        Ok([with_owner(RETIRED)?, with_owner(OWNED)?].concat())
+    }
+
+    /// `helms` is the latest record that Helm wrote itself.
+    fn create(&self, cluster: &Cluster, helms: Option<&Object>, version: u32, status: &str) -> Result<()> {
+        let store = Store::new(cluster, self.release);
         let previous = helms.map(|secret| store.api().get(secret.name())).transpose().map_err(unwritable)?.flatten();
         let previous = previous.as_ref().and_then(HelmRecord::read).and_then(|record| record.objects());
         // Our revisions hold no CRDs. Helm must go on listing those of its templates, and no others: it would delete them.
         let mut crds = previous.unwrap_or_default();
         crds.retain(|object| object.is_crd() && self.inventory.get(&object.id()).is_some());
 
-        let version = self.revision.number.max(latest.saturating_add(1));
+        let encoded = encode(&self.record(version, status, &crds)?)?;
+        if status != DEPLOYED && encoded.len() > LARGEST_RECORD {
+            return Ok(());
+        }
         let name = &self.release.name;
         let labels = json!({
-            "owner": RETIRED, "name": name, "status": "deployed", "version": version.to_string(), EXPORTED: "true",
+            "owner": RETIRED, "name": name, "status": status, "version": version.to_string(), EXPORTED: "true",
         });
         let secret = json!({
             "apiVersion": "v1",
             "kind": "Secret",
             "type": "helm.sh/release.v1",
             "metadata": {"name": format!("sh.helm.release.v1.{name}.v{version}"), "labels": labels},
-            "data": {"release": encode(&self.record(version, &crds)?)?},
+            "data": {"release": encoded},
         });
         match store.api().metadata_only().create(&Object { node: secret.into() }) {
             Err(error) if !error.is_conflict() => Err(unwritable(error)),
-            _ => Ok(version),
+            _ => Ok(()),
         }
     }
 
@@ -74,7 +103,7 @@ impl HelmExport<'_> {
         // Newest first, so that Helm never takes an old revision for the current one.
         for secret in records(cluster, self.release, RETIRED).map_err(unwritable)?.iter().rev() {
             let mut patch = relabel(OWNED);
-            if number(secret) < version && label(secret, "status") == "deployed" {
+            if number(secret) < version && label(secret, "status") == DEPLOYED {
                 patch["metadata"]["labels"]["status"] = "superseded".into();
                 let whole = store.api().get(secret.name()).map_err(unwritable)?;
                 let record = whole.as_ref().and_then(json_in).and_then(|json| serde_json::from_slice(&json).ok());
@@ -88,7 +117,7 @@ impl HelmExport<'_> {
         Ok(())
     }
 
-    fn record(&self, version: u32, crds: &[Object]) -> Result<Value> {
+    fn record(&self, version: u32, status: &str, crds: &[Object]) -> Result<Value> {
         let Self { release, revision, details, .. } = *self;
         let chart_version = details.origin.version.as_deref().unwrap_or("0.0.0");
         let chart = revision.package.strip_suffix(&format!("-{chart_version}")).unwrap_or(&revision.package);
@@ -100,8 +129,8 @@ impl HelmExport<'_> {
             "info": {
                 "first_deployed": revision.time,
                 "last_deployed": revision.time,
-                "status": "deployed",
-                "description": "Handed back by plimsoll",
+                "status": status,
+                "description": if status == DEPLOYED { "Handed back by plimsoll" } else { "Applied by plimsoll" },
                 "notes": details.notes.as_ref().map_or("", |notes| notes.text.as_str()),
             },
             // `helm upgrade --reuse-values` takes the defaults from here.
@@ -115,6 +144,10 @@ impl HelmExport<'_> {
             "apply_method": "ssa",
         }))
     }
+}
+
+fn written_by_helm(records: &[Object]) -> Option<&Object> {
+    records.iter().filter(|secret| label(secret, EXPORTED).is_empty()).max_by_key(|it| number(it))
 }
 
 fn hook(object: &Object) -> Option<Value> {
