@@ -18,6 +18,7 @@ pub mod releases;
 
 mod rerender;
 mod schemas;
+mod secret_values;
 mod spec;
 mod trace;
 pub mod upgrade;

@@ -16,7 +16,7 @@ use plimsoll_core::yaml::Node;
 use plimsoll_gotemplate::Host;
 use plimsoll_render::package::Package;
 use plimsoll_render::{RenderContext, Rendered};
-use substitute::Substitute;
+pub(super) use substitute::Substitute;
 
 use super::LoadedRelease;
 use super::rerender::Rerender;
@@ -67,7 +67,7 @@ impl LoadedRelease {
     }
 }
 
-fn is_encrypted(node: &Node) -> bool {
+pub(super) fn is_encrypted(node: &Node) -> bool {
     node.span().is_some_and(|span| span.source().kind() == SourceKind::Decrypted)
 }
 
@@ -91,7 +91,7 @@ fn public_texts(values: &Node) -> HashSet<String> {
     texts
 }
 
-fn replace(values: &Node, batch: &[(Path, &Node)], substitute: Substitute) -> Node {
+pub(super) fn replace(values: &Node, batch: &[(Path, &Node)], substitute: Substitute) -> Node {
     let mut changed = values.clone();
     for (path, value) in batch {
         if let Some((node, other)) = changed.at_mut(path).zip(substitute.of(value)) {

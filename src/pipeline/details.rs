@@ -57,6 +57,8 @@ impl LoadedRelease {
             notes: notes.map(|notes| StoredNotes::new(notes, secrets)),
             tests,
             unread: matches!(self.package, Package::Chart(_)).then(|| unread.collect()),
+            // It takes renders, so it waits for a plan that writes something.
+            in_secrets: None,
         }
     }
 

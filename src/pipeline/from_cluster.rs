@@ -102,7 +102,7 @@ fn readable<T>(read: Result<T>) -> Result<Result<T>> {
 impl Installed {
     fn of(current: Option<(Revision, StoredManifests)>) -> Result<Option<Self>> {
         let Some((revision, StoredManifests { details, objects, .. })) = current else { return Ok(None) };
-        let values = details.as_ref().map(|details| SortedValues::of(&details.values, &objects)).transpose()?;
+        let values = details.as_ref().map(|details| SortedValues::of(details, &objects)).transpose()?;
         Ok(Some(Self { package: revision.package, origin: details.map(|it| it.origin).unwrap_or_default(), values }))
     }
 

@@ -14,6 +14,7 @@ use super::builds::{BuildInput, build_all};
 use super::{DeployCommand, DeployRequest, DeployResult, Unlisted, unlisted_releases};
 use crate::log;
 use crate::pipeline::project::not_lent;
+use crate::pipeline::secret_values;
 use crate::pipeline::{Built, LoadedRelease, Provenance};
 use crate::project::ProjectRelease;
 
@@ -56,9 +57,12 @@ impl<'a> Planner<'a> {
         }
         desired.iter().for_each(|desired| log::hide(&desired.secrets()));
         let origin = self.origin(&desired);
-        let (plan, planned) = plimsoll_deploy::plan(desired, &unselected, cluster, on_wait);
+        let (mut plan, planned) = plimsoll_deploy::plan(desired, &unselected, cluster, on_wait);
         planned.into_iter().for_each(|(release, found)| by_release.entry(release).or_default().extend(found));
         plan.releases.iter().for_each(|release| secrets.extend(&release.hidden));
+        if !by_release.values().any(Diagnostics::has_errors) {
+            secret_values::record_in(&mut plan.releases, |plan| self.provenance.get(&plan.release));
+        }
 
         of_the_run.extend(cluster.take_warnings());
         if self.request.project.selected().all(|release| release.run.strict) {

@@ -2,8 +2,8 @@
 
 use std::collections::HashSet;
 
-use plimsoll_core::diagnostic::{Path, PathStep, Result};
-use plimsoll_core::masking::{decode, is_public, secret_values, text_of};
+use plimsoll_core::diagnostic::{Path, Result};
+use plimsoll_core::masking::text_of;
 use plimsoll_core::object::{MASK, Object, Secrets};
 use plimsoll_core::yaml::Node;
 use plimsoll_deploy::cluster::Preview;
@@ -11,9 +11,7 @@ use plimsoll_deploy::release::{Record, ReleaseId, Revision, RevisionDetails};
 
 use crate::log;
 use crate::pipeline::details::restore_integers;
-
-/// A shorter value would be found inside a Secret by chance.
-const SHORTEST_PART: usize = 4;
+use crate::pipeline::secret_values::ObjectTexts;
 
 pub struct StoredRevision {
     /// Hooks too.
@@ -31,6 +29,7 @@ impl StoredRevision {
         let revision = record.revision(number)?.clone();
         let mut stored = record.manifests(cluster, &revision)?;
         stored.secrets.add_from(&stored.objects);
+        stored.details.iter().for_each(|details| stored.secrets.add_from(&details.tests));
         log::hide(&stored.secrets);
         Ok(Self { objects: stored.objects, secrets: stored.secrets, details: stored.details, revision, record })
     }
@@ -41,7 +40,7 @@ impl StoredRevision {
         let stored = if merged { &details.merged_values } else { &details.values };
         let mut values = stored.node()?;
         restore_integers(&mut values);
-        let masks = if show_secrets { Vec::new() } else { self.masks(&values, &stored.encrypted) };
+        let masks = if show_secrets { Vec::new() } else { self.masks(details, &values, &stored.encrypted)? };
         for (path, mask) in &masks {
             values.at_mut(path).into_iter().for_each(|node| *node = mask.as_str().into());
         }
@@ -58,55 +57,27 @@ impl StoredRevision {
     }
 
     /// What to print in place of each value that was encrypted, that holds a secret, or that went into a Secret.
-    fn masks(&self, values: &Node, encrypted: &[Path]) -> Vec<(Path, String)> {
-        let (encrypted, texts): (HashSet<_>, _) = (encrypted.iter().collect(), ObjectTexts::of(&self.objects));
+    fn masks(&self, details: &RevisionDetails, values: &Node, encrypted: &[Path]) -> Result<Vec<(Path, String)>> {
+        let encrypted: HashSet<_> = encrypted.iter().collect();
+        let texts = ObjectTexts::of(self.objects.iter().chain(&details.tests));
+        // By the last key and the text, since a merge copies a global into each subchart.
+        let identity = |path: &Path, node: &Node| (path.steps().last().cloned(), text_of(node).into_owned());
+        let (mut own, mut in_secrets) = (details.values.node()?, HashSet::new());
+        restore_integers(&mut own);
+        own.walk(&mut |path, node| {
+            in_secrets.extend(texts.is_secret(details, path, node).then(|| identity(path, node)))
+        });
         let mut masks = Vec::new();
         values.walk(&mut |path, node| {
             if encrypted.contains(path) {
                 masks.push((path.clone(), MASK.to_owned()));
             } else if node.as_str().is_some() || node.as_f64().is_some() {
                 let text = text_of(node);
-                let is_secret = texts.is_secret(&text, node.as_str().is_some());
+                let is_secret = texts.holds(path, node) || in_secrets.contains(&identity(path, node));
                 let shown = if is_secret { MASK.to_owned() } else { self.secrets.redact(&text) };
                 masks.extend((shown != text).then(|| (path.clone(), shown)));
             }
         });
-        masks
-    }
-}
-
-/// The texts of a revision's objects.
-#[derive(Default)]
-struct ObjectTexts {
-    /// The values of its Secrets, as written and decoded.
-    secret: HashSet<String>,
-    /// All else, joined.
-    public: String,
-}
-
-impl ObjectTexts {
-    fn of(objects: &[Object]) -> Self {
-        let mut texts = Self::default();
-        for object in objects {
-            let hidden = secret_values(&object.node);
-            let public = if hidden.is_empty() { &object.node } else { object.metadata() };
-            texts.public += &public.to_string();
-            for (path, value) in hidden {
-                let key = if let Some(PathStep::Key(key)) = path.steps().last() { key.as_str() } else { "" };
-                let written = text_of(value).into_owned();
-                let decoded = decode(&written).filter(|_| path.starts_with(&Path::parse("data")));
-                if !is_public(key, decoded.as_ref().unwrap_or(&written)) {
-                    texts.secret.extend(decoded.into_iter().chain([written]));
-                }
-            }
-        }
-        texts
-    }
-
-    /// Whether a value is that of a Secret, or is a part of one and of no other object.
-    fn is_secret(&self, value: &str, is_text: bool) -> bool {
-        let is_long = value.len() >= SHORTEST_PART;
-        let is_whole = (is_long || (is_text && !value.is_empty())) && self.secret.contains(value);
-        is_whole || (is_long && self.secret.iter().any(|it| it.contains(value)) && !self.public.contains(value))
+        Ok(masks)
     }
 }

@@ -99,3 +99,25 @@ fn the_guide_names_every_flag_of_helm_upgrade() {
         assert!(flags.len() > 50 && missing.is_empty(), "{helm}: {missing:?}");
     }
 }
+
+#[test]
+fn large_numbers_print_as_they_did_under_helm() {
+    let sandbox = Sandbox::new();
+    chart(&sandbox);
+    sandbox.write("c/templates/all.yaml", config_maps(["a"], "{{ .Values.typed }} {{ .Values.read }}"));
+    sandbox.write("mine.yaml", "read: 12500000").tool("helm", "install r c -f mine.yaml --set typed=10000000").ok();
+    sandbox.plimsoll("apply r c --adopt --reuse-values").ok();
+    assert_eq!(stored_values(&sandbox), ["a=10000000 1.25e+07"]);
+}
+
+#[test]
+fn helm_can_roll_back_to_a_revision_that_plimsoll_applied() {
+    let sandbox = Sandbox::new();
+    chart(&sandbox);
+    sandbox.tool("helm", "install r c --set colour=red").ok();
+    sandbox.plimsoll("apply r c --adopt --set colour=green").ok();
+    sandbox.plimsoll("apply r c --set colour=blue").ok();
+    sandbox.plimsoll("hand-back r").ok();
+    sandbox.tool("helm", "rollback r").ok();
+    assert_eq!(stored_values(&sandbox), ["a=green-2"]);
+}

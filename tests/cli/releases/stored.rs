@@ -161,3 +161,36 @@ fn status_waits_until_the_release_is_ready() {
     sandbox.delete("v1", "ConfigMap", "a");
     sandbox.plimsoll("status r --wait").exits(2).stderr_has("does not exist");
 }
+
+#[test]
+fn values_that_reach_a_secret_in_another_form_or_in_a_test_stay_secret() {
+    let sandbox = Sandbox::new();
+    let secrets = "---
+apiVersion: v1
+kind: Secret
+metadata: {name: '{{ .Release.Name }}'}
+stringData:
+  url: {{ printf \"db://u:%s@db/x\" (urlquery .Values.a) | quote }}
+  json: {{ dict \"p\" .Values.b | toJson | quote }}
+  auth: {{ printf \"u:%s\" .Values.c | b64enc | quote }}
+  hash: {{ sha256sum .Values.d | quote }}
+---
+{apiVersion: v1, kind: Secret, metadata: {name: t, annotations: {helm.sh/hook: test} }, stringData: {pw: {{ .Values.e }} } }
+";
+    chart(&sandbox, "1.0.0", "{d: none}", &(config_maps(["'{{ .Release.Name }}'"], "{{ .Values.shown }}") + secrets));
+    sandbox.write(
+        "v.yaml",
+        "{a: p@ss/hunter, b: x&hunter, c: hunter-c, d: hunter, e: hunter-e, shown: Blue-1, idle: Red-2}",
+    );
+    sandbox.plimsoll("apply r c -f v.yaml").ok();
+    for line in ["get values r", "get values r --all"] {
+        sandbox.plimsoll(line).ok().never_says("hunter").stdout_has("Blue-1").stdout_has("Red-2");
+    }
+    // Helm's revisions cannot be traced, so whatever might be a password counts as one.
+    sandbox.tool("helm", "install h c -f v.yaml --set d=hunter-d").ok();
+    sandbox.plimsoll("init --project --from-cluster -n $NS").ok();
+    assert_eq!(sandbox.read("values/r.yaml"), "shown: Blue-1\nidle: Red-2\n");
+    assert_eq!(sandbox.read("values/h.yaml"), "shown: Blue-1\n");
+    sandbox.plimsoll("apply h c --adopt --reuse-values").ok();
+    sandbox.plimsoll("get values h --revision 1").ok().never_says("hunter").stdout_has("Blue-1");
+}

@@ -21,6 +21,8 @@ pub struct RevisionDetails {
     pub tests: Vec<Object>,
     /// The user's keys that the chart did not read; `None` if that is not known.
     pub unread: Option<Vec<Path>>,
+    /// The user's values that reach a Secret in another form; `None` if they were not traced, as in Helm's revisions.
+    pub in_secrets: Option<Vec<Path>>,
 }
 
 /// Plain manifests have no version, and Helm records neither a source nor a digest.

@@ -15,6 +15,9 @@ use crate::release::{
     StoredValues, chunks,
 };
 
+/// From here on, a template prints a float as `1e+06`.
+const SMALLEST_WITH_EXPONENT: u64 = 1_000_000;
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub(super) struct HelmRecord {
@@ -51,15 +54,27 @@ impl HelmRecord {
         objects_in(&self.manifest)
     }
 
-    /// Every number is a float, as when Helm reads them back.
+    /// The record does not say whether a number was an integer from `--set` or a float from a file. A large one prints
+    /// differently, so it is a float only if Helm printed it as one. A small one is a float, as in a chart's defaults.
     pub fn values(&self) -> Node {
         let mut values = if self.config.is_null() { Map::new().into() } else { self.config.clone() };
         values.walk_mut(&mut |node| {
-            if let Value::Int(number) = node.value {
+            if let Value::Int(number) = node.value
+                && (number.unsigned_abs() < SMALLEST_WITH_EXPONENT || self.prints_as_float(number))
+            {
                 node.value = Value::Float(number as f64);
             }
         });
         values
+    }
+
+    fn prints_as_float(&self, number: i64) -> bool {
+        let text = format!("{:e}", number as f64);
+        let Some((digits, exponent)) = text.split_once('e') else { return false };
+        let printed = format!("{digits}e+{exponent:0>2}");
+        let encoded = BASE64_STANDARD.encode(&printed);
+        let hooks = self.hooks.items().iter().filter_map(|hook| hook["manifest"].as_str());
+        hooks.chain([self.manifest.as_str()]).any(|text| text.contains(&printed) || text.contains(&encoded))
     }
 
     /// What we would have stored, had we applied it.
@@ -78,6 +93,7 @@ impl HelmRecord {
         objects.extend(hooks);
         let mut secrets = Secrets::default();
         secrets.add_from(&objects);
+        secrets.add_from(&tests);
 
         let (values, version) = (self.values(), text(&self.chart.metadata["version"]));
         let package = format!("{}-{version}", text(&self.chart.metadata["name"]));
@@ -89,6 +105,7 @@ impl HelmRecord {
             notes: notes.map(|notes| StoredNotes::new(notes, &secrets)),
             tests,
             unread: None,
+            in_secrets: None,
         };
         let time = text(&self.info["last_deployed"]).parse::<jiff::Timestamp>().unwrap_or_default();
         // The description of a failure is the error, which may quote a secret.

@@ -1,0 +1,95 @@
+//! Tells which of a revision's values are in its Secrets, for `get values` and `init --from-cluster`.
+
+mod trace;
+
+use std::collections::HashSet;
+
+use plimsoll_core::diagnostic::{Path, PathStep};
+use plimsoll_core::masking::{decode, is_public, secret_values, text_of};
+use plimsoll_core::object::Object;
+use plimsoll_core::yaml::Node;
+use plimsoll_deploy::release::RevisionDetails;
+pub use trace::record_in;
+
+/// A shorter value would be found inside a Secret by chance.
+const SHORTEST_PART: usize = 4;
+const SECRET_WORDS: [&str; 5] = ["pass", "secret", "token", "key", "cred"];
+
+/// The texts of a revision's objects, hooks and tests.
+#[derive(Default)]
+pub struct ObjectTexts {
+    /// The values of its Secrets, as written and decoded.
+    secret: HashSet<String>,
+    /// All else, joined.
+    public: String,
+}
+
+impl ObjectTexts {
+    pub fn of<'a>(objects: impl IntoIterator<Item = &'a Object>) -> Self {
+        let mut texts = Self::default();
+        for object in objects.into_iter().filter(|object| !object.is_crd()) {
+            let public = if secret_values(&object.node).is_empty() { &object.node } else { object.metadata() };
+            public.walk(&mut |_, node| {
+                texts.public.extend(node.fields().flat_map(|(key, _)| [key.as_str(), "\n"]));
+                if !node.is_container() {
+                    texts.public.extend([&*text_of(node), "\n"]);
+                }
+            });
+            for (path, written) in secret_entries(object) {
+                let decoded = decode(&written).filter(|_| path.starts_with(&Path::parse("data")));
+                texts.secret.extend(decoded.into_iter().chain([written]));
+            }
+        }
+        texts
+    }
+
+    /// Whether one of the user's values is in a Secret, in whatever form.
+    pub fn is_secret(&self, details: &RevisionDetails, path: &Path, value: &Node) -> bool {
+        let traced = details.in_secrets.as_ref().map(|paths| paths.contains(path));
+        self.holds(path, value) || traced.unwrap_or_else(|| self.may_be_encoded(path, value))
+    }
+
+    /// Whether a value is that of a Secret, or is a part of one and of no other object.
+    pub fn holds(&self, path: &Path, value: &Node) -> bool {
+        let Some(text) = text_or_number(value) else { return false };
+        let is_long = text.len() >= SHORTEST_PART;
+        let is_whole = (is_long || value.as_str().is_some() || has_secret_key(path)) && self.secret.contains(&text);
+        is_whole || (is_long && self.secret.iter().any(|it| it.contains(&text)) && !self.shows(&text))
+    }
+
+    /// A template may have hashed or escaped a value, which then shows in no object. So does a word that only chooses a
+    /// branch, such as `standalone`, or a count. This errs on the side of secrecy.
+    fn may_be_encoded(&self, path: &Path, value: &Node) -> bool {
+        let Some(text) = text_or_number(value).filter(|_| !self.secret.is_empty()) else { return false };
+        let is_plain = value.as_str().is_none_or(|text| text.chars().all(|c| c.is_ascii_lowercase()));
+        (has_secret_key(path) || !is_plain) && !self.shows(&text)
+    }
+
+    /// Whether the text is outside the Secrets too, other than as a part of a word.
+    fn shows(&self, text: &str) -> bool {
+        self.public.match_indices(text).any(|(at, _)| {
+            let (before, after) = (&self.public[..at], &self.public[at + text.len()..]);
+            !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
+        })
+    }
+}
+
+/// The values of a Secret as they are written, but for hosts, user names and the like.
+fn secret_entries(object: &Object) -> impl Iterator<Item = (Path, String)> {
+    let entries = secret_values(&object.node).into_iter().map(|(path, value)| (path, text_of(value).into_owned()));
+    entries.filter(|(path, written)| {
+        let key = if let Some(PathStep::Key(key)) = path.steps().last() { key.as_str() } else { "" };
+        let decoded = decode(written).filter(|_| path.starts_with(&Path::parse("data")));
+        !is_public(key, decoded.as_ref().unwrap_or(written))
+    })
+}
+
+fn text_or_number(value: &Node) -> Option<String> {
+    (value.as_str().is_some_and(|text| !text.is_empty()) || value.as_f64().is_some())
+        .then(|| text_of(value).into_owned())
+}
+
+fn has_secret_key(path: &Path) -> bool {
+    let key = path.to_string().to_lowercase();
+    SECRET_WORDS.iter().any(|word| key.contains(word))
+}
