@@ -4,6 +4,7 @@ mod argocd;
 mod args;
 mod commands;
 mod diff;
+mod hooks;
 mod progress;
 mod project;
 #[cfg(test)]
@@ -34,7 +35,8 @@ pub fn main() -> ExitCode {
     let mut session = Session::new(&ui, connection);
     session.report.allowed = allow;
     let result = apply_helm_variables(&command, &mut session).and_then(|()| run(command, &mut session));
-    session.finish(result).into()
+    let failures = std::mem::take(&mut session.cleanup).iter().filter(|hook| !hooks::run(hook, &mut session)).count();
+    session.finish(result.map(|exit| if failures > 0 { Exit::Failed } else { exit })).into()
 }
 
 fn apply_helm_variables(command: &CliCommand, session: &mut Session<'_>) -> Result<()> {
@@ -52,6 +54,14 @@ fn apply_helm_variables(command: &CliCommand, session: &mut Session<'_>) -> Resu
 }
 
 fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
+    session.command = match command {
+        CliCommand::Render(_) => "render",
+        CliCommand::Check(_) => "check",
+        CliCommand::Diff(_) => "diff",
+        CliCommand::Apply(_) => "apply",
+        CliCommand::Delete(_) => "delete",
+        _ => "project",
+    };
     match command {
         CliCommand::Render(args) => commands::render::run(&args, session),
         CliCommand::Diff(args) => commands::deploy::diff(&args, session),

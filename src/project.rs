@@ -4,6 +4,8 @@
 //! on the command line is [`Project::of_one`]. Nothing here fetches a package or asks a cluster.
 
 pub mod file;
+pub mod helmfile;
+mod hook;
 mod keys;
 pub mod lock;
 mod model;
@@ -12,8 +14,10 @@ mod print;
 mod select;
 pub mod starter;
 
+pub use hook::ProjectHook;
 pub use keys::add_flags;
-pub use model::{Need, Project, ProjectRelease, RunOptions};
+pub use model::{DisabledRelease, Need, Project, ProjectRelease, RunOptions};
+pub use print::HIDDEN;
 pub use select::{LabelSelector, select};
 
 /// The most names in one message.

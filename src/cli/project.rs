@@ -9,9 +9,12 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_source::{Disk, SourceOptions};
 
 use super::args::{DeployArgs, ProjectFlags};
+use super::hooks;
 use super::session::Session;
+use crate::log;
 use crate::pipeline::{self, ReleaseSpec};
 use crate::project::file::{FILE_NAME, ProjectFile};
+use crate::project::helmfile::{self, HelmfileRequest};
 use crate::project::{self, Project, ProjectRelease, RunOptions};
 
 /// What a command line says about its releases.
@@ -63,7 +66,7 @@ pub fn each(mut request: ProjectRequest<'_>, session: &mut Session<'_>) -> Optio
     request.run.timeout = connection.is_timeout_given.then_some(connection.timeout);
     let mut found = Diagnostics::new();
     let is_strict = request.run.strict;
-    let projects = resolve(request, &mut found);
+    let projects = resolve(request, session, &mut found);
     if is_strict {
         found.fail_on_warnings(&session.report.allowed);
     }
@@ -99,7 +102,7 @@ pub fn in_each<R>(
     results
 }
 
-fn resolve(request: ProjectRequest<'_>, found: &mut Diagnostics) -> Result<Vec<Project>> {
+fn resolve(request: ProjectRequest<'_>, session: &mut Session<'_>, found: &mut Diagnostics) -> Result<Vec<Project>> {
     let ProjectRequest { flags, spec, run, is_single, all_environments } = request;
     if is_single && (flags.is_given() || all_environments) {
         let error = Diagnostic::error(Code::Usage, "-p, -e and -l are for a project, and this command names a release");
@@ -109,19 +112,27 @@ fn resolve(request: ProjectRequest<'_>, found: &mut Diagnostics) -> Result<Vec<P
         let error = Diagnostic::error(Code::Usage, "--locked is for a project, and this command names a release");
         return Err(error.help("pin one package with @sha256:… or a commit, or put the release in a project"));
     }
+    if flags.has_state_values() && !flags.project_path.as_deref().is_some_and(|it| helmfile::is_helmfile(it, &Disk)) {
+        let error = Diagnostic::error(Code::Usage, "--state-values-set and --state-values-file are for a helmfile");
+        return Err(error.help("name one with -p, or give a release its values with --set and -f"));
+    }
     if is_single {
         return Ok(vec![Project::of_one(spec, run)]);
     }
-    let Some(file) = ProjectFile::read(path(flags)?, &Disk, found) else { return Ok(Vec::new()) };
-    let environments: Vec<_> = match flags.environment.as_deref() {
-        None if all_environments && file.environments().next().is_some() => file.environments().map(Some).collect(),
-        wanted => vec![file.choose(wanted)?],
-    };
-    let (mut projects, mut reports) = (Vec::new(), Vec::new());
-    for environment in environments {
-        let mut report = Diagnostics::new();
-        projects.push(file.resolve(environment, spec.namespace.as_deref(), &Disk, &mut report));
-        reports.push(report);
+    let (mut projects, mut reports): (Vec<_>, Vec<_>) =
+        read(flags, all_environments, session, found)?.into_iter().unzip();
+    for project in &projects {
+        log::hide(&project.secrets);
+        session.report.secrets.extend(&project.secrets);
+        project.hook_output.iter().for_each(|output| hooks::show(output, session));
+        session.cleanup.extend(project.hooks.iter().filter(|hook| hook.event == "cleanup").cloned());
+    }
+    // A selector would seem to match nothing.
+    if projects.iter().all(|it| it.releases.is_empty())
+        && (found.has_errors() || reports.iter().any(|it| it.has_errors()))
+    {
+        found.extend(pipeline::project::each_once(&projects, reports));
+        return Ok(projects);
     }
     project::select(&mut projects, &flags.selectors, found);
     found.extend(spec.namespace.as_deref().and_then(|namespace| warn_of_unused_namespace(namespace, &projects)));
@@ -146,13 +157,52 @@ fn warn_of_unused_namespace(namespace: &str, projects: &[Project]) -> Option<Dia
     Some(Diagnostic::warning(Code::UnusedFlag, message).at(other.span.as_ref()).help(help))
 }
 
+/// The project of each environment, with what reading it has found. The path decides which reader that takes.
+fn read(
+    flags: &ProjectFlags,
+    all_environments: bool,
+    session: &Session<'_>,
+    found: &mut Diagnostics,
+) -> Result<Vec<(Project, Diagnostics)>> {
+    let path = path(flags)?;
+    if helmfile::is_helmfile(path, &Disk) {
+        return Ok(helmfile::read(&HelmfileRequest {
+            path,
+            vfs: &Disk,
+            environment: flags.environment.as_deref(),
+            all_environments,
+            namespace: session.connection.namespace.as_deref(),
+            context: session.connection.context.as_deref().filter(|context| !context.is_empty()),
+            selectors: &flags.selectors,
+            state_files: &flags.state_values_file,
+            state_set: &flags.state_values_set,
+            state_set_string: &flags.state_values_set_string,
+            allows_exec: flags.allow_exec,
+            command: session.command,
+        }));
+    }
+    let Some(file) = ProjectFile::read(path, &Disk, found) else { return Ok(Vec::new()) };
+    let environments: Vec<_> = match flags.environment.as_deref() {
+        None if all_environments && file.environments().next().is_some() => file.environments().map(Some).collect(),
+        wanted => vec![file.choose(wanted)?],
+    };
+    let resolve = |environment| {
+        let mut report = Diagnostics::new();
+        (file.resolve(environment, session.connection.namespace.as_deref(), &Disk, &mut report), report)
+    };
+    Ok(environments.into_iter().map(resolve).collect())
+}
+
 fn path(flags: &ProjectFlags) -> Result<&Path> {
     match flags.project_path.as_deref() {
         Some(path) => Ok(path),
         None if Disk.may_exist(Path::new(FILE_NAME)) => Ok(Path::new(FILE_NAME)),
         None => {
             let message = format!("the command names no package or release, and there is no ./{FILE_NAME}");
-            let help = "name one, or a project with -p PATH; `plimsoll init --project` starts a project";
+            let help = match helmfile::is_helmfile(Path::new("."), &Disk) {
+                true => "to read the helmfile in this directory, add `-p .`",
+                false => "name one, or a project with -p PATH; `plimsoll init --project` starts a project",
+            };
             Err(Diagnostic::error(Code::Usage, message).help(help))
         }
     }

@@ -13,7 +13,7 @@ use super::args::{Connection, helm_variables};
 use super::report::RunReport;
 use super::ui::Ui;
 use crate::pipeline::{self, LoadedRelease, ReleaseSpec, names_the_cluster};
-use crate::project::Project;
+use crate::project::{Project, ProjectHook};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
@@ -33,13 +33,17 @@ pub struct Session<'a> {
     pub ui: &'a Ui,
     pub connection: Connection,
     pub report: RunReport,
+    /// What a project's hooks are told of the command.
+    pub command: &'static str,
+    /// The hooks to run when the command ends, however it ends.
+    pub cleanup: Vec<ProjectHook>,
     /// With `-o json`, the object for standard output. It gains the diagnostics, and is printed whatever happens.
     json: Option<Map<String, Value>>,
 }
 
 impl<'a> Session<'a> {
     pub fn new(ui: &'a Ui, connection: Connection) -> Self {
-        Self { ui, connection, report: RunReport::default(), json: None }
+        Self { ui, connection, report: RunReport::default(), command: "", cleanup: Vec::new(), json: None }
     }
 
     pub fn answer_in_json(&mut self) {

@@ -113,8 +113,11 @@ fn check_all(
     for ((release, loaded), attempt) in project.releases.iter().zip(loaded).zip(attempts) {
         let version = loaded.as_ref().and_then(LoadedRelease::stated_version);
         // Of the releases that ask for one namespace, the first gets it.
-        let wanted =
-            release.spec.namespace.clone().filter(|_| release.spec.create_namespace && attempt.built.is_some());
+        let wanted = release
+            .spec
+            .namespace
+            .clone()
+            .filter(|_| release.spec.create_namespace && !release.omits_namespace && attempt.built.is_some());
         work.push((
             release,
             version,

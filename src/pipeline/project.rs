@@ -39,7 +39,12 @@ pub fn load(
     let packages = HashMap::<_, _>::from_iter(packages);
     let loaded = parallel::each(&project.releases, LOADERS, |release| {
         let (package, mut found) = packages[&package_key(&release.spec)].clone();
-        let loaded = load_one(release, package, vfs, &mut found);
+        if release.spec.package.is_empty() && release.problems.has_errors() {
+            // Its problems say why it has no package.
+            found.clear();
+        }
+        let mut loaded = load_one(release, package, vfs, &mut found);
+        loaded.iter_mut().for_each(|loaded| loaded.values.secrets.extend(&project.secrets));
         ControlFlow::Continue((loaded, found))
     });
     let report = |(release, (loaded, mut found)): (&ProjectRelease, (Option<LoadedRelease>, Diagnostics))| {
@@ -65,11 +70,12 @@ fn load_one(
     vfs: &dyn Vfs,
     found: &mut Diagnostics,
 ) -> Option<LoadedRelease> {
+    found.extend(release.problems.iter().cloned());
     let before = found.len();
     for (path, span) in &release.written.files {
         found.accept(vfs.kind(path).map_err(|error| Diagnostic::io("read", path, &error).at(span)));
     }
-    let package = package.filter(|_| found.len() == before)?;
+    let package = package.filter(|_| found.len() == before && !release.problems.has_errors())?;
     Some(LoadedRelease::with_package(release.spec.clone(), package, vfs, found))
 }
 

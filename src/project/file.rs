@@ -4,7 +4,7 @@
 //! each release for one of them.
 
 mod draft;
-mod form;
+pub(super) mod form;
 mod resolve;
 mod templates;
 #[cfg(test)]

@@ -70,6 +70,7 @@ keys! {
     "keyFile" "--key-file" All File(spec.source.key_file),
     "insecureSkipTlsVerify" "--insecure-skip-tls-verify" All Switch(spec.source.insecure_skip_tls_verify),
     "plainHttp" "--plain-http" All Switch(spec.source.plain_http),
+    "buildDependencies" "" All Switch(spec.source.builds_dependencies),
     "set" "--set" One Assignments(spec.values.set),
     "setString" "--set-string" One Assignments(spec.values.set_string),
     "setJson" "--set-json" One Assignments(spec.values.set_json),
@@ -138,6 +139,7 @@ pub fn add_flags(project: &mut Project, mut flags: ProjectRelease) -> Result<()>
         for key in KEYS.iter().filter(|key| is_selected || key.reach == Reach::All) {
             (key.setting)(release).add((key.setting)(&mut flags));
         }
+        release.omits_namespace &= !flags.spec.create_namespace;
         let (spec, given) = (&mut release.spec, &flags.spec);
         if is_selected {
             spec.values.files.clone_from(&given.values.files);
@@ -145,7 +147,8 @@ pub fn add_flags(project: &mut Project, mut flags: ProjectRelease) -> Result<()>
         spec.only_checks = given.only_checks;
         spec.source.built_in = given.source.built_in;
         spec.source.timeout = release.run.timeout.or(given.source.timeout);
-        spec.source.password = given.source.password.clone().filter(|_| spec.source.username.is_some());
+        let password = spec.source.password.take().or_else(|| given.source.password.clone());
+        spec.source.password = password.filter(|_| spec.source.username.is_some());
     }
     Ok(())
 }

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use plimsoll_core::diagnostic::{Diagnostics, SourceKind, Span};
+use plimsoll_core::object::Secrets;
 
+use super::ProjectHook;
 use crate::pipeline::ReleaseSpec;
 
 /// The releases of one environment. Its paths start from the working directory.
@@ -22,6 +24,23 @@ pub struct Project {
     pub is_filtered: bool,
     /// As written, with those that `-l` left out.
     pub releases: Vec<ProjectRelease>,
+    /// The releases that it names but does not apply.
+    pub disabled: Vec<DisabledRelease>,
+    /// What was decrypted while it was read, and may have reached any release's values.
+    pub secrets: Secrets,
+    /// Empty without `--allow-exec`.
+    pub hooks: Vec<ProjectHook>,
+    /// What the hooks that ran while it was read have printed for the user.
+    pub hook_output: Vec<String>,
+}
+
+#[derive(Clone)]
+pub struct DisabledRelease {
+    pub name: String,
+    pub namespace: Option<String>,
+    /// `--prune-releases` deletes it, whoever applied it. Otherwise it is never pruned.
+    pub is_uninstalled: bool,
+    pub span: Option<Span>,
 }
 
 #[derive(Clone, Default)]
@@ -36,6 +55,11 @@ pub struct ProjectRelease {
     /// Where its key was written.
     pub span: Option<Span>,
     pub written: WrittenAt,
+    /// What reading found that concerns only this release. It is reported when the release is loaded, so that an error
+    /// here does not hide the verdict on the others.
+    pub problems: Diagnostics,
+    /// `apply` may create its namespace, but `render` does not print that.
+    pub omits_namespace: bool,
 }
 
 /// Another release that must be applied first.

@@ -11,7 +11,10 @@ use super::{Need, Project, ProjectRelease};
 impl Project {
     /// Each release's identity without a cluster, and those of the releases that it needs.
     pub fn offline_ids(&self) -> Result<Vec<(ReleaseId, Vec<Needed>)>> {
-        let id = |it: &ProjectRelease| ReleaseId::new(it.spec.namespace.as_deref().unwrap_or("default"), &it.spec.name);
+        let id = |it: &ProjectRelease| {
+            let id = ReleaseId::new(it.spec.namespace.as_deref().unwrap_or("default"), &it.spec.name);
+            id.map_err(|error| error.at(&it.span))
+        };
         let needed = |need: &Need| Ok(Needed { release: id(&self.releases[need.release])?, span: need.span.clone() });
         self.releases.iter().map(|it| Ok((id(it)?, it.needs.iter().map(needed).collect::<Result<_>>()?))).collect()
     }

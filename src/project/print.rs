@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use plimsoll_core::diagnostic::SourceKind;
 use plimsoll_core::go::duration;
 use plimsoll_core::yaml::{Map, Node};
 use plimsoll_render::values::ValuesLayer;
@@ -11,6 +12,9 @@ use super::file::{API_VERSION, KIND};
 use super::keys::{KEYS, Setting};
 use super::{Project, ProjectRelease};
 use crate::pipeline::PatchInput;
+
+/// What stands for a text that holds a secret.
+pub const HIDDEN: &str = "(hidden: holds a secret)";
 
 impl Project {
     /// The selected releases. It holds no secret, since an encrypted file is named by its path.
@@ -28,7 +32,7 @@ impl Project {
     }
 
     /// Each release's name, or `namespace/name` where names clash.
-    fn printed_keys(&self) -> Vec<String> {
+    pub(super) fn printed_keys(&self) -> Vec<String> {
         let mut uses = HashMap::<&str, usize>::new();
         self.releases.iter().for_each(|release| *uses.entry(&release.spec.name).or_default() += 1);
         let key = |release: &ProjectRelease| match (&release.spec.namespace, &release.spec.name) {
@@ -55,7 +59,23 @@ impl Project {
         add("values", Some(values.collect::<Vec<Node>>().into()));
         add("needs", list(needs.map(|need| keys[need.release].as_str())));
         add("labels", (!release.labels.is_empty()).then(|| Node::map(labels)));
+        let inline =
+            entry.iter_mut().filter(|(key, _)| !matches!(key.as_str(), "name" | "namespace" | "package" | "needs"));
+        inline.for_each(|(_, node)| node.walk_mut(&mut |node| self.hide_secret(node)));
         entry
+    }
+
+    /// A helmfile's templates can copy a secret into any text.
+    fn hide_secret(&self, node: &mut Node) {
+        let is_decrypted = node.span().is_some_and(|span| span.source().kind() == SourceKind::Decrypted);
+        if node.is_container() {
+            return;
+        }
+        let text = node.as_str().map_or_else(|| node.to_string(), String::from);
+        let assigned = text.split_once('=').map(|(_, value)| value);
+        if is_decrypted || self.secrets.is_in(&text) || assigned.is_some_and(|value| self.secrets.is_in(value)) {
+            *node = HIDDEN.into();
+        }
     }
 }
 

@@ -42,7 +42,7 @@ impl fmt::Display for LabelSelector {
 }
 
 impl LabelSelector {
-    fn matches(&self, release: &ProjectRelease) -> bool {
+    pub(super) fn matches(&self, release: &ProjectRelease) -> bool {
         self.0.iter().all(|requirement| requirement.is_held_by(release) != requirement.is_negated)
     }
 }

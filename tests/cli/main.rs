@@ -16,6 +16,7 @@ mod docs;
 mod first_release;
 mod gitops;
 mod harness;
+mod helmfile;
 mod incidents;
 mod init;
 mod limits;

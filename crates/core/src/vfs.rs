@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use crate::diagnostic::{Code, Diagnostic, Result, Source};
@@ -72,6 +72,24 @@ pub trait Vfs: Sync {
 
     fn is_file(&self, path: &Path) -> bool {
         matches!(self.kind(path), Ok(FileKind::File { .. }))
+    }
+}
+
+/// `path` below `directory`, with each `..` taken out as Go does it: by the names, whatever links there are.
+pub fn join_lexically(directory: &Path, path: impl AsRef<Path>) -> PathBuf {
+    let mut joined = PathBuf::new();
+    for part in directory.join(path).components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if joined.file_name().is_some() => _ = joined.pop(),
+            part => joined.push(part),
+        }
+    }
+    // Neither may come to mean something else: nothing, or standard input.
+    match joined.to_str() {
+        Some("") => ".".into(),
+        Some("-") => "./-".into(),
+        _ => joined,
     }
 }
 

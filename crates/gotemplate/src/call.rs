@@ -120,6 +120,12 @@ impl<'a> Call<'a> {
         self.arguments.get(index).unwrap_or(self.receiver)
     }
 
+    /// What [`crate::TemplateExtension::state`] holds.
+    pub fn state<T: std::any::Any>(&self) -> Result<&'a T> {
+        let state = self.engine.extension.state.as_deref().and_then(|state| state.downcast_ref());
+        state.ok_or_else(|| self.error("cannot be used here"))
+    }
+
     pub fn string(&self, index: usize) -> Str {
         self.read(self.value(index)).cloned().unwrap_or_default()
     }

@@ -273,7 +273,9 @@ impl<'a> Frame<'a> {
         }
         self.engine.budget.record(name.len() / 256);
         let value = match receiver {
+            GoValue::Missing if self.engine.extension.is_strict => return Err(None),
             GoValue::Missing => return Ok(GoValue::Missing),
+            GoValue::Map(map) if self.engine.extension.is_strict => map.get(name.as_bytes()).ok_or(None)?,
             GoValue::Map(map) => map.get(name.as_bytes()).unwrap_or_else(map.ty().zero),
             GoValue::Struct(fields) => fields.get(name).ok_or(None)?.clone(),
             _ => return Err(None),
@@ -291,7 +293,11 @@ impl<'a> Frame<'a> {
     ) -> Diagnostic {
         error.unwrap_or_else(|| {
             let path = self.site(At { start: operand.at.start, end: at.start });
-            explain::no_field(path, name, owner, receiver).at(&self.site(At { end: at.end, ..operand.at }).span())
+            let error = match self.engine.extension.is_strict {
+                true => explain::no_key(path, name, receiver),
+                false => explain::no_field(path, name, owner, receiver),
+            };
+            error.at(&self.site(At { end: at.end, ..operand.at }).span())
         })
     }
 

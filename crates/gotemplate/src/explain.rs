@@ -30,6 +30,19 @@ pub fn no_field(path: CallSite, name: &str, owner: &GoValue, receiver: &GoValue)
     error(format!("`{path}` is {state}, so it has no field `{name}`")).maybe_help(help)
 }
 
+/// Like [`no_field`], where even a key that a map lacks is an error.
+pub fn no_key(path: CallSite, name: &str, receiver: &GoValue) -> Diagnostic {
+    let path = if path.text().is_empty() { "." } else { path.text() };
+    let message = match receiver {
+        GoValue::Map(_) => format!("`{path}` has no key `{name}`"),
+        GoValue::Struct(_) => format!("`{path}` has no field `{name}`"),
+        GoValue::Nil | GoValue::Missing => format!("`{path}` is not set, so it has no key `{name}`"),
+        _ => format!("`{path}` is {}, so it has no key `{name}`", receiver.described()),
+    };
+    let optional = || format!("set it, or allow it to be unset with `{path} | get \"{name}\" DEFAULT`");
+    error(message).maybe_help(similar_key(name, receiver).or_else(|| receiver.as_map().map(|_| optional())))
+}
+
 fn similar_key(typed: &str, value: &GoValue) -> Option<String> {
     let methods = value.ty().methods.iter().map(|method| method.name);
     match value {

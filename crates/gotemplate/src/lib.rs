@@ -9,6 +9,7 @@ mod call;
 mod collection;
 mod exec;
 mod explain;
+mod extension;
 mod format;
 mod functions;
 mod host;
@@ -30,7 +31,8 @@ use std::sync::Arc;
 
 pub use call::{Call, Function, Param};
 pub use collection::{GoList, GoMap, GoStruct};
-pub use functions::to_yaml;
+pub use extension::TemplateExtension;
+pub use functions::{to_yaml, to_yaml_pretty};
 pub use host::{CachedHost, Host, Lookup};
 pub use output::Volatile;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind, Span, Text};
@@ -54,6 +56,7 @@ const BYTES_PARSED_PER_STEP: usize = 4;
 /// The templates of a chart and its dependencies, for one render.
 pub struct Engine<'a> {
     host: &'a dyn Host,
+    extension: TemplateExtension,
     budget: TemplateBudget,
     sources: Vec<Arc<Source>>,
     templates: Definitions,
@@ -102,8 +105,13 @@ struct Inline {
 
 impl<'a> Engine<'a> {
     pub fn new(host: &'a dyn Host) -> Self {
+        Self::extended(host, TemplateExtension::default())
+    }
+
+    pub fn extended(host: &'a dyn Host, extension: TemplateExtension) -> Self {
         Self {
             host,
+            extension,
             budget: TemplateBudget::new(budget::MAX_STEPS),
             sources: Vec::new(),
             templates: HashMap::new(),
@@ -119,7 +127,7 @@ impl<'a> Engine<'a> {
 
     /// Parses a file as the template `name`. Its definitions replace those of files added before it.
     pub fn add(&mut self, name: &str, source: Arc<Source>) -> Result<()> {
-        let parsed = self.budget.nested(|| parse::parse(&source, &self.budget))?;
+        let parsed = self.budget.nested(|| parse::parse(&source, &self.budget, self.extension.functions))?;
         let file = File { source: Arc::clone(&source), index: self.sources.len() as u32, _memory: parsed.memory };
         for (name, body) in parsed.definitions.into_iter().chain([(name.into(), parsed.body)]) {
             if !(self.templates.contains_key(&name) && parse::is_blank(&body, &source)) {
@@ -138,7 +146,9 @@ impl<'a> Engine<'a> {
         let result = exec::run(self, &template, data.clone(), &mut out);
         self.assumed_output.take().volatile.iter().for_each(|volatile| out.note_volatile(volatile));
         result?;
-        out.remove_no_value();
+        if !self.extension.is_strict {
+            out.remove_no_value();
+        }
         self.printed.set(self.printed.get() + out.bytes.len());
         let start = template.file.source.span(0..0);
         budget::check_size(self.printed.get()).map_err(|error| error.at(&start))?;
@@ -199,7 +209,9 @@ impl<'a> Engine<'a> {
         let result = exec::run(self, &inline.main, data, &mut out);
         self.inline.borrow_mut().pop();
         result.map_err(|error| relocate(error, text, site))?;
-        out.remove_no_value();
+        if !self.extension.is_strict {
+            out.remove_no_value();
+        }
         out.pieces.clear();
         Ok(out.into_string())
     }
@@ -210,7 +222,7 @@ impl<'a> Engine<'a> {
         }
         self.budget.spend(text.len() / 4)?;
         let source = Source::new(SourceKind::Generated, "tpl", text);
-        let parsed = parse::parse(&source, &self.budget)?;
+        let parsed = parse::parse(&source, &self.budget, self.extension.functions)?;
         parsed.memory.grow(text.len());
         let file = File { source, index: u32::MAX, _memory: parsed.memory };
         let definitions = parsed

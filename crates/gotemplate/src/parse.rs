@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, Text};
 
+use super::Function;
 use super::budget::{MemoryCharge, TemplateBudget};
 use super::syntax::{At, Block, Keyword, Statement, Term};
 
@@ -24,7 +25,7 @@ pub struct ParsedTemplate {
     pub memory: Rc<MemoryCharge>,
 }
 
-pub fn parse(source: &Arc<Source>, budget: &TemplateBudget) -> Result<ParsedTemplate> {
+pub fn parse(source: &Arc<Source>, budget: &TemplateBudget, functions: &'static [Function]) -> Result<ParsedTemplate> {
     let mut parser = Parser {
         source,
         text: source.text(),
@@ -33,6 +34,7 @@ pub fn parse(source: &Arc<Source>, budget: &TemplateBudget) -> Result<ParsedTemp
         scope: Scope::default(),
         depth: 0,
         budget,
+        functions,
         memory: MemoryCharge::default(),
         definitions: HashMap::new(),
     };
@@ -62,6 +64,8 @@ struct Parser<'a> {
     scope: Scope<'a>,
     depth: usize,
     budget: &'a TemplateBudget,
+    /// Those of an extension.
+    functions: &'static [Function],
     memory: MemoryCharge,
     definitions: HashMap<Text, Block>,
 }

@@ -38,6 +38,8 @@ pub enum Integers {
     Int64,
     /// As in anything that went through Go's JSON decoder, such as a values file.
     Float64,
+    /// As go-yaml reads them.
+    Int,
 }
 
 impl GoValue {
@@ -61,6 +63,7 @@ impl GoValue {
             yaml::Value::Null => Self::Nil,
             yaml::Value::Bool(value) => Self::Bool(*value),
             yaml::Value::Int(value) if integers == Integers::Int64 => Self::int64(*value),
+            yaml::Value::Int(value) if integers == Integers::Int => Self::int(*value),
             yaml::Value::Int(value) => Self::Float(*value as f64),
             yaml::Value::Float(value) => Self::Float(*value),
             // It may be given to `tpl`, whose errors then point here.

@@ -8,6 +8,7 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::archive;
 use plimsoll_render::package::files::{Files, PackageBudget};
 
+use super::dependencies::DependencyBuilder;
 use super::directory::{self, Links};
 use super::remote::RemoteChart;
 use super::{PackagePin, RemotePackage, SourceOptions, cache, credentials, git, http, repository};
@@ -68,7 +69,9 @@ pub fn find(
     warnings: &mut Diagnostics,
 ) -> Result<Found> {
     let place = place(vfs, reference, options);
-    if options.version.is_some() && !matches!(place, PackagePlace::Chart(_)) {
+    let is_built = options.builds_dependencies && matches!(place, PackagePlace::Local);
+    // Helmfiles commonly give a chart on the disk a version too.
+    if options.version.is_some() && !is_built && !matches!(place, PackagePlace::Chart(_)) {
         let warning = Diagnostic::warning(Code::UnusedFlag, "--version applies only to a chart at oci:// or in --repo");
         warnings.push(warning.maybe_help(reference.starts_with("git+").then(|| "write the tag after `#`".into())));
     }
@@ -104,7 +107,12 @@ pub fn find(
         }
         PackagePlace::BuiltIn(name) => options.built_in.read(name).map(Found::Files),
         PackagePlace::Local if reference == "-" || vfs.may_exist(Path::new(reference)) => {
-            read(vfs, Path::new(reference), reference, Links::Anywhere, budget)
+            let path = Path::new(reference);
+            let mut found = read(vfs, path, reference, Links::Anywhere, budget)?;
+            if let (Found::Files(files), true) = (&mut found, is_built && vfs.is_directory(path)) {
+                DependencyBuilder { vfs, options, budget, warnings }.build(files, path, &mut Vec::new())?;
+            }
+            Ok(found)
         }
         PackagePlace::Local => {
             let built_in = options.built_in.names().find(|name| *name == reference);

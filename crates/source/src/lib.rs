@@ -6,6 +6,7 @@
 mod builtin;
 mod cache;
 mod credentials;
+mod dependencies;
 mod directory;
 mod disk;
 mod find;
@@ -37,7 +38,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::files::PackageBudget;
 use plimsoll_render::package::{Files, Package};
-pub use post_renderer::PostRenderer;
+pub use post_renderer::{PostRenderer, run_program};
 use secrecy::SecretString;
 pub use vendor::{Vendored, vendor};
 
@@ -62,6 +63,8 @@ pub struct SourceOptions {
     /// From a lock. A package that is among these is not resolved again.
     pub pins: Vec<(RemotePackage, PackagePin)>,
     pub indexes: RepositoryIndexes,
+    /// A chart on the disk gets the dependencies that its `charts/` lacks, with no `vendor`.
+    pub builds_dependencies: bool,
 }
 
 impl SourceOptions {

@@ -1,7 +1,7 @@
 //! Runs the program of `--post-renderer`.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::thread;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
@@ -65,6 +65,17 @@ impl PostRenderer {
             _ => self.error(&format!("cannot be started: {error}")).help("a script needs a `#!` line"),
         }
     }
+}
+
+/// Runs any other program that a project names, within the same limits.
+pub fn run_program(command: &mut Command, input: &str) -> io::Result<Output> {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let streams = exchange(&mut child, input);
+    let (status, (stdout, stderr)) = (child.wait()?, streams?);
+    if stdout.len() as u64 > MAX_OUTPUT_BYTES {
+        return Err(io::Error::other(format!("it prints more than {} MiB", MAX_OUTPUT_BYTES >> 20)));
+    }
+    Ok(Output { status, stdout, stderr })
 }
 
 /// Its standard output and error. All three pipes are served at once, since any of them can fill up.

@@ -10,7 +10,7 @@ use crate::project::LabelSelector;
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Project")]
 pub struct ProjectFlags {
-    /// The project's file or directory [default: ./plimsoll.yaml]
+    /// The project's file or directory, or a helmfile [default: ./plimsoll.yaml]
     #[arg(short = 'p', long = "project", value_name = "PATH")]
     pub project_path: Option<PathBuf>,
     /// The project's environment
@@ -22,6 +22,18 @@ pub struct ProjectFlags {
     /// Fail if plimsoll.lock is missing or stale
     #[arg(long)]
     pub locked: bool,
+    /// Run the programs that a helmfile names: exec, hooks, post-renderers and vals
+    #[arg(long)]
+    pub allow_exec: bool,
+    /// A file of values for a helmfile's templates (repeats)
+    #[arg(long, help_heading = "Helmfile", value_name = "FILE")]
+    pub state_values_file: Vec<String>,
+    /// A value for a helmfile's templates (repeats)
+    #[arg(long, help_heading = "Helmfile", value_name = "KEY=VALUE")]
+    pub state_values_set: Vec<String>,
+    /// The same, but the value is always text (repeats)
+    #[arg(long, help_heading = "Helmfile", value_name = "KEY=VALUE")]
+    pub state_values_set_string: Vec<String>,
     /// For the commands that fetch no package, or that write the lock.
     #[arg(skip)]
     pub ignores_lock: bool,
@@ -30,6 +42,10 @@ pub struct ProjectFlags {
 impl ProjectFlags {
     pub fn is_given(&self) -> bool {
         self.project_path.is_some() || self.environment.is_some() || !self.selectors.is_empty()
+    }
+
+    pub fn has_state_values(&self) -> bool {
+        [&self.state_values_file, &self.state_values_set, &self.state_values_set_string].iter().any(|it| !it.is_empty())
     }
 }
 

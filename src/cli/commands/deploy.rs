@@ -63,9 +63,14 @@ fn diff_cluster(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exi
 }
 
 fn diff_offline(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exit>> {
-    let (Some((project, loaded)), Some(against)) = (load(&args.deploy, session), &args.against) else {
+    let (Some(project), Some(against)) = (project::for_deploy(&args.deploy, session), &args.against) else {
         return Ok(None);
     };
+    // A release that cannot be loaded leaves no diff, but the others are still checked.
+    let loaded = session.load_releases(&project);
+    if session.has_failed() && loaded.iter().all(Option::is_none) {
+        return Ok(None);
+    }
     let RunReport { secrets, diagnostics, .. } = &mut session.report;
     let earlier = offline::EarlierRender::read(&project, against, &Disk, secrets, diagnostics);
     let compared = offline::diff(&project, &loaded, &earlier, args.controller, secrets, diagnostics);

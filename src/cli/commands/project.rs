@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, count};
 use plimsoll_core::yaml::to_yaml;
 use plimsoll_source::{self as source, Disk, Vendored};
 
@@ -11,14 +11,30 @@ use crate::cli::args::{DataFormat, InitArgs, ProjectArgs, VendorArgs};
 use crate::cli::project::{self, ProjectRequest};
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::Printable;
+use crate::project::HIDDEN;
 use crate::project::starter::{self, Starter};
 
 pub fn print(args: &ProjectArgs, session: &mut Session<'_>) -> Exit {
     let Some(project) = project::named(None, &args.project, session) else { return Exit::Failed };
+    for release in project.selected() {
+        let mut problems = release.problems.clone();
+        release.attribute(&project, &mut problems);
+        session.report.diagnostics.extend(problems);
+    }
+    if session.has_failed() {
+        return Exit::Failed;
+    }
+    let (printed, mut hidden) = (project.to_node(), 0);
+    printed.walk(&mut |_, node| hidden += usize::from(node.as_str() == Some(HIDDEN)));
+    if hidden > 0 {
+        let message = format!("the output hides {}, made from secrets", count(hidden, "value"));
+        let help = "before you use it as a project, move those to a values file that sops encrypts";
+        session.report.diagnostics.push(Diagnostic::warning(Code::LostValue, message).help(help));
+    }
     session.flush();
     match args.output {
-        DataFormat::Yaml => session.ui.print(&to_yaml(&project.to_node())),
-        DataFormat::Json => session.ui.print_json(&project.to_node()),
+        DataFormat::Yaml => session.ui.print(&to_yaml(&printed)),
+        DataFormat::Json => session.ui.print_json(&printed),
     }
     Exit::Done
 }

@@ -11,6 +11,7 @@ use plimsoll_deploy::release::{ReleaseId, RenderedAs};
 use plimsoll_deploy::{Desired, Preview};
 
 use super::builds::{BuildInput, build_all};
+use super::unlisted::warn_of_helm_releases;
 use super::{DeployCommand, DeployRequest, DeployResult, Unlisted, unlisted_releases};
 use crate::log;
 use crate::pipeline::project::not_lent;
@@ -128,6 +129,7 @@ impl<'a> Planner<'a> {
                 find_unlisted()?
             }
         };
+        inputs.of_the_run.extend(warn_of_helm_releases(cluster, project));
         if request.unlisted != Unlisted::Prune {
             inputs.of_the_run.extend(unlisted.iter().map(|release| request.unlisted.warning(project, release)));
             return Ok(());

@@ -56,6 +56,7 @@ impl ProjectFile {
             is_filtered: false,
             context: text("context", &settings["context"]).ok(),
             releases,
+            ..Project::default()
         }
     }
 

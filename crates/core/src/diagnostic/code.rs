@@ -122,7 +122,10 @@ codes! {
     Projects {
         LockFile = "lock-file",
         LockOutdated = "lock-outdated",
+        NeedsExec = "needs-exec",
         NotLent = "not-lent",
+        NotRead = "not-read",
+        ProgramFailed = "program-failed",
         ProjectFile = "project-file",
         UnknownEnvironment = "unknown-environment",
         UnknownLabel = "unknown-label",

@@ -204,6 +204,11 @@ impl Secrets {
         if self.names.contains(name) { MASK.into() } else { name.clone() }
     }
 
+    /// Whether a text is one of these secrets, or holds one.
+    pub fn is_in(&self, text: &str) -> bool {
+        self.texts.contains(text) || !self.matches_in(text).is_empty()
+    }
+
     fn matches_in(&self, text: &str) -> Vec<Range<usize>> {
         let embedded = self.texts.iter().filter(|secret| secret.len() >= SHORTEST_EMBEDDED);
         match self.searcher.get_or_init(|| AhoCorasick::new(embedded).ok()) {

@@ -21,15 +21,18 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("mustToYaml", &[Any], |call| {
         json::must(call, write::write(call.bounded(call.value(0))?, YamlLibrary::Kubernetes))
     }),
-    Function::new("toYamlPretty", &[Any], |call| {
-        Ok(write::write(call.bounded(call.value(0))?, YamlLibrary::Pretty).unwrap_or_default().into())
-    }),
+    Function::new("toYamlPretty", &[Any], |call| Ok(to_yaml_pretty(call, call.value(0))?.into())),
     Function::new("fromYaml", &[Str], |call| Ok(json::map_or_message(read(call)?, WRONG_TYPE))),
     Function::new("fromYamlArray", &[Str], |call| Ok(json::list_or_message(read(call)?, WRONG_TYPE))),
 ];
 
 pub fn to_yaml(call: &Call, value: &GoValue) -> Result<GoValue> {
     Ok(write::write(call.bounded(value)?, YamlLibrary::Kubernetes).unwrap_or_default().into())
+}
+
+/// As version 3 of go-yaml writes it, without the last line end.
+pub fn to_yaml_pretty(call: &Call, value: &GoValue) -> Result<String> {
+    Ok(write::write(call.bounded(value)?, YamlLibrary::Pretty).unwrap_or_default())
 }
 
 /// How many values aliases may copy, whether or not the text turns out to be valid. Each can double the document.

@@ -162,7 +162,10 @@ impl<'a> Parser<'a> {
             _ if self.rest().starts_with(|c: char| c == '_' || c.is_alphabetic()) => match self.name_part()? {
                 "nil" => Ok(Term::Nil),
                 name @ ("true" | "false") => Ok(Term::Constant((name == "true").into())),
-                name => functions::find(name).map(Term::Function).ok_or_else(|| self.unknown_function(name, start)),
+                name => {
+                    let found = self.functions.iter().find(|it| it.name == name).or_else(|| functions::find(name));
+                    found.map(Term::Function).ok_or_else(|| self.unknown_function(name, start))
+                }
             },
             _ => {
                 let is_operator = self.rest().starts_with(['=', '!', '<', '>', '&', '|', '*']);
@@ -240,7 +243,7 @@ impl<'a> Parser<'a> {
             "Values" | "Release" | "Chart" | "Capabilities" | "Files" | "Template" => Some(format!("write `.{name}`")),
             "elif" | "elseif" => Some("write `else if`".into()),
             "endif" | "endfor" => Some("write `end`".into()),
-            _ => did_you_mean(name, functions::names()),
+            _ => did_you_mean(name, self.functions.iter().map(|it| it.name).chain(functions::names())),
         };
         let help =
             help.unwrap_or_else(|| "if these braces are for another program, print them as {{ `{{ … }}` }}".into());

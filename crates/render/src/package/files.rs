@@ -17,22 +17,35 @@ pub struct Files {
     /// How the user knows the package's top, such as `./chart` or `builtin:awx`.
     root: String,
     contents: BTreeMap<String, Arc<[u8]>>,
+    /// The directories that were read from elsewhere, each with how the user knows it.
+    mounts: BTreeMap<String, String>,
 }
 
 impl Files {
     pub fn new(root: impl Into<String>) -> Self {
-        Self { root: root.into(), contents: BTreeMap::new() }
+        Self { root: root.into(), ..Self::default() }
     }
 
     /// Builds a package for a test or a fuzzer, in any crate, from paths and their texts.
     #[doc(hidden)]
     pub fn of(files: &[(&str, &str)]) -> Self {
         let contents = files.iter().map(|(path, text)| (path.to_string(), text.as_bytes().into())).collect();
-        Self { root: "package".into(), contents }
+        Self { contents, ..Self::new("package") }
     }
 
     pub fn insert(&mut self, path: impl Into<String>, bytes: impl Into<Arc<[u8]>>) {
         self.contents.insert(path.into(), bytes.into());
+    }
+
+    pub fn remove(&mut self, path: &str) {
+        self.contents.remove(path);
+    }
+
+    /// Adds another tree as `directory`. Diagnostics still call its files by their own names.
+    pub fn mount(&mut self, directory: &str, other: Self) {
+        self.contents.extend(other.contents.into_iter().map(|(path, bytes)| (format!("{directory}/{path}"), bytes)));
+        self.mounts.extend(other.mounts.into_iter().map(|(path, root)| (format!("{directory}/{path}"), root)));
+        self.mounts.insert(directory.into(), other.root);
     }
 
     pub fn root(&self) -> &str {
@@ -62,11 +75,20 @@ impl Files {
     /// The files below `directory`, as a tree of their own.
     pub fn subtree(&self, directory: &str) -> Self {
         let relative = |path: &str| Some((path.get(directory.len() + 1..)?.to_owned(), Arc::clone(self.get(path)?)));
-        Self { root: self.name(directory), contents: self.under(directory).filter_map(relative).collect() }
+        let mounts = self.mounts.iter().filter_map(|(path, root)| {
+            Some((path.strip_prefix(directory)?.strip_prefix('/')?.to_owned(), root.clone()))
+        });
+        let contents = self.under(directory).filter_map(relative).collect();
+        Self { root: self.name(directory), contents, mounts: mounts.collect() }
     }
 
     /// What to call a file in a diagnostic.
     pub fn name(&self, path: &str) -> String {
+        for (directory, root) in self.mounts.iter().rev() {
+            if let Some(rest) = path.strip_prefix(directory).filter(|rest| rest.is_empty() || rest.starts_with('/')) {
+                return format!("{root}{rest}");
+            }
+        }
         match self.root.trim_end_matches('/') {
             "." => path.to_owned(),
             root => format!("{root}/{path}"),

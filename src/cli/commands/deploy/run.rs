@@ -13,6 +13,7 @@ use plimsoll_deploy::release::ReleaseId;
 
 use crate::cli::args::{DryRunMode, RunFlags, WriteFlags};
 use crate::cli::diff::{self, DiffView, Disclosure, ReleaseChanges};
+use crate::cli::hooks::RunHooks;
 use crate::cli::progress::ProgressDisplay;
 use crate::cli::session::{Exit, Session};
 use crate::cli::signals;
@@ -67,24 +68,29 @@ impl<'a> Run<'a> {
     /// Runs the command, with the question and the progress.
     pub fn deploy(&self, mut request: DeployRequest<'_>, session: &mut Session<'_>) -> DeployResult {
         request.options.dry_run = self.is_dry_run();
-        self.observed(!request.project.is_single(), session, |terminal| deploy::deploy(&request, terminal))
+        let hooks = RunHooks::new(&request.project.hooks);
+        self.observed(!request.project.is_single(), &hooks, session, |terminal| deploy::deploy(&request, terminal))
     }
 
     pub fn deploy_saved(&self, mut saved: SavedPlan, session: &mut Session<'_>) -> DeployResult {
         saved.plan.releases.iter_mut().for_each(|release| release.options.dry_run = self.is_dry_run());
-        self.observed(saved.origin.project.is_some(), session, |it| deploy::deploy_saved(self.cluster, saved, it))
+        self.observed(saved.origin.project.is_some(), &RunHooks::default(), session, |it| {
+            deploy::deploy_saved(self.cluster, saved, it)
+        })
     }
 
     fn observed(
         &self,
         is_project: bool,
+        hooks: &RunHooks<'_>,
         session: &mut Session<'_>,
         run: impl FnOnce(&dyn Observer) -> DeployResult,
     ) -> DeployResult {
         let progress = ProgressDisplay::new(session.ui, is_project);
-        let terminal = Terminal { run: self, progress, session: Mutex::new(session) };
+        let terminal = Terminal { run: self, hooks, progress, session: Mutex::new(session) };
         let result = run(&terminal);
         terminal.progress.clear();
+        hooks.after(&result, &mut terminal.session());
         result
     }
 
@@ -122,6 +128,7 @@ impl<'a> Run<'a> {
 
 struct Terminal<'a, 'ui> {
     run: &'a Run<'a>,
+    hooks: &'a RunHooks<'a>,
     progress: ProgressDisplay<'ui>,
     session: Mutex<&'a mut Session<'ui>>,
 }
@@ -148,7 +155,8 @@ impl Observer for Terminal<'_, '_> {
         }
         session.flush();
         session.show(&warnings);
-        !asks || ui.confirm(&format!("Go ahead on {}?", self.run.cluster.server()))
+        let is_approved = !asks || ui.confirm(&format!("Go ahead on {}?", self.run.cluster.server()));
+        is_approved && self.hooks.before(planned, &mut session)
     }
 
     fn asks(&self) -> bool {
