@@ -2,8 +2,7 @@
 //! The answers never change within a run, so a second render gives the same objects.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::tz::TimeZone;
 use plimsoll_core::diagnostic::{Result, Text};
@@ -42,13 +41,16 @@ pub trait Host: Sync {
 
 type Reader<'a> = dyn Fn(&Lookup) -> Result<Option<Node>> + Send + Sync + 'a;
 
+/// It has a lock of its own, so that several can be made at once.
+type Memo = Arc<Mutex<Option<String>>>;
+
 /// The real host. It reads the clock and the seed once, and asks the cluster once for each lookup.
 pub struct CachedHost<'a> {
     now: jiff::Timestamp,
     seed: [u8; 32],
     read: Box<Reader<'a>>,
     lookups: Mutex<HashMap<Lookup, Option<Node>>>,
-    memoized: Mutex<HashMap<[u8; 32], String>>,
+    memoized: Mutex<HashMap<[u8; 32], Memo>>,
 }
 
 impl<'a> CachedHost<'a> {
@@ -118,9 +120,11 @@ impl Host for CachedHost<'_> {
     }
 
     fn memoize(&self, key: [u8; 32], make: &dyn Fn() -> Result<String>) -> Result<String> {
-        match self.memoized.lock().unwrap_or_else(PoisonError::into_inner).entry(key) {
-            Entry::Occupied(memoized) => Ok(memoized.get().clone()),
-            Entry::Vacant(slot) => Ok(slot.insert(make()?).clone()),
+        let memo = Arc::clone(self.memoized.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default());
+        let mut memo = memo.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(made) = &*memo {
+            return Ok(made.clone());
         }
+        Ok(memo.insert(make()?).clone())
     }
 }

@@ -6,6 +6,7 @@ use aes::cipher::{BlockModeDecrypt, BlockModeEncrypt, KeyIvInit};
 use data_encoding::BASE64;
 use rand::RngExt;
 use ring::hmac;
+use sha2::{Digest, Sha256};
 
 use super::Param::{Integer, Str};
 use super::{Call, Function, GoValue, Result, encoding, random, types};
@@ -55,11 +56,15 @@ fn derive_password(call: &Call) -> Result<GoValue> {
     };
     call.spend(2 * HASHING_STEPS)?;
     let scoped = |name: &[u8]| [b"com.lyndir.masterpassword", &(name.len() as u32).to_be_bytes()[..], name].concat();
-    let mut key = [0; 64];
-    scrypt::Params::new(15, 8, 2)
-        .ok()
-        .and_then(|params| scrypt::scrypt(call.bytes(2), &scoped(call.bytes(3)), &params, &mut key).ok())
-        .ok_or_else(|| call.error("cannot derive a key"))?;
+    let (salt, failed) = (scoped(call.bytes(3)), || call.error("cannot derive a key"));
+    // The key is what takes time, and it is the same for all sites of one user.
+    let inputs = Sha256::new().chain_update(&salt).chain_update(call.bytes(2));
+    let key = call.engine.host.memoize(inputs.finalize().into(), &|| {
+        let (mut key, params) = ([0; 64], scrypt::Params::new(15, 8, 2).map_err(|_| failed())?);
+        scrypt::scrypt(call.bytes(2), &salt, &params, &mut key).map_err(|_| failed())?;
+        Ok(BASE64.encode(&key))
+    })?;
+    let key = BASE64.decode(key.as_bytes()).map_err(|_| failed())?;
     let site = [scoped(call.bytes(4)), (call.int(0) as u32).to_be_bytes().into()].concat();
     let seed = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, &key), &site);
     let (shapes, seed) = (Vec::from_iter(shapes.split(' ')), seed.as_ref());
