@@ -266,8 +266,7 @@ impl Undoing<'_> {
         let plan = self.executor.plan;
         match self.undo.to {
             _ if !self.taken.is_empty() => {
-                "apply again once the cause is fixed; a rollback or a delete may remove the objects that the run took over"
-                    .into()
+                "apply again once the cause is fixed; a rollback or a delete may remove what the run took over".into()
             }
             Some(to) => {
                 let consent = &plan.options.consent;
