@@ -130,7 +130,7 @@ pub(super) fn build_among<'a>(
         customized = release.customize(&mut rendered, &context, cluster, &mut encrypted, &mut found)?;
     }
     let is_complete = !found.has_errors();
-    found.extend(release.lint_ignore_rules(&rendered.objects, &context));
+    found.extend(release.lint_rules(&rendered.objects, &context));
 
     let mut objects = rendered.objects;
     secrets.extend(&encrypted);

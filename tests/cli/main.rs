@@ -4,6 +4,7 @@
 
 mod admission;
 mod apply;
+mod built_in_kinds;
 mod builtin;
 mod cel;
 mod chart_functions;

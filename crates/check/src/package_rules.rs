@@ -24,6 +24,8 @@ pub struct Readiness {
     pub kind: Text,
     pub ready: Condition,
     pub failed: Option<Condition>,
+    #[serde(skip)]
+    pub span: Option<Span>,
 }
 
 /// An expression in which `self` is the whole object.
@@ -93,6 +95,7 @@ impl Readiness {
                 .optional_text("failed")?
                 .map(|text| Condition::compile(text, &node["failed"]))
                 .transpose()?,
+            span: node["kind"].span.clone(),
         })
     }
 

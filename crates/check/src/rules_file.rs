@@ -55,6 +55,27 @@ impl RulesFile {
         found.iter_mut().filter(|it| it.code == Code::PackageYaml).for_each(|it| it.code = Code::RulesFile);
         diagnostics.extend(found);
     }
+
+    /// Warns of each entry whose kind is one of the objects', but written as kubectl takes it: `deployments`.
+    pub fn lint_kinds(&self, objects: &[Object]) -> Vec<Diagnostic> {
+        let rules = self.rules.iter().map(|it| (&it.kind, &it.span));
+        let readiness = self.readiness.iter().map(|it| (&it.kind, &it.span));
+        let ignored = self.ignore.iter().map(|it| (&it.kind, &it.span));
+        let lint = |(kind, span): (&Text, &Option<Span>)| {
+            let written = kind.to_ascii_lowercase();
+            let is_meant = |own: &&str| {
+                let own = own.to_ascii_lowercase();
+                matches!(written.strip_prefix(&own), Some("" | "s" | "es"))
+                    || own.strip_suffix('y').is_some_and(|stem| written.strip_prefix(stem) == Some("ies"))
+            };
+            let mut kinds = objects.iter().map(Object::kind);
+            let is_right = kinds.clone().any(|own| *kind == own);
+            let meant = kinds.find(is_meant).filter(|_| !is_right)?;
+            let message = format!("this rule does nothing, since no object has the kind `{kind}`");
+            Some(Diagnostic::warning(Code::RulesFile, message).at(span.as_ref()).help(format!("write `kind: {meant}`")))
+        };
+        rules.chain(readiness).chain(ignored).filter_map(lint).collect()
+    }
 }
 
 impl IgnoreRule {

@@ -58,10 +58,11 @@ impl LoadedRelease {
         Ok(done)
     }
 
-    pub(super) fn lint_ignore_rules(&self, objects: &[Object], context: &RenderContext) -> Vec<Diagnostic> {
+    pub(super) fn lint_rules(&self, objects: &[Object], context: &RenderContext) -> Vec<Diagnostic> {
         let catalog =
             LazyCell::new(|| check::catalog(Some(context.capabilities.kube_version()), &self.schemas, objects));
-        self.rules.ignore.iter().filter_map(|rule| rule.lint(objects, &catalog)).collect()
+        let ignored = self.rules.ignore.iter().filter_map(|rule| rule.lint(objects, &catalog));
+        ignored.chain(self.rules.lint_kinds(objects)).collect()
     }
 
     /// A custom resource's lists merge by the keys in its CRD, which may be only in the cluster. Without the right to

@@ -26,6 +26,9 @@ fn a_bad_rules_file_is_refused_at_its_line() {
         ("rules: [{group: apps/v1, kind: A}]", "without a version"),
         ("ignore: [{group: apps, kind: Deployment}]", "has no field"),
         ("ignore: [{group: apps, kind: Deployment, field: metadata.name}]", "a field that can change"),
+        ("ignore: [{group: apps, kind: deployment, field: spec.replicas}]", "`kind: Deployment`"),
+        ("rules: [{group: apps, kind: deployments, rule: 'true', message: a}]", "`kind: Deployment`"),
+        ("readiness: [{group: apps, kind: DEPLOYMENT, ready: 'true'}]", "`kind: Deployment`"),
         ("ignore: [{group: '', kind: Deployment, field: spec.replicas}]", "group: \"apps\""),
         ("ignore: [{group: apps, kind: Deployment, field: 'spec.template.spec.containers[*].imag'}]", "`image`"),
     ] {

@@ -204,6 +204,7 @@ spec:
     resourceRules: [{apiGroups: ['', batch], apiVersions: ['*'], operations: [CREATE], resources: [services, jobs]}]
   validations:
     - expression: "has(object.metadata.uid) && has(object.status)"
+    - expression: "request.options.kind == 'CreateOptions' && request.options.apiVersion == 'meta.k8s.io/v1'"
     - expression: "object.kind == 'Job' ? 'job-name' in object.spec.template.metadata.labels : object.spec.clusterIP != 'None'"
 ---
 apiVersion: admissionregistration.k8s.io/v1

@@ -27,6 +27,9 @@ const COMPONENTS: [&str; 5] = [
     "system:serviceaccounts:kube-system",
 ];
 
+/// The fields whose contents differ from one client to the next.
+const OF_THE_CLIENT: [&str; 3] = ["managedFields", "fieldManager", "fieldValidation"];
+
 #[derive(Debug)]
 pub struct PolicyExpression {
     /// `None` if it cannot be evaluated here: it is missing or wrong, or it asks the `authorizer`.
@@ -46,7 +49,8 @@ impl PolicyExpression {
             && literals.all(|literal| COMPONENTS.iter().any(|start| literal.starts_with(start)));
         Self {
             program: compile(source).and_then(Result::ok),
-            reads_user: source.contains("userInfo") && !names_only_components,
+            reads_user: (source.contains("userInfo") && !names_only_components)
+                || OF_THE_CLIENT.iter().any(|field| source.contains(field)),
             reads_namespace: source.contains("namespaceObject"),
         }
     }

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::{Object, ObjectId};
-use plimsoll_core::yaml::{Map, Node};
+use plimsoll_core::yaml::Node;
 
 use super::stored;
 use crate::Catalog;
@@ -86,7 +86,11 @@ impl<'a> AdmissionRequest<'a> {
 
     fn objects(&self) -> &[Node; 2] {
         self.objects.get_or_init(|| {
-            let as_stored = |object: &Object| stored::object(object, self.namespace, self.catalog);
+            let as_stored = |object: &Object| {
+                let mut node = stored::object(object, self.namespace, self.catalog);
+                stored::add_write(&mut node, self.old.is_some());
+                node
+            };
             [as_stored(self.manifest), self.old.map(as_stored).unwrap_or_default()]
         })
     }
@@ -99,6 +103,8 @@ impl<'a> AdmissionRequest<'a> {
         };
         let groups = Node::from(vec![Node::from("system:authenticated")]);
         let user = Node::map([("username", Node::from("unknown")), ("groups", groups)]);
+        let kind = if self.old.is_some() { "UpdateOptions" } else { "CreateOptions" };
+        let options = Node::map([("apiVersion", "meta.k8s.io/v1"), ("kind", kind), ("fieldManager", "unknown")]);
         let mut request = Node::map([
             ("kind", typed(version, "kind", object.kind())),
             ("resource", typed(version, "resource", &self.plural)),
@@ -108,7 +114,7 @@ impl<'a> AdmissionRequest<'a> {
             ("operation", self.operation().into()),
             ("userInfo", user),
             ("dryRun", false.into()),
-            ("options", Map::new().into()),
+            ("options", options),
         ]);
         if let Some(namespace) = self.namespace.or(object.is("", "Namespace").then(|| object.name())) {
             *request.slot("namespace") = namespace.into();

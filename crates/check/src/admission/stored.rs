@@ -10,6 +10,7 @@ use crate::Catalog;
 use crate::schema::Schema;
 
 const UID: &str = "00000000-0000-0000-0000-000000000000";
+const TIME: &str = "2000-01-01T00:00:00Z";
 
 /// Fields that Go holds as structures and not as pointers, so that they are there even when empty.
 const ALWAYS_PRESENT: [(&str, &[&str]); 7] = [
@@ -37,7 +38,7 @@ pub fn object(manifest: &Object, namespace: Option<&str>, catalog: &Catalog) -> 
     }
     fill(metadata, "name", format!("{}00000", text(&manifest.metadata()["generateName"])));
     fill(metadata, "uid", UID);
-    fill(metadata, "creationTimestamp", "2000-01-01T00:00:00Z");
+    fill(metadata, "creationTimestamp", TIME);
     let built_in = catalog.built_in(manifest.api_version(), manifest.kind()).map(|kind| catalog.built_in_schema(kind));
     if !matches!(manifest.group(), "" | "autoscaling" | "coordination.k8s.io" | "rbac.authorization.k8s.io") {
         fill(metadata, "generation", 1_i64);
@@ -66,6 +67,18 @@ pub fn object(manifest: &Object, namespace: Option<&str>, catalog: &Catalog) -> 
         _ => {}
     }
     node
+}
+
+/// The server records the writer before it asks a policy.
+pub fn add_write(object: &mut Node, is_update: bool) {
+    let mut entry = Node::map([("manager", "unknown"), ("operation", "Apply"), ("fieldsType", "FieldsV1")]);
+    fill(&mut entry, "apiVersion", object["apiVersion"].clone());
+    fill(&mut entry, "time", TIME);
+    fill(&mut entry, "fieldsV1", Map::new());
+    fill(object.slot("metadata"), "managedFields", vec![entry]);
+    if is_update {
+        fill(object.slot("metadata"), "resourceVersion", "1");
+    }
 }
 
 fn add_empty_structures(schema: &Schema, node: &mut Node) {

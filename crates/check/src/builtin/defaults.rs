@@ -26,7 +26,17 @@ pub fn apply(schema: &Schema, node: &mut Node) {
         for (key, child) in node.as_map_mut().into_iter().flat_map(Map::iter_mut) {
             schema.field(key).into_iter().for_each(|field| apply(field, child));
         }
+        if schema.values().is_some_and(|amount| amount.format.as_deref() == Some("quantity")) {
+            node.as_map_mut().into_iter().flat_map(Map::iter_mut).for_each(|(_, amount)| round_up(amount));
+        }
     }
+}
+
+/// The server rounds each amount in a list of resources before it compares them.
+fn round_up(node: &mut Node) {
+    quantity(node)
+        .into_iter()
+        .for_each(|amount| node.value = Value::String(amount.in_whole_millis().to_string().into()));
 }
 
 /// Moves a Secret's `stringData` into its `data`. The rules run before this, so that they name the key as written.
@@ -101,7 +111,8 @@ fn before_fields(type_name: &str, node: &mut Node) {
 }
 
 fn set(node: &mut Node, key: &str, default: impl Into<Node>) {
-    if node.as_map().is_some() && (node[key].is_null() || node[key].as_str() == Some("")) {
+    let is_unset = node[key].is_null() || (node[key].as_str() == Some("") && !zeros::is_pointer_string(key));
+    if node.as_map().is_some() && is_unset {
         *node.slot(key) = default.into();
     }
 }

@@ -37,9 +37,9 @@ pub fn check(new: &Object, old: &Object) -> Vec<Diagnostic> {
             false => changed_fields(before, after, field, &mut changed),
         }
     }
-    changed.retain(|field| !may_change(new, field));
+    changed.retain(|field| !may_change(old, field));
     let mut found = Vec::from_iter(changed.into_iter().take(MOST_FIELDS).map(|field| refusal(new, old, field)));
-    found.extend(shrunk_claim(new, old));
+    found.extend(shrunk_claim(new, old).or_else(|| exposed_headless_service(new, old)));
     if new.is("batch", "Job") && !old.node["spec"]["ttlSecondsAfterFinished"].is_null() {
         let doubt = |error| as_warning(error).note("it works only if the finished Job has been deleted by then");
         return found.into_iter().map(doubt).collect();
@@ -77,7 +77,7 @@ fn immutable_fields(new: &Object, old: &Object) -> Vec<String> {
             in_spec.extend(in_both("selector"));
             let is_fixed = before["completionMode"].as_str() != Some("Indexed") && !after["completions"].is_null();
             in_spec.extend(is_fixed.then_some("completions"));
-            in_spec.extend((before["suspend"].as_bool() != Some(true)).then_some("template"));
+            in_spec.push("template");
         }
         ("", "Pod") if before["schedulingGates"].is_null() => {
             in_spec.extend(["containers", "initContainers", "volumes", "securityContext", "affinity", "nodeSelector"]);
@@ -120,16 +120,23 @@ fn immutable_fields(new: &Object, old: &Object) -> Vec<String> {
 }
 
 /// The exceptions inside the immutable fields.
-fn may_change(object: &Object, field: &Path) -> bool {
+fn may_change(old: &Object, field: &Path) -> bool {
     let key = |index: usize| match field.steps().get(index) {
         Some(PathStep::Key(key)) => key.as_str(),
         _ => "",
     };
     // The server drops these unless their feature gates are on.
     let is_gated = |index| matches!(key(index), "stopSignal" | "fileKeyRef" | "restartPolicyRules");
-    match object.kind() {
+    match old.kind() {
         _ if (0..field.steps().len()).any(is_gated) => true,
         "Pod" => key(1).ends_with("ontainers") && matches!(key(3), "image" | "imagePullPolicy"),
+        // A queue decides where a suspended Job runs, and on newer servers with which resources.
+        "Job" if key(1) == "template" && old.node["spec"]["suspend"].as_bool() == Some(true) => match key(3) {
+            "nodeSelector" | "tolerations" | "schedulingGates" => true,
+            "affinity" => matches!(key(4), "" | "nodeAffinity"),
+            "containers" | "initContainers" => key(5) == "resources",
+            _ => key(2) == "metadata",
+        },
         "PersistentVolume" => key(2) == "controllerExpandSecretRef",
         "StatefulSet" => key(1) == "volumeClaimTemplates" && matches!(key(3), "apiVersion" | "kind" | "status"),
         _ => false,
@@ -144,6 +151,17 @@ fn refusal(new: &Object, old: &Object, field: Path) -> Diagnostic {
     };
     let error = Diagnostic::error(Code::Immutable, format!("{field} cannot be changed once the object exists"));
     error.related(earlier, "it was this").help(help).field(field)
+}
+
+/// The server keeps `clusterIP: None` when a manifest leaves it out, and these types need an address.
+fn exposed_headless_service(new: &Object, old: &Object) -> Option<Diagnostic> {
+    let (before, after) = (&old.node["spec"], &new.node["spec"]);
+    let ty = after["type"].as_str().filter(|ty| matches!(*ty, "NodePort" | "LoadBalancer"))?;
+    (new.is("", "Service") && before["clusterIP"].as_str() == Some("None") && after["clusterIP"].is_null()).then(|| {
+        let mut error = refusal(new, old, Path::parse("spec.clusterIP")).field(Path::parse("spec.type"));
+        error.message = format!("spec.type cannot become {ty}, since the Service was created headless");
+        error
+    })
 }
 
 fn shrunk_claim(new: &Object, old: &Object) -> Option<Diagnostic> {

@@ -10,6 +10,7 @@ const BINARY_SUFFIXES: [&str; 7] = ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
 /// From 10^-9 upwards, in steps of a thousand.
 const DECIMAL_SUFFIXES: [&str; 10] = ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"];
 const NANO: i64 = -9;
+const MILLI: i64 = -3;
 /// Digits beyond these are rounded away, which leaves room for any suffix in an `i128`.
 const MAX_DIGITS: usize = 36;
 
@@ -126,6 +127,16 @@ impl Quantity {
 
     pub fn negated(&self) -> Self {
         Self { digits: self.digits.saturating_neg(), original_text: None, ..*self }
+    }
+
+    /// Rounded away from zero to a multiple of `1m`.
+    pub fn in_whole_millis(self) -> Self {
+        if self.exponent >= MILLI {
+            return self;
+        }
+        let divisor = power_of_ten(MILLI - self.exponent).unwrap_or(i128::MAX);
+        let digits = self.digits / divisor + (self.digits % divisor).signum();
+        Self { digits, exponent: MILLI, original_text: None, ..self }
     }
 
     pub fn plus(&self, other: &Self) -> Self {

@@ -5,11 +5,12 @@ use plimsoll_core::yaml::{Map, Node, Value};
 
 use crate::schema::{Schema, SchemaType};
 
+/// Without `reclaimPolicy`, which the server lets be empty.
 const POINTER_STRINGS: &str = "appProtocol cachingMode completionMode endpointsNamespace failurePolicy \
     fsGroupChangePolicy fsGroupPolicy gmsaCredentialSpec gmsaCredentialSpecName holderIdentity hostnameOverride \
     ingressClassName initiatorName internalTrafficPolicy ipFamilyPolicy loadBalancerClass localhostProfile managedBy \
     matchPolicy mountPropagation nodeAffinityPolicy nodeTaintsPolicy parameterNotFoundAction pathType \
-    podReplacementPolicy preemptionPolicy preferredHolder procMount reason reclaimPolicy recursiveReadOnly \
+    podReplacementPolicy preemptionPolicy preferredHolder procMount reason recursiveReadOnly \
     reinvocationPolicy resourceClaimName resourceClaimTemplateName runAsUserName runtimeClassName scope \
     seLinuxChangePolicy secretNamespace selectPolicy sideEffects succeededIndexes supplementalGroupsPolicy timeZone \
     trafficDistribution unhealthyPodEvictionPolicy url volumeBindingMode volumeMode AzureDiskVolumeSource.kind \
@@ -34,6 +35,8 @@ pub fn is_unset(parent: &Schema, key: &str, node: &Node) -> bool {
     };
     match (&node.value, field.ty) {
         (Value::Null, _) => true,
+        // Two types have this name. In that of an EndpointSlice, every field is a pointer.
+        (Value::String(_), _) if (parent.type_name, key) == ("EndpointPort", "protocol") => !parent.required.is_empty(),
         (Value::String(_), Some(SchemaType::String)) => !is_among(POINTER_STRINGS),
         (Value::Int(_), Some(SchemaType::Integer)) => is_among(PLAIN_INTEGERS),
         (Value::Bool(_), Some(SchemaType::Boolean)) => is_among(PLAIN_BOOLEANS),
@@ -42,6 +45,11 @@ pub fn is_unset(parent: &Schema, key: &str, node: &Node) -> bool {
         (Value::Map(_), _) => field.values().is_some(),
         _ => false,
     }
+}
+
+/// Whether a field of this name is a pointer in every type, so that `""` is a value and gets no default.
+pub fn is_pointer_string(key: &str) -> bool {
+    POINTER_STRINGS.split(' ').any(|entry| entry == key)
 }
 
 pub fn is_zero(node: &Node) -> bool {

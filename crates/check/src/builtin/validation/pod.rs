@@ -39,6 +39,21 @@ pub fn pod(object: Field) {
     let class = pod.spec.at("runtimeClassName");
     pod.spec.at("overhead").needs(class, class.is_set(), "to be set, since the RuntimeClass decides the overhead");
     pod.spec.at("schedulingGates").gated_until(27).excludes(pod.spec.at("nodeName"));
+    priority(pod.spec);
+}
+
+/// The Priority plugin works the number out from the class, and refuses a Pod that states another.
+fn priority(spec: Field) {
+    let (priority, class) = (spec.at("priority"), spec.at("priorityClassName"));
+    let (priority, expected) = match super::scheduling::system_priority(class.text()) {
+        Some(expected) => (priority, expected),
+        None if class.is_set() => return,
+        None => (priority.doubted("the server refuses this unless its default PriorityClass has this value"), 0),
+    };
+    if priority.integer().is_some_and(|given| given != expected) {
+        let help = "remove it, and choose the priority with `priorityClassName`";
+        priority.refuse(Code::ConflictingFields, "is not the value of the Pod's PriorityClass", help);
+    }
 }
 
 pub fn template(template: Field) {

@@ -16,15 +16,23 @@ pub fn disruption_budget(object: Field) {
     selector::label_selector(spec.at("selector"));
 }
 
+/// The value of a PriorityClass that every cluster has.
+pub fn system_priority(class: &str) -> Option<i64> {
+    match class {
+        "system-cluster-critical" => Some(2_000_000_000),
+        "system-node-critical" => Some(2_000_001_000),
+        _ => None,
+    }
+}
+
 pub fn priority_class(object: Field) {
     let (name, value) = (object.at("metadata.name"), object.at("value"));
-    match name.text() {
-        "system-cluster-critical" => _ = value.required().within(2_000_000_000..=2_000_000_000),
-        "system-node-critical" => _ = value.required().within(2_000_001_000..=2_000_001_000),
-        other if other.starts_with("system-") => {
+    match system_priority(name.text()) {
+        Some(fixed) => _ = value.required().within(fixed..=fixed),
+        None if name.text().starts_with("system-") => {
             name.refuse(Code::InvalidName, "must not start with `system-`", "choose another name");
         }
-        _ => _ = value.within(i32::MIN.into()..=1_000_000_000),
+        None => _ = value.within(i32::MIN.into()..=1_000_000_000),
     }
 }
 
