@@ -153,7 +153,7 @@ fn rendered(files: &[(&str, &str)], values: &Node, host: &CachedHost) -> (Render
     };
     let package = Package::from_files(package, &mut Default::default(), &mut diagnostics);
     if let Some(Package::Chart(chart)) = &package {
-        drop(values::ValueReads::unread_in(chart, values));
+        drop(values::ValueReads::of_given(chart, values).map(|reads| reads.unread(chart, values)));
     }
     let rendered = package.map(|package| render::render(&package, values, &context, host, &mut diagnostics));
     assert_valid_spans(&diagnostics);

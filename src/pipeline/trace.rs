@@ -3,11 +3,12 @@
 //! Values that look like the field are only candidates. To test one, the package is rendered again with that value
 //! changed. If the field changes with it, the diagnostic moves to the value. Otherwise it stays at the template.
 //!
-//! The same means find the values that do nothing: see `unused` and `booleans`.
+//! The same means find the values that do nothing: see `unused`, `booleans` and `case`.
 
 mod baseline;
 mod booleans;
 mod candidate;
+mod case;
 mod conflict;
 mod elimination;
 mod mismatch;
@@ -71,22 +72,27 @@ impl LoadedRelease {
     pub(super) fn render_package(&self, context: &RenderContext, host: &dyn Host, found: &mut Diagnostics) -> Rendered {
         let user = &self.values.node;
         let mut render = || plimsoll_render::render(&self.package, user, context, host, found);
-        let (unread, rendered) = match &self.package {
+        let (doubtful, rendered) = match &self.package {
             Package::Plain(_) => return render(),
             _ if user.fields().next().is_none() => return render(),
-            Package::Chart(chart) => parallel::beside(|| ValueReads::unread_in(chart, user), render),
+            Package::Chart(chart) => {
+                let search = |reads: ValueReads| (reads.unread(chart, user), reads.miscased(user));
+                parallel::beside(|| ValueReads::of_given(chart, user).map(search), render)
+            }
             // Its renderer records what is read.
-            Package::Native(_) => (Some(Vec::new()), render()),
+            Package::Native(_) => (Some(Default::default()), render()),
         };
-        if unread.is_none() {
+        if doubtful.is_none() {
             tracing::debug!("the templates could not be followed, so no key is reported as unused");
         }
         if !found.iter().any(Diagnostic::is_limit) {
             let rerender = Rerender::new(&self.package, context, host);
             let baseline = Baseline::new(user, (!found.has_errors()).then_some(&rendered), rerender);
-            unused::report(unread.unwrap_or_default(), &baseline, found);
+            let (unread, miscased) = doubtful.unwrap_or_default();
+            unused::report(unread, &baseline, found);
             if !baseline.has_failed() {
                 booleans::report(&self.package, &baseline, found);
+                case::report(miscased, &baseline, found);
             }
         }
         rendered

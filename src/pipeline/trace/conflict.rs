@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostic, Path, Span};
+use plimsoll_core::diagnostic::{Diagnostic, Path, PathStep, Span};
 use plimsoll_core::yaml::Node;
 
 /// Both fields must have been traced. `owner` is what a message calls the package.
@@ -28,6 +28,9 @@ pub fn prefer_users_field(user: &Node, merged: &Node, owner: &str, diagnostics: 
             _ => None,
         };
         let Some((path, span)) = default else { continue };
+        if let Some(help) = diagnostic.help.as_deref().and_then(|help| with_null(help, path, *span == own)) {
+            diagnostic.help = Some(help);
+        }
         if *span == other && diagnostic.message.ends_with(&format!(" of {}", span.text().trim_matches(['"', '\'']))) {
             diagnostic.message += &format!(", the {owner}'s default");
         } else {
@@ -36,4 +39,18 @@ pub fn prefer_users_field(user: &Node, merged: &Node, owner: &str, diagnostics: 
             diagnostic.notes.push(note);
         }
     }
+}
+
+/// Rewrites advice to remove a field that is the default at `path`, since the user has no line to delete.
+fn with_null(help: &str, path: &Path, is_own_field: bool) -> Option<String> {
+    let start = match help.split_once(", or remove `") {
+        Some((alternative, _)) if is_own_field => alternative,
+        _ if help.starts_with("remove one of them") => "remove yours",
+        _ => return None,
+    };
+    // A null deletes nothing inside a list.
+    let keys = path.steps().iter().map(|step| if let PathStep::Key(key) = step { Some(key.as_str()) } else { None });
+    let keys: Vec<&str> = keys.collect::<Option<_>>()?;
+    let closed = "}".repeat(keys.len().saturating_sub(1));
+    Some(format!("{start}, or remove the default with `{}: null{closed}`", keys.join(": {")))
 }

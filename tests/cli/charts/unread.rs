@@ -47,6 +47,8 @@ fn a_key_is_followed_however_a_template_reaches_it() {
         r#"{{ include (print .Release.Name ".named") . }}"#,
         r#"{{ include "down" (dict "n" 5 "top" $) }}"#,
         r#"{{ tpl "{{ .used }}" .Values.a }}"#,
+        r#"{{ tpl (printf "{{ .Values.%s.used }}" "a") . }}"#,
+        r#"{{ tpl (print "{{ .Values." .Release.Name ".used }}") . }}"#,
     ] {
         let scratch = Scratch::new();
         let template = format!("{{{{ if .Values.on_ }}}}{template}{{{{ end }}}}");
@@ -232,4 +234,40 @@ fn a_hook_that_needs_what_comes_after_it_is_found_offline() {
     let weighted = |weight: i32| format!("account: {{helm.sh/hook: pre-install, helm.sh/hook-weight: '{weight}'}}");
     assert!(matches!(&headlines(&scratch, &weighted(1))[..], [only] if only.ends_with("a hook that runs later")));
     assert_eq!(headlines(&scratch, &weighted(-1)), [""; 0]);
+}
+
+#[test]
+fn a_value_in_the_wrong_case_is_found_only_if_that_matters() {
+    let is_reported = |expression: &str| {
+        let scratch = Scratch::new();
+        chart(&scratch, "c", "", &[("templates/a.yaml", &printing(&[expression]))]);
+        headlines(&scratch, "kind: Daemonset").iter().any(|headline| headline.starts_with("kind matches none"))
+    };
+    assert!(is_reported(r#"eq .Values.kind "Deployment" "DaemonSet""#));
+    assert!(is_reported(r#"has .Values.kind (list "DaemonSet")"#));
+    assert!(!is_reported(r#"eq .Values.kind "DaemonSet" "Daemonset""#));
+    assert!(!is_reported(r#"list (eq .Values.kind "DaemonSet") .Values.kind"#));
+    assert!(!is_reported(r#"eq (lower .Values.kind) "daemonset""#));
+}
+
+#[test]
+fn a_similar_sibling_is_likelier_than_a_distant_namesake() {
+    let scratch = Scratch::new();
+    let template = printing(&[".Values.web.replicaCount", ".Values.web.scaler.fallback.replicas"]);
+    let defaults = "web: {replicaCount: 1, scaler: {fallback: {replicas: 1}}}";
+    chart(&scratch, "c", "", &[("values.yaml", defaults), ("templates/a.yaml", &template)]);
+    scratch.plimsoll("render c --set web.replicas=3").ok().stderr_has("did you mean `replicaCount`?");
+}
+
+#[test]
+fn a_default_that_conflicts_is_removed_with_a_null() {
+    let scratch = Scratch::new();
+    let template = "apiVersion: apps/v1\nkind: Deployment\nmetadata: {name: a}\nspec:\n  selector: {matchLabels: {a: b}}\n  \
+        template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}}\n  \
+        strategy: {{ toYaml .Values.update | nindent 4 }}\n";
+    let defaults = "update:\n  type: RollingUpdate\n  rollingUpdate: {maxSurge: 1}";
+    chart(&scratch, "c", "", &[("values.yaml", defaults), ("templates/a.yaml", template)]);
+    let advice = "update: {rollingUpdate: null}";
+    scratch.plimsoll("render c --set update.type=Recreate").exits(2).stderr_has(&format!("`{advice}`"));
+    scratch.write("v.yaml", advice).plimsoll("render c --set update.type=Recreate -f v.yaml --strict").ok();
 }

@@ -91,6 +91,7 @@ codes! {
         IneffectiveNull = "ineffective-null",
         InvalidValue = "invalid-value",
         LostValue = "lost-value",
+        MiscasedValue = "miscased-value",
         MissingValue = "missing-value",
         SetNotJson = "set-not-json",
         SetSyntax = "set-syntax",

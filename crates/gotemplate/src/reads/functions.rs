@@ -3,7 +3,7 @@
 use plimsoll_core::diagnostic::Text;
 
 use super::ReadAnalysis;
-use super::symbol::{Collection, GAP, Possible, Symbol, Truth};
+use super::symbol::{ANY_KEY, Collection, GAP, Possible, Symbol, Truth};
 use super::tree::{ReadStep, Switch};
 
 /// Texts are followed to learn the names of keys and of templates, which are few and short.
@@ -24,6 +24,8 @@ impl ReadAnalysis<'_> {
             }
             ("tpl", [text, dot]) => {
                 self.read_whole(text);
+                let built = text.texts().into_iter().filter(|text| text.contains("{{"));
+                self.tpl_literals.extend(built.map(|text| Text::from(text.replace(GAP, ANY_KEY))));
                 let fingerprint = self.fingerprint("", dot);
                 self.steps += self.tpl_dots.len() / 16;
                 if self.tpl_dots.iter().all(|(known, _)| *known != fingerprint) {
@@ -32,6 +34,7 @@ impl ReadAnalysis<'_> {
                 Symbol::unknown()
             }
             _ => {
+                self.note_comparison(function, arguments);
                 arguments.iter().for_each(|argument| self.read_whole(argument));
                 self.call_on_scalars(function, arguments).unwrap_or_else(Symbol::unknown)
             }
@@ -176,6 +179,25 @@ impl ReadAnalysis<'_> {
                 Some(self.collect(Collection { entries, others: Symbol::unknown(), ..Collection::default() }))
             }
             _ => None,
+        }
+    }
+
+    /// Records each text of the data that would equal what it is compared with, but for its case.
+    fn note_comparison(&mut self, function: &str, arguments: &[Symbol]) {
+        let sides = match (function, arguments) {
+            ("eq" | "ne", _) => self.either(arguments),
+            ("has" | "mustHas", [value, list]) => {
+                let items = self.items(list);
+                self.either([value, &items])
+            }
+            _ => return,
+        };
+        for possible in &sides.possible {
+            let Possible::Place(place) = *possible else { continue };
+            let Some(own) = self.nodes[place.0].and_then(|node| node.as_str()) else { continue };
+            if let Some(literal) = sides.texts().into_iter().find(|it| *it != own && it.eq_ignore_ascii_case(own)) {
+                self.tree.mark_miscased(place, literal);
+            }
         }
     }
 

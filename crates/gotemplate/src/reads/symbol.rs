@@ -11,6 +11,8 @@ use super::tree::{PlaceId, ReadStep, Switch};
 
 /// In a text, any part that is not known.
 pub(super) const GAP: &str = "\0";
+/// What stands for a gap in a text that `tpl` runs, where it has to parse as a key.
+pub(super) const ANY_KEY: &str = "plimsollAnyKey";
 /// Below this depth, two collections count as equal only if they are the same one.
 const HASHED_DEPTH: usize = 4;
 
@@ -139,6 +141,9 @@ impl ReadAnalysis<'_> {
 
     /// What it holds under a key.
     pub(super) fn get(&mut self, symbol: &Symbol, key: &Text) -> Symbol {
+        if key.contains(ANY_KEY) {
+            return self.contents(symbol, false);
+        }
         let mut found = Vec::new();
         for possible in self.resolve(symbol).possible {
             match possible {

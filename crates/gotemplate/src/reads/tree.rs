@@ -67,6 +67,8 @@ struct Place {
 pub struct ReadTree {
     places: Vec<Place>,
     sources: Vec<Arc<Source>>,
+    /// By the index of a place.
+    miscased: BTreeMap<usize, Text>,
 }
 
 impl ReadTree {
@@ -74,8 +76,17 @@ impl ReadTree {
         ReadCursor { tree: self, places: vec![PlaceId::ROOT], above: Vec::new() }
     }
 
+    /// Each text of the data that a template compares with the same text in another case, and that other text.
+    pub fn miscased(&self) -> impl Iterator<Item = (Path, &Text)> {
+        self.miscased.iter().map(|(place, literal)| (self.path(PlaceId(*place)), literal))
+    }
+
+    pub(super) fn mark_miscased(&mut self, place: PlaceId, literal: &str) {
+        self.miscased.entry(place.0).or_insert_with(|| literal.into());
+    }
+
     pub(super) fn new(sources: Vec<Arc<Source>>) -> Self {
-        Self { places: vec![Place::default()], sources }
+        Self { places: vec![Place::default()], sources, miscased: BTreeMap::new() }
     }
 
     pub(super) fn child(&mut self, parent: PlaceId, step: ReadStep) -> PlaceId {

@@ -64,6 +64,12 @@ impl ValueReads {
         Some(reads)
     }
 
+    /// The user's texts that a template compares with the same text in another case, each with that other text.
+    pub fn miscased(&self, user: &Node) -> Vec<(Path, Text)> {
+        let given = self.tree.miscased().filter(|(path, _)| user.at(path).is_some());
+        given.map(|(path, literal)| (path, literal.clone())).collect()
+    }
+
     /// The places in the templates that name the value at `path`.
     pub fn places(&self, path: &Path) -> Vec<Span> {
         let mut spans = Vec::from_iter(self.at(path).spans());

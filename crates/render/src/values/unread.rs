@@ -45,10 +45,10 @@ impl ValueReads {
         found
     }
 
-    /// [`Self::of`] and [`Self::unread`] in one, and quicker where every key is read.
-    pub fn unread_in(chart: &Chart, user: &Node) -> Option<Vec<UnreadValue>> {
+    /// Like [`Self::of`], but it skips the branches that are not taken if the others read every key of `user`.
+    pub fn of_given(chart: &Chart, user: &Node) -> Option<Self> {
         let is_all_read = |reads: &Self| reads.search(chart, user).is_empty();
-        Some(Self::analyse(chart, user, Some(&is_all_read))?.unread(chart, user))
+        Self::analyse(chart, user, Some(&is_all_read))
     }
 
     fn search(&self, chart: &Chart, user: &Node) -> Vec<UnreadValue> {

@@ -63,10 +63,15 @@ impl<'a> KnownKeys<'a> {
         match misspelt {
             // A name that is nearly the same counts for more than the same name elsewhere.
             Some(meant) if moved.is_empty() || meant.len().abs_diff(key.len()) <= 1 => vec![parent.join(meant)],
-            _ if !moved.is_empty() => moved,
             _ => {
                 let fitting = siblings.into_iter().filter(|sibling| self.fits(&parent.join(*sibling), given));
-                Vec::from_iter(similar(key, fitting).map(|meant| parent.join(meant)))
+                let Some(sibling) = similar(key, fitting) else { return moved };
+                // Beside a similar sibling, the same name counts only if it is one level away and in use.
+                let is_rival = |known: &Path| {
+                    known.steps().len().abs_diff(path.steps().len()) == 1
+                        && self.reads.at(known).verdict() == ReadVerdict::Read
+                };
+                std::iter::once(parent.join(sibling)).chain(moved.into_iter().filter(is_rival)).collect()
             }
         }
     }
