@@ -8,6 +8,7 @@ pub mod helmfile;
 mod hook;
 mod keys;
 pub mod lock;
+mod logins;
 mod model;
 mod order;
 mod print;

@@ -16,7 +16,7 @@ mod risks;
 mod text;
 mod unified;
 
-pub use markdown::markdown;
+pub use markdown::{DiffTarget, markdown};
 pub use mask::hide_old_values;
 use plimsoll_core::object::{ObjectId, Secrets};
 use plimsoll_deploy::plan::{Action, ChangeSet};

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text, count};
-use plimsoll_source::PostRenderer;
+use plimsoll_source::{PostRenderer, SourceOptions};
 
 use super::{Project, ProjectRelease};
 use crate::pipeline::PatchInput;
@@ -17,6 +17,7 @@ use crate::pipeline::PatchInput;
 pub(super) enum Setting<'a> {
     Switch(&'a mut bool),
     Text(&'a mut Option<String>),
+    Description(&'a mut Option<String>),
     KubeVersion(&'a mut Option<Text>),
     Duration(&'a mut Option<Duration>),
     Count(&'a mut Option<usize>),
@@ -62,6 +63,7 @@ macro_rules! keys {
 
 keys! {
     "version" "--version" One Text(spec.source.version),
+    "devel" "--devel" One Switch(takes_prereleases),
     "repo" "--repo" One Text(spec.source.repo),
     "username" "--username" One Text(spec.source.username),
     "passCredentials" "--pass-credentials" One Switch(spec.source.pass_credentials),
@@ -77,6 +79,7 @@ keys! {
     "setFile" "--set-file" One FileAssignments(spec.values.set_file),
     "setLiteral" "--set-literal" One Assignments(spec.values.set_literal),
     "reuseValues" "--reuse-values" All Switch(run.reuse_values),
+    "resetValues" "--reset-values" All Switch(run.reset_values),
     "crds" "--crds" One Files(spec.crds),
     "patches" "--patch" One Patches(spec.patches),
     "postRenderer" "--post-renderer" One Program(spec.post_renderer),
@@ -95,6 +98,7 @@ keys! {
     "timeout" "--timeout" All Duration(run.timeout),
     "noPrune" "--no-prune" All Switch(run.no_prune),
     "historyMax" "--history-max" All Count(run.history_max),
+    "description" "--description" All Description(run.description),
 }
 
 impl Setting<'_> {
@@ -105,7 +109,9 @@ impl Setting<'_> {
         }
         match (self, other) {
             (Self::Switch(own), Setting::Switch(other)) => *own |= *other,
-            (Self::Text(own), Setting::Text(other)) => replace(own, other),
+            (Self::Text(own), Setting::Text(other)) | (Self::Description(own), Setting::Description(other)) => {
+                replace(own, other)
+            }
             (Self::KubeVersion(own), Setting::KubeVersion(other)) => replace(own, other),
             (Self::Duration(own), Setting::Duration(other)) => replace(own, other),
             (Self::Count(own), Setting::Count(other)) => replace(own, other),
@@ -143,6 +149,9 @@ pub fn add_flags(project: &mut Project, mut flags: ProjectRelease) -> Result<()>
         let (spec, given) = (&mut release.spec, &flags.spec);
         if is_selected {
             spec.values.files.clone_from(&given.values.files);
+        }
+        if release.takes_prereleases {
+            spec.source.version.get_or_insert_with(|| SourceOptions::ANY_VERSION.into());
         }
         spec.only_checks = given.only_checks;
         spec.source.built_in = given.source.built_in;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use plimsoll_core::diagnostic::{Diagnostics, SourceKind, Span};
 use plimsoll_core::object::Secrets;
+use plimsoll_deploy::release::LONGEST_DESCRIPTION;
 
 use super::ProjectHook;
 use crate::pipeline::ReleaseSpec;
@@ -49,6 +50,8 @@ pub struct ProjectRelease {
     pub key: String,
     pub spec: ReleaseSpec,
     pub run: RunOptions,
+    /// Without a `version`, the newest is taken even if it is a pre-release.
+    pub takes_prereleases: bool,
     pub needs: Vec<Need>,
     pub labels: BTreeMap<String, String>,
     pub is_selected: bool,
@@ -76,6 +79,8 @@ pub struct RunOptions {
     pub wait: bool,
     pub atomic: bool,
     pub reuse_values: bool,
+    pub reset_values: bool,
+    pub description: Option<String>,
     /// `None` leaves it to the connection.
     pub timeout: Option<Duration>,
     pub no_prune: bool,
@@ -91,6 +96,17 @@ pub struct WrittenAt {
     pub files: Vec<(PathBuf, Span)>,
     /// The entries of `set` and its relatives.
     pub assignments: Vec<(String, Span)>,
+}
+
+impl RunOptions {
+    /// A commit's message is a likely description, so line breaks become spaces.
+    pub fn parse_description(text: &str) -> Result<String, String> {
+        let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
+        if line.len() > LONGEST_DESCRIPTION {
+            return Err(format!("expected at most {LONGEST_DESCRIPTION} bytes"));
+        }
+        Ok(line)
+    }
 }
 
 impl Project {

@@ -28,7 +28,7 @@ impl Project {
         let keys = self.printed_keys();
         let selected = self.releases.iter().zip(&keys).filter(|(release, _)| release.is_selected);
         root.insert("releases", Node::map(selected.map(|(release, key)| (key.as_str(), self.entry(release, &keys)))));
-        root.into()
+        super::logins::hidden(root.into())
     }
 
     /// Each release's name, or `namespace/name` where names clash.
@@ -84,7 +84,7 @@ impl Setting<'_> {
     pub(super) fn into_node(self) -> Option<Node> {
         match self {
             Self::Switch(is_on) => is_on.then(|| true.into()),
-            Self::Text(text) => text.as_deref().map(Node::from),
+            Self::Text(text) | Self::Description(text) => text.as_deref().map(Node::from),
             Self::KubeVersion(text) => text.as_deref().map(Node::from),
             Self::Duration(time) => time.map(|time| duration::format(time.as_nanos() as i64).into()),
             Self::Count(number) => number.map(|number| (number as i64).into()),

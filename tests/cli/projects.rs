@@ -1,6 +1,6 @@
 //! Projects, where a snapshot cannot show enough.
 
-use plimsoll_test_support::Scratch;
+use plimsoll_test_support::{Sandbox, Scratch};
 
 const HEADING: &str = "apiVersion: plimsoll/v1\nkind: Project\nname: platform\nreleases:\n";
 const CHART: &str = "{apiVersion: v2, name: app, version: 1.2.3}";
@@ -116,4 +116,55 @@ fn endless_recursion_is_an_error_on_any_thread() {
     scratch.write("app/templates/a.yaml", r#"{{ define "a" }}{{ include "a" . }}{{ end }}{{ include "a" . }}"#);
     scratch.write("plimsoll.yaml", format!("{HEADING}  a: {{package: ./app}}\n  b: {{package: ./app}}"));
     scratch.plimsoll("render").exits(2).stderr_has("in the release a").stderr_has("in the release b");
+}
+
+#[test]
+fn the_printed_project_has_no_login() {
+    let scratch = Scratch::new();
+    let releases = "  a: {package: x, repo: 'https://bob:sesame@example.com/charts', set: ['db=pg://u:sesame@db']}\n  \
+        b: {package: 'git+https://sesame@example.com/r', values: [{db: 'redis://:sesame@cache'}]}\n  \
+        c: {package: 'git+ssh://git@example.com/r'}";
+    scratch.write("plimsoll.yaml", format!("{HEADING}{releases}"));
+    for command in ["project", "project -o json"] {
+        scratch.plimsoll(command).ok().never_says("sesame").stdout_has("@example.com/charts").stdout_has("ssh://git@");
+    }
+}
+
+#[test]
+fn a_comment_names_its_environment() {
+    let scratch = Scratch::new();
+    let environments = "environments: {staging: {}, prod: {context: east}}";
+    scratch.write("plimsoll.yaml", format!("{HEADING}  a: {{package: a.yaml}}\n{environments}"));
+    scratch.write("a.yaml", job("a", "")).plimsoll("render --all-environments --output-dir out").ok();
+    let diff = || scratch.plimsoll("diff -e prod --against out/prod -o markdown");
+    let heading = "for environment <code>prod</code> on context <code>east</code>";
+    diff().ok().stdout_has(heading);
+    scratch.write("a.yaml", "[");
+    diff().exits(2).stdout_has(heading);
+}
+
+#[test]
+fn devel_yields_to_a_version() {
+    let scratch = Scratch::new();
+    let releases = "  a: {package: 'oci://example.com/a'}\n  b: {package: 'oci://example.com/b', version: 1.0.0}";
+    scratch.write("plimsoll.yaml", format!("{HEADING}{releases}\ndefaults: {{devel: true}}"));
+    let project = scratch.plimsoll("project -o json").ok().json();
+    assert_eq!(["a", "b"].map(|key| project["releases"][key]["version"].clone()), [">0.0.0-0", "1.0.0"]);
+    scratch.write("plimsoll.yaml", format!("{HEADING}  a: {{package: a.yaml, devel: true}}"));
+    scratch.write("a.yaml", job("a", "")).plimsoll("render --strict").ok();
+}
+
+#[test]
+fn a_release_can_describe_its_revisions_and_reset_its_values() {
+    let sandbox = Sandbox::new();
+    let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {a: '{{ .Values.size }}'}}";
+    sandbox.write("app/Chart.yaml", CHART).write("app/values.yaml", "size: 1").write("app/templates/a.yaml", template);
+    let apply = |keys: &str| {
+        let heading = HEADING.replace("platform", "$NS");
+        sandbox.write("plimsoll.yaml", format!("{heading}  a: {{package: ./app, {keys}}}")).plimsoll("apply").ok()
+    };
+    apply("set: [size=2], description: the first");
+    sandbox.plimsoll("history a").ok().stdout_has("the first");
+    apply("resetValues: true, reuseValues: true").never_says("warning");
+    assert_eq!(sandbox.get("v1", "ConfigMap", "a")["data"]["a"], "1");
 }

@@ -70,8 +70,9 @@ pub fn find(
 ) -> Result<Found> {
     let place = place(vfs, reference, options);
     let is_built = options.builds_dependencies && matches!(place, PackagePlace::Local);
+    let wants_a_version = options.version.as_deref().is_some_and(|range| range != SourceOptions::ANY_VERSION);
     // Helmfiles commonly give a chart on the disk a version too.
-    if options.version.is_some() && !is_built && !matches!(place, PackagePlace::Chart(_)) {
+    if wants_a_version && !is_built && !matches!(place, PackagePlace::Chart(_)) {
         let warning = Diagnostic::warning(Code::UnusedFlag, "--version applies only to a chart at oci:// or in --repo");
         warnings.push(warning.maybe_help(reference.starts_with("git+").then(|| "write the tag after `#`".into())));
     }

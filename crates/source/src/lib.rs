@@ -68,6 +68,9 @@ pub struct SourceOptions {
 }
 
 impl SourceOptions {
+    /// The range that `--devel` stands for. Any package meets it, even one on the disk.
+    pub const ANY_VERSION: &str = ">0.0.0-0";
+
     fn timeout(&self) -> Duration {
         self.timeout.filter(|timeout| !timeout.is_zero()).unwrap_or(Duration::from_secs(300))
     }

@@ -229,7 +229,7 @@ impl PackageFlags {
     pub fn options(&self, connection: &Connection) -> source::SourceOptions {
         source::SourceOptions {
             built_in: crate::builtin::PACKAGES,
-            version: self.version.clone().or_else(|| self.devel.then(|| ">0.0.0-0".into())),
+            version: self.version.clone().or_else(|| self.devel.then(|| source::SourceOptions::ANY_VERSION.into())),
             repo: self.repo.clone(),
             plain_http: self.plain_http,
             username: self.username.clone(),

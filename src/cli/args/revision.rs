@@ -2,7 +2,7 @@
 
 use clap::{Args, Subcommand};
 use plimsoll_deploy::plan::PlanOptions;
-use plimsoll_deploy::release::{LONGEST_DESCRIPTION, MOST_REVISIONS};
+use plimsoll_deploy::release::MOST_REVISIONS;
 
 use super::{DataFormat, InspectArgs, ProjectFlags, TextFormat};
 
@@ -28,7 +28,7 @@ pub struct RevisionFlags {
 #[command(next_help_heading = "Revisions")]
 pub struct HistoryFlags {
     /// A line for `history` to show with the revision
-    #[arg(long, value_name = "TEXT", value_parser = description)]
+    #[arg(long, value_name = "TEXT", value_parser = crate::project::RunOptions::parse_description)]
     pub description: Option<String>,
     /// Keep this many revisions from now on; 0 keeps 500, the most [default: 10]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=i64::from(MOST_REVISIONS)))]
@@ -47,15 +47,6 @@ impl HistoryFlags {
         let description = self.description.clone().filter(|text| !text.is_empty()).or(options.description);
         PlanOptions { description, history_max: self.history_max.or(options.history_max), ..options }
     }
-}
-
-/// A commit's message is a likely description, so line breaks become spaces.
-fn description(text: &str) -> Result<String, String> {
-    let line = text.split_whitespace().collect::<Vec<_>>().join(" ");
-    if line.len() > LONGEST_DESCRIPTION {
-        return Err(format!("expected at most {LONGEST_DESCRIPTION} bytes"));
-    }
-    Ok(line)
 }
 
 #[derive(Args)]

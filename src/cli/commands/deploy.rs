@@ -15,7 +15,7 @@ use crate::cli::args::{
     ApplyArgs, DeleteArgs, DeployArgs, DiffArgs, DiffFormat, ProjectFlags, RollbackArgs, RunFlags, TextFormat,
     WriteFlags,
 };
-use crate::cli::diff::{self, DiffView, ReleaseChanges};
+use crate::cli::diff::{self, DiffTarget, DiffView, ReleaseChanges};
 use crate::cli::project;
 use crate::cli::report::RunReport;
 use crate::cli::session::{Exit, Session};
@@ -46,7 +46,9 @@ pub fn diff(args: &DiffArgs, session: &mut Session<'_>) -> Result<Exit> {
     }
     let (name, namespace) = (args.deploy.release.as_deref(), session.connection.namespace.clone());
     let release = ReleaseChanges { name: name.unwrap_or("project"), namespace: namespace.as_deref(), changes: None };
-    Ok(show_diff(args, &[release], None, session))
+    let context = session.connection.context.clone().filter(|context| !context.is_empty());
+    let target = DiffTarget { environment: args.deploy.project.environment.as_deref(), context: context.as_deref() };
+    Ok(show_diff(args, &[release], target, session))
 }
 
 /// `None` if it stopped before there was anything to show.
@@ -54,7 +56,9 @@ fn diff_cluster(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exi
     let Some(connected) = connect(&args.deploy, session)? else { return Ok(None) };
     let mut result = deploy::diff(&connected.request(&args.deploy, session)?);
     take_diagnostics(&mut result, session);
-    let exit = show_diff(args, &changes_of(&result, session), connected.cluster.context(), session);
+    let target =
+        DiffTarget { environment: connected.project.environment.as_deref(), context: connected.cluster.context() };
+    let exit = show_diff(args, &changes_of(&result, session), target, session);
     if let Some(path) = args.save.as_deref().filter(|_| exit != Exit::Failed) {
         let saved = saved::save(path, &connected, result, session);
         session.report.diagnostics.accept(saved);
@@ -81,7 +85,9 @@ fn diff_offline(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exi
         namespace: it.namespace.as_deref(),
         changes: Some(&it.changes),
     });
-    Ok(Some(show_diff(args, &Vec::from_iter(releases), None, session)))
+    let context = session.connection.context.clone().filter(|context| !context.is_empty());
+    let target = DiffTarget { environment: project.environment.as_deref(), context: context.as_deref() };
+    Ok(Some(show_diff(args, &Vec::from_iter(releases), target, session)))
 }
 
 /// Whether this is the refusal of an immutable field, in an object that `--recreate` names.
@@ -95,7 +101,7 @@ fn is_lifted_by(recreate: &[Selector], found: &Diagnostic) -> bool {
 fn show_diff(
     args: &DiffArgs,
     releases: &[ReleaseChanges<'_>],
-    context: Option<&str>,
+    target: DiffTarget<'_>,
     session: &mut Session<'_>,
 ) -> Exit {
     if args.against.is_some() {
@@ -110,7 +116,7 @@ fn show_diff(
         let report = &session.report;
         let view = DiffView { kinds: &args.kinds, ..DiffView::new(&args.deploy.run, &report.secrets) };
         let problems = report.text(&report.diagnostics, Palette::Plain);
-        session.ui.print(&diff::markdown(releases, context, view, &problems));
+        session.ui.print(&diff::markdown(releases, target, view, &problems));
     } else if planned.peek().is_some() || !session.has_failed() {
         diff::show(releases, &args.deploy.run, &args.kinds, session);
     }
@@ -179,8 +185,11 @@ fn connect(flags: &DeployArgs, session: &mut Session<'_>) -> Result<Option<Conne
     let ((cluster, namespace), options) = (session.connect()?, apply_options(flags));
     for (listed, release) in project.releases.iter().zip(&mut loaded) {
         if let Some(release) = release.as_mut().filter(|_| listed.is_selected) {
-            let options =
-                PlanOptions { reuse_values: options.reuse_values || listed.run.reuse_values, ..options.clone() };
+            let options = PlanOptions {
+                reuse_values: options.reuse_values || listed.run.reuse_values,
+                reset_values: options.reset_values || listed.run.reset_values,
+                ..options.clone()
+            };
             release.reuse_values(&cluster, listed.spec.namespace.as_deref().unwrap_or(&namespace), &options)?;
         }
     }

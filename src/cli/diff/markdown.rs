@@ -15,12 +15,20 @@ const NOTICES_BUDGET: usize = 3_000;
 /// Enough for a heading and a few lines.
 const SMALLEST_SHARE: usize = 500;
 
+/// What the releases are compared with, as far as that is known.
+#[derive(Clone, Copy)]
+pub struct DiffTarget<'a> {
+    pub environment: Option<&'a str>,
+    pub context: Option<&'a str>,
+}
+
 /// `problems` is the diagnostics as plain text.
-pub fn markdown(releases: &[ReleaseChanges<'_>], context: Option<&str>, view: DiffView<'_>, problems: &str) -> String {
+pub fn markdown(releases: &[ReleaseChanges<'_>], target: DiffTarget<'_>, view: DiffView<'_>, problems: &str) -> String {
     let reviews = Vec::from_iter(releases.iter().map(|release| Review::new(release.changes, view)));
     let subject = if let [release] = releases { title(release) } else { count(releases.len(), "release") };
-    let context = context.map(|context| format!(" on context <code>{}</code>", escape(context))).unwrap_or_default();
-    let mut out = format!("### plimsoll: {subject}{context}\n\n{}\n\n", total(releases, view.detail));
+    let [environment, context] = [("for environment", target.environment), ("on context", target.context)]
+        .map(|(words, name)| name.map(|name| format!(" {words} <code>{}</code>", escape(name))).unwrap_or_default());
+    let mut out = format!("### plimsoll: {subject}{environment}{context}\n\n{}\n\n", total(releases, view.detail));
     if !problems.is_empty() {
         out += &fenced("text", problems.lines(), PROBLEMS_BUDGET);
     }

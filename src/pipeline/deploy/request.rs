@@ -61,7 +61,7 @@ impl<'a> DeployRequest<'a> {
 
     /// The command line's options, with those that the project gives this release.
     pub(super) fn options_of(&self, ProjectRelease { spec, run, .. }: &ProjectRelease) -> PlanOptions {
-        let common = self.options.clone();
+        let (common, is_apply) = (self.options.clone(), matches!(self.command, DeployCommand::Apply(_)));
         PlanOptions {
             create_namespace: spec.create_namespace,
             skip_crds: common.skip_crds || spec.skip_crds,
@@ -70,7 +70,9 @@ impl<'a> DeployRequest<'a> {
             no_prune: common.no_prune || (run.no_prune && !matches!(self.command, DeployCommand::Delete)),
             wait: common.wait || run.wait,
             atomic: common.atomic || (run.atomic && !matches!(self.command, DeployCommand::Delete)),
-            reuse_values: common.reuse_values || (run.reuse_values && matches!(self.command, DeployCommand::Apply(_))),
+            reuse_values: common.reuse_values || (run.reuse_values && is_apply),
+            reset_values: common.reset_values || (run.reset_values && is_apply),
+            description: common.description.clone().or_else(|| run.description.clone().filter(|_| is_apply)),
             history_max: common.history_max.or(run.history_max.map(|max| u32::try_from(max).unwrap_or(u32::MAX))),
             timeout: run.timeout,
             project: ProjectRef::new(self.project.name.as_deref(), self.project.environment.as_deref()),

@@ -110,6 +110,7 @@ impl<'a> ReleaseDraft<'a> {
         match setting(&mut self.release) {
             Setting::Switch(own) => *own = optional(key, node, form::switch)?.unwrap_or_default(),
             Setting::Text(own) => *own = optional(key, node, text)?,
+            Setting::Description(own) => *own = optional(key, node, form::description)?,
             Setting::KubeVersion(own) => *own = optional(key, node, form::kube_version)?,
             Setting::Duration(own) => *own = optional(key, node, form::duration)?,
             Setting::Count(own) => *own = optional(key, node, form::count)?,

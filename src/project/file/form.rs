@@ -8,6 +8,8 @@ use plimsoll_core::go;
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
 
+use crate::project::RunOptions;
+
 pub fn invalid(message: impl Into<String>, node: &Node) -> Diagnostic {
     Diagnostic::error(Code::ProjectFile, message).at(node.span())
 }
@@ -24,6 +26,11 @@ pub fn text(key: &str, node: &Node) -> Result<String> {
         Some(text) => Ok(text.into()),
         None => Err(invalid(format!("{key} must be text"), node)),
     }
+}
+
+pub fn description(key: &str, node: &Node) -> Result<String> {
+    let refuse = |expected| invalid(format!("{key} is too long: {expected}"), node);
+    RunOptions::parse_description(&text(key, node)?).map_err(refuse)
 }
 
 pub fn switch(key: &str, node: &Node) -> Result<bool> {

@@ -11,9 +11,6 @@ use super::state::HelmfileState;
 use super::{HelmfileReader, form, keys};
 use crate::pipeline::ReleaseSpec;
 
-/// The range that Helm's `--devel` stands for.
-const ANY_VERSION: &str = ">0.0.0-0";
-
 impl HelmfileReader<'_> {
     /// `states` are all the helmfiles, since a repository that one adds is there for the others too.
     pub fn locate_chart(
@@ -53,7 +50,7 @@ impl HelmfileReader<'_> {
             }
         }
         if form::switch(release, "devel")?.or(form::switch(&state.root["helmDefaults"], "devel")?) == Some(true) {
-            spec.source.version.get_or_insert_with(|| ANY_VERSION.into());
+            spec.source.version.get_or_insert_with(|| plimsoll_source::SourceOptions::ANY_VERSION.into());
         }
         Ok(())
     }
