@@ -34,7 +34,7 @@ PLATFORM: dict[str, Values] = {
     "bitnami-external-dns": {},
     "bitnami-kafka": {},
     "bitnami-keycloak": {},
-    "bitnami-mariadb": {},
+    "bitnami-mariadb": {"auth": {"rootPassword": "benchmark"}},
     "bitnami-memcached": {},
     "bitnami-mongodb": {},
     "bitnami-nats": {},

@@ -36,7 +36,7 @@ pub use functions::{to_yaml, to_yaml_pretty};
 pub use host::{CachedHost, Host, Lookup};
 pub use output::Volatile;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind, Span, Text};
-pub use reads::{Branches, ReadAnalysis, ReadCursor, ReadTree, ReadVerdict, Symbol, ValueSwitch};
+pub use reads::{Branches, ReadAnalysis, ReadCursor, ReadTree, ReadVerdict, Symbol, ValueSwitch, is_true};
 pub use string::Str;
 pub use types::GoType;
 pub use value::{GoValue, Integers};

@@ -14,8 +14,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use plimsoll_core::diagnostic::{Path, PathStep, Text};
 use plimsoll_core::yaml::Node;
-pub use symbol::Symbol;
 use symbol::{Collection, Possible};
+pub use symbol::{Symbol, is_true};
 use tree::{Guard, PlaceId, ReadStep, Switch};
 pub use tree::{ReadCursor, ReadTree, ReadVerdict, ValueSwitch};
 

@@ -16,9 +16,11 @@ use crate::pipeline::api_versions::defined_by;
 use crate::pipeline::build::{Upcoming, build_among};
 use crate::pipeline::{Built, Destination, LoadedRelease};
 
-/// Each round after the second takes a CRD that is rendered only if another kind exists. Charts that each bring a CRD
-/// unless the other does would never settle.
-const MAX_ROUNDS: usize = 6;
+/// By this round every release has been rendered once.
+const LAST_FIRST_ROUND: usize = 3;
+/// Each later round takes a CRD that is rendered only if another kind exists. Charts that each bring a CRD unless the
+/// other does would never settle.
+const MAX_ROUNDS: usize = 8;
 
 #[derive(Default)]
 pub struct RenderAttempt<'a> {
@@ -41,19 +43,21 @@ pub fn render_all(releases: &[Option<LoadedRelease>], is_upgrade: bool) -> Vec<R
     let loaded = Vec::from_iter(loaded);
     let is_alone = loaded.len() < 2;
     let traits = parallel::map(&loaded, |(_, release)| match is_alone {
-        true => (true, Questions::About(BTreeSet::new())),
-        false => (may_bring_crds(release), Questions::of(release)),
+        true => (0, Questions::About(BTreeSet::new())),
+        false => {
+            let questions = Questions::of(release);
+            (first_round(release, &questions), questions)
+        }
     });
     for round in 0..MAX_ROUNDS {
         let brought = brought_by(&loaded, &attempts);
-        let due = loaded.iter().zip(&traits).filter_map(|(&(index, release), (may_bring, questions))| {
+        let due = loaded.iter().zip(&traits).filter_map(|(&(index, release), (first_round, questions))| {
             let apis = Upcoming { added_apis: questions.answers(&brought, index), ..Upcoming::default() };
-            let waits = round == 0 && !may_bring && questions.may_be_about_crds();
-            let is_due = !waits && attempts[index].shown.as_ref() != Some(&apis);
+            let is_due = round >= *first_round && attempts[index].shown.as_ref() != Some(&apis);
             is_due.then_some((index, release, apis))
         });
         let due = Vec::from_iter(due);
-        if due.is_empty() && round > 0 {
+        if due.is_empty() && round >= LAST_FIRST_ROUND {
             break;
         }
         let rendered = parallel::map(&due, |&(_, release, ref upcoming)| {
@@ -79,9 +83,18 @@ fn brought_by(loaded: &[(usize, &LoadedRelease)], attempts: &[RenderAttempt<'_>]
     brought
 }
 
-/// A wrong guess only costs another render.
+/// The more a release may ask and the less it may bring, the longer it waits. A wrong guess only costs another render.
+fn first_round(release: &LoadedRelease, questions: &Questions) -> usize {
+    match questions {
+        _ if !questions.may_be_about_crds() => 0,
+        _ if !may_bring_crds(release) => LAST_FIRST_ROUND,
+        Questions::About(_) => 1,
+        Questions::Any => 2,
+    }
+}
+
 fn may_bring_crds(release: &LoadedRelease) -> bool {
-    let finder = Finder::new("CustomResourceDefinition");
+    let finder = Finder::new("kind: CustomResourceDefinition");
     !release.crds.is_empty() || texts(release).iter().any(|text| finder.find(text).is_some())
 }
 
@@ -100,7 +113,10 @@ impl Questions {
             Package::Plain(_) => return Self::About(BTreeSet::new()),
         };
         let (finder, texts) = (Finder::new(word), texts(release));
-        let uses = texts.iter().flat_map(|text| finder.find_iter(text).map(move |at| &text[at + word.len()..]));
+        // A chart reaches the list as a field or by a quoted key. After a space, the word is prose.
+        let is_prose = |before: &[u8]| matches!(release.package, Package::Chart(_)) && before.ends_with(b" ");
+        let uses = texts.iter().flat_map(|text| finder.find_iter(text).map(move |at| text.split_at(at)));
+        let uses = uses.filter(|(before, _)| !is_prose(before)).map(|(_, rest)| &rest[word.len()..]);
         uses.map(literal_question).collect::<Option<_>>().map_or(Self::Any, Self::About)
     }
 

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span};
 use plimsoll_core::yaml::{Node, Value};
+use plimsoll_gotemplate::is_true;
 use plimsoll_render::package::chart::{Chart, Declared};
 
 use crate::pipeline::rerender::Rerender;
@@ -60,7 +61,7 @@ pub fn blame(chart: &Chart, user: &Node, rerender: &Rerender<'_>, diagnostics: &
         let (own, span) = (failures_with(Some(&mismatch.path))?, user.locate(&mismatch.path)?);
         let mut is_first = true;
         diagnostics.retain_mut(|error| {
-            let is_sure = is_clean || (error.code == Code::Template && is_set(mismatch.default));
+            let is_sure = is_clean || (error.code == Code::Template && is_true(mismatch.default));
             if !is_failure(error) || !is_sure {
                 return true;
             }
@@ -88,22 +89,11 @@ fn find<'a>(user: &'a Node, declared: &Declared<'a>, path: &Path, mismatches: &m
     }
 }
 
-/// Whether `if` would take it as true.
-fn is_set(node: &Node) -> bool {
-    match &node.value {
-        Value::Map(map) => !map.is_empty(),
-        Value::List(items) => !items.is_empty(),
-        Value::String(text) => !text.is_empty(),
-        Value::Bool(value) => *value,
-        _ => node.as_f64().is_some_and(|number| number != 0.0),
-    }
-}
-
 impl Mismatch<'_> {
     /// An empty default would turn off the part of the template that fails, which proves nothing.
     fn repair(&self, values: &mut Node) -> Option<()> {
         *values.at_mut(&self.path)? = match &self.default.value {
-            _ if is_set(self.default) => self.default.clone(),
+            _ if is_true(self.default) => self.default.clone(),
             Value::Map(_) => Node::map([("a", "a")]),
             Value::List(_) => vec![self.given.clone()].into(),
             Value::String(_) => "a".into(),

@@ -291,7 +291,8 @@ impl ReadAnalysis<'_> {
     }
 }
 
-fn is_true(node: &Node) -> bool {
+/// Whether `if` would take it as true.
+pub fn is_true(node: &Node) -> bool {
     match &node.value {
         Value::Map(map) => !map.is_empty(),
         Value::List(items) => !items.is_empty(),
