@@ -43,14 +43,14 @@ impl ObjectId {
         self.kind == kind && self.group() == group
     }
 
-    fn identity(&self) -> (&str, &str, Option<&str>, &str) {
-        (self.group(), &self.kind, self.namespace.as_deref(), &self.name)
+    fn within_group(&self) -> (&str, Option<&str>, &str) {
+        (&self.kind, self.namespace.as_deref(), &self.name)
     }
 }
 
 impl PartialEq for ObjectId {
     fn eq(&self, other: &Self) -> bool {
-        self.identity() == other.identity()
+        self.cmp(other).is_eq()
     }
 }
 
@@ -58,13 +58,16 @@ impl Eq for ObjectId {}
 
 impl Hash for ObjectId {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.identity().hash(state);
+        (self.group(), self.within_group()).hash(state);
     }
 }
 
 impl Ord for ObjectId {
     fn cmp(&self, other: &Self) -> Ordering {
-        self.identity().cmp(&other.identity())
+        // Most comparisons are within one API version, and finding the group is their main cost.
+        let by_group =
+            if self.api_version == other.api_version { Ordering::Equal } else { self.group().cmp(other.group()) };
+        by_group.then_with(|| self.within_group().cmp(&other.within_group()))
     }
 }
 

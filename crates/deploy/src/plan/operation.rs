@@ -3,6 +3,7 @@
 use plimsoll_check::Rule;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, count};
 use plimsoll_core::object::{Object, ObjectId, Order, Stage};
+use plimsoll_core::parallel;
 
 use super::checks::Checks;
 use super::crd::CrdPeers;
@@ -294,7 +295,7 @@ impl<'a> DraftPlan<'a> {
 }
 
 fn packed(objects: &[Object]) -> Vec<PackedNode> {
-    objects.iter().map(|object| PackedNode::new(&object.node)).collect()
+    parallel::map(objects, |object| PackedNode::new(&object.node))
 }
 
 /// Hooks run if anything is written, or if they differ from the last revision's by more than its number, which is
