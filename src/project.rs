@@ -4,6 +4,7 @@
 //! on the command line is [`Project::of_one`]. Nothing here fetches a package or asks a cluster.
 
 pub mod file;
+pub mod flux;
 pub mod helmfile;
 mod hook;
 mod keys;

@@ -15,7 +15,7 @@ use crate::log;
 use crate::pipeline::{self, ReleaseSpec};
 use crate::project::file::{FILE_NAME, ProjectFile};
 use crate::project::helmfile::{self, HelmfileRequest};
-use crate::project::{self, Project, ProjectRelease, RunOptions};
+use crate::project::{self, Project, ProjectRelease, RunOptions, flux};
 
 /// What a command line says about its releases.
 pub struct ProjectRequest<'a> {
@@ -181,6 +181,13 @@ fn read(
             command: session.command,
         }));
     }
+    if flux::is_cluster_directory(path) {
+        if flags.environment.is_some() {
+            let error = Diagnostic::error(Code::Usage, "a Flux repository has no environments");
+            return Err(error.help("leave -e out, and name the cluster's directory with -p"));
+        }
+        return Ok(vec![flux::read(path, flags.allow_exec)?]);
+    }
     let Some(file) = ProjectFile::read(path, &Disk, found) else { return Ok(Vec::new()) };
     let environments: Vec<_> = match flags.environment.as_deref() {
         None if all_environments && file.environments().next().is_some() => file.environments().map(Some).collect(),
@@ -191,6 +198,14 @@ fn read(
         (file.resolve(environment, session.connection.namespace.as_deref(), &Disk, &mut report), report)
     };
     Ok(environments.into_iter().map(resolve).collect())
+}
+
+/// For the commands that work on the releases in a cluster.
+pub fn refuse_flux(flags: &ProjectFlags) -> Result<()> {
+    let is_flux = |path: &&Path| !helmfile::is_helmfile(path, &Disk) && flux::is_cluster_directory(path);
+    let Some(path) = flags.project_path.as_deref().filter(is_flux) else { return Ok(()) };
+    let message = format!("{} is a Flux cluster directory, and Flux's controllers own its objects", path.display());
+    Err(Diagnostic::error(Code::Usage, message).help("use `check`, `render`, or `diff --against` another checkout"))
 }
 
 fn path(flags: &ProjectFlags) -> Result<&Path> {

@@ -129,6 +129,7 @@ pub(super) fn build_among<'a>(
         let cluster = destination.cluster().or(release.schema_cluster.as_ref());
         customized = release.customize(&mut rendered, &context, cluster, &mut encrypted, &mut found)?;
     }
+    release.spec.flux.iter().for_each(|flux| flux.finish(&mut rendered.objects));
     let is_complete = !found.has_errors();
     found.extend(release.lint_rules(&rendered.objects, &context));
 
@@ -240,7 +241,7 @@ fn finish_offline(
         schemas::add_cluster(cluster, catalog.to_mut(), objects, &provenance.context.namespace, found)?;
     }
     // Only a namespace that the user gave is written into the objects.
-    if let Some(namespace) = &spec.namespace {
+    if let Some(namespace) = spec.namespace.as_ref().filter(|_| !spec.is_kustomization()) {
         set_namespaces(objects, namespace, creates_namespace, &catalog);
     }
     if is_checked && !spec.no_check {

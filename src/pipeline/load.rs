@@ -111,6 +111,7 @@ impl LoadedRelease {
             take_kustomizations(&mut rendered.objects, diagnostics);
             take_projects(&mut rendered.objects, diagnostics);
         }
+        rendered.objects.extend(self.spec.flux.iter().flat_map(|flux| flux.objects.iter().flatten().cloned()));
         rendered.objects.retain(|object| !self.overrides(object));
         rendered.objects.extend(self.crds.iter().cloned());
         diagnostics.extend(rendered.objects.iter().filter_map(|object| object.wave().err()));

@@ -4,6 +4,7 @@
 
 mod apis;
 mod earlier;
+mod flux;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
@@ -53,6 +54,9 @@ pub fn render(
     check_all(project, loaded, &mut attempts, &catalogs, options);
     let as_written = || (0..project.releases.len()).map(|index| Place { index, ..Place::default() }).collect();
     let places = diagnostics.accept(order_releases(project, &mut attempts)).unwrap_or_else(as_written);
+    if project.flux.is_some() {
+        flux::review(project, &mut attempts);
+    }
 
     let (mut releases, mut is_complete) = (Vec::new(), true);
     for (release, RenderAttempt { built, mut found, .. }) in project.releases.iter().zip(attempts) {
@@ -155,7 +159,8 @@ fn catalog(
     catalog.add_all(crds);
     // Admission tells the LimitRanges and parameters of two releases apart by their namespaces.
     for (release, attempt) in loaded.iter().zip(&mut *attempts).filter(|_| loaded.len() > 1) {
-        let namespace = release.as_ref().and_then(|release| release.spec.namespace.as_deref());
+        let namespace =
+            release.as_ref().filter(|it| !it.spec.is_kustomization()).and_then(|it| it.spec.namespace.as_deref());
         if let Some((built, namespace)) = attempt.built.as_mut().zip(namespace) {
             set_namespaces(&mut built.manifests.objects, namespace, false, &catalog);
         }

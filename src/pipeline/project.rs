@@ -31,14 +31,18 @@ pub fn load(
         let loaded = LoadedRelease::load(only.spec.clone(), vfs, diagnostics);
         return vec![loaded.inspect(|it| secrets.extend(&it.values.secrets)).filter(|_| !diagnostics.has_errors())];
     }
-    let by_package: HashMap<_, _> = project.releases.iter().map(|it| (package_key(&it.spec), &it.spec)).collect();
+    let with_package = project.releases.iter().filter(|it| !it.spec.is_kustomization());
+    let by_package: HashMap<_, _> = with_package.map(|it| (package_key(&it.spec), &it.spec)).collect();
     let packages = parallel::each(&Vec::from_iter(by_package), LOADERS, |(key, spec)| {
         let mut found = Diagnostics::new();
         ControlFlow::Continue((*key, (source::load(vfs, &spec.package, &spec.source, &mut found), found)))
     });
     let packages = HashMap::<_, _>::from_iter(packages);
     let loaded = parallel::each(&project.releases, LOADERS, |release| {
-        let (package, mut found) = packages[&package_key(&release.spec)].clone();
+        let (package, mut found) = match release.spec.is_kustomization() {
+            true => (Some(Package::Plain(Vec::new())), Diagnostics::new()),
+            false => packages[&package_key(&release.spec)].clone(),
+        };
         if release.spec.package.is_empty() && release.problems.has_errors() {
             // Its problems say why it has no package.
             found.clear();

@@ -1,12 +1,14 @@
 //! What the user says a release consists of.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use plimsoll_render::Capabilities;
 use plimsoll_render::values::ValuesInputs;
 use plimsoll_source::{PostRenderer, SourceOptions};
 
 use super::PatchInput;
+use crate::project::flux::FluxRelease;
 
 /// Everything that decides a release's objects. It names files, and has read none of them.
 #[derive(Clone, Default)]
@@ -35,4 +37,13 @@ pub struct ReleaseSpec {
     pub no_check: bool,
     /// The objects will be neither printed nor applied, so a `generated_secret()` needs no value.
     pub only_checks: bool,
+    /// If it is a Kustomization or a HelmRelease of a Flux repository.
+    pub flux: Option<Arc<FluxRelease>>,
+}
+
+impl ReleaseSpec {
+    /// Whether it is one of Flux's Kustomizations, whose objects are already built.
+    pub fn is_kustomization(&self) -> bool {
+        self.flux.as_ref().is_some_and(|flux| flux.objects.is_some())
+    }
 }

@@ -26,6 +26,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use files::is_helmfile;
+pub(super) use name::{git_origin, repository_address};
 use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_gotemplate::CachedHost;

@@ -9,6 +9,7 @@ use plimsoll_core::object::Secrets;
 use plimsoll_deploy::release::LONGEST_DESCRIPTION;
 
 use super::ProjectHook;
+use super::flux::FluxCluster;
 use crate::pipeline::ReleaseSpec;
 
 /// The releases of one environment. Its paths start from the working directory.
@@ -33,6 +34,8 @@ pub struct Project {
     pub hooks: Vec<ProjectHook>,
     /// What the hooks that ran while it was read have printed for the user.
     pub hook_output: Vec<String>,
+    /// If it was read from a Flux repository.
+    pub flux: Option<FluxCluster>,
 }
 
 #[derive(Clone)]

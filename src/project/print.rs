@@ -27,6 +27,8 @@ impl Project {
         }
         let keys = self.printed_keys();
         let selected = self.releases.iter().zip(&keys).filter(|(release, _)| release.is_selected);
+        // A project file cannot say what Flux's Kustomizations do.
+        let selected = selected.filter(|(release, _)| !release.spec.is_kustomization());
         root.insert("releases", Node::map(selected.map(|(release, key)| (key.as_str(), self.entry(release, &keys)))));
         super::logins::hidden(root.into())
     }

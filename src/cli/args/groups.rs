@@ -108,6 +108,7 @@ impl RenderFlags {
     /// Each command has its own `--no-hooks`, since the flag's help differs.
     pub fn spec(&self, name: &str, package: &str, no_hooks: bool, connection: &Connection) -> ReleaseSpec {
         ReleaseSpec {
+            flux: None,
             name: name.into(),
             namespace: connection.namespace.clone(),
             package: package.into(),

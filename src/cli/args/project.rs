@@ -10,7 +10,7 @@ use crate::project::LabelSelector;
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Project")]
 pub struct ProjectFlags {
-    /// The project's file or directory, or a helmfile [default: ./plimsoll.yaml]
+    /// The project's file or directory, a helmfile, or a Flux cluster directory [default: ./plimsoll.yaml]
     #[arg(short = 'p', long = "project", value_name = "PATH")]
     pub project_path: Option<PathBuf>,
     /// The project's environment
@@ -22,7 +22,7 @@ pub struct ProjectFlags {
     /// Fail if plimsoll.lock is missing or stale
     #[arg(long)]
     pub locked: bool,
-    /// Run the programs that a helmfile names: exec, hooks, post-renderers and vals
+    /// Run the programs that a helmfile names, and let Kustomize fetch a Flux repository's remote bases
     #[arg(long)]
     pub allow_exec: bool,
     /// A file of values for a helmfile's templates (repeats)

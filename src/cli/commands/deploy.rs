@@ -150,6 +150,7 @@ pub fn rollback(args: &RollbackArgs, session: &mut Session<'_>) -> Result<Exit> 
 
 pub fn delete(args: &DeleteArgs, session: &mut Session<'_>) -> Result<Exit> {
     choose_format(&args.write, session);
+    project::refuse_flux(&args.project)?;
     let Some(project) = project::named(args.release.as_deref(), &args.project, session) else {
         return Ok(Exit::Failed);
     };
@@ -181,6 +182,7 @@ fn load(flags: &DeployArgs, session: &mut Session<'_>) -> Option<(Project, Vec<O
 
 /// `None` if the files have errors.
 fn connect(flags: &DeployArgs, session: &mut Session<'_>) -> Result<Option<Connected>> {
+    project::refuse_flux(&flags.project)?;
     let Some((project, mut loaded)) = load(flags, session) else { return Ok(None) };
     let ((cluster, namespace), options) = (session.connect()?, apply_options(flags));
     for (listed, release) in project.releases.iter().zip(&mut loaded) {

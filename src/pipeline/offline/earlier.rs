@@ -30,6 +30,7 @@ pub struct EarlierRender {
 
 impl EarlierRender {
     /// `path` is a file or a directory. It may also hold a directory for each of the project's environments.
+    /// For a Flux repository it may be another checkout.
     pub fn read(
         project: &Project,
         path: &Path,
@@ -38,20 +39,30 @@ impl EarlierRender {
         diagnostics: &mut Diagnostics,
     ) -> Self {
         let mut found = Diagnostics::new();
-        let parts = gitops::find_releases(path, project.environment.as_deref());
+        let checkout = project.flux.as_ref().and_then(|cluster| cluster.in_checkout(path));
+        let parts = match checkout {
+            Some(_) => Vec::new(),
+            None => gitops::find_releases(path, project.environment.as_deref()),
+        };
         let read = parallel::map(&parts, |(_, path)| {
             let mut found = Diagnostics::new();
             (read_objects(vfs, path, &mut found), found)
         });
         let (mut objects, mut directories, mut is_flux) = (Vec::new(), Vec::new(), false);
         for ((directory, _), (mut own, problems)) in parts.iter().zip(read) {
-            is_flux |= own.extract_if(.., |object| flux::is_stage(object)).count() > 0;
+            is_flux |= own.extract_if(.., |object| project.flux.is_none() && flux::is_stage(object)).count() > 0;
             objects.append(&mut own);
             directories.resize(objects.len(), directory.clone());
             found.extend(problems);
         }
+        let rendered = checkout.map(|it| super::flux::render_checkout(project, &it, vfs, secrets, &mut found));
+        for mut release in rendered.and_then(|it| found.accept(it)).into_iter().flat_map(|it| it.releases) {
+            objects.append(&mut release.objects);
+            directories.resize(objects.len(), gitops::release_directory(&release.key));
+        }
         secrets.add_from(&objects);
         let controller = if is_flux { Some(Controller::Flux) } else { Controller::detect(&objects) };
+        let controller = controller.filter(|_| project.flux.is_none());
         let positions = objects.iter().enumerate().map(|(position, object)| (object.id(), position)).collect();
         let is_complete = !found.has_errors();
         diagnostics.extend(found);

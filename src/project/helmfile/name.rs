@@ -16,7 +16,7 @@ pub fn project_name(request: &HelmfileRequest<'_>) -> String {
     let file = request.vfs.canonicalize(&file).unwrap_or(file);
     let in_repository = || {
         let top = file.ancestors().find(|directory| request.vfs.exists(&directory.join(".git")))?;
-        Some(format!("{}\n{}", origin(top, request.vfs)?, file.strip_prefix(top).ok()?.display()))
+        Some(format!("{}\n{}", git_origin(top, request.vfs)?, file.strip_prefix(top).ok()?.display()))
     };
     let place = in_repository().unwrap_or_else(|| file.display().to_string());
     // One helmfile is often applied to several namespaces.
@@ -25,7 +25,7 @@ pub fn project_name(request: &HelmfileRequest<'_>) -> String {
 }
 
 /// The host and the path of the remote `origin`, which are the same over SSH and HTTPS.
-fn origin(top: &Path, vfs: &dyn Vfs) -> Option<String> {
+pub fn git_origin(top: &Path, vfs: &dyn Vfs) -> Option<String> {
     let read = |path: PathBuf| Some(vfs.source(&path).ok()?.text().trim().to_owned());
     let mut git = top.join(".git");
     if !vfs.is_directory(&git) {
@@ -36,7 +36,10 @@ fn origin(top: &Path, vfs: &dyn Vfs) -> Option<String> {
     let config = read(git.join("config"))?;
     let section = config.lines().map(str::trim).skip_while(|line| *line != "[remote \"origin\"]").skip(1);
     let mut settings = section.take_while(|line| !line.starts_with('[')).filter_map(|line| line.split_once('='));
-    let url = settings.find(|(key, _)| key.trim() == "url")?.1.trim();
+    repository_address(settings.find(|(key, _)| key.trim() == "url")?.1.trim())
+}
+
+pub fn repository_address(url: &str) -> Option<String> {
     let address = url.rsplit("://").next()?.rsplit('@').next()?;
     Some(address.trim_end_matches('/').trim_end_matches(".git").replace(':', "/"))
 }

@@ -153,6 +153,9 @@ impl<'a> Session<'a> {
         for tool in ["kubectl", "helm"].into_iter().filter(|tool| script.contains(&format!("{tool} "))) {
             bash = bash.with_program(&program(tool));
         }
+        if script.contains("-p clusters/") {
+            bash = bash.with_program(&program("kustomize"));
+        }
         let kubeconfig = match self.place {
             Place::Offline(_) => scratch.path("no-cluster"),
             Place::Cluster(sandbox) => sandbox.kubeconfig(),

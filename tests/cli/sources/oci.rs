@@ -69,6 +69,36 @@ fn challenge(text: &str) -> Option<Answer> {
 }
 
 #[test]
+fn a_helm_release_of_flux_reaches_its_chart_in_a_registry_or_a_repository() {
+    let scratch = Scratch::new();
+    let registry = Store::with(&scratch, &["1.0.0", "1.1.0", "2.0.0"]).serve(|_| None);
+    let (oci, site) = (registry.url.replace("http", "oci"), Site::start(&scratch, "site"));
+    let source = |kind: &str, name: &str, spec: Value| {
+        let metadata = json!({"name": name, "namespace": "shop"});
+        json!({"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": kind, "metadata": metadata, "spec": spec})
+    };
+    let chart = |source: &str, version: &str| {
+        format!(
+            "chart: {{spec: {{chart: app, version: '{version}', sourceRef: {{kind: HelmRepository, name: {source}}}}}}}"
+        )
+    };
+    let sources = [
+        source("OCIRepository", "app", json!({"url": format!("{oci}/app"), "insecure": true, "ref": {"tag": "1.0.0"}})),
+        source("HelmRepository", "oci", json!({"url": oci, "type": "oci", "insecure": true})),
+        source("HelmRepository", "index", json!({"url": site.url})),
+    ];
+    sources.iter().enumerate().for_each(|(at, it)| _ = scratch.write(&format!("prod/{at}.yaml"), it.to_string()));
+    for (spec, version) in [
+        ("chartRef: {kind: OCIRepository, name: app}".into(), "1.0.0"),
+        (chart("oci", "2.0.0"), "2.0.0"),
+        (chart("index", "1.x"), "1.1.0"),
+    ] {
+        scratch.write("prod/release.yaml", crate::flux::helm_release("web", &spec));
+        crate::flux::plimsoll(&scratch, "render -p prod").ok().stdout_has(&format!("version={version};"));
+    }
+}
+
+#[test]
 fn a_busy_registry_is_asked_again_and_its_reason_is_shown() {
     let scratch = Scratch::new();
     let store = Store::with(&scratch, &["1.0.0"]);

@@ -121,9 +121,11 @@ codes! {
         UnverifiedDownload = "unverified-download",
     }
     Projects {
+        DependsOn = "depends-on",
         LockFile = "lock-file",
         LockOutdated = "lock-outdated",
         NeedsExec = "needs-exec",
+        NotInRepository = "not-in-repository",
         NotLent = "not-lent",
         NotRead = "not-read",
         ProgramFailed = "program-failed",
@@ -131,6 +133,7 @@ codes! {
         UnknownEnvironment = "unknown-environment",
         UnknownLabel = "unknown-label",
         UnknownSource = "unknown-source",
+        UnsetVariable = "unset-variable",
         UnusedVariable = "unused-variable",
     }
     Templates {

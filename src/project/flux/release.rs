@@ -1,0 +1,58 @@
+//! What a release of a Flux repository has that no other has.
+
+use plimsoll_core::object::Object;
+use plimsoll_core::yaml::Node;
+
+use super::inputs::text;
+
+#[derive(Default)]
+pub struct FluxRelease {
+    /// A Kustomization's objects, which stand in for a package. `None` for a HelmRelease.
+    pub objects: Option<Vec<Object>>,
+    /// The Kustomization that brings it, as an index into the project's releases.
+    pub parent: Option<usize>,
+    /// A whole document of its values is unknown.
+    pub(super) lacks_values: bool,
+    pub(super) common_metadata: Node,
+    /// From its post-renderers.
+    pub(super) images: Vec<Node>,
+}
+
+impl FluxRelease {
+    /// Does what the controller does after the patches.
+    pub fn finish(&self, objects: &mut [Object]) {
+        for object in objects {
+            for field in ["labels", "annotations"] {
+                for (key, value) in self.common_metadata[field].fields() {
+                    *object.node.slot("metadata").slot(field).slot(key) = value.clone();
+                }
+            }
+            if self.images.is_empty() || object.is_crd() {
+                continue;
+            }
+            object.node.walk_mut(&mut |node| {
+                for list in ["containers", "initContainers"] {
+                    let containers = node.get_mut(list).and_then(Node::as_list_mut).into_iter().flatten();
+                    for image in containers.filter_map(|container| container.get_mut("image")) {
+                        self.images.iter().for_each(|change| change_image(image, change));
+                    }
+                }
+            });
+        }
+    }
+}
+
+/// `change` is an entry of Kustomize's `images`.
+fn change_image(image: &mut Node, change: &Node) {
+    let Some(whole) = image.as_str() else { return };
+    let untagged = whole.split('@').next().unwrap_or(whole);
+    let name = untagged.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).map_or(untagged, |(name, _)| name);
+    if change["name"].as_str() != Some(name) {
+        return;
+    }
+    let part = |key: &str, mark: char| text(&change[key]).map(|it| format!("{mark}{it}")).unwrap_or_default();
+    let version = part("newTag", ':') + &part("digest", '@');
+    let version = if version.is_empty() { &whole[name.len()..] } else { version.as_str() };
+    let changed = format!("{}{version}", text(&change["newName"]).unwrap_or(name));
+    *image = Node { span: change.span.clone(), ..changed.into() };
+}
