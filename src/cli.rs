@@ -81,6 +81,8 @@ fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
         CliCommand::HandBack(args) => commands::hand_back::run(&args, session),
         CliCommand::Init(args) => commands::package::init(&args, session),
         CliCommand::Vendor(args) => Ok(commands::package::vendor(&args, session)),
+        CliCommand::Package(args) => commands::publish::package(&args, session),
+        CliCommand::Push(args) => Ok(commands::publish::push(&args, session)),
         CliCommand::Explain(args) => commands::explain::run(&args, session),
         CliCommand::Completions { shell } => {
             let mut script = Vec::new();

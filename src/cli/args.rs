@@ -6,6 +6,7 @@ pub mod helm;
 pub mod helm_variables;
 mod lock;
 mod project;
+mod publish;
 mod revision;
 mod upgrade;
 
@@ -17,6 +18,7 @@ use clap::{Args, CommandFactory, FromArgMatches, Parser, Subcommand, ValueEnum};
 pub use groups::{Connection, ConsentFlags, PackageFlags, RenderFlags, RunFlags, ValuesFlags};
 pub use lock::LockArgs;
 pub use project::{ProjectArgs, ProjectFlags};
+pub use publish::{PackageArgs, PushArgs};
 pub use revision::{
     GetArgs, GetCommand, HandBackArgs, HistoryArgs, HistoryFlags, RevisionFlags, StatusArgs, TestArgs, TestFilter,
 };
@@ -172,9 +174,15 @@ Examples:
   plimsoll init --project"
     )]
     Init(InitArgs),
-    /// Download a package's pinned CRDs, or a chart's dependencies
+    /// Download the dependencies and the pinned CRDs of a package or a chart
     #[command(after_help = "Example:\n  plimsoll vendor ./chart")]
     Vendor(VendorArgs),
+    /// Write a package or a chart as NAME-VERSION.tgz; the same files give the same bytes
+    #[command(after_help = "Example:\n  plimsoll package ./web -d dist --version 1.2.0")]
+    Package(PackageArgs),
+    /// Upload such an archive to an OCI registry
+    #[command(after_help = "Example:\n  plimsoll push dist/web-1.2.0.tgz oci://registry.example.com/packages")]
+    Push(PushArgs),
     /// Explain a diagnostic code, or list them all
     #[command(after_help = "Example:\n  plimsoll explain unknown-field")]
     Explain(ExplainArgs),
@@ -505,6 +513,9 @@ pub struct VendorArgs {
     /// The directory of a package or chart [default: those of the project]
     #[arg(value_name = "PACKAGE", conflicts_with_all = ["project_path", "environment", "selectors"])]
     pub directory: Option<PathBuf>,
+    /// Take the newest versions in range, and rewrite a chart's lock file
+    #[arg(short, long)]
+    pub update: bool,
     #[command(flatten)]
     pub source: PackageFlags,
     #[command(flatten)]

@@ -10,6 +10,7 @@ pub mod lock;
 pub mod package;
 pub mod project;
 pub mod project_status;
+pub mod publish;
 pub mod releases;
 pub mod render;
 pub mod test;

@@ -3,6 +3,7 @@
 mod git;
 mod lock;
 mod oci;
+mod publishing;
 mod registry;
 mod saved;
 mod vendor;

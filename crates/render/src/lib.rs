@@ -14,10 +14,10 @@ pub mod values;
 use std::collections::BTreeSet;
 
 pub use jinja::Variables;
-use plimsoll_core::diagnostic::{Diagnostics, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostics, Text};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
-use plimsoll_core::yaml::Node;
-use plimsoll_gotemplate::Host;
+use plimsoll_core::yaml::{Map, Node};
+use plimsoll_gotemplate::{CachedHost, Host};
 pub use select::show_only;
 
 use crate::package::Package;
@@ -32,6 +32,20 @@ pub struct RenderContext {
     pub revision: u64,
     /// Leaves `values.schema.json` unchecked.
     pub skip_schema: bool,
+}
+
+impl RenderContext {
+    /// For a command that has no release, with the names that `helm template` assumes.
+    pub fn placeholder() -> Self {
+        Self {
+            release: "release-name".into(),
+            namespace: "default".into(),
+            capabilities: Capabilities::default(),
+            is_upgrade: false,
+            revision: 1,
+            skip_schema: false,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -78,4 +92,12 @@ pub fn render(
         Package::Chart(chart) => helm::render(chart, values, context, host, diagnostics),
         Package::Plain(files) => Rendered { objects: plain::render(files, diagnostics), ..Rendered::default() },
     }
+}
+
+/// The errors that no values could mend: a template or a values schema that does not parse.
+pub fn syntax_errors(package: &Package) -> Diagnostics {
+    let mut found = Diagnostics::new();
+    render(package, &Map::new().into(), &RenderContext::placeholder(), &CachedHost::offline(), &mut found);
+    found.retain(|found| found.is_error() && matches!(found.code, Code::TemplateSyntax | Code::ValuesSchema));
+    found
 }

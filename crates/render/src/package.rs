@@ -5,6 +5,7 @@ pub mod chart;
 mod digest;
 pub mod files;
 pub mod glob;
+mod identity;
 pub mod native;
 
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 pub use chart::Chart;
 pub use digest::Digest;
 pub use files::{Files, PackageBudget};
+pub use identity::{PackageFormat, PackageIdentity};
 pub use native::Native;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::yaml::Node;

@@ -1,7 +1,10 @@
 //! Reads a package from a directory, following only the links that stay inside it.
 
+mod named;
+
 use std::path::{Path, PathBuf};
 
+use named::NamedFiles;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::vfs::{FileKind, Vfs};
 use plimsoll_render::package::files::{Files, PackageBudget, is_manifest};
@@ -28,8 +31,7 @@ pub fn read(
     budget: &mut PackageBudget,
 ) -> Result<Files> {
     if vfs.exists(&directory.join("package.yaml")) {
-        let is_part = |path: &str| path.split('/').next().is_some_and(|first| NATIVE.contains(&first));
-        walk(vfs, directory, name, Links::Confined, budget, &|path, _| is_part(path) && !is_hidden(path))
+        native(vfs, directory, name, budget)
     } else if vfs.exists(&directory.join("Chart.yaml")) {
         let rules = walk(vfs, directory, name, Links::Confined, budget, &|path, _| path == ".helmignore")?;
         let ignore = Ignore::parse(rules.source(".helmignore")?.as_ref())?;
@@ -37,6 +39,23 @@ pub fn read(
     } else {
         manifests(vfs, directory, name, manifest_links, budget)
     }
+}
+
+fn native(vfs: &dyn Vfs, directory: &Path, name: &str, budget: &mut PackageBudget) -> Result<Files> {
+    let is_part = |path: &str| path.split('/').next().is_some_and(|first| NATIVE.contains(&first));
+    let mut files = walk(vfs, directory, name, Links::Confined, budget, &|path, _| is_part(path) && !is_hidden(path))?;
+    let named = NamedFiles::of(&files);
+    if !named.is_empty() {
+        let is_wanted = |path: &str, is_directory| !is_part(path) && named.includes(path, is_directory);
+        let more = walk(vfs, directory, name, Links::Confined, budget, &is_wanted)?;
+        more.iter().for_each(|(path, bytes)| files.insert(path, bytes.clone()));
+    }
+    Ok(files)
+}
+
+/// Those of these files that are at the directory's top.
+pub fn top_files(vfs: &dyn Vfs, directory: &Path, name: &str, wanted: &[&str]) -> Result<Files> {
+    walk(vfs, directory, name, Links::Confined, &mut PackageBudget::default(), &|path, _| wanted.contains(&path))
 }
 
 pub fn manifests(

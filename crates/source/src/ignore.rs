@@ -43,6 +43,11 @@ impl Ignore {
         Ok(Self(rules))
     }
 
+    /// Whether a file or any directory above it matches.
+    pub fn excludes(&self, file: &str) -> bool {
+        self.matches(file, false) || file.match_indices('/').any(|(at, _)| self.matches(&file[..at], true))
+    }
+
     pub fn matches(&self, path: &str, is_directory: bool) -> bool {
         let name = path.rsplit('/').next().unwrap_or(path);
         // In Helm, `!pattern` restores nothing: it ignores everything else.

@@ -1,4 +1,5 @@
-//! Gets bytes from the disk, git, registries, chart repositories and sops, and loads packages from them.
+//! Gets bytes from the disk, git, registries, chart repositories and sops, and loads packages from them. It also
+//! packs a package, and pushes it to a registry.
 //!
 //! Start at [`load`]. `find` works out from the reference where the package is, and calls the module for that kind of
 //! place.
@@ -16,6 +17,7 @@ mod ignore;
 pub mod net;
 mod oci;
 mod once;
+mod pack;
 mod pin;
 mod post_renderer;
 mod remote;
@@ -32,7 +34,9 @@ pub use builtin::BuiltInPackages;
 use directory::Links;
 pub use disk::Disk;
 use find::{Found, find};
+pub use oci::{PushedArchive, push};
 pub use once::RepositoryIndexes;
+pub use pack::{PackedArchive, VersionOverrides, pack};
 pub use pin::{PackagePin, RemotePackage};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
@@ -65,6 +69,8 @@ pub struct SourceOptions {
     pub indexes: RepositoryIndexes,
     /// A chart on the disk gets the dependencies that its `charts/` lacks, with no `vendor`.
     pub builds_dependencies: bool,
+    /// `vendor` takes the newest versions in range, whatever is pinned or there already.
+    pub updates_dependencies: bool,
 }
 
 impl SourceOptions {

@@ -1,20 +1,22 @@
-//! Pulls a chart from an OCI registry.
+//! Pulls a package or a chart from an OCI registry, and pushes one.
 
+mod artifact;
+mod push;
 mod registry;
 
+use artifact::ARCHIVE_LAYERS;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::go::semver::{Version, satisfies};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
-use plimsoll_render::package::chart::Metadata;
 use plimsoll_render::package::files::PackageBudget;
-use plimsoll_render::package::{Digest, archive};
+use plimsoll_render::package::{Digest, PackageIdentity, archive};
+pub use push::{PushedArchive, push};
 use registry::Registry;
 
 use super::remote::{choose, is_exact};
 use super::{SourceOptions, cache, http};
 
-const CHART_LAYERS: [&str; 2] = ["application/vnd.cncf.helm.chart.content.v1.tar+gzip", "application/tar+gzip"];
 /// Behind one index, at any depth.
 const MAX_MANIFESTS: usize = 64;
 
@@ -75,12 +77,7 @@ pub fn pull(
         None => find_manifest(&mut registry, reference.tag, version, &name)
             .and_then(|manifest| Ok((cache::put(&manifest), chart_in(&mut registry, &manifest, &name)?))),
     };
-    let failures = registry.helper_failures.into_iter();
-    match archive {
-        Ok(_) => warnings.extend(failures.map(|failure| Diagnostic::warning(Code::Login, failure))),
-        Err(error) => return Err(failures.fold(error, Diagnostic::note)),
-    }
-    archive
+    registry.report_helper_failures(archive, warnings)
 }
 
 fn version_mismatch(message: String) -> Diagnostic {
@@ -104,7 +101,7 @@ fn pull_pinned(
     let manifest = registry.manifest(digest, name)?;
     let bytes = chart_in(registry, &manifest, name)?;
     if let Some(wanted) = version.filter(|_| tagged.is_none()) {
-        let found = Metadata::read(&archive::unpack(&bytes, name, &mut PackageBudget::default())?)?.version;
+        let found = PackageIdentity::read(&archive::unpack(&bytes, name, &mut PackageBudget::default())?)?.version;
         if found != wanted && !satisfies(&found, wanted) {
             return Err(version_mismatch(format!("{name} holds the version {found}, but --version is {wanted}")));
         }
@@ -132,7 +129,7 @@ fn find_manifest(registry: &mut Registry, tag: Option<&str>, version: Option<&st
 /// The archive that a manifest holds. An index may list the chart among images and signatures.
 fn chart_in(registry: &mut Registry, top: &[u8], name: &str) -> Result<Vec<u8>> {
     let digest_of = |descriptor: &Node| Digest::parse(descriptor["digest"].as_str()?);
-    let is_chart = |layer: &&Node| layer["mediaType"].as_str().is_some_and(|kind| CHART_LAYERS.contains(&kind));
+    let is_chart = |layer: &&Node| layer["mediaType"].as_str().is_some_and(|kind| ARCHIVE_LAYERS.contains(&kind));
     let (mut listed, mut charts) = (vec![Digest::of(top)], Vec::<(Digest, Digest)>::new());
     let mut next = 0;
     while let Some(digest) = listed.get(next).cloned() {
@@ -152,7 +149,7 @@ fn chart_in(registry: &mut Registry, top: &[u8], name: &str) -> Result<Vec<u8>> 
     }
     match charts.as_slice() {
         [(_, layer)] => registry.blob(layer, name),
-        [] => Err(Diagnostic::error(Code::PackageNotFound, format!("{name} is not a Helm chart"))
+        [] => Err(Diagnostic::error(Code::PackageNotFound, format!("{name} is not a Helm chart or a package"))
             .help("it may be a container image")),
         several => {
             let digests: Vec<_> = several.iter().map(|(manifest, _)| format!("@{manifest}")).collect();

@@ -15,7 +15,7 @@ pub mod widgets;
 
 use std::time::{Duration, Instant};
 
-pub use command::{Output, Run};
+pub use command::{Output, Run, Running};
 pub use control_plane::{ControlPlane, optional_program, program, repository, shared, size};
 pub use proxy::{Fault, Proxy};
 pub use sandbox::Sandbox;

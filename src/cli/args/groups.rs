@@ -200,6 +200,13 @@ pub struct PackageFlags {
     /// The repository that holds the chart
     #[arg(long, value_name = "URL")]
     repo: Option<String>,
+    #[command(flatten)]
+    registry: RegistryFlags,
+}
+
+// How to reach a registry or a repository.
+#[derive(Args)]
+pub struct RegistryFlags {
     /// The user name for the repository or registry
     #[arg(long, value_name = "NAME")]
     username: Option<String>,
@@ -229,9 +236,17 @@ pub struct PackageFlags {
 impl PackageFlags {
     pub fn options(&self, connection: &Connection) -> source::SourceOptions {
         source::SourceOptions {
-            built_in: crate::builtin::PACKAGES,
             version: self.version.clone().or_else(|| self.devel.then(|| source::SourceOptions::ANY_VERSION.into())),
             repo: self.repo.clone(),
+            ..self.registry.options(connection)
+        }
+    }
+}
+
+impl RegistryFlags {
+    pub fn options(&self, connection: &Connection) -> source::SourceOptions {
+        source::SourceOptions {
+            built_in: crate::builtin::PACKAGES,
             plain_http: self.plain_http,
             username: self.username.clone(),
             password: self.password.clone().map(Into::into),

@@ -38,14 +38,19 @@ pub fn advice(error: &clap::Error) -> Option<(&str, &'static str)> {
         "--force" | "--force-replace" => {
             "use --force-conflicts to take fields from another manager, or --recreate KIND/NAME"
         }
-        "--dependency-update" | "dependency" | "dep" => "`plimsoll vendor CHART` fetches a chart's dependencies",
+        "--dependency-update" | "dependency" | "dep" => {
+            "`plimsoll vendor CHART` fetches a chart's dependencies, and with --update their newest versions"
+        }
+        "--sign" | "--key" | "--passphrase-file" => {
+            "archives are not signed with PGP; sign the digest that `plimsoll push` prints, as with cosign"
+        }
         "--skip-schema-validation" | "--disable-openapi-validation" => "--no-check skips the offline checks",
         "--validate" => "`render` always checks offline; `plimsoll diff` also asks the cluster",
         "--dry-run" => "`render` and `diff` never write to the cluster, so leave it out",
         "--keep-history" => "a delete removes the history too; `plimsoll get values RELEASE` saves the values first",
         "--generate-name" | "-g" | "--name-template" | "--name" => "give the release's name as the first argument",
         "--burst-limit" | "--qps" => "--concurrency limits the requests in flight",
-        "--verify" | "--keyring" => {
+        "verify" | "--verify" | "--keyring" => {
             "PGP signatures are not checked; pin a chart by its digest, as in oci://...@sha256:..."
         }
         "--enable-dns" => "rendering never uses the network, so pass the address as a value",

@@ -2,7 +2,7 @@
 
 use plimsoll_core::diagnostic::Result;
 use plimsoll_source as source;
-use plimsoll_source::{Disk, scaffold};
+use plimsoll_source::{Disk, SourceOptions, scaffold};
 
 use crate::cli::args::{InitArgs, VendorArgs};
 use crate::cli::session::{Exit, Session};
@@ -39,7 +39,9 @@ pub fn init(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
 pub fn vendor(args: &VendorArgs, session: &mut Session<'_>) -> Exit {
     let vendored = match &args.directory {
         Some(directory) => {
-            source::vendor(directory, &args.source.options(&session.connection), &mut session.report.diagnostics)
+            let options =
+                SourceOptions { updates_dependencies: args.update, ..args.source.options(&session.connection) };
+            source::vendor(directory, &options, &mut session.report.diagnostics)
         }
         None => super::project::vendor(args, session),
     };

@@ -48,7 +48,9 @@ pub fn vendor(args: &VendorArgs, session: &mut Session<'_>) -> Vec<Vendored> {
         for release in project.selected().filter(|release| release.spec.source.repo.is_none()) {
             let (directory, mut found) = (Path::new(&release.spec.package), Diagnostics::new());
             if starter::is_package_directory(&Disk, directory) && seen.insert(directory.to_owned()) {
-                vendored.extend(source::vendor(directory, &release.spec.source, &mut found));
+                let options =
+                    source::SourceOptions { updates_dependencies: args.update, ..release.spec.source.clone() };
+                vendored.extend(source::vendor(directory, &options, &mut found));
                 release.attribute(&project, &mut found);
                 session.report.diagnostics.extend(found);
             }

@@ -115,9 +115,11 @@ codes! {
         MissingDependency = "missing-dependency",
         PackageNotFound = "package-not-found",
         PackageYaml = "package-yaml",
+        SecretFile = "secret-file",
         StaleLock = "stale-lock",
         UnreachableSource = "unreachable-source",
         UnsafePath = "unsafe-path",
+        Upload = "upload",
         UnverifiedDownload = "unverified-download",
     }
     Projects {

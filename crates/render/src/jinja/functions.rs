@@ -101,8 +101,10 @@ fn generated_secret(arguments: &[Value]) -> Result<Value, Error> {
 fn file(package: &Files, path: &str) -> Result<Value, Error> {
     let path = path.trim_start_matches("./");
     let source = package.source(path).map_err(error::raise)?.ok_or_else(|| {
-        let help = did_you_mean(path, package.paths())
-            .unwrap_or("a path starts at the package's top, and stays inside it".into());
+        let help = did_you_mean(path, package.paths()).unwrap_or(
+            "a path starts at the package's top, and stays inside it; one that is wholly computed starts with files/"
+                .into(),
+        );
         error::raise(Diagnostic::error(Code::TemplateError, format!("the package has no file {path}")).help(help))
     })?;
     Ok(Value::from(source.text()))

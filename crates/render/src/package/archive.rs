@@ -23,12 +23,12 @@ pub fn unpack(bytes: &[u8], name: &str, budget: &mut PackageBudget) -> Result<Fi
     let read_error = |error: std::io::Error| {
         if bytes_left.get() == 0 {
             let message = format!("{name} holds more than {} MiB of headers and padding", MAX_OVERHEAD_BYTES >> 20);
-            return Diagnostic::error(Code::Limit, message).help("make it with `helm package`");
+            return Diagnostic::error(Code::Limit, message).help("make it with `plimsoll package`");
         }
         // The tar reader's message may quote raw bytes of a header after its first colon.
         let reason = error.to_string().split(':').next().unwrap_or_default().escape_default().to_string();
         Diagnostic::error(Code::InvalidArchive, format!("{name} is not a whole gzipped tar archive: {reason}"))
-            .help("download it again, or make it with `helm package`")
+            .help("download it again, or make it with `plimsoll package`")
     };
     let mut archive = tar::Archive::new(LimitedReader { stream: MultiGzDecoder::new(bytes), bytes_left: &bytes_left });
     let (mut files, mut links) = (Files::new(name), Vec::new());
@@ -92,7 +92,7 @@ fn classify(entry: &tar::Entry<impl Read>, archive: &str) -> Result<ArchiveEntry
             Code::InvalidArchive,
             format!("{archive} holds {written:?} outside any directory"),
         )
-        .help("archive the chart's directory itself, as `helm package` does"));
+        .help("archive the chart's directory itself, as `plimsoll package` does"));
     }
     let inside = |path: &str| {
         below_top(path).ok_or_else(|| {
@@ -124,7 +124,7 @@ fn copy_link_target(files: &mut Files, link: &str, target: &str, budget: &mut Pa
             Code::InvalidArchive,
             format!("{} holds {link:?}, a link to no file", files.root()),
         )
-        .help("make the archive with `helm package`, which replaces links with files"));
+        .help("make the archive with `plimsoll package`, which replaces links with files"));
     }
     for (path, bytes) in copies {
         if path.len() > LONGEST_PATH {

@@ -41,6 +41,10 @@ impl Files {
         self.contents.remove(path);
     }
 
+    pub fn retain(&mut self, keep: impl Fn(&str) -> bool) {
+        self.contents.retain(|path, _| keep(path));
+    }
+
     /// Adds another tree as `directory`. Diagnostics still call its files by their own names.
     pub fn mount(&mut self, directory: &str, other: Self) {
         self.contents.extend(other.contents.into_iter().map(|(path, bytes)| (format!("{directory}/{path}"), bytes)));

@@ -95,7 +95,7 @@ impl Native {
     }
 }
 
-fn manifest(files: &Files, diagnostics: &mut Diagnostics) -> Result<Node> {
+pub(super) fn manifest(files: &Files, diagnostics: &mut Diagnostics) -> Result<Node> {
     let invalid = |problem: &str| {
         Diagnostic::error(Code::PackageYaml, format!("{} {problem}", files.name("package.yaml")))
             .help(format!("it holds `apiVersion: {API_VERSION}`, a name and a version"))

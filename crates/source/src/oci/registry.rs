@@ -1,14 +1,16 @@
-//! The part of the OCI distribution protocol that a pull needs: manifests, blobs, tags, and logging in.
+//! The part of the OCI distribution protocol that plimsoll needs: manifests, blobs, tags, and logging in.
+
+mod upload;
 
 use std::collections::{BTreeSet, HashMap};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use plimsoll_render::package::Digest;
-use reqwest::blocking::Response;
+use reqwest::blocking::{RequestBuilder, Response};
 use reqwest::header::{ACCEPT, CONTENT_TYPE, LINK, WWW_AUTHENTICATE};
-use reqwest::{StatusCode, Url};
+use reqwest::{Method, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::credentials::{Login, RegistryLogin};
@@ -24,6 +26,9 @@ const MAX_JSON_BYTES: usize = 8 << 20;
 /// The parameters of `Bearer realm="…",service="…"`.
 type Challenge = HashMap<String, String>;
 
+/// Adds a request's own headers and its body.
+type Complete<'a> = &'a dyn Fn(RequestBuilder) -> RequestBuilder;
+
 /// One repository of a registry.
 pub struct Registry<'a> {
     http: Http,
@@ -32,12 +37,13 @@ pub struct Registry<'a> {
     /// Ends in `/v2/PATH/`.
     base: Url,
     options: &'a SourceOptions,
+    is_pushing: bool,
     /// Credentials are looked for, and sent, only once the registry asks for them.
     is_asked: bool,
     login: Option<RegistryLogin>,
     token: Option<SecretString>,
     /// What went wrong with credential helpers. A public chart can be had all the same.
-    pub helper_failures: Vec<String>,
+    helper_failures: Vec<String>,
 }
 
 impl<'a> Registry<'a> {
@@ -51,11 +57,22 @@ impl<'a> Registry<'a> {
             path,
             base,
             options,
+            is_pushing: false,
             is_asked: false,
             login: None,
             token: None,
             helper_failures: Vec::new(),
         })
+    }
+
+    /// They are warnings after a success, and notes on an error.
+    pub fn report_helper_failures<T>(self, outcome: Result<T>, warnings: &mut Diagnostics) -> Result<T> {
+        let failures = self.helper_failures.into_iter();
+        match outcome {
+            Ok(_) => warnings.extend(failures.map(|failure| Diagnostic::warning(Code::Login, failure))),
+            Err(error) => return Err(failures.fold(error, Diagnostic::note)),
+        }
+        outcome
     }
 
     pub fn manifest(&mut self, digest: &Digest, name: &str) -> Result<Vec<u8>> {
@@ -99,8 +116,7 @@ impl<'a> Registry<'a> {
     fn get(&mut self, path: &str, max_bytes: usize) -> Result<Vec<u8>> {
         let url = self.url(path)?;
         let response = self.send(&url)?;
-        let stated =
-            response.headers().get("docker-content-digest").and_then(|digest| Digest::parse(digest.to_str().ok()?));
+        let stated = stated_digest(&response);
         let body = self.body(response, &url, max_bytes)?;
         stated.map_or(Ok(()), |digest| digest.verify(&body, url.as_str())).map(|()| body)
     }
@@ -115,10 +131,14 @@ impl<'a> Registry<'a> {
         })
     }
 
-    /// Any request may be challenged anew: a token expires, or has too narrow a scope.
     fn send(&mut self, url: &Url) -> Result<Response> {
-        let response = self.send_once(url)?;
-        if response.status() != StatusCode::UNAUTHORIZED || response.url().origin() != url.origin() {
+        self.send_as(&Method::GET, url, &|request| request.header(ACCEPT, MANIFEST_TYPES))
+    }
+
+    /// Any request may be challenged anew: a token expires, or has too narrow a scope.
+    fn send_as(&mut self, method: &Method, url: &Url, complete: Complete<'_>) -> Result<Response> {
+        let response = self.send_once(method, url, complete)?;
+        if response.status() != StatusCode::UNAUTHORIZED || response.url().origin() != self.base.origin() {
             return Ok(response);
         }
         let was_asked = std::mem::replace(&mut self.is_asked, true);
@@ -134,19 +154,33 @@ impl<'a> Registry<'a> {
             None if was_asked || self.password().is_none() => return Ok(response),
             None => {}
         }
-        self.send_once(url)
+        self.send_once(method, url, complete)
     }
 
-    fn send_once(&self, url: &Url) -> Result<Response> {
-        let request = match &self.token {
-            Some(token) => self.http.request(url, None).bearer_auth(token.expose_secret()),
-            None => self.http.request(url, self.password()),
+    /// A registry may hand an upload to another server, which gets no credentials.
+    fn send_once(&self, method: &Method, url: &Url, complete: Complete<'_>) -> Result<Response> {
+        let request = self.http.client.request(method.clone(), url.clone());
+        let request = match (&self.token, self.password()) {
+            _ if url.origin() != self.base.origin() => request,
+            (Some(token), _) => request.bearer_auth(token.expose_secret()),
+            (None, Some(login)) => request.basic_auth(&login.username, Some(login.password.expose_secret())),
+            (None, None) => request,
         };
-        self.http.send(request.header(ACCEPT, MANIFEST_TYPES), url)
+        self.http.send(complete(request), url)
     }
 
     fn password(&self) -> Option<&Login> {
         if let Some(RegistryLogin::Password(login)) = &self.login { Some(login) } else { None }
+    }
+
+    /// A push starts with a read, whose challenge names too little for the writes after it.
+    fn scopes(&self, challenged: Option<&str>) -> String {
+        let own = format!("repository:{}:", self.path);
+        if !self.is_pushing {
+            return challenged.map_or(own + "pull", String::from);
+        }
+        let others = challenged.unwrap_or_default().split_whitespace().filter(|scope| !scope.starts_with(&own));
+        others.fold(format!("{own}pull,push"), |all, scope| format!("{all} {scope}"))
     }
 
     fn new_token(&self, challenge: &Challenge) -> Result<SecretString> {
@@ -160,12 +194,12 @@ impl<'a> Registry<'a> {
         if url.scheme() != "https" && !self.options.plain_http {
             return Err(refused("does not use TLS"));
         }
-        let usual_scope = format!("repository:{}:pull", self.path);
-        let scopes = parameter("scope").unwrap_or(&usual_scope);
+        let scopes = &self.scopes(parameter("scope"));
         let service = parameter("service").map(|name| ("service", name));
         let request = if let Some(RegistryLogin::RefreshToken(token)) = &self.login {
             let grant = [("grant_type", "refresh_token"), ("refresh_token", token.expose_secret())];
-            let fields = grant.into_iter().chain([("client_id", "plimsoll"), ("scope", scopes)]).chain(service);
+            let fields =
+                grant.into_iter().chain([("client_id", "plimsoll"), ("scope", scopes.as_str())]).chain(service);
             let form = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish();
             self.http.client.post(url.clone()).header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form)
         } else {
@@ -177,6 +211,10 @@ impl<'a> Registry<'a> {
         let token = |key: &str| answer[key].as_str().filter(|token| !token.is_empty());
         token("access_token").or(token("token")).map(SecretString::from).ok_or_else(|| refused("gave no token"))
     }
+}
+
+fn stated_digest(response: &Response) -> Option<Digest> {
+    Digest::parse(response.headers().get("docker-content-digest")?.to_str().ok()?)
 }
 
 fn bearer_challenge(header: &str) -> Option<Challenge> {
