@@ -2,6 +2,7 @@
 
 mod api_versions;
 mod build;
+mod builds;
 pub mod check;
 pub mod deploy;
 mod derived;

@@ -6,17 +6,19 @@ mod customize;
 mod tests;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::time::Instant;
 
 pub(super) use cluster::{Upcoming, empty_list};
 use customize::Customized;
 use plimsoll_check::{Catalog, CheckContext};
 use plimsoll_core::diagnostic::{Diagnostics, Result};
-use plimsoll_core::object::{Object, Secrets, generated};
+use plimsoll_core::object::{Object, ObjectId, Secrets, generated};
 use plimsoll_core::yaml::Node;
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_deploy::plan::Manifests;
-use plimsoll_gotemplate::{CachedHost, Lookup};
+use plimsoll_deploy::release::RenderedAs;
+use plimsoll_gotemplate::{ApiQuestions, CachedHost, Lookup};
 use plimsoll_render::RenderContext;
 use plimsoll_render::package::Package;
 use serde_json::json;
@@ -43,6 +45,8 @@ pub struct Built<'a> {
     pub is_complete: bool,
     /// The values that the user keeps encrypted, in the forms that the objects hold them.
     pub encrypted: Secrets,
+    /// The objects from a chart's `crds/`.
+    pub(super) untemplated: BTreeSet<ObjectId>,
     pub provenance: Provenance<'a>,
 }
 
@@ -85,9 +89,16 @@ impl Provenance<'_> {
         self.release.mark_notes(diagnostics);
     }
 
-    /// Whether the templates were given the server's APIs.
-    pub(super) fn asks_for_apis(&self) -> bool {
-        self.context.capabilities.discovered
+    pub(super) fn namespace(&self) -> &str {
+        &self.context.namespace
+    }
+
+    /// What the templates have asked about the list of APIs. A Jinja template gets the list as plain data.
+    pub(super) fn api_questions(&self) -> ApiQuestions {
+        match &self.release.package {
+            Package::Chart(_) => self.host.api_questions(),
+            other => ApiQuestions { is_about_all: cluster::may_ask_for_apis(other), ..ApiQuestions::default() },
+        }
     }
 
     /// What the templates have looked up, with the answers.
@@ -166,10 +177,16 @@ pub(super) fn build_among<'a>(
         details,
         reused_revision: release.reused_revision,
     };
-    Ok(Built { manifests, is_complete, encrypted, provenance })
+    Ok(Built { manifests, is_complete, encrypted, untemplated: rendered.untemplated, provenance })
 }
 
 impl<'a> Destination<'a> {
+    /// The same for another revision.
+    pub(super) fn rendered_as(self, RenderedAs { revision, is_upgrade }: RenderedAs) -> Self {
+        let Self::Cluster { cluster, namespace, .. } = self else { return self };
+        Self::Cluster { cluster, namespace, revision, is_upgrade }
+    }
+
     fn cluster(self) -> Option<&'a Preview> {
         if let Self::Cluster { cluster, .. } = self { Some(cluster) } else { None }
     }

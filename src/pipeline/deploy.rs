@@ -1,10 +1,8 @@
 //! `diff`, `apply`, `rollback` and `delete`: build, plan, ask, apply. A single release is a project of one.
 
-mod builds;
 mod planning;
 mod request;
 mod unlisted;
-mod upcoming;
 
 use planning::Planner;
 use plimsoll_core::diagnostic::Diagnostics;

@@ -2,14 +2,12 @@
 //!
 //! All releases are rendered first, selected or not. Each selected one is then checked against the CRDs of all.
 
-mod apis;
 mod earlier;
 mod flux;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::{Mutex, PoisonError};
 
-use apis::RenderAttempt;
 pub use earlier::EarlierRender;
 use plimsoll_check::Catalog;
 use plimsoll_core::diagnostic::{Diagnostics, Result};
@@ -19,8 +17,9 @@ use plimsoll_deploy::order::{self, Member};
 use plimsoll_deploy::plan::{self, ChangeSet};
 
 use super::build::{Finishing, set_namespaces};
+use super::builds::{BuildInput, build_all};
 use super::project::not_lent;
-use super::{LoadedRelease, check};
+use super::{Built, Destination, LoadedRelease, check};
 use crate::gitops::{Controller, ProjectManifests, ReleaseManifests};
 use crate::project::Project;
 
@@ -43,7 +42,7 @@ pub fn render(
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
 ) -> ProjectManifests {
-    let mut attempts = apis::render_all(loaded, options.is_upgrade);
+    let mut attempts = render_all(loaded, options.is_upgrade, diagnostics);
     for (release, attempt) in project.releases.iter().zip(&mut attempts) {
         attempt.built.iter().for_each(|built| secrets.extend(&built.provenance.secrets));
         attempt.built.take_if(|built| !release.is_selected && !built.is_complete);
@@ -59,7 +58,7 @@ pub fn render(
     }
 
     let (mut releases, mut is_complete) = (Vec::new(), true);
-    for (release, RenderAttempt { built, mut found, .. }) in project.releases.iter().zip(attempts) {
+    for (release, RenderAttempt { built, mut found }) in project.releases.iter().zip(attempts) {
         is_complete &= !release.is_selected || built.as_ref().is_some_and(|built| built.is_complete);
         let (mut objects, encrypted) = built.map(|it| (it.manifests.objects, it.encrypted)).unwrap_or_default();
         let order = Order::new(&objects);
@@ -103,6 +102,35 @@ pub fn render(
     manifests
 }
 
+#[derive(Default)]
+struct RenderAttempt<'a> {
+    built: Option<Built<'a>>,
+    found: Diagnostics,
+}
+
+impl RenderAttempt<'_> {
+    fn objects(&self) -> &[Object] {
+        self.built.as_ref().map_or(&[], |built| &built.manifests.objects)
+    }
+}
+
+/// One for each of `loaded`.
+fn render_all<'a>(
+    loaded: &'a [Option<LoadedRelease>],
+    is_upgrade: bool,
+    diagnostics: &mut Diagnostics,
+) -> Vec<RenderAttempt<'a>> {
+    let destination = Destination::OfflineProject { is_upgrade };
+    let inputs =
+        Vec::from_iter(loaded.iter().flatten().map(|loaded| BuildInput { loaded, destination, is_seen: true }));
+    let mut builds = diagnostics.accept(build_all(None, &inputs)).into_iter().flatten();
+    let attempt = |release: &Option<LoadedRelease>| {
+        let build = release.as_ref().and_then(|_| builds.next())?;
+        Some(RenderAttempt { built: Some(build.built), found: build.diagnostics })
+    };
+    loaded.iter().map(attempt).map(Option::unwrap_or_default).collect()
+}
+
 /// Gives every release's objects their namespace, and checks those of the selected ones.
 fn check_all(
     project: &Project,
@@ -131,7 +159,7 @@ fn check_all(
     }
     parallel::map(&work, |(release, version, creates_namespace, attempt)| {
         let mut attempt = attempt.lock().unwrap_or_else(PoisonError::into_inner);
-        let RenderAttempt { built: Some(built), found, .. } = &mut **attempt else { return };
+        let RenderAttempt { built: Some(built), found } = &mut **attempt else { return };
         let earlier = options.earlier.filter(|_| release.is_selected);
         let earlier = earlier.map(|it| it.versions_of(&built.manifests.objects, release)).unwrap_or_default();
         let (catalog, creates_namespace) = (catalogs.get(version), *creates_namespace);

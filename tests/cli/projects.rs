@@ -84,6 +84,44 @@ spec: {group: {{ .Release.Name }}.example.com, scope: Cluster, names: {kind: Thi
     scratch.plimsoll("render").ok().stdout_has("things.c.example.com").never_says("things.d.example.com");
 }
 
+/// A chart that brings the CRD `things.GROUP.example.com` if `condition` holds.
+fn conditional_crd(scratch: &Scratch, chart: &str, group: &str, condition: &str) {
+    let crd = format!(
+        "{{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {{name: things.{group}.example.com}}, \
+         spec: {{group: {group}.example.com, scope: Cluster, names: {{kind: Thing, plural: things}}, versions: \
+         [{{name: v1, served: true, storage: true, schema: {{openAPIV3Schema: {{type: object}}}}}}]}}}}"
+    );
+    scratch.write(&format!("{chart}/Chart.yaml"), CHART);
+    scratch.write(&format!("{chart}/templates/a.yaml"), format!("{{{{ if {condition} }}}}\n{crd}\n{{{{ end }}}}"));
+}
+
+#[test]
+fn a_chart_is_rendered_again_only_if_an_answer_changes() {
+    let scratch = Scratch::new();
+    conditional_crd(&scratch, "b", "b", r#"not (.Capabilities.APIVersions.Has "none/v1")"#);
+    scratch.write("plimsoll.yaml", format!("{HEADING}  a: {{package: ./a}}\n  b: {{package: ./b}}"));
+    for (condition, renders) in [
+        (r#"not (.Capabilities.APIVersions.Has (print "other.example.com" "/v1"))"#, 2),
+        (r#"not (.Capabilities.APIVersions.Has "b.example.com/v1/Other")"#, 2),
+        (r#".Capabilities.APIVersions.Has (print "b.example.com" "/v1/Thing")"#, 3),
+        (r#"has "b.example.com/v1" .Capabilities.APIVersions"#, 3),
+        (r#"contains "b.example.com" (toJson .Capabilities)"#, 3),
+    ] {
+        conditional_crd(&scratch, "a", "a", condition);
+        let run = scratch.plimsoll("render --debug").ok();
+        assert!(run.stdout.contains("things.a.example.com"), "{condition}");
+        assert_eq!(run.stderr.matches("rendered revision").count(), renders, "{condition}");
+    }
+}
+
+#[test]
+fn of_two_charts_that_each_supply_a_missing_crd_the_first_does() {
+    let scratch = Scratch::new();
+    conditional_crd(&scratch, "app", "shared", r#"not (.Capabilities.APIVersions.Has "shared.example.com/v1")"#);
+    scratch.write("plimsoll.yaml", format!("{HEADING}  a: {{package: ./app}}\n  b: {{package: ./app}}"));
+    scratch.plimsoll("render").ok().stdout_has("# Release: a").never_says("# Release: b");
+}
+
 #[test]
 fn the_namespace_of_one_release_admits_the_pods_of_another() {
     let scratch = Scratch::new();

@@ -120,6 +120,10 @@ impl<'a> Call<'a> {
         self.arguments.get(index).unwrap_or(self.receiver)
     }
 
+    pub fn host(&self) -> &'a dyn crate::Host {
+        self.engine.host
+    }
+
     /// What [`crate::TemplateExtension::state`] holds.
     pub fn state<T: std::any::Any>(&self) -> Result<&'a T> {
         let state = self.engine.extension.state.as_deref().and_then(|state| state.downcast_ref());

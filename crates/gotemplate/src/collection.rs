@@ -1,7 +1,7 @@
 //! Lists, maps and structs. A clone shares its original's contents, as in Go.
 
 use std::any::Any;
-use std::cell::{OnceCell, Ref, RefCell};
+use std::cell::{Cell, OnceCell, Ref, RefCell};
 use std::collections::BTreeMap;
 use std::ops::Deref;
 use std::rc::Rc;
@@ -25,6 +25,7 @@ struct ListData {
     /// Replaces `items` once [`GoList::sort_as`] has run.
     sorted: OnceCell<Vec<GoValue>>,
     is_nil: bool,
+    was_read: Cell<bool>,
     _memory: MemoryCharge,
 }
 
@@ -32,7 +33,14 @@ impl GoList {
     pub fn typed(ty: &'static GoType, items: impl IntoIterator<Item = GoValue>) -> Self {
         let items = Vec::from_iter(items);
         let _memory = MemoryCharge::new(size_of::<ListData>() + items.capacity() * size_of::<GoValue>());
-        Self(Rc::new(ListData { ty, items, sorted: OnceCell::new(), is_nil: false, _memory }))
+        Self(Rc::new(ListData {
+            ty,
+            items,
+            sorted: OnceCell::new(),
+            is_nil: false,
+            was_read: Cell::new(false),
+            _memory,
+        }))
     }
 
     /// A `[]string`.
@@ -47,6 +55,7 @@ impl GoList {
             items: Vec::new(),
             sorted: OnceCell::new(),
             is_nil: true,
+            was_read: Cell::new(false),
             _memory: MemoryCharge::new(size_of::<ListData>()),
         }))
     }
@@ -57,6 +66,15 @@ impl GoList {
 
     pub fn is_nil(&self) -> bool {
         self.0.is_nil
+    }
+
+    /// Whether anything but [`GoList::peek`] has looked at the items, or counted them.
+    pub fn was_read(&self) -> bool {
+        self.0.was_read.get()
+    }
+
+    pub fn peek(&self) -> &[GoValue] {
+        self.0.sorted.get().unwrap_or(&self.0.items)
     }
 
     /// The one change that a list can undergo: `sortAlpha` sorts a `[]string` in place.
@@ -74,7 +92,8 @@ impl Deref for GoList {
     type Target = [GoValue];
 
     fn deref(&self) -> &[GoValue] {
-        self.0.sorted.get().unwrap_or(&self.0.items)
+        self.0.was_read.set(true);
+        self.peek()
     }
 }
 

@@ -1,12 +1,16 @@
 //! Everything that a chart learns from outside its files and values: the cluster, the clock, time zones and randomness.
 //! The answers never change within a run, so a second render gives the same objects.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use jiff::tz::TimeZone;
 use plimsoll_core::diagnostic::{Result, Text};
 use plimsoll_core::yaml::Node;
+
+/// Past these, questions are not kept one by one.
+const MOST_API_QUESTIONS: usize = 1000;
+const LONGEST_API: usize = 512;
 
 /// The arguments of Helm's `lookup`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,9 +23,21 @@ pub struct Lookup {
     pub name: Text,
 }
 
+/// What templates have asked about `.Capabilities.APIVersions`.
+#[derive(Clone, Debug, Default)]
+pub struct ApiQuestions {
+    /// The arguments of `Has`.
+    pub about: BTreeSet<Text>,
+    /// They have read the list itself, say with `range`.
+    pub is_about_all: bool,
+}
+
 pub trait Host: Sync {
     /// The object or list as the server returns it; `None` if there is no such object, or no cluster.
     fn lookup(&self, query: &Lookup) -> Result<Option<Node>>;
+
+    /// Notes that the output may depend on whether this API is served, or for `None` on all that are.
+    fn note_api_question(&self, api: Option<&str>);
 
     fn now(&self) -> jiff::Timestamp;
 
@@ -50,6 +66,7 @@ pub struct CachedHost<'a> {
     seed: [u8; 32],
     read: Box<Reader<'a>>,
     lookups: Mutex<HashMap<Lookup, Option<Node>>>,
+    api_questions: Mutex<ApiQuestions>,
     memoized: Mutex<HashMap<[u8; 32], Memo>>,
 }
 
@@ -65,6 +82,7 @@ impl<'a> CachedHost<'a> {
             seed: rand::random(),
             read: Box::new(read),
             lookups: Mutex::default(),
+            api_questions: Mutex::default(),
             memoized: Mutex::default(),
         }
     }
@@ -72,6 +90,10 @@ impl<'a> CachedHost<'a> {
     /// What templates have looked up, with the answers.
     pub fn lookups(&self) -> Vec<(Lookup, Option<Node>)> {
         Vec::from_iter(self.lookups.lock().unwrap_or_else(PoisonError::into_inner).clone())
+    }
+
+    pub fn api_questions(&self) -> ApiQuestions {
+        self.api_questions.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
     /// The Secrets that templates have looked up. Of a list, the records of releases are left out for their size.
@@ -101,6 +123,14 @@ impl Host for CachedHost<'_> {
         let answer = (self.read)(query)?;
         lookups.insert(query.clone(), answer.clone());
         Ok(answer)
+    }
+
+    fn note_api_question(&self, api: Option<&str>) {
+        let mut questions = self.api_questions.lock().unwrap_or_else(PoisonError::into_inner);
+        match api.filter(|api| api.len() <= LONGEST_API && questions.about.len() < MOST_API_QUESTIONS) {
+            Some(api) => _ = questions.about.insert(api.into()),
+            None => questions.is_about_all = true,
+        }
     }
 
     fn now(&self) -> jiff::Timestamp {

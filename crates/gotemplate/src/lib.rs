@@ -33,7 +33,7 @@ pub use call::{Call, Function, Param};
 pub use collection::{GoList, GoMap, GoStruct};
 pub use extension::TemplateExtension;
 pub use functions::{to_yaml, to_yaml_pretty};
-pub use host::{CachedHost, Host, Lookup};
+pub use host::{ApiQuestions, CachedHost, Host, Lookup};
 pub use output::Volatile;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind, Span, Text};
 pub use reads::{Branches, ReadAnalysis, ReadCursor, ReadTree, ReadVerdict, Symbol, ValueSwitch, is_true};
@@ -136,6 +136,10 @@ impl<'a> Engine<'a> {
         }
         self.sources.push(source);
         Ok(())
+    }
+
+    pub fn host(&self) -> &'a dyn Host {
+        self.host
     }
 
     pub fn execute(&self, name: &str, data: &GoValue) -> Result<TemplateOutput> {

@@ -140,7 +140,8 @@ fn run_templates(
     context: &RenderContext,
     diagnostics: &mut Diagnostics,
 ) -> BTreeMap<String, TemplateOutput> {
-    let scopes = objects::scopes(root, values, context);
+    let capabilities = capabilities::object(&context.capabilities);
+    let scopes = objects::scopes(root, values, context, capabilities.clone());
     let templates = templates(&scopes);
     for template in &templates {
         diagnostics.accept(engine.add(&template.name, Arc::clone(template.source)));
@@ -161,6 +162,7 @@ fn run_templates(
             break;
         }
     }
+    capabilities::note_reads(&capabilities, engine.host());
     if !errors.is_empty() {
         diagnostics.extend(errors);
         return BTreeMap::new();

@@ -14,7 +14,7 @@ use serde_json::json;
 use crate::log;
 
 /// What the other releases of a run will change of that.
-#[derive(Clone, Default, PartialEq)]
+#[derive(Clone, Default)]
 pub struct Upcoming {
     /// Entries such as `example.com/v1` and `example.com/v1/Widget`.
     pub added_apis: BTreeSet<Text>,
@@ -49,7 +49,7 @@ pub fn capabilities(cluster: &Preview, package: &Package, upcoming: &Upcoming) -
 }
 
 /// A chart can reach `.Capabilities` without naming it; a Jinja template cannot.
-fn may_ask_for_apis(package: &Package) -> bool {
+pub fn may_ask_for_apis(package: &Package) -> bool {
     let Some(files) = package.native().map(|native| &native.files) else { return matches!(package, Package::Chart(_)) };
     let mut templates = files.under("templates").filter_map(|path| files.source(path).ok().flatten());
     templates.any(|template| template.text().contains("capabilities"))

@@ -10,13 +10,13 @@ use plimsoll_deploy::plan::{CurrentRelease, DesiredPackage, DesiredState, OnRele
 use plimsoll_deploy::release::{ReleaseId, RenderedAs};
 use plimsoll_deploy::{Desired, Preview};
 
-use super::builds::{BuildInput, build_all};
 use super::unlisted::warn_of_helm_releases;
 use super::{DeployCommand, DeployRequest, DeployResult, Unlisted, unlisted_releases};
 use crate::log;
+use crate::pipeline::builds::{BuildInput, build_all};
 use crate::pipeline::project::not_lent;
 use crate::pipeline::secret_values;
-use crate::pipeline::{Built, LoadedRelease, Provenance};
+use crate::pipeline::{Built, Destination, LoadedRelease, Provenance};
 use crate::project::ProjectRelease;
 
 pub struct Planner<'a> {
@@ -151,13 +151,16 @@ impl<'a> Planner<'a> {
 
         let first = RenderedAs { revision: 1, is_upgrade: false };
         let to_build = Vec::from_iter(releases.iter().zip(&currents).map(|(&(release, listed, loaded), current)| {
-            let revision = current.as_ref().map_or(first, CurrentRelease::next_revision);
-            BuildInput { cluster, loaded, namespace: &release.namespace, revision, is_selected: listed.is_selected }
+            let RenderedAs { revision, is_upgrade } = current.as_ref().map_or(first, CurrentRelease::next_revision);
+            let destination = Destination::Cluster { cluster, namespace: &release.namespace, revision, is_upgrade };
+            BuildInput { loaded, destination, is_seen: listed.is_selected }
         }));
         let read_ahead =
             |it: &Option<CurrentRelease>| it.as_ref().map(|it| ReadAhead::fetch(cluster, &it.record.inventory));
-        let (read_ahead, builds) =
-            parallel::beside(|| Vec::from_iter(currents.iter().map(read_ahead)), || build_all(cluster, &to_build));
+        let (read_ahead, builds) = parallel::beside(
+            || Vec::from_iter(currents.iter().map(read_ahead)),
+            || build_all(Some(cluster), &to_build),
+        );
 
         let read = currents.into_iter().zip(read_ahead).map(|(current, ahead)| current.zip(ahead));
         for ((((release, listed, _), input), build), read) in releases.into_iter().zip(to_build).zip(builds?).zip(read)

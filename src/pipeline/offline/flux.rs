@@ -9,14 +9,14 @@ use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_source::SourceOptions;
 
-use super::apis::RenderAttempt;
+use super::RenderAttempt;
 use crate::gitops::ProjectManifests;
 use crate::pipeline;
 use crate::project::{Project, flux};
 
 /// Takes back the diagnostics that do not hold under Flux, and adds those that hold only there.
 pub(super) fn review(project: &Project, attempts: &mut [RenderAttempt<'_>]) {
-    for (release, RenderAttempt { built, found, .. }) in project.releases.iter().zip(&mut *attempts) {
+    for (release, RenderAttempt { built, found }) in project.releases.iter().zip(&mut *attempts) {
         let Some(built) = built else { continue };
         flux::excuse_unknown(&release.spec, &built.manifests.objects, found);
         found.retain(|it| it.code != Code::NoSchema || !it.object.as_ref().is_some_and(|it| is_own(&it.api_version)));

@@ -1,7 +1,7 @@
 //! `.Capabilities`: what a chart is told about the cluster, and about the version of Helm that we imitate.
 
 use plimsoll_core::diagnostic::Result;
-use plimsoll_gotemplate::{Call, Function, GoList, GoStruct, GoType, GoValue, Param};
+use plimsoll_gotemplate::{Call, Function, GoList, GoStruct, GoType, GoValue, Host, Param};
 
 use crate::Capabilities;
 
@@ -59,9 +59,18 @@ fn version_string(version: &GoValue) -> String {
 }
 
 fn has(call: &Call) -> Result<GoValue> {
-    let (wanted, all) = (call.text(0), call.receiver.to_list()?);
-    call.spend(all.as_deref().map_or(0, <[GoValue]>::len) / 32)?;
-    Ok(all.iter().flat_map(|list| list.iter()).filter_map(GoValue::as_str).any(|served| &**served == wanted).into())
+    let (wanted, list) = (call.text(0), call.receiver.to_list()?);
+    let all = list.as_ref().map_or(&[][..], GoList::peek);
+    call.spend(all.len() / 32)?;
+    call.host().note_api_question(Some(wanted));
+    Ok(all.iter().filter_map(GoValue::as_str).any(|served| &**served == wanted).into())
+}
+
+/// Tells the host if the templates have read the APIs of this [`object`] other than with `Has`.
+pub fn note_reads(capabilities: &GoValue, host: &dyn Host) {
+    if matches!(capabilities.get("APIVersions"), Some(GoValue::List(apis)) if apis.was_read()) {
+        host.note_api_question(None);
+    }
 }
 
 fn full_version(capabilities: &Capabilities) -> &str {

@@ -4,7 +4,7 @@ use plimsoll_core::diagnostic::{Result, Text};
 use plimsoll_core::yaml::Node;
 use plimsoll_gotemplate::{Call, Function, GoList, GoMap, GoType, GoValue, Integers, Param, to_yaml, types};
 
-use super::{capabilities, files};
+use super::files;
 use crate::RenderContext;
 use crate::package::chart::{Chart, Dependency, Instance};
 
@@ -50,7 +50,12 @@ impl ChartScope<'_> {
     }
 }
 
-pub fn scopes<'a>(root: &Instance<'a>, values: &Node, context: &RenderContext) -> Vec<ChartScope<'a>> {
+pub fn scopes<'a>(
+    root: &Instance<'a>,
+    values: &Node,
+    context: &RenderContext,
+    capabilities: GoValue,
+) -> Vec<ChartScope<'a>> {
     let release = GoValue::map([
         ("Name", context.release.clone().into()),
         ("Namespace", context.namespace.clone().into()),
@@ -60,8 +65,7 @@ pub fn scopes<'a>(root: &Instance<'a>, values: &Node, context: &RenderContext) -
         // Charts put it in selectors, which cannot change.
         ("Service", "Helm".into()),
     ]);
-    let mut builder =
-        Builder { release, capabilities: capabilities::object(&context.capabilities), scopes: Vec::new() };
+    let mut builder = Builder { release, capabilities, scopes: Vec::new() };
     builder.add(root, root.name.to_string(), Some(GoValue::from_node(values, Integers::Int64)));
     builder.scopes
 }
