@@ -27,7 +27,8 @@ impl Executor<'_> {
         }
         let (cluster, members) = (self.cluster, self.plan.change_set.members());
         let find = || {
-            Cascade::of(cluster, deleted, &members).map_err(|error| error.during("see what the deleted objects own"))
+            Cascade::of(cluster, &self.owners.after_now(), deleted, &members)
+                .map_err(|error| error.during("see what the deleted objects own"))
         };
         let mut cascade = find()?;
 

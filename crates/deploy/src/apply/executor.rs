@@ -12,6 +12,7 @@ use super::ready::{self, Pending, Waiter};
 use super::wait::{Wait, Waits};
 use super::{Event, Failure, OnDrift, OnEvent, ReleaseReport, crd};
 use crate::cluster::Cluster;
+use crate::plan::cascade::OwnerReads;
 use crate::plan::crd::{CrdPhase, reachable};
 use crate::plan::{Action, Change, Phase, ReleasePlan, Retry, Step, Task, diff_again, workloads_behind};
 use crate::release::{Inventory, InventoryEntry};
@@ -25,6 +26,7 @@ pub(super) struct Executor<'a> {
     /// The namespaces of the releases that the run writes.
     pub homes: &'a HashSet<&'a str>,
     pub ahead: OnceLock<WrittenAhead>,
+    pub owners: OwnerReads,
 }
 
 /// What a change means for the inventory.
@@ -51,7 +53,16 @@ impl<'a> Executor<'a> {
     /// For a plan that is no part of a project's run, and that nobody has approved.
     pub fn alone(cluster: &'a Cluster, plan: &'a ReleasePlan, retry: Retry<'a>, on_event: OnEvent<'a>) -> Self {
         static NO_HOMES: LazyLock<HashSet<&str>> = LazyLock::new(HashSet::new);
-        Self { cluster, plan, retry, drift: OnDrift::Continue, on_event, homes: &NO_HOMES, ahead: OnceLock::new() }
+        Self {
+            cluster,
+            plan,
+            retry,
+            drift: OnDrift::Continue,
+            on_event,
+            homes: &NO_HOMES,
+            ahead: OnceLock::new(),
+            owners: OwnerReads::default(),
+        }
     }
 
     /// Runs the steps until one fails. Whatever happens, `inventory` and the report say what was done.

@@ -8,6 +8,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 
 use super::{Event, Executor, Locks, OnDrift, OnReleaseEvent, ReleaseOutcome, ReleaseState, Report, revision};
 use crate::cluster::Cluster;
+use crate::plan::cascade::OwnerReads;
 use crate::plan::{Operation, Plan, ReleasePlan, Retry};
 use crate::release::ReleaseId;
 
@@ -24,7 +25,7 @@ pub fn apply(
         return report;
     }
     let homes = plan.releases.iter().filter(|plan| writes(plan)).map(|plan| plan.release.namespace.as_str());
-    let homes = HashSet::from_iter(homes);
+    let (homes, owners) = (HashSet::from_iter(homes), OwnerReads::default());
     let handles = Vec::from_iter(plan.releases.iter().map(|plan| {
         let on_wait = move |what: &str| on_event(&plan.release, Event::Waiting(what));
         let on_event = move |event: Event<'_>| on_event(&plan.release, event);
@@ -32,7 +33,16 @@ pub fn apply(
     }));
     let executors = Vec::from_iter(handles.iter().map(|(plan, cluster, on_event, on_wait)| {
         let retry = Retry::new(cluster, &plan.schedule, Some(on_wait));
-        Executor { cluster, plan, retry, drift, on_event, homes: &homes, ahead: OnceLock::new() }
+        Executor {
+            cluster,
+            plan,
+            retry,
+            drift,
+            on_event,
+            homes: &homes,
+            ahead: OnceLock::new(),
+            owners: owners.clone(),
+        }
     }));
     let run = ProjectRun {
         cluster,

@@ -1,6 +1,8 @@
 //! Works out what the cluster removes along with a delete, a recreate or a scale-down, and what must be kept.
 
 mod owners;
+mod reads;
+mod shared;
 mod stateful_set;
 
 use std::collections::HashSet;
@@ -8,6 +10,7 @@ use std::collections::HashSet;
 pub use owners::{Cascade, ObjectRef, is_crd};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, count};
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
+pub use reads::OwnerReads;
 pub use stateful_set::StatefulSet;
 
 use super::{Action, Change, ChangeSet, Kept, PackedNode, Precondition, Task};
@@ -58,11 +61,12 @@ impl Change {
 /// Adds to `change_set` what goes with its changes, and what is kept from going. `manifests` are those that it applies.
 pub(super) fn add_side_effects(
     cluster: &Preview,
+    reads: &OwnerReads,
     manifests: &[Object],
     change_set: &mut ChangeSet,
     diagnostics: &mut Diagnostics,
 ) -> Result<()> {
-    follow_owners(cluster, change_set, diagnostics)?;
+    follow_owners(cluster, reads, change_set, diagnostics)?;
     follow_crds(change_set, diagnostics);
     for change in change_set.changes_mut() {
         let Task::Write(write) = &change.task else { continue };
@@ -78,12 +82,17 @@ pub(super) fn add_side_effects(
     follow_claims(cluster, change_set)
 }
 
-fn follow_owners(cluster: &Preview, change_set: &mut ChangeSet, diagnostics: &mut Diagnostics) -> Result<()> {
+fn follow_owners(
+    cluster: &Preview,
+    reads: &OwnerReads,
+    change_set: &mut ChangeSet,
+    diagnostics: &mut Diagnostics,
+) -> Result<()> {
     let deleted: Vec<_> = change_set.changes().filter_map(Change::deleted_object).collect();
     if deleted.is_empty() {
         return Ok(());
     }
-    let cascade = Cascade::of(cluster, &deleted, &change_set.members())
+    let cascade = Cascade::of(cluster, reads, &deleted, &change_set.members())
         .map_err(|error| error.during("see what the deleted objects own"))?;
     let staying = Vec::from_iter(cascade.dependents.iter().filter(|it| it.reason_to_stay.is_some()));
     let refusals = cluster.try_each(&staying, |dependent| {

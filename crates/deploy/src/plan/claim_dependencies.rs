@@ -99,7 +99,7 @@ impl<'a> ClaimDependencies<'a> {
             return Ok(*known);
         }
         let mut found = false;
-        let listed = self.cluster.api(&cascade::claims(), namespace).metadata_only().scan(|_| {
+        let listed = self.cluster.api(&cascade::claims(), namespace).metadata_only().page_size(1).scan(|_| {
             found = true;
             ControlFlow::Break(())
         });

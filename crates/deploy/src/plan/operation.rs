@@ -45,6 +45,7 @@ pub(super) struct RunState<'a> {
     pub crds: &'a ProjectCrds<'a>,
     pub peers: &'a Peers,
     pub lists: &'a Lists,
+    pub owners: &'a cascade::OwnerReads,
 }
 
 impl<'a> DraftPlan<'a> {
@@ -235,7 +236,7 @@ impl<'a> DraftPlan<'a> {
         earlier.iter().for_each(|earlier| plan.checks.learn(earlier.admission_manifests(&namespaces).into_iter()));
         objects::plan_changes(cluster, on_wait, plan, kinds, std::mem::take(removed), run, diagnostics)?;
         crd_changes::plan_removals(cluster, plan, crds, run.peers, diagnostics)?;
-        cascade::add_side_effects(cluster, &plan.objects, &mut plan.change_set, diagnostics)
+        cascade::add_side_effects(cluster, run.owners, &plan.objects, &mut plan.change_set, diagnostics)
     }
 
     /// A plan that writes nothing, if all that this one changes comes from the revision's number or `IsUpgrade`.

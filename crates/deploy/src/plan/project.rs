@@ -9,6 +9,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::Object;
 
+use super::cascade::OwnerReads;
 use super::kinds::may_install_crds;
 use super::operation::{DraftPlan, RunState};
 use super::order::{self, Member, ReleaseOrder};
@@ -77,7 +78,7 @@ pub fn plan(
         drafts[step.release].plan.after = step.after.iter().map(|at| drafts[*at].plan.release.clone()).collect();
         drafts[step.release].plan.goes_ahead = step.release < staying && order.goes_ahead[step.release];
     }
-    let run = RunState { crds: &crds, peers: &peers, lists: &lists };
+    let run = RunState { crds: &crds, peers: &peers, lists: &lists, owners: &OwnerReads::default() };
     let (plan, found) = diff_in_order(cluster, on_wait, drafts, &rendered, &steps, run);
     conclude(cluster, plan, found, refusals)
 }

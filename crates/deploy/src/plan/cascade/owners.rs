@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::sync::Arc;
 
 use plimsoll_core::diagnostic::Text;
 use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 use serde_json::json;
 
+use super::reads::{Owned, OwnedList, OwnerReads, OwnerState};
 use crate::cluster::{self, Api, Patch, Preview, Resource};
 use crate::plan::Precondition;
 use crate::plan::crd::reachable;
@@ -27,8 +28,6 @@ const COMMONLY_OWNED: [(&str, &str, &str); 10] = [
 ];
 /// From this many namespaces, one list across all is cheaper than a list in each.
 const MANY_NAMESPACES: usize = 4;
-/// A kind that is only shown must not hold up the run, as one would whose conversion webhook is down.
-const OPTIONAL_LIST_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// One particular object. Another of the same name has another UID.
 #[derive(Clone, Debug)]
@@ -56,18 +55,17 @@ pub struct Dependent {
     pub resource: Resource,
 }
 
-/// An object that has owners.
-struct Owned {
-    id: ObjectId,
-    resource: Resource,
-    uid: Text,
-    owners: Vec<ObjectRef>,
-    reason_to_stay: Option<&'static str>,
-}
+/// The objects that have owners, by their UID.
+type OwnedByUid<'a> = HashMap<&'a Text, &'a Owned>;
 
 impl Cascade {
     /// `members` are the objects that the release still has.
-    pub fn of(cluster: &Preview, deleted: &[ObjectRef], members: &HashSet<&ObjectId>) -> cluster::Result<Self> {
+    pub fn of(
+        cluster: &Preview,
+        reads: &OwnerReads,
+        deleted: &[ObjectRef],
+        members: &HashSet<&ObjectId>,
+    ) -> cluster::Result<Self> {
         if deleted.is_empty() {
             return Ok(Self::default());
         }
@@ -78,16 +76,16 @@ impl Cascade {
         let ids = Vec::from_iter(roots.iter().map(|(it, _)| &it.id));
         let scope = Scope::of(&ids, members);
         let kinds = scope.kinds(cluster, &ids, members);
-        let lists = cluster.try_each(&kinds, |resource| scope.list(cluster, resource, members))?;
+        let lists = cluster.try_each(&kinds, |resource| scope.list(cluster, reads, resource))?;
+        let unlisted = kinds.iter().zip(&lists).filter(|(_, (_, is_whole))| !is_whole);
+        let unlisted = unlisted.map(|(resource, _)| resource.kind.clone()).collect();
 
-        let (mut owned, mut unlisted) = (HashMap::new(), BTreeSet::new());
-        for (resource, (found, is_whole)) in kinds.iter().zip(lists) {
-            owned.extend(found.into_iter().map(|it| (it.uid.clone(), it)));
-            unlisted.extend((!is_whole).then(|| resource.kind.clone()));
-        }
+        let listed = lists.iter().flat_map(|(lists, _)| lists).flat_map(|list| list.objects.iter());
+        let mut owned: OwnedByUid<'_> = listed.map(|it| (&it.uid, it)).collect();
         let roots: HashMap<_, _> = roots.into_iter().map(|(it, root)| (it.uid, root)).collect();
-        let absent = add_ancestors(cluster, &mut owned, &roots, members)?;
-        Ok(Self { dependents: collect(&owned, roots, &absent), unlisted })
+        let (ancestors, absent) = read_ancestors(cluster, reads, &owned, &roots, members)?;
+        owned.extend(ancestors.iter().map(|it| (&it.uid, &**it)));
+        Ok(Self { dependents: collect(&owned, roots, &absent, members), unlisted })
     }
 
     pub fn knows_the_claims(&self) -> bool {
@@ -171,64 +169,30 @@ impl<'a> Scope<'a> {
         kinds
     }
 
-    /// The objects of a kind that have owners, and whether those are all.
+    /// The lists of the objects of a kind that have owners, and whether those are all.
     fn list(
         &self,
         cluster: &Preview,
+        reads: &OwnerReads,
         resource: &Resource,
-        members: &HashSet<&ObjectId>,
-    ) -> cluster::Result<(Vec<Owned>, bool)> {
+    ) -> cluster::Result<(Vec<OwnedList>, bool)> {
         let is_claims = *resource == super::claims();
-        let cluster = &if is_claims { cluster.clone() } else { cluster.within(OPTIONAL_LIST_TIMEOUT) };
-        let mut found = Vec::new();
-        let mut list = |namespace| {
-            let listed = cluster.api(resource, namespace).metadata_only().scan(|object| {
-                found.extend(Owned::new(&object, resource, members));
-                ControlFlow::Continue(())
-            });
-            match listed {
-                Err(error) if matches!(error, cluster::Error::Cancelled(_)) || (is_claims && !error.is_forbidden()) => {
-                    Err(error)
-                }
-                listed => Ok(listed.is_ok()),
-            }
-        };
         let is_anywhere = !resource.namespaced || self.has_cluster_operator || (is_claims && self.is_cluster_wide);
-        let mut is_whole = (is_anywhere || self.namespaces.len() >= MANY_NAMESPACES) && list(None)?;
+        let (mut found, mut is_whole) = (Vec::new(), false);
+        if is_anywhere || self.namespaces.len() >= MANY_NAMESPACES {
+            let everywhere = reads.list(cluster, resource, None)?;
+            is_whole = everywhere.is_whole;
+            found.push(everywhere);
+        }
         if !is_whole && resource.namespaced {
             is_whole = !self.has_cluster_operator;
-            for namespace in &self.namespaces {
-                is_whole &= list(Some(namespace))?;
+            for &namespace in &self.namespaces {
+                let list = reads.list(cluster, resource, Some(namespace))?;
+                is_whole &= list.is_whole;
+                found.push(list);
             }
         }
         Ok((found, is_whole))
-    }
-}
-
-impl Owned {
-    fn new(object: &Object, resource: &Resource, members: &HashSet<&ObjectId>) -> Option<Self> {
-        let mut owners = Vec::new();
-        for reference in object.metadata()["ownerReferences"].items() {
-            let text = |key| reference[key].as_str().unwrap_or_default();
-            let id = ObjectId::new(text("apiVersion"), text("kind"), object.namespace(), text("name"));
-            owners.push(ObjectRef { id, uid: text("uid").into() });
-        }
-        if owners.is_empty() {
-            return None;
-        }
-        let id = object.id();
-        // Kubernetes names the claim of an ephemeral volume after its Pod.
-        let is_ephemeral =
-            |owner: &ObjectRef| owner.id.is("", "Pod") && id.name.starts_with(&format!("{}-", owner.id.name));
-        let reason_to_stay = match (id.group(), id.kind.as_str()) {
-            _ if members.contains(&id) => Some("the release still has it"),
-            ("", "PersistentVolumeClaim") if owners.iter().all(is_ephemeral) && !object.is_kept() => None,
-            // These copy their annotations from their owner or its template.
-            ("", "Pod") | ("apps", "ReplicaSet") | ("batch", "Job") => None,
-            _ if object.is_crd() => Some("deleting a CRD takes --allow-data-loss"),
-            _ => object.reason_to_survive(),
-        };
-        Some(Self { id, resource: resource.clone(), uid: Precondition::of(object).uid, owners, reason_to_stay })
     }
 }
 
@@ -247,45 +211,46 @@ fn objects_of(cluster: &Preview, crd: &ObjectId) -> cluster::Result<Vec<ObjectRe
     Ok(objects)
 }
 
-/// Reads the owners of what must stay, and theirs, whatever their kinds. Returns the UIDs of those that are gone.
-fn add_ancestors(
+/// Reads the owners of what must stay, and theirs, whatever their kinds. Returns those that have owners and are not in
+/// `owned`, and the UIDs of those that are gone.
+fn read_ancestors(
     cluster: &Preview,
-    owned: &mut HashMap<Text, Owned>,
+    reads: &OwnerReads,
+    owned: &OwnedByUid<'_>,
     roots: &HashMap<Text, usize>,
     members: &HashSet<&ObjectId>,
-) -> cluster::Result<HashSet<Text>> {
-    let (mut visited, mut absent) = (HashSet::new(), HashSet::new());
-    let staying = owned.values().filter(|it| it.reason_to_stay.is_some());
+) -> cluster::Result<(Vec<Arc<Owned>>, HashSet<Text>)> {
+    let (mut ancestors, mut visited, mut absent) = (Vec::new(), HashSet::new(), HashSet::new());
+    let staying = owned.values().filter(|it| it.reason_to_stay(members).is_some());
     let mut generation: Vec<_> = staying.flat_map(|it| it.owners.clone()).collect();
     while !generation.is_empty() {
         generation.retain(|owner| !roots.contains_key(&owner.uid) && visited.insert(owner.uid.clone()));
-        let unknown = Vec::from_iter(generation.iter().filter(|owner| !owned.contains_key(&owner.uid)));
-        let read = |owner: &ObjectRef| -> cluster::Result<_> {
-            let Some(resource) = cluster.resource_at_any_version(&owner.id)? else { return Ok(None) };
-            let live = cluster.api(&resource, owner.id.namespace.as_deref()).metadata_only().get(&owner.id.name)?;
-            Ok(live
-                .filter(|live| Precondition::of(live).uid == owner.uid)
-                .map(|live| Owned::new(&live, &resource, members)))
-        };
-        let answers = cluster.try_each(&unknown, |owner| match read(owner) {
-            Err(error) if !error.ends_the_run() => Ok(Some(None)),
-            answer => answer,
-        })?;
-        for (owner, answer) in unknown.into_iter().zip(answers) {
-            match answer {
-                Some(found) => owned.extend(found.map(|it| (it.uid.clone(), it))),
-                None => _ = absent.insert(owner.uid.clone()),
+        let known = generation.iter().filter_map(|owner| owned.get(&owner.uid));
+        let mut next: Vec<ObjectRef> = known.flat_map(|it| it.owners.clone()).collect();
+        generation.retain(|owner| !owned.contains_key(&owner.uid));
+        for (owner, state) in generation.iter().zip(cluster.try_each(&generation, |it| reads.owner(cluster, it))?) {
+            match state {
+                OwnerState::Gone => _ = absent.insert(owner.uid.clone()),
+                OwnerState::Present(found) => {
+                    next.extend(found.iter().flat_map(|it| it.owners.clone()));
+                    ancestors.extend(found);
+                }
             }
         }
-        generation = generation.iter().filter_map(|it| owned.get(&it.uid)).flat_map(|it| it.owners.clone()).collect();
+        generation = next;
     }
-    Ok(absent)
+    Ok((ancestors, absent))
 }
 
 /// An object goes once all of its owners have.
-fn collect(owned: &HashMap<Text, Owned>, mut going: HashMap<Text, usize>, absent: &HashSet<Text>) -> Vec<Dependent> {
+fn collect(
+    owned: &OwnedByUid<'_>,
+    mut going: HashMap<Text, usize>,
+    absent: &HashSet<Text>,
+    members: &HashSet<&ObjectId>,
+) -> Vec<Dependent> {
     let mut children: HashMap<_, Vec<_>> = HashMap::new();
-    for child in owned.values() {
+    for &child in owned.values() {
         child.owners.iter().for_each(|owner| children.entry(&owner.uid).or_default().push(child));
     }
     let mut queue = Vec::from_iter(going.iter().map(|(uid, root)| (*root, uid.clone())));
@@ -294,11 +259,12 @@ fn collect(owned: &HashMap<Text, Owned>, mut going: HashMap<Text, usize>, absent
     while let Some((root, uid)) = queue.pop_front() {
         for child in children.get(&uid).into_iter().flatten() {
             let is_ownerless = child.owners.iter().all(|it| going.contains_key(&it.uid) || absent.contains(&it.uid));
-            if going.contains_key(&child.uid) || (child.reason_to_stay.is_none() && !is_ownerless) {
+            let may_go = child.reason_to_stay(members).is_none();
+            if going.contains_key(&child.uid) || (may_go && !is_ownerless) {
                 continue;
             }
             reached.entry(&child.uid).or_insert((root, *child));
-            if child.reason_to_stay.is_none() {
+            if may_go {
                 going.insert(child.uid.clone(), root);
                 queue.push_back((root, child.uid.clone()));
             }
@@ -310,7 +276,7 @@ fn collect(owned: &HashMap<Text, Owned>, mut going: HashMap<Text, usize>, absent
         Dependent {
             id: it.id.clone(),
             root,
-            reason_to_stay: it.reason_to_stay,
+            reason_to_stay: it.reason_to_stay(members),
             lost_owners,
             resource: it.resource.clone(),
         }
