@@ -95,9 +95,14 @@ impl<'a> AppliedPatches<'a> {
     /// A value that a patch wrote has the patch's position already. But a patch can also remove a field, or make
     /// another one wrong. Such a diagnostic is moved to the patch before which the checks do not give it.
     pub fn blame(&self, context: &CheckContext<'_>, diagnostics: &mut [Diagnostic]) {
-        let mut replayed = HashMap::new();
+        let (mut replayed, mut by_name) = (HashMap::new(), HashMap::<&str, Vec<usize>>::new());
+        for (at, (subject, _)) in self.objects.iter().enumerate() {
+            by_name.entry(subject.name.as_str()).or_default().push(at);
+        }
         for diagnostic in diagnostics {
-            let Some(at) = diagnostic.object.as_ref().and_then(|subject| self.find(subject)) else { continue };
+            let Some(subject) = diagnostic.object.as_ref() else { continue };
+            let mut named = by_name.get(subject.name.as_str()).into_iter().flatten().copied();
+            let Some(at) = named.find(|at| is_same(&self.objects[*at].0, subject)) else { continue };
             if replayed.len() == MAX_REPLAYED_OBJECTS && !replayed.contains_key(&at) {
                 continue;
             }
@@ -110,14 +115,6 @@ impl<'a> AppliedPatches<'a> {
                 diagnostic.related.extend(earlier.map(|span| (span.written(), "the patch makes this wrong".into())));
             }
         }
-    }
-
-    /// The object may have been given its namespace since it was patched.
-    fn find(&self, subject: &Subject) -> Option<usize> {
-        self.objects.iter().position(|(own, _)| {
-            (&own.name, &own.kind, &own.api_version) == (&subject.name, &subject.kind, &subject.api_version)
-                && own.namespace.as_ref().zip(subject.namespace.as_ref()).is_none_or(|(own, other)| own == other)
-        })
     }
 
     /// The last patch that brought each mistake.
@@ -137,6 +134,12 @@ impl<'a> AppliedPatches<'a> {
         }
         brought
     }
+}
+
+/// The object may have been given its namespace since it was patched.
+fn is_same(patched: &Subject, subject: &Subject) -> bool {
+    (&patched.name, &patched.kind, &patched.api_version) == (&subject.name, &subject.kind, &subject.api_version)
+        && patched.namespace.as_ref().zip(subject.namespace.as_ref()).is_none_or(|(own, other)| own == other)
 }
 
 fn file_of(span: &Span) -> String {

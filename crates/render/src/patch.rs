@@ -11,6 +11,8 @@ mod target;
 #[cfg(test)]
 mod tests;
 
+use std::collections::{BTreeSet, HashMap};
+
 use json::JsonOperation;
 pub use parse::ReadPatchFile;
 use plimsoll_check::Catalog;
@@ -74,10 +76,20 @@ pub fn apply(
     let (mut slots, mut budget) = (Vec::from_iter(objects.drain(..).map(slot)), MAX_WRITTEN_VALUES);
     let candidate = |object: &Object| PatchCandidate::of(object, catalog, namespace);
     let mut candidates = Vec::from_iter(slots.iter().map(|slot| slot.object.as_ref().map(candidate)));
+    // Every name that an object has had, so that a patch for one object does not look at all.
+    let mut by_name = HashMap::<Text, BTreeSet<usize>>::new();
+    for (at, object) in slots.iter().enumerate().filter_map(|(at, slot)| Some((at, slot.object.as_ref()?))) {
+        by_name.entry(object.name().into()).or_default().insert(at);
+    }
     'patches: for (position, patch) in patches.iter().enumerate() {
-        let present = slots.iter().zip(&candidates).enumerate();
-        let present = present.filter_map(|(at, (slot, known))| Some((at, slot.object.as_ref()?, known.as_ref()?)));
-        let matched = match patch.target.select(&Vec::from_iter(present), namespace) {
+        let select = |among: &mut dyn Iterator<Item = usize>| {
+            let present = among.filter_map(|at| Some((at, slots[at].object.as_ref()?, candidates[at].as_ref()?)));
+            patch.target.select(&Vec::from_iter(present), namespace)
+        };
+        let named = patch.target.exact_name().map(|name| select(&mut by_name.get(name).into_iter().flatten().copied()));
+        // An error lists the names that there are.
+        let named = named.filter(|named| named.is_ok() || patch.options.is_optional);
+        let matched = match named.unwrap_or_else(|| select(&mut (0..slots.len()))) {
             Ok(matched) => matched,
             Err(error) if patch.options.is_optional && error.code == Code::UnmatchedPatch => continue,
             Err(error) => {
@@ -93,6 +105,7 @@ pub fn apply(
             };
             if let Some((known, patched)) = candidates[at].as_mut().zip(patched.as_ref()) {
                 known.namespace = candidate(patched).namespace;
+                by_name.entry(patched.name().into()).or_default().insert(at);
             }
             let before = std::mem::replace(&mut slot.object, patched);
             slot.original = slot.original.take().or(before);

@@ -97,6 +97,17 @@ impl PatchTarget {
         }))
     }
 
+    /// The one name that it matches, if it is that simple.
+    pub fn exact_name(&self) -> Option<&str> {
+        match self {
+            Self::Named(id) => Some(id.name.as_str()),
+            Self::Matching(criteria) => {
+                let name = criteria.iter().find(|criterion| criterion.key == "name")?.text.as_str();
+                (pattern::quote(name) == name).then_some(name)
+            }
+        }
+    }
+
     /// The positions of the objects that it matches. It is an error if there are none.
     pub fn select(&self, objects: &[Present<'_>], namespace: &str) -> Result<Vec<usize>> {
         let mut left = objects.to_vec();
