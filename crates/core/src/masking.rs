@@ -5,6 +5,7 @@
 
 mod contents;
 mod fuzzy;
+mod search;
 mod secrets;
 mod words;
 
@@ -14,6 +15,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 pub use contents::{is_public, secret_values, url_passwords};
 pub use fuzzy::FuzzyMatcher;
+pub use search::occurring;
 pub use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 pub use words::{mask_words, texts_of};

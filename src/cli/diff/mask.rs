@@ -1,14 +1,14 @@
 //! Hides secret values on both sides of a change, while still showing which of them changed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use plimsoll_core::diagnostic::{Diagnostic, Subject};
-use plimsoll_core::masking::{secret_values, text_of, texts_of, url_passwords};
+use plimsoll_core::masking::{secret_values, shape, text_of, texts_of, url_passwords};
 use plimsoll_core::object::{MASK, Path, PathStep, Secrets};
 use plimsoll_core::yaml::{MapEntry, Node};
-use plimsoll_deploy::plan::{ChangeSet, PackedNode};
+use plimsoll_deploy::plan::{Change, PackedNode};
 
 /// `recorded` are the paths that held secrets when the object was last applied.
 fn secret_paths(before: &Node, after: &Node, secrets: &Secrets, recorded: &[Path]) -> Vec<Path> {
@@ -87,29 +87,54 @@ fn hide_url_passwords(before: &mut Node, after: &mut Node) {
 }
 
 /// A rule or a webhook may quote the value that a secret replaces. Only the plan knows that one.
-pub fn hide_old_values(plan: &ChangeSet, secrets: &Secrets, diagnostics: &mut [Diagnostic]) {
-    let changes: HashMap<_, _> = plan.changes().map(|change| (Subject::from(&change.id), change)).collect();
+pub fn hide_old_values<'a>(
+    changes: impl Iterator<Item = &'a Change>,
+    secrets: &Secrets,
+    diagnostics: &mut [Diagnostic],
+) {
+    let mut by_object = HashMap::<Subject, Vec<&mut Diagnostic>>::new();
     for diagnostic in diagnostics {
-        let Some(change) = diagnostic.object.as_ref().and_then(|object| changes.get(object)) else { continue };
-        let [before, after] =
-            [&change.before, &change.after].map(|side| side.as_ref().map(PackedNode::unpack).unwrap_or_default());
-        let mut old = Secrets::default();
-        let paths = secret_paths(&before, &after, secrets, &change.masked);
-        let values = paths.iter().filter_map(|path| before.at(path)).filter(|value| value.as_map().is_none());
-        values.for_each(|value| old.add(&text_of(value)));
-        for entry in secret_keys(&before, &after, secrets, &paths).iter().filter(|entry| after.at(entry).is_none()) {
-            if let Some(PathStep::Key(key)) = entry.steps().last() {
-                old.add(key);
+        if let Some(object) = diagnostic.object.clone() {
+            by_object.entry(object).or_default().push(diagnostic);
+        }
+    }
+    if by_object.is_empty() {
+        return;
+    }
+    for change in changes {
+        let Some(diagnostics) = by_object.get_mut(&Subject::from(&change.id)) else { continue };
+        let mut old = old_values(change, secrets);
+        let mut quoting = Vec::new();
+        for diagnostic in diagnostics.iter_mut().filter(|_| !old.is_empty()) {
+            if texts_of(diagnostic).any(|text| old.redact(text) != *text) {
+                quoting.push(diagnostic);
             }
         }
-        if old.is_empty() {
-            continue;
+        if !quoting.is_empty() {
+            // Together, since an old value may be a part of the new one.
+            old.extend(secrets);
         }
-        // Together, since an old value may be a part of the new one.
-        old.extend(secrets);
-        let mut hidden = old.hide_in(diagnostic);
-        texts_of(diagnostic).zip(texts_of(&mut hidden)).for_each(|(text, hidden)| *text = std::mem::take(hidden));
+        for diagnostic in quoting {
+            let mut hidden = old.hide_in(diagnostic);
+            texts_of(diagnostic).zip(texts_of(&mut hidden)).for_each(|(text, hidden)| *text = std::mem::take(hidden));
+        }
     }
+}
+
+/// The secret values and keys that an object has before a change.
+fn old_values(change: &Change, secrets: &Secrets) -> Secrets {
+    let [before, after] =
+        [&change.before, &change.after].map(|side| side.as_ref().map(PackedNode::unpack).unwrap_or_default());
+    let mut old = Secrets::default();
+    let paths = secret_paths(&before, &after, secrets, &change.masked);
+    let values = paths.iter().filter_map(|path| before.at(path)).filter(|value| value.as_map().is_none());
+    values.for_each(|value| old.add(&text_of(value)));
+    for entry in secret_keys(&before, &after, secrets, &paths).iter().filter(|entry| after.at(entry).is_none()) {
+        if let Some(PathStep::Key(key)) = entry.steps().last() {
+            old.add(key);
+        }
+    }
+    old
 }
 
 /// For `--show-secrets`: base64 would hide a change as well as a mask does.
@@ -132,19 +157,17 @@ fn is_secret(node: &Node) -> bool {
 /// An old secret may sit at another index of the list that holds the new one. Any old value there that the
 /// new side does not show could be it.
 fn moved_secrets(before: &Node, after: &Node, paths: &[Path]) -> Vec<Path> {
-    let in_lists: Vec<&Path> =
-        paths.iter().filter(|path| path.steps().iter().any(|step| matches!(step, PathStep::Index(_)))).collect();
-    let alike = |a: &Path, b: &Path| {
-        let same =
-            |pair: (&PathStep, &PathStep)| matches!(pair, (PathStep::Index(_), PathStep::Index(_))) || pair.0 == pair.1;
-        a.steps().len() == b.steps().len() && a.steps().iter().zip(b.steps()).all(same)
-    };
-    let is_neighbour = |path: &Path| in_lists.iter().any(|secret| alike(path, secret));
-    let (mut public, mut moved) = (Vec::new(), Vec::new());
-    if !in_lists.is_empty() {
-        after.walk(&mut |path, node| public.extend((is_neighbour(path) && !paths.contains(path)).then_some(node)));
+    let is_in_a_list = |path: &&Path| path.steps().iter().any(|step| matches!(step, PathStep::Index(_)));
+    let secret: HashSet<&Path> = paths.iter().filter(is_in_a_list).collect();
+    let shapes: HashSet<Path> = secret.iter().map(|path| shape(path)).collect();
+    let is_neighbour = |path: &Path, node: &Node| !node.is_container() && shapes.contains(&shape(path));
+    let (mut public, mut moved) = (HashSet::new(), Vec::new());
+    if !secret.is_empty() {
+        after.walk(&mut |path, node| {
+            public.extend((is_neighbour(path, node) && !secret.contains(path)).then(|| node.to_string()));
+        });
         before.walk(&mut |path, node| {
-            moved.extend((is_neighbour(path) && !node.is_container() && !public.contains(&node)).then(|| path.clone()))
+            moved.extend((is_neighbour(path, node) && !public.contains(&node.to_string())).then(|| path.clone()));
         });
     }
     moved

@@ -53,7 +53,7 @@ impl LoadedRelease {
             let cache = &self.post_render_cache;
             done.post_rendered = PostRendered::run(renderer, cache, &self.package, objects, is_sent, diagnostics);
         }
-        objects.iter().filter(|it| !names.contains(&name(it))).for_each(|it| encrypted.add_renamed(&it.node));
+        encrypted.add_renamed(objects.iter().filter(|it| !names.contains(&name(it))).map(|it| &it.node));
         diagnostics.extend(objects.iter().filter_map(|object| object.wave().err()));
         Ok(done)
     }

@@ -28,13 +28,13 @@ impl SortedValues {
         let encrypted = BTreeSet::from_iter(stored.encrypted.iter().map(above_any_list));
         encrypted.iter().for_each(|path| drop(plain.remove_at(path)));
 
-        let (texts, mut secrets) = (ObjectTexts::of(objects.iter().chain(&details.tests)), Secrets::default());
+        let (texts, mut secrets) = (ObjectTexts::of(objects, details, &[&plain]), Secrets::default());
         secrets.add_from(objects);
         secrets.add_from(&details.tests);
         let holds_a_secret = |node: &Node| !node.is_container() && secrets.redact(&text_of(node)) != text_of(node);
         let mut found = BTreeSet::new();
         plain.walk(&mut |path, node| {
-            found.extend((texts.is_secret(details, path, node) || holds_a_secret(node)).then(|| above_any_list(path)));
+            found.extend((texts.is_secret(path, node) || holds_a_secret(node)).then(|| above_any_list(path)));
         });
         for path in found {
             let keys =

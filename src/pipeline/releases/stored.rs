@@ -59,14 +59,12 @@ impl StoredRevision {
     /// What to print in place of each value that was encrypted, that holds a secret, or that went into a Secret.
     fn masks(&self, details: &RevisionDetails, values: &Node, encrypted: &[Path]) -> Result<Vec<(Path, String)>> {
         let encrypted: HashSet<_> = encrypted.iter().collect();
-        let texts = ObjectTexts::of(self.objects.iter().chain(&details.tests));
         // By the last key and the text, since a merge copies a global into each subchart.
         let identity = |path: &Path, node: &Node| (path.steps().last().cloned(), text_of(node).into_owned());
         let (mut own, mut in_secrets) = (details.values.node()?, HashSet::new());
         restore_integers(&mut own);
-        own.walk(&mut |path, node| {
-            in_secrets.extend(texts.is_secret(details, path, node).then(|| identity(path, node)))
-        });
+        let texts = ObjectTexts::of(&self.objects, details, &[&own, values]);
+        own.walk(&mut |path, node| in_secrets.extend(texts.is_secret(path, node).then(|| identity(path, node))));
         let mut masks = Vec::new();
         values.walk(&mut |path, node| {
             if encrypted.contains(path) {

@@ -34,12 +34,12 @@ pub fn record_in<'r, 'a: 'r>(
 }
 
 fn trace(plan: &ReleasePlan, provenance: &Provenance<'_>) -> Option<Vec<Path>> {
-    let tests = &plan.revision.as_ref()?.details.as_ref()?.tests;
-    let texts = ObjectTexts::of(plan.objects.iter().chain(&plan.hooks).chain(tests));
+    let details = plan.revision.as_ref()?.details.as_ref()?;
     let (values, mut candidates) = (provenance.values(), Vec::new());
+    let texts = ObjectTexts::of(plan.objects.iter().chain(&plan.hooks), details, &[values]);
     values.walk(&mut |path, node| {
         let is_open = !texts.secret.is_empty() && !is_encrypted(node) && !texts.holds(path, node);
-        if is_open && text_or_number(node).is_some_and(|text| has_secret_key(path) || !texts.shows(&text)) {
+        if is_open && text_or_number(node).is_some_and(|text| has_secret_key(path) || !texts.shown.contains(&text)) {
             candidates.push((path.clone(), node));
         }
     });

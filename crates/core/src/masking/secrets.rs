@@ -5,7 +5,6 @@
 
 mod diagnostics;
 
-use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -15,7 +14,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::{MASK, SecretField, decode, is_public, secret_values, shape, text_of, url_passwords};
+use super::{MASK, SecretField, decode, is_public, occurring, secret_values, shape, text_of, url_passwords};
 use crate::diagnostic::Text;
 use crate::object::{Object, ObjectId, Path, PathStep};
 use crate::yaml::Node;
@@ -36,7 +35,15 @@ pub struct Secrets {
     words: BTreeSet<String>,
     /// Built when first needed.
     #[serde(skip)]
-    searcher: OnceLock<Option<AhoCorasick>>,
+    searcher: OnceLock<Searcher>,
+}
+
+#[derive(Clone)]
+struct Searcher {
+    /// `None` if there are too many to search for.
+    embedded: Option<AhoCorasick>,
+    /// The short ones, between quotes.
+    quoted: Vec<String>,
 }
 
 impl Secrets {
@@ -74,11 +81,11 @@ impl Secrets {
         self.fields.entry(kind_and_name(object)).or_default().insert(field);
     }
 
-    /// For an object that may have had another name when its secret fields were found.
-    pub fn add_renamed(&mut self, object: &Node) {
+    /// For objects that may have had other names when their secret fields were found.
+    pub fn add_renamed<'a>(&mut self, objects: impl IntoIterator<Item = &'a Node>) {
         let known: BTreeSet<_> = self.fields.values().flatten().cloned().collect();
         if !known.is_empty() {
-            self.fields.insert(kind_and_name(object), known);
+            self.fields.extend(objects.into_iter().map(|object| (kind_and_name(object), known.clone())));
         }
     }
 
@@ -117,7 +124,7 @@ impl Secrets {
 
     /// The same for Secrets that are not among the release's `objects`.
     pub fn add_from_cluster<'a>(&mut self, secrets: impl IntoIterator<Item = &'a Node>, objects: &[Object]) {
-        let names = LazyCell::new(|| objects.iter().map(Object::name).collect::<Vec<_>>().join(" "));
+        let mut texts = Vec::new();
         for secret in secrets {
             for (path, value) in secret_values(secret) {
                 let Some(PathStep::Key(key)) = path.steps().iter().rfind(|step| matches!(step, PathStep::Key(_)))
@@ -132,10 +139,17 @@ impl Secrets {
                 let written = text_of(value);
                 let decoded = decode(&written).filter(|_| !path.starts_with(&Path::parse("stringData")));
                 let text = decoded.as_deref().unwrap_or(&written);
-                if text.len() >= SHORTEST_DISTINCT && !is_public(key, text) && !names.contains(text) {
-                    self.add(text);
+                if text.len() >= SHORTEST_DISTINCT && !is_public(key, text) {
+                    texts.push(text.to_owned());
                 }
             }
+        }
+        if !texts.is_empty() {
+            let names = Vec::from_iter(objects.iter().map(Object::name));
+            let longest = names.iter().map(|name| name.len()).max().unwrap_or(0);
+            let short = texts.iter().map(String::as_str).filter(|text| text.len() <= longest);
+            let in_names = occurring(short, &[names.join(" ").as_str()], |_, _| true);
+            texts.iter().filter(|text| !in_names.contains(text.as_str())).for_each(|text| self.add(text));
         }
     }
 
@@ -209,9 +223,17 @@ impl Secrets {
         self.texts.contains(text) || !self.matches_in(text).is_empty()
     }
 
+    fn searcher(&self) -> &Searcher {
+        self.searcher.get_or_init(|| {
+            let (embedded, short): (Vec<&String>, Vec<&String>) =
+                self.texts.iter().partition(|secret| secret.len() >= SHORTEST_EMBEDDED);
+            let quoted = short.into_iter().map(|secret| format!("\"{secret}\"")).collect();
+            Searcher { embedded: AhoCorasick::new(embedded).ok(), quoted }
+        })
+    }
+
     fn matches_in(&self, text: &str) -> Vec<Range<usize>> {
-        let embedded = self.texts.iter().filter(|secret| secret.len() >= SHORTEST_EMBEDDED);
-        match self.searcher.get_or_init(|| AhoCorasick::new(embedded).ok()) {
+        match &self.searcher().embedded {
             Some(searcher) => searcher.find_overlapping_iter(text).map(|found| found.range()).collect(),
             // Too many to search for: hide everything.
             None => Vec::from_iter(Some(0..text.len())),
@@ -231,12 +253,14 @@ impl Secrets {
     }
 
     pub fn redact(&self, text: &str) -> String {
-        let mut redacted = text.to_owned();
-        for range in self.ranges_in(text).into_iter().rev() {
-            redacted.replace_range(range, MASK);
+        let (mut redacted, mut done) = (String::new(), 0);
+        for range in self.ranges_in(text) {
+            redacted.extend([&text[done..range.start], MASK]);
+            done = range.end;
         }
-        for short in self.texts.iter().filter(|secret| secret.len() < SHORTEST_EMBEDDED) {
-            redacted = redacted.replace(&format!("\"{short}\""), MASK);
+        redacted += &text[done..];
+        for short in self.searcher().quoted.iter().take_while(|_| text.contains('"')) {
+            redacted = redacted.replace(short.as_str(), MASK);
         }
         redacted
     }

@@ -47,7 +47,7 @@ pub fn take_diagnostics(result: &mut DeployResult, session: &mut Session<'_>) {
 }
 
 fn hide_old_values(result: &DeployResult, secrets: &Secrets, diagnostics: &mut Diagnostics) {
-    result.plan.releases.iter().for_each(|plan| diff::hide_old_values(&plan.change_set, secrets, diagnostics));
+    diff::hide_old_values(result.plan.releases.iter().flat_map(|plan| plan.change_set.changes()), secrets, diagnostics);
 }
 
 /// A command that writes: it asks, shows its progress, and says what it did and did not do.
