@@ -18,6 +18,7 @@ use std::process::ExitCode;
 
 use args::{Cli, CliCommand};
 use clap::{CommandFactory, Parser};
+use plimsoll_core::budget;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use report::RunReport;
 use session::{Exit, Session};
@@ -34,9 +35,24 @@ pub fn main() -> ExitCode {
     let ui = Ui::new(if no_color { clap::ColorChoice::Never } else { color });
     let mut session = Session::new(&ui, connection);
     session.report.allowed = allow;
-    let result = apply_helm_variables(&command, &mut session).and_then(|()| run(command, &mut session));
-    let failures = std::mem::take(&mut session.cleanup).iter().filter(|hook| !hooks::run(hook, &mut session)).count();
-    session.finish(result.map(|exit| if failures > 0 { Exit::Failed } else { exit })).into()
+    let factor = match budget_factor() {
+        Ok(factor) => factor,
+        Err(error) => return session.finish(Err(error)).into(),
+    };
+    budget::run(factor, || {
+        let result = apply_helm_variables(&command, &mut session).and_then(|()| run(command, &mut session));
+        let cleanup = std::mem::take(&mut session.cleanup);
+        let failures = budget::exempt(|| cleanup.iter().filter(|hook| !hooks::run(hook, &mut session)).count());
+        session.finish(result.map(|exit| if failures > 0 { Exit::Failed } else { exit })).into()
+    })
+}
+
+/// What the user multiplies the budget of a run by.
+fn budget_factor() -> Result<f64> {
+    let name = budget::FACTOR_VARIABLE;
+    let Some(given) = std::env::var_os(name).filter(|given| !given.is_empty()) else { return Ok(1.0) };
+    let factor = given.to_str().and_then(|given| given.trim().parse::<f64>().ok()).filter(|factor| *factor > 0.0);
+    factor.ok_or_else(|| Diagnostic::error(Code::Usage, format!("{name} must be a number above 0, such as 10")))
 }
 
 fn apply_helm_variables(command: &CliCommand, session: &mut Session<'_>) -> Result<()> {
@@ -66,7 +82,8 @@ fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
         CliCommand::Render(args) => commands::render::run(&args, session),
         CliCommand::Diff(args) => commands::deploy::diff(&args, session),
         CliCommand::Apply(args) => commands::deploy::apply(&args, session),
-        CliCommand::Rollback(args) => commands::deploy::rollback(&args, session),
+        // What was applied once can always be applied again.
+        CliCommand::Rollback(args) => budget::exempt(|| commands::deploy::rollback(&args, session)),
         CliCommand::Delete(args) => commands::deploy::delete(&args, session),
         CliCommand::Check(args) => Ok(commands::check::run(&args, session)),
         CliCommand::Project(args) => Ok(commands::project::print(&args, session)),

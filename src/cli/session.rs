@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use plimsoll_core::budget;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_deploy::cluster::{Cluster, Preview};
 use plimsoll_source::Disk;
@@ -151,7 +152,14 @@ impl<'a> Session<'a> {
     }
 
     pub fn has_failed(&self) -> bool {
-        self.report.diagnostics.has_errors()
+        self.report.diagnostics.has_errors() || budget::check().is_err()
+    }
+
+    /// Once the run's budget is used up, all else that it has found depends on which thread got how far.
+    pub fn report_only_the_budget_if_used_up(&mut self) {
+        if let Err(error) = budget::check() {
+            self.report.diagnostics = Diagnostics::from_iter([error]);
+        }
     }
 
     /// `exit`, unless there was an error.
@@ -161,6 +169,7 @@ impl<'a> Session<'a> {
 
     /// Prints the diagnostics so far, for a command that has more to say after them.
     pub fn flush(&mut self) {
+        self.report_only_the_budget_if_used_up();
         self.show(&self.report.diagnostics.clone());
     }
 
@@ -178,7 +187,7 @@ impl<'a> Session<'a> {
     }
 
     pub fn finish(mut self, result: Result<Exit>) -> Exit {
-        let exit = self.report.diagnostics.accept(result).unwrap_or(Exit::Failed);
+        let exit = self.report.diagnostics.accept(result).filter(|_| budget::check().is_ok()).unwrap_or(Exit::Failed);
         self.flush();
         self.set_json("diagnostics", self.report.json());
         if let Some(json) = &self.json {

@@ -12,6 +12,7 @@ use std::time::Instant;
 pub(super) use cluster::{Upcoming, empty_list};
 use customize::Customized;
 use plimsoll_check::{Catalog, CheckContext};
+use plimsoll_core::budget;
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, ObjectId, Secrets, generated};
 use plimsoll_core::yaml::Node;
@@ -157,6 +158,7 @@ pub(super) fn build_among<'a>(
     let details = is_recorded.then(|| release.details(notes.as_deref(), rendered.tests, &secrets, &found));
     let provenance = Provenance { release, context, host, customized, secrets: secrets.clone(), notes };
     if let Destination::Offline { earlier, .. } = destination {
+        budget::allow_for_objects(objects.len());
         diagnostics.extend(check::warn_of_old_server(release.stated_version()));
         let creates_namespace = release.spec.create_namespace;
         let how = Finishing { catalog: None, earlier, creates_namespace, is_checked: true };

@@ -12,8 +12,8 @@ use std::collections::HashMap;
 use arrivals::{Arrivals, BuiltRelease};
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, ObjectId};
-use plimsoll_core::parallel;
 use plimsoll_core::yaml::Node;
+use plimsoll_core::{budget, parallel};
 use plimsoll_deploy::Preview;
 use plimsoll_deploy::plan::BuildAs;
 use plimsoll_deploy::plan::saved::Assumption;
@@ -42,11 +42,19 @@ pub struct ReleaseBuild<'a> {
     live: HashMap<Lookup, Option<Node>>,
 }
 
-/// One for each of `inputs`. An `Err` means that a cluster could not be asked.
+/// One for each of `inputs`. An `Err` means that a cluster could not be asked, or that the run is too large.
 pub fn build_all<'a>(cluster: Option<&Preview>, inputs: &[BuildInput<'a>]) -> Result<Vec<ReleaseBuild<'a>>> {
-    if let [only] = inputs {
-        return Ok(vec![only.build(Upcoming::default(), HashMap::new())?]);
-    }
+    let builds = match inputs {
+        [only] => vec![only.build(Upcoming::default(), HashMap::new())?],
+        _ => build_until_settled(cluster, inputs)?,
+    };
+    // A build that was cut short may not have found all its secrets.
+    budget::check()?;
+    budget::allow_for_objects(builds.iter().map(|build| build.built.manifests.objects.len()).sum());
+    Ok(builds)
+}
+
+fn build_until_settled<'a>(cluster: Option<&Preview>, inputs: &[BuildInput<'a>]) -> Result<Vec<ReleaseBuild<'a>>> {
     let forecasts = parallel::map(inputs, |input| Forecast::of(input.loaded));
     let mut largest_first = Vec::from_iter(0..inputs.len());
     largest_first.sort_by_key(|at| Reverse(forecasts[*at].bytes));

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use plimsoll_check as check;
 use plimsoll_check::Catalog;
+use plimsoll_core::budget;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::{KubeVersion, Object, Secrets};
 use plimsoll_core::vfs::Vfs;
@@ -33,6 +34,7 @@ pub fn run(options: &CheckOptions<'_>, vfs: &dyn Vfs, secrets: &mut Secrets, dia
         diagnostics.push(Diagnostic::warning(Code::NoObjects, "there are no manifests to check"));
     }
     secrets.add_from(&objects);
+    budget::allow_for_objects(objects.len());
     let schemas = schemas::read(vfs, options.schemas, &SourceOptions::default(), &objects, diagnostics);
     let earlier = options.against.map(|path| read_objects(vfs, path, diagnostics)).unwrap_or_default();
     secrets.add_from(&earlier);

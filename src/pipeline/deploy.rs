@@ -5,6 +5,7 @@ mod request;
 mod unlisted;
 
 use planning::Planner;
+use plimsoll_core::budget;
 use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::object::Secrets;
 use plimsoll_deploy::apply::{Event, ReleaseOutcome};
@@ -59,9 +60,11 @@ pub fn deploy(request: &DeployRequest<'_>, observer: &dyn Observer) -> DeployRes
     // The first plan is made without the locks. If another run comes between, a second is made under them.
     let mut result = loop {
         let mut result = planner.plan(Some(&|release, what| observer.event(release, Event::Waiting(what))));
-        let Some(report) = result.apply(request.cluster, drift, &mut locks, observer) else { break result };
+        // The budget must not stop a run that has begun to write.
+        let applied = budget::exempt(|| result.apply(request.cluster, drift, &mut locks, observer));
+        let Some(report) = applied else { break result };
         if !report.is_overtaken {
-            result.record(report, |release, diagnostics| planner.blame(release, diagnostics));
+            budget::exempt(|| result.record(report, |release, diagnostics| planner.blame(release, diagnostics)));
             break result;
         }
     };
@@ -80,7 +83,7 @@ pub fn deploy_saved(cluster: &Cluster, mut saved: SavedPlan, observer: &dyn Obse
 
     let mut result = DeployResult { diagnostics, secrets, ..DeployResult::new(saved.plan, saved.origin) };
     let mut locks = Locks::default();
-    if let Some(report) = result.apply(cluster, OnDrift::Stop, &mut locks, observer) {
+    if let Some(report) = budget::exempt(|| result.apply(cluster, OnDrift::Stop, &mut locks, observer)) {
         let origin = result.origin.clone();
         result.record(report, |release, diagnostics| {
             origin.project.iter().for_each(|_| diagnostics.set_release(&origin.key_of(release)));

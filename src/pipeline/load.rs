@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use plimsoll_check::{Rule, RulesFile};
+use plimsoll_core::budget;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{KubeVersion, Object};
 use plimsoll_core::vfs::Vfs;
@@ -42,6 +43,7 @@ pub struct LoadedRelease {
 impl LoadedRelease {
     /// `None` if there is no package. Otherwise the result is complete only if no error was added.
     pub fn load(spec: ReleaseSpec, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> Option<Self> {
+        budget::allow_for_releases(1);
         let patch_files = spec.patches.iter().filter_map(PatchInput::file);
         let files = spec.crds.iter().chain(&spec.schemas).chain(&spec.rules).chain(patch_files);
         let files = files.filter_map(|path| path.to_str());

@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Span};
 use plimsoll_core::object::Secrets;
-use plimsoll_core::parallel;
 use plimsoll_core::vfs::Vfs;
+use plimsoll_core::{budget, parallel};
 use plimsoll_render::package::Package;
 use plimsoll_source as source;
 
@@ -31,6 +31,7 @@ pub fn load(
         let loaded = LoadedRelease::load(only.spec.clone(), vfs, diagnostics);
         return vec![loaded.inspect(|it| secrets.extend(&it.values.secrets)).filter(|_| !diagnostics.has_errors())];
     }
+    budget::allow_for_releases(project.releases.len());
     let with_package = project.releases.iter().filter(|it| !it.spec.is_kustomization());
     let by_package: HashMap<_, _> = with_package.map(|it| (package_key(&it.spec), &it.spec)).collect();
     let packages = parallel::each(&Vec::from_iter(by_package), LOADERS, |(key, spec)| {

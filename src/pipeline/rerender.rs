@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 
+use plimsoll_core::budget;
 use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
@@ -14,6 +15,8 @@ const MAX_RENDERS: u64 = 100;
 /// No render starts once the earlier ones have taken this many steps.
 const MAX_STEPS: u64 = 30_000_000;
 const STEPS_PER_OBJECT: u64 = 100;
+/// For the budget of the run. A release with many encrypted values takes dozens, through no fault of its own.
+const RENDERS_COUNTED_AS_ONE: u64 = 10;
 
 /// Applies a release's patches.
 pub type PatchObjects<'a> = dyn Fn(&mut Vec<Object>) + 'a;
@@ -40,12 +43,16 @@ impl<'a> Rerender<'a> {
 
     /// `values` are not checked against the values schema. `None` if too much work has been done.
     pub fn run(&self, values: &Node) -> Option<(Rendered, Diagnostics)> {
-        if self.renders.get() >= MAX_RENDERS || self.steps.get() >= MAX_STEPS {
+        if self.renders.get() >= MAX_RENDERS || self.steps.get() >= MAX_STEPS || budget::check().is_err() {
             return None;
         }
         let mut found = Diagnostics::new();
-        let mut rendered = render::render(self.package, values, &self.context, self.host, &mut found);
-        self.patch.iter().for_each(|patch| patch(&mut rendered.objects));
+        let rendered = budget::exempt(|| {
+            let mut rendered = render::render(self.package, values, &self.context, self.host, &mut found);
+            self.patch.iter().for_each(|patch| patch(&mut rendered.objects));
+            rendered
+        });
+        budget::add_steps(cost(&rendered) / RENDERS_COUNTED_AS_ONE);
         self.renders.update(|renders| renders + 1);
         self.steps.update(|steps| steps + cost(&rendered));
         Some((rendered, found))

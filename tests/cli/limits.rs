@@ -5,6 +5,7 @@ mod checks;
 mod cluster;
 mod jinja;
 mod packages;
+mod run;
 mod values;
 
 use std::path::Path;

@@ -43,6 +43,12 @@ pub struct CostTracker {
     work: Cell<u64>,
 }
 
+impl Drop for CostTracker {
+    fn drop(&mut self) {
+        plimsoll_core::budget::add_steps(self.work.get().min(WORK_LIMIT));
+    }
+}
+
 impl CostTracker {
     pub fn charge(&self, cost: u64) -> Result<(), Failure> {
         self.cost.set(self.cost.get().saturating_add(cost));

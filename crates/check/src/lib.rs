@@ -34,7 +34,7 @@ pub use explain::explain;
 pub use package_rules::{Readiness, Rule};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path};
 use plimsoll_core::object::Object;
-use plimsoll_core::parallel;
+use plimsoll_core::{budget, parallel};
 pub use rules_file::{IgnoreRule, ItemSelector, RulesFile};
 pub use upgrade::upgrade;
 
@@ -102,6 +102,9 @@ pub fn rules(object: &Object, rules: &[Rule], catalog: &Catalog) -> Vec<Diagnost
 }
 
 fn check_object(object: &Object, old: Option<&Object>, catalog: &Catalog, context: &CheckContext) -> Vec<Diagnostic> {
+    if let Err(error) = budget::check() {
+        return vec![error];
+    }
     let found = match catalog.custom(object.api_version(), object.kind()) {
         Some((crd, version)) => custom::check(object, old, crd, version, catalog, context),
         None => [builtin::check(object, old, catalog, context), rules(object, context.rules, catalog)].concat(),

@@ -3,6 +3,7 @@
 //! Start with [`diagnostic::Diagnostic`], then [`yaml::Node`], which remembers where each value was written, and then
 //! [`object::Object`].
 
+pub mod budget;
 pub mod diagnostic;
 pub mod go;
 pub mod masking;

@@ -5,6 +5,8 @@ use std::ops::ControlFlow;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use crate::budget::RunBudget;
+
 /// Enough for the deepest tree that is read, in a debug build too.
 const STACK_BYTES: usize = 32 << 20;
 
@@ -28,8 +30,10 @@ pub fn each<'a, T: Sync, R: Send>(
         }
         results
     };
+    let budget = RunBudget::current();
+    let other_worker = || budget.enter(worker);
     let mut results = std::thread::scope(|scope| {
-        let spawn = |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, worker).ok();
+        let spawn = |_| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, other_worker).ok();
         let others: Vec<_> = (1..threads.get().min(items.len())).map_while(spawn).collect();
         let mut results = worker();
         for other in others {
@@ -50,8 +54,9 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Syn
 
 /// Runs two functions at the same time: `aside` on a new thread, and `here` on this one.
 pub fn beside<A: Send, B>(aside: impl Fn() -> A + Sync, here: impl FnOnce() -> B) -> (A, B) {
+    let budget = RunBudget::current();
     std::thread::scope(|scope| {
-        let other = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, &aside);
+        let other = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, || budget.enter(&aside));
         let result = here();
         let joined = other.map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         (joined.unwrap_or_else(|_| aside()), result)

@@ -6,6 +6,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
+use crate::budget;
 use crate::diagnostic::{Code, Diagnostic, Result, Source};
 
 /// The largest file that is read.
@@ -43,7 +44,9 @@ pub trait Vfs: Sync {
 
     /// Reads a file as it is, and refuses one that is larger than [`MAX_FILE_BYTES`].
     fn read(&self, path: &Path) -> Result<Vec<u8>> {
+        budget::check()?;
         let bytes = self.read_up_to(path, MAX_FILE_BYTES + 1).map_err(|error| Diagnostic::io("read", path, &error))?;
+        budget::add_data(0, bytes.len());
         if bytes.len() > MAX_FILE_BYTES {
             let message = format!("{} is larger than {} MiB", path.display(), MAX_FILE_BYTES >> 20);
             return Err(Diagnostic::error(Code::Limit, message).help("split it into several files"));

@@ -117,6 +117,12 @@ impl TemplateBudget {
     }
 }
 
+impl Drop for TemplateBudget {
+    fn drop(&mut self) {
+        plimsoll_core::budget::add_steps(self.steps_used().min(self.max_steps) as u64);
+    }
+}
+
 /// Refuses a string or a list of this many bytes, before it is built.
 pub fn check_size(bytes: usize) -> Result<()> {
     if bytes > MAX_TEXT {

@@ -143,6 +143,7 @@ impl<'a> Engine<'a> {
     }
 
     pub fn execute(&self, name: &str, data: &GoValue) -> Result<TemplateOutput> {
+        plimsoll_core::budget::check()?;
         let template = self.find(name)?;
         self.random_counter.replace(functions::RandomCounter::new(name));
         self.reads_stored.set(false);

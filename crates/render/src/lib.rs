@@ -14,6 +14,7 @@ pub mod values;
 use std::collections::BTreeSet;
 
 pub use jinja::Variables;
+use plimsoll_core::budget;
 use plimsoll_core::diagnostic::{Code, Diagnostics, Text};
 use plimsoll_core::object::{KubeVersion, Object, ObjectId};
 use plimsoll_core::yaml::{Map, Node};
@@ -87,8 +88,21 @@ pub fn render(
     host: &dyn Host,
     diagnostics: &mut Diagnostics,
 ) -> Rendered {
+    if diagnostics.accept(budget::check()).is_none() {
+        return Rendered::default();
+    }
     match package {
-        Package::Native(native) => jinja::render(native, values, context, diagnostics),
+        Package::Native(native) => {
+            let rendered = jinja::render(native, values, context, diagnostics);
+            // Go templates and the YAML reader count their own work.
+            budget::add_steps(rendered.steps);
+            rendered
+                .objects
+                .iter()
+                .map(|it| it.node.size())
+                .for_each(|(values, bytes)| budget::add_data(values, bytes));
+            rendered
+        }
         Package::Chart(chart) => helm::render(chart, values, context, host, diagnostics),
         Package::Plain(files) => Rendered { objects: plain::render(files, diagnostics), ..Rendered::default() },
     }

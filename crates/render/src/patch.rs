@@ -112,6 +112,7 @@ pub fn apply(
             slot.patches.push(position);
         }
     }
+    plimsoll_core::budget::add_data(MAX_WRITTEN_VALUES - budget, 0);
     let mut patched = Vec::new();
     for Slot { object, original, patches } in slots {
         let Some(object) = object else { continue };

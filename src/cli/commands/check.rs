@@ -46,6 +46,7 @@ fn conclude(checked: Option<&str>, args: &CheckArgs, session: &mut Session<'_>) 
     if args.strict {
         session.fail_on_warnings();
     }
+    session.report_only_the_budget_if_used_up();
     if args.output == CheckFormat::Github {
         session.ui.print(&session.report.github());
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use plimsoll_core::diagnostic::{Code, Diagnostics, Result};
 use plimsoll_core::object::Secrets;
-use plimsoll_core::parallel;
+use plimsoll_core::{budget, parallel};
 use plimsoll_deploy::plan::saved::{Assumption, PlanOrigin, ReleaseOrigin};
 use plimsoll_deploy::plan::{CurrentRelease, DesiredPackage, DesiredState, OnReleaseWait, ReadAhead, Unselected};
 use plimsoll_deploy::release::{ReleaseId, RenderedAs};
@@ -81,6 +81,7 @@ impl<'a> Planner<'a> {
             self.blame(release, &mut diagnostics);
             diagnostics
         });
+        of_the_run.accept(budget::check());
         let diagnostics = blamed.into_iter().flatten().chain(of_the_run).collect();
         DeployResult { lookups, diagnostics, secrets, ..DeployResult::new(plan, origin) }
     }

@@ -75,6 +75,7 @@ struct Validator<'a> {
 impl<'a> Validator<'a> {
     fn run(mut self, schema: &'a Schema, node: &Node, old: Option<Old>) -> Vec<Fault<'a>> {
         self.ratcheted(schema, node, old);
+        plimsoll_core::budget::add_steps(self.pattern_steps.get().min(PATTERN_STEPS) as u64);
         self.faults.extend(self.over_limit);
         self.faults
     }

@@ -8,6 +8,7 @@ use granit_parser::{Event, ScalarStyle, Tag};
 
 use super::events::{Events, ValueStart};
 use super::{Map, MapEntry, Node, Value, lenient, pasted, scalar};
+use crate::budget;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span, Text};
 
 /// The deepest nesting of maps and lists.
@@ -98,11 +99,13 @@ fn as_json(part: &Span, dialect: Dialect, error: &Diagnostic) -> Option<Vec<Node
 
 /// `text` is the text of `part`, or a repaired copy of the same length.
 fn documents(part: &Span, text: &str, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
+    budget::check()?;
     let mut reader = Reader::new(part, text, dialect, warnings);
     let mut documents = Vec::new();
     while let Some(document) = reader.document()? {
         documents.extend(Some(document).filter(|node| !node.is_null()));
     }
+    budget::add_data(reader.nodes + reader.copied.nodes, text.len() + reader.copied.bytes);
     Ok(documents)
 }
 

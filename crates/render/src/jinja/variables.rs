@@ -42,6 +42,7 @@ impl Variables {
         others: &[(&'static str, Node)],
         diagnostics: &mut Diagnostics,
     ) -> Option<Node> {
+        diagnostics.accept(plimsoll_core::budget::check())?;
         let mut found = Diagnostics::new();
         let mut state = RenderState::new(Templates::single(file, &mut found), &Node::NULL);
         state.tracker = Arc::clone(&self.tracker);
@@ -60,6 +61,9 @@ impl Variables {
         found.extend(state.take_diagnostics());
         let values = values.and_then(|values| found.accept(values)).filter(|_| !found.has_errors());
         diagnostics.extend(found);
+        let (nodes, bytes) = values.as_ref().map(Node::size).unwrap_or_default();
+        plimsoll_core::budget::add_data(nodes, bytes);
+        plimsoll_core::budget::add_steps(state.steps());
         values
     }
 

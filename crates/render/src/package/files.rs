@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::sync::Arc;
 
+use plimsoll_core::budget;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source};
 use plimsoll_core::yaml::Node;
 
@@ -132,7 +133,9 @@ impl PackageBudget {
     pub fn charge(&mut self, package: &str, bytes: u64) -> Result<()> {
         self.bytes = self.bytes.saturating_add(bytes);
         self.files += 1;
-        self.check(package)
+        self.check(package)?;
+        budget::add_data(0, bytes as usize);
+        budget::check()
     }
 
     /// Counts a tree that was read from a file, since aliases and short lines make many values of few bytes.
