@@ -18,6 +18,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 CHART = str(ROOT / "benches" / "chart")
 SECTIONS = ("charts", "cluster", "scale", "render")
+# These take long, and run only when they are named.
+ON_REQUEST = ("scale-100k",)
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Sample:
     mebibytes: float
     requests: int = 0
     failed: int = 0
+    cpu_seconds: float = 0
 
     def __str__(self) -> str:
         requests = f", {self.requests:,} requests" if self.requests else ""
@@ -39,6 +42,7 @@ def median(samples: list[Sample]) -> Sample:
         max(sample.mebibytes for sample in samples),
         max(sample.requests for sample in samples),
         max(sample.failed for sample in samples),
+        statistics.median(sample.cpu_seconds for sample in samples),
     )
 
 
@@ -56,7 +60,7 @@ def measure(command: list[str], status: int = 0) -> Sample:
         if child.returncode != status:
             errors.seek(0)
             sys.exit(f"{' '.join(command)} exited with {child.returncode}:\n{errors.read().decode()[-2000:]}")
-    return Sample(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10))
+    return Sample(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), cpu_seconds=usage.ru_utime + usage.ru_stime)
 
 
 def print_table(heading: list[str], rows: list[list[object]]) -> None:
@@ -153,18 +157,27 @@ class Bench:
         print_table([f"{count:,} objects", "plimsoll", "Helm", "kubectl", "Times faster than the faster peer"], rows)
 
     def scale(self) -> None:
-        works = ["install", "upgrade of every object"]
+        self.ten_times(1000, {"install": False, "upgrade of every object": True}, self.rounds)
+
+    def scale_100k(self) -> None:
+        self.ten_times(10000, {"install": False, "apply, no change": False}, rounds=1)
+
+    def ten_times(self, smaller: int, works: dict[str, bool], rounds: int) -> None:
+        """`works` are applied in order. Each says whether it changes the objects from their first form."""
+        counts = smaller, 10 * smaller
         samples: dict[tuple[str, int], list[Sample]] = {}
-        for _ in range(self.rounds):
+        for _ in range(rounds):
             with self.control_plane():
-                for count in (1000, 10000):
+                for count in counts:
                     output(self.kubectl, "create", "namespace", f"n{count}")
-                    for work, changed in zip(works, (0, count)):
-                        sample = self.audited(self.ours("apply", f"n{count}", count, changed))
+                    for work, changes in works.items():
+                        sample = self.audited(self.ours("apply", f"n{count}", count, count if changes else 0))
                         samples.setdefault((work, count), []).append(sample)
-        pairs = [(work, median(samples[work, 1000]), median(samples[work, 10000])) for work in works]
-        rows: list[list[object]] = [[work, small, large, f"{large.seconds / small.seconds:.1f}", large.failed] for work, small, large in pairs]
-        print_table(["`apply`", "1,000 objects", "10,000 objects", "Times the time", "Failed requests"], rows)
+        rows: list[list[object]] = []
+        for work in works:
+            small, large = (median(samples[work, count]) for count in counts)
+            rows.append([work, small, large, f"{large.seconds / small.seconds:.1f}", large.failed])
+        print_table(["`apply`", *(f"{count:,} objects" for count in counts), "Times the time", "Failed requests"], rows)
 
     def render(self) -> None:
         rows: list[list[object]] = []
@@ -179,7 +192,7 @@ class Bench:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--charts", type=Path, help="a directory of unpacked charts; without it they are left out")
-    parser.add_argument("--only", choices=SECTIONS, action="append", help="run only this section (repeats)")
+    parser.add_argument("--only", choices=SECTIONS + ON_REQUEST, action="append", help="run only this section (repeats)")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--plimsoll", help="the binary to measure, instead of a new release build")
     arguments = parser.parse_args()
@@ -193,7 +206,7 @@ def main() -> None:
         bench = Bench(plimsoll, helm, kubectl, arguments.rounds, Path(scratch))
         for section in arguments.only or SECTIONS:
             if section != "charts":
-                getattr(bench, section)()
+                getattr(bench, section.replace("-", "_"))()
             elif arguments.charts:
                 bench.charts(arguments.charts)
 
