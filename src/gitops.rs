@@ -8,6 +8,7 @@ mod hooks;
 mod layout;
 mod project;
 
+pub use directory::is_output_directory;
 pub use directory::{PendingWrite, find_releases};
 use layout::Layout;
 use plimsoll_check::{Catalog, remove_duplicate_items};

@@ -7,6 +7,7 @@ pub mod check;
 pub mod deploy;
 mod derived;
 mod details;
+pub mod fix;
 pub mod from_cluster;
 mod lint;
 mod load;

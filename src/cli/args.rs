@@ -423,6 +423,9 @@ pub struct CheckArgs {
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
+    /// Mend the mistakes that have one sure fix, in your files
+    #[arg(long)]
+    pub fix: bool,
     /// The format
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     pub output: CheckFormat,

@@ -158,6 +158,11 @@ impl<'a> PendingWrite<'a> {
     }
 }
 
+/// Whether `render` has written its files into this directory.
+pub fn is_output_directory(directory: &Path) -> bool {
+    directory.join(INDEX).is_file()
+}
+
 fn write_index<'a>(
     directory: &Path,
     staging: &Path,

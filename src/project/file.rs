@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 
 use draft::ReleaseDraft;
 use form::{invalid, text};
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Span};
 use plimsoll_core::object::Naming;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{self, Fields, Node};
@@ -137,7 +137,7 @@ impl ProjectFile {
             return Ok(());
         }
         let error = Diagnostic::error(Code::UnknownEnvironment, format!("the project has no environment `{name}`"));
-        let error = error.at(span).maybe_help(did_you_mean(name, self.environments()));
+        let error = error.at(span).suggest(name, self.environments());
         Err(match self.environments().next() {
             Some(_) => error.note(format!("its environments are {}", listed(self.environments()))),
             None => error.help(format!("declare it under `environments` in {}", self.path.display())),

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Severity, count, did_you_mean, suggest};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Path, Rewrite, Severity, count, did_you_mean, nearest};
 use plimsoll_core::object::{KubeVersion, Object, is_built_in_group, split_api_version};
 
 use super::catalog::{Catalog, SchemaCoverage};
@@ -81,13 +81,14 @@ fn check_served(object: &Object, catalog: &Catalog) -> Option<Diagnostic> {
     let target = catalog.version().minor;
     let removal =
         |minor, tense| format!("{api_version} {kind} {tense} removed in Kubernetes {}", KubeVersion::minor(minor));
-    let removed = |minor| Diagnostic::error(Code::RemovedApi, removal(minor, "was")).help(replacement(kind, catalog));
+    let removed =
+        |minor| Diagnostic::error(Code::RemovedApi, removal(minor, "was")).advise(replacement(object, catalog));
     if let Some(known) = BuiltIn::find(api_version, kind) {
         let (first, last) = (*known.served.start(), *known.served.end());
         return Some(of_version(match last.checked_add(1) {
             _ if target < first && catalog.version_serving(known).is_none() => {
                 let message = format!("{api_version} {kind} needs Kubernetes {} or later", KubeVersion::minor(first));
-                Diagnostic::error(Code::UnservedVersion, message).help(replacement(kind, catalog))
+                Diagnostic::error(Code::UnservedVersion, message).advise(replacement(object, catalog))
             }
             Some(gone) if target >= gone => removed(gone),
             Some(gone) => Diagnostic::warning(Code::DeprecatedApi, removal(gone, "is")),
@@ -107,7 +108,8 @@ fn custom_version(crd: &Crd, name: &str) -> Option<Diagnostic> {
     let help = (!served.is_empty()).then(|| format!("use {}", served.join(" or ")));
     Some(
         Diagnostic::error(Code::UnservedVersion, format!("the CRD {} does not serve {name}", crd.name))
-            .maybe_help(help),
+            .maybe_help(help)
+            .correct(crd.served_versions().map(|version| Rewrite::name(name, &version.name).guess())),
     )
 }
 
@@ -122,11 +124,15 @@ fn best_version(kind: &str, catalog: &Catalog) -> Option<&'static str> {
     versions.max_by_key(|version| (!version.contains("alpha"), !version.contains("beta"), *version))
 }
 
-fn replacement(kind: &str, catalog: &Catalog) -> String {
+fn replacement(object: &Object, catalog: &Catalog) -> Advice {
+    let kind = object.kind();
     match best_version(kind, catalog) {
-        Some(version) => format!("use {version}; its fields may differ"),
+        Some(version) => Advice::new(
+            format!("use {version}; its fields may differ"),
+            [Rewrite::name(object.api_version(), version).guess()],
+        ),
         None if kind == "PodSecurityPolicy" => "remove it, and label namespaces for Pod Security admission".into(),
-        None => format!("Kubernetes {} has no version of this kind", catalog.version()),
+        None => format!("Kubernetes {} has no version of this kind", catalog.version()).into(),
     }
 }
 
@@ -134,7 +140,8 @@ fn unknown(object: &Object, catalog: &Catalog) -> Diagnostic {
     let (api_version, group, kind) = (object.api_version(), object.group(), object.kind());
     let siblings = catalog.crds().filter(|crd| crd.group == group).map(|crd| crd.kind.as_str());
     let built_in_siblings = served_in(catalog).filter(|known| split_api_version(known.api_version).0 == group);
-    let meant = suggest(kind, siblings.chain(built_in_siblings.map(|known| known.kind)));
+    let near = nearest(kind, siblings.chain(built_in_siblings.map(|known| known.kind)));
+    let meant = near.first().copied();
     let elsewhere = best_version(kind, catalog);
 
     // Among custom kinds, a near name is no proof of a typo: TCPRoute and TLSRoute both exist.
@@ -150,16 +157,23 @@ fn unknown(object: &Object, catalog: &Catalog) -> Diagnostic {
         let severity = if is_uncertain { Severity::Warning } else { Severity::Error };
         let unknown = Diagnostic::new(severity, Code::UnknownKind, format!("{api_version} has no kind {kind}"));
         return match elsewhere.filter(|_| is_built_in) {
-            Some(version) => unknown.help(format!("write `apiVersion: {version}`")).field(Path::parse("apiVersion")),
-            None => unknown.maybe_help(did_you_mean(kind, meant)).field(Path::parse("kind")),
+            Some(version) => {
+                let is_only = served_in(catalog).filter(|known| known.kind == kind).count() == 1;
+                let correction = Rewrite::name(api_version, version).sure_if(is_only && !is_uncertain);
+                let unknown = unknown.help(format!("write `apiVersion: {version}`")).correct([correction]);
+                unknown.field(Path::parse("apiVersion"))
+            }
+            None if is_uncertain => unknown.guess(kind, near).field(Path::parse("kind")),
+            None => unknown.suggest(kind, near).field(Path::parse("kind")),
         };
     }
     let same_kind = catalog.crds().filter(|crd| crd.kind == kind).map(|crd| crd.group.as_str());
-    let help = did_you_mean(kind, meant).or_else(|| did_you_mean(group, same_kind));
+    let help = did_you_mean(group, same_kind);
     Diagnostic::warning(
         Code::NoSchema,
         format!("no schema is known for {api_version} {kind}, so only metadata was checked"),
     )
     .help(help.unwrap_or_else(|| "pass its CRD with --schemas".into()))
+    .guess(kind, near)
     .field(Path::parse("kind"))
 }

@@ -1,6 +1,6 @@
 //! A file of `--rules`: what `package.yaml` can say of a kind, for any package, and the fields to leave to others.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, Result, Span, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, Result, Rewrite, Span, Text};
 use plimsoll_core::masking::text_of;
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{Fields, Node};
@@ -72,7 +72,8 @@ impl RulesFile {
             let is_right = kinds.clone().any(|own| *kind == own);
             let meant = kinds.find(is_meant).filter(|_| !is_right)?;
             let message = format!("this rule does nothing, since no object has the kind `{kind}`");
-            Some(Diagnostic::warning(Code::RulesFile, message).at(span.as_ref()).help(format!("write `kind: {meant}`")))
+            let warning = Diagnostic::warning(Code::RulesFile, message).at(span.as_ref());
+            Some(warning.help(format!("write `kind: {meant}`")).correct([Rewrite::name(kind, meant).guess()]))
         };
         rules.chain(readiness).chain(ignored).filter_map(lint).collect()
     }
@@ -122,9 +123,10 @@ impl IgnoreRule {
         };
         let schema = catalog.schema(object.api_version(), object.kind())?;
         let (key, parent) = unknown_key(&schema, self.field.steps())?;
-        let help = did_you_mean(key, parent.properties.keys().map(Text::as_str));
+        let fields = parent.properties.keys().map(Text::as_str);
         Some(
-            warning(format!("this rule does nothing, since {} has no field `{key}` there", self.kind)).maybe_help(help),
+            warning(format!("this rule does nothing, since {} has no field `{key}` there", self.kind))
+                .guess(key, fields),
         )
     }
 }

@@ -1,6 +1,8 @@
 //! Source positions, and the one type for errors and warnings.
 
+mod advice;
 mod code;
+mod fix;
 mod path;
 mod source;
 mod suggest;
@@ -9,11 +11,13 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
 
+pub use advice::{Advice, Correction, Rewrite};
 pub use code::{Area, Code};
+pub use fix::{Fix, TextEdit, edit_saved_file};
 pub use path::{Path, PathStep};
 use serde::{Deserialize, Serialize};
 pub use source::{Source, SourceKind, Span};
-pub use suggest::{did_you_mean, suggest};
+pub use suggest::{did_you_mean, is_slip, nearest, suggest};
 
 const MAX_DIAGNOSTICS: usize = 100_000;
 
@@ -50,6 +54,8 @@ pub struct Details {
     pub notes: Vec<String>,
     /// How to fix it.
     pub help: Option<String>,
+    /// What was meant, from which [`Diagnostic::fixes`] makes edits.
+    pub corrections: Vec<Correction>,
     pub object: Option<Subject>,
     pub field: Option<Path>,
     /// A second field, if a change to either would mend the fault.
@@ -91,6 +97,7 @@ impl Diagnostic {
             related: Vec::new(),
             notes: Vec::new(),
             help: None,
+            corrections: Vec::new(),
             object: None,
             field: None,
             other_field: None,

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub use stage::{Order, Stage, is_built_in_group};
 pub use version::KubeVersion;
 
-use crate::diagnostic::{Code, Diagnostic, Result, Span, Subject, did_you_mean};
+use crate::diagnostic::{Advice, Code, Diagnostic, Result, Span, Subject};
 pub use crate::diagnostic::{Path, PathStep};
 pub use crate::masking::{MASK, Secrets};
 use crate::yaml::Node;
@@ -58,9 +58,10 @@ impl Object {
                 Some(value) if value.as_str().is_some_and(|text| !text.is_empty()) => {}
                 Some(_) => return Err(invalid(format!("{key} must be text")).at(node.locate(&Path::parse(key)))),
                 None => {
-                    let typo = map.keys().find_map(|typed| Some((node.key_span(typed), did_you_mean(typed, [key])?)));
-                    let (span, help) = typo.unwrap_or((None, PARTS.into()));
-                    return Err(invalid(format!("the document has no {key}")).at(span.or(node.span())).help(help));
+                    let typo =
+                        map.keys().find_map(|typed| Some((node.key_span(typed), Advice::spelling(typed, [key])?)));
+                    let (span, advice) = typo.unwrap_or((None, PARTS.into()));
+                    return Err(invalid(format!("the document has no {key}")).at(span.or(node.span())).advise(advice));
                 }
             }
         }

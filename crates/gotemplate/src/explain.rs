@@ -1,6 +1,6 @@
 //! The error messages for common mistakes in templates, each with its fix.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, count, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, count};
 
 use super::exec::CallSite;
 use super::{Function, GoValue, Param};
@@ -19,15 +19,16 @@ pub fn no_field(path: CallSite, name: &str, owner: &GoValue, receiver: &GoValue)
         if receiver.is_nil() && path != "." { path.strip_prefix('.') } else { (path == ".").then_some(name) };
     let help = match (built_in.filter(|name| BUILT_IN.contains(name)), receiver) {
         (Some(name), _) => {
-            Some(format!("`.` is not the top of the chart here; inside `range` or `with`, write `$.{name}`"))
+            Some(format!("`.` is not the top of the chart here; inside `range` or `with`, write `$.{name}`").into())
         }
-        (None, GoValue::Nil) => similar_key(last, owner)
-            .or_else(|| Some(format!("set it in the values; a chart allows it to be unset with `({path}).{name}`"))),
+        (None, GoValue::Nil) => similar_key(last, owner).or_else(|| {
+            Some(format!("set it in the values; a chart allows it to be unset with `({path}).{name}`").into())
+        }),
         (None, GoValue::List(_)) => Some("read a list's items with `range` or `index`".into()),
         (None, _) => similar_key(name, receiver),
     };
     let state = if receiver.is_nil() { "not set".into() } else { receiver.described() };
-    error(format!("`{path}` is {state}, so it has no field `{name}`")).maybe_help(help)
+    error(format!("`{path}` is {state}, so it has no field `{name}`")).advise(help)
 }
 
 /// Like [`no_field`], where even a key that a map lacks is an error.
@@ -40,15 +41,15 @@ pub fn no_key(path: CallSite, name: &str, receiver: &GoValue) -> Diagnostic {
         _ => format!("`{path}` is {}, so it has no key `{name}`", receiver.described()),
     };
     let optional = || format!("set it, or allow it to be unset with `{path} | get \"{name}\" DEFAULT`");
-    error(message).maybe_help(similar_key(name, receiver).or_else(|| receiver.as_map().map(|_| optional())))
+    error(message).maybe_help(receiver.as_map().map(|_| optional())).advise(similar_key(name, receiver))
 }
 
-fn similar_key(typed: &str, value: &GoValue) -> Option<String> {
+fn similar_key(typed: &str, value: &GoValue) -> Option<Advice> {
     let methods = value.ty().methods.iter().map(|method| method.name);
     match value {
-        GoValue::Map(map) => did_you_mean(typed, map.entries().keys().map(|key| &**key)),
-        GoValue::Struct(fields) => did_you_mean(typed, fields.fields.iter().map(|field| field.name).chain(methods)),
-        _ => did_you_mean(typed, methods),
+        GoValue::Map(map) => Advice::spelling(typed, map.entries().keys().map(|key| &**key)),
+        GoValue::Struct(fields) => Advice::spelling(typed, fields.fields.iter().map(|field| field.name).chain(methods)),
+        _ => Advice::spelling(typed, methods),
     }
 }
 
@@ -111,7 +112,6 @@ pub fn undeclared(name: &str) -> Diagnostic {
 pub fn no_template<'a>(name: &str, defined: impl Iterator<Item = &'a str>) -> Diagnostic {
     let mut defined: Vec<_> = defined.collect();
     defined.sort_unstable();
-    let help = did_you_mean(name, defined)
-        .unwrap_or_else(|| "if a dependency defines it, run `plimsoll vendor` and check that it is enabled".into());
-    error(format!("no template is named `{name}`")).help(help)
+    let help = "if a dependency defines it, run `plimsoll vendor` and check that it is enabled";
+    error(format!("no template is named `{name}`")).help(help).guess(name, defined)
 }

@@ -14,10 +14,19 @@ pub fn path_from(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
+fn root() -> Option<PathBuf> {
+    let shared = || path_from("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
+    path_from("PLIMSOLL_CACHE").or_else(|| Some(shared()?.join("plimsoll")))
+}
+
+/// `path` has no links in it.
+pub fn is_in_cache(path: &Path) -> bool {
+    root().and_then(|root| root.canonicalize().ok()).is_some_and(|root| path.starts_with(root))
+}
+
 /// A directory of the cache, created if need be.
 pub fn directory(name: &str) -> Option<PathBuf> {
-    let shared = || path_from("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")));
-    let directory = path_from("PLIMSOLL_CACHE").or_else(|| Some(shared()?.join("plimsoll")))?.join(name);
+    let directory = root()?.join(name);
     std::fs::create_dir_all(&directory).ok().map(|()| directory)
 }
 

@@ -1,12 +1,31 @@
 //! The real file system.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use plimsoll_core::vfs::{DirEntry, FileKind, Vfs};
 
 pub struct Disk;
+
+impl Disk {
+    /// Gives a file new contents in one step. It keeps its mode and its owner, and a link to it stays a link.
+    pub fn replace(&self, path: &Path, bytes: &[u8]) -> io::Result<()> {
+        let path = path.canonicalize()?;
+        let (old, directory) = (path.metadata()?, path.parent().unwrap_or(&path));
+        let mut new = tempfile::Builder::new().prefix(".plimsoll-").tempfile_in(directory)?;
+        new.write_all(bytes)?;
+        #[cfg(unix)]
+        {
+            use std::os::unix::fs::{MetadataExt, fchown};
+            // Only root may give a file away, and only root needs to.
+            fchown(new.as_file(), Some(old.uid()), Some(old.gid())).ok();
+        }
+        new.as_file().set_permissions(old.permissions())?;
+        new.as_file().sync_all()?;
+        Ok(new.persist(&path).map(drop)?)
+    }
+}
 
 impl Vfs for Disk {
     fn read_up_to(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {

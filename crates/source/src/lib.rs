@@ -31,6 +31,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use builtin::BuiltInPackages;
+pub use cache::is_in_cache;
 use directory::Links;
 pub use disk::Disk;
 use find::{Found, find};

@@ -1,5 +1,6 @@
 //! `check`.
 
+mod fix;
 mod packages;
 mod project;
 
@@ -9,6 +10,7 @@ use plimsoll_source::Disk;
 use crate::cli::args::{CheckArgs, CheckFormat};
 use crate::cli::session::{Exit, Session};
 use crate::pipeline::check::{self, CheckOptions};
+use crate::pipeline::fix::FileReaders;
 
 /// These mean that the check could not be made, not that it found a mistake.
 const FAILURES: [Code; 5] = [Code::Io, Code::Usage, Code::NoCrds, Code::Limit, Code::Sops];
@@ -19,14 +21,21 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     if args.output == CheckFormat::Json {
         session.answer_in_json();
     }
+    let checked = if args.fix { fix::run(args, session) } else { check(args, session, None) };
+    conclude(checked.as_deref(), args, session)
+}
+
+/// Says what was checked, if anything was. `readers` learns which release reads which file.
+fn check(args: &CheckArgs, session: &mut Session<'_>, mut readers: Option<&mut FileReaders>) -> Option<String> {
     if args.paths.is_empty() {
-        let checked = project::check(args, session);
-        return conclude(checked.as_deref(), args, session);
+        return project::check(args, session, readers);
     }
     let cluster = session.cluster_for_schemas(&args.schemas);
-    let Some(cluster) = session.report.diagnostics.accept(cluster) else { return Exit::Failed };
+    let cluster = session.report.diagnostics.accept(cluster)?;
     let (packages, manifests) = packages::split(args, session);
-    let mut checked: usize = packages.iter().map(|package| packages::check(package, args, session)).sum();
+    let mut checked: usize =
+        packages.iter().map(|package| packages::check(package, args, session, readers.as_deref_mut())).sum();
+    readers.into_iter().for_each(|readers| readers.add_manifests(&manifests));
     let options = CheckOptions {
         paths: &manifests,
         schemas: &args.schemas,
@@ -38,7 +47,7 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Exit {
     if !manifests.is_empty() {
         checked += check::run(&options, &Disk, &mut session.report.secrets, &mut session.report.diagnostics);
     }
-    conclude(Some(&count(checked, "object")), args, session)
+    Some(count(checked, "object"))
 }
 
 /// `checked` says what was checked, if anything was.

@@ -1,7 +1,7 @@
 //! Warns of text such as `"false"` or `flase` for a boolean, which a template takes as true.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep};
-use plimsoll_core::yaml::Node;
+use plimsoll_core::diagnostic::{Code, Correction, Diagnostic, Diagnostics, Path, PathStep, Rewrite, is_slip};
+use plimsoll_core::yaml::{Node, scalar};
 use plimsoll_render::package::Package;
 use plimsoll_render::package::chart::Declared;
 
@@ -27,9 +27,20 @@ pub fn report(package: &Package, baseline: &Baseline<'_>, diagnostics: &mut Diag
             let message = format!("{path} is text, which the templates take as true");
             let warning = Diagnostic::warning(Code::TextForBoolean, message).at(baseline.user.locate(&path));
             let warning = warning.label("expected a boolean").help("write `false` or `true`, without quotes");
-            diagnostics.push(warning.field(path));
+            let corrections = baseline.user.at(&path).map(corrections).unwrap_or_default();
+            diagnostics.push(warning.correct(corrections).field(path));
         }
     }
+}
+
+fn corrections(given: &Node) -> Vec<Correction> {
+    let text = given.as_str().unwrap_or_default();
+    let meant = match Node::from(scalar::resolve(text)).as_bool() {
+        Some(flag) => Some(flag),
+        None => [false, true].into_iter().find(|flag| is_slip(text, &flag.to_string())),
+    };
+    let flags = meant.map_or(vec![false, true], |flag| vec![flag]);
+    flags.into_iter().map(|flag| Rewrite::value(given, flag).sure()).collect()
 }
 
 fn is_doubtful(text: &str) -> bool {

@@ -215,7 +215,8 @@ impl ValueCandidate<'_> {
         }
     }
 
-    fn replaced(&self, replacement: Node, user: &Node, merged: &Node) -> Option<Node> {
+    /// The user's values, with this one replaced.
+    pub fn replaced(&self, replacement: Node, user: &Node, merged: &Node) -> Option<Node> {
         let mut values = user.clone();
         // A list is never merged, so a change inside one needs all of it.
         let outside_lists =

@@ -1,6 +1,6 @@
 //! Warns of a value such as `Daemonset`, where the templates only ask whether it is `DaemonSet`.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Rewrite, Text};
 
 use super::baseline::Baseline;
 
@@ -19,7 +19,8 @@ pub fn report(miscased: Vec<(Path, Text)>, baseline: &Baseline<'_>, diagnostics:
         if acts_as(MEANINGLESS) == Some(true) && acts_as(&meant) == Some(false) {
             let message = format!("{path} matches none of the texts that the templates compare it with");
             let warning = Diagnostic::warning(Code::MiscasedValue, message).at(baseline.user.locate(&path));
-            diagnostics.push(warning.help(format!("did you mean `{meant}`?")).field(path));
+            let correction = baseline.user.at(&path).map(|given| Rewrite::value(given, meant.clone()).sure());
+            diagnostics.push(warning.help(format!("did you mean `{meant}`?")).correct(correction).field(path));
         }
     }
 }

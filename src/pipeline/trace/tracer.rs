@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span, Subject};
+use plimsoll_core::diagnostic::{Code, Correction, Diagnostic, Diagnostics, Path, Rewrite, Span, Subject};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 
@@ -58,6 +58,7 @@ impl Tracer<'_> {
             }
             if candidate.link.is_whole() {
                 self.reword(diagnostic, index, &field, &candidate);
+                self.try_corrections(diagnostic, index, &candidate);
                 return point_at_value(diagnostic, &candidate);
             }
             parts.push(candidate);
@@ -66,6 +67,7 @@ impl Tracer<'_> {
         let fixes: Vec<&ValueCandidate<'_>> = parts.iter().filter(|part| self.fixes(part, diagnostic, index)).collect();
         let from_user: Vec<&ValueCandidate<'_>> = fixes.iter().copied().filter(|part| part.is_from_user).collect();
         if let ([only], _) | (_, [only]) = (&from_user[..], &fixes[..]) {
+            diagnostic.doubt_corrections();
             return point_at_value(diagnostic, only);
         }
         diagnostic.related.extend(parts.into_iter().map(|part| (part.span, PART.to_owned())));
@@ -116,6 +118,7 @@ impl Tracer<'_> {
             diagnostic.related.push((span, CAUSE.into()));
             return None;
         }
+        diagnostic.doubt_corrections();
         let earlier = diagnostic.span.replace(span)?.written();
         let earlier_label = diagnostic.label.replace(CAUSE.into()).unwrap_or_else(|| "it shows here".into());
         diagnostic.related.push((earlier, earlier_label));
@@ -188,7 +191,21 @@ impl Tracer<'_> {
         let reworded = self.find_again(diagnostic, &object)?;
         diagnostic.help.clone_from(&reworded.help);
         diagnostic.label.clone_from(&reworded.label);
+        diagnostic.corrections.clone_from(&reworded.corrections);
         Some(())
+    }
+
+    /// Drops a change of type that the template would undo, as `{{ .Values.port }}` undoes quotes.
+    fn try_corrections(&mut self, diagnostic: &mut Diagnostic, index: usize, candidate: &ValueCandidate<'_>) {
+        let [Correction { rewrite: Rewrite::Value { meant, .. }, .. }] = &diagnostic.corrections[..] else { return };
+        if diagnostic.code != Code::Type {
+            return;
+        }
+        let values = candidate.replaced(meant.clone(), self.user, self.merged);
+        let changed = values.and_then(|values| self.rerender(&values, index));
+        if changed.is_none_or(|changed| self.find_again(diagnostic, &changed).is_some()) {
+            diagnostic.corrections.clear();
+        }
     }
 }
 

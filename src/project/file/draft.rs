@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Result, Rewrite, Span};
 use plimsoll_core::object::Naming;
 use plimsoll_core::yaml::Node;
 use plimsoll_render::values::ValuesLayer;
@@ -212,8 +212,13 @@ fn unknown_key(key: &str) -> Diagnostic {
         let help = format!("pass {flag} to the one run that needs it; in a file it would cover every later run too");
         return Diagnostic::error(Code::ProjectFile, message).help(help);
     }
-    let habit = HABITS.iter().find(|(name, _)| is(name)).map(|(_, advice)| advice.to_string());
-    let help = habit.or_else(|| did_you_mean(key, known_keys()));
+    let habit = HABITS.iter().find(|(name, _)| is(name)).map(|(_, help)| {
+        let own_name = help.strip_prefix("write `").and_then(|rest| rest.strip_suffix('`'));
+        let own_name = own_name.filter(|name| known_keys().any(|known| known == *name));
+        Advice::new(*help, own_name.map(|name| Rewrite::name(key, name).sure()))
+    });
+    let advice = habit.or_else(|| Advice::spelling(key, known_keys()));
     Diagnostic::error(Code::ProjectFile, format!("`{key}` is not a key of a release"))
-        .help(help.unwrap_or_else(|| format!("its keys are {}", known_keys().collect::<Vec<_>>().join(", "))))
+        .help(format!("its keys are {}", known_keys().collect::<Vec<_>>().join(", ")))
+        .advise(advice)
 }

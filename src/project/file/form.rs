@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Rewrite, Text};
 use plimsoll_core::go;
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::Node;
@@ -58,7 +58,9 @@ pub fn kube_version(key: &str, node: &Node) -> Result<Text> {
 pub fn list<'a>(key: &str, node: &'a Node) -> Result<&'a [Node]> {
     match node.as_list() {
         None if !node.is_null() => {
-            Err(invalid(format!("{key} must be a list"), node).help(format!("write `{key}: [...]` around it")))
+            let is_one_item = node.as_str().is_none_or(|text| !text.contains([' ', ',']));
+            let error = invalid(format!("{key} must be a list"), node).help(format!("write `{key}: [...]` around it"));
+            Err(error.correct([Rewrite::value(node, vec![node.clone()]).sure_if(is_one_item)]))
         }
         items => Ok(items.unwrap_or_default()),
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::Node;
 use plimsoll_deploy::release::ReleaseId;
@@ -161,8 +161,8 @@ impl ProjectFile {
                     None => {
                         mistakes += 1;
                         let keys = all.fields().map(|(key, _)| key.as_str());
-                        let help = (mistakes <= MOST_SUGGESTIONS).then(|| did_you_mean(&name, keys)).flatten();
-                        diagnostics.push(refuse(format!("the project has no release `{name}`")).maybe_help(help));
+                        let help = (mistakes <= MOST_SUGGESTIONS).then(|| Advice::spelling(&name, keys)).flatten();
+                        diagnostics.push(refuse(format!("the project has no release `{name}`")).advise(help));
                     }
                 }
             }

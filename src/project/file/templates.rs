@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, PathStep, Result, Source, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, PathStep, Result, Source};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{Map, Node};
 use plimsoll_render::Variables;
@@ -78,11 +78,9 @@ impl<'a> ValuesTemplates<'a> {
         });
         for (path, key, parent) in unused.take(MAX_WARNINGS) {
             let used = parent.fields().map(|(key, _)| key.as_str()).filter(|key| named.contains(key));
-            let help = did_you_mean(key, used);
-            let help =
-                help.unwrap_or_else(|| format!("remove it, or write {{{{ vars.{path} }}}} in a .j2 values file"));
+            let help = format!("remove it, or write {{{{ vars.{path} }}}} in a .j2 values file");
             let warning = Diagnostic::warning(Code::UnusedVariable, format!("no values file reads vars.{path}"));
-            diagnostics.push(warning.at(parent.key_span(key)).help(help));
+            diagnostics.push(warning.at(parent.key_span(key)).help(help).guess(key, used));
         }
     }
 }

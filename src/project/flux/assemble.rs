@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use data_encoding::HEXLOWER;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Severity};
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_source::Disk;
@@ -128,12 +128,14 @@ fn link(declared: &[Object], helm_releases: &HashSet<FluxName>, project: &mut Pr
                 None => {
                     let of_kind = declared.iter().filter(|it| it.kind() == name.kind);
                     let help = match of_kind.clone().find(|it| it.name() == name.name) {
-                        Some(other) => Some(format!("there is one in the namespace {}", FluxName::of(other).namespace)),
-                        None => did_you_mean(&name.name, of_kind.map(Object::name)),
+                        Some(other) => {
+                            Some(format!("there is one in the namespace {}", FluxName::of(other).namespace).into())
+                        }
+                        None => Advice::spelling(&name.name, of_kind.map(Object::name)),
                     };
                     let message = format!("this waits for {name}, which no Kustomization brings");
                     let warning = Diagnostic::warning(Code::DependsOn, message).at(span.as_ref());
-                    release.problems.push(warning.maybe_help(help));
+                    release.problems.push(warning.advise(help));
                 }
             }
         }

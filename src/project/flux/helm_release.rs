@@ -1,6 +1,6 @@
 //! Reads the chart, the values and the post-renderers of a HelmRelease.
 
-use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result, Severity, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Diagnostic, Diagnostics, Result, Rewrite, Severity};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 use plimsoll_render::values::ValuesLayer;
@@ -71,10 +71,10 @@ impl<'a> HelmReleaseReader<'a> {
         known.get(&name).ok_or_else(|| {
             let of_kind = known.keys().filter(|it| it.kind == name.kind);
             let help = match of_kind.clone().find(|it| it.name == name.name) {
-                Some(other) => Some(format!("there is one in the namespace {}", other.namespace)),
-                None => did_you_mean(&name.name, of_kind.map(|it| it.name.as_str())),
+                Some(other) => Some(format!("there is one in the namespace {}", other.namespace).into()),
+                None => Advice::spelling(&name.name, of_kind.map(|it| it.name.as_str())),
             };
-            invalid(format!("no Kustomization brings {name}")).at(reference["name"].span()).maybe_help(help)
+            invalid(format!("no Kustomization brings {name}")).at(reference["name"].span()).advise(help)
         })
     }
 
@@ -143,7 +143,10 @@ impl<'a> HelmReleaseReader<'a> {
             "HelmRepository" => {
                 let url = url_of(settings, &["oci://", "https://", "http://"])?;
                 if !version.is_null() && version.as_str().is_none() {
-                    return Err(invalid("a version must be text").at(version.span()).help("put it in quotes"));
+                    return Err(invalid("a version must be text")
+                        .at(version.span())
+                        .help("put it in quotes")
+                        .correct((!version.is_container()).then(|| Rewrite::quote(version).sure())));
                 }
                 (spec.package, spec.source.repo) = match url.starts_with("oci://") {
                     true => (format!("{url}/{name}"), None),

@@ -1,6 +1,6 @@
 //! The keys of Flux's objects, so that one that we do not read is named.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Span};
 use plimsoll_core::yaml::Node;
 
 // Each list has the keys that are read, and then those that only say when and how the controller applies.
@@ -21,8 +21,8 @@ pub const OCI_REFERENCE: &str = "tag semver digest";
 
 pub fn check(node: &Node, known: &str, found: &mut Diagnostics) {
     for (key, _) in node.fields().filter(|(key, _)| !known.split_whitespace().any(|it| it == key.as_str())) {
-        let help = did_you_mean(key, known.split_whitespace()).unwrap_or_else(|| "the run goes on without it".into());
-        found.push(not_read(&format!("`{key}`"), node.key_span(key)).help(help));
+        let unread = not_read(&format!("`{key}`"), node.key_span(key)).help("the run goes on without it");
+        found.push(unread.suggest(key, known.split_whitespace()));
     }
 }
 

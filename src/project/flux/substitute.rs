@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Result, Rewrite, Span};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 
@@ -47,7 +47,10 @@ impl PostBuild {
         for (key, value) in settings["substitute"].fields() {
             if value.as_str().is_none() && !value.is_null() {
                 found.push(
-                    invalid(format!("the variable {key} must be text")).at(value.span()).help("put it in quotes"),
+                    invalid(format!("the variable {key} must be text"))
+                        .at(value.span())
+                        .help("put it in quotes")
+                        .correct((!value.is_container()).then(|| Rewrite::quote(value).sure())),
                 );
             }
             let text = value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', ""));
@@ -88,12 +91,12 @@ impl PostBuild {
             hidden(invalid(format!("Flux cannot substitute here: {problem}")).at(place).help(HOW_TO_KEEP))
         })?;
         for name in unset {
-            let help = did_you_mean(&name, self.variables.keys().map(String::as_str));
+            // The cluster may have a variable that the repository does not.
+            let help = Advice::spelling(&name, self.variables.keys().map(String::as_str)).map(|it| it.sure_if(false));
             let warning =
                 Diagnostic::warning(Code::UnsetVariable, format!("{name} is not set, so Flux leaves it empty"));
             let warning = warning.at(first_text(node, |text| text.contains(&format!("${{{name}"))));
-            found
-                .push(hidden(warning.help(help.unwrap_or_else(|| format!("set it under `postBuild`; {HOW_TO_KEEP}")))));
+            found.push(hidden(warning.help(format!("set it under `postBuild`; {HOW_TO_KEEP}")).advise(help)));
         }
         let mut result = kustomize::parse(&expanded).map_err(|error| {
             hidden(error.at(first_text(node, |text| text.contains("${"))).note("a variable's value has broken it"))

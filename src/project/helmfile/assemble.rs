@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Result, Rewrite};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::Node;
 
@@ -189,12 +189,16 @@ fn link(candidates: &[Candidate<'_>], project: &mut Project) {
                 None if disabled.contains(name) => {}
                 None => {
                     let help = match named.first() {
-                        Some((_, namespace)) => Some(format!("did you mean `{namespace}/{name}`?")),
-                        None => did_you_mean(name, candidates.iter().map(|it| it.release.spec.name.as_str())),
+                        Some((_, namespace)) => {
+                            let meant = format!("{namespace}/{name}");
+                            Some(Advice::new(
+                                format!("did you mean `{meant}`?"),
+                                [Rewrite::name(&text, &meant).guess()],
+                            ))
+                        }
+                        None => Advice::spelling(name, candidates.iter().map(|it| it.release.spec.name.as_str())),
                     };
-                    release
-                        .problems
-                        .push(form::invalid(format!("there is no release `{text}`"), entry).maybe_help(help));
+                    release.problems.push(form::invalid(format!("there is no release `{text}`"), entry).advise(help));
                 }
             }
         }

@@ -1,6 +1,6 @@
 //! Completes a release as it is written: adds the templates that it inherits, and renders the templates in its texts.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::yaml::{Map, Node};
 use plimsoll_gotemplate::GoValue;
 
@@ -136,8 +136,8 @@ impl Inheritance<'_> {
     fn template(&mut self, mention: &Node) -> Result<Node> {
         let (name, templates) = (form::scalar_text("the name of a template", mention)?, self.templates);
         let template = templates.get(&name).ok_or_else(|| {
-            let help = did_you_mean(&name, templates.fields().map(|(name, _)| name.as_str()));
-            form::invalid(format!("there is no release template `{name}`"), mention).maybe_help(help)
+            let names = templates.fields().map(|(name, _)| name.as_str());
+            form::invalid(format!("there is no release template `{name}`"), mention).suggest(&name, names)
         })?;
         if self.open.contains(&name) {
             let message = format!("templates inherit each other in a cycle: {} -> {name}", self.open.join(" -> "));
@@ -175,8 +175,8 @@ pub fn meets_condition(release: &Node, values: &Node) -> Result<bool> {
     let mut owner = values;
     for key in parents {
         owner = owner.get(key).filter(|node| node.as_map().is_some()).ok_or_else(|| {
-            let help = did_you_mean(key, owner.fields().map(|(key, _)| key.as_str()).filter(|it| it != key));
-            refused(format!("the environment has no map `{key}` for this condition")).maybe_help(help)
+            let keys = owner.fields().map(|(key, _)| key.as_str());
+            refused(format!("the environment has no map `{key}` for this condition")).guess(key, keys)
         })?;
     }
     Ok(owner["enabled"].as_bool() == Some(true))

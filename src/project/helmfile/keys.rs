@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Span};
 use plimsoll_core::yaml::Node;
 
 use super::{form, merge};
@@ -106,7 +106,7 @@ impl HelmfileKeys {
                 _ => {
                     let known = words(self.read).chain(words(self.harmless)).chain(words(self.skipped));
                     let error = Diagnostic::error(Code::ProjectFile, format!("`{key}` is not a key of {}", self.noun));
-                    found.push(error.at(span).maybe_help(did_you_mean(key, known)));
+                    found.push(error.at(span).suggest(key, known));
                     continue;
                 }
             };

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, SourceKind, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, SourceKind};
 use plimsoll_core::object::Secrets;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{self, Dialect, Node};
@@ -99,7 +99,7 @@ impl HelmfileReader<'_> {
             for event in form::texts(entry, "events")? {
                 if !EVENTS.contains(&event.as_str()) {
                     let warning = Diagnostic::warning(Code::ProjectFile, format!("there is no event `{event}`"));
-                    found.push(warning.at(entry["events"].span()).maybe_help(did_you_mean(&event, EVENTS)));
+                    found.push(warning.at(entry["events"].span()).guess(&event, EVENTS));
                     continue;
                 }
                 let scope = || {

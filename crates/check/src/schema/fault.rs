@@ -90,13 +90,12 @@ impl Fault<'_> {
             Problem::Required => error(Code::Required, "is required").maybe_help(self.how_to_add()),
             Problem::Type => error(Code::Type, &format!("must be {}", expected_type(schema)))
                 .label(format!("found {}", fix::type_of(value.node)))
-                .maybe_help(fix::for_type(schema, value)),
+                .advise(fix::for_type(schema, value)),
             Problem::Enum => found(error(Code::Enum, &format!("must be {}", one_of(&schema.allowed))))
-                .maybe_help(fix::for_enum(schema, value)),
+                .advise(fix::for_enum(schema, value)),
             Problem::Pattern => {
                 let pattern = schema.pattern.as_deref().unwrap_or_default();
-                found(error(Code::Pattern, &format!("must match {pattern}")))
-                    .maybe_help(fix::for_pattern(schema, value))
+                found(error(Code::Pattern, &format!("must match {pattern}"))).advise(fix::for_pattern(schema, value))
             }
             Problem::PatternTooCostly => {
                 error(Code::Limit, "cannot be checked: the object's patterns take too many steps")
@@ -105,7 +104,8 @@ impl Fault<'_> {
             Problem::Format => {
                 let (expected, help) = expected_format(schema, root);
                 found(error(Code::Format, &format!("must be {expected}")))
-                    .maybe_help(fix::for_quantity(schema, value).or(help))
+                    .maybe_help(help)
+                    .advise(fix::for_quantity(schema, value))
             }
             Problem::Range => found(error(Code::Bounds, &format!("must be {}", range(schema)))),
             Problem::Overflow => found(error(Code::Bounds, "must fit in 32 bits")),

@@ -1,6 +1,6 @@
 //! Works out what the user meant to write in place of a refused value.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, SourceKind, suggest};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Path, PathStep, Rewrite, SourceKind};
 use plimsoll_core::object::{KubeVersion, Quantity};
 use plimsoll_core::yaml::{Node, Value, scalar};
 
@@ -54,26 +54,47 @@ pub(super) fn type_of(node: &Node) -> &'static str {
     }
 }
 
-pub(super) fn for_type(schema: &Schema, value: PrintableValue) -> Option<String> {
-    let wants_text = schema.ty == Some(SchemaType::String) || schema.int_or_string;
-    Some(match (&value.node.value, schema.ty) {
+pub(super) fn for_type(schema: &Schema, value: PrintableValue) -> Option<Advice> {
+    let (node, wants_text) = (value.node, schema.ty == Some(SchemaType::String) || schema.int_or_string);
+    let as_list = || Rewrite::value(node, vec![node.clone()]);
+    Some(match (&node.value, schema.ty) {
         (Value::Null, _) => "give it a value, or remove it".into(),
         (Value::Bool(_) | Value::Int(_) | Value::Float(_), _) if wants_text => match value.text() {
-            _ if comes_from(value.node, SourceKind::Flag) => "use --set-string, which keeps the value a string".into(),
-            Some(typed) => format!("quote it: \"{}\"", same_but_for_case(schema, &typed).unwrap_or(&typed)),
-            None => "put the value in quotes".into(),
+            _ if comes_from(node, SourceKind::Flag) => "use --set-string, which keeps the value a string".into(),
+            Some(typed) => {
+                let meant = same_but_for_case(schema, &typed).unwrap_or(&typed);
+                // A port such as `80.5` is no better as a name.
+                Advice::new(
+                    format!("quote it: \"{meant}\""),
+                    [Rewrite::value(node, meant).sure_if(!schema.int_or_string)],
+                )
+            }
+            // In base64 the text would stand for something else.
+            None => Advice::new("put the value in quotes", [Rewrite::quote(node).sure_if(schema.format.is_none())]),
         },
         (Value::String(text), Some(SchemaType::Boolean | SchemaType::Integer | SchemaType::Number)) => {
             let unquoted = Node::from(scalar::typed(text)?);
             let is_octal = text.len() > 1 && text.starts_with('0') && unquoted.as_i64().is_some();
             (schema.admits_type_of(&unquoted) && !is_octal).then_some(())?;
-            value.text().map_or("remove the quotes".into(), |text| format!("remove the quotes: {text}"))
+            let help = value.text().map_or("remove the quotes".into(), |text| format!("remove the quotes: {text}"));
+            Advice::new(help, [Rewrite::value(node, unquoted).sure()])
         }
-        (Value::Map(_), Some(SchemaType::Array)) => "start each item with `- `".into(),
-        (_, Some(SchemaType::Array)) => format!("make it a list: [{}]", value.quoted().as_deref().unwrap_or("…")),
+        (Value::Map(map), Some(SchemaType::Array)) => {
+            let is_field = |key| schema.items.as_ref().is_some_and(|item| item.properties.contains_key(key));
+            let is_item = !map.is_empty() && map.keys().all(is_field);
+            Advice::new("start each item with `- `", is_item.then(|| as_list().sure()))
+        }
+        (_, Some(SchemaType::Array)) => {
+            let is_one_word = node.as_str().is_some_and(|text| !text.is_empty() && !text.contains([' ', ',', '\n']));
+            let is_item = schema.items.as_ref().is_some_and(|item| item.admits_type_of(node));
+            let help = format!("make it a list: [{}]", value.quoted().as_deref().unwrap_or("…"));
+            Advice::new(help, [as_list().sure_if(is_one_word && is_item)])
+        }
         (Value::List(_), Some(SchemaType::Object)) => "write `key: value` lines, with no `- ` before them".into(),
         (Value::String(_), Some(SchemaType::Object)) if schema.properties.contains_key("name") => {
-            format!("write {{name: {}}}", value.quoted().as_deref().unwrap_or("…"))
+            let named = Rewrite::value(node, Node::map([("name", node.clone())]));
+            let help = format!("write {{name: {}}}", value.quoted().as_deref().unwrap_or("…"));
+            Advice::new(help, [named.sure_if(schema.properties.len() == 1)])
         }
         (Value::List(_) | Value::Map(_), _) if wants_text => "to pass YAML or JSON as text, start it with `|`".into(),
         _ => return None,
@@ -84,29 +105,31 @@ fn same_but_for_case<'s>(schema: &'s Schema, text: &str) -> Option<&'s str> {
     schema.allowed.iter().filter_map(Node::as_str).find(|allowed| allowed.eq_ignore_ascii_case(text))
 }
 
-pub(super) fn for_enum(schema: &Schema, value: PrintableValue) -> Option<String> {
-    let text = value.text()?;
-    if let Some(allowed) = same_but_for_case(schema, &text) {
-        let needs_quotes = scalar::typed(allowed).is_some();
-        return Some(if needs_quotes {
-            format!("write \"{allowed}\"")
-        } else {
-            format!("write `{allowed}`: letter case counts")
-        });
-    }
-    suggest(&text, schema.allowed.iter().filter_map(Node::as_str)).map(|allowed| format!("did you mean `{allowed}`?"))
+pub(super) fn for_enum(schema: &Schema, value: PrintableValue) -> Option<Advice> {
+    let (text, allowed) = (value.text()?, schema.allowed.iter().filter_map(Node::as_str));
+    let rewrite = |meant: &str| Rewrite::value(value.node, meant);
+    let Some(meant) = same_but_for_case(schema, &text) else { return Advice::spelling_as(&text, allowed, rewrite) };
+    let help = match scalar::typed(meant) {
+        Some(_) => format!("write \"{meant}\""),
+        None => format!("write `{meant}`: letter case counts"),
+    };
+    Some(Advice::new(help, allowed.filter(|it| it.eq_ignore_ascii_case(&text)).map(|it| rewrite(it).sure())))
 }
 
-pub(super) fn for_pattern(schema: &Schema, value: PrintableValue) -> Option<String> {
+pub(super) fn for_pattern(schema: &Schema, value: PrintableValue) -> Option<Advice> {
     let (pattern, text) = (schema.compiled_pattern()?, value.text()?);
     let candidates = [text.trim().to_owned(), text.to_lowercase(), text.to_uppercase(), format!("{text}%")];
-    let candidates = candidates.into_iter().chain(quantity_meant(&text));
-    candidates.into_iter().find(|candidate| pattern.is_match(candidate)).map(|candidate| format!("write `{candidate}`"))
+    let meant = candidates.into_iter().chain(quantity_meant(&text)).find(|candidate| pattern.is_match(candidate))?;
+    // Case can change a unit: `5M` is not `5m`.
+    Some(Advice::new(format!("write `{meant}`"), [Rewrite::value(value.node, &*meant).sure_if(meant == text.trim())]))
 }
 
-pub(super) fn for_quantity(schema: &Schema, value: PrintableValue) -> Option<String> {
+pub(super) fn for_quantity(schema: &Schema, value: PrintableValue) -> Option<Advice> {
     let text = value.text().filter(|_| schema.format.as_deref() == Some("quantity"))?;
-    quantity_meant(&text).map(|quantity| format!("write `{quantity}`"))
+    let meant = quantity_meant(&text)?;
+    // Without the `i`, the decimal unit is possible too.
+    let correction = Rewrite::value(value.node, &*meant).sure_if(text.contains(['i', 'I']));
+    Some(Advice::new(format!("write `{meant}`"), [correction]))
 }
 
 /// `2GB`, `2 gi` and `2GiB` all mean `2Gi` to the people who write them.
@@ -131,11 +154,13 @@ pub(super) fn missing_unit(schema: &Schema, path: &Path, value: PrintableValue) 
         None if is_documented_as_duration(schema) || has_duration_name(schema, path) => Code::Type,
         _ => return None,
     };
+    let units = ["s", "m", "h"].map(|unit| Rewrite::value(value.node, format!("{number}{unit}")).guess());
     let number = value.text().unwrap_or_else(|| "5".into());
     Some(
         Diagnostic::error(code, format!("{path} needs a unit"))
             .label("expected a duration such as 300s")
-            .help(format!("add a unit: write {number}s, {number}m or {number}h")),
+            .help(format!("add a unit: write {number}s, {number}m or {number}h"))
+            .correct(units.into_iter().filter(|_| value.text().is_some())),
     )
 }
 
@@ -146,7 +171,9 @@ impl Schema {
             Value::String(text) if text.starts_with(|c: char| c.is_ascii_digit()) && text != "0" => {
                 bare_number(value).filter(|_| is_documented_as_duration(self))?;
                 let unitless = missing_unit(self, path, PrintableValue::new(value, self, QuoteValues::Public))?;
-                Diagnostic::warning(Code::MissingUnit, &unitless.message).maybe_help(unitless.help.clone())
+                Diagnostic::warning(Code::MissingUnit, &unitless.message)
+                    .maybe_help(unitless.help.clone())
+                    .correct(unitless.corrections.clone())
             }
             Value::Int(number) if self.format.as_deref() == Some("int32") && i32::try_from(*number).is_err() => {
                 Diagnostic::warning(Code::Bounds, format!("{path} should fit in 32 bits"))

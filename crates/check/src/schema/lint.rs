@@ -8,7 +8,7 @@ mod versions;
 
 use std::fmt::Display;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, suggest};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Path, PathStep, Rewrite};
 use plimsoll_core::object::{KubeVersion, Naming, Object};
 use plimsoll_core::yaml::Node;
 
@@ -86,10 +86,10 @@ impl<'a> Lint<'a> {
     fn choice(&mut self, path: &Path, allowed: &[&str], presence: Presence) {
         if let Some(text) = self.text(path, presence).filter(|text| !allowed.contains(text)) {
             let abbreviated = || allowed.iter().copied().find(|allowed| allowed.starts_with(text));
-            let meant = suggest(text, allowed.iter().copied()).or_else(abbreviated);
+            let whole = |meant| Advice::new(format!("did you mean `{meant}`?"), [Rewrite::name(text, meant).guess()]);
+            let advice = Advice::spelling(text, allowed.iter().copied()).or_else(|| abbreviated().map(whole));
             let message = format!("{} must be one of {}", brief(path), allowed.join(", "));
-            let help = meant.map(|meant| format!("did you mean `{meant}`?"));
-            self.report(path.clone(), Diagnostic::error(Code::Enum, message).maybe_help(help));
+            self.report(path.clone(), Diagnostic::error(Code::Enum, message).advise(advice));
         }
     }
 

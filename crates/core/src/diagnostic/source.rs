@@ -100,7 +100,7 @@ impl fmt::Debug for Source {
 }
 
 /// Without a byte order mark, UTF-16 is recognised by the zero byte in its first ASCII character, as YAML specifies.
-fn encoding_of(bytes: &[u8]) -> &'static Encoding {
+pub(super) fn encoding_of(bytes: &[u8]) -> &'static Encoding {
     match (Encoding::for_bom(bytes), bytes) {
         (Some((encoding, _)), _) => encoding,
         (None, [1..=0x7f, 0, _, 0, ..]) => UTF_16LE,

@@ -1,21 +1,46 @@
 //! Finds the name that a typo was meant to be.
 
 const LONGEST_NAME: usize = 128;
+const MAX_TIES: usize = 5;
 
 /// The candidate closest to `typed`, if one is close enough to be what was meant.
 pub fn suggest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    nearest(typed, candidates).into_iter().next()
+}
+
+/// The same, with the candidates that are just as close.
+pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Vec<&'a str> {
     if typed.len() > LONGEST_NAME {
-        return None;
+        return Vec::new();
     }
     let folded = fold(typed);
-    let allowed = (folded.len() / 3).clamp(1, 3);
-    candidates
-        .into_iter()
-        .filter(|candidate| *candidate != typed && candidate.len() <= LONGEST_NAME)
-        .map(|candidate| (strsim::osa_distance(&folded, &fold(candidate)), candidate))
-        .filter(|(distance, _)| *distance <= allowed && *distance < folded.len())
-        .min_by_key(|(distance, _)| *distance)
-        .map(|(_, candidate)| candidate)
+    let (mut least, mut nearest) = ((folded.len() / 3).clamp(1, 3), Vec::new());
+    for candidate in candidates.into_iter().filter(|it| *it != typed && it.len() <= LONGEST_NAME) {
+        let distance = strsim::osa_distance(&folded, &fold(candidate));
+        if distance > least || distance >= folded.len() {
+            continue;
+        }
+        if distance < least {
+            (least, nearest) = (distance, Vec::new());
+        }
+        if nearest.len() < MAX_TIES && !nearest.contains(&candidate) {
+            nearest.push(candidate);
+        }
+    }
+    nearest
+}
+
+/// Whether `typed` is `meant` in another style or with one slip of a finger, and so hardly a word of its own.
+pub fn is_slip(typed: &str, meant: &str) -> bool {
+    let (typed, meant) = (fold(typed), fold(meant));
+    // `ipv4` is no misspelling of `ipv6`, nor `mode` of `node`.
+    let has_same_digits = typed.matches(char::is_numeric).eq(meant.matches(char::is_numeric));
+    let shortest = match () {
+        () if typed.len() != meant.len() => 4,
+        () if strsim::levenshtein(&typed, &meant) == 1 => 6,
+        () => 0,
+    };
+    has_same_digits && strsim::osa_distance(&typed, &meant) <= 1 && meant.len() >= shortest
 }
 
 /// [`suggest`], worded for [`super::Diagnostic::maybe_help`].
@@ -30,7 +55,7 @@ fn fold(name: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::suggest;
+    use super::*;
 
     #[test]
     fn suggests_only_near_names() {
@@ -40,5 +65,17 @@ mod tests {
         assert_eq!(suggest("image_pull_policy", names), Some("imagePullPolicy"));
         assert_eq!(suggest("colour", names), None);
         assert_eq!(suggest("b", names), None);
+    }
+
+    #[test]
+    fn a_tie_is_kept_and_another_word_is_no_slip() {
+        assert_eq!(nearest("hots", ["hosts", "host", "path", "host"]), ["hosts", "host"]);
+        for (typed, meant) in [("tga", "tag"), ("replica", "replicas"), ("persistance", "persistence"), ("tcp", "TCP")]
+        {
+            assert!(is_slip(typed, meant), "{typed}");
+        }
+        for (typed, meant) in [("minReplicas", "maxReplicas"), ("mode", "node"), ("worker-1", "worker-2")] {
+            assert!(!is_slip(typed, meant), "{typed}");
+        }
     }
 }

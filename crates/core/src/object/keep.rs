@@ -3,7 +3,7 @@
 use strsim::osa_distance;
 
 use super::{Object, Path};
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::{Code, Diagnostic, Rewrite};
 use crate::yaml::Node;
 
 /// An annotation that asks for an object to be kept, and the value that it must have.
@@ -41,7 +41,10 @@ impl Object {
             self.misspelt_annotation().filter(|_| !self.has(PLIMSOLL_KEEP) && !self.has(HELM_KEEP))?;
         let warning = Diagnostic::warning(Code::MisspeltKeep, format!("{field} is not quite a keep annotation"))
             .note("plimsoll keeps the object all the same")
-            .help(format!("write the annotation as `{key}: \"{value}\"`, or remove it"));
+            .help(format!("write the annotation as `{key}: \"{value}\"`, or remove it"))
+            .correct([
+                Rewrite::Key { from: field.clone(), to: Path::from_iter(["metadata", "annotations", key]) }.guess()
+            ]);
         Some(self.blame(field, warning))
     }
 

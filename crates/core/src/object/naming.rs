@@ -1,6 +1,6 @@
 //! The spellings that Kubernetes allows for names, labels and annotation keys.
 
-use crate::diagnostic::{Code, Diagnostic};
+use crate::diagnostic::{Advice, Code, Diagnostic, Rewrite};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Naming {
@@ -56,10 +56,13 @@ impl Naming {
             }
             Self::LabelValue => "at most 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end",
         };
-        let help = self.repair(text).map(|repaired| format!("write `{repaired}`")).or_else(|| {
+        // Other objects may refer to the name.
+        let write =
+            |repaired: String| Advice::new(format!("write `{repaired}`"), [Rewrite::name(text, &repaired).guess()]);
+        let help = self.repair(text).map(write).or_else(|| {
             (self == Self::LabelValue).then(|| "shorten it, or use an annotation, which takes any text".into())
         });
-        Some(Diagnostic::error(Code::InvalidName, format!("{what} must be {expected}")).maybe_help(help))
+        Some(Diagnostic::error(Code::InvalidName, format!("{what} must be {expected}")).advise(help))
     }
 
     /// The nearest valid spelling, if one takes no more than lower case and dashes.

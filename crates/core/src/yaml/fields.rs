@@ -1,7 +1,7 @@
 //! Reads one map of a file in plimsoll's own formats, such as `package.yaml`, and refuses the keys that it does not
 //! know.
 
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text, did_you_mean};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
 use crate::yaml::{Node, Value};
 
 pub struct Fields<'a> {
@@ -27,7 +27,8 @@ impl<'a> Fields<'a> {
         diagnostics.extend(map.keys().filter(|key| !known.contains(key)).map(|key| {
             Diagnostic::error(code, format!("`{key}` is not a key of {noun}"))
                 .at(node.key_span(key))
-                .help(did_you_mean(key, known.iter().copied()).unwrap_or_else(|| keys.clone()))
+                .help(keys.clone())
+                .suggest(key, known.iter().copied())
         }));
         Ok(Self { node, code, noun })
     }

@@ -1,7 +1,7 @@
 //! Finds text that is valid YAML but does not mean what it looks like, as pasting from a page or a chat leaves it.
 
 use super::Node;
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, PathStep, Source, SourceKind, Span};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, PathStep, Rewrite, Source, SourceKind, Span, TextEdit};
 
 const CODE: Code = Code::PastedText;
 
@@ -31,12 +31,31 @@ fn check_key(span: &Span) -> Option<Diagnostic> {
         }
         text => misleading_edges(text)?,
     };
-    Some(Diagnostic::error(CODE, message).at(span).help(help))
+    Some(Diagnostic::error(CODE, message).at(span).help(help).correct(retyped(span).map(Rewrite::sure)))
 }
 
 fn check_value(span: &Span, node: &Node) -> Option<Diagnostic> {
     let (message, help) = misreading(node.as_str()?).filter(|_| is_unquoted(span))?;
-    Some(Diagnostic::warning(CODE, message).at(span).help(format!("{help}, or put the text in quotes")))
+    let edit = TextEdit { span: span.clone(), text: node.to_string() };
+    let quoted = Rewrite::Characters { title: "put the value in quotes", edit };
+    let warning = Diagnostic::warning(CODE, message).at(span).help(format!("{help}, or put the text in quotes"));
+    Some(warning.correct(retyped(span).into_iter().chain([quoted]).map(Rewrite::guess)))
+}
+
+/// The text with the characters that a keyboard has in place of those that only look like them.
+pub(super) fn retyped(span: &Span) -> Option<Rewrite> {
+    let plain = |(at, c): (usize, char)| match c {
+        '\u{200b}' | '\u{200e}' | '\u{feff}' => String::new(),
+        '\u{a0}' | '\u{2002}' | '\u{2003}' | '\u{202f}' | '\u{3000}' => " ".into(),
+        '“' | '”' | '„' => "\"".into(),
+        '‘' | '’' => "'".into(),
+        '–' | '—' | '•' if at == 0 => "-".into(),
+        '：' => ": ".into(),
+        c => c.into(),
+    };
+    let text: String = span.text().char_indices().map(plain).collect();
+    let edit = (text != span.text()).then(|| TextEdit { span: span.clone(), text })?;
+    Some(Rewrite::Characters { title: "retype it with plain characters", edit })
 }
 
 /// How a text would mislead without quotes, and what its author may have meant to type.

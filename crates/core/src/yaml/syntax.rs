@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use granit_parser::{ErrorKind, ScanError};
 
+use super::pasted::retyped;
 use super::read::too_deep;
-use crate::diagnostic::{Code, Diagnostic, Source, Span};
+use crate::diagnostic::{Code, Diagnostic, Rewrite, Source, Span};
 
 /// `start` is where the parsed part of the source begins.
 pub fn syntax_error(source: &Arc<Source>, start: usize, error: &ScanError) -> Diagnostic {
@@ -22,7 +23,10 @@ pub fn syntax_error(source: &Arc<Source>, start: usize, error: &ScanError) -> Di
     let invalid = |reason: &str| Diagnostic::error(Code::YamlSyntax, format!("invalid YAML: {reason}"));
     match pasted_line(&span) {
         Some((line, reason, help)) => invalid(reason).at(&line).help(help),
-        None => invalid(&reason).at(&span).help(fix(error.kind(), &span)),
+        None => {
+            let retyped = last_lines(&span).find(has_no_break_space).as_ref().and_then(retyped);
+            invalid(&reason).at(&span).help(fix(error.kind(), &span)).correct(retyped.map(Rewrite::guess))
+        }
     }
 }
 
@@ -55,12 +59,13 @@ fn pasted_line(span: &Span) -> Option<(Span, &'static str, &'static str)> {
     })
 }
 
+fn has_no_break_space(line: &Span) -> bool {
+    line.text().contains(":\u{a0}") || line.text().trim_start_matches([' ', '-']).starts_with('\u{a0}')
+}
+
 fn fix(kind: &ErrorKind, span: &Span) -> &'static str {
-    let has_no_break_space = |line: Span| {
-        line.text().contains(":\u{a0}") || line.text().trim_start_matches([' ', '-']).starts_with('\u{a0}')
-    };
     match kind {
-        _ if last_lines(span).any(has_no_break_space) => {
+        _ if last_lines(span).any(|line| has_no_break_space(&line)) => {
             "this line or the one above has a no-break space, as text from a web page does; type a space in its place"
         }
         _ if span.whole_line().text().contains("\u{1b}[") => "these are a terminal's colours; save the output without",

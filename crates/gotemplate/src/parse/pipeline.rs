@@ -1,6 +1,6 @@
 //! Reads what stands inside an action: variables, commands and operands.
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Diagnostic, Result, Rewrite, Text};
 
 use super::Parser;
 use crate::syntax::{At, Binding, Operand, Pipeline, PipelineCommand, Term};
@@ -154,9 +154,9 @@ impl<'a> Parser<'a> {
             [b'$', ..] => match self.variable()? {
                 name if self.scope.sees(name) => Ok(Term::Variable(name.into())),
                 name => {
-                    let help = did_you_mean(name, self.scope.declared.iter().copied())
-                        .unwrap_or_else(|| "a variable lasts from its `:=` to the end of the block around it".into());
-                    Err(self.error(At::new(start, self.position), format!("`{name}` is not declared here")).help(help))
+                    let error = self.error(At::new(start, self.position), format!("`{name}` is not declared here"));
+                    let error = error.help("a variable lasts from its `:=` to the end of the block around it");
+                    Err(error.guess(name, self.scope.declared.iter().copied()))
                 }
             },
             _ if self.rest().starts_with(|c: char| c == '_' || c.is_alphabetic()) => match self.name_part()? {
@@ -238,15 +238,16 @@ impl<'a> Parser<'a> {
     }
 
     fn unknown_function(&self, name: &str, start: usize) -> Diagnostic {
+        let write = |meant: &str| Some(Advice::new(format!("write `{meant}`"), [Rewrite::name(name, meant).sure()]));
         let help = match name {
             "env" | "expandenv" => Some("charts cannot read the environment; pass the value with `--set`".into()),
-            "Values" | "Release" | "Chart" | "Capabilities" | "Files" | "Template" => Some(format!("write `.{name}`")),
-            "elif" | "elseif" => Some("write `else if`".into()),
-            "endif" | "endfor" => Some("write `end`".into()),
-            _ => did_you_mean(name, self.functions.iter().map(|it| it.name).chain(functions::names())),
+            "Values" | "Release" | "Chart" | "Capabilities" | "Files" | "Template" => write(&format!(".{name}")),
+            "elif" | "elseif" => write("else if"),
+            "endif" | "endfor" => write("end"),
+            _ => Advice::spelling(name, self.functions.iter().map(|it| it.name).chain(functions::names())),
         };
         let help =
             help.unwrap_or_else(|| "if these braces are for another program, print them as {{ `{{ … }}` }}".into());
-        self.error(At::new(start, self.position), format!("there is no function `{name}`")).help(help)
+        self.error(At::new(start, self.position), format!("there is no function `{name}`")).advise(help)
     }
 }

@@ -130,6 +130,7 @@ impl IdleNull<'_> {
             }
             None => _ = self.meant?,
         }
-        Some(warning.maybe_help(self.meant.map(|meant| format!("did you mean `{meant}`?"))))
+        // Once it is spelt right, the null deletes something.
+        Some(warning.guess(self.key, self.meant))
     }
 }

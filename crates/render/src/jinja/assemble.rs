@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 
 use plimsoll_core::diagnostic::{
-    Code, Diagnostic, Diagnostics, Path, PathStep, Result, Source, SourceKind, Span, Text, did_you_mean,
+    Code, Diagnostic, Diagnostics, Path, PathStep, Result, Source, SourceKind, Span, Text,
 };
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Dialect, Map, MapEntry, Node, RawContent, RawNode, Value, scalar};
@@ -106,8 +106,9 @@ impl<'a> Assembler<'a> {
             Some("!omit-empty") => IfEmpty::Omit,
             Some("!keep-empty") => IfEmpty::Keep,
             Some(tag) if !tag.starts_with("!!") && tag != "!" => {
-                let help = did_you_mean(tag, TAGS).unwrap_or(format!("the tags are {}", TAGS.join(" and ")));
-                let error = Diagnostic::error(Code::UnknownTag, format!("there is no tag {tag}")).help(help);
+                let help = format!("the tags are {}", TAGS.join(" and "));
+                let error =
+                    Diagnostic::error(Code::UnknownTag, format!("there is no tag {tag}")).help(help).suggest(tag, TAGS);
                 self.diagnostics.push(error.at(self.origins.span(&raw.range).as_ref()));
                 IfEmpty::Keep
             }

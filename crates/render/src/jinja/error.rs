@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use minijinja::{Error, ErrorKind};
-use plimsoll_core::diagnostic::{Code, Diagnostic, Source, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Source, Span};
 
 use super::render_state::RenderState;
 use super::{budget, functions, lint};
@@ -69,8 +69,8 @@ fn translate(error: &Error, render_state: &RenderState) -> Diagnostic {
         }
         ErrorKind::UnknownFunction => {
             let name = detail.split(' ').next().unwrap_or_default();
-            let help = lint::advice(name).map(String::from).or_else(|| did_you_mean(name, functions::NAMES));
-            general(format!("there is no function or macro `{name}`")).maybe_help(help)
+            let help = lint::advice(name).map(Advice::from).or_else(|| Advice::spelling(name, functions::NAMES));
+            general(format!("there is no function or macro `{name}`")).advise(help)
         }
         ErrorKind::TemplateNotFound => {
             let name = detail.split(['"', '\'']).nth(1).unwrap_or_default();
@@ -79,8 +79,8 @@ fn translate(error: &Error, render_state: &RenderState) -> Diagnostic {
             let near = names()
                 .find(|known| !stem.is_empty() && known.contains(stem))
                 .map(|known| format!("did you mean `{known}`?"));
-            let help = did_you_mean(name, names()).or(near).unwrap_or("names are paths below templates/".into());
-            general(format!("there is no template `{name}`")).help(help)
+            let help = near.unwrap_or("names are paths below templates/".into());
+            general(format!("there is no template `{name}`")).help(help).suggest(name, names())
         }
         ErrorKind::UnknownMethod if ["append", "extend", "update", "pop"].iter().any(|name| detail.ends_with(name)) => {
             general("maps and lists cannot be changed in place".into())
@@ -107,24 +107,25 @@ fn undefined(detail: &str, render_state: &RenderState) -> Diagnostic {
         if expression.starts_with("values.") && !is_subscript {
             return undeclared(expression, None);
         }
-        let help = did_you_mean(expression, VARIABLES).unwrap_or("if it may be missing, add `| default(…)`".into());
+        let help = Advice::spelling(expression, VARIABLES).unwrap_or("if it may be missing, add `| default(…)`".into());
         // minijinja misquotes what comes before a subscript that is not a constant.
         let name = match key {
             _ if !expression.contains("...") => format!("`{expression}`"),
             Some(key) => format!("`{key}`"),
             None => "this key or item".into(),
         };
-        return Diagnostic::error(Code::UndefinedName, format!("{name} is not defined")).help(help);
+        return Diagnostic::error(Code::UndefinedName, format!("{name} is not defined")).advise(help);
     };
-    let (name, help) = (map.name_of(&key), did_you_mean(&key, map.known_keys()));
+    let (name, help) = (map.name_of(&key), Advice::spelling(&key, map.known_keys()));
     if !map.is_of_values() {
         let keys = format!("the keys there are {}", map.known_keys().join(", "));
-        return Diagnostic::error(Code::UndefinedName, format!("`{name}` is not defined")).help(help.unwrap_or(keys));
+        return Diagnostic::error(Code::UndefinedName, format!("`{name}` is not defined")).help(keys).advise(help);
     }
     undeclared(&name, help)
 }
 
-fn undeclared(name: &str, help: Option<String>) -> Diagnostic {
+fn undeclared(name: &str, help: Option<Advice>) -> Diagnostic {
     Diagnostic::error(Code::UndeclaredValue, format!("`{name}` is not set, and the package does not declare it"))
-        .help(help.unwrap_or("declare it in values.yaml (null will do) or in the schema, or add `| default(…)`".into()))
+        .help("declare it in values.yaml (null will do) or in the schema, or add `| default(…)`")
+        .advise(help)
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use minijinja::machinery::Token;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Source, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Source, Span};
 use plimsoll_core::yaml::Node;
 
 use super::instrument::{Word, group_length};
@@ -94,7 +94,7 @@ pub fn tag(tag: &[Word<'_>], source: &Arc<Source>, diagnostics: &mut Diagnostics
             let code = if advice(name).is_some() { Code::HelmHabit } else { Code::UnknownFilter };
             let error = Diagnostic::error(code, format!("there is no filter `{name}`")).at(&source.span(range.clone()));
             diagnostics.push(
-                error.maybe_help(advice(name).map(String::from).or_else(|| did_you_mean(name, filters::names()))),
+                error.advise(advice(name).map(Advice::from).or_else(|| Advice::spelling(name, filters::names()))),
             );
         }
     }

@@ -1,6 +1,6 @@
 //! Warns of keys that the user set, that the package does not declare, and that no template read.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Path, PathStep, Rewrite, Text};
 use plimsoll_core::yaml::Node;
 
 use super::view::{Declaration, Read, Tree};
@@ -60,11 +60,16 @@ impl Search<'_> {
         let candidates = declared.keys().chain(missed.iter().map(Text::as_str)).chain(read);
         let nested = key.split_once('.').filter(|(first, _)| declared.keys().any(|known| known == *first));
         let help = match nested {
-            Some((first, rest)) => Some(format!("a dot does not nest keys in a file: write `{first}: {{{rest}: …}}`")),
-            None => did_you_mean(key, candidates),
+            Some((first, rest)) => {
+                let is_declared = declared.step(&first.into()).keys().any(|known| known == rest);
+                let nest = Rewrite::Key { from: self.path.join(key), to: self.path.join(first).join(rest) };
+                let help = format!("a dot does not nest keys in a file: write `{first}: {{{rest}: …}}`");
+                Some(Advice::new(help, [nest.sure_if(is_declared)]))
+            }
+            None => Advice::spelling(key, candidates),
         };
         let path = self.path.join(key);
         let warning = Diagnostic::warning(Code::UnusedValue, format!("{path} is set, but the package does not use it"));
-        self.warnings.push(warning.at(user.key_span(key)).field(path).maybe_help(help));
+        self.warnings.push(warning.at(user.key_span(key)).field(path).advise(help));
     }
 }

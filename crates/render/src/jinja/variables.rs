@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use minijinja::Value;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Source, Text, suggest};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Rewrite, Source, Text, suggest};
 use plimsoll_core::yaml::Node;
 
 use super::instrument::Templates;
@@ -94,10 +94,15 @@ impl Variables {
         }
         let first = name.split('.').next().unwrap_or_default();
         let mut keys = self.node().fields().map(|(key, _)| Text::as_str(key));
-        let help = match keys.clone().find(|key| *key == first).or_else(|| suggest(first, &mut keys)) {
+        let meant = keys.clone().find(|key| *key == first).or_else(|| suggest(first, &mut keys));
+        let correction = meant.map(|key| Rewrite::name(first, &format!("vars.{key}")).sure_if(key == first));
+        let help = match meant {
             Some(key) => format!("did you mean `vars.{key}`?"),
             None => "a values file sees `vars`, `release.name`, `release.namespace` and `environment.name`".into(),
         };
-        Diagnostic::error(Code::UndefinedName, format!("`{name}` is not defined")).at(error.span.as_ref()).help(help)
+        Diagnostic::error(Code::UndefinedName, format!("`{name}` is not defined"))
+            .at(error.span.as_ref())
+            .help(help)
+            .correct(correction)
     }
 }

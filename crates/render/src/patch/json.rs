@@ -2,7 +2,7 @@
 //!
 //! As in Kustomize, a negative index counts from the end, and `replace` and `test` take a missing key for null.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, Result, Span, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, Result, Rewrite, Span, Text};
 use plimsoll_core::yaml::{Fields, MAX_DEPTH, MapEntry, Node, Value};
 
 use super::spend;
@@ -82,7 +82,9 @@ impl Pointer {
     fn parse(text: Text, node: &Node) -> Result<Self> {
         if !text.is_empty() && !text.starts_with('/') {
             let error = Diagnostic::error(Code::InvalidPatch, "a JSON patch's path starts with `/`");
-            return Err(error.at(node.span()).help(format!("write it as {}", Path::parse(&text).pointer())));
+            let pointer = Path::parse(&text).pointer();
+            let correction = Rewrite::name(&text, &pointer).guess();
+            return Err(error.at(node.span()).help(format!("write it as {pointer}")).correct([correction]));
         }
         let tokens = text.split('/').skip(1).map(|token| token.replace("~1", "/").replace("~0", "~").into()).collect();
         Ok(Self { text, tokens, span: node.span.clone() })
@@ -97,11 +99,10 @@ impl Pointer {
             let step = match &node.value {
                 Value::Map(map) if is_last || map.contains_key(token) => token.into(),
                 Value::Map(map) => {
-                    let help = did_you_mean(token, map.keys())
-                        .unwrap_or_else(|| "add that first, and write a `/` in a key as `~1`".into());
                     return Err(self
                         .failure(&format!("cannot be reached: there is no {}", path.join(token)))
-                        .help(help));
+                        .help("add that first, and write a `/` in a key as `~1`")
+                        .guess(token, map.keys()));
                 }
                 Value::List(items) => {
                     let index = index(token, items.len() + usize::from(is_last && inserts), is_last && inserts);
@@ -125,7 +126,7 @@ impl Pointer {
         root.remove_at(&path).ok_or_else(|| {
             let parent = path.parent().and_then(|parent| root.at(&parent)).unwrap_or(&Node::NULL);
             let keys = parent.fields().map(|(key, _)| key.as_str());
-            self.failure("does not exist").maybe_help(self.tokens.last().and_then(|key| did_you_mean(key, keys)))
+            self.failure("does not exist").guess(self.tokens.last().map_or("", |key| key), keys)
         })
     }
 

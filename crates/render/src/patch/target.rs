@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use plimsoll_check::Catalog;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Result, Text};
 use plimsoll_core::go::pattern::{self, Pattern};
 use plimsoll_core::object::{Object, ObjectId};
 use plimsoll_core::yaml::{Fields, Node};
@@ -177,9 +177,11 @@ fn narrow(objects: &mut Vec<Present<'_>>, key: &str, wanted: &str, holds: impl F
     let listed = Vec::from_iter(values.iter().take(MAX_LISTED).map(|value| format!("`{value}`"))).join(", ");
     let help = match key.ends_with("Selector") {
         _ if values.is_empty() => None,
-        true => Some(format!("it selects none of {listed}{more}")),
-        false => did_you_mean(wanted, values.iter().copied()).or(Some(format!("the {key} may be {listed}{more}"))),
+        true => Some(format!("it selects none of {listed}{more}").into()),
+        false => {
+            Advice::spelling(wanted, values.iter().copied()).or(Some(format!("the {key} may be {listed}{more}").into()))
+        }
     };
     let message = format!("the patch matches no object, because of its {key} `{wanted}`");
-    Err(Diagnostic::error(Code::UnmatchedPatch, message).maybe_help(help))
+    Err(Diagnostic::error(Code::UnmatchedPatch, message).advise(help))
 }

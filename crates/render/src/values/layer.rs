@@ -1,6 +1,6 @@
 //! Merges layers of values as Helm does: maps merge, everything else replaces, and null deletes a default.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
+use plimsoll_core::diagnostic::{Code, Correction, Diagnostic, Diagnostics, Rewrite, Span, TextEdit};
 use plimsoll_core::yaml::{MapEntry, Node, Value};
 
 /// Lays one of the user's layers over another. A null stays, to delete a default later.
@@ -70,10 +70,22 @@ pub fn warn_of_bare_keys(layer: &Node, below: &[&Node], warnings: &mut Diagnosti
             warnings.push(
                 Diagnostic::warning(Code::BareKey, format!("`{key}` has no value, so it deletes what was set before"))
                     .at(layer.key_span(key))
-                    .help(format!("remove the line to keep that, or write `{key}: null` to delete it")),
+                    .help(format!("remove the line to keep that, or write `{key}: null` to delete it"))
+                    .correct(layer.key_span(key).and_then(ways_to_fill).into_iter().flatten()),
             );
         } else if !below.is_empty() {
             warn_of_bare_keys(node, &below, warnings);
         }
     }
+}
+
+/// For a key that has its line to itself.
+fn ways_to_fill(key: &Span) -> Option<[Correction; 2]> {
+    let line = Some(key.whole_line()).filter(|line| line.text().trim().strip_suffix(':') == Some(key.text()))?;
+    let edit = |title, span, text| Rewrite::Characters { title, edit: TextEdit { span, text } }.guess();
+    let (start, end) = (line.range().start, line.range().end);
+    Some([
+        edit("remove the line", line.source().span(start..end + 1), String::new()),
+        edit("write `null`", line.clone(), format!("{} null", line.text().trim_end())),
+    ])
 }

@@ -1,7 +1,7 @@
 //! Handles unquoted scalars that YAML reads as something else, such as `1.10`, `0123` and `yes`: it keeps their text,
 //! or warns that it changes.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, SourceKind, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, Rewrite, SourceKind, Text, TextEdit};
 use plimsoll_core::yaml::{Node, Value, scalar};
 
 use super::{ValueShape, ValuesDialect};
@@ -74,7 +74,11 @@ fn changed_number(node: &mut Node, path: &Path, dialect: ValuesDialect) -> Optio
     };
     let is_flag = node.span().is_some_and(|span| span.source().kind() == SourceKind::Flag);
     let fix = if is_flag { "use --set-string" } else { "put it in quotes" };
-    let mut warning = Diagnostic::warning(Code::ChangedNumber, message).at(node.span());
+    let retype = |title, text| Some(Rewrite::Characters { title, edit: TextEdit { span: node.span()?.clone(), text } });
+    let ways =
+        [retype("put the value in quotes", format!("\"{typed}\"")), retype("write it as it is read", printed.clone())];
+    let ways = ways.into_iter().flatten().take(if is_integer { 1 } else { 2 }).map(Rewrite::guess);
+    let mut warning = Diagnostic::warning(Code::ChangedNumber, message).at(node.span()).correct(ways);
     warning.sensitive = super::schema::names_a_secret(path);
     Some(match node.value {
         Value::String(_) => warning.help(format!("{fix} to say so")),

@@ -3,7 +3,7 @@
 mod likely;
 
 use likely::KnownKeys;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Severity, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Rewrite, Severity, Span};
 use plimsoll_core::yaml::{Node, Value};
 use plimsoll_gotemplate::{ReadCursor, ReadVerdict, ValueSwitch};
 
@@ -22,6 +22,8 @@ pub struct UnreadValue {
     pub reason: UnreadReason,
     /// Whether the chart has a default for it.
     pub is_declared: bool,
+    /// Whether the one key that it was likely meant to be is beyond doubt.
+    pub is_sure: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +42,8 @@ impl ValueReads {
         for unread in &mut found {
             if let (UnreadReason::Never { meant }, Some(given)) = (&mut unread.reason, user.at(&unread.path)) {
                 *meant = known.likely(&unread.path, given);
+                let is_sure = |only: &Path| user.at(only).is_none() && known.is_sure(&unread.path, only, given);
+                unread.is_sure = !unread.is_declared && matches!(&meant[..], [only] if is_sure(only));
             }
         }
         found
@@ -121,7 +125,13 @@ impl<'a> Search<'a> {
         let Some(reason) = reason else { return };
         self.never_read += usize::from(matches!(reason, UnreadReason::Never { .. }));
         let span = span.or(given.span()).cloned();
-        self.found.push(UnreadValue { path: self.path.clone(), span, reason, is_declared: declared.is_some() });
+        self.found.push(UnreadValue {
+            path: self.path.clone(),
+            span,
+            reason,
+            is_declared: declared.is_some(),
+            is_sure: false,
+        });
     }
 }
 
@@ -162,7 +172,8 @@ impl UnreadValue {
             UnreadReason::Never { meant } => {
                 let warning =
                     Diagnostic::warning(Code::UnusedValue, format!("{path} is set, but the chart does not use it"));
-                let warning = warning.help(self.help(meant));
+                let rewrites = meant.iter().map(|to| Rewrite::Key { from: path.clone(), to: to.clone() });
+                let warning = warning.help(self.help(meant)).correct(rewrites.map(|it| it.sure_if(self.is_sure)));
                 if self.is_declared { warning.note("it has a default, but no template reads it") } else { warning }
             }
             UnreadReason::Behind { switch, state } => {

@@ -8,6 +8,7 @@ use plimsoll_source::Disk;
 
 use crate::cli::args::CheckArgs;
 use crate::cli::session::Session;
+use crate::pipeline::fix::FileReaders;
 use crate::pipeline::{self, ReleaseSpec};
 
 /// The packages among the arguments, and the rest.
@@ -24,7 +25,7 @@ pub fn split(args: &CheckArgs, session: &mut Session<'_>) -> (Vec<PathBuf>, Vec<
 }
 
 /// Returns how many objects were checked. An error in one package does not keep the next from being checked.
-pub fn check(package: &Path, args: &CheckArgs, session: &mut Session<'_>) -> usize {
+pub fn check(package: &Path, args: &CheckArgs, session: &mut Session<'_>, readers: Option<&mut FileReaders>) -> usize {
     let version = args.kube_version.map(|version| version.to_string().into());
     let spec = ReleaseSpec {
         name: "release-name".into(),
@@ -38,11 +39,12 @@ pub fn check(package: &Path, args: &CheckArgs, session: &mut Session<'_>) -> usi
         ..Default::default()
     };
     let earlier = std::mem::take(&mut session.report.diagnostics);
-    let checked = session.load(spec).map_or(0, |release| {
+    let checked = session.load(spec.clone()).map_or(0, |release| {
         let report = &mut session.report;
         pipeline::lint(&release, args.against.as_deref(), &Disk, &mut report.secrets, &mut report.diagnostics)
     });
     let found = std::mem::replace(&mut session.report.diagnostics, earlier);
+    readers.into_iter().for_each(|readers| readers.add(&spec.package, &spec, found.iter()));
     session.report.diagnostics.extend(found);
     checked
 }

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use std::hash::Hash;
 use std::ops::RangeInclusive;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, count, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, count};
 use plimsoll_core::object::Naming;
 use plimsoll_core::yaml::Node;
 
@@ -211,9 +211,9 @@ impl<'a> Field<'a> {
     }
 
     /// Reports the key of this map's entry `key`. `complaint` goes on from "the key `a` in spec.b".
-    pub fn refuse_key(self, key: &str, complaint: impl Display, help: Option<String>) {
+    pub fn refuse_key(self, key: &str, complaint: impl Display, help: Option<Advice>) {
         let error = Diagnostic::error(Code::InvalidName, format!("the key `{key}` in {} {complaint}", self.path()));
-        self.key(key).report(error.at(self.node.key_span(key)).maybe_help(help));
+        self.key(key).report(error.at(self.node.key_span(key)).advise(help));
     }
 
     /// The value is one of `names`, which are those of the `what`s of this object.
@@ -221,8 +221,8 @@ impl<'a> Field<'a> {
         if self.node.as_str().is_some_and(|name| !names.contains_key(name)) {
             let mut sorted = Vec::from_iter(names.keys().copied().take(100));
             sorted.sort_unstable();
-            let help = did_you_mean(self.text(), sorted).unwrap_or_else(|| help.into());
-            self.refuse(Code::UnknownReference, format_args!("names a {what} that does not exist"), help);
+            let error = self.invalid(Code::UnknownReference, format_args!("names a {what} that does not exist"));
+            self.report(error.help(help).suggest(self.text(), sorted));
         }
         self
     }

@@ -1,6 +1,6 @@
 //! Which keywords a CRD's schema may use, and what each takes.
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Severity, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Path, Severity};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::{Node, Value};
 
@@ -113,7 +113,7 @@ impl Lint<'_> {
                 let help = match keyword.as_str() {
                     "const" => Some("use `enum` with one value".into()),
                     _ if value.get("type").is_some() => Some("if it is a field, move it under `properties`".into()),
-                    _ => did_you_mean(keyword, SUGGESTED.split(' ')),
+                    _ => Advice::spelling(keyword, SUGGESTED.split(' ')),
                 };
                 self.unknown_keyword(path.join(keyword), unknown, help);
                 continue;
@@ -128,7 +128,9 @@ impl Lint<'_> {
             for (key, value) in rule.fields() {
                 let path = || path.join("x-kubernetes-validations").join(index).join(key);
                 match RULE_KEYS.iter().find(|(name, _)| name == key) {
-                    None => self.unknown_keyword(path(), unknown, did_you_mean(key, RULE_KEYS.map(|(name, _)| name))),
+                    None => {
+                        self.unknown_keyword(path(), unknown, Advice::spelling(key, RULE_KEYS.map(|(name, _)| name)))
+                    }
                     Some((_, keyword_type)) => keyword_type
                         .mismatch(value)
                         .into_iter()
@@ -138,12 +140,12 @@ impl Lint<'_> {
         }
     }
 
-    fn unknown_keyword(&mut self, path: Path, severity: Severity, help: Option<String>) {
+    fn unknown_keyword(&mut self, path: Path, severity: Severity, help: Option<Advice>) {
         let severity = if self.version.minor > KubeVersion::NEWEST.minor { Severity::Warning } else { severity };
         let effect = if severity == Severity::Warning { ", and is ignored" } else { "" };
         let message = format!("{} is not a known keyword{effect}", brief(&path));
         let diagnostic = Diagnostic::new(severity, Code::UnknownField, message).at(key_span(self.root, &path));
-        self.report(path, diagnostic.maybe_help(help.or_else(|| Some("remove it".into()))));
+        self.report(path, diagnostic.help("remove it").advise(help));
     }
 
     fn mistyped(&mut self, path: Path, keyword: &str, expected: &str) {

@@ -1,7 +1,7 @@
 //! Writes the message for each failure of a values schema at the line that caused it.
 
 use boon::{ErrorKind, InstanceToken, ValidationError};
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, PathStep, SourceKind, count, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Path, PathStep, Rewrite, SourceKind, count};
 use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Node, Value};
 
@@ -35,7 +35,7 @@ impl ErrorLocator<'_> {
                     let unknown =
                         self.error(Code::UnknownValue, &path.join(key.as_ref()), "is not a value of this package");
                     let span = self.values.at(&path).and_then(|map| map.key_span(key));
-                    self.diagnostics.push(unknown.at(span).maybe_help(did_you_mean(key, shape.keys())));
+                    self.diagnostics.push(unknown.at(span).suggest(key, shape.keys()));
                 }
             }
             ErrorKind::Required { want } => {
@@ -48,7 +48,7 @@ impl ErrorLocator<'_> {
             }
             kind => {
                 let authored = shape.text("patternErrorMessage").filter(|_| matches!(kind, ErrorKind::Pattern { .. }));
-                let help = authored.map(String::from).or_else(|| fix(kind, self.values.at(&path)?, &path));
+                let help = authored.map(Advice::from).or_else(|| fix(kind, self.values.at(&path)?, &path));
                 self.invalid(&path, &shape, &requirement(kind), help);
             }
         }
@@ -75,10 +75,10 @@ impl ErrorLocator<'_> {
         self.invalid(path, shape, &described.collect::<Vec<_>>().join(", or "), None);
     }
 
-    fn invalid(&mut self, path: &Path, shape: &ValueShape<'_>, requirement: &str, help: Option<String>) {
+    fn invalid(&mut self, path: &Path, shape: &ValueShape<'_>, requirement: &str, advice: Option<Advice>) {
         let error = self.error(Code::InvalidValue, path, requirement);
-        let help = shape.text("errorMessage").map(String::from).or(help);
-        self.diagnostics.push(error.maybe_help(help.or_else(|| shape.summary().map(String::from))));
+        let error = error.maybe_help(shape.summary().map(String::from)).advise(advice);
+        self.diagnostics.push(error.maybe_help(shape.text("errorMessage").map(String::from)));
     }
 
     fn error(&self, code: Code, path: &Path, complaint: &str) -> Diagnostic {
@@ -138,16 +138,19 @@ pub fn requirement(kind: &ErrorKind<'_, '_>) -> String {
     }
 }
 
-fn fix(kind: &ErrorKind<'_, '_>, node: &Node, path: &Path) -> Option<String> {
+fn fix(kind: &ErrorKind<'_, '_>, node: &Node, path: &Path) -> Option<Advice> {
     let from_flag = node.span().is_some_and(|span| span.source().kind() == SourceKind::Flag);
     match (kind, &node.value) {
-        (ErrorKind::Enum { want }, Value::String(text)) => did_you_mean(text, want.iter().filter_map(|v| v.as_str())),
+        (ErrorKind::Enum { want }, Value::String(text)) => {
+            Advice::spelling_as(text, want.iter().filter_map(|v| v.as_str()), |meant| Rewrite::value(node, meant))
+        }
         (ErrorKind::Type { want, .. }, Value::Bool(_) | Value::Int(_) | Value::Float(_)) => {
-            want.contains(boon::Type::String).then(|| match node.as_typed().filter(|_| !names_a_secret(path)) {
+            let help = match node.as_typed().filter(|_| !names_a_secret(path)) {
                 _ if from_flag => "use --set-string".into(),
                 Some(typed) => format!("write \"{typed}\""),
                 None => "put it in quotes".into(),
-            })
+            };
+            want.contains(boon::Type::String).then(|| Advice::new(help, [Rewrite::quote(node).sure()]))
         }
         (ErrorKind::Type { want, .. }, Value::String(text)) => {
             let unquoted = Node::from(yaml::scalar::typed(text)?);
@@ -155,7 +158,11 @@ fn fix(kind: &ErrorKind<'_, '_>, node: &Node, path: &Path) -> Option<String> {
                 wanted.to_string() == unquoted.type_name()
                     || (wanted == boon::Type::Number && unquoted.as_f64().is_some())
             };
-            want.iter().any(fits).then(|| if from_flag { "use --set-json" } else { "remove the quotes" }.into())
+            let is_octal = text.len() > 1 && text.starts_with('0') && unquoted.as_i64().is_some();
+            let help = if from_flag { "use --set-json" } else { "remove the quotes" };
+            want.iter()
+                .any(fits)
+                .then(|| Advice::new(help, [Rewrite::value(node, unquoted.clone()).sure_if(!is_octal)]))
         }
         _ => None,
     }

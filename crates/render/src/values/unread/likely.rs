@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use plimsoll_core::diagnostic::{Path, PathStep, Text, suggest};
+use plimsoll_core::diagnostic::{Path, PathStep, Text, is_slip, nearest, suggest};
 use plimsoll_core::yaml::Node;
 use plimsoll_gotemplate::{ReadCursor, ReadVerdict};
 
@@ -76,6 +76,26 @@ impl<'a> KnownKeys<'a> {
         }
     }
 
+    /// Whether the key at `path` can only have been `meant`.
+    pub fn is_sure(&self, path: &Path, meant: &Path, given: &Node) -> bool {
+        let (Some(parent), Some(key), Some(name)) = (path.parent(), last_key(path), last_key(meant)) else {
+            return false;
+        };
+        let is_list = |node: &Node| node.as_list().is_some();
+        let default = self.reads.values.at(meant);
+        let has_same_shape =
+            default.is_none_or(|it| (is_list(it), it.is_container()) == (is_list(given), given.is_container()));
+        if meant.parent().as_ref() == Some(&parent) {
+            let known = self.paths.iter().map(|(known, _)| known).filter(|it| it.parent().as_ref() == Some(&parent));
+            let is_only = nearest(key, known.filter_map(last_key).chain([name])) == [name];
+            return has_same_shape && is_only && is_slip(key, name) && self.moved(path, key, given).is_empty();
+        }
+        // A key that moves up would apply to more than the section that it was written in.
+        let is_only = || self.paths.iter().filter(|(_, other)| *other == fold(key)).count() == 1;
+        has_same_shape
+            && (*meant == parent.concat(&key.split('.').collect()) || (meant.starts_with(&parent) && is_only()))
+    }
+
     /// The nearest keys of the same name whose path has all the steps of this one, or the reverse.
     fn moved(&self, path: &Path, key: &str, given: &Node) -> Vec<Path> {
         let (own, folded) = (path.steps(), fold(key));
@@ -88,8 +108,8 @@ impl<'a> KnownKeys<'a> {
             ((is_within(a, b) || is_within(b, a)) && levels <= MAX_MOVE && self.fits(known, given)).then_some(levels)
         };
         let ranked = Vec::from_iter(same_name.filter_map(|known| Some((distance(known)?, known))));
-        let nearest = ranked.iter().map(|(distance, _)| *distance).min();
-        let mut best = Vec::from_iter(ranked.into_iter().filter(|(distance, _)| Some(*distance) == nearest));
+        let least = ranked.iter().map(|(distance, _)| *distance).min();
+        let mut best = Vec::from_iter(ranked.into_iter().filter(|(distance, _)| Some(*distance) == least));
         best.sort_by_cached_key(|(_, known)| self.reads.at(known).verdict() != ReadVerdict::Read);
         best.into_iter().take(MAX_GUESSES).map(|(_, known)| known.clone()).collect()
     }

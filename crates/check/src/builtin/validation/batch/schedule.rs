@@ -1,7 +1,7 @@
 //! A CronJob's schedule and time zone.
 
 use jiff::tz::TimeZone;
-use plimsoll_core::diagnostic::{Code, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code};
 use plimsoll_core::go::duration;
 
 use crate::builtin::validation::Field;
@@ -66,7 +66,9 @@ fn time_zone(zone: Field) {
         return;
     }
     let known = Vec::from_iter(jiff::tz::db().available().map(|name| name.to_string()));
-    let meant = did_you_mean(zone.text(), known.iter().map(String::as_str)).filter(|_| zone.quoted().is_some());
+    let meant = Advice::spelling(zone.text(), known.iter().map(String::as_str)).filter(|_| zone.quoted().is_some());
     let zone = if exists("US/Eastern") { zone } else { zone.doubted("this system lacks some older names of zones") };
-    zone.refuse(Code::Format, "is not a time zone", meant.unwrap_or_else(|| "use a name such as Europe/London".into()));
+    zone.report(
+        zone.invalid(Code::Format, "is not a time zone").help("use a name such as Europe/London").advise(meant),
+    );
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use plimsoll_core::diagnostic::{Code, did_you_mean};
+use plimsoll_core::diagnostic::{Advice, Code};
 use plimsoll_core::object::{Naming, Quantity};
 
 use super::PodFields;
@@ -26,11 +26,12 @@ pub fn names(list: Field, known: &[&str]) {
     for (name, _) in list.node.fields().filter(|(name, _)| !known.contains(&name.as_str())) {
         let is_open = name.contains('/') || name.trim_start_matches("requests.").starts_with("hugepages-");
         if !is_open || !Naming::Qualified.accepts(name) {
-            let help = did_you_mean(name, known.iter().copied()).unwrap_or_else(|| {
+            let help = Advice::spelling(name, known.iter().copied()).unwrap_or_else(|| {
                 format!(
                     "use {}, or a name with a domain such as example.com/gpu",
                     known[..known.len().min(6)].join(", ")
                 )
+                .into()
             });
             list.refuse_key(name, "is not the name of a resource", Some(help));
         }
