@@ -13,6 +13,7 @@ mod lint;
 mod load;
 mod manifests;
 pub mod offline;
+mod outline;
 mod patches;
 mod post_render;
 pub mod project;

@@ -447,6 +447,12 @@ pub struct ValuesArgs {
     /// Say where each value came from
     #[arg(long)]
     pub origins: bool,
+    /// Print a JSON Schema for its values files, for an editor
+    #[arg(long, conflicts_with_all = ["origins", "show_secrets", "strict"])]
+    pub schema: bool,
+    /// For --schema, CRDs that the package does not bring: a file, a directory or a package (repeats)
+    #[arg(long, value_name = "SOURCE", requires = "schema")]
+    pub schemas: Vec<PathBuf>,
     /// Show values that came from an encrypted file
     #[arg(long)]
     pub show_secrets: bool,

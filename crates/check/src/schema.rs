@@ -3,6 +3,7 @@
 pub mod builtin;
 mod compare;
 mod crd;
+mod describe;
 pub mod embedded;
 mod fault;
 mod fix;

@@ -2,7 +2,7 @@
 //!
 //! Start at [`Engine`]: `parse` reads a template and `exec` runs it. Every function is an entry in one of the tables
 //! that `functions` lists. The cluster, the clock, time zones and randomness come in through [`Host`].
-//! [`ReadAnalysis`] finds what templates can read, without running them.
+//! [`ReadAnalysis`] finds what templates can read, without running them, and [`GoSketcher`] where they print it.
 
 mod budget;
 mod call;
@@ -17,6 +17,7 @@ mod literal;
 mod output;
 mod parse;
 mod reads;
+mod sketch;
 mod string;
 mod syntax;
 #[cfg(test)]
@@ -37,6 +38,7 @@ pub use host::{ApiQuestions, CachedHost, Host, Lookup};
 pub use output::Volatile;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind, Span, Text};
 pub use reads::{Branches, ReadAnalysis, ReadCursor, ReadTree, ReadVerdict, Symbol, ValueSwitch, is_true};
+pub use sketch::{GoSketcher, Sketch, Sketchbook, ValueUse};
 pub use string::Str;
 pub use types::GoType;
 pub use value::{GoValue, Integers};

@@ -7,6 +7,7 @@ mod files;
 mod ignored;
 mod objects;
 mod reads;
+pub mod sketch;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};

@@ -18,6 +18,7 @@ mod omit;
 mod output;
 mod render_state;
 mod result_size;
+pub mod sketch;
 #[cfg(test)]
 mod tests;
 mod unused;

@@ -2,7 +2,9 @@
 //!
 //! Start at [`render`], which passes a Helm chart to `helm` and a Jinja package to `jinja`. [`package`] reads the
 //! formats, and [`values`] layers values files and `--set` flags. [`patch`] changes the objects afterwards.
+//! [`describe`] says which values a package takes.
 
+pub mod describe;
 mod helm;
 mod jinja;
 pub mod package;

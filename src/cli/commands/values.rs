@@ -18,9 +18,15 @@ pub fn run(args: &ValuesArgs, session: &mut Session<'_>) -> Result<Exit> {
         package: args.package.clone(),
         source: args.source.options(&session.connection),
         values: args.values.inputs(),
+        schemas: args.schemas.clone(),
         ..Default::default()
     };
     let Some(release) = session.load(spec) else { return Ok(Exit::Failed) };
+    if args.schema {
+        let title = format!("Values of {}", release.package.name().unwrap_or(&args.package));
+        session.ui.print_json(&release.outline().json_schema(&title));
+        return Ok(Exit::Done);
+    }
     let mut values = release.package.values(&release.values.node)?;
     if let Some(schema) = release.package.target().schema {
         schema.validate_without_nulls(&values, &mut session.report.diagnostics);

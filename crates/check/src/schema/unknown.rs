@@ -73,7 +73,8 @@ impl Schema {
         }
     }
 
-    fn names(&self) -> impl Iterator<Item = &str> {
+    /// The keys of its fields.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
         let implied =
             super::OBJECT_FIELDS.into_iter().filter(|name| self.is_resource && !self.properties.contains_key(*name));
         implied.chain(self.properties.keys().map(AsRef::as_ref))

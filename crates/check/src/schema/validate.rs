@@ -34,7 +34,7 @@ impl Schema {
         Validator { version, is_default: true, ..Validator::default() }.run(self, node, None)
     }
 
-    pub(super) fn admits_type_of(&self, node: &Node) -> bool {
+    pub fn admits_type_of(&self, node: &Node) -> bool {
         match (self.ty, &node.value) {
             _ if self.int_or_string => node.as_str().is_some() || integer(node).is_some(),
             (Some(SchemaType::Integer), _) => integer(node).is_some(),

@@ -76,7 +76,7 @@ impl ValuesSchema {
         Ok(Self { document, compiled, index, key_patterns, names })
     }
 
-    pub(super) fn document(&self) -> &Node {
+    pub(crate) fn document(&self) -> &Node {
         &self.document
     }
 
@@ -87,7 +87,7 @@ impl ValuesSchema {
     }
 
     /// Follows a reference inside the document: `#/$defs/port`, `#anchor`, or either after an `$id`.
-    pub(super) fn follow(&self, reference: &str) -> Option<&Node> {
+    pub(crate) fn follow(&self, reference: &str) -> Option<&Node> {
         let (id, fragment) = reference.split_at(reference.find('#').unwrap_or(reference.len()));
         let named = |name: &str| self.document.at(self.names.get(name)?);
         if let Some(anchored) = named(fragment) {

@@ -74,6 +74,16 @@ impl<'a> ValueShape<'a> {
         self.schemas.iter().find_map(|schema| schema[keyword].as_str())
     }
 
+    /// The items of a keyword such as `enum`, from every schema.
+    pub fn items_of(&self, keyword: &'static str) -> impl Iterator<Item = &'a Node> + '_ {
+        self.schemas.iter().flat_map(move |schema| schema[keyword].items())
+    }
+
+    /// The types that are allowed by name, other than null.
+    pub fn types(&self) -> impl Iterator<Item = &'static str> + '_ {
+        ["object", "array", "string", "integer", "number", "boolean"].into_iter().filter(|name| self.allows(name))
+    }
+
     /// Whether a string is allowed here and the type of `scalar` is not.
     pub fn wants_text_for(&self, scalar: &Node) -> bool {
         self.allows("string")

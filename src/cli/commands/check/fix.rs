@@ -1,7 +1,7 @@
 //! `check --fix`, which checks and mends in rounds, since one mistake can hide the next.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Span, count};
 use plimsoll_core::vfs::{FileKind, Vfs};
@@ -58,7 +58,7 @@ pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Option<String> {
 
 fn refuse_pipes(args: &CheckArgs) -> Result<()> {
     let values = args.values.inputs().files;
-    let paths = args.paths.iter().chain(&args.schemas).chain(&args.against).map(AsRef::as_ref);
+    let paths = args.paths.iter().chain(&args.schemas).chain(&args.against).map(PathBuf::as_path);
     let is_pipe = |path: &Path| path.as_os_str() == "-" || matches!(Disk.kind(path), Ok(FileKind::Special));
     if !paths.chain(values.iter().map(Path::new)).any(is_pipe) {
         return Ok(());

@@ -54,7 +54,7 @@ pub fn add_other_environments(args: &CheckArgs, session: &Session<'_>, readers: 
 fn add_releases(project: &Project, found: &[Diagnostic], readers: &mut FileReaders) {
     let environment = project.environment.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
     for release in &project.releases {
-        let own = found.iter().filter(|found| found.release.as_deref() == Some(&release.key));
+        let own = found.iter().filter(|found| found.release.as_deref() == Some(release.key.as_str()));
         readers.add(&format!("the release {}{environment}", release.key), &release.spec, own);
     }
 }
