@@ -25,7 +25,7 @@ pub fn helm_release(name: &str, spec: &str) -> String {
     )
 }
 
-fn web(name: &str, spec: &str) -> String {
+pub fn web(name: &str, spec: &str) -> String {
     helm_release(name, &format!("{spec}\n{LOCAL_CHART}"))
 }
 
@@ -43,7 +43,7 @@ fn data(kind: &str, name: &str, data: &str) -> String {
 }
 
 /// The Kustomization `apps` has this `spec`, and the chart `web` has a Service.
-fn repository(spec: &str, files: &[(&str, &str)]) -> Scratch {
+pub fn repository(spec: &str, files: &[(&str, &str)]) -> Scratch {
     let scratch = Scratch::new();
     scratch.write(".git/HEAD", "").write("clusters/prod/apps.yaml", kustomization("apps", "apps", spec));
     scratch.write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");

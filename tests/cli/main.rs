@@ -15,6 +15,7 @@ mod crds;
 mod deletion;
 mod docs;
 mod first_release;
+mod fix;
 mod flux;
 mod gitops;
 mod harness;
