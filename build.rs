@@ -23,6 +23,8 @@ fn collect(directory: &Path, paths: &mut Vec<PathBuf>) -> io::Result<()> {
         let entry = entry?;
         match entry.path() {
             _ if entry.file_name().to_string_lossy().starts_with('.') => {}
+            // A package's test suites are no part of it.
+            path if path.components().nth(2).is_some_and(|part| part.as_os_str() == "tests") => {}
             path if path.is_dir() => collect(&path, paths)?,
             path => paths.push(path),
         }

@@ -97,6 +97,7 @@ fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
         CliCommand::Test(args) => commands::test::run(&args, session),
         CliCommand::HandBack(args) => commands::hand_back::run(&args, session),
         CliCommand::Init(args) => commands::package::init(&args, session),
+        CliCommand::Unittest(args) => commands::unittest::run(&args, session),
         CliCommand::Vendor(args) => Ok(commands::package::vendor(&args, session)),
         CliCommand::Package(args) => commands::publish::package(&args, session),
         CliCommand::Push(args) => Ok(commands::publish::push(&args, session)),

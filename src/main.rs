@@ -10,6 +10,7 @@ mod gitops;
 mod log;
 mod pipeline;
 mod project;
+mod unittest;
 
 use std::ffi::c_long;
 use std::process::ExitCode;

@@ -8,6 +8,7 @@ mod lock;
 mod project;
 mod publish;
 mod revision;
+mod unittest;
 mod upgrade;
 
 use std::path::PathBuf;
@@ -22,6 +23,7 @@ pub use publish::{PackageArgs, PushArgs};
 pub use revision::{
     GetArgs, GetCommand, HandBackArgs, HistoryArgs, HistoryFlags, RevisionFlags, StatusArgs, TestArgs, TestFilter,
 };
+pub use unittest::{UnittestArgs, UnittestFormat};
 pub use upgrade::UpgradeReportArgs;
 
 use crate::gitops::Controller;
@@ -174,6 +176,13 @@ Examples:
   plimsoll init --project"
     )]
     Init(InitArgs),
+    /// Run a package's test suites, in helm-unittest's format; exits with 1 if a test fails
+    #[command(after_help = "\
+Examples:
+  plimsoll unittest ./chart
+  plimsoll unittest ./chart -f 'tests/**/*_test.yaml' --check
+  plimsoll unittest charts/* -o junit > report.xml")]
+    Unittest(UnittestArgs),
     /// Download the dependencies and the pinned CRDs of a package or a chart
     #[command(after_help = "Example:\n  plimsoll vendor ./chart")]
     Vendor(VendorArgs),
@@ -206,6 +215,7 @@ pub fn asks_for_json() -> bool {
         "upgrade",
         "upgrade-report",
         "test",
+        "unittest",
         "rollback",
         "delete",
         "uninstall",

@@ -14,5 +14,6 @@ pub mod publish;
 pub mod releases;
 pub mod render;
 pub mod test;
+pub mod unittest;
 pub mod upgrade;
 pub mod values;

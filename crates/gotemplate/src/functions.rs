@@ -28,7 +28,7 @@ use std::sync::LazyLock;
 use plimsoll_core::diagnostic::Result;
 
 pub use self::random::RandomCounter;
-pub use self::yaml::{to_yaml, to_yaml_pretty};
+pub use self::yaml::{to_yaml, to_yaml_pretty, write_pretty};
 use super::{Call, Function, GoList, GoMap, GoStruct, GoType, GoValue, Param, Str, budget, format, literal, types};
 
 static ALL: LazyLock<HashMap<&str, &Function>> = LazyLock::new(|| {

@@ -67,7 +67,7 @@ pub struct CachedHost<'a> {
     read: Box<Reader<'a>>,
     lookups: Mutex<HashMap<Lookup, Option<Node>>>,
     api_questions: Mutex<ApiQuestions>,
-    memoized: Mutex<HashMap<[u8; 32], Memo>>,
+    memoized: Arc<Mutex<HashMap<[u8; 32], Memo>>>,
 }
 
 impl<'a> CachedHost<'a> {
@@ -83,7 +83,20 @@ impl<'a> CachedHost<'a> {
             read: Box::new(read),
             lookups: Mutex::default(),
             api_questions: Mutex::default(),
-            memoized: Mutex::default(),
+            memoized: Arc::default(),
+        }
+    }
+
+    /// A host with the same clock, randomness and private keys, in another cluster.
+    pub fn in_cluster<'b>(&self, read: impl Fn(&Lookup) -> Result<Option<Node>> + Send + Sync + 'b) -> CachedHost<'b> {
+        let (now, seed, memoized) = (self.now, self.seed, Arc::clone(&self.memoized));
+        CachedHost {
+            now,
+            seed,
+            read: Box::new(read),
+            lookups: Mutex::default(),
+            api_questions: Mutex::default(),
+            memoized,
         }
     }
 

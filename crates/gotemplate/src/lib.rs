@@ -33,7 +33,7 @@ use std::sync::Arc;
 pub use call::{Call, Function, Param};
 pub use collection::{GoList, GoMap, GoStruct};
 pub use extension::TemplateExtension;
-pub use functions::{to_yaml, to_yaml_pretty};
+pub use functions::{to_yaml, to_yaml_pretty, write_pretty};
 pub use host::{ApiQuestions, CachedHost, Host, Lookup};
 pub use output::Volatile;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind, Span, Text};
@@ -73,6 +73,14 @@ pub struct Engine<'a> {
     random_counter: RefCell<functions::RandomCounter>,
     /// Whether the running file has looked up a Secret or a ConfigMap.
     reads_stored: Cell<bool>,
+    refusal: Cell<Option<String>>,
+}
+
+/// The files that an engine has parsed, for another render with the same files.
+#[derive(Clone)]
+pub struct ParsedTemplates {
+    sources: Vec<Arc<Source>>,
+    templates: Definitions,
 }
 
 pub struct TemplateOutput {
@@ -124,7 +132,21 @@ impl<'a> Engine<'a> {
             assumed_output: RefCell::default(),
             random_counter: RefCell::default(),
             reads_stored: Cell::new(false),
+            refusal: Cell::default(),
         }
+    }
+
+    pub fn with_parsed(host: &'a dyn Host, ParsedTemplates { sources, templates }: ParsedTemplates) -> Self {
+        Self { sources, templates, ..Self::new(host) }
+    }
+
+    pub fn parsed(&self) -> ParsedTemplates {
+        ParsedTemplates { sources: self.sources.clone(), templates: self.templates.clone() }
+    }
+
+    /// The exact text of the last `fail` or `required` that stopped a template. Its diagnostic has it tidied.
+    pub fn take_refusal(&self) -> Option<String> {
+        self.refusal.take()
     }
 
     /// Parses a file as the template `name`. Its definitions replace those of files added before it.

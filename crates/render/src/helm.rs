@@ -1,6 +1,7 @@
 //! Renders a Helm chart: gives each template its objects, runs them in Helm's order, and reads what they print.
 
 mod capabilities;
+mod chosen;
 mod documents;
 mod duplicates;
 mod files;
@@ -13,6 +14,8 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
+pub use chosen::{ChartFailure, ChartSchemas, TemplateChoice, TemplateRunner};
+pub use documents::cut as cut_documents;
 use documents::{Named, Reader};
 use objects::ChartScope;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Severity, Source};

@@ -33,7 +33,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
 use plimsoll_check::schema::builtin::BuiltIn;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
-use plimsoll_core::object::{Object, generated};
+use plimsoll_core::object::{Object, ObjectId, generated};
 use plimsoll_core::yaml::Node;
 use render_state::{RenderState, Role};
 pub use variables::Variables;
@@ -68,8 +68,9 @@ pub fn render(package: &Native, user: &Node, context: &RenderContext, diagnostic
     let mut objects = plain::render(&crds, &mut found);
     let templates = Templates::load(&package.files, &mut found);
     let render_state = Arc::new(RenderState::new(templates, user));
+    let mut templates = Vec::new();
     if !found.has_errors() {
-        let run = || run(package, &render_state, user, context, &mut found);
+        let run = || run(package, &render_state, user, context, &mut templates, &mut found);
         objects.extend(stacker::maybe_grow(STACK_BYTES, STACK_BYTES, run));
     }
     // Templates still run on values that the schema refuses, so that one run finds every mistake. If they fail on those
@@ -84,7 +85,7 @@ pub fn render(package: &Native, user: &Node, context: &RenderContext, diagnostic
     let mut seen = HashSet::new();
     let place = |found: &Diagnostic| found.span.as_ref().map(|span| (span.source().name().to_owned(), span.range()));
     diagnostics.extend(found.into_iter().filter(|found| seen.insert((place(found), found.message.clone()))));
-    Rendered { objects, steps: render_state.steps(), ..Rendered::default() }
+    Rendered { objects, templates, steps: render_state.steps(), ..Rendered::default() }
 }
 
 fn run(
@@ -92,6 +93,7 @@ fn run(
     render_state: &Arc<RenderState>,
     user: &Node,
     context: &RenderContext,
+    templates: &mut Vec<(String, Vec<ObjectId>)>,
     found: &mut Diagnostics,
 ) -> Vec<Object> {
     let values = Tree::of_values(package, user, &render_state.tracker);
@@ -107,7 +109,9 @@ fn run(
         let documents = documents.map_err(|error| error::explain(&error, render_state));
         let is_over_a_limit = documents.as_ref().is_err_and(|error| error.code == Code::Limit);
         let documents = found.accept(documents).unwrap_or_default();
-        objects.extend(Object::from_documents(manifests(documents, found), found));
+        let own = Object::from_documents(manifests(documents, found), found);
+        templates.push((format!("templates/{}", template.name), own.iter().map(Object::id).collect()));
+        objects.extend(own);
         if is_over_a_limit {
             break;
         }

@@ -15,6 +15,7 @@ pub mod values;
 
 use std::collections::BTreeSet;
 
+pub use helm::{ChartFailure, ChartSchemas, TemplateChoice, TemplateRunner, cut_documents};
 pub use jinja::Variables;
 use plimsoll_core::budget;
 use plimsoll_core::diagnostic::{Code, Diagnostics, Text};
@@ -73,6 +74,8 @@ pub struct Rendered {
     pub objects: Vec<Object>,
     /// Those from a chart's `crds/`.
     pub untemplated: BTreeSet<ObjectId>,
+    /// Each template of a Jinja package, by its path, with the objects that it gave.
+    pub templates: Vec<(String, Vec<ObjectId>)>,
     /// A chart's test hooks, which are not among the objects.
     pub tests: Vec<Object>,
     /// A chart's `NOTES.txt`.

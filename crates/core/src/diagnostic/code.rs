@@ -139,12 +139,15 @@ codes! {
         UnusedVariable = "unused-variable",
     }
     Templates {
+        AssertionFailed = "assertion-failed",
         ChartRefused = "chart-refused",
         Emptied = "emptied",
         GeneratedSecret = "generated-secret",
         HelmHabit = "helm-habit",
         InvalidPatch = "invalid-patch",
+        InvalidSuite = "invalid-suite",
         NoSuchTemplate = "no-such-template",
+        NoSuites = "no-suites",
         NoneInSelector = "none-in-selector",
         NoneInText = "none-in-text",
         NotText = "not-text",

@@ -35,6 +35,11 @@ pub fn to_yaml_pretty(call: &Call, value: &GoValue) -> Result<String> {
     Ok(write::write(call.bounded(value)?, YamlLibrary::Pretty).unwrap_or_default())
 }
 
+/// A whole document, as version 3 of go-yaml writes it.
+pub fn write_pretty(node: &yaml::Node) -> String {
+    write::write(&GoValue::from_node(node, Integers::Int), YamlLibrary::Pretty).unwrap_or_default() + "\n"
+}
+
 /// How many values aliases may copy, whether or not the text turns out to be valid. Each can double the document.
 fn most_copied(text: &str) -> usize {
     const MOST: usize = 1_000_000;

@@ -132,6 +132,13 @@ fn crd_files(
         .try_for_each(|child| crd_files(child, &format!("{prefix}charts/{}/", child.name), seen, found))
 }
 
+/// The documents of a template's output, each as a text of its own.
+pub fn cut(source: &Arc<Source>) -> Result<Vec<Arc<Source>>> {
+    let named = Named { name: source.name().to_owned(), source: Arc::clone(source) };
+    let parts = Vec::from_iter(split(source.text()).take(MAX_DOCUMENTS + 1).map(|part| excerpt(&named, part)));
+    if parts.len() > MAX_DOCUMENTS { Err(limit_error()) } else { Ok(parts) }
+}
+
 /// Helm cuts at every line that starts with `---`, even where `{{-` has pulled the next line up against it.
 fn split(text: &str) -> impl Iterator<Item = Range<usize>> {
     const CUT: &str = "\n---";

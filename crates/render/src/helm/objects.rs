@@ -48,6 +48,13 @@ impl ChartScope<'_> {
         self.data.insert("Template", GoMap::typed(&VALUES, own));
         self.data.retyped(&VALUES).into()
     }
+
+    /// Replaces a field of `.Chart`.
+    pub fn set_metadata(&self, field: &'static str, value: &Text) {
+        if let Some(GoValue::Map(chart)) = GoValue::from(self.data.clone()).get("Chart") {
+            chart.insert(field, text(value));
+        }
+    }
 }
 
 pub fn scopes<'a>(

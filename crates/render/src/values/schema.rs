@@ -1,6 +1,7 @@
 //! Reads `values.schema.json`, and validates values against it.
 
 mod cost;
+mod helm_wording;
 mod remote;
 mod report;
 
