@@ -16,10 +16,12 @@ use plimsoll_render::package::{Files, Package};
 use plimsoll_render::values::{ValuesDialect, ValuesInputs, ValuesTarget};
 use plimsoll_render::{RenderContext, Rendered, values};
 
+use crate::unittest::suite::{self, Expectation};
+
 /// Panics if it finds a fault.
 type Check = fn(&str);
 
-const TARGETS: [(&str, Check); 7] = [
+const TARGETS: [(&str, Check); 8] = [
     ("flags", flags),
     ("yaml", tree),
     ("quantity", quantity),
@@ -27,6 +29,7 @@ const TARGETS: [(&str, Check); 7] = [
     ("cel", cel),
     ("template", go_template),
     ("jinja", jinja),
+    ("suite", suite),
 ];
 
 #[cfg(feature = "fuzz")]
@@ -200,6 +203,21 @@ fn jinja(text: &str) {
     }
     let printed = Vec::from_iter(objects.iter().map(|object| ["a", "b", "c"].map(|key| object.node[key].as_str())));
     assert_eq!(printed, [[Some(text); 3]]);
+}
+
+/// A test that may run has something to assert, and its paths can be followed.
+fn suite(text: &str) {
+    let mut diagnostics = Diagnostics::new();
+    for test in suite::parse(&Source::file("a_test.yaml", text), &mut diagnostics).iter().flat_map(|it| &it.tests) {
+        assert_valid_spans(&test.mistakes);
+        assert!(test.mistakes.has_errors() || !test.assertions.is_empty());
+        for assertion in &test.assertions {
+            if let Expectation::Value(path, _) | Expectation::Exists(path) = &assertion.expectation {
+                path.find(&sample_values()).ok();
+            }
+        }
+    }
+    assert_valid_spans(&diagnostics);
 }
 
 #[cfg(test)]

@@ -136,7 +136,8 @@ fn printed(vfs: &dyn Vfs, directory: &Path, route: &[Text], diagnostics: &mut Di
     };
     let choice = TemplateChoice { is_chosen: &|_| true, version: None, app_version: None };
     let (schemas, values) = (ChartSchemas::default(), Node::from(Map::new()));
-    let outputs = TemplateRunner::default().run((&chart, &schemas), &choice, &values, &context, &CachedHost::offline());
+    let outputs =
+        TemplateRunner::default().run((&*chart, &schemas), &choice, &values, &context, &CachedHost::offline());
     let file =
         |(path, source)| SuiteFile { path: directory.join(path), source, route: route.to_vec(), is_printed: true };
     Some(outputs.map_err(|failure| diagnostics.extend(failure.errors)).ok()?.into_iter().map(file).collect())

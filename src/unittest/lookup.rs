@@ -14,13 +14,13 @@ pub fn lookup(clusters: [&ClusterObjects; 2], query: &Lookup) -> Option<Node> {
         let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
         let is_namespaced = declared.map_or(!namespace.is_empty(), |(_, is_namespaced)| *is_namespaced);
         let asked = if is_namespaced { query.namespace.as_str() } else { "" };
-        object["apiVersion"].as_str() == Some(&query.api_version)
-            && object["kind"].as_str() == Some(&query.kind)
+        object["apiVersion"].as_str() == Some(query.api_version.as_str())
+            && object["kind"].as_str() == Some(query.kind.as_str())
             && (namespace == asked || asked.is_empty() && query.name.is_empty())
     };
     let mut found = objects().filter(is_wanted);
     if !query.name.is_empty() {
-        found.find(|object| object["metadata"]["name"].as_str() == Some(&query.name)).cloned()
+        found.find(|object| object["metadata"]["name"].as_str() == Some(query.name.as_str())).cloned()
     } else {
         objects().next().map(|_| {
             Node::map([

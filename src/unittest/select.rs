@@ -66,7 +66,7 @@ impl Case<'_> {
 
     /// The patterns for an assertion's templates. None means all that the suite renders.
     fn targets(&self, assertion: &Assertion) -> Vec<String> {
-        let of_suite =
+        let of_suite: &[Text] =
             if self.suite.templates.iter().any(|name| name.contains('*')) { &[] } else { &self.suite.templates[..] };
         let names =
             [assertion.template.as_slice(), &self.test.templates, of_suite].into_iter().find(|it| !it.is_empty());

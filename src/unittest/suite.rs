@@ -7,7 +7,7 @@ mod settings;
 
 use std::sync::Arc;
 
-pub use assertion::{Assertion, DocumentSelector, Expectation, SuitePattern, ValueTest};
+pub use assertion::{Assertion, DocumentSelector, Expectation, ValueTest};
 use keys::SuiteKeys;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span, Text};
 use plimsoll_core::go::semver::Version;

@@ -26,7 +26,7 @@ pub fn documents(
 ) -> Result<()> {
     let nothing = [SelectedDocuments { template: "the suite's templates", total: 0, documents: Vec::new() }];
     let mut verifier = Verifier { is_negated: assertion.is_negated, snapshots, first: None };
-    for template in if selected.is_empty() { &nothing } else { selected } {
+    for template in if selected.is_empty() { &nothing[..] } else { selected } {
         verifier.template(&assertion.expectation, template);
     }
     verifier.first.map_or(Ok(()), Err)
@@ -239,7 +239,7 @@ fn contrast(failure: Diagnostic, expected: &str, actual: &str) -> Diagnostic {
     let lines = [expected, actual].map(|text| text.lines().count());
     if lines.iter().all(|lines| *lines > MOST_LINES_COMPARED) {
         let (expected, actual) = (format!("{expected}\n"), format!("{actual}\n"));
-        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(&expected, &actual);
+        let diff = TextDiff::configure().timeout(DIFF_TIMEOUT).diff_lines(expected.as_str(), actual.as_str());
         return failure
             .note(cut_short(&diff.unified_diff().context_radius(2).header("expected", "actual").to_string()));
     }

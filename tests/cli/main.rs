@@ -36,5 +36,6 @@ mod saved;
 mod signals;
 mod snapshots;
 mod sources;
+mod unittest;
 mod upgrade_report;
 mod values;

@@ -32,7 +32,7 @@ impl ValueTest {
     fn holds(&self, actual: &Node) -> Verdict {
         Ok(match self {
             Self::Equal { value, .. } => {
-                actual == value || actual.as_str().is_some_and(|text| value.as_str() == Some(&tidy(text)))
+                actual == value || actual.as_str().is_some_and(|text| value.as_str() == Some(tidy(text).as_str()))
             }
             Self::Matches { pattern, .. } => pattern.compiled.is_match(actual.as_str().ok_or("text")?),
             Self::Bound { limit, side } => {

@@ -1,0 +1,201 @@
+//! `unittest`.
+
+use std::fs;
+
+use plimsoll_core::yaml;
+use plimsoll_test_support::{Output, Scratch, repository};
+use serde_json::Value;
+
+const SNAPSHOTS: &str = "shop/tests/__snapshot__/one_test.yaml.snap";
+
+fn shop() -> Scratch {
+    let scratch = Scratch::new();
+    scratch.copy(repository("tests/charts/unittest"), "shop");
+    scratch
+}
+
+/// Runs one suite against the chart's Deployment.
+fn run(scratch: &Scratch, tests: &str, flags: &str) -> Output {
+    scratch.write("shop/tests/one_test.yaml", format!("templates: [deployment.yaml]\ntests:\n{tests}\n"));
+    scratch.plimsoll(&format!("unittest shop -f tests/one_test.yaml {flags}")).run()
+}
+
+fn counts(report: &Value) -> [u64; 3] {
+    ["passed", "failed", "skipped"].map(|key| report[key].as_u64().unwrap())
+}
+
+#[test]
+fn every_assertion_and_setting_works() {
+    let scratch = shop();
+    let report = scratch.plimsoll("unittest shop --strict -o json").ok().json();
+    assert_eq!(counts(&report), [60, 0, 1]);
+    assert_eq!(report["snapshotsWritten"], Value::Array(Vec::new()));
+    assert_eq!(counts(&scratch.plimsoll("unittest shop --with-subchart=false -o json").ok().json()), [59, 0, 1]);
+}
+
+#[test]
+fn every_assertion_fails_when_it_is_negated() {
+    let (scratch, file) = (shop(), "shop/tests/assertions_test.yaml");
+    let negated = |text: &str| {
+        let mut suite = yaml::parse(text);
+        for test in suite.slot("tests").as_list_mut().unwrap() {
+            *test.slot("asserts").as_list_mut().unwrap()[0].slot("not") = true.into();
+        }
+        yaml::to_yaml(&suite)
+    };
+    scratch.write(file, Vec::from_iter(scratch.read(file).split("\n---\n").map(negated)).join("---\n"));
+    let output = scratch.plimsoll("unittest shop -f tests/assertions_test.yaml -o json").exits(1);
+    assert_eq!(counts(&output.json()), [0, 52, 0]);
+    assert!(output.codes().iter().all(|code| code == "assertion-failed"), "{:?}", output.codes());
+}
+
+#[test]
+fn what_is_not_understood_or_not_there_never_passes() {
+    let scratch = shop();
+    for (test, code) in [
+        ("asserts: [equals: {path: kind, value: Deployment}]", "invalid-suite"),
+        ("asserts: [notEqual: {path: kind, vaule: Deployment}]", "invalid-suite"),
+        ("asserts: [{isKind: {of: Deployment}, exists: {path: kind}}]", "invalid-suite"),
+        ("asserts: [notContains: {path: a}]", "invalid-suite"),
+        ("asserts: [notExists: {path: 'a[b'}]", "invalid-suite"),
+        ("asserts: [notMatchRegex: {path: a, pattern: '('}]", "invalid-suite"),
+        ("asserts: []", "invalid-suite"),
+        ("sets: {}, asserts: [exists: {path: kind}]", "invalid-suite"),
+        ("template: service.yaml, asserts: [hasDocuments: {count: 0}]", "no-such-template"),
+        ("template: service.yaml, asserts: [notFailedTemplate: {}]", "no-such-template"),
+        ("values: [gone.yaml], asserts: [failedTemplate: {}]", "io"),
+        ("set: {mode: broken}, asserts: [notExists: {path: a}]", "chart-refused"),
+        ("set: {mode: broken}, asserts: [failedTemplate: {errorMessage: the mode}]", "assertion-failed"),
+        ("documentIndex: 1, asserts: [notExists: {path: a}]", "assertion-failed"),
+        ("documentSelector: {path: kind, value: Pod}, asserts: [notExists: {path: a}]", "assertion-failed"),
+        ("asserts: [notContains: {path: kind, content: a}]", "assertion-failed"),
+        ("postRenderer: {cmd: 'false'}, asserts: [failedTemplate: {}]", "post-renderer"),
+    ] {
+        let output = run(&scratch, &format!("- {{it: t, {test}}}"), "-o json").exits(1);
+        assert_eq!((counts(&output.json()), output.codes()), ([0, 1, 0], vec![code.to_owned()]), "{test}");
+    }
+}
+
+#[test]
+fn a_key_that_is_indented_too_far_fails_only_with_strict() {
+    let (scratch, test) = (shop(), "- {it: t, asserts: [isKind: {of: Deployment, documentIndex: 0}]}");
+    run(&scratch, test, "").exits(0).stderr_has("`documentIndex` has no effect");
+    assert_eq!(counts(&run(&scratch, test, "--strict -o json").exits(1).json()), [0, 1, 0]);
+}
+
+#[test]
+fn a_file_that_cannot_be_read_does_not_stop_the_others() {
+    let scratch = shop();
+    scratch.write("shop/tests/a_test.yaml", "tests: [");
+    assert_eq!(counts(&scratch.plimsoll("unittest shop -o json").exits(2).json()), [60, 0, 1]);
+    scratch.plimsoll("unittest shop -o junit").exits(2).stdout_has("errors=\"1\"");
+}
+
+#[test]
+fn suites_elsewhere_are_named_and_the_advice_runs_them() {
+    let scratch = shop();
+    fs::create_dir(scratch.path("shop/unittests")).unwrap();
+    fs::rename(scratch.path("shop/tests"), scratch.path("shop/unittests/deep")).unwrap();
+    scratch.plimsoll("unittest shop -s=false").exits(2).stderr_has("pass -f 'unittests/**/*_test.yaml'");
+    assert_eq!(
+        counts(&scratch.plimsoll("unittest shop -f 'unittests/**/*_test.yaml' -o json").ok().json()),
+        [59, 0, 1]
+    );
+}
+
+#[test]
+fn snapshots_are_written_compared_and_updated() {
+    let scratch = shop();
+    let test =
+        |name: &str, more: &str| format!("- {{it: {name}, {more} asserts: [matchSnapshot: {{path: '..args'}}]}}\n");
+    let snapshot = |name: &str, mode: &str| format!("{name}:\n  1: |\n    - --fast\n    - --fast\n    - --{mode}\n");
+    run(&scratch, &(test("t10", "") + &test("t9", "") + &test("t8", "")), "").exits(0).stdout_has("wrote");
+    let first = snapshot("t8", "plain") + &snapshot("t9", "plain") + &snapshot("t10", "plain");
+    assert_eq!(scratch.read(SNAPSHOTS), first);
+
+    let changed = test("t10", "set: {mode: new},") + &test("t9", "skip: {reason: later},");
+    run(&scratch, &changed, "").exits(1).stderr_has("- --new").stderr_has("run again with -u");
+    assert_eq!(scratch.read(SNAPSHOTS), first);
+    run(&scratch, &changed, "-u").exits(0);
+    assert_eq!(scratch.read(SNAPSHOTS), snapshot("t9", "plain") + &snapshot("t10", "new"));
+    run(&scratch, &changed, "").exits(0).never_says("wrote");
+
+    let long = "n".repeat(130);
+    run(&scratch, &test(&long, ""), "-u").exits(0);
+    assert_eq!(scratch.read(SNAPSHOTS), format!("? {long}\n: 1: |\n    - --fast\n    - --fast\n    - --plain\n"));
+    scratch.write(SNAPSHOTS, "<<<<<<< ours\n");
+    run(&scratch, &changed, "-u").exits(2);
+    assert_eq!(scratch.read(SNAPSHOTS), "<<<<<<< ours\n");
+}
+
+#[test]
+fn values_of_the_command_line_rank_between_those_of_suite_and_test() {
+    let scratch = shop();
+    scratch.write("mine.yaml", "replicas: 7\n");
+    let tests = "- {it: a, asserts: [equal: {path: spec.replicas, value: 7}]}
+- {it: b, values: [two.yaml], asserts: [equal: {path: spec.replicas, value: 2}]}";
+    run(&scratch, tests, "-v mine.yaml --verbose").exits(0);
+    assert_eq!(counts(&run(&scratch, tests, "--failfast -o json").exits(1).json()), [0, 1, 0]);
+}
+
+#[test]
+fn check_finds_what_a_server_would_refuse() {
+    let scratch = shop();
+    run(&scratch, "- {it: t, asserts: [isKind: {of: Deployment}]}", "--check").exits(0);
+    let test = "- {it: t, set: {labels.a: b c}, asserts: [isKind: {of: Deployment}]}";
+    run(&scratch, test, "").exits(0);
+    run(&scratch, test, "--check").exits(1).stderr_has("templates/deployment.yaml:6").stderr_has("in this test");
+}
+
+#[test]
+fn a_failure_does_not_show_a_secret() {
+    let scratch = shop();
+    let suite = "tests:
+- {it: a, template: secret.yaml, asserts: [equal: {path: data.password, value: x, decodeBase64: true}]}
+- {it: b, template: secret.yaml, asserts: [notExists: {path: data}]}";
+    scratch.write("shop/tests/one_test.yaml", suite);
+    for format in ["text", "json", "junit"] {
+        let output = scratch.plimsoll("unittest shop -f tests/one_test.yaml -o").arg(format).exits(1);
+        output.never_says("first-password").never_says("Zmlyc3QtcGFzc3dvcmQ");
+    }
+    scratch.plimsoll("unittest shop -f tests/one_test.yaml --show-secrets").exits(1).stderr_has("first-password");
+}
+
+#[test]
+fn the_suite_of_a_subchart_runs_no_program_unless_allowed() {
+    let scratch = shop();
+    let suite = "{postRenderer: {cmd: tee, args: [ran]}, tests: [{it: t, asserts: [isKind: {of: ConfigMap}]}]}";
+    scratch.write("shop/charts/db/tests/one_test.yaml", suite);
+    scratch.plimsoll("unittest shop -f tests/one_test.yaml").exits(1).stderr_has("pass --allow-exec");
+    assert!(!scratch.path("ran").exists());
+    scratch.plimsoll("unittest shop -f tests/one_test.yaml --allow-exec").ok();
+    assert!(scratch.path("ran").exists());
+}
+
+#[test]
+fn a_chart_can_print_the_suites() {
+    let scratch = shop();
+    scratch.write("shop/more/Chart.yaml", "{apiVersion: v2, name: more, version: 1.0.0}");
+    let template = "{{- range list 2 3 }}
+---
+suite: replicas
+templates: [deployment.yaml]
+tests: [{it: t, set: {replicas: {{ . }} }, asserts: [matchSnapshot: {path: spec.replicas}]}]
+{{- end }}";
+    scratch.write("shop/more/templates/a.yaml", template);
+    let report = scratch.plimsoll("unittest shop -f none --chart-tests-path more -o json").ok().json();
+    assert_eq!(counts(&report), [2, 0, 0]);
+    assert_eq!(scratch.read("shop/more/templates/__snapshot__/a.yaml_1.snap"), "t:\n  1: |\n    3\n");
+}
+
+#[test]
+fn the_built_in_packages_pass_their_suites_and_do_not_hold_them() {
+    let scratch = Scratch::new();
+    scratch.copy(repository("templates"), "templates");
+    for name in ["awx", "descheduler", "jobset", "machine-health-check", "node-health-check"] {
+        let report = scratch.plimsoll(&format!("unittest templates/{name} --check -o json")).ok().json();
+        assert!(counts(&report)[0] >= 3, "{name}");
+    }
+    scratch.plimsoll("init copy --from builtin:jobset").ok();
+    assert!(!scratch.path("copy/tests").exists());
+}
