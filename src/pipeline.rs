@@ -31,5 +31,5 @@ pub use lint::lint;
 pub use load::LoadedRelease;
 pub use manifests::read_crds;
 pub use patches::PatchInput;
-pub use schemas::{is_package, is_schemas_path, names_the_cluster, schemas_options};
+pub use schemas::{is_package, is_schemas_path, names_the_cluster, read as read_schemas, schemas_options};
 pub use spec::ReleaseSpec;

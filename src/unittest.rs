@@ -23,8 +23,8 @@ use std::path::{Path, PathBuf};
 pub use case::{CaseResult, CaseStatus};
 use discover::SuiteFile;
 use plimsoll_core::diagnostic::Diagnostics;
-use plimsoll_core::parallel;
 use plimsoll_core::vfs::Vfs;
+use plimsoll_core::{budget, parallel};
 use plimsoll_render::TemplateRunner;
 use render::TestedPackage;
 use snapshots::SnapshotFile;
@@ -44,6 +44,8 @@ pub struct UnittestOptions {
     pub fail_fast: bool,
     pub skip_schema: bool,
     pub check: bool,
+    /// More CRDs for the checks.
+    pub schemas: Vec<PathBuf>,
     pub allow_exec: bool,
     pub show_secrets: bool,
 }
@@ -89,7 +91,8 @@ pub fn run(directory: &Path, options: &UnittestOptions, vfs: &dyn Vfs, diagnosti
         let ((file, suite, path), mut runner, mut results) = (&suites[index], TemplateRunner::default(), Vec::new());
         for test in tests {
             let case = case::Case { package: &package, file, suite, test };
-            let result = case.run(&mut runner, &snapshots[path]);
+            // Each test has the budget of a whole run, since a package may have any number of them.
+            let result = budget::run(1.0, || case.run(&mut runner, &snapshots[path]));
             let stops = options.fail_fast && result.status == CaseStatus::Failed;
             results.push(result);
             if stops {

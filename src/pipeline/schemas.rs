@@ -35,7 +35,7 @@ pub fn names_the_cluster(vfs: &dyn Vfs, entry: &Path) -> bool {
 
 /// The CRDs of every entry but `cluster`, and what configures admission there or for the policies among `input`. A later
 /// object overrides an earlier one.
-pub(super) fn read(
+pub fn read(
     vfs: &dyn Vfs,
     entries: &[PathBuf],
     release: &SourceOptions,

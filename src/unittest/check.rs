@@ -2,26 +2,42 @@
 
 use std::borrow::Cow;
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use plimsoll_check::{Catalog, CheckContext};
-use plimsoll_core::diagnostic::{Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{KubeVersion, Object, Secrets};
+use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{Dialect, Node, Value, scalar};
 use plimsoll_render::TemplateRunner;
 use plimsoll_render::package::{Chart, Package};
+use plimsoll_source::SourceOptions;
 
 use super::case::Case;
 use super::render::{Placeholders, TestOutput};
+use crate::pipeline::{names_the_cluster, read_schemas};
 
 /// The package's own CRDs are read once for each version of Kubernetes that its tests name.
-#[derive(Default)]
-pub struct Catalogs(Mutex<HashMap<Option<KubeVersion>, Arc<Catalog>>>);
+pub struct Catalogs {
+    /// From `--schemas`.
+    schemas: Vec<Object>,
+    by_version: Mutex<HashMap<Option<KubeVersion>, Arc<Catalog>>>,
+}
 
 impl Catalogs {
+    pub fn new(entries: &[PathBuf], vfs: &dyn Vfs, source: &SourceOptions, diagnostics: &mut Diagnostics) -> Self {
+        if entries.iter().any(|entry| names_the_cluster(vfs, entry)) {
+            let error = Diagnostic::error(Code::Usage, "tests never contact a cluster");
+            diagnostics.push(error.help("give --schemas a file that `kubectl get crds -o yaml` wrote"));
+        }
+        Self { schemas: read_schemas(vfs, entries, source, &[], diagnostics), by_version: Mutex::default() }
+    }
+
     fn get(&self, package: &Package, version: Option<KubeVersion>) -> Arc<Catalog> {
         let build = || {
             let mut catalog = Catalog::new(version);
+            catalog.add_all(&self.schemas);
             match package {
                 Package::Chart(chart) => catalog.add_all(&crds(chart)),
                 Package::Native(native) => {
@@ -32,7 +48,7 @@ impl Catalogs {
             }
             Arc::new(catalog)
         };
-        Arc::clone(self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(version).or_insert_with(build))
+        Arc::clone(self.by_version.lock().unwrap_or_else(PoisonError::into_inner).entry(version).or_insert_with(build))
     }
 }
 

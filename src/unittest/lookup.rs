@@ -26,6 +26,7 @@ pub fn lookup(clusters: [&ClusterObjects; 2], query: &Lookup) -> Option<Node> {
             Node::map([
                 ("apiVersion", Node::from(query.api_version.clone())),
                 ("kind", format!("{}List", query.kind).into()),
+                ("metadata", Node::map([("continue", ""), ("resourceVersion", "")])),
                 ("items", Vec::from_iter(found.cloned()).into()),
             ])
         })

@@ -80,9 +80,9 @@ impl<'a> TestedPackage<'a> {
         let values_files = Vec::from_iter(options.values.iter().flat_map(expand));
         let layers = values_files.iter().cloned().map(ValuesLayer::File).collect();
         let common_values = diagnostics.accept(load_values(&package, vfs, layers))?.node;
-        let (catalogs, host) = (Catalogs::default(), CachedHost::offline());
+        let (catalogs, host) = (Catalogs::new(&options.schemas, vfs, &source, diagnostics), CachedHost::offline());
         let loaded = Self { package, options, vfs, values_files, common_values, catalogs, schemas, host };
-        Some(loaded).filter(|_| !diagnostics.has_errors())
+        (!diagnostics.has_errors()).then_some(loaded)
     }
 }
 
@@ -171,6 +171,11 @@ impl Case<'_> {
         Ok(output)
     }
 
+    fn host(&self) -> CachedHost<'_> {
+        let clusters = [&self.test.settings.cluster, &self.suite.settings.cluster];
+        self.package.host.in_cluster(move |query| Ok(lookup(clusters, query)))
+    }
+
     fn render_chart(
         &self,
         chart: &Chart,
@@ -179,14 +184,12 @@ impl Case<'_> {
         context: &RenderContext,
         runner: &mut TemplateRunner,
     ) -> Result<TestOutput> {
-        let clusters = [&self.test.settings.cluster, &self.suite.settings.cluster];
-        let host = self.package.host.in_cluster(|query| Ok(lookup(clusters, query)));
         let choice = TemplateChoice {
             is_chosen: &|path| filter.accepts(path),
             version: self.setting(|it| &it.version),
             app_version: self.setting(|it| &it.app_version),
         };
-        let outputs = match runner.run((chart, &self.package.schemas), &choice, values, context, &host) {
+        let outputs = match runner.run((chart, &self.package.schemas), &choice, values, context, &self.host()) {
             Ok(outputs) => outputs,
             Err(failure) => return Ok(TestOutput::Failure(failure)),
         };
@@ -215,7 +218,7 @@ impl Case<'_> {
         let mut found = Diagnostics::new();
         let renamed = self.setting(|it| &it.version).map(|version| with_version(native, version)).transpose()?;
         let package = renamed.as_ref().unwrap_or(&self.package.package);
-        let rendered = plimsoll_render::render(package, values, context, &self.package.host, &mut found);
+        let rendered = plimsoll_render::render(package, values, context, &self.host(), &mut found);
         found.retain(Diagnostic::is_error);
         if !found.is_empty() {
             let message = Vec::from_iter(found.iter().map(|error| error.message.as_str())).join("\n");

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 pub use assertion::{Assertion, DocumentSelector, Expectation, ValueTest};
 use keys::SuiteKeys;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Source, Span, Text};
 use plimsoll_core::go::semver::Version;
 use plimsoll_core::yaml::{self, Dialect, Node, Value};
 use plimsoll_render::cut_documents;
@@ -51,11 +51,25 @@ pub struct TestCase {
 
 /// The suites of a file. One that cannot be read as far as its tests is reported and left out.
 pub fn parse(source: &Arc<Source>, diagnostics: &mut Diagnostics) -> Vec<Suite> {
-    let Some(documents) = diagnostics.accept(read_documents(source, false)) else { return Vec::new() };
+    let documents = read_documents(source, false).or_else(|error| with_literal_backslashes(source, error, diagnostics));
+    let Some(documents) = diagnostics.accept(documents) else { return Vec::new() };
     if documents.is_empty() {
         diagnostics.push(invalid("the file holds no suite").at(&source.span(0..0)));
     }
     documents.iter().filter_map(|document| diagnostics.accept(Suite::read(document))).collect()
+}
+
+/// helm-unittest takes a pattern such as `"\(a\)"`, which is not YAML, by reading the file again in this way.
+fn with_literal_backslashes(source: &Source, error: Diagnostic, notes: &mut Diagnostics) -> Result<Vec<Node>> {
+    if !error.message.contains("unknown escape") {
+        return Err(error);
+    }
+    let doubled = Vec::from_iter(source.text().split(r"\\").map(|part| part.replace('\\', r"\\"))).join(r"\\");
+    let Ok(documents) = read_documents(&Source::file(source.name(), doubled), false) else { return Err(error) };
+    let message = "YAML has no such escape, so each single backslash in the file is doubled";
+    let note = Diagnostic::new(Severity::Note, Code::InvalidSuite, message);
+    notes.push(note.at(error.span.as_ref()).help("put the text in single quotes"));
+    Ok(documents)
 }
 
 /// Reads YAML as helm-unittest does. In a template's output, `---` starts a document even if text follows it.
@@ -93,7 +107,7 @@ impl Suite {
         let skipped = suite.read_own_keys(node, &mut mistakes);
         let skipped = mistakes.accept(skipped).flatten();
         for node in node["tests"].items() {
-            let mut test = TestCase { span: node.key_span("it").or(node.span()).cloned(), ..TestCase::default() };
+            let mut test = TestCase { span: node["it"].span().or(node.span()).cloned(), ..TestCase::default() };
             // Each test gets only the first few, so that the cost stays linear.
             let mut found = Diagnostics::from_iter(mistakes.iter().filter(|it| it.is_error()).take(5).cloned());
             let read = test.read(node, &mut found);

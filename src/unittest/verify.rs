@@ -57,6 +57,8 @@ pub fn failure(
     // Of an error with several lines, helm-unittest compares all but the first.
     let forms = [Some(actual), actual.split_once('\n').map(|(_, rest)| rest)].into_iter().flatten();
     let is_expected = match (message, pattern) {
+        // Go starts its own errors with the place, in a form that we do not keep.
+        (Some(message), _) if message.starts_with("executing ") && message.ends_with(&format!(">: {actual}")) => true,
         (Some(message), _) => forms.into_iter().any(|form| form.trim() == message.trim()),
         (_, Some(text)) => {
             let compiled = pattern::compile(text).ok();

@@ -1,6 +1,7 @@
 //! `unittest`.
 
 use std::fs;
+use std::path::Path;
 
 use plimsoll_core::yaml;
 use plimsoll_test_support::{Output, Scratch, repository};
@@ -145,6 +146,50 @@ fn check_finds_what_a_server_would_refuse() {
     let test = "- {it: t, set: {labels.a: b c}, asserts: [isKind: {of: Deployment}]}";
     run(&scratch, test, "").exits(0);
     run(&scratch, test, "--check").exits(1).stderr_has("templates/deployment.yaml:6").stderr_has("in this test");
+}
+
+#[test]
+fn check_takes_more_crds() {
+    let scratch = Scratch::new();
+    scratch.copy(repository("templates/jobset"), "p").copy(repository("examples/jobset"), "example");
+    scratch.plimsoll("unittest p --check").ok().stderr_has("no schema is known for jobset").stderr_has("--schemas");
+    scratch.plimsoll("unittest p --check --schemas example/crd.yaml").ok().never_says("no schema is known for jobset");
+    scratch.plimsoll("unittest p --check --schemas cluster").exits(2).stderr_has("never contact a cluster");
+}
+
+#[test]
+fn a_test_may_quote_the_commonest_errors_of_go() {
+    let scratch = shop();
+    for (action, expectation) in [
+        (".Values.a.b", "errorPattern: 'nil pointer evaluating interface {}.b'"),
+        (
+            "upper .Values.ports",
+            r#"errorMessage: 'executing "x" at <y>: wrong type for value; expected string; got []interface {}'"#,
+        ),
+        (r#"include "gone" ."#, "errorPattern: 'no template .gone. associated'"),
+        (r#"fail "(a)""#, r#"errorPattern: "^\(a\)$""#),
+    ] {
+        scratch.write("shop/templates/deployment.yaml", format!("a: {{{{ {action} }}}}"));
+        run(&scratch, &format!("- {{it: t, asserts: [failedTemplate: {{{expectation}}}]}}"), "--strict").exits(0);
+    }
+}
+
+/// As in Go. A published suite depends on the length that this gives a certificate.
+#[test]
+fn only_an_authority_has_a_key_identifier() {
+    let scratch = shop();
+    let template = r#"{{ $key := genPrivateKey "ecdsa" }}
+leaf: {{ (genSelfSignedCertWithKey "a" nil nil 1 $key).Cert | quote }}
+authority: {{ (genCAWithKey "a" 1 $key).Cert | quote }}"#;
+    scratch.write("shop/templates/deployment.yaml", template);
+    run(&scratch, "- {it: t, asserts: [matchSnapshot: {}]}", "").exits(0);
+    let snapshot = yaml::parse(yaml::parse(&scratch.read(SNAPSHOTS))["t"]["1"].as_str().unwrap());
+    for (name, has_identifier) in [("leaf", false), ("authority", true)] {
+        let text =
+            scratch.run(Path::new("openssl"), "x509 -noout -text").stdin(snapshot[name].as_str().unwrap()).ok().stdout;
+        assert_eq!(text.contains("Subject Key Identifier"), has_identifier, "{text}");
+        assert!(text.contains(if has_identifier { "CA:TRUE" } else { "CA:FALSE" }), "{text}");
+    }
 }
 
 #[test]

@@ -293,6 +293,7 @@ impl<'a> Frame<'a> {
     ) -> Diagnostic {
         error.unwrap_or_else(|| {
             let path = self.site(At { start: operand.at.start, end: at.start });
+            self.engine.go_wording.set(Some(explain::no_field_in_go(name, receiver)));
             let error = match self.engine.extension.is_strict {
                 true => explain::no_key(path, name, receiver),
                 false => explain::no_field(path, name, owner, receiver),
@@ -335,6 +336,10 @@ impl<'a> Frame<'a> {
             return Err(explain::wrong_count(function, count));
         }
         let param = |index: usize| function.params.get(index).copied().or(function.rest).unwrap_or(Param::Any);
+        let wrong_type = |param: Param, value: GoValue, at| {
+            self.engine.go_wording.set(Some(explain::wrong_type_in_go(param, &value)));
+            explain::wrong_type(function, param, &value, self.site(at))
+        };
         let mut values = Vec::with_capacity(count);
         for operand in arguments.written {
             let param = param(values.len());
@@ -342,13 +347,11 @@ impl<'a> Frame<'a> {
                 Term::Constant(constant) => param.accept_constant(constant).ok_or_else(|| constant.clone()),
                 _ => param.accept(self.argument(operand, dot)?),
             };
-            values.push(accepted.map_err(|value| explain::wrong_type(function, param, &value, self.site(operand.at)))?);
+            values.push(accepted.map_err(|value| wrong_type(param, value, operand.at))?);
         }
         if let Some((value, at)) = arguments.piped {
             let param = param(values.len());
-            values.push(
-                param.accept(value).map_err(|value| explain::wrong_type(function, param, &value, self.site(at)))?,
-            );
+            values.push(param.accept(value).map_err(|value| wrong_type(param, value, at))?);
         }
 
         let site = self.site(arguments.at);

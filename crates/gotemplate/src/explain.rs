@@ -80,6 +80,31 @@ pub fn wrong_type(function: &Function, param: Param, value: &GoValue, site: Call
         .maybe_help(help.map(str::to_owned))
 }
 
+pub fn no_field_in_go(name: &str, receiver: &GoValue) -> String {
+    match receiver.is_nil() {
+        true => format!("nil pointer evaluating interface {{}}.{name}"),
+        false => format!("can't evaluate field {name} in type interface {{}}"),
+    }
+}
+
+pub fn wrong_type_in_go(param: Param, value: &GoValue) -> String {
+    let wanted = match param {
+        Param::Any => "interface {}",
+        Param::Bool => "bool",
+        Param::Int => "int",
+        Param::Float => "float64",
+        Param::Str => "string",
+        Param::List => "[]interface {}",
+        Param::Map => "map[string]interface {}",
+        Param::Integer(ty) | Param::Struct(ty) => ty.name,
+    };
+    match value {
+        GoValue::Missing => format!("invalid value; expected {wanted}"),
+        GoValue::Nil => format!("wrong type for value; expected {wanted}; got interface {{}}"),
+        _ => format!("wrong type for value; expected {wanted}; got {}", value.ty().name),
+    }
+}
+
 pub fn wrong_count(function: &Function, given: usize) -> Diagnostic {
     let least = if function.rest.is_some() { "at least " } else { "" };
     let wanted: Vec<_> = function.params.iter().map(|param| param.described()).collect();

@@ -73,7 +73,7 @@ pub struct Engine<'a> {
     random_counter: RefCell<functions::RandomCounter>,
     /// Whether the running file has looked up a Secret or a ConfigMap.
     reads_stored: Cell<bool>,
-    refusal: Cell<Option<String>>,
+    go_wording: Cell<Option<String>>,
 }
 
 /// The files that an engine has parsed, for another render with the same files.
@@ -132,7 +132,7 @@ impl<'a> Engine<'a> {
             assumed_output: RefCell::default(),
             random_counter: RefCell::default(),
             reads_stored: Cell::new(false),
-            refusal: Cell::default(),
+            go_wording: Cell::default(),
         }
     }
 
@@ -144,9 +144,10 @@ impl<'a> Engine<'a> {
         ParsedTemplates { sources: self.sources.clone(), templates: self.templates.clone() }
     }
 
-    /// The exact text of the last `fail` or `required` that stopped a template. Its diagnostic has it tidied.
-    pub fn take_refusal(&self) -> Option<String> {
-        self.refusal.take()
+    /// How Helm's message for the last error would end, which test suites quote: the exact text of a `fail` or a
+    /// `required`, or Go's words for one of the commonest mistakes.
+    pub fn take_go_wording(&self) -> Option<String> {
+        self.go_wording.take()
     }
 
     /// Parses a file as the template `name`. Its definitions replace those of files added before it.
@@ -218,7 +219,12 @@ impl<'a> Engine<'a> {
             .rev()
             .find_map(|(inline, _)| inline.definitions.get(name))
             .or_else(|| self.templates.get(name));
-        found.cloned().ok_or_else(|| explain::no_template(name, self.templates.keys().map(Text::as_str)))
+        found.cloned().ok_or_else(|| {
+            let words =
+                format!("error calling include: template: no template {name:?} associated with template \"gotpl\"");
+            self.go_wording.set(Some(words));
+            explain::no_template(name, self.templates.keys().map(Text::as_str))
+        })
     }
 
     fn include(&self, name: &str, data: GoValue, site: CallSite, out: &mut Buffer) -> Result<()> {

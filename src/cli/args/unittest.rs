@@ -24,6 +24,9 @@ pub struct UnittestArgs {
     /// Also put each test's output through the offline checks
     #[arg(long)]
     check: bool,
+    /// More CRDs for --check: a file, a directory or a package (repeats)
+    #[arg(long, value_name = "SOURCE", requires = "check")]
+    schemas: Vec<PathBuf>,
     /// Fail on warnings too
     #[arg(long)]
     pub strict: bool,
@@ -80,6 +83,7 @@ impl UnittestArgs {
             fail_fast: self.failfast,
             skip_schema: self.skip_schema_validation,
             check: self.check,
+            schemas: self.schemas.clone(),
             allow_exec: self.allow_exec,
             show_secrets: self.show_secrets,
         }

@@ -46,7 +46,7 @@ fn steps(path: &str) -> Option<Vec<PathStep>> {
             Some(quoted) => quoted.split_once(']')?,
             None => rest.split_at(rest.find(['.', '[', ']']).unwrap_or(rest.len())),
         };
-        steps.push(PathStep::from(Some(key).filter(|key| !key.is_empty())?));
+        steps.push(PathStep::from(Some(key).filter(|key| !key.is_empty() || after.starts_with('.'))?));
         rest = after;
         while let Some(inside) = rest.strip_prefix('[') {
             let (index, after) = inside.split_once(']')?;
@@ -75,7 +75,7 @@ mod tests {
 
     #[test]
     fn what_is_not_a_path_is_refused() {
-        for path in ["", "a.", "a..b", "a[", "a[x]", "a[-1]", "a[1001]", "a[0]b", "a]", "a=b", "a.[b"] {
+        for path in ["", "a.", "a[", "a[x]", "a[-1]", "a[1001]", "a[0]b", "a]", "a=b", "a.[b"] {
             assert!(steps(path).is_none(), "{path}");
         }
     }

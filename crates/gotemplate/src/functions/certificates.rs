@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use plimsoll_core::diagnostic::Diagnostic;
 use rcgen::{
-    BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
-    KeyUsagePurpose, SanType,
+    BasicConstraints, CertificateParams, CustomExtension, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
+    Issuer, KeyUsagePurpose, SanType,
 };
 
 use super::Param::{Int, List, Str as Text, Struct as Of};
@@ -15,6 +15,9 @@ use super::{Call, Function, GoStruct, GoType, GoValue, Result, Str, encoding, fo
 const KEY_STEPS: usize = 300_000;
 const LARGE_KEY_STEPS: usize = 4_000_000;
 const SIGNING_STEPS: usize = 30_000;
+
+const BASIC_CONSTRAINTS_OID: &[u64] = &[2, 5, 29, 19];
+const EMPTY_SEQUENCE: [u8; 2] = [0x30, 0];
 
 static CERTIFICATE: GoType = GoType::named("sprig.certificate");
 
@@ -110,7 +113,10 @@ fn params(call: &Call, role: Role) -> Result<CertificateParams> {
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages.push(KeyUsagePurpose::KeyCertSign);
     } else {
-        params.is_ca = IsCa::ExplicitNoCa;
+        // `IsCa::ExplicitNoCa` would add a key identifier, which Go gives only to an authority.
+        let mut not_an_authority = CustomExtension::from_oid_content(BASIC_CONSTRAINTS_OID, EMPTY_SEQUENCE.into());
+        not_an_authority.set_criticality(true);
+        params.custom_extensions.push(not_an_authority);
         let mut names = alternative_names(call, 2, "ASCII names", |name| name.try_into().ok().map(SanType::DnsName))?;
         names.extend(alternative_names(call, 1, "IP addresses", |address| {
             address.parse().ok().map(SanType::IpAddress)

@@ -49,7 +49,7 @@ fn chart_failure(call: &Call, code: Code, fallback: &str) -> Diagnostic {
         text.trim().split_once('\n').unwrap_or((text.trim(), ""))
     }
     let words = call.text(0);
-    call.engine.refusal.set(Some(words.to_owned()));
+    call.engine.go_wording.set(Some(words.to_owned()));
     let (first, mut rest) = first_line(&words[..words.floor_char_boundary(LONGEST)]);
     let mut message = if first.is_empty() { fallback } else { first.trim_end() }.to_owned();
     // A heading such as `VALUES VALIDATION:` says nothing alone.

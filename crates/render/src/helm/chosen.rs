@@ -52,7 +52,7 @@ pub struct TemplateChoice<'a> {
 /// Why a render stopped.
 pub struct ChartFailure {
     pub errors: Diagnostics,
-    /// The chart's own words, or Helm's if a schema refuses the values, or else ours.
+    /// The end of Helm's message where we know it, or else ours.
     pub message: String,
     /// The path of the template that was running.
     pub template: Option<String>,
@@ -101,7 +101,7 @@ impl TemplateRunner {
             Ok(output) => Ok((template.path().to_owned(), output.source)),
             Err(error) => {
                 let failure = ChartFailure::from(error);
-                let message = engine.take_refusal().unwrap_or(failure.message);
+                let message = engine.take_go_wording().unwrap_or(failure.message);
                 Err(ChartFailure { errors: failure.errors, message, template: Some(template.path().to_owned()) })
             }
         };
