@@ -336,9 +336,9 @@ impl<'a> Frame<'a> {
             return Err(explain::wrong_count(function, count));
         }
         let param = |index: usize| function.params.get(index).copied().or(function.rest).unwrap_or(Param::Any);
-        let wrong_type = |param: Param, value: GoValue, at| {
-            self.engine.go_wording.set(Some(explain::wrong_type_in_go(param, &value)));
-            explain::wrong_type(function, param, &value, self.site(at))
+        let wrong_type = |frame: &Self, param: Param, value: GoValue, at: At| {
+            frame.engine.go_wording.set(Some(explain::wrong_type_in_go(param, &value)));
+            explain::wrong_type(function, param, &value, frame.site(at))
         };
         let mut values = Vec::with_capacity(count);
         for operand in arguments.written {
@@ -347,11 +347,11 @@ impl<'a> Frame<'a> {
                 Term::Constant(constant) => param.accept_constant(constant).ok_or_else(|| constant.clone()),
                 _ => param.accept(self.argument(operand, dot)?),
             };
-            values.push(accepted.map_err(|value| wrong_type(param, value, operand.at))?);
+            values.push(accepted.map_err(|value| wrong_type(self, param, value, operand.at))?);
         }
         if let Some((value, at)) = arguments.piped {
             let param = param(values.len());
-            values.push(param.accept(value).map_err(|value| wrong_type(param, value, at))?);
+            values.push(param.accept(value).map_err(|value| wrong_type(self, param, value, at))?);
         }
 
         let site = self.site(arguments.at);
