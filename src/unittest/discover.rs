@@ -134,7 +134,8 @@ fn printed(vfs: &dyn Vfs, directory: &Path, route: &[Text], diagnostics: &mut Di
         revision: 1,
         skip_schema: true,
     };
-    let choice = TemplateChoice { is_chosen: &|_| true, version: None, app_version: None };
+    let choice =
+        TemplateChoice { is_chosen: &|path| !path.contains("/__snapshot__/"), version: None, app_version: None };
     let (schemas, values) = (ChartSchemas::default(), Node::from(Map::new()));
     let outputs =
         TemplateRunner::default().run((&*chart, &schemas), &choice, &values, &context, &CachedHost::offline());

@@ -231,6 +231,7 @@ tests: [{it: t, set: {replicas: {{ . }} }, asserts: [matchSnapshot: {path: spec.
     let report = scratch.plimsoll("unittest shop -f none --chart-tests-path more -o json").ok().json();
     assert_eq!(counts(&report), [2, 0, 0]);
     assert_eq!(scratch.read("shop/more/templates/__snapshot__/a.yaml_1.snap"), "t:\n  1: |\n    3\n");
+    scratch.plimsoll("unittest shop -f none --chart-tests-path more").ok().never_says("wrote");
 }
 
 #[test]

@@ -3,4 +3,4 @@ apiVersion: v1
 kind: Secret
 metadata: {name: login}
 data:
-  password: {{ dig "data" "password" (b64enc "first-password") $old }}
+  password: {{ dig "data" "password" (printf "%s-password" "first" | b64enc) $old }}
