@@ -101,6 +101,7 @@ fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
         CliCommand::Vendor(args) => Ok(commands::package::vendor(&args, session)),
         CliCommand::Package(args) => commands::publish::package(&args, session),
         CliCommand::Push(args) => Ok(commands::publish::push(&args, session)),
+        CliCommand::Lsp { .. } => commands::lsp::run(session),
         CliCommand::Explain(args) => commands::explain::run(&args, session),
         CliCommand::Completions { shell } => {
             let mut script = Vec::new();

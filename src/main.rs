@@ -8,6 +8,7 @@ mod cli;
 mod fuzz;
 mod gitops;
 mod log;
+mod lsp;
 mod pipeline;
 mod project;
 mod unittest;

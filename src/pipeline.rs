@@ -26,6 +26,7 @@ mod spec;
 mod trace;
 pub mod upgrade;
 
+pub use api_versions::defined_by as apis_defined_by;
 pub use build::{Built, Destination, Provenance, build};
 pub use lint::lint;
 pub use load::LoadedRelease;

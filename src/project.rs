@@ -17,7 +17,7 @@ mod select;
 pub mod starter;
 
 pub use hook::ProjectHook;
-pub use keys::add_flags;
+pub use keys::{add_flags, flag_of};
 pub use model::{DisabledRelease, Need, Project, ProjectRelease, RunOptions};
 pub use print::HIDDEN;
 pub use select::{LabelSelector, select};

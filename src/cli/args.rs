@@ -192,6 +192,12 @@ Examples:
     /// Upload such an archive to an OCI registry
     #[command(after_help = "Example:\n  plimsoll push dist/web-1.2.0.tgz oci://registry.example.com/packages")]
     Push(PushArgs),
+    /// Run the language server for an editor, on standard input and output
+    Lsp {
+        /// Changes nothing; some editors pass it
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Explain a diagnostic code, or list them all
     #[command(after_help = "Example:\n  plimsoll explain unknown-field")]
     Explain(ExplainArgs),

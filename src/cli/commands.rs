@@ -7,6 +7,7 @@ pub mod from_cluster;
 pub mod get;
 pub mod hand_back;
 pub mod lock;
+pub mod lsp;
 pub mod package;
 pub mod project;
 pub mod project_status;

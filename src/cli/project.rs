@@ -186,7 +186,7 @@ fn read(
             let error = Diagnostic::error(Code::Usage, "a Flux repository has no environments");
             return Err(error.help("leave -e out, and name the cluster's directory with -p"));
         }
-        return Ok(vec![flux::read(path, flags.allow_exec)?]);
+        return Ok(vec![flux::read(path, &Disk, flags.allow_exec)?]);
     }
     let Some(file) = ProjectFile::read(path, &Disk, found) else { return Ok(Vec::new()) };
     let environments: Vec<_> = match flags.environment.as_deref() {

@@ -90,7 +90,7 @@ fn served_by_default(version: KubeVersion) -> impl Iterator<Item = Text> {
 }
 
 /// What discovery will list once the CRD is installed.
-pub(super) fn defined_by(crd: &Object) -> Vec<Text> {
+pub fn defined_by(crd: &Object) -> Vec<Text> {
     let spec = &crd.node["spec"];
     let [group, kind] = [&spec["group"], &spec["names"]["kind"]].map(|name| name.as_str().unwrap_or_default());
     let mut apis = Vec::new();

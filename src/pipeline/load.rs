@@ -98,6 +98,11 @@ impl LoadedRelease {
         }
     }
 
+    /// Adds objects that are only checked against, as if they were the last of `--schemas`.
+    pub fn add_schemas(&mut self, objects: impl IntoIterator<Item = Object>) {
+        self.schemas.extend(objects);
+    }
+
     /// For `--schemas cluster`. The cluster's version stands in for a missing `--kube-version`.
     pub fn read_schemas_from(&mut self, cluster: Preview) -> Result<()> {
         let version = cluster.version()?.git_version;

@@ -31,12 +31,23 @@ pub fn load(
         let loaded = LoadedRelease::load(only.spec.clone(), vfs, diagnostics);
         return vec![loaded.inspect(|it| secrets.extend(&it.values.secrets)).filter(|_| !diagnostics.has_errors())];
     }
+    load_with(project, vfs, &|spec, found| source::load(vfs, &spec.package, &spec.source, found), secrets, diagnostics)
+}
+
+/// [`load`], for a caller that gets the packages in its own way.
+pub fn load_with(
+    project: &Project,
+    vfs: &dyn Vfs,
+    load_package: &(dyn Fn(&ReleaseSpec, &mut Diagnostics) -> Option<Package> + Sync),
+    secrets: &mut Secrets,
+    diagnostics: &mut Diagnostics,
+) -> Vec<Option<LoadedRelease>> {
     budget::allow_for_releases(project.releases.len());
     let with_package = project.releases.iter().filter(|it| !it.spec.is_kustomization());
     let by_package: HashMap<_, _> = with_package.map(|it| (package_key(&it.spec), &it.spec)).collect();
     let packages = parallel::each(&Vec::from_iter(by_package), LOADERS, |(key, spec)| {
         let mut found = Diagnostics::new();
-        ControlFlow::Continue((*key, (source::load(vfs, &spec.package, &spec.source, &mut found), found)))
+        ControlFlow::Continue((*key, (load_package(spec, &mut found), found)))
     });
     let packages = HashMap::<_, _>::from_iter(packages);
     let loaded = parallel::each(&project.releases, LOADERS, |release| {

@@ -13,6 +13,7 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 use draft::ReleaseDraft;
+pub use draft::known_keys as release_keys;
 use form::{invalid, text};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Span};
 use plimsoll_core::object::Naming;
@@ -24,6 +25,8 @@ use super::listed;
 pub const FILE_NAME: &str = "plimsoll.yaml";
 pub const API_VERSION: &str = "plimsoll/v1";
 pub const KIND: &str = "Project";
+pub const PROJECT_KEYS: [&str; 7] = ["apiVersion", "kind", "name", "vars", "defaults", "environments", "releases"];
+pub const ENVIRONMENT_KEYS: [&str; 2] = ["context", "vars"];
 
 const MAX_RELEASES: usize = 10_000;
 const MAX_ENVIRONMENTS: usize = 1_000;
@@ -43,6 +46,14 @@ impl ProjectFile {
         let file = Self::parse(path, vfs, &mut found);
         let file = found.accept(file).filter(|_| !found.has_errors());
         diagnostics.extend(found);
+        file
+    }
+
+    /// The project of one release that was written elsewhere. Its paths start from the directory of `path`.
+    pub fn of_release(path: &Path, key: &str, release: Node, diagnostics: &mut Diagnostics) -> Self {
+        let root = Node::map([("releases", Node::map([(key, release)]))]);
+        let file = Self { path: path.to_owned(), name: key.into(), root };
+        file.check_releases(diagnostics);
         file
     }
 
@@ -69,8 +80,7 @@ impl ProjectFile {
 
     fn parse(path: PathBuf, vfs: &dyn Vfs, found: &mut Diagnostics) -> Result<Self> {
         let root = document(&path, vfs, found)?;
-        let known = ["apiVersion", "kind", "name", "vars", "defaults", "environments", "releases"];
-        let fields = Fields::of(&root, Code::ProjectFile, "the project", &known, found)?;
+        let fields = Fields::of(&root, Code::ProjectFile, "the project", &PROJECT_KEYS, found)?;
         for (key, expected) in [("apiVersion", API_VERSION), ("kind", KIND)] {
             if root[key].as_str() != Some(expected) {
                 // Whatever else is wrong follows from its being some other file.
@@ -100,7 +110,7 @@ impl ProjectFile {
         for (name, environment) in environments.fields() {
             found.accept(plain_name(name, "an environment's name", environments.key_span(name)));
             if !environment.is_null() {
-                let fields = Fields::of(environment, Code::ProjectFile, "an environment", &["context", "vars"], found);
+                let fields = Fields::of(environment, Code::ProjectFile, "an environment", &ENVIRONMENT_KEYS, found);
                 found.accept(fields.and_then(|_| form::optional("context", &environment["context"], text)));
                 found.accept(form::map("vars", &environment["vars"]));
             }

@@ -19,6 +19,7 @@ mod walk;
 
 use std::path::{Path, PathBuf};
 
+pub use inputs::is_ciphertext;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_source::Disk;
@@ -56,12 +57,13 @@ pub fn is_cluster_directory(path: &Path) -> bool {
     };
     Disk.is_directory(path)
         && !Disk.may_exist(&path.join(FILE_NAME))
-        && (stage::kustomization_in(path).is_some() || stage::scan(path).is_ok_and(|it| it.iter().any(is_of_flux)))
+        && (stage::kustomization_in(&Disk, path).is_some()
+            || stage::scan(&Disk, path).is_ok_and(|it| it.iter().any(is_of_flux)))
 }
 
 /// The project is whole only if it comes with no error.
-pub fn read(path: &Path, allows_exec: bool) -> Result<(Project, Diagnostics)> {
-    let reader = FluxReader::new(path, allows_exec)?;
+pub fn read(path: &Path, vfs: &'static dyn Vfs, allows_exec: bool) -> Result<(Project, Diagnostics)> {
+    let reader = FluxReader::new(path, vfs, allows_exec)?;
     let (reached, known) = reader.walk()?;
     let mut found = Diagnostics::new();
     let mut project = Project {

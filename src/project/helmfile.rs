@@ -25,7 +25,8 @@ mod values;
 use std::collections::BTreeSet;
 use std::path::Path;
 
-pub use files::is_helmfile;
+pub use files::{USUAL_NAMES, is_helmfile};
+pub use keys::keys_below;
 pub(super) use name::{git_origin, repository_address};
 use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::vfs::Vfs;

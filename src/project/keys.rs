@@ -101,6 +101,12 @@ keys! {
     "description" "--description" All Description(run.description),
 }
 
+/// The flag that a key of a release stands for, and whether it is a switch.
+pub fn flag_of(name: &str) -> Option<(&'static str, bool)> {
+    let key = KEYS.iter().find(|key| key.name == name)?;
+    Some((key.flag, matches!((key.setting)(&mut ProjectRelease::default()), Setting::Switch(_))))
+}
+
 impl Setting<'_> {
     /// Lays the same setting of another release over this one: lists are added to, and the rest replaces.
     fn add(self, other: Setting<'_>) {

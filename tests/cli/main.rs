@@ -24,6 +24,7 @@ mod incidents;
 mod init;
 mod limits;
 mod log;
+mod lsp;
 mod masking;
 mod packages;
 mod patches;

@@ -11,7 +11,7 @@ use plimsoll_core::yaml::Node;
 use crate::Admission;
 use crate::builtin::defaults;
 use crate::schema::builtin::BuiltIn;
-use crate::schema::{Crd, CrdVersion, Schema, Scope};
+use crate::schema::{Crd, CrdVersion, Schema, Scope, abridged};
 
 #[derive(Clone, Debug, Default)]
 pub struct Catalog {
@@ -50,7 +50,10 @@ impl Catalog {
                 self.mutations.extend(webhooks.flat_map(|webhook| webhook["rules"].items()).cloned());
             }
         }
-        parallel::map(&definitions, |object| Crd::parse(object)).into_iter().flatten().for_each(|crd| self.add(crd));
+        parallel::map(&definitions, |object| Crd::parse(object).map(abridged::restore))
+            .into_iter()
+            .flatten()
+            .for_each(|crd| self.add(crd));
     }
 
     pub fn crd(&self, group: &str, kind: &str) -> Option<&Crd> {
@@ -104,6 +107,18 @@ impl Catalog {
     pub fn schema(&self, api_version: &str, kind: &str) -> Option<Arc<Schema>> {
         let custom = self.custom(api_version, kind).map(|(_, version)| Arc::clone(&version.schema));
         custom.or_else(|| Some(self.built_in_schema(self.built_in(api_version, kind)?)))
+    }
+
+    /// The API version and the name of each kind that is served.
+    pub fn kinds(&self) -> Vec<(Text, Text)> {
+        let built_in = BuiltIn::all().iter().filter(|it| it.served.contains(&self.version().minor));
+        let mut kinds = Vec::from_iter(built_in.map(|it| (it.api_version.into(), it.kind.into())));
+        for crd in self.crds() {
+            kinds.extend(
+                crd.served_versions().map(|it| (format!("{}/{}", crd.group, it.name).into(), crd.kind.clone())),
+            );
+        }
+        kinds
     }
 
     /// `None` for a kind that is not known in any version.

@@ -1,5 +1,6 @@
 //! A CRD's schema: validate, default, lint, and compare two versions.
 
+pub mod abridged;
 pub mod builtin;
 mod compare;
 mod crd;

@@ -3,10 +3,32 @@
 use std::io::{ErrorKind, Write};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind};
+use plimsoll_core::yaml::{self, Dialect};
+
+static KEEPS_ENCRYPTED: AtomicBool = AtomicBool::new(false);
+
+/// From now on this process runs no sops, and each encrypted value is its ciphertext. A file names the key servers
+/// that sops contacts, so merely opening one in an editor must not decrypt it.
+pub fn keep_encrypted() {
+    KEEPS_ENCRYPTED.store(true, Ordering::Relaxed);
+}
+
+/// The file with the keys that its plain text has.
+fn still_encrypted(file: &Source, format: &str) -> Result<Arc<Source>> {
+    let text = if format == "binary" { "{}" } else { file.text() };
+    let mut documents = yaml::read(&Source::file(file.name(), text), Dialect::Values, &mut Default::default())?;
+    documents.iter_mut().for_each(|document| drop(document.remove("sops")));
+    let text = Vec::from_iter(documents.iter().map(yaml::to_yaml)).join("---\n");
+    Ok(Source::new(SourceKind::Decrypted, file.name(), text))
+}
 
 pub fn decrypt(file: &Source, format: &str) -> Result<Arc<Source>> {
+    if KEEPS_ENCRYPTED.load(Ordering::Relaxed) {
+        return still_encrypted(file, format);
+    }
     let failed = |reason: &str| Diagnostic::error(Code::Sops, format!("cannot decrypt {}: {reason}", file.name()));
     // A copy, since the original may have been a pipe. It is still encrypted.
     let copy = tempfile::NamedTempFile::new()

@@ -7,7 +7,7 @@ use std::path::Path;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path as FieldPath, Result, Severity};
 use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::vfs::Vfs;
-use plimsoll_source::SourceOptions;
+use plimsoll_source::{Disk, SourceOptions};
 
 use super::RenderAttempt;
 use crate::gitops::ProjectManifests;
@@ -96,7 +96,7 @@ pub(super) fn render_checkout(
     secrets: &mut Secrets,
     diagnostics: &mut Diagnostics,
 ) -> Result<ProjectManifests> {
-    let (mut earlier, _) = flux::read(directory, project.flux.as_ref().is_some_and(|it| it.allows_exec))?;
+    let (mut earlier, _) = flux::read(directory, &Disk, project.flux.as_ref().is_some_and(|it| it.allows_exec))?;
     secrets.extend(&earlier.secrets);
     let by_key: HashMap<_, _> = project.releases.iter().map(|it| (&it.key, &it.spec)).collect();
     for release in &mut earlier.releases {

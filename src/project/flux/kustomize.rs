@@ -7,7 +7,7 @@ use std::process::Command;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{self, Dialect, Node};
-use plimsoll_source::{Disk, run_program};
+use plimsoll_source::run_program;
 
 use super::stage::{self, StagedFiles};
 
@@ -22,17 +22,26 @@ pub struct BuiltDocument {
 }
 
 /// `spec` is that of a Flux Kustomization. No file outside `top` is read.
-pub fn build(directory: &Path, spec: &Node, top: &Path, allows_remote: bool) -> Result<Vec<BuiltDocument>> {
-    let mut staged = StagedFiles::new(top, allows_remote)?;
+pub fn build(
+    vfs: &dyn Vfs,
+    directory: &Path,
+    spec: &Node,
+    top: &Path,
+    allows_remote: bool,
+) -> Result<Vec<BuiltDocument>> {
+    let mut staged = StagedFiles::new(vfs, top, allows_remote)?;
     let place = staged.place(directory)?;
-    let mut kustomization = match stage::kustomization_in(directory) {
-        Some(file) => staged.place(&file).and_then(|_| stage::read_kustomization(&file))?,
+    let mut kustomization = match stage::kustomization_in(vfs, directory) {
+        Some(file) => staged.place(&file).and_then(|_| stage::read_kustomization(vfs, &file))?,
         None => {
             let name = |path: &Path| format!("./{}", path.strip_prefix(directory).unwrap_or(path).display());
-            Node::map([("resources", Vec::from_iter(stage::scan(directory)?.iter().map(|it| Node::from(name(it)))))])
+            Node::map([(
+                "resources",
+                Vec::from_iter(stage::scan(vfs, directory)?.iter().map(|it| Node::from(name(it)))),
+            )])
         }
     };
-    add_spec(&mut kustomization, spec, directory);
+    add_spec(vfs, &mut kustomization, spec, directory);
     staged.add_overlay(directory, &kustomization)?;
     let printed = run(&place, allows_remote).map_err(|mut error| {
         let copy = staged.copy.path().display().to_string();
@@ -57,7 +66,7 @@ pub fn parse(text: &str) -> Result<Node> {
 }
 
 /// Flux writes these settings into the top kustomization file.
-fn add_spec(kustomization: &mut Node, spec: &Node, directory: &Path) {
+fn add_spec(vfs: &dyn Vfs, kustomization: &mut Node, spec: &Node, directory: &Path) {
     // This keeps Kustomize from refusing an empty file.
     if kustomization["resources"].items().is_empty() {
         *kustomization.slot("buildMetadata") = vec![Node::from("originAnnotations")].into();
@@ -69,7 +78,7 @@ fn add_spec(kustomization: &mut Node, spec: &Node, directory: &Path) {
     }
     let is_skipped = |component: &Node| {
         spec["ignoreMissingComponents"].as_bool() == Some(true)
-            && component.as_str().is_some_and(|path| !Disk.exists(&directory.join(path)))
+            && component.as_str().is_some_and(|path| !vfs.exists(&directory.join(path)))
     };
     for key in ["patches", "components"].into_iter().filter(|key| !spec[*key].items().is_empty()) {
         let added = spec[key].items().iter().filter(|entry| !is_skipped(entry));

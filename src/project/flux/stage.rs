@@ -10,7 +10,6 @@ use std::sync::Arc;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::{Vfs, join_lexically};
 use plimsoll_core::yaml::{self, Dialect, Node, to_yaml};
-use plimsoll_source::Disk;
 use tempfile::TempDir;
 
 use super::invalid;
@@ -22,21 +21,21 @@ pub const MAX_NESTING: usize = 32;
 const NEVER_IN_A_SOURCE: &str = ".git .github .circleci .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml \
     cloudbuild.yaml codeship-services.yml codeship-steps.yml .goreleaser.yml .sops.yaml .flux.yaml";
 
-pub fn kustomization_in(directory: &Path) -> Option<PathBuf> {
-    KUSTOMIZATION_FILES.iter().map(|name| join_lexically(directory, name)).find(|path| Disk.is_file(path))
+pub fn kustomization_in(vfs: &dyn Vfs, directory: &Path) -> Option<PathBuf> {
+    KUSTOMIZATION_FILES.iter().map(|name| join_lexically(directory, name)).find(|path| vfs.is_file(path))
 }
 
 /// What Flux takes from a directory that has no kustomization file: each YAML file and each overlay below it.
-pub fn scan(directory: &Path) -> Result<Vec<PathBuf>> {
-    let mut entries = Disk.read_dir(directory).map_err(|error| Diagnostic::io("read", directory, &error))?;
+pub fn scan(vfs: &dyn Vfs, directory: &Path) -> Result<Vec<PathBuf>> {
+    let mut entries = vfs.read_dir(directory).map_err(|error| Diagnostic::io("read", directory, &error))?;
     entries.retain(|entry| !NEVER_IN_A_SOURCE.split_whitespace().any(|name| entry.name == name));
     entries.sort_by(|a, b| a.name.cmp(&b.name));
     let mut found = Vec::new();
     for entry in entries {
         let path = directory.join(&entry.name);
         match entry.is_directory {
-            true if kustomization_in(&path).is_some() => found.push(path),
-            true if !entry.is_link => found.extend(scan(&path)?),
+            true if kustomization_in(vfs, &path).is_some() => found.push(path),
+            true if !entry.is_link => found.extend(scan(vfs, &path)?),
             false if path.extension().is_some_and(|it| it == "yaml" || it == "yml") => found.push(path),
             _ => {}
         }
@@ -44,12 +43,13 @@ pub fn scan(directory: &Path) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-pub fn read_kustomization(path: &Path) -> Result<Node> {
-    let documents = yaml::read_file(&Disk.source(path)?, Dialect::Manifest, &mut Diagnostics::new())?;
+pub fn read_kustomization(vfs: &dyn Vfs, path: &Path) -> Result<Node> {
+    let documents = yaml::read_file(&vfs.source(path)?, Dialect::Manifest, &mut Diagnostics::new())?;
     Ok(documents.into_iter().next().unwrap_or_default())
 }
 
 pub struct StagedFiles<'a> {
+    vfs: &'a dyn Vfs,
     /// Nothing outside it is read.
     top: &'a Path,
     allows_remote: bool,
@@ -62,17 +62,17 @@ pub struct StagedFiles<'a> {
 }
 
 impl<'a> StagedFiles<'a> {
-    pub fn new(top: &'a Path, allows_remote: bool) -> Result<Self> {
+    pub fn new(vfs: &'a dyn Vfs, top: &'a Path, allows_remote: bool) -> Result<Self> {
         let copy = TempDir::new().map_err(|error| Diagnostic::io("write to", &std::env::temp_dir(), &error))?;
         let (written, open, done) = Default::default();
-        Ok(Self { top, allows_remote, copy, written, syntax_error: None, open, done })
+        Ok(Self { vfs, top, allows_remote, copy, written, syntax_error: None, open, done })
     }
 
     /// Where the copy of `path` goes. It keeps its whole path, so that every `..` leads to the same place.
     pub fn place(&self, path: &Path) -> Result<PathBuf> {
         let failed = |error| Diagnostic::io("read", path, &error);
         let whole = join_lexically(Path::new(""), std::path::absolute(path).map_err(failed)?);
-        let is_inside = Disk.canonicalize(path).map_err(failed)?.starts_with(self.top);
+        let is_inside = self.vfs.canonicalize(path).map_err(failed)?.starts_with(self.top);
         if !is_inside || whole.components().any(|part| part == Component::ParentDir) {
             return Err(invalid(format!("{} is outside the repository", path.display())));
         }
@@ -107,7 +107,7 @@ impl<'a> StagedFiles<'a> {
         let name = entry.as_str().unwrap_or_default();
         match key {
             "resources" | "bases" | "components" => match self.locate(directory, name)? {
-                Some(path) if Disk.is_directory(&path) => self.add_directory(&path)?,
+                Some(path) if self.vfs.is_directory(&path) => self.add_directory(&path)?,
                 _ => {
                     let documents = self.add_documents(directory, entry)?;
                     documents.into_iter().for_each(|document| self.written.add_resource(document));
@@ -123,7 +123,7 @@ impl<'a> StagedFiles<'a> {
                 self.add_settings(directory, entry)?;
                 self.add_generated(directory, key == "secretgenerator", entry);
             }
-            "generators" | "transformers" | "validators" if Disk.is_directory(&directory.join(name)) => {
+            "generators" | "transformers" | "validators" if self.vfs.is_directory(&directory.join(name)) => {
                 // Its output says what else is read, and that cannot be known beforehand.
                 self.needs_flag("this overlay configures Kustomize, and could make it download files")?;
                 self.add_directory(&join_lexically(directory, name))?;
@@ -150,9 +150,9 @@ impl<'a> StagedFiles<'a> {
             return Ok(());
         }
         let missing = || invalid(format!("{} has no kustomization.yaml", directory.display()));
-        let file = kustomization_in(directory).ok_or_else(missing)?;
+        let file = kustomization_in(self.vfs, directory).ok_or_else(missing)?;
         self.place(&file)?;
-        self.add_overlay(directory, &read_kustomization(&file)?)
+        self.add_overlay(directory, &read_kustomization(self.vfs, &file)?)
     }
 
     /// The files that a patch, a generator or one of Kustomize's built-in plugins names.
@@ -184,7 +184,7 @@ impl<'a> StagedFiles<'a> {
         *object.slot("metadata").slot("name") = generator["name"].clone();
         for name in generator["files"].items().iter().filter_map(Node::as_str).filter(|_| !is_secret) {
             let (key, path) = name.split_once('=').unwrap_or((name.rsplit('/').next().unwrap_or(name), name));
-            if let Ok(file) = Disk.source(&join_lexically(directory, path)) {
+            if let Ok(file) = self.vfs.source(&join_lexically(directory, path)) {
                 let span = Some(file.span(0..file.text().len()));
                 *object.slot("data").slot(key) = Node { span, ..file.text().into() };
             }
@@ -208,7 +208,7 @@ impl<'a> StagedFiles<'a> {
     /// `None` if it is remote, or not text.
     fn add_file(&mut self, directory: &Path, name: &str) -> Result<Option<Arc<Source>>> {
         let Some(path) = self.locate(directory, name)? else { return Ok(None) };
-        let (place, bytes) = (self.place(&path)?, Disk.read(&path)?);
+        let (place, bytes) = (self.place(&path)?, self.vfs.read(&path)?);
         write(&place, &bytes)?;
         Ok(Source::decode(path.display().to_string(), bytes).ok())
     }
@@ -223,7 +223,7 @@ impl<'a> StagedFiles<'a> {
         if Path::new(name).is_absolute() {
             return Err(invalid(format!("{name} is outside the repository")));
         }
-        match Disk.may_exist(&path) {
+        match self.vfs.may_exist(&path) {
             true => Ok(Some(path)),
             false => Err(invalid(format!("there is no file or directory {}", path.display()))),
         }

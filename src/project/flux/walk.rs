@@ -12,7 +12,6 @@ use plimsoll_core::object::Object;
 use plimsoll_core::parallel;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::Node;
-use plimsoll_source::Disk;
 use serde_json::json;
 
 use super::inputs::{DataDecrypter, FluxName, KnownObjects, is_referable};
@@ -30,6 +29,7 @@ const MAX_WALKS: usize = 16;
 type BuildResult = Result<Arc<Vec<BuiltDocument>>>;
 
 pub struct FluxReader {
+    vfs: &'static dyn Vfs,
     pub checkout: FluxCheckout,
     pub decrypter: DataDecrypter,
     allows_exec: bool,
@@ -50,9 +50,9 @@ pub struct ReachedKustomization {
 }
 
 impl FluxReader {
-    pub fn new(cluster: &Path, allows_exec: bool) -> Result<Self> {
+    pub fn new(cluster: &Path, vfs: &'static dyn Vfs, allows_exec: bool) -> Result<Self> {
         let mut checkout = FluxCheckout::new(cluster)?;
-        let built = kustomize::build(&checkout.cluster, &Node::NULL, &checkout.top, allows_exec)?;
+        let built = kustomize::build(vfs, &checkout.cluster, &Node::NULL, &checkout.top, allows_exec)?;
         let objects = built.into_iter().filter_map(|document| Object::new(document.node).ok());
         let kustomizations = Vec::from_iter(objects.filter(|object| object.is(GROUP, "Kustomization")));
         checkout.find_root(&kustomizations);
@@ -67,7 +67,7 @@ impl FluxReader {
             let node = json!({"apiVersion": format!("{GROUP}/v1"), "kind": "Kustomization", "metadata": metadata});
             Object { node: node.into() }
         });
-        Ok(Self { checkout, decrypter: DataDecrypter::default(), allows_exec, first, builds: Mutex::default() })
+        Ok(Self { vfs, checkout, decrypter: DataDecrypter::default(), allows_exec, first, builds: Mutex::default() })
     }
 
     /// Each comes after the one that brings it.
@@ -156,7 +156,7 @@ impl FluxReader {
         };
         let directory = below(&top, path);
         let included = known.get(&source).and_then(|it| it.node["spec"].key_span("include"));
-        match Disk.is_directory(&directory) {
+        match self.vfs.is_directory(&directory) {
             true => Ok(directory),
             false if included.is_some() => Err(keys::not_read("`include`", included).help("its objects are left out")),
             false => Err(invalid(format!("there is no directory {}", directory.display())).at(path.span())),
@@ -171,7 +171,7 @@ impl FluxReader {
         if let Some(built) = builds().get(&key) {
             return built.clone();
         }
-        let built = kustomize::build(directory, spec, &self.checkout.top, self.allows_exec).map(Arc::new);
+        let built = kustomize::build(self.vfs, directory, spec, &self.checkout.top, self.allows_exec).map(Arc::new);
         builds().insert(key, built.clone());
         built
     }

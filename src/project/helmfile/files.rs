@@ -10,7 +10,7 @@ use plimsoll_render::package::glob::Glob;
 use super::{form, keys};
 use crate::project::file::{API_VERSION, FILE_NAME};
 
-const USUAL_NAMES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
+pub const USUAL_NAMES: [&str; 3] = ["helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.d"];
 const ENDINGS: [&str; 4] = [".yaml", ".yml", ".yaml.gotmpl", ".yml.gotmpl"];
 /// The most paths that one pattern may match.
 const MAX_MATCHES: usize = 10_000;

@@ -118,6 +118,23 @@ impl HelmfileKeys {
     }
 }
 
+/// The keys that we read in the map that these keys lead to, with no indexes among them.
+pub fn keys_below(path: &[&str]) -> impl Iterator<Item = &'static str> + use<> {
+    let read = match path {
+        [] => FILE.read,
+        ["helmDefaults"] => DEFAULTS.read,
+        ["releases"] | ["templates", _] => RELEASE.read,
+        ["environments", _] => ENVIRONMENT.read,
+        ["repositories"] => REPOSITORY.read,
+        ["helmfiles"] => NESTED.read,
+        ["hooks"] | ["releases", "hooks"] => HOOK.read,
+        ["releases", "inherit"] => INHERIT.read,
+        ["releases", "set" | "setString"] => SET.read,
+        _ => &[],
+    };
+    read.iter().copied().flat_map(str::split_whitespace)
+}
+
 fn advice(key: &str, severity: Severity) -> &'static str {
     match (key, severity) {
         ("force" | "updateStrategy", _) => "pass --recreate for the object that needs it",

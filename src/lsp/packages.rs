@@ -1,0 +1,125 @@
+//! Keeps packages loaded between edits, and downloads them without making anyone wait.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use plimsoll_check::schema::abridged::{KeptSchemas, abridge};
+use plimsoll_check::{Catalog, CheckContext};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity};
+use plimsoll_core::object::Object;
+use plimsoll_core::{parallel, yaml};
+use plimsoll_render::package::files::is_manifest;
+use plimsoll_render::package::{Chart, Package};
+use plimsoll_source::{RemotePackage, SourceOptions};
+
+use super::cache::Cached;
+use super::document::real_path;
+use super::files::RecordingVfs;
+use super::workspace::Workspace;
+use crate::pipeline::ReleaseSpec;
+
+pub struct KeptPackage {
+    pub package: Option<Package>,
+    /// As it was before the mistake that is being typed, if there is one.
+    pub last_good: Option<Package>,
+    pub found: Diagnostics,
+    crd_files: CrdFiles,
+}
+
+/// By name.
+type CrdFiles = HashMap<String, Arc<CrdFile>>;
+
+/// A file in a chart's `crds/`. Reading and linting these is most of a render's work, and an edit rarely touches them.
+struct CrdFile {
+    original: Arc<[u8]>,
+    /// `None` if it has a mistake, which each check must find again.
+    abridged: Option<Arc<[u8]>>,
+    _schemas: Vec<KeptSchemas>,
+}
+
+#[derive(Clone, Copy)]
+pub struct LoadOptions {
+    pub may_download: bool,
+    pub abridges_crds: bool,
+}
+
+impl Workspace {
+    /// `None` if it is not downloaded yet.
+    pub fn package(
+        &self,
+        spec: &ReleaseSpec,
+        options: LoadOptions,
+        user: &RecordingVfs,
+    ) -> Option<Arc<Cached<KeptPackage>>> {
+        let (reference, mut source) = (spec.package.clone(), spec.source.clone());
+        let key = format!("{reference} {} {}", source_key(&source), options.abridges_crds);
+        let is_remote = RemotePackage::of(user, &reference, &source).is_some();
+        let may_use_network = is_remote || source.builds_dependencies;
+        if is_remote {
+            // The project's would remember a failure, and hold a large index in memory.
+            source.indexes = Default::default();
+        }
+        let load = move |vfs: &RecordingVfs, earlier: Option<&KeptPackage>| {
+            let (mut found, mut crd_files) = (Diagnostics::new(), CrdFiles::new());
+            let mut package = plimsoll_source::load(vfs, &reference, &source, &mut found);
+            if let (Some(Package::Chart(chart)), true) = (&mut package, options.abridges_crds) {
+                crd_files = earlier.map(|it| it.crd_files.clone()).unwrap_or_default();
+                Arc::get_mut(chart).into_iter().for_each(|chart| abridge_crds(chart, vfs, &mut crd_files));
+            }
+            if package.is_none() {
+                crd_files = earlier.map(|it| it.crd_files.clone()).unwrap_or_default();
+                may_use_network.then(|| vfs.expire_on_save());
+            }
+            let last_good = package.clone().or_else(|| earlier?.last_good.clone());
+            KeptPackage { package, last_good, found, crd_files }
+        };
+        match may_use_network {
+            true => self.packages.get_soon(&key, options.may_download || !is_remote, user, load),
+            false => Some(self.packages.get(&key, "", user, load)),
+        }
+    }
+}
+
+/// All that decides what a reference leads to.
+pub fn source_key(source: &SourceOptions) -> String {
+    let SourceOptions { version, repo, pins, plain_http, builds_dependencies, .. } = source;
+    format!("{version:?} {repo:?} {pins:?} {plain_http} {builds_dependencies}")
+}
+
+pub fn not_downloaded(may_download: bool) -> Diagnostic {
+    let message = match may_download {
+        true => "a package is being downloaded, and the checks start when it is here",
+        false => "a package is downloaded once the file that names it is saved, and the checks start then",
+    };
+    Diagnostic::new(Severity::Note, Code::UnreachableSource, message)
+}
+
+/// A file that is open stays whole, since its own warnings are wanted.
+fn abridge_crds(chart: &mut Chart, vfs: &RecordingVfs, known: &mut CrdFiles) {
+    let files = &chart.files;
+    let is_closed = |path: &&str| vfs.files.get(&real_path(files.name(path).as_ref())).is_none();
+    let paths =
+        Vec::from_iter(files.under("crds").filter(|path| is_manifest(path)).filter(is_closed).map(String::from));
+    let read = parallel::map(&paths, |path| {
+        let original = files.get(path)?;
+        let unchanged = known.get(&files.name(path)).filter(|file| file.original == *original).cloned();
+        Some(unchanged.unwrap_or_else(|| {
+            let mut found = Diagnostics::new();
+            let sources = Vec::from_iter(found.accept(files.source(path)).flatten());
+            let mut objects = Object::read(&sources, &mut found);
+            let mut catalog = Catalog::default();
+            catalog.add_all(&objects);
+            plimsoll_check::objects(&objects, &catalog, &CheckContext::default(), &mut found);
+            let schemas = Vec::from_iter(objects.iter_mut().filter_map(abridge));
+            let text = Vec::from_iter(objects.iter().map(|object| yaml::to_yaml(&object.node))).join("---\n");
+            let abridged = (!found.has_errors() && schemas.len() == objects.len()).then(|| text.as_bytes().into());
+            Arc::new(CrdFile { original: Arc::clone(original), abridged, _schemas: schemas })
+        }))
+    });
+    for (path, file) in paths.into_iter().zip(read) {
+        let Some(file) = file else { continue };
+        file.abridged.iter().for_each(|bytes| chart.files.insert(path.clone(), Arc::clone(bytes)));
+        known.insert(chart.files.name(&path), file);
+    }
+    chart.subcharts.iter_mut().for_each(|subchart| abridge_crds(subchart, vfs, known));
+}
