@@ -31,6 +31,8 @@ pub struct OfflineOptions<'a> {
     /// Also judge the change from its CRDs to the new ones.
     pub compares_crds: bool,
     pub controller: Option<Controller>,
+    /// The process ends after this, so the schemas need not be freed, which takes a while on one core.
+    pub is_last: bool,
 }
 
 /// `loaded` has an entry for each of the project's releases. The result is whole and valid only if neither
@@ -51,6 +53,9 @@ pub fn render(
     diagnostics.extend(versions.iter().filter_map(|version| check::warn_of_old_server(*version)));
     let catalogs = versions.into_iter().map(|version| (version, catalog(version, loaded, &mut attempts))).collect();
     check_all(project, loaded, &mut attempts, &catalogs, options);
+    if options.is_last {
+        std::mem::forget(catalogs);
+    }
     let as_written = || (0..project.releases.len()).map(|index| Place { index, ..Place::default() }).collect();
     let places = diagnostics.accept(order_releases(project, &mut attempts)).unwrap_or_else(as_written);
     if project.flux.is_some() {

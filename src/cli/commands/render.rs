@@ -52,7 +52,12 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
 
 fn render(project: &Project, args: &RenderArgs, session: &mut Session<'_>) -> Option<ProjectManifests> {
     let loaded = session.load_releases(project);
-    let options = OfflineOptions { is_upgrade: args.is_upgrade, controller: args.controller, ..Default::default() };
+    let options = OfflineOptions {
+        is_upgrade: args.is_upgrade,
+        controller: args.controller,
+        is_last: !args.all_environments,
+        ..Default::default()
+    };
     let report = &mut session.report;
     let mut manifests = offline::render(project, &loaded, options, &mut report.secrets, &mut report.diagnostics);
     for release in manifests.selected().filter(|_| args.output_dir.is_some()) {
