@@ -3,7 +3,7 @@
 use std::fs;
 
 use plimsoll_test_support::widgets::{widget, widget_crd, widget_crd_with_status};
-use plimsoll_test_support::{Proxy, eventually};
+use plimsoll_test_support::{Proxy, Sandbox, eventually};
 use serde_json::json;
 
 use super::{
@@ -133,4 +133,26 @@ fn the_advice_for_a_crd_that_a_delete_left_removes_it() {
     let advice = sandbox.plimsoll("delete app").ok().never_says("--allow-data-loss").stderr;
     sandbox.kubectl(advice.split('`').find_map(|part| part.strip_prefix("kubectl ")).unwrap()).ok();
     assert_eq!(sandbox.find("apiextensions.k8s.io/v1", "CustomResourceDefinition", "widgets.$GROUP"), None);
+}
+
+#[test]
+fn the_releases_of_one_namespace_share_their_lists() {
+    let sandbox = Sandbox::with_controllers();
+    let mut project = "apiVersion: plimsoll/v1\nkind: Project\nname: $NS\nreleases:\n".to_owned();
+    for name in ["a", "b", "c", "d"] {
+        sandbox
+            .write(&format!("{name}.yaml"), format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}"));
+        project += &format!("  {name}: {{package: {name}.yaml}}\n");
+    }
+    sandbox.write("plimsoll.yaml", project).plimsoll("apply").ok();
+    for name in ["a", "d"] {
+        sandbox.create(owned_by(&sandbox.get("v1", "ConfigMap", name), claim(name)));
+    }
+
+    let requests = sandbox.requests(|| sandbox.plimsoll("delete --dry-run").ok());
+    assert_eq!(requests.iter().filter(|it| it.verb == "list" && it.resource == "pods").count(), 1);
+    sandbox.plimsoll("delete").ok();
+    for name in ["a", "d"] {
+        assert_ownerless(&sandbox, CLAIM, name);
+    }
 }

@@ -10,6 +10,9 @@ use crate::cluster::{self, Preview, Resource};
 
 /// From this many objects of one kind in one namespace, one list is cheaper than a request for each.
 const LIST_FROM: usize = 10;
+/// A list is given up after this many objects for each one wanted, since the namespace may hold many other releases.
+const MOST_READ_PER_WANTED: usize = 20;
+const ONE_PAGE: usize = 500;
 const PODS_EXAMINED: usize = 50;
 
 /// An object, its absence, or why it could not be read.
@@ -30,9 +33,10 @@ pub fn each_live<R: Send>(
         // Whatever a list does not bring, because it is forbidden or the object is gone, is asked for by name.
         let Ok(Some(resource)) = cluster.resource_at_any_version(group[0]) else { continue };
         let wanted: HashMap<_, _> = group.iter().map(|id| (id.name.as_str(), *id)).collect();
+        let mut allowed = 1..(wanted.len() * MOST_READ_PER_WANTED).max(ONE_PAGE);
         let scanned = cluster.api(&resource, group[0].namespace.as_deref()).scan(|live| {
             listed.extend(wanted.get(live.name()).map(|id| (*id, digest(id, Ok(Some(&live))))));
-            ControlFlow::Continue(())
+            allowed.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()))
         });
         scanned.map(drop).or_else(|error| if error.ends_the_run() { Err(error) } else { Ok(()) })?;
     }
