@@ -79,7 +79,7 @@ def online(name: str, before: str, after: str) -> list[Step]:
         Step("apply --plan", "apply --plan plan"),
         Step("status", f"status {name}"),
         *(of_one if name else []),
-        Step("delete", f"delete {name}"),
+        Step("delete", f"delete {name or '-p .'}"),
     ]
 
 
