@@ -78,6 +78,11 @@ pub fn run<T>(factor: f64, work: impl FnOnce() -> T) -> T {
     RunBudget(Some(Arc::new(Totals { factor, steps: total(STEPS), bytes: total(BYTES) }))).enter(work)
 }
 
+/// Like [`run`], with the factor of the outer run.
+pub fn run_afresh<T>(work: impl FnOnce() -> T) -> T {
+    run(with_totals(|totals| totals.factor).unwrap_or(1.0), work)
+}
+
 /// Does `work` without counting it, and without refusing it.
 pub fn exempt<T>(work: impl FnOnce() -> T) -> T {
     RunBudget(None).enter(work)
@@ -150,7 +155,7 @@ mod tests {
             exempt(|| add_steps(STEPS + 1));
             assert!(check().is_ok());
             add_data(0, BYTES as usize + 1);
-            assert!(check().is_err() && run(1.0, check).is_ok() && exempt(check).is_ok());
+            assert!(check().is_err() && run_afresh(check).is_ok() && exempt(check).is_ok());
         });
         assert!(check().is_ok());
     }
