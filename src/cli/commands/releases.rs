@@ -1,6 +1,6 @@
 //! `list`, `status` and `history`.
 
-use plimsoll_core::diagnostic::Result;
+use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::Secrets;
 use plimsoll_deploy::apply::Event;
 use plimsoll_deploy::release::ReleaseId;
@@ -15,13 +15,17 @@ use crate::pipeline::releases::{HistoryRow, ListRow, ObjectStatus};
 pub fn list(args: &ListArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (cluster, namespace) = session.connect()?;
     let scope = Some(namespace.as_str()).filter(|_| !args.all_namespaces);
-    let releases = releases::list(&cluster, scope, &mut session.report.diagnostics)?;
+    let mut unreadable = Diagnostics::new();
+    let releases = releases::list(&cluster, scope, &mut unreadable)?;
+    let has_unreadable = !unreadable.is_empty();
+    session.report.diagnostics.extend(unreadable);
     let row = |ListRow { name, namespace, revision, status, package, updated, objects, .. }| {
         [name.into(), namespace.into(), revision.to_string(), status.to_string(), package, objects.to_string(), updated]
     };
     match args.output {
         TextFormat::Json => session.ui.print_json(&releases),
         _ if args.short => releases.iter().for_each(|release| session.ui.print(&format!("{}\n", release.name))),
+        _ if releases.is_empty() && has_unreadable => {}
         _ if releases.is_empty() => session.ui.say(&format!(
             "No releases in {}.",
             scope.map_or("any namespace".into(), |name| format!("the namespace {name}"))

@@ -167,6 +167,14 @@ fn the_advice_for_a_damaged_record_loses_no_object() {
 }
 
 #[test]
+fn a_release_whose_record_is_damaged_is_not_called_absent() {
+    let sandbox = Sandbox::new();
+    sandbox.write("all.yaml", config_maps(["a"], 1)).plimsoll("apply r all.yaml").ok();
+    sandbox.patch("v1", "Secret", HEAD, json!({"stringData": {"release": "not JSON"}}));
+    sandbox.plimsoll("list").exits(0).stderr_has("record-damaged").never_says("No releases");
+}
+
+#[test]
 fn a_generated_secret_is_made_once_kept_and_never_printed() {
     let sandbox = Sandbox::new();
     sandbox.write("p/package.yaml", "{apiVersion: plimsoll/v1, name: p, version: 1.0.0}");
