@@ -9,7 +9,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-pub(super) use cluster::{Upcoming, empty_list};
+pub(super) use cluster::{Upcoming, empty_list, may_ask_for_apis};
 use customize::Customized;
 use plimsoll_check::{Catalog, CheckContext};
 use plimsoll_core::budget;

@@ -1,5 +1,6 @@
 //! `diff`, `apply`, `rollback` and `delete`: build, plan, ask, apply. A single release is a project of one.
 
+mod discovery;
 mod planning;
 mod request;
 mod unlisted;

@@ -19,7 +19,7 @@ impl LoadedRelease {
             return Ok(());
         }
         let release = ReleaseId::new(namespace, &self.spec.name)?;
-        let current = CurrentRelease::read(cluster, &release, &options.consent)?;
+        let current = CurrentRelease::read(cluster, &release, options)?;
         let number = current.values_revision();
         self.reused_revision = Some(number);
         let Some(EarlierValues { values, is_of_chart }) = current.earlier_values(cluster)? else { return Ok(()) };

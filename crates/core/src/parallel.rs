@@ -63,7 +63,12 @@ pub fn beside<A: Send, B>(aside: impl Fn() -> A + Sync, here: impl FnOnce() -> B
     })
 }
 
+/// Starts work whose result is wanted later, or never. `None` if there is no thread to be had.
+pub fn spawn<R: Send + 'static>(work: impl FnOnce() -> R + Send + 'static) -> Option<std::thread::JoinHandle<R>> {
+    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(work).ok()
+}
+
 /// Starts work that only fills a cache, and does not wait for it.
 pub fn in_background(warm_up: fn()) {
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(warm_up).ok();
+    spawn(warm_up);
 }

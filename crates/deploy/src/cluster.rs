@@ -12,6 +12,7 @@ mod error;
 mod kubeconfig;
 mod logs;
 mod memo;
+mod spares;
 mod transport;
 mod watch;
 

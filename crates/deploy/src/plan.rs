@@ -19,6 +19,7 @@ mod diff_object;
 mod drift;
 mod dry_run;
 mod earlier_values;
+mod early_dry_runs;
 mod fields;
 mod fingerprint;
 mod format;

@@ -22,7 +22,7 @@ pub use lock::Lock;
 pub use manifests::{RevisionManifests, StoredManifests};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::object::Naming;
-pub use record::{Record, Summary};
+pub use record::{Begun, Record, Summary};
 use serde::{Deserialize, Serialize};
 
 use crate::cluster;

@@ -10,6 +10,7 @@ use plimsoll_deploy::plan::{CurrentRelease, DesiredPackage, DesiredState, OnRele
 use plimsoll_deploy::release::{ReleaseId, RenderedAs};
 use plimsoll_deploy::{Desired, Preview};
 
+use super::discovery::discover_for;
 use super::unlisted::warn_of_helm_releases;
 use super::{DeployCommand, DeployRequest, DeployResult, Unlisted, unlisted_releases};
 use crate::log;
@@ -31,6 +32,7 @@ pub struct Planner<'a> {
 struct Inputs<'a> {
     desired: Vec<Desired<'a>>,
     unselected: Vec<Unselected>,
+    read_ahead: ReadAhead,
     lookups: Vec<Assumption>,
     secrets: Secrets,
     by_release: BTreeMap<ReleaseId, Diagnostics>,
@@ -46,7 +48,8 @@ impl<'a> Planner<'a> {
     pub fn plan(&mut self, on_wait: OnReleaseWait<'_>) -> DeployResult {
         let (cluster, mut inputs) = (self.request.cluster, Inputs::default());
         let gathered = self.gather(&mut inputs);
-        let Inputs { mut desired, unselected, lookups, mut secrets, mut by_release, mut of_the_run } = inputs;
+        let Inputs { mut desired, unselected, read_ahead, lookups, mut secrets, mut by_release, mut of_the_run } =
+            inputs;
         of_the_run.accept(gathered);
         // Without one release's CRDs and objects, the checks of the others would raise false alarms.
         if of_the_run.has_errors() || by_release.values().any(Diagnostics::has_errors) {
@@ -58,7 +61,7 @@ impl<'a> Planner<'a> {
         }
         desired.iter().for_each(|desired| log::hide(&desired.secrets()));
         let origin = self.origin(&desired);
-        let (mut plan, planned) = plimsoll_deploy::plan(desired, &unselected, cluster, on_wait);
+        let (mut plan, planned) = plimsoll_deploy::plan(desired, &unselected, read_ahead, cluster, on_wait);
         planned.into_iter().for_each(|(release, found)| by_release.entry(release).or_default().extend(found));
         plan.releases.iter().for_each(|release| secrets.extend(&release.hidden));
         if !by_release.values().any(Diagnostics::has_errors) {
@@ -98,12 +101,11 @@ impl<'a> Planner<'a> {
     fn gather(&mut self, inputs: &mut Inputs<'a>) -> Result<()> {
         let request = self.request;
         let (cluster, project) = (request.cluster, request.project);
+        cluster.expect_concurrent_requests();
         let find_unlisted = || unlisted_releases(cluster, project, &request.releases);
         let selected = Vec::from_iter(request.listed().filter(|(_, listed)| listed.is_selected));
         let unlisted = match request.command {
             DeployCommand::Apply(loaded) => {
-                // First, so that a cluster which cannot be reached is reported as that, and once.
-                cluster.version()?;
                 let (unlisted, built) = parallel::beside(find_unlisted, || self.build(loaded, inputs));
                 built.and(unlisted)?
             }
@@ -145,10 +147,17 @@ impl<'a> Planner<'a> {
         let cluster: &Preview = request.cluster;
         let releases = request.listed().zip(loaded).filter_map(|((id, listed), it)| Some((id, listed, it.as_ref()?)));
         let releases = Vec::from_iter(releases);
-        let currents = cluster.try_each(&releases, |(release, listed, _)| {
-            listed.is_selected.then(|| CurrentRelease::read(cluster, release, &request.options.consent)).transpose()
-        })?;
+        let read_records = || {
+            cluster.try_each(&releases, |(release, listed, _)| {
+                listed
+                    .is_selected
+                    .then(|| CurrentRelease::read(cluster, release, &request.options_of(listed)))
+                    .transpose()
+            })
+        };
+        let (currents, ()) = cluster.try_both(read_records, || discover_for(cluster, loaded.iter().flatten()))?;
         currents.iter().flatten().for_each(|current| log::hide(&current.record.secret_names()));
+        inputs.read_ahead = ReadAhead::start(cluster, currents.iter().flatten().map(|it| &it.record.inventory));
 
         let first = RenderedAs { revision: 1, is_upgrade: false };
         let to_build = Vec::from_iter(releases.iter().zip(&currents).map(|(&(release, listed, loaded), current)| {
@@ -156,15 +165,10 @@ impl<'a> Planner<'a> {
             let destination = Destination::Cluster { cluster, namespace: &release.namespace, revision, is_upgrade };
             BuildInput { loaded, destination, is_seen: listed.is_selected }
         }));
-        let read_ahead =
-            |it: &Option<CurrentRelease>| it.as_ref().map(|it| ReadAhead::fetch(cluster, &it.record.inventory));
-        let (read_ahead, builds) = parallel::beside(
-            || Vec::from_iter(currents.iter().map(read_ahead)),
-            || build_all(Some(cluster), &to_build),
-        );
+        let builds = build_all(Some(cluster), &to_build)?;
 
-        let read = currents.into_iter().zip(read_ahead).map(|(current, ahead)| current.zip(ahead));
-        for ((((release, listed, _), input), build), read) in releases.into_iter().zip(to_build).zip(builds?).zip(read)
+        for ((((release, listed, _), input), build), current) in
+            releases.into_iter().zip(to_build).zip(builds).zip(currents)
         {
             inputs.lookups.extend(build.lookups().filter(|_| listed.is_selected));
             let (build_as, needs, warnings) = (build.build_as(input), request.needs_of(listed), build.diagnostics);
@@ -172,7 +176,7 @@ impl<'a> Planner<'a> {
             inputs.secrets.extend(&provenance.secrets);
             self.provenance.insert(release, provenance);
             let release = release.clone();
-            match read {
+            match current {
                 None if warnings.has_errors() => inputs.of_the_run.extend(not_lent(listed, &warnings)),
                 None => {
                     let mut objects = manifests.objects;
@@ -180,8 +184,8 @@ impl<'a> Planner<'a> {
                     inputs.unselected.push(Unselected { release, needs, objects });
                 }
                 Some(_) if warnings.has_errors() => _ = inputs.by_release.insert(release, warnings),
-                Some((current, read_ahead)) => {
-                    let state = DesiredState::Package(DesiredPackage { manifests, warnings, read_ahead, build_as });
+                Some(current) => {
+                    let state = DesiredState::Package(DesiredPackage { manifests, warnings, build_as });
                     inputs.desired.push(Desired {
                         release,
                         options: request.options_of(listed),

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::{config_maps, history, stored_values, uid, widget, widget_crd_with_status};
 
-/// The Lease; a chunk and the head; the CRD, two ConfigMaps and a custom resource; a prune; an old chunk, the head
+/// The Lease; a chunk, the head and an old chunk; the CRD, two ConfigMaps and a custom resource; a prune; the head
 /// and the Lease again. `docs/internals/testing.md` gives this number.
 const WRITES: usize = 11;
 const APPLY: &str = "apply r all.yaml --concurrency 1";

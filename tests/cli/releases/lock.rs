@@ -89,7 +89,8 @@ fn a_held_lock_stops_a_change_but_not_an_apply_that_changes_nothing() {
 
     sandbox.write("all.yaml", config_maps(["a"], 2));
     let refused = || sandbox.plimsoll("apply r all.yaml --timeout 3s").exits(2).stderr_has("locked by ci@elsewhere");
-    assert_eq!(sandbox.writes(refused), [""; 0]);
+    assert_eq!(sandbox.writes(|| refused().stderr_has("lapses in 3600 s")), [format!("create leases {LEASE}")]);
+    assert_eq!(lease(&sandbox).unwrap()["spec"]["holderIdentity"], "ci@elsewhere");
 }
 
 #[test]

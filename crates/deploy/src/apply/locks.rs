@@ -17,39 +17,58 @@ use crate::release::{Lock, ReleaseId};
 #[derive(Default)]
 pub struct Locks(Mutex<BTreeMap<ReleaseId, Lock>>);
 
+/// Whether the plans still hold, now that their releases are locked.
+pub(super) enum Locked<'a> {
+    Current,
+    /// Another run has come between.
+    Overtaken(&'a ReleaseId),
+    /// The only record was checked while its lock was taken, and not afterwards. If another run has come between even
+    /// so, the first write of the record finds out, which comes before that of any object.
+    AlmostSurelyCurrent(&'a ReleaseId),
+}
+
 impl Locks {
-    /// Returns the first release whose plan no longer holds, because another run has come between.
     pub(super) fn take<'a>(
         &self,
         cluster: &Preview,
         mut executors: Vec<&Executor<'a>>,
-    ) -> Result<Option<&'a ReleaseId>, (&'a ReleaseId, Diagnostic)> {
+    ) -> Result<Locked<'a>, (&'a ReleaseId, Diagnostic)> {
         executors.sort_by_key(|executor| &executor.plan.release);
         let mut held = self.held();
         // The plans of these were made under their locks. A later lock is given up, to be taken again in order.
         let (_, missing) =
             executors.split_at(executors.iter().take_while(|it| held.contains_key(&it.plan.release)).count());
-        let Some(first) = missing.first() else { return Ok(None) };
+        let Some(first) = missing.first() else { return Ok(Locked::Current) };
         drop(held.split_off(&first.plan.release));
 
-        let mut overtaken = None;
-        for Executor { cluster, plan, on_event, .. } in missing {
-            let (release, has_waited): (&'a ReleaseId, _) = (&plan.release, Cell::new(false));
-            let lock = Lock::acquire_among(cluster, release, executors.len(), &|holder| {
-                has_waited.set(true);
-                on_event(Event::Waiting(&format!("the lock, held by {holder}")));
+        let changed = || {
+            let changed = cluster.try_each(missing, |executor| {
+                let (release, is_current) = (&executor.plan.release, executor.plan.record.is_current(executor.cluster));
+                is_current.map(|is_current| (!is_current).then_some(release)).map_err(|error| (release, error))
             });
-            held.insert(release.clone(), lock.map_err(|error| (release, error))?);
-            overtaken = overtaken.or(has_waited.get().then_some(release));
+            changed.map(|changed| changed.into_iter().flatten().next())
+        };
+        let mut waited_for = || {
+            let mut waited_for = None;
+            for Executor { cluster, plan, on_event, .. } in missing {
+                let (release, has_waited): (&'a ReleaseId, _) = (&plan.release, Cell::new(false));
+                let lock = Lock::acquire_among(cluster, release, executors.len(), &|holder| {
+                    has_waited.set(true);
+                    on_event(Event::Waiting(&format!("the lock, held by {holder}")));
+                });
+                held.insert(release.clone(), lock.map_err(|error| (release, error))?);
+                waited_for = waited_for.or(has_waited.get().then_some(release));
+            }
+            Ok(waited_for)
+        };
+        if executors.len() == 1 && !first.plan.goes_ahead {
+            let (changed, waited_for) = cluster.try_both(changed, waited_for)?;
+            return Ok(waited_for
+                .or(changed)
+                .map_or(Locked::AlmostSurelyCurrent(&first.plan.release), Locked::Overtaken));
         }
-        if overtaken.is_some() {
-            return Ok(overtaken);
-        }
-        let changed = cluster.try_each(missing, |executor| {
-            let (release, is_current) = (&executor.plan.release, executor.plan.record.is_current(executor.cluster));
-            is_current.map(|is_current| (!is_current).then_some(release)).map_err(|error| (release, error))
-        })?;
-        Ok(changed.into_iter().flatten().next())
+        let overtaken = waited_for()?.map_or_else(changed, |release| Ok(Some(release)))?;
+        Ok(overtaken.map_or(Locked::Current, Locked::Overtaken))
     }
 
     /// Each lock has to be renewed for as long as it is held.

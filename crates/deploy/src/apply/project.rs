@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 
+use super::locks::Locked;
 use super::{Event, Executor, Locks, OnDrift, OnReleaseEvent, ReleaseOutcome, ReleaseState, Report, revision};
 use crate::cluster::Cluster;
 use crate::plan::cascade::OwnerReads;
@@ -52,19 +53,29 @@ pub fn apply(
         executors: &executors,
     };
 
-    if let Some(release) = run.take_locks() {
-        let message = format!("another run has worked on release {release} since the plan was made");
-        report.diagnostics.push(Diagnostic::error(Code::PlanOutdated, message).help("make a new plan"));
-        return Report { is_overtaken: true, ..report };
+    let locked = run.take_locks();
+    if let Locked::Overtaken(release) = locked {
+        return overtaken(release);
     }
     run.run_ahead();
     run.run_releases(|plan| plan.operation != Operation::Delete);
     run.run_releases(|plan| plan.operation == Operation::Delete);
+    if let Locked::AlmostSurelyCurrent(release) = locked
+        && run.found_its_record_changed(release)
+    {
+        return overtaken(release);
+    }
     report.releases = run.hand_over();
     if !report.has_failed() && report.releases.iter().any(|outcome| outcome.state == ReleaseState::Skipped) {
         report.diagnostics.extend(cluster.ensure_not_cancelled().err().map(Diagnostic::from));
     }
     report
+}
+
+fn overtaken(release: &ReleaseId) -> Report {
+    let message = format!("another run has worked on release {release} since the plan was made");
+    let error = Diagnostic::error(Code::PlanOutdated, message).help("make a new plan");
+    Report { diagnostics: Diagnostics::from_iter([error]), is_overtaken: true, ..Report::default() }
 }
 
 fn writes(plan: &ReleasePlan) -> bool {
@@ -85,8 +96,7 @@ impl<'r, 'a> ProjectRun<'r, 'a> {
         self.executors.iter().filter(|executor| writes(executor.plan)).collect()
     }
 
-    /// Returns a release on which another run has worked since the plan was made.
-    fn take_locks(&self) -> Option<&'a ReleaseId> {
+    fn take_locks(&self) -> Locked<'a> {
         let writing = self.writing();
         let created =
             self.cluster.try_each(&writing, |it| it.create_homes().map_err(|errors| (&it.plan.release, errors)));
@@ -94,8 +104,15 @@ impl<'r, 'a> ProjectRun<'r, 'a> {
             .and_then(|_| self.locks.take(self.cluster, writing).map_err(|(release, error)| (release, vec![error])));
         locked.unwrap_or_else(|(release, errors)| {
             self.fail_early(release, errors.into_iter().collect());
-            None
+            Locked::Current
         })
+    }
+
+    /// Whether the release could not begin, although the run still has its lock.
+    fn found_its_record_changed(&self, release: &ReleaseId) -> bool {
+        let outcome = self.outcomes[self.positions[release]].get().filter(|outcome| outcome.report.is_none());
+        outcome.is_some_and(|outcome| outcome.diagnostics.iter().any(|error| error.code == Code::LockLost))
+            && self.cluster.ensure_not_cancelled().is_ok()
     }
 
     fn run_ahead(&self) {

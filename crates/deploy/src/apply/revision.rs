@@ -9,7 +9,7 @@ use super::wait::Wait;
 use super::{Event, Executor, ReleaseReport, undo};
 use crate::cluster::Cluster;
 use crate::plan::{NewRevision, Operation, ReleasePlan, Task};
-use crate::release::{Attempt, Inventory, JobOutcome, Record, RevisionManifests};
+use crate::release::{Attempt, Begun, Inventory, JobOutcome, Record, RevisionManifests};
 
 /// How long a run that has already failed spends on recording that.
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -36,13 +36,15 @@ pub(super) fn attempt(
     let (mut record, writes) = (plan.record.clone(), plan.writes_anything());
     plan.change_set.write_ahead(&mut record.inventory);
     let joins_a_project = record.join(plan.options.project.as_ref());
-    let revision = if writes { diagnostics.accept(begin(cluster, plan, &mut record))? } else { None };
+    let begun = if writes { diagnostics.accept(begin(cluster, plan, &mut record))? } else { None };
+    let revision = begun.as_ref().map(|begun| begun.number);
 
     let wait = wait_mode(plan, revision);
     if wait == Wait::CheckOnce {
         record.keep_waiting();
     }
-    let report = executor.run(wait, &mut record.inventory, diagnostics);
+    let sweep = || begun.iter().for_each(|begun| begun.sweep(cluster));
+    let ((), report) = cluster.both(sweep, || executor.run(wait, &mut record.inventory, diagnostics));
     if writes {
         finish(executor, &mut record, diagnostics);
     } else if failed_jobs(&record.inventory) > failed_jobs(&plan.record.inventory) && !plan.options.dry_run {
@@ -55,8 +57,8 @@ pub(super) fn attempt(
     writes.then_some(ReleaseReport { revision, ..report })
 }
 
-/// Returns the number of the new revision. A delete has none.
-fn begin(cluster: &Cluster, plan: &ReleasePlan, record: &mut Record) -> Result<Option<u32>> {
+/// A delete begins no revision.
+fn begin(cluster: &Cluster, plan: &ReleasePlan, record: &mut Record) -> Result<Option<Begun>> {
     let Some(NewRevision { action, package, rendered_as, details }) = &plan.revision else {
         return record.begin_delete(cluster).map(|()| None);
     };

@@ -139,7 +139,7 @@ impl Undoing<'_> {
 
         let mut hidden = desired.secrets();
         let on_wait = |_: &ReleaseId, what: &str| on_event(Event::Waiting(what));
-        let (mut planned, found) = crate::plan::plan(vec![desired], &[], cluster, Some(&on_wait));
+        let (mut planned, found) = crate::plan::plan(vec![desired], &[], Default::default(), cluster, Some(&on_wait));
         let (way_back, found) = (planned.releases.pop(), Diagnostics::from_iter(found.into_values().flatten()));
         way_back.iter().for_each(|plan| hidden.extend(&plan.hidden));
         self.found.extend(found.iter().filter(|it| it.is_error()).map(|error| hidden.hide_in(error)));

@@ -12,7 +12,7 @@ use plimsoll_core::yaml;
 use plimsoll_core::yaml::Node;
 use serde_json::json;
 
-use super::transport::{JSON, Request, SideEffect};
+use super::transport::{JSON, MAX_PAGE_BYTES, Request, SideEffect};
 use super::{Preview, Resource, Result, Watch};
 
 pub const FIELD_MANAGER: &str = "plimsoll";
@@ -48,6 +48,9 @@ pub struct Api<'a, Access = ReadWrite> {
     labels: Option<&'a str>,
     fields: Option<&'a str>,
     page_size: usize,
+    page_bytes: usize,
+    version: Option<&'a str>,
+    as_table: bool,
     metadata_only: bool,
     dry_run: bool,
     force: bool,
@@ -73,6 +76,9 @@ impl<'a, Access: Copy> Api<'a, Access> {
             labels: None,
             fields: None,
             page_size: PAGE_SIZE,
+            page_bytes: MAX_PAGE_BYTES,
+            version: None,
+            as_table: false,
             metadata_only: false,
             dry_run: false,
             force: false,
@@ -98,6 +104,21 @@ impl<'a, Access: Copy> Api<'a, Access> {
 
     pub fn page_size(self, page_size: usize) -> Self {
         Self { page_size, ..self }
+    }
+
+    /// A longer page of a list fails with [`super::Error::TooLarge`], and the rest of it is not downloaded.
+    pub fn most_bytes(self, bytes: usize) -> Self {
+        Self { page_bytes: bytes.min(MAX_PAGE_BYTES), ..self }
+    }
+
+    /// A list shows the objects exactly as they were at this `resourceVersion`.
+    pub fn at_version(self, version: &'a str) -> Self {
+        Self { version: Some(version), ..self }
+    }
+
+    /// A list has only the columns that `kubectl get` prints. [`Self::cells`] reads its items.
+    pub fn as_table(self) -> Self {
+        Self { as_table: true, ..self }
     }
 
     /// Objects come back with nothing but their type and `metadata`.

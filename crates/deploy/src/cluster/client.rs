@@ -2,7 +2,8 @@
 
 use std::io;
 use std::pin::Pin;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use hyper::body::Incoming;
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
-use hyper_util::client::legacy::connect::{Connect, Connected, Connection, HttpConnector};
+use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
 use hyper_util::client::legacy::{self, Builder};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use percent_encoding::percent_decode_str;
@@ -20,7 +21,7 @@ use plimsoll_core::diagnostic::Result;
 use plimsoll_source::net::tls::{ClientIdentity, Trust};
 use rustls::pki_types::ServerName;
 use tower::util::BoxCloneSyncService;
-use tower::{BoxError, Layer, ServiceExt};
+use tower::{BoxError, Layer, Service, ServiceExt};
 use tower_http::decompression::{DecompressionBody, DecompressionLayer};
 use url::{Position, Url};
 
@@ -28,6 +29,7 @@ use super::config::Endpoint;
 use super::credentials::{Credential, basic};
 use super::kubeconfig::invalid;
 use super::locked;
+use super::spares::SpareConnections;
 
 pub(super) const USER_AGENT: &str = concat!("plimsoll/", env!("CARGO_PKG_VERSION"));
 /// Keeps a quiet watch alive through a load balancer.
@@ -45,6 +47,7 @@ pub(super) struct Client {
     proxy: Option<Uri>,
     /// A connection keeps the certificate that it was opened with, so a new one takes a new pool.
     pool: Mutex<Option<(Option<ClientIdentity>, Pool)>>,
+    expected_connections: Arc<AtomicUsize>,
 }
 
 impl Client {
@@ -61,6 +64,7 @@ impl Client {
             server_name: name.map_err(|_| invalid("`tls-server-name` is neither a host's name nor an address"))?,
             proxy: proxy.transpose().map_err(|_| invalid("the proxy's host is neither a name nor an address"))?,
             pool: Mutex::default(),
+            expected_connections: Arc::default(),
             endpoint,
         })
     }
@@ -72,6 +76,10 @@ impl Client {
     /// Without its login.
     pub(super) fn proxy(&self) -> Option<&Uri> {
         self.proxy.as_ref()
+    }
+
+    pub(super) fn expect_connections(&self, count: usize) {
+        self.expected_connections.store(count, Ordering::Relaxed);
     }
 
     pub(super) async fn send(
@@ -110,23 +118,34 @@ impl Client {
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(KEEPALIVE));
         let Some((address, proxy)) = self.proxy.clone().zip(self.endpoint.proxy.as_ref()) else {
-            return pool_over(with_tls(tcp, tls, name));
+            return self.pool_over(with_tls(tcp, tls, name));
         };
         if proxy.scheme().starts_with("socks") {
             let mut socks = SocksV5::new(address, tcp);
             if let Some((user, password)) = login(proxy) {
                 socks = socks.with_auth(user, password);
             }
-            return pool_over(with_tls(socks, tls, name));
+            return self.pool_over(with_tls(socks, tls, name));
         }
         // The proxy's own certificate may come from a public authority, or from the cluster's.
         let proxy_trust = Trust { system: true, ..self.endpoint.trust.clone() };
         let to_proxy = with_tls(tcp, proxy_trust.client_config(identity), None);
         if self.is_forwarded() {
-            return pool_over(to_proxy.map_request(move |_: Uri| address.clone()).map_response(Forwarding));
+            return self.pool_over(to_proxy.map_request(move |_: Uri| address.clone()).map_response(Forwarding));
         }
         let tunnel = basic_login(proxy).into_iter().fold(Tunnel::new(address, to_proxy), Tunnel::with_auth);
-        pool_over(with_tls(tunnel, tls, name))
+        self.pool_over(with_tls(tunnel, tls, name))
+    }
+
+    fn pool_over<C>(&self, connector: C) -> Pool
+    where
+        C: Service<Uri, Future: Send> + Clone + Send + Sync + 'static,
+        C::Response: Read + Write + Connection + Unpin + Send + 'static,
+        C::Error: Into<BoxError> + Send + 'static,
+    {
+        let spares = Arc::new(SpareConnections::new(connector, Arc::clone(&self.expected_connections)));
+        let connector = tower::service_fn(move |server: Uri| Box::pin(Arc::clone(&spares).connect(server)));
+        Pool::new(Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build::<_, String>(connector))
     }
 }
 
@@ -137,10 +156,6 @@ fn with_tls<C>(connector: C, tls: rustls::ClientConfig, name: Option<ServerName<
         https = https.with_server_name_resolver(FixedServerNameResolver::new(name));
     }
     https.enable_http1().wrap_connector(connector)
-}
-
-fn pool_over(connector: impl Connect + Clone + Send + Sync + 'static) -> Pool {
-    Pool::new(Builder::new(TokioExecutor::new()).pool_timer(TokioTimer::new()).build::<_, String>(connector))
 }
 
 /// The user and the password in `scheme://user:password@host`.

@@ -1,14 +1,43 @@
 //! Sends several requests at once, up to `--concurrency`.
 
 use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use plimsoll_core::parallel;
 
-use super::{Preview, Result, locked};
+use super::{ConnectOptions, Preview, Result, locked};
 
 impl Preview {
+    /// The most requests in flight.
+    pub fn concurrency(&self) -> NonZeroUsize {
+        self.shared.concurrency
+    }
+
+    /// If the server turns out to be far, the connections for those requests are opened beside the first one.
+    pub fn expect_concurrent_requests(&self) {
+        self.shared.client.expect_connections(self.concurrency().min(ConnectOptions::DEFAULT_CONCURRENCY).get());
+    }
+
+    /// Calls both at the same time. With `--concurrency 1` they keep their order.
+    pub fn both<A: Send, B>(&self, first: impl Fn() -> A + Sync, second: impl FnOnce() -> B) -> (A, B) {
+        if self.concurrency() == NonZeroUsize::MIN { (first(), second()) } else { parallel::beside(first, second) }
+    }
+
+    /// [`Self::both`] for work that can fail. The error of `first` comes before that of `second`.
+    pub fn try_both<A: Send, B, E: Send>(
+        &self,
+        first: impl Fn() -> Result<A, E> + Sync,
+        second: impl FnOnce() -> Result<B, E>,
+    ) -> Result<(A, B), E> {
+        if self.concurrency() == NonZeroUsize::MIN {
+            return Ok((first()?, second()?));
+        }
+        let (first, second) = parallel::beside(first, second);
+        Ok((first?, second?))
+    }
+
     /// Calls `work` on each item, at most `--concurrency` at a time, and returns the results in the items' order.
     /// After a `Break` no further item is started, so the results are those of a prefix of `items`.
     pub fn each<'a, T: Sync, R: Send>(

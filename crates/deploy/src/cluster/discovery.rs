@@ -131,6 +131,15 @@ impl Preview {
         self.shared.discovery.resources.get_or_ask(api_version.into(), ask)?
     }
 
+    /// Asks about several API versions at once. One that the server cannot describe is an error only when it is used.
+    pub fn discover(&self, api_versions: &BTreeSet<&str>) -> Result<()> {
+        let asked = self.try_each(&Vec::from_iter(api_versions), |api_version| match self.resources(api_version) {
+            Err(error) if error.ends_the_run() => Err(error),
+            _ => Ok(()),
+        });
+        asked.map(drop)
+    }
+
     /// Forgets what is known of a group, whose CRD or API service has changed.
     pub fn rediscover(&self, group: &str) {
         self.shared.discovery.resources.forget(|api_version| split_api_version(api_version).0 == group);
@@ -144,8 +153,8 @@ impl Preview {
 
     fn discover_everything(&self) -> Result<BTreeSet<Text>> {
         let (mut names, mut undescribed) = (BTreeSet::new(), Vec::new());
-        for root in ["/api", "/apis"] {
-            let index = self.fetch_json(&Request { accept: AGGREGATED, ..Request::get(root.into()) })?;
+        let index = |root: &&str| self.fetch_json(&Request { accept: AGGREGATED, ..Request::get((*root).into()) });
+        for index in self.try_each(&["/api", "/apis"], index)? {
             let plain = index["groups"].items().iter().flat_map(|group| group["versions"].items());
             let plain = plain.map(|version| &version["groupVersion"]).chain(index["versions"].items());
             undescribed.extend(plain.filter_map(Node::as_str).map(Text::from));

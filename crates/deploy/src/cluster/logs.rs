@@ -1,7 +1,7 @@
 //! Reads what a container has printed.
 
 use super::api::escape;
-use super::transport::Request;
+use super::transport::{MAX_PAGE_BYTES, Request};
 use super::{Preview, Result};
 
 const MAX_LINES: usize = 200;
@@ -13,7 +13,7 @@ impl Preview {
         let (namespace, pod, container) = (escape(namespace), escape(pod), escape(container));
         let query = format!("container={container}&tailLines={MAX_LINES}&limitBytes={MAX_BYTES}");
         let request = Request::get(format!("/api/v1/namespaces/{namespace}/pods/{pod}/log?{query}"));
-        let log = self.fetch(&Request { accept: "application/json, */*", ..request })?;
+        let log = self.fetch(&Request { accept: "application/json, */*", ..request }, MAX_PAGE_BYTES)?;
         Ok(String::from_utf8_lossy(&log).into_owned())
     }
 }

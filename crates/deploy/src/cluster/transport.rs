@@ -20,7 +20,7 @@ use super::{Error, Preview, Result, Status, locked};
 
 pub(super) const JSON: &str = "application/json";
 /// A page of a list, whose objects are parsed one at a time.
-const MAX_PAGE_BYTES: usize = 128 << 20;
+pub(super) const MAX_PAGE_BYTES: usize = 128 << 20;
 /// What is parsed at once. The server takes no object over 3 MiB, and a tree is many times the size of its text.
 pub(super) const MAX_OBJECT_BYTES: usize = 8 << 20;
 
@@ -87,10 +87,11 @@ impl Request {
     }
 }
 
-/// For the log. A list's `continue` token is left out, since it encodes the name of an object.
+/// For the log. A list's `continue` token and field selector are left out, since they hold the names of objects.
 impl fmt::Display for Request {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.method, self.url.split_inclusive("continue=").next().unwrap_or_default())
+        let end = ["continue=", "fieldSelector="].iter().filter_map(|key| Some(self.url.find(key)? + key.len())).min();
+        write!(f, "{} {}", self.method, &self.url[..end.unwrap_or(self.url.len())])
     }
 }
 
@@ -174,9 +175,9 @@ impl Preview {
         yaml::from_json(json).map_err(|error| self.malformed(&error))
     }
 
-    /// The whole body of a successful answer.
-    pub(super) fn fetch(&self, request: &Request) -> Result<Vec<u8>> {
-        self.send_with_retries(request, async |body| self.read(body, MAX_PAGE_BYTES).await)
+    /// The whole body of a successful answer. The download stops once it is past `limit` bytes.
+    pub(super) fn fetch(&self, request: &Request, limit: usize) -> Result<Vec<u8>> {
+        self.send_with_retries(request, async |body| self.read(body, limit).await)
     }
 
     /// Sends `request` until `finish` has dealt with a successful answer's body, or a retry would not help.

@@ -7,8 +7,8 @@ use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, Secrets};
 use serde::{Deserialize, Serialize};
 
+use super::Consent;
 use super::order::Needed;
-use super::{Consent, ReadAhead};
 use crate::cluster::Preview;
 use crate::release::helm::{self, HelmRelease};
 use crate::release::{ProjectRef, Record, ReleaseId, RenderedAs, Revision, RevisionDetails, StoredManifests};
@@ -99,13 +99,18 @@ pub struct PlanOptions {
     pub project: Option<ProjectRef>,
 }
 
+impl PlanOptions {
+    /// Otherwise a release of Helm's only gets the run refused, and the build need not wait to hear of it.
+    pub(super) fn builds_on_helm(&self) -> bool {
+        self.consent.adopt || self.reuse_values
+    }
+}
+
 /// A package that was built for the next revision of a release.
 pub struct DesiredPackage<'a> {
     pub manifests: Manifests,
     /// The warnings of that build.
     pub warnings: Diagnostics,
-
-    pub read_ahead: ReadAhead,
     /// Builds the package as an earlier revision. What differs only by the revision's number is no change.
     pub build_as: Box<BuildAs<'a>>,
 }
@@ -137,16 +142,16 @@ pub struct Manifests {
 /// What the cluster has recorded of a release. It is read before the build, which needs the revision's number.
 pub struct CurrentRelease {
     pub record: Record,
-    /// Helm's release of the same name.
+    /// Helm's release of the same name, if the run may build on it.
     pub helm: Option<HelmRelease>,
 }
 
 impl CurrentRelease {
-    pub fn read(cluster: &Preview, release: &ReleaseId, consent: &Consent) -> Result<Self> {
-        // First, so that a cluster which cannot be reached is reported as that, and not as an unreadable record.
-        cluster.version()?;
-        let record = Record::load(cluster, release)?;
-        let helm = if consent.adopt || !record.is_settled() { helm::find(cluster, release)? } else { None };
+    pub fn read(cluster: &Preview, release: &ReleaseId, options: &PlanOptions) -> Result<Self> {
+        // The version's error comes first, so that a cluster which cannot be reached is reported as that.
+        let (_, record) = cluster.try_both(|| Ok(cluster.version()?), || Record::load(cluster, release))?;
+        let asks_helm = options.consent.adopt || (options.builds_on_helm() && !record.is_settled());
+        let helm = if asks_helm { helm::find(cluster, release)? } else { None };
         Ok(Self { record, helm })
     }
 

@@ -81,9 +81,7 @@ pub(super) fn diff_object(
             moves_from.filter(|_| live.as_ref().and_then(|it| it.annotation(release::ANNOTATION)) == moves_from);
         let foreign = live.as_ref().filter(|live| moves_from.is_none() && !belongs_to(&plan.release, recorded, live));
         let adopted = foreign.and_then(|live| adopt::take_over(live, true));
-        let mut payload = payload(manifest, adopted.as_ref().or(live.as_ref()), &plan.release);
-        plan.checks.drop_nulls(&mut payload);
-        plan.checks.schema(manifest).iter().for_each(|schema| check::remove_duplicate_items(schema, &mut payload));
+        let payload = payload_for(plan, manifest, adopted.as_ref().or(live.as_ref()));
         let differ = ObjectDiffer {
             cluster,
             plan,
@@ -110,6 +108,14 @@ pub(super) fn diff_object(
         let read = cluster.api(resource, manifest.namespace()).get(manifest.name());
         *live = read.map_err(|error| error.during(&format!("read {}", manifest.id())))?;
     }
+}
+
+/// The [`payload`] without what its schema has no place for.
+pub(super) fn payload_for(plan: &ReleasePlan, manifest: &Object, live: Option<&Object>) -> Object {
+    let mut payload = payload(manifest, live, &plan.release);
+    plan.checks.drop_nulls(&mut payload);
+    plan.checks.schema(manifest).iter().for_each(|schema| check::remove_duplicate_items(schema, &mut payload));
+    payload
 }
 
 fn belongs_to(release: &ReleaseId, recorded: Option<&InventoryEntry>, live: &Object) -> bool {

@@ -10,7 +10,7 @@ use super::diff_object::{ObjectDiff, diff_object};
 use super::dry_run::Validator;
 use super::fields::FieldSet;
 use super::retry::CACHE_LAG;
-use super::snapshot::{Lists, ReadAhead, Snapshot};
+use super::snapshot::{Lists, Snapshot};
 use super::{Action, Change, PackedNode, ReleasePlan, Retry, Task, Write, adopt, content};
 use crate::cluster::Preview;
 
@@ -38,7 +38,7 @@ pub fn diff_again(
         });
     }
     let ids = wanted.iter().flatten().map(|(change, _, resource)| (&change.id, &**resource));
-    let snapshot = Snapshot::read(cluster, ids.clone(), &Lists::read(cluster, ids, ReadAhead::default())?)?;
+    let snapshot = Snapshot::read(cluster, ids.clone(), &Lists::read(cluster, ids)?)?;
     cluster.try_each(&wanted, |wanted| {
         let Some((shown, write, resource)) = wanted else { return Ok(None) };
         let (id, manifest) = (&shown.id, &plan.objects[write.index]);

@@ -174,7 +174,7 @@ impl<'a> DryRunner<'a> {
     pub fn try_create(&self) -> Result<DryRun> {
         let (predicted, findings) = (self.defaulted(self.payload.clone()), self.plan.checks.as_new(self.manifest));
         if self.validator == Validator::Server {
-            return self.conclude(predicted, findings, Some(self.api().apply(&self.payload)));
+            return self.conclude(predicted, findings, Some(self.apply_to(None)));
         }
         let answer = self.in_substitute_namespace().map(|answer| answer.map(|()| predicted.clone()));
         self.conclude(predicted, findings, answer)
@@ -255,7 +255,7 @@ impl<'a> DryRunner<'a> {
         if self.validator == Validator::Local || method.by_patch {
             return Ok(DryRun { conflicts: local_conflicts(), ..self.try_result(live, merged)? });
         }
-        let answer = if method.force { self.api().force() } else { self.api() }.apply(&self.payload);
+        let answer = if method.force { self.api().force().apply(&self.payload) } else { self.apply_to(Some(live)) };
         let mut conflicts =
             answer.as_ref().err().and_then(cluster::Error::status).map(conflicts_in).unwrap_or_default();
         // Ours name list items by position, which leads to the line that the user wrote.
@@ -373,6 +373,10 @@ impl<'a> DryRunner<'a> {
             schema.apply_defaults(&mut object.node);
         }
         object
+    }
+
+    fn apply_to(&self, live: Option<&Object>) -> cluster::Result<Object> {
+        self.plan.early_dry_runs.result(&self.payload, live).map_or_else(|| self.api().apply(&self.payload), Ok)
     }
 
     fn api(&self) -> Api<'_> {

@@ -67,11 +67,7 @@ impl Kinds {
     pub fn discover<'o>(&mut self, cluster: &Preview, objects: impl IntoIterator<Item = &'o Object>) -> Result<()> {
         let unknown = objects.into_iter().map(|object| (type_of(object), object));
         let unknown: HashMap<_, _> = unknown.filter(|(kind, _)| !self.known.contains_key(kind)).collect();
-        let api_versions = Vec::from_iter(BTreeSet::from_iter(unknown.values().map(|object| object.api_version())));
-        cluster.try_each(&api_versions, |api_version| match cluster.resources(api_version) {
-            Err(error) if error.ends_the_run() => Err(error),
-            _ => Ok(()),
-        })?;
+        cluster.discover(&unknown.values().map(|object| object.api_version()).collect())?;
         for (kind, object) in unknown {
             let resource = match cluster.resource(&kind.0, &kind.1) {
                 Ok(Some(resource)) => Ok(resource),

@@ -33,7 +33,9 @@ pub(super) fn find_missing(
     if plan.record.inventory.is_empty() {
         users.entry(&release.namespace).or_default();
     }
-    users.retain(|name, _| !plan.schedule.missing_namespaces.contains(*name));
+    users.retain(|name, _| {
+        !plan.schedule.missing_namespaces.contains(*name) && !plan.early_dry_runs.show_that_it_exists(name)
+    });
 
     let users = Vec::from_iter(users);
     let absent = cluster.try_each(&users, |(name, _)| {

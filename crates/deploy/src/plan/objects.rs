@@ -11,6 +11,7 @@ use super::admission::AdmissionHook;
 use super::deferral::Position;
 use super::diff_object::{ObjectDiff, diff_object, expired_job};
 use super::dry_run::Validator;
+use super::early_dry_runs::EarlyDryRuns;
 use super::kinds::{Kinds, may_install_crds};
 use super::operation::RunState;
 use super::peers::Peers;
@@ -123,6 +124,8 @@ fn diff_all(
         };
         diff_against(cluster, plan, peers, snapshot, object, validator)
     })?;
+    // Every later diff is made because something may have changed.
+    plan.early_dry_runs = EarlyDryRuns::default();
     let written = objects.iter().zip(&diffs).filter(|(_, diff)| diff.change.is_write());
     let written = written.map(|((index, _), _)| &plan.objects[*index]);
     plan.schedule.writes.extend(written.map(|object| (object.id(), plan.order.position(object))));

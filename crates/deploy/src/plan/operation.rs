@@ -8,6 +8,7 @@ use plimsoll_core::parallel;
 use super::checks::Checks;
 use super::crd::CrdPeers;
 use super::desired::BuildAs;
+use super::early_dry_runs::EarlyDryRuns;
 use super::kinds::Kinds;
 use super::order::Needed;
 use super::peers::Peers;
@@ -15,11 +16,11 @@ use super::project_crds::{PlannedCrd, ProjectCrds};
 use super::prune::{self, RemovedEntry};
 use super::snapshot::Lists;
 use super::{
-    Desired, DesiredPackage, DesiredState, Manifests, NewRevision, OnWait, Operation, PackedNode, ReadAhead, Refusal,
-    ReleasePlan, cascade, crd_changes, earlier_values, hooks, is_hook, last_revision, masking, objects,
+    Desired, DesiredPackage, DesiredState, Manifests, NewRevision, OnWait, Operation, PackedNode, Refusal, ReleasePlan,
+    cascade, crd_changes, earlier_values, hooks, is_hook, last_revision, masking, objects,
 };
 use crate::cluster::{Preview, Resource};
-use crate::release::{Revision, RevisionAction, StoredManifests, generated};
+use crate::release::{Revision, RevisionAction, StoredManifests, generated, helm};
 
 /// A plan that is being filled in. Each stage takes the release's `crds`, which stay where other releases can see them.
 ///
@@ -48,13 +49,22 @@ pub(super) struct RunState<'a> {
     pub owners: &'a cascade::OwnerReads,
 }
 
+/// What the last stage of one release works with.
+#[derive(Clone, Copy)]
+pub(super) struct DiffContext<'a> {
+    pub cluster: &'a Preview,
+    pub on_wait: OnWait<'a>,
+    pub run: RunState<'a>,
+    /// The plans of the releases that this one comes after.
+    pub earlier: &'a [&'a ReleasePlan],
+}
+
 impl<'a> DraftPlan<'a> {
     /// Returns the release's CRDs too.
-    pub fn new(cluster: &Preview, desired: Desired<'a>, read_ahead: &mut ReadAhead) -> (Self, Vec<Object>) {
+    pub fn new(cluster: &Preview, desired: Desired<'a>) -> (Self, Vec<Object>) {
         let Desired { release, options, current, state, needs } = desired;
         let (operation, revision, stored) = match state {
-            DesiredState::Package(DesiredPackage { mut manifests, mut warnings, read_ahead: pages, build_as }) => {
-                read_ahead.add(pages);
+            DesiredState::Package(DesiredPackage { mut manifests, mut warnings, build_as }) => {
                 let checked = earlier_values::check(cluster, &release, &options, &current, &manifests, &mut warnings);
                 let (is_abandoned, details) = (warnings.accept(checked).is_none(), manifests.details.take());
                 let next = current.next_revision();
@@ -196,17 +206,26 @@ impl<'a> DraftPlan<'a> {
         removed.chain(staying).collect()
     }
 
-    /// The last stage diffs the objects. `earlier` are the plans of the releases that this one comes after.
-    pub fn finish(
-        &mut self,
-        cluster: &Preview,
-        on_wait: OnWait<'_>,
-        crds: &[Object],
-        run: RunState<'_>,
-        earlier: &[&ReleasePlan],
-    ) -> Result<()> {
-        self.diff(cluster, on_wait, crds, run, earlier)?;
-        match self.as_last_revision(cluster, on_wait, crds, run, earlier)? {
+    /// Asks what need not wait for the live objects, while those are read.
+    pub fn ask_early(&self, cluster: &Preview, with_dry_runs: bool) -> Result<EarlyDryRuns> {
+        let plan = &self.plan;
+        let may_be_helms = self.build_as.is_some() && !plan.options.builds_on_helm() && !plan.record.is_settled();
+        let refuse_helms = || match may_be_helms && helm::find(cluster, &plan.release)?.is_some() {
+            true => Err(managed_by_helm(plan)),
+            false => Ok(()),
+        };
+        let dry_run = || match with_dry_runs {
+            true => Ok(EarlyDryRuns::send(cluster, plan, &self.kinds)?),
+            false => Ok(EarlyDryRuns::default()),
+        };
+        cluster.try_both(refuse_helms, dry_run).map(|((), dry_runs)| dry_runs)
+    }
+
+    /// The last stage diffs the objects.
+    pub fn finish(&mut self, context: DiffContext<'_>, crds: &[Object]) -> Result<()> {
+        let DiffContext { cluster, run, .. } = context;
+        self.diff(context, crds)?;
+        match self.as_last_revision(context, crds)? {
             Some(unchanged) => {
                 self.plan = unchanged.plan;
                 // That one warning is not about the build.
@@ -221,14 +240,8 @@ impl<'a> DraftPlan<'a> {
     }
 
     /// Everything but hooks.
-    fn diff(
-        &mut self,
-        cluster: &Preview,
-        on_wait: OnWait<'_>,
-        crds: &[Object],
-        run: RunState<'_>,
-        earlier: &[&ReleasePlan],
-    ) -> Result<()> {
+    fn diff(&mut self, context: DiffContext<'_>, crds: &[Object]) -> Result<()> {
+        let DiffContext { cluster, on_wait, run, earlier } = context;
         let Self { plan, kinds, diagnostics, removed, .. } = self;
         plan.schedule.follow(earlier.iter().map(|earlier| &earlier.schedule), &plan.objects);
         plan.schedule.autoscaled = run.peers.autoscaled(&plan.objects);
@@ -240,14 +253,8 @@ impl<'a> DraftPlan<'a> {
     }
 
     /// A plan that writes nothing, if all that this one changes comes from the revision's number or `IsUpgrade`.
-    fn as_last_revision(
-        &self,
-        cluster: &Preview,
-        on_wait: OnWait<'_>,
-        next_crds: &[Object],
-        run: RunState<'_>,
-        earlier: &[&ReleasePlan],
-    ) -> Result<Option<Self>> {
+    fn as_last_revision(&self, context: DiffContext<'_>, next_crds: &[Object]) -> Result<Option<Self>> {
+        let DiffContext { cluster, run, .. } = context;
         let (next, build_as) = (&self.plan, self.build_as.as_deref());
         let Some(as_next) = self.as_next_revision.as_ref().filter(|_| next.changes_the_release()) else {
             return Ok(None);
@@ -273,7 +280,7 @@ impl<'a> DraftPlan<'a> {
         let replanned = differing.map(|crd| PlannedCrd::new(cluster, &draft.plan, crd, CrdPeers::default()));
         let replanned = replanned.collect::<Result<Vec<_>>>()?;
         draft.add_crds(cluster, &crds, run.crds, &replanned)?;
-        draft.diff(cluster, on_wait, &crds, run, earlier)?;
+        draft.diff(context, &crds)?;
         let is_refused = draft.is_abandoned || draft.diagnostics.has_errors();
         let changes = is_refused || draft.plan.changes_the_release() || hooks_are_due(cluster, &draft.plan, build_as)?;
         Ok((!changes).then_some(draft))
@@ -316,15 +323,19 @@ fn hooks_are_due(cluster: &Preview, plan: &ReleasePlan, build_as: Option<&BuildA
     Ok(build_as(last, &mut Diagnostics::new()).is_none_or(|manifests| hooks_of(manifests.objects) != recorded))
 }
 
-/// Without `--adopt`, two tools would each take the objects for their own.
 fn inherit_from_helm(cluster: &Preview, plan: &mut ReleasePlan) -> Result<()> {
     let Some(helm) = &plan.helm else { return Ok(()) };
-    let refusal = Refusal::ManagedByHelm;
-    if refusal.is_lifted_by(&plan.options.consent) {
-        return helm.inherit(cluster, &plan.order, &mut plan.record.inventory);
+    if !Refusal::ManagedByHelm.is_lifted_by(&plan.options.consent) {
+        return Err(managed_by_helm(plan));
     }
+    helm.inherit(cluster, &plan.order, &mut plan.record.inventory)
+}
+
+/// Without `--adopt`, two tools would each take the objects for their own.
+fn managed_by_helm(plan: &ReleasePlan) -> Diagnostic {
+    let refusal = Refusal::ManagedByHelm;
     let help = format!("run the same command with {} to take it over; no object is recreated", refusal.flag());
-    Err(refusal.error(format!("release {} is managed by Helm", plan.release)).help(help))
+    refusal.error(format!("release {} is managed by Helm", plan.release)).help(help)
 }
 
 fn refuse_no_objects(plan: &ReleasePlan, crds: &[Object]) -> Result<()> {

@@ -10,8 +10,9 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::Object;
 
 use super::cascade::OwnerReads;
+use super::early_dry_runs::EarlyDryRuns;
 use super::kinds::may_install_crds;
-use super::operation::{DraftPlan, RunState};
+use super::operation::{DiffContext, DraftPlan, RunState};
 use super::order::{self, Member, ReleaseOrder};
 use super::peers::Peers;
 use super::project_crds::{self, ProjectCrds};
@@ -26,15 +27,14 @@ use crate::release::ReleaseId;
 pub fn plan(
     mut desired: Vec<Desired<'_>>,
     unselected: &[Unselected],
+    read_ahead: ReadAhead,
     cluster: &Preview,
     on_wait: OnReleaseWait<'_>,
 ) -> (Plan, BTreeMap<ReleaseId, Diagnostics>) {
     let is_deleted = |desired: &Desired<'_>| matches!(desired.state, DesiredState::Absent(_));
     desired.sort_by_key(is_deleted);
     let staying = desired.iter().filter(|desired| !is_deleted(desired)).count();
-    let mut read_ahead = ReadAhead::default();
-    let (mut drafts, rendered): (Vec<_>, Vec<_>) =
-        desired.into_iter().map(|it| DraftPlan::new(cluster, it, &mut read_ahead)).unzip();
+    let (mut drafts, rendered): (Vec<_>, Vec<_>) = desired.into_iter().map(|it| DraftPlan::new(cluster, it)).unzip();
     let applied = Vec::from_iter(drafts.iter().zip(&rendered).map(|(draft, crds)| draft.applied(crds)));
 
     let mut crds = ProjectCrds::new(&applied, unselected, &plans_of(&drafts));
@@ -67,12 +67,7 @@ pub fn plan(
     }
     run_stage(cluster, &mut drafts, |at, draft, cluster| draft.add_crds(cluster, &rendered[at], &crds, &[]));
 
-    let wanted = Vec::from_iter(drafts.iter().filter(|draft| !draft.is_abandoned).map(DraftPlan::objects_to_read));
-    let lists = Lists::read(cluster, wanted.iter().flatten().map(|(id, resource)| (id, *resource)), read_ahead);
-    let lists = lists.unwrap_or_else(|error| {
-        drafts.iter_mut().filter(|draft| !draft.is_abandoned).for_each(|draft| draft.abandon(error.clone()));
-        Lists::default()
-    });
+    let lists = read_objects(cluster, &mut drafts, read_ahead);
 
     for step in &steps {
         drafts[step.release].plan.after = step.after.iter().map(|at| drafts[*at].plan.release.clone()).collect();
@@ -180,6 +175,43 @@ fn attempt<'a>(
     }
 }
 
+/// Reads the live objects of all releases, and meanwhile lets each ask what does not depend on those.
+fn read_objects(cluster: &Preview, drafts: &mut [DraftPlan<'_>], read_ahead: ReadAhead) -> Lists {
+    let open = Vec::from_iter(drafts.iter().filter(|draft| !draft.is_abandoned));
+    if open.is_empty() {
+        return Lists::default();
+    }
+    // The dry-runs of several releases would mostly wait for each other, or for a namespace that one of them brings.
+    let mut changing = open.iter().map(|draft| &draft.plan).filter(|plan| EarlyDryRuns::are_worth_sending(plan));
+    let only_changing = changing.next().filter(|_| changing.next().is_none()).map(|plan| &plan.release);
+    let ask = |draft: &&DraftPlan<'_>| {
+        let ReleasePlan { release, options, .. } = &draft.plan;
+        match draft.ask_early(&cluster.for_release(release, options.timeout), only_changing == Some(release)) {
+            Err(error) if ends_the_run(&error) => ControlFlow::Break(Err(error)),
+            answers => ControlFlow::Continue(answers),
+        }
+    };
+    let wanted = Vec::from_iter(open.iter().map(|draft| draft.objects_to_read()));
+    let wanted_by_all = wanted.iter().flatten().map(|(id, resource)| (id, *resource));
+    let (answers, lists) = cluster.both(|| cluster.each(&open, ask), || read_ahead.finish(cluster, wanted_by_all));
+
+    let mut answers = answers.into_iter();
+    let mut last_error = None;
+    for draft in drafts.iter_mut().filter(|draft| !draft.is_abandoned) {
+        // A release that was not asked shares the error that ended the asking.
+        match (answers.next().or_else(|| last_error.clone().map(Err)), &lists) {
+            (Some(Err(error)), _) => {
+                // What Helm's release has made would be refused piece by piece, for the same reason.
+                draft.diagnostics.retain(|found| !found.is_error() || ends_the_run(&error));
+                draft.abandon(last_error.insert(error).clone());
+            }
+            (_, Err(error)) => draft.abandon(error.clone()),
+            (dry_runs, Ok(_)) => draft.plan.early_dry_runs = dry_runs.and_then(Result::ok).unwrap_or_default(),
+        }
+    }
+    lists.unwrap_or_default()
+}
+
 /// The last stage. A release follows its predecessors, since what they write may lift a refusal of the server.
 fn diff_in_order(
     cluster: &Preview,
@@ -201,7 +233,7 @@ fn diff_in_order(
         let tell = |what: &str| on_wait.iter().for_each(|on_wait| on_wait(&release, what));
         let on_wait: OnWait<'_> = if on_wait.is_some() { Some(&tell) } else { None };
         attempt(cluster, &mut draft, &has_ended, |draft, cluster| {
-            draft.finish(cluster, on_wait, &crds[at], run, &earlier)
+            draft.finish(DiffContext { cluster, on_wait, run, earlier: &earlier }, &crds[at])
         });
         done[at].get_or_init(|| draft);
     });

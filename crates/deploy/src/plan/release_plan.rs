@@ -1,6 +1,7 @@
 //! One release's part of a plan.
 
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use plimsoll_check::{IgnoreRule, Readiness};
 use plimsoll_core::diagnostic::Diagnostic;
@@ -10,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::checks::Checks;
 use super::crd::{CrdContext, CrdPeers};
 use super::deferral::Schedule;
+use super::early_dry_runs::EarlyDryRuns;
 use super::fingerprint::fingerprint;
 use super::{Change, ChangeSet, Operation, PlanOptions, Precondition, Task, Write};
 use crate::cluster;
@@ -49,6 +51,12 @@ pub struct ReleasePlan {
     /// With these two, an object can be diffed again just before its write.
     pub(super) checks: Checks,
     pub schedule: Schedule,
+
+    /// Empty once the objects have been diffed.
+    #[serde(skip)]
+    pub(super) early_dry_runs: EarlyDryRuns,
+    #[serde(skip)]
+    pub(super) writes_anything: OnceLock<bool>,
 }
 
 /// What a run adds to the release's history.
@@ -84,6 +92,8 @@ impl ReleasePlan {
             hidden: Secrets::default(),
             checks: Checks::default(),
             schedule: Schedule::default(),
+            early_dry_runs: EarlyDryRuns::default(),
+            writes_anything: OnceLock::new(),
         }
     }
 
@@ -91,8 +101,9 @@ impl ReleasePlan {
         self.change_set.changes()
     }
 
+    /// Only for a plan that is finished, since the first answer is kept.
     pub fn writes_anything(&self) -> bool {
-        self.changes_the_release() || self.changes_its_inputs()
+        *self.writes_anything.get_or_init(|| self.changes_the_release() || self.changes_its_inputs())
     }
 
     /// Other values, another version or another `--history-max` get a revision even if they change no object. A

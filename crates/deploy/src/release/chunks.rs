@@ -105,11 +105,23 @@ impl Store<'_, Cluster> {
 
     /// Deletes every chunk but those in `used`, whether a trimmed revision or a crash left it.
     pub fn sweep<'c>(&self, used: impl IntoIterator<Item = &'c Chunks>) -> cluster::Result<()> {
-        let used: HashSet<_> = used.into_iter().flat_map(|chunks| &chunks.0).map(|it| self.chunk_name(it)).collect();
+        self.delete(&self.unused(self.list()?, used))
+    }
+
+    /// The names of all chunks.
+    pub fn list(&self) -> cluster::Result<Vec<String>> {
         let selector = format!("{ROLE_LABEL}=chunk,{NAME_LABEL}={}", self.release.name);
-        let mut unused = self.api().labels(&selector).metadata_only().list()?;
-        unused.retain(|secret| !used.contains(secret.name()));
-        self.cluster.try_each(&unused, |secret| self.api().delete(secret.name(), Preconditions::default())).map(drop)
+        Ok(self.api().labels(&selector).metadata_only().list()?.iter().map(|secret| secret.name().into()).collect())
+    }
+
+    pub fn unused<'c>(&self, mut names: Vec<String>, used: impl IntoIterator<Item = &'c Chunks>) -> Vec<String> {
+        let used: HashSet<_> = used.into_iter().flat_map(|chunks| &chunks.0).map(|it| self.chunk_name(it)).collect();
+        names.retain(|name| !used.contains(name));
+        names
+    }
+
+    pub fn delete(&self, names: &[String]) -> cluster::Result<()> {
+        self.cluster.try_each(names, |name| self.api().delete(name, Preconditions::default())).map(drop)
     }
 }
 

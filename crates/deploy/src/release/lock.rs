@@ -5,7 +5,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 use serde_json::json;
@@ -28,8 +28,8 @@ const PROCESS_ANNOTATION: &str = "plimsoll/process";
 /// Held until it is dropped. If it is lost before that, the cluster handle is cancelled.
 pub struct Lock {
     lease: Lease,
-    /// Dropping the sender stops the thread.
-    renewer: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+    /// Dropping the sender stops the thread, which returns the `resourceVersion` that it last gave the Lease.
+    renewer: Option<(mpsc::Sender<()>, JoinHandle<Text>)>,
 }
 
 #[derive(Clone)]
@@ -43,9 +43,16 @@ struct Lease {
     stretch: u32,
 }
 
+struct Holder {
+    name: String,
+    /// In seconds. It depends on how many locks the holder's run has.
+    lapses_after: i64,
+}
+
 enum Claim {
-    Won,
-    HeldBy(String),
+    /// With the Lease's `resourceVersion`.
+    Won(Text),
+    HeldBy(Holder),
     /// Someone wrote the Lease at the same moment.
     Raced,
 }
@@ -69,19 +76,23 @@ impl Lock {
         };
         // From here on a drop releases the Lease, even if we are interrupted before we hear that it is ours.
         let mut lock = Self { lease: lease.clone(), renewer: None };
-        let (mut backoff, mut holder) = (cluster.backoff(), None);
-        let won_at = loop {
+        let (mut backoff, mut holder) = (cluster.backoff(), None::<Holder>);
+        let mut is_first = true;
+        let (won_at, version) = loop {
             let asked_at = Instant::now();
-            match lease.claim().map_err(|error| needs_rights(error, "lock the release"))? {
-                Claim::Won => break asked_at,
-                Claim::HeldBy(name) if holder.as_ref() != Some(&name) => on_wait(holder.insert(name)),
+            let claim = if std::mem::take(&mut is_first) { lease.claim_as_free() } else { lease.claim() };
+            match claim.map_err(|error| needs_rights(error, "lock the release"))? {
+                Claim::Won(version) => break (asked_at, version),
+                Claim::HeldBy(other) if holder.as_ref().is_none_or(|known| known.name != other.name) => {
+                    on_wait(&holder.insert(other).name)
+                }
                 Claim::HeldBy(_) | Claim::Raced => {}
             }
-            backoff.pause().map_err(|error| lease.gave_up(error, holder.as_deref()))?;
+            backoff.pause().map_err(|error| lease.gave_up(error, holder.as_ref()))?;
         };
 
         let (stop, stopped) = mpsc::channel();
-        let renewer = thread::Builder::new().spawn(move || lease.keep_renewed(won_at, &stopped));
+        let renewer = thread::Builder::new().spawn(move || lease.keep_renewed(won_at, version, &stopped));
         let renewer =
             renewer.map_err(|error| Diagnostic::error(Code::Io, format!("cannot start a thread: {error}")))?;
         lock.renewer = Some((stop, renewer));
@@ -98,12 +109,12 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        if let Some((stop, renewer)) = self.renewer.take() {
+        let version = self.renewer.take().and_then(|(stop, renewer)| {
             drop(stop);
-            renewer.join().ok();
-        }
+            renewer.join().ok()
+        });
         // If this fails, the Lease lapses.
-        self.lease.within(RELEASE_TIMEOUT).give_back().ok();
+        self.lease.within(RELEASE_TIMEOUT).give_back(version.as_deref()).ok();
     }
 }
 
@@ -138,6 +149,15 @@ impl Lease {
         Object { node: lease.into() }
     }
 
+    /// The lock is nearly always free, and then needs no read.
+    fn claim_as_free(&self) -> cluster::Result<Claim> {
+        match self.api().create(&self.manifest()) {
+            Ok(lease) => Ok(Claim::Won(version_of(&lease))),
+            Err(error) if error.ends_the_run() => Err(error),
+            Err(_) => self.claim(),
+        }
+    }
+
     fn claim(&self) -> cluster::Result<Claim> {
         let mut manifest = self.manifest();
         let written = match self.read()? {
@@ -151,11 +171,13 @@ impl Lease {
                 *manifest.node.slot("metadata").slot("resourceVersion") = held.metadata()["resourceVersion"].clone();
                 self.api().replace(&manifest)
             }
-            Some(held) => return Ok(Claim::HeldBy(holder_of(&held).into())),
+            Some(held) => {
+                return Ok(Claim::HeldBy(Holder { name: holder_of(&held).into(), lapses_after: duration_of(&held) }));
+            }
         };
         match written {
             Err(error) if error.is_conflict() => Ok(Claim::Raced),
-            written => written.map(|_| Claim::Won),
+            written => written.map(|lease| Claim::Won(version_of(&lease))),
         }
     }
 
@@ -167,28 +189,40 @@ impl Lease {
         Ok(time(&created.metadata()["creationTimestamp"]).unwrap_or_else(Timestamp::now))
     }
 
-    fn keep_renewed(&self, mut renewed_at: Instant, stopped: &mpsc::Receiver<()>) {
+    fn keep_renewed(&self, mut renewed_at: Instant, mut version: Text, stopped: &mpsc::Receiver<()>) -> Text {
         let (renews_every, gives_up_after) = (RENEWS_EVERY * self.stretch, GIVES_UP_AFTER * self.stretch);
         let remaining = |renewed_at: Instant| gives_up_after.saturating_sub(renewed_at.elapsed());
         while stopped.recv_timeout(renews_every.min(remaining(renewed_at))) == Err(RecvTimeoutError::Timeout) {
             let asked_at = Instant::now();
             // Two requests, each with its own timeout.
             match self.within(remaining(renewed_at) / 2).renew() {
-                Ok(true) => renewed_at = asked_at,
+                Ok(Some(renewed)) => (renewed_at, version) = (asked_at, renewed),
                 Err(_) if !remaining(renewed_at).is_zero() => {}
-                Ok(false) | Err(_) => return self.cluster.cancel(Cancellation::LockLost),
+                Ok(None) | Err(_) => {
+                    self.cluster.cancel(Cancellation::LockLost);
+                    break;
+                }
             }
         }
+        version
     }
 
-    /// Whether the Lease was still ours.
-    fn renew(&self) -> cluster::Result<bool> {
-        let Some(mut lease) = self.read()?.filter(|lease| holder_of(lease) == self.identity) else { return Ok(false) };
+    /// Returns the new `resourceVersion`, if the Lease was still ours.
+    fn renew(&self) -> cluster::Result<Option<Text>> {
+        let Some(mut lease) = self.read()?.filter(|lease| holder_of(lease) == self.identity) else { return Ok(None) };
         *lease.node.slot("spec").slot("renewTime") = micro_time().into();
-        self.api().replace(&lease).map(|_| true)
+        self.api().replace(&lease).map(|lease| Some(version_of(&lease)))
     }
 
-    fn give_back(&self) -> cluster::Result<()> {
+    /// The Lease is read only if it has been written since `version`, as by a renewal whose reply was lost.
+    fn give_back(&self, version: Option<&str>) -> cluster::Result<()> {
+        if version.is_some() {
+            match self.api().delete(&self.release.object_name(), Preconditions { resource_version: version, uid: None })
+            {
+                Err(error) if error.is_conflict() => {}
+                deleted => return deleted.map(drop),
+            }
+        }
         if let Some(lease) = self.read()?.filter(|lease| holder_of(lease) == self.identity) {
             let unchanged = Preconditions { resource_version: lease.metadata()["resourceVersion"].as_str(), uid: None };
             self.api().delete(lease.name(), unchanged)?;
@@ -196,17 +230,23 @@ impl Lease {
         Ok(())
     }
 
-    fn gave_up(&self, error: Error, holder: Option<&str>) -> Diagnostic {
-        let (Error::TimedOut { after }, Some(holder)) = (&error, holder) else { return error.into() };
-        let message = format!("release {} is still locked by {holder} after {after:?}", self.release);
-        let seconds = LAPSES_AFTER.as_secs();
-        Diagnostic::error(Code::Locked, message)
-            .help(format!("wait for that run, or raise --timeout; the lock of a run that died lapses in {seconds} s"))
+    fn gave_up(&self, error: Error, holder: Option<&Holder>) -> Diagnostic {
+        let (Error::TimedOut { after }, Some(Holder { name, lapses_after })) = (&error, holder) else {
+            return error.into();
+        };
+        let message = format!("release {} is still locked by {name} after {after:?}", self.release);
+        Diagnostic::error(Code::Locked, message).help(format!(
+            "wait for that run, or raise --timeout; the lock of a run that died lapses in {lapses_after} s"
+        ))
     }
 }
 
 fn holder_of(lease: &Object) -> &str {
     lease.node["spec"]["holderIdentity"].as_str().unwrap_or_default()
+}
+
+fn version_of(lease: &Object) -> Text {
+    lease.metadata()["resourceVersion"].as_str().unwrap_or_default().into()
 }
 
 fn is_abandoned(lease: &Object) -> bool {
@@ -219,8 +259,11 @@ fn has_lapsed(lease: &Object, now: Timestamp) -> bool {
     let writes = lease.managed_fields().iter();
     let renewals = writes.filter(|entry| entry["fieldsV1"]["f:spec"].get("f:renewTime").is_some());
     let renewed = renewals.filter_map(|entry| time(&entry["time"])).max().or_else(|| time(&spec["renewTime"]));
-    let duration = spec["leaseDurationSeconds"].as_i64().unwrap_or_default();
-    renewed.is_none_or(|renewed| now.duration_since(renewed).as_secs() > duration)
+    renewed.is_none_or(|renewed| now.duration_since(renewed).as_secs() > duration_of(lease))
+}
+
+fn duration_of(lease: &Object) -> i64 {
+    lease.node["spec"]["leaseDurationSeconds"].as_i64().unwrap_or_default()
 }
 
 fn time(node: &Node) -> Option<Timestamp> {

@@ -63,6 +63,22 @@ pub struct Record {
     resource_version: Option<Text>,
 }
 
+/// A revision that has been begun.
+pub struct Begun {
+    pub number: u32,
+    release: ReleaseId,
+    /// The chunks of revisions that have been dropped, and those that a crash has left.
+    unused: Vec<String>,
+}
+
+impl Begun {
+    /// Call it before the revision is finished, so that a crash leaves that unfinished and the rerun sweeps.
+    /// Unused chunks do no harm, so a failure here is not the run's.
+    pub fn sweep(&self, cluster: &Cluster) {
+        Store::new(cluster, &self.release).delete(&self.unused).ok();
+    }
+}
+
 impl Record {
     /// The record, which is empty for a release that does not exist. Up to thousands of objects it takes one request.
     pub fn load(cluster: &Preview, release: &ReleaseId) -> Result<Self> {
@@ -202,19 +218,30 @@ impl Record {
             .ok_or_else(|| damaged(&self.release, format!("revision {} cannot be read", revision.number)))
     }
 
-    /// Stores the inventory and an unfinished revision, and returns its number. Call it before writing any object.
-    pub fn begin(&mut self, cluster: &Cluster, attempt: Attempt<'_>, manifests: RevisionManifests<'_>) -> Result<u32> {
+    /// Stores the inventory and an unfinished revision. Call it before writing any object.
+    pub fn begin(
+        &mut self,
+        cluster: &Cluster,
+        attempt: Attempt<'_>,
+        manifests: RevisionManifests<'_>,
+    ) -> Result<Begun> {
+        let store = Store::new(cluster, &self.release);
+        // The write of the head proves that no other run has begun since this list, and so that none needs these chunks.
+        let ((stored, inventory), chunks) = cluster
+            .both(|| (store.list(), self.packed_inventory()), || self.store_manifests(cluster, &manifests.pack()?));
         let revision = Revision {
             rendered_as: attempt.rendered_as,
             waits: attempt.waits,
             description: attempt.description.map(shortened),
-            manifests: self.store_manifests(cluster, &manifests.pack()?)?,
+            manifests: chunks?,
             ..Revision::new(attempt.action, attempt.package, manifests.details)
         };
         self.head.deleting = false;
         let kept = self.kept_revisions();
         let number = self.head.revisions.push(revision, kept);
-        self.save(cluster).map(|()| number)
+        self.save_with(cluster, &inventory?)?;
+        let unused = Store::new(cluster, &self.release).unused(stored.unwrap_or_default(), self.chunks());
+        Ok(Begun { number, release: self.release.clone(), unused })
     }
 
     /// Stores the inventory, and how the run ended.
@@ -230,8 +257,6 @@ impl Record {
         if failure.is_some() {
             return self.save(cluster);
         }
-        // Sweeping first means that a crash leaves the revision unfinished, and so the rerun sweeps.
-        self.sweep(cluster);
         let (earlier, revisions) = (self.head.inventory_chunks.clone(), self.revisions().len());
         // The revision to go back to was kept beyond the limit for as long as this one could fail.
         let kept = self.kept_revisions();
@@ -264,19 +289,26 @@ impl Record {
 
     /// Stores the inventory without adding a revision. It fails if another run has written the record.
     pub fn save(&mut self, cluster: &Cluster) -> Result<()> {
+        self.save_with(cluster, &self.packed_inventory()?)
+    }
+
+    fn packed_inventory(&self) -> Result<Vec<u8>> {
+        chunks::pack(|out| Ok(serde_json::to_writer(out, &Vec::from_iter(self.inventory.iter()))?))
+    }
+
+    fn save_with(&mut self, cluster: &Cluster, inventory: &[u8]) -> Result<()> {
         let (store, name) = (Store::new(cluster, &self.release), self.release.object_name());
-        let inventory = chunks::pack(|out| Ok(serde_json::to_writer(out, &Vec::from_iter(self.inventory.iter()))?))?;
         let fits = inventory.len() <= CHUNK_BYTES && self.revisions().len() <= REVISIONS_BESIDE_INVENTORY;
         self.head.inventory_chunks = if fits {
             Chunks::default()
         } else {
-            store.write(&inventory, &self.head.inventory_chunks).map_err(unwritable)?
+            store.write(inventory, &self.head.inventory_chunks).map_err(unwritable)?
         };
         self.head.objects = self.inventory.len();
         self.head.format = FORMAT;
 
         let head = serde_json::to_vec(&self.head).map_err(|error| damaged(&self.release, error))?;
-        let data = [("release", &head[..])].into_iter().chain(fits.then_some(("inventory", &inventory[..])));
+        let data = [("release", &head[..])].into_iter().chain(fits.then_some(("inventory", inventory)));
         let mut secret = store.secret(&name, "release", &Vec::from_iter(data));
         let written = match &self.resource_version {
             None => store.api().metadata_only().create(&secret),
@@ -291,6 +323,7 @@ impl Record {
                 let stored = store.api().get(&name).map_err(unreadable)?;
                 stored.filter(|stored| stored.node["data"] == secret.node["data"]).ok_or_else(|| self.overtaken())?
             }
+            Err(error) if error.is_not_found() && self.exists() => return Err(self.overtaken()),
             written => written.map_err(unwritable)?,
         };
         self.resource_version = resource_version(&written);
@@ -299,10 +332,13 @@ impl Record {
 
     /// Unused chunks do no harm, and the next run tries again, so a failure here is not the run's.
     fn sweep(&self, cluster: &Cluster) {
-        let used = self.revisions().iter().map(|revision| &revision.manifests).chain([&self.head.inventory_chunks]);
         if self.is_current(cluster).unwrap_or(false) {
-            Store::new(cluster, &self.release).sweep(used).ok();
+            Store::new(cluster, &self.release).sweep(self.chunks()).ok();
         }
+    }
+
+    fn chunks(&self) -> impl Iterator<Item = &Chunks> {
+        self.revisions().iter().map(|revision| &revision.manifests).chain([&self.head.inventory_chunks])
     }
 
     fn overtaken(&self) -> Diagnostic {

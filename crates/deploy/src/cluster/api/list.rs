@@ -10,9 +10,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::{Api, METADATA_LIST};
-use crate::cluster::transport::Request;
+use crate::cluster::transport::{MAX_PAGE_BYTES, Request};
 use crate::cluster::{Error, Result};
 
+const TABLE: &str = "application/json;as=Table;g=meta.k8s.io;v=v1";
 /// This many objects fit in a page, however large they are.
 const SMALL_PAGE: usize = 15;
 /// As a page's size, it asks for the whole list.
@@ -24,7 +25,7 @@ pub struct Page {
     #[serde(default)]
     metadata: Node,
     /// Parsed one at a time, since a tree is ten times the size of its text.
-    #[serde(default)]
+    #[serde(default, alias = "rows")]
     items: Option<Vec<Box<RawValue>>>,
 }
 
@@ -44,15 +45,19 @@ impl Page {
 }
 
 impl<Access: Copy> Api<'_, Access> {
-    /// For [`Self::scan_pages`] to go on from later.
-    pub fn first_page(&self) -> Result<Page> {
-        self.page(None)
-    }
-
     fn page(&self, continuation: Option<&str>) -> Result<Page> {
         let limit = (self.page_size != UNLIMITED).then(|| self.page_size.to_string());
-        let url = self.list_url(&[("limit", limit.as_deref()), ("continue", continuation)]);
-        let body = self.cluster.fetch(&Request { accept: self.accept(METADATA_LIST), ..Request::get(url) })?;
+        // The token of a later page has the version in it.
+        let version = self.version.filter(|_| continuation.is_none());
+        let url = self.list_url(&[
+            ("includeObject", self.as_table.then_some("None")),
+            ("resourceVersion", version),
+            ("resourceVersionMatch", version.map(|_| "Exact")),
+            ("limit", limit.as_deref()),
+            ("continue", continuation),
+        ]);
+        let accept = if self.as_table { TABLE } else { self.accept(METADATA_LIST) };
+        let body = self.cluster.fetch(&Request { accept, ..Request::get(url) }, self.page_bytes)?;
         serde_json::from_slice(&body).map_err(|error| self.cluster.malformed(&error))
     }
 
@@ -61,36 +66,30 @@ impl<Access: Copy> Api<'_, Access> {
         Ok(self.resource.typed(self.cluster.parse(item.get().as_bytes())?))
     }
 
+    /// Parses a row of a table.
+    pub fn cells(&self, row: &RawValue) -> Result<Node> {
+        Ok(self.cluster.parse(row.get().as_bytes())?.remove("cells").unwrap_or_default())
+    }
+
     /// Visits the pages, and returns the list's `resourceVersion`. If the `continue` token expires, the list starts
     /// again, so an object may come twice. If it expires a second time, the whole list is asked for at once.
-    pub fn scan_pages(
-        &self,
-        mut first: Option<&Page>,
-        mut visit: impl FnMut(&Page) -> Result<ControlFlow<()>>,
-    ) -> Result<String> {
+    pub fn scan_pages(&self, mut visit: impl FnMut(&Page) -> Result<ControlFlow<()>>) -> Result<String> {
         let (mut api, mut continuation) = (*self, None::<String>);
         let mut restarts = [self.page_size, UNLIMITED].into_iter();
         loop {
-            let fetched;
-            let page = match first.take() {
-                Some(page) => page,
-                None => match api.page(continuation.as_deref()) {
-                    Ok(page) => {
-                        fetched = page;
-                        &fetched
-                    }
-                    Err(Error::TooLarge { .. }) if api.page_size > SMALL_PAGE => {
-                        api.page_size = SMALL_PAGE;
-                        continue;
-                    }
-                    Err(error) if continuation.is_some() && error.status().is_some_and(|it| it.code == 410) => {
-                        (api.page_size, continuation) = (restarts.next().ok_or(error)?.min(api.page_size), None);
-                        continue;
-                    }
-                    Err(error) => return Err(error),
-                },
+            let page = match api.page(continuation.as_deref()) {
+                Ok(page) => page,
+                Err(Error::TooLarge { limit: MAX_PAGE_BYTES, .. }) if api.page_size > SMALL_PAGE => {
+                    api.page_size = SMALL_PAGE;
+                    continue;
+                }
+                Err(error) if continuation.is_some() && error.status().is_some_and(|it| it.code == 410) => {
+                    (api.page_size, continuation) = (restarts.next().ok_or(error)?.min(api.page_size), None);
+                    continue;
+                }
+                Err(error) => return Err(error),
             };
-            if visit(page)?.is_break() || page.is_last() {
+            if visit(&page)?.is_break() || page.is_last() {
                 return Ok(page.metadata["resourceVersion"].as_str().unwrap_or_default().into());
             }
             continuation = page.continuation().map(String::from);
@@ -101,7 +100,7 @@ impl<Access: Copy> Api<'_, Access> {
     /// twice only if the list had to start again and the object had changed, so no state up to that version is missed.
     pub fn scan(&self, mut visit: impl FnMut(Object) -> ControlFlow<()>) -> Result<String> {
         let mut visited = HashSet::new();
-        self.scan_pages(None, |page| {
+        self.scan_pages(|page| {
             for item in page.items() {
                 let object = self.object(item)?;
                 let version = object.metadata()["resourceVersion"].as_str().map(Text::from);

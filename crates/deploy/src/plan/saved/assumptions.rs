@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::cluster::{self, Preview, Resource};
 use crate::plan::fingerprint::{fingerprint, hash};
-use crate::plan::snapshot::{Lists, ReadAhead, Snapshot};
+use crate::plan::snapshot::{Lists, Snapshot};
 use crate::plan::{Action, Change, Plan, Precondition, Task, content};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -167,7 +167,7 @@ pub(super) fn broken(cluster: &Preview, assumptions: &[Assumption]) -> Result<Ve
     }
     let served =
         many.iter().filter_map(|it| Some((&it.id, resources.get(&(&it.id.api_version, &it.id.kind))?.as_ref()?)));
-    let lists = Lists::read(cluster, served.clone(), ReadAhead::default())?;
+    let lists = Lists::read(cluster, served.clone())?;
     let snapshot = Snapshot::read(cluster, served, &lists)?;
     // While a conversion webhook is down, its objects are left to the check just before their write.
     let readable = many.iter().filter(|it| !snapshot.is_unreadable(&it.id));

@@ -1,0 +1,63 @@
+//! Dry-runs that are sent while the live objects are still being read.
+//!
+//! The record already shows which manifests are new or changed. The diff uses such an answer only if it would have
+//! sent the same request, about the same stored object. So a wrong guess costs a request, and never changes the plan.
+
+use std::collections::HashMap;
+
+use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
+
+use super::diff_object::payload_for;
+use super::fingerprint::hash;
+use super::kinds::Kinds;
+use super::{NewRevision, Precondition, ReleasePlan};
+use crate::cluster::{self, Preview};
+
+/// For each dry-run that the server accepted, what was sent and what would be stored.
+#[derive(Default)]
+pub(super) struct EarlyDryRuns(HashMap<ObjectId, (Object, Object)>);
+
+impl EarlyDryRuns {
+    /// Whether the package or its values differ from those of the last revision, or that did not finish.
+    pub fn are_worth_sending(plan: &ReleasePlan) -> bool {
+        let Some(NewRevision { package, details: Some(details), .. }) = &plan.revision else { return false };
+        let Some(last) = plan.record.revisions().last().filter(|_| plan.record.is_settled()) else { return true };
+        last.origin.digest != details.origin.digest || last.inputs != Some(details.fingerprint(package))
+    }
+
+    /// Sends as many as can be in flight beside a read. More would not save a round trip.
+    pub fn send(cluster: &Preview, plan: &ReleasePlan, kinds: &Kinds) -> cluster::Result<Self> {
+        let changed = plan.objects.iter().filter_map(|manifest| {
+            let is_ignoring = plan.ignore.iter().any(|rule| rule.applies_to(manifest));
+            if is_ignoring || plan.schedule.redefined.contains(manifest) {
+                return None;
+            }
+            let payload = payload_for(plan, manifest, None);
+            let recorded = plan.record.inventory.get(&manifest.id()).and_then(|entry| entry.fingerprint.as_ref());
+            let has_changed = recorded.is_none_or(|recorded| recorded.manifest != hash(payload.node.clone()));
+            has_changed.then(|| kinds.address(manifest).ok().map(|resource| (resource, payload)))?
+        });
+        let changed = Vec::from_iter(changed.take(cluster.concurrency().get() - 1));
+        let answers = cluster.try_each(&changed, |(resource, payload)| {
+            match cluster.api(resource, payload.namespace()).dry_run().apply(payload) {
+                Err(error) if error.ends_the_run() => Err(error),
+                answer => Ok(answer.ok()),
+            }
+        })?;
+        let accepted =
+            changed.into_iter().zip(answers).filter_map(|((_, sent), after)| Some((sent.id(), (sent, after?))));
+        Ok(Self(accepted.collect()))
+    }
+
+    /// What an apply of `payload` would make of `live`, if the server has said so already.
+    pub fn result(&self, payload: &Object, live: Option<&Object>) -> Option<Object> {
+        let (sent, after) = self.0.get(&payload.id())?;
+        let basis = (!after.metadata()["resourceVersion"].is_null()).then(|| Precondition::of(after));
+        (sent == payload && basis == live.map(Precondition::of)).then(|| after.clone())
+    }
+
+    /// The server accepts no built-in object for a namespace that does not exist.
+    pub fn show_that_it_exists(&self, namespace: &str) -> bool {
+        self.0.keys().any(|id| is_built_in_group(id.group()) && id.namespace.as_deref() == Some(namespace))
+    }
+}
