@@ -84,7 +84,9 @@ impl Cli {
     }
 }
 
+// Only the flags of the command that is run are built. A doc comment on a struct of flags would replace its summary.
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum CliCommand {
     /// Print checked manifests, in apply order
     #[command(
@@ -280,7 +282,7 @@ pub struct RenderArgs {
     pub project: ProjectFlags,
 }
 
-/// What `diff` and `apply` share, so that one previews exactly the other.
+// What `diff` and `apply` share, so that one previews exactly the other.
 #[derive(Args)]
 pub struct DeployArgs {
     /// The release's name [default: the project's releases]
@@ -410,7 +412,7 @@ pub struct DeleteArgs {
     pub run: RunFlags,
 }
 
-/// For the commands that change a cluster.
+// For the commands that change a cluster.
 #[derive(Args)]
 pub struct WriteFlags {
     /// The format

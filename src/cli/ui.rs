@@ -61,8 +61,13 @@ impl Ui {
 
     /// Prints a result. A closed pipe is not a failure; a full disk is, see [`Ui::take_failure`].
     pub fn print(&self, text: &str) {
-        let mut stdout = io::stdout().lock();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        self.print_all(&[text]);
+    }
+
+    /// Prints a result that is in parts, without joining them first.
+    pub fn print_all(&self, parts: &[impl AsRef<[u8]>]) {
+        let mut stdout = io::BufWriter::with_capacity(64 << 10, io::stdout().lock());
+        match parts.iter().try_for_each(|part| stdout.write_all(part.as_ref())).and_then(|()| stdout.flush()) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 *self.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
             }

@@ -7,6 +7,7 @@ use plimsoll_check::schema::abridged::{KeptSchemas, abridge};
 use plimsoll_check::{Catalog, CheckContext};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity};
 use plimsoll_core::object::Object;
+use plimsoll_core::vfs::FileContents;
 use plimsoll_core::{parallel, yaml};
 use plimsoll_render::package::files::is_manifest;
 use plimsoll_render::package::{Chart, Package};
@@ -31,9 +32,9 @@ type CrdFiles = HashMap<String, Arc<CrdFile>>;
 
 /// A file in a chart's `crds/`. Reading and linting these is most of a render's work, and an edit rarely touches them.
 struct CrdFile {
-    original: Arc<[u8]>,
+    original: FileContents,
     /// `None` if it has a mistake, which each check must find again.
-    abridged: Option<Arc<[u8]>>,
+    abridged: Option<FileContents>,
     _schemas: Vec<KeptSchemas>,
 }
 
@@ -113,12 +114,12 @@ fn abridge_crds(chart: &mut Chart, vfs: &RecordingVfs, known: &mut CrdFiles) {
             let schemas = Vec::from_iter(objects.iter_mut().filter_map(abridge));
             let text = Vec::from_iter(objects.iter().map(|object| yaml::to_yaml(&object.node))).join("---\n");
             let abridged = (!found.has_errors() && schemas.len() == objects.len()).then(|| text.as_bytes().into());
-            Arc::new(CrdFile { original: Arc::clone(original), abridged, _schemas: schemas })
+            Arc::new(CrdFile { original: original.clone(), abridged, _schemas: schemas })
         }))
     });
     for (path, file) in paths.into_iter().zip(read) {
         let Some(file) = file else { continue };
-        file.abridged.iter().for_each(|bytes| chart.files.insert(path.clone(), Arc::clone(bytes)));
+        file.abridged.iter().for_each(|bytes| chart.files.insert(path.clone(), bytes.clone()));
         known.insert(chart.files.name(&path), file);
     }
     chart.subcharts.iter_mut().for_each(|subchart| abridge_crds(subchart, vfs, known));

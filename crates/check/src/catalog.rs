@@ -50,10 +50,9 @@ impl Catalog {
                 self.mutations.extend(webhooks.flat_map(|webhook| webhook["rules"].items()).cloned());
             }
         }
-        parallel::map(&definitions, |object| Crd::parse(object).map(abridged::restore))
-            .into_iter()
-            .flatten()
-            .for_each(|crd| self.add(crd));
+        let parse = |object: &&Object| Crd::parse(object).map(abridged::restore);
+        let parsed = parallel::map_by_size(&definitions, |object| object.written_bytes(), parse);
+        parsed.into_iter().flatten().for_each(|crd| self.add(crd));
     }
 
     pub fn crd(&self, group: &str, kind: &str) -> Option<&Crd> {

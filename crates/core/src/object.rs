@@ -154,6 +154,11 @@ impl Object {
         self.node["kind"].span().or(self.node.span())
     }
 
+    /// The length of the text that it was read from, which tells roughly how much work it is.
+    pub fn written_bytes(&self) -> usize {
+        self.node.span().map_or(0, |span| span.range().len())
+    }
+
     /// Attaches this object and `field` to a diagnostic, and points it at the nearest known position.
     pub fn blame(&self, field: Path, diagnostic: Diagnostic) -> Diagnostic {
         diagnostic.at(self.node.locate(&field)).object(self).field(field)

@@ -1,5 +1,6 @@
 //! Spreads work over threads, and keeps the results in order.
 
+use std::cmp::Reverse;
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
@@ -9,6 +10,8 @@ use crate::budget::RunBudget;
 
 /// Enough for the deepest tree that is read, in a debug build too.
 const STACK_BYTES: usize = 32 << 20;
+/// Less text than this is read or written in the time that it takes to start a thread.
+const FEWEST_BYTES_SHARED: usize = 48 << 10;
 
 /// Runs `work` on each item, on at most `threads` threads. After a `Break` no further item is started, so the
 /// results are those of a prefix of `items`.
@@ -50,6 +53,23 @@ pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Syn
     static CORES: LazyLock<NonZeroUsize> =
         LazyLock::new(|| std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
     each(items, *CORES, |item| ControlFlow::Continue(work(item)))
+}
+
+/// Like [`map`], for work that takes time in proportion to the `bytes` of text in each item. The largest go first, so
+/// that the threads end together.
+pub fn map_by_size<'a, T: Sync, R: Send>(
+    items: &'a [T],
+    bytes: impl Fn(&T) -> usize,
+    work: impl Fn(&'a T) -> R + Sync,
+) -> Vec<R> {
+    let mut order = Vec::from_iter(items.iter().map(|item| Reverse(bytes(item))).zip(0..items.len()));
+    if order.iter().map(|(Reverse(bytes), _)| bytes).sum::<usize>() < FEWEST_BYTES_SHARED {
+        return items.iter().map(work).collect();
+    }
+    order.sort_unstable();
+    let mut results = map(&order, |&(_, index)| (index, work(&items[index])));
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Runs two functions at the same time: `aside` on a new thread, and `here` on this one.

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io;
+use std::ops::Deref;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
@@ -27,6 +28,43 @@ pub struct DirEntry {
     pub is_link: bool,
     /// Also true of a link to a directory.
     pub is_directory: bool,
+}
+
+/// The bytes of a file. Clones share them, and so do the sources and the template strings that are made of them.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FileContents(Result<Arc<String>, Arc<Vec<u8>>>);
+
+impl FileContents {
+    /// `None` if they are not UTF-8.
+    pub fn text(&self) -> Option<&Arc<String>> {
+        self.0.as_ref().ok()
+    }
+}
+
+impl From<Vec<u8>> for FileContents {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(String::from_utf8(bytes).map(Arc::new).map_err(|error| Arc::new(error.into_bytes())))
+    }
+}
+
+impl From<&[u8]> for FileContents {
+    fn from(bytes: &[u8]) -> Self {
+        bytes.to_vec().into()
+    }
+}
+
+impl Deref for FileContents {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        self.0.as_ref().map_or_else(|bytes| bytes.as_slice(), |text| text.as_bytes())
+    }
+}
+
+impl AsRef<[u8]> for FileContents {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
 }
 
 /// A virtual file system. The path `-` is standard input.

@@ -7,6 +7,7 @@ mod lenient;
 mod map;
 mod node;
 mod pasted;
+mod quick;
 mod raw;
 mod read;
 pub mod scalar;
@@ -21,7 +22,7 @@ pub use map::{Map, MapEntry};
 pub use node::{Node, Value};
 pub use raw::{RawContent, RawNode, read_raw};
 pub use read::{Dialect, MAX_DEPTH, duplicate_key, read, read_file, read_first, read_part};
-pub use write::{to_yaml, to_yaml_for_reading};
+pub use write::{append_yaml, to_yaml, to_yaml_for_reading};
 
 /// Builds a tree for a test, in any crate: the first document of `text`, or null if it has none.
 ///

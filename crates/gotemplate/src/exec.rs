@@ -254,7 +254,7 @@ impl<'a> Frame<'a> {
             _ if arguments.len() > 0 => Err(explain::not_a_function(self.site(operand.at))),
             Term::Nil => Err(Diagnostic::error(Code::Template, "`nil` can only be an argument")),
             Term::Dot => Ok(dot.clone()),
-            Term::Constant(value) => Ok(value.clone()),
+            Term::Constant(literal) => Ok(literal.value()),
             Term::Variable(name) => self.variable(name, operand.at).cloned(),
             Term::Group(pipeline) => self.engine.budget.nested(|| self.pipeline(pipeline, dot)),
         }
@@ -344,7 +344,7 @@ impl<'a> Frame<'a> {
         for operand in arguments.written {
             let param = param(values.len());
             let accepted = match &operand.term {
-                Term::Constant(constant) => param.accept_constant(constant).ok_or_else(|| constant.clone()),
+                Term::Constant(literal) => param.accept_constant(&literal.value()).ok_or_else(|| literal.value()),
                 _ => param.accept(self.argument(operand, dot)?),
             };
             values.push(accepted.map_err(|value| wrong_type(self, param, value, operand.at))?);

@@ -20,6 +20,7 @@ mod reads;
 mod sketch;
 mod string;
 mod syntax;
+mod template_file;
 #[cfg(test)]
 mod tests;
 pub mod types;
@@ -40,12 +41,14 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, SourceKind, Sp
 pub use reads::{Branches, ReadAnalysis, ReadCursor, ReadTree, ReadVerdict, Symbol, ValueSwitch, is_true};
 pub use sketch::{GoSketcher, Sketch, Sketchbook, ValueUse};
 pub use string::Str;
+pub use template_file::TemplateFile;
 pub use types::GoType;
 pub use value::{GoValue, Integers};
 
 use self::budget::{MemoryCharge, TemplateBudget};
 use self::exec::CallSite;
 use self::output::Buffer;
+use self::parse::ParsedTemplate;
 use self::syntax::Block;
 
 /// How many of the calls that led to an error it shows.
@@ -54,6 +57,8 @@ const CALLERS_SHOWN: usize = 6;
 const TPL_TEXTS_KEPT: usize = 1024;
 const LONGEST_TPL_TEXT_KEPT: usize = 4096;
 const BYTES_PARSED_PER_STEP: usize = 4;
+/// The most memory that an operand or an action adds to a tree.
+const BYTES_PER_NODE: usize = 256;
 
 /// The templates of a chart and its dependencies, for one render.
 pub struct Engine<'a> {
@@ -96,7 +101,7 @@ type Definitions = HashMap<Text, Rc<Template>>;
 
 struct Template {
     file: File,
-    body: Block,
+    body: Arc<Block>,
 }
 
 #[derive(Clone)]
@@ -152,15 +157,41 @@ impl<'a> Engine<'a> {
 
     /// Parses a file as the template `name`. Its definitions replace those of files added before it.
     pub fn add(&mut self, name: &str, source: Arc<Source>) -> Result<()> {
-        let parsed = self.budget.nested(|| parse::parse(&source, &self.budget, self.extension.functions))?;
-        let file = File { source: Arc::clone(&source), index: self.sources.len() as u32, _memory: parsed.memory };
-        for (name, body) in parsed.definitions.into_iter().chain([(name.into(), parsed.body)]) {
-            if !(self.templates.contains_key(&name) && parse::is_blank(&body, &source)) {
-                self.templates.insert(name, Rc::new(Template { file: file.clone(), body }));
+        let (parsed, memory) = self.budget.nested(|| self.parse(&source))?;
+        self.define(name, source, &parsed, memory);
+        Ok(())
+    }
+
+    /// Like [`Self::add`], and at the same cost to the budget, but the file may have been parsed already.
+    pub fn add_file(&mut self, name: &str, file: &TemplateFile) -> Result<()> {
+        let source = Arc::clone(file.source());
+        let Some((parsed, nodes)) = self.extension.functions.is_empty().then(|| file.parsed()).flatten() else {
+            return self.add(name, source);
+        };
+        let memory = MemoryCharge::new(nodes * BYTES_PER_NODE);
+        self.budget.spend(*nodes).map_err(|error| error.at(&source.span(0..0)))?;
+        self.define(name, source, parsed, memory);
+        Ok(())
+    }
+
+    fn parse(&self, source: &Arc<Source>) -> Result<(ParsedTemplate, MemoryCharge)> {
+        let memory = MemoryCharge::default();
+        let charge = || {
+            memory.grow(BYTES_PER_NODE);
+            self.budget.spend(1)
+        };
+        let parsed = parse::parse(source, self.extension.functions, &charge)?;
+        Ok((parsed, memory))
+    }
+
+    fn define(&mut self, name: &str, source: Arc<Source>, parsed: &ParsedTemplate, memory: MemoryCharge) {
+        let file = File { source: Arc::clone(&source), index: self.sources.len() as u32, _memory: Rc::new(memory) };
+        for (name, body) in parsed.definitions.iter().chain([(&Text::from(name), &parsed.body)]) {
+            if !(parse::is_blank(body, &source) && self.templates.contains_key(name)) {
+                self.templates.insert(name.clone(), Rc::new(Template { file: file.clone(), body: Arc::clone(body) }));
             }
         }
         self.sources.push(source);
-        Ok(())
     }
 
     pub fn host(&self) -> &'a dyn Host {
@@ -257,9 +288,9 @@ impl<'a> Engine<'a> {
         }
         self.budget.spend(text.len() / 4)?;
         let source = Source::new(SourceKind::Generated, "tpl", text);
-        let parsed = parse::parse(&source, &self.budget, self.extension.functions)?;
-        parsed.memory.grow(text.len());
-        let file = File { source, index: u32::MAX, _memory: parsed.memory };
+        let (parsed, memory) = self.parse(&source)?;
+        memory.grow(text.len());
+        let file = File { source, index: u32::MAX, _memory: Rc::new(memory) };
         let definitions = parsed
             .definitions
             .into_iter()

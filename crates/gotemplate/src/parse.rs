@@ -3,29 +3,29 @@
 mod pipeline;
 
 use std::collections::HashMap;
-use std::rc::Rc;
 use std::sync::Arc;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, Text};
 
 use super::Function;
-use super::budget::{MemoryCharge, TemplateBudget};
 use super::syntax::{At, Block, Keyword, Statement, Term};
 
 /// The deepest nesting of blocks and parentheses in one file.
 const MAX_DEPTH: usize = 100;
-/// The most memory that an operand or an action adds to a tree.
-const BYTES_PER_NODE: usize = 256;
 
 const SPACES: [char; 4] = [' ', '\t', '\r', '\n'];
 
 pub struct ParsedTemplate {
-    pub body: Block,
-    pub definitions: HashMap<Text, Block>,
-    pub memory: Rc<MemoryCharge>,
+    pub body: Arc<Block>,
+    pub definitions: HashMap<Text, Arc<Block>>,
 }
 
-pub fn parse(source: &Arc<Source>, budget: &TemplateBudget, functions: &'static [Function]) -> Result<ParsedTemplate> {
+/// `charge` is called for each node, and ends the parsing if it fails.
+pub fn parse(
+    source: &Arc<Source>,
+    functions: &'static [Function],
+    charge: &dyn Fn() -> Result<()>,
+) -> Result<ParsedTemplate> {
     let mut parser = Parser {
         source,
         text: source.text(),
@@ -33,15 +33,12 @@ pub fn parse(source: &Arc<Source>, budget: &TemplateBudget, functions: &'static 
         action_start: 0,
         scope: Scope::default(),
         depth: 0,
-        budget,
+        charge,
         functions,
-        memory: MemoryCharge::default(),
         definitions: HashMap::new(),
     };
     match parser.block()? {
-        (body, Stop::EndOfFile) => {
-            Ok(ParsedTemplate { body, definitions: parser.definitions, memory: Rc::new(parser.memory) })
-        }
+        (body, Stop::EndOfFile) => Ok(ParsedTemplate { body: Arc::new(body), definitions: parser.definitions }),
         _ => Err(parser
             .action_error("there is no open block for this to end")
             .help("remove it, or look for an extra `{{ end }}` above")),
@@ -63,11 +60,10 @@ struct Parser<'a> {
     action_start: usize,
     scope: Scope<'a>,
     depth: usize,
-    budget: &'a TemplateBudget,
+    charge: &'a dyn Fn() -> Result<()>,
     /// Those of an extension.
     functions: &'static [Function],
-    memory: MemoryCharge,
-    definitions: HashMap<Text, Block>,
+    definitions: HashMap<Text, Arc<Block>>,
 }
 
 /// What a definition does not inherit from the text around it.
@@ -108,13 +104,13 @@ impl<'a> Parser<'a> {
         let mut block = Block::new();
         while self.text_and_open(&mut block) {
             self.count_node()?;
-            if self.rest().starts_with("/*") {
+            if self.at("/*") {
                 self.comment()?;
                 continue;
             }
             self.skip_spaces();
             let before = self.position;
-            let keyword = self.word();
+            let keyword = if self.at(".") { "" } else { self.word() };
             match if self.at_terminator() { keyword } else { "" } {
                 "end" => return self.close().map(|_| (block, Stop::End)),
                 "else" => return Ok((block, Stop::Else)),
@@ -152,7 +148,7 @@ impl<'a> Parser<'a> {
 
     fn comment(&mut self) -> Result<()> {
         self.position += "/*".len();
-        let length = self.rest().find("*/");
+        let length = memchr::memchr_iter(b'*', self.bytes()).find(|at| self.bytes().get(at + 1) == Some(&b'/'));
         self.position +=
             length.ok_or_else(|| self.action_error("this comment is never closed").help("end it with `*/}}`"))? + 2;
         if !self.at_close() {
@@ -169,7 +165,7 @@ impl<'a> Parser<'a> {
     }
 
     fn branch(&mut self, keyword: Keyword, word: &str) -> Result<Statement> {
-        let mut arms = Vec::new();
+        let mut arms = Vec::with_capacity(1);
         let mut opening = None;
         loop {
             let condition = self.pipeline(1)?;
@@ -241,7 +237,7 @@ impl<'a> Parser<'a> {
         let body = self.deeper(|parser| parser.until_end(opening))?;
         self.scope = outer;
         if self.definitions.get(&name).is_none_or(|earlier| is_blank(earlier, self.source)) {
-            self.definitions.insert(name, body);
+            self.definitions.insert(name, Arc::new(body));
         } else if !is_blank(&body, self.source) {
             return Err(self
                 .error(opening, format!("`{name}` is defined twice in this file"))
@@ -254,7 +250,7 @@ impl<'a> Parser<'a> {
         self.skip_spaces();
         if self.rest().starts_with(['"', '`'])
             && let Term::Constant(name) = self.term()?
-            && let Some(name) = name.as_str()
+            && let Some(name) = name.value().as_str()
         {
             return Ok(Text::new(&**name));
         }
@@ -289,16 +285,26 @@ impl<'a> Parser<'a> {
     }
 
     fn count_node(&self) -> Result<()> {
-        self.memory.grow(BYTES_PER_NODE);
-        self.budget.spend(1).map_err(|error| error.at(&self.source.span(self.position..self.position + 1)))
+        (self.charge)().map_err(|error| error.at(&self.source.span(self.position..self.position + 1)))
     }
 
     fn rest(&self) -> &'a str {
         &self.text[self.position..]
     }
 
+    /// Like [`Self::rest`], without the check that a character starts here.
+    fn bytes(&self) -> &'a [u8] {
+        &self.text.as_bytes()[self.position..]
+    }
+
+    #[inline]
+    fn at(&self, token: &str) -> bool {
+        self.bytes().starts_with(token.as_bytes())
+    }
+
+    #[inline]
     fn eat(&mut self, token: &str) -> bool {
-        let found = self.rest().starts_with(token);
+        let found = self.at(token);
         self.position += if found { token.len() } else { 0 };
         found
     }
@@ -313,7 +319,11 @@ impl<'a> Parser<'a> {
 
     fn word(&mut self) -> &'a str {
         let rest = self.rest();
-        let word = &rest[..rest.find(|c: char| c != '_' && !c.is_alphanumeric()).unwrap_or(rest.len())];
+        let mut length = rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || *byte == b'_').count();
+        if self.bytes().get(length).is_some_and(|next| !next.is_ascii()) {
+            length = rest.find(|c: char| c != '_' && !c.is_alphanumeric()).unwrap_or(rest.len());
+        }
+        let word = &rest[..length];
         self.position += word.len();
         word
     }
@@ -321,19 +331,20 @@ impl<'a> Parser<'a> {
     /// Stops short of the space in ` -}}`. True if there were any.
     fn skip_spaces(&mut self) -> bool {
         let start = self.position;
-        while self.rest().starts_with(SPACES) && !self.at_close() {
+        while matches!(self.bytes(), [b' ' | b'\t' | b'\r' | b'\n', ..]) && !self.at_close() {
             self.position += 1;
         }
         self.position > start
     }
 
     fn at_close(&self) -> bool {
-        matches!(self.rest().as_bytes(), [b'}', b'}', ..] | [b' ' | b'\t' | b'\r' | b'\n', b'-', b'}', b'}', ..])
+        matches!(self.bytes(), [b'}', b'}', ..] | [b' ' | b'\t' | b'\r' | b'\n', b'-', b'}', b'}', ..])
     }
 
     /// Whether a name may end here.
     fn at_terminator(&self) -> bool {
-        self.rest().bytes().next().is_none_or(|byte| b" \t\r\n.,|:()".contains(&byte)) || self.at_close()
+        let is_punctuation = matches!(self.bytes(), [b'.' | b',' | b'|' | b':' | b'(' | b')', ..]);
+        is_punctuation || matches!(self.bytes(), [] | [b' ' | b'\t' | b'\r' | b'\n', ..] | [b'}', b'}', ..])
     }
 
     /// Takes the `}}`, and gives the whole action's place.

@@ -4,8 +4,10 @@ use std::borrow::Borrow;
 use std::cmp::Ordering;
 use std::ops::Deref;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use plimsoll_core::diagnostic::{Span, Text};
+use plimsoll_core::vfs::FileContents;
 
 use super::budget::MemoryCharge;
 use super::output::{OutputPiece, Volatile};
@@ -21,6 +23,8 @@ pub struct Str(Repr);
 enum Repr {
     Plain(Text),
     Shared(Rc<Shared>),
+    /// One of a chart's files.
+    File(Arc<String>),
 }
 
 struct Shared {
@@ -95,6 +99,7 @@ impl Deref for Str {
         match &self.0 {
             Repr::Plain(text) => text,
             Repr::Shared(shared) => &shared.text,
+            Repr::File(text) => text,
         }
     }
 }
@@ -133,6 +138,12 @@ impl From<Vec<u8>> for Str {
 impl From<&[u8]> for Str {
     fn from(bytes: &[u8]) -> Self {
         str::from_utf8(bytes).map_or_else(|_| bytes.to_vec().into(), Self::from)
+    }
+}
+
+impl From<&FileContents> for Str {
+    fn from(file: &FileContents) -> Self {
+        file.text().map_or_else(|| file[..].into(), |text| Self(Repr::File(Arc::clone(text))))
     }
 }
 

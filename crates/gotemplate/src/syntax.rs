@@ -82,10 +82,39 @@ pub struct Operand {
     pub at: At,
 }
 
+/// Unlike a [`GoValue`], it can be shared between threads.
+pub enum Literal {
+    Bool(bool),
+    Int(i64),
+    Float(f64),
+    String(Text),
+    /// A string whose escapes are not UTF-8.
+    Bytes(Box<[u8]>),
+}
+
+impl Literal {
+    pub fn value(&self) -> GoValue {
+        match self {
+            Self::Bool(value) => GoValue::Bool(*value),
+            Self::Int(value) => GoValue::int(*value),
+            Self::Float(value) => GoValue::Float(*value),
+            Self::String(text) => GoValue::String(text.clone().into()),
+            Self::Bytes(bytes) => GoValue::String(bytes[..].into()),
+        }
+    }
+}
+
+impl From<Vec<u8>> for Literal {
+    fn from(bytes: Vec<u8>) -> Self {
+        String::from_utf8(bytes)
+            .map_or_else(|error| Self::Bytes(error.into_bytes().into()), |it| Self::String(it.into()))
+    }
+}
+
 pub enum Term {
     Dot,
     Nil,
-    Constant(GoValue),
+    Constant(Literal),
     Variable(Text),
     Function(&'static Function),
     Group(Box<Pipeline>),

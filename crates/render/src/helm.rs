@@ -18,12 +18,12 @@ pub use chosen::{ChartFailure, ChartSchemas, TemplateChoice, TemplateRunner};
 pub use documents::cut as cut_documents;
 use documents::{Named, Reader};
 use objects::ChartScope;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Severity, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Severity};
 use plimsoll_core::go::semver::satisfies;
 use plimsoll_core::object::{HookEvent, Object};
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::Node;
-use plimsoll_gotemplate::{Engine, Host, TemplateOutput};
+use plimsoll_gotemplate::{Engine, Host, TemplateFile, TemplateOutput};
 pub use reads::ValueReads;
 
 use super::{RenderContext, Rendered};
@@ -45,11 +45,14 @@ pub fn render(
     let (reader, mut found) = (Reader::default(), Diagnostics::new());
     // A chart's schema and its CRDs often take longer to read than its templates take to run.
     let aside = || {
-        let mut found = Diagnostics::new();
+        let (mut found, mut in_crds) = (Diagnostics::new(), Diagnostics::new());
+        let crds = reader.crds(&root, &mut in_crds);
+        parse_ahead(&root);
         if !context.skip_schema {
             validate(&root, &values, &Path::root(), &mut found);
         }
-        (reader.crds(&root, &mut found), found)
+        found.extend(in_crds);
+        (crds, found)
     };
     let ((crds, found_aside), mut rendered) = parallel::beside(aside, || {
         let mut engine = Engine::new(host);
@@ -89,10 +92,15 @@ fn check_usable(chart: &Chart, context: &RenderContext) -> Result<()> {
     ))
 }
 
+/// The engine starts at the other end of the list.
+fn parse_ahead(instance: &Instance) {
+    instance.chart.template_files().for_each(|(_, file)| file.parse_ahead());
+    instance.children.iter().for_each(parse_ahead);
+}
+
 fn validate(instance: &Instance, values: &Node, prefix: &Path, diagnostics: &mut Diagnostics) {
     if let Some(source) = &instance.chart.schema {
-        let schema = ValuesSchema::parse(source, diagnostics);
-        diagnostics.accept(schema).inspect(|schema| schema.validate(values, prefix, diagnostics));
+        ValuesSchema::check(source, values, prefix, diagnostics);
     }
     for child in &instance.children {
         validate(child, &values[child.name.as_str()], &prefix.join(&child.name), diagnostics);
@@ -102,7 +110,7 @@ fn validate(instance: &Instance, values: &Node, prefix: &Path, diagnostics: &mut
 struct Template<'a> {
     /// Such as `parent/charts/child/templates/service.yaml`.
     name: String,
-    source: &'a Arc<Source>,
+    file: &'a TemplateFile,
     scope: &'a ChartScope<'a>,
 }
 
@@ -124,9 +132,9 @@ fn is_partial(name: &str) -> bool {
 fn templates<'a>(scopes: &'a [ChartScope<'a>]) -> Vec<Template<'a>> {
     let mut templates = Vec::new();
     for scope in scopes {
-        let own = scope.chart.templates.iter().map(|(path, source)| Template {
+        let own = scope.chart.template_files().map(|(path, file)| Template {
             name: format!("{}/{path}", scope.path),
-            source,
+            file,
             scope,
         });
         templates.extend(own.filter(|template| template.is_partial() || !scope.chart.metadata.is_library()));
@@ -148,7 +156,7 @@ fn run_templates(
     let scopes = objects::scopes(root, values, context, capabilities.clone());
     let templates = templates(&scopes);
     for template in &templates {
-        diagnostics.accept(engine.add(&template.name, Arc::clone(template.source)));
+        diagnostics.accept(engine.add_file(&template.name, template.file));
     }
     if diagnostics.has_errors() {
         return BTreeMap::new();

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use named::NamedFiles;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
-use plimsoll_core::vfs::{FileKind, Vfs};
+use plimsoll_core::parallel;
+use plimsoll_core::vfs::{FileContents, FileKind, Vfs};
 use plimsoll_render::package::files::{Files, PackageBudget, is_manifest};
 
 use super::ignore::Ignore;
@@ -14,6 +15,9 @@ use super::ignore::Ignore;
 /// What a package of ours is made of. It may share its directory with anything else.
 const NATIVE: [&str; 8] =
     ["package.yaml", "values.yaml", "values.schema.json", "README.md", "crds", "schemas", "templates", "examples"];
+
+/// Opening and reading a small file takes as long as parsing this many bytes.
+const WORK_PER_FILE: usize = 1 << 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Links {
@@ -82,9 +86,14 @@ fn walk(
     wanted: Filter,
 ) -> Result<Files> {
     let top = vfs.canonicalize(directory).map_err(|error| Diagnostic::io("read", directory, &error))?;
-    let mut walk = Walk { vfs, top: &top, links, budget, files: Files::new(name), open: Vec::new() };
+    let mut walk = Walk { vfs, top: &top, links, budget, files: Files::new(name), found: Vec::new(), open: Vec::new() };
     walk.directory(&top, "", wanted)?;
-    Ok(walk.files)
+    let Walk { mut files, found, .. } = walk;
+    let contents = parallel::map_by_size(&found, |_| WORK_PER_FILE, |(_, real)| vfs.read(real).map(FileContents::from));
+    for ((path, _), contents) in found.into_iter().zip(contents) {
+        files.insert(path, contents?);
+    }
+    Ok(files)
 }
 
 fn is_hidden(path: &str) -> bool {
@@ -96,7 +105,10 @@ struct Walk<'a> {
     top: &'a Path,
     links: Links,
     budget: &'a mut PackageBudget,
+    /// Empty until the walk ends, but it knows what to call each file.
     files: Files,
+    /// The files to read: each one's path in the package, and its real path.
+    found: Vec<(String, PathBuf)>,
     /// The real paths of the directories being read, to find loops.
     open: Vec<PathBuf>,
 }
@@ -139,7 +151,7 @@ impl Walk<'_> {
             .help("move it out of the package"));
         };
         self.budget.charge(self.files.root(), bytes)?;
-        self.files.insert(path, self.vfs.read(real)?);
+        self.found.push((path, real.to_owned()));
         Ok(())
     }
 

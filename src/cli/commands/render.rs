@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, count};
 use plimsoll_core::parallel;
-use plimsoll_core::yaml::{Node, to_yaml};
+use plimsoll_core::yaml::{Node, append_yaml};
 use plimsoll_render::show_only;
 
 use crate::cli::args::{DataFormat, RenderArgs};
@@ -114,11 +114,15 @@ fn print(manifests: &ProjectManifests, format: DataFormat, session: &Session<'_>
     match format {
         DataFormat::Yaml => {
             for batch in objects.chunks(BATCH) {
-                let documents = parallel::map(batch, |(release, object)| match manifests.is_single {
-                    true => format!("---\n{}", to_yaml(&object.node)),
-                    false => format!("---\n# Release: {}\n{}", release.key, to_yaml(&object.node)),
-                });
-                session.ui.print(&documents.concat());
+                let documents = parallel::map_by_size(
+                    batch,
+                    |(_, object)| object.written_bytes(),
+                    |(release, object)| match manifests.is_single {
+                        true => append_yaml("---\n".into(), &object.node),
+                        false => append_yaml(format!("---\n# Release: {}\n", release.key), &object.node),
+                    },
+                );
+                session.ui.print_all(&documents);
             }
         }
         DataFormat::Json => session.ui.print_json(&List {

@@ -65,7 +65,10 @@ struct Table {
 
 impl Table {
     fn read(text: &'static str) -> Self {
-        let mut blocks = text.split("\ntype ");
+        const HEADING: &str = "\ntype ";
+        let mut start = 0;
+        let ends = memchr::memmem::find_iter(text.as_bytes(), HEADING).chain([text.len()]);
+        let mut blocks = ends.map(|end| &text[std::mem::replace(&mut start, end + HEADING.len())..end]);
         let kinds = blocks.next().unwrap_or_default().lines().filter_map(|line| {
             let mut words = line.strip_prefix("kind ")?.split(' ');
             Some(BuiltIn {
@@ -114,7 +117,7 @@ impl Table {
         let mut schema = Schema { atomic_map: lines.next() == Some(" atomic"), ..typed(SchemaType::Object) };
         schema.type_name = name.rsplit('.').next().unwrap_or(name);
         for line in lines.filter(|line| lifetime(line).contains(&minor)) {
-            let mut words = line.split_whitespace();
+            let mut words = line.split_ascii_whitespace();
             let Some((key, type_name)) = words.next().zip(words.next()) else { continue };
             if words.clone().any(|word| word == "required") {
                 schema.required.push(key.into());
@@ -156,6 +159,9 @@ impl Table {
 }
 
 fn lifetime(line: &str) -> RangeInclusive<u32> {
+    if !line.ends_with(|c: char| c.is_ascii_digit()) {
+        return 0..=u32::MAX;
+    }
     let minor = |prefix| line.rsplit(' ').take(2).find_map(|word| word.strip_prefix(prefix)?.parse().ok());
     minor("since=").unwrap_or(0)..=minor("until=").unwrap_or(u32::MAX)
 }

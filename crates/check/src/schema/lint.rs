@@ -6,9 +6,10 @@ mod keywords;
 mod structure;
 mod versions;
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
-use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Path, PathStep, Rewrite};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Path, PathStep, Rewrite, Text};
 use plimsoll_core::object::{KubeVersion, Naming, Object};
 use plimsoll_core::yaml::Node;
 
@@ -19,7 +20,7 @@ const APPROVAL: &str = "api-approved.kubernetes.io";
 
 /// Every fault of an `apiextensions.k8s.io/v1` CRD. `parsed` is the same CRD, if the caller has it at hand.
 pub fn lint(object: &Object, parsed: Option<&Crd>, version: KubeVersion) -> Vec<Diagnostic> {
-    let mut lint = Lint { root: &object.node, version, found: Vec::new(), pattern_bytes: 0 };
+    let mut lint = Lint { root: &object.node, version, found: Vec::new(), pattern_bytes: 0, patterns: HashSet::new() };
     let spec = &object.node["spec"];
     lint.names(object);
     lint.choice(&Path::parse("spec.scope"), &["Cluster", "Namespaced"], Presence::Required);
@@ -48,6 +49,8 @@ struct Lint<'a> {
     found: Vec<Diagnostic>,
     /// What checking defaults has compiled so far.
     pattern_bytes: usize,
+    /// Those found valid. A CRD may repeat one hundreds of times.
+    patterns: HashSet<Text>,
 }
 
 impl<'a> Lint<'a> {

@@ -8,6 +8,7 @@ use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 
 use super::{Diagnostic, Result};
 use crate::diagnostic::Code;
+use crate::vfs::FileContents;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SourceKind {
@@ -22,7 +23,8 @@ pub enum SourceKind {
 
 pub struct Source {
     name: String,
-    text: String,
+    /// Shared with the package's file, if it needed no decoding.
+    text: Arc<String>,
     kind: SourceKind,
     /// For generated text: where each stretch starts, in order, and what produced it.
     origins: Vec<(usize, Span)>,
@@ -31,8 +33,11 @@ pub struct Source {
 
 impl Source {
     pub fn new(kind: SourceKind, name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
-        let (name, text) = (name.into(), text.into());
-        Arc::new(Self { name, text, kind, origins: Vec::new(), line_starts: OnceLock::new() })
+        Self::of_parts(kind, name.into(), Arc::new(text.into()), Vec::new())
+    }
+
+    fn of_parts(kind: SourceKind, name: String, text: Arc<String>, origins: Vec<(usize, Span)>) -> Arc<Self> {
+        Arc::new(Self { name, text, kind, origins, line_starts: OnceLock::new() })
     }
 
     pub fn file(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
@@ -42,16 +47,25 @@ impl Source {
     /// A template's output. Each origin is the offset at which a stretch of `text` starts, with the
     /// template text that was copied there or the expression that printed it.
     pub fn generated(name: impl Into<String>, text: String, origins: Vec<(usize, Span)>) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), text, kind: SourceKind::Generated, origins, line_starts: OnceLock::new() })
+        Self::of_parts(SourceKind::Generated, name.into(), Arc::new(text), origins)
     }
 
     /// Decodes a file as people save it: UTF-8 or UTF-16, with or without a byte order mark, with any line ends.
     pub fn decode(name: impl Into<String>, bytes: Vec<u8>) -> Result<Arc<Self>> {
+        Self::of_contents(name, &bytes.into())
+    }
+
+    /// Like [`Self::decode`], and without a copy if there is nothing to change.
+    pub fn of_contents(name: impl Into<String>, bytes: &FileContents) -> Result<Arc<Self>> {
+        const BOM_START: u8 = 0xef;
         let name = name.into();
-        let mut decoder = encoding_of(&bytes).new_decoder_without_bom_handling();
+        if let Some(text) = bytes.text().filter(|_| memchr::memchr3(0, b'\r', BOM_START, bytes).is_none()) {
+            return Ok(Self::of_parts(SourceKind::File, name, Arc::clone(text), Vec::new()));
+        }
+        let mut decoder = encoding_of(bytes).new_decoder_without_bom_handling();
         let capacity = decoder.max_utf8_buffer_length_without_replacement(bytes.len());
         let mut text = String::with_capacity(capacity.unwrap_or_default());
-        if decoder.decode_to_string_without_replacement(&bytes, &mut text, true).0 != DecoderResult::InputEmpty {
+        if decoder.decode_to_string_without_replacement(bytes, &mut text, true).0 != DecoderResult::InputEmpty {
             let end = text.len();
             return Err(Diagnostic::error(Code::Encoding, format!("{name} is neither UTF-8 nor UTF-16"))
                 .at(&Self::file(&name, text).span(end..end))
@@ -82,14 +96,16 @@ impl Source {
     }
 
     /// A range of bytes, moved inside the text and onto character boundaries if need be.
+    #[inline]
     pub fn span(self: &Arc<Self>, range: Range<usize>) -> Span {
         let clamp = |offset: usize| self.text.floor_char_boundary(offset.min(u32::MAX as usize)) as u32;
         Span { source: Arc::clone(self), start: clamp(range.start), end: clamp(range.end.max(range.start)) }
     }
 
     fn line_starts(&self) -> &[usize] {
-        self.line_starts
-            .get_or_init(|| [0].into_iter().chain(self.text.match_indices('\n').map(|(at, _)| at + 1)).collect())
+        self.line_starts.get_or_init(|| {
+            [0].into_iter().chain(memchr::memchr_iter(b'\n', self.text.as_bytes()).map(|at| at + 1)).collect()
+        })
     }
 }
 

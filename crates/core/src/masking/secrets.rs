@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
@@ -228,7 +228,9 @@ impl Secrets {
             let (embedded, short): (Vec<&String>, Vec<&String>) =
                 self.texts.iter().partition(|secret| secret.len() >= SHORTEST_EMBEDDED);
             let quoted = short.into_iter().map(|secret| format!("\"{secret}\"")).collect();
-            Searcher { embedded: AhoCorasick::new(embedded).ok(), quoted }
+            // The default for a few texts is a DFA, which takes milliseconds to build if they are long.
+            let embedded = AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(embedded);
+            Searcher { embedded: embedded.ok(), quoted }
         })
     }
 

@@ -28,6 +28,18 @@ impl Map {
         Self::default()
     }
 
+    /// `None` if a key is there twice.
+    pub(super) fn of_distinct(entries: Vec<MapEntry>) -> Option<Self> {
+        let mut map = Self { entries, index: None };
+        map.reindex();
+        let is_new = |(at, entry): (usize, &MapEntry)| map.entries[..at].iter().all(|earlier| earlier.key != entry.key);
+        let is_distinct = match &map.index {
+            Some(index) => index.len() == map.len(),
+            None => map.entries.iter().enumerate().all(is_new),
+        };
+        is_distinct.then_some(map)
+    }
+
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -40,10 +52,12 @@ impl Map {
         self.position(key).is_some()
     }
 
+    #[inline]
     pub fn entry(&self, key: &str) -> Option<&MapEntry> {
         self.position(key).map(|at| &self.entries[at])
     }
 
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|entry| &entry.node)
     }
@@ -124,9 +138,15 @@ impl Map {
         self.entries.iter().map(|entry| &entry.node)
     }
 
+    /// Inlined, a search for a literal key compares little more than lengths.
+    #[inline]
     fn position(&self, key: &str) -> Option<usize> {
+        #[inline(never)]
+        fn look_up(index: &HashMap<Text, usize>, key: &str) -> Option<usize> {
+            index.get(key).copied()
+        }
         match &self.index {
-            Some(index) => index.get(key).copied(),
+            Some(index) => look_up(index, key),
             None => self.entries.iter().position(|entry| entry.key == key),
         }
     }

@@ -93,6 +93,7 @@ impl Node {
     }
 
     /// Tells a missing key from a null one, which `node["key"]` does not.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.as_map()?.get(key)
     }
@@ -194,11 +195,15 @@ impl Node {
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&Path, &'a Node)) {
         fn descend<'a>(node: &'a Node, path: &mut Path, visit: &mut impl FnMut(&Path, &'a Node)) {
             visit(path, node);
-            let items = node.items().iter().enumerate().map(|(index, item)| (PathStep::Index(index), item));
-            for (step, child) in items.chain(node.fields().map(|(key, child)| (key.into(), child))) {
+            let mut enter = |step: PathStep, child| {
                 path.push(step);
                 descend(child, path, visit);
                 path.pop();
+            };
+            match &node.value {
+                Value::List(items) => items.iter().enumerate().for_each(|(index, item)| enter(index.into(), item)),
+                Value::Map(map) => map.iter().for_each(|(key, child)| enter(key.into(), child)),
+                _ => {}
             }
         }
         descend(self, &mut Path::root(), visit);
@@ -216,9 +221,13 @@ impl Node {
 
     /// How many values the tree holds, and how many bytes of text.
     pub fn size(&self) -> (usize, usize) {
-        let own = self.as_str().map_or(0, str::len) + self.fields().map(|(key, _)| key.len()).sum::<usize>();
-        let children = self.items().iter().chain(self.fields().map(|(_, child)| child)).map(Self::size);
-        children.fold((1, own), |total, child| (total.0 + child.0, total.1 + child.1))
+        let add = |total: (usize, usize), (values, bytes), key_bytes| (total.0 + values, total.1 + bytes + key_bytes);
+        match &self.value {
+            Value::String(text) => (1, text.len()),
+            Value::List(items) => items.iter().fold((1, 0), |total, item| add(total, item.size(), 0)),
+            Value::Map(map) => map.iter().fold((1, 0), |total, (key, child)| add(total, child.size(), key.len())),
+            _ => (1, 0),
+        }
     }
 
     /// Sorts the keys of every map, which makes the written form canonical.
@@ -231,6 +240,7 @@ impl Node {
 impl Index<&str> for Node {
     type Output = Node;
 
+    #[inline]
     fn index(&self, key: &str) -> &Node {
         self.get(key).unwrap_or(&Self::NULL)
     }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use granit_parser::{Event, ScalarStyle, Tag};
 
 use super::events::{Events, ValueStart};
-use super::{Map, MapEntry, Node, Value, lenient, pasted, scalar};
+use super::{Map, MapEntry, Node, Value, lenient, pasted, quick, scalar};
 use crate::budget;
 use crate::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span, Text};
 
@@ -75,6 +75,11 @@ fn read_stream(parts: &[Span], dialect: Dialect, warnings: &mut Diagnostics) -> 
 
 /// Like [`read`], for a part of a text.
 pub fn read_part(part: &Span, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
+    budget::check()?;
+    if let Some((documents, nodes)) = quick::read(part, dialect) {
+        budget::add_data(nodes, part.text().len());
+        return Ok(documents);
+    }
     let before = warnings.len();
     documents(part, part.text(), dialect, warnings).or_else(|error| match lenient::repair(part.text(), &error) {
         Some(text) => {
@@ -98,7 +103,7 @@ fn as_json(part: &Span, dialect: Dialect, error: &Diagnostic) -> Option<Vec<Node
 }
 
 /// `text` is the text of `part`, or a repaired copy of the same length.
-fn documents(part: &Span, text: &str, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
+pub(super) fn documents(part: &Span, text: &str, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
     budget::check()?;
     let mut reader = Reader::new(part, text, dialect, warnings);
     let mut documents = Vec::new();
@@ -112,6 +117,10 @@ fn documents(part: &Span, text: &str, dialect: Dialect, warnings: &mut Diagnosti
 /// Reads the first value and ignores whatever follows it, valid or not, as Helm's `fromYaml` does.
 pub fn read_first(source: &Arc<Source>, dialect: Dialect) -> Result<Node> {
     let whole = source.span(0..source.text().len());
+    // An empty document would count here, and the quick reader leaves those out.
+    if let Some((documents, _)) = (!source.text().contains("---")).then(|| quick::read(&whole, dialect)).flatten() {
+        return Ok(documents.into_iter().next().unwrap_or_default());
+    }
     let first = |text: &str| {
         Reader::new(&whole, text, dialect, &mut Diagnostics::new()).document().map(Option::unwrap_or_default)
     };

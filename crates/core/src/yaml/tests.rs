@@ -90,6 +90,11 @@ proptest! {
     }
 
     #[test]
+    fn a_word_needs_no_quotes(text in r"([-./_: #01eExé]|y|No|off|null|FALSE|inf){0,4}") {
+        prop_assert!(!write::is_word(&text) || write::is_plain(&text));
+    }
+
+    #[test]
     fn any_text_is_read_or_refused_at_a_position(lines in prop::collection::vec(tricky_text(), 0..6)) {
         let text = lines.join("\n");
         for dialect in [Dialect::Manifest, Dialect::Values, Dialect::HelmValues] {

@@ -9,7 +9,12 @@ const LONGEST_SIMPLE_KEY: usize = 1000;
 
 /// One document, ending in a newline.
 pub fn to_yaml(node: &Node) -> String {
-    Writer { out: String::new(), exact: true }.document(node)
+    append_yaml(String::new(), node)
+}
+
+/// Like [`to_yaml`], after a heading such as `---`.
+pub fn append_yaml(heading: String, node: &Node) -> String {
+    Writer { out: heading, exact: true }.document(node)
 }
 
 /// Like [`to_yaml`], but every string of several lines is a block, with escapes shown in place. It is for
@@ -40,11 +45,14 @@ impl Writer {
         match &node.value {
             Value::Map(map) if !map.is_empty() => return self.map(map, indent),
             Value::List(items) if !items.is_empty() => return self.list(items, indent),
-            Value::String(text) if text.contains('\n') && (!self.exact || fits_block(text)) => {
+            Value::String(text) if is_word(text) => self.out.push_str(text),
+            Value::String(text) if is_multiline(text) && (!self.exact || fits_block(text)) => {
                 return self.block(text, indent);
             }
             Value::String(text) => self.inline(text),
             Value::Float(number) => self.float(*number),
+            Value::Bool(value) => self.out.push_str(if *value { "true" } else { "false" }),
+            Value::Int(number) => drop(write!(self.out, "{number}")),
             other => drop(write!(self.out, "{other}")),
         }
         self.out.push('\n');
@@ -87,7 +95,9 @@ impl Writer {
             Some(body) if body.ends_with('\n') => "+\n",
             Some(_) => "\n",
         });
-        for line in text.split_terminator('\n') {
+        let (body, mut start) = (text.strip_suffix('\n').unwrap_or(text), 0);
+        for end in memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]) {
+            let line = &body[std::mem::replace(&mut start, end + 1)..end];
             self.pad(if line.is_empty() { 0 } else { indent });
             if self.exact || is_printable_ascii(line) {
                 self.out.push_str(line);
@@ -99,12 +109,16 @@ impl Writer {
     }
 
     fn inline(&mut self, text: &str) {
-        if is_plain(text) {
+        if is_word(text) || is_plain(text) {
             return self.out.push_str(text);
         }
         self.out.push('"');
-        if is_printable_ascii(text) && memchr::memchr2(b'"', b'\\', text.as_bytes()).is_none() {
-            self.out.push_str(text);
+        if is_printable_ascii(text) {
+            let mut start = 0;
+            for at in memchr::memchr2_iter(b'"', b'\\', text.as_bytes()) {
+                self.out.extend([&text[std::mem::replace(&mut start, at)..at], "\\"]);
+            }
+            self.out.push_str(&text[start..]);
         } else {
             for c in text.chars() {
                 if is_printable(c) && c != '"' && c != '\\' { self.out.push(c) } else { self.escape(c) }
@@ -146,13 +160,33 @@ fn is_printable_ascii(text: &str) -> bool {
     text.bytes().fold(true, |all, byte| all & (b' '..=b'~').contains(&byte))
 }
 
-fn fits_block(text: &str) -> bool {
-    let last_line = text.trim_end_matches('\n').rsplit('\n').next().unwrap_or_default();
-    !last_line.trim().is_empty()
-        && text.split('\n').all(|line| is_printable_ascii(line) || line.chars().all(|c| c == '\t' || is_printable(c)))
+fn is_multiline(text: &str) -> bool {
+    memchr::memchr(b'\n', text.as_bytes()).is_some()
 }
 
-fn is_plain(text: &str) -> bool {
+fn fits_block(text: &str) -> bool {
+    let mut last_line = text.trim_end_matches('\n').chars().rev().take_while(|c| *c != '\n');
+    let is_ascii = || text.bytes().fold(true, |all, byte| all & matches!(byte, b'\n' | b' '..=b'~'));
+    last_line.any(|c| !c.is_whitespace())
+        && (is_ascii() || text.chars().all(|c| is_printable(c) || matches!(c, '\n' | '\t')))
+}
+
+/// A quick test that most keys and short values pass. Whatever passes it also passes [`is_plain`].
+pub(super) fn is_word(text: &str) -> bool {
+    const IS_WORD_BYTE: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'/' | b'_');
+            byte += 1;
+        }
+        table
+    };
+    text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic)
+        && text.bytes().all(|byte| IS_WORD_BYTE[usize::from(byte)])
+        && (text.len() > "false".len() || scalar::typed(text).is_none())
+}
+
+pub(super) fn is_plain(text: &str) -> bool {
     let starts_safely = match text.as_bytes() {
         [b'-', b'-', b'-', ..] | [b'.', b'.', b'.', ..] | [b'-'] | [b'-', b' ', ..] | [] => false,
         [first, ..] => !b"?:,[]{}#&*!|>'\"%@`".contains(first),

@@ -3,8 +3,8 @@
 use plimsoll_core::diagnostic::{Advice, Diagnostic, Result, Rewrite, Text};
 
 use super::Parser;
-use crate::syntax::{At, Binding, Operand, Pipeline, PipelineCommand, Term};
-use crate::{GoValue, functions, literal};
+use crate::syntax::{At, Binding, Literal, Operand, Pipeline, PipelineCommand, Term};
+use crate::{functions, literal};
 
 impl<'a> Parser<'a> {
     /// Reads up to a `}}` or a `)`, and leaves that.
@@ -36,14 +36,14 @@ impl<'a> Parser<'a> {
     }
 
     fn at_pipeline_end(&self) -> bool {
-        self.at_close() || self.rest().starts_with(')')
+        self.at_close() || self.at(")")
     }
 
     /// Reads `$a :=`, `$a =` or `$a, $b :=`, if the pipeline starts with one.
     fn variables(&mut self, most: usize) -> Result<(Vec<Text>, Binding)> {
         let start = self.position;
         let mut names = Vec::new();
-        while self.rest().starts_with('$') {
+        while self.at("$") {
             names.push(self.variable()?);
             self.skip_spaces();
             let binding =
@@ -101,7 +101,7 @@ impl<'a> Parser<'a> {
         let (mut at, mut arguments) = (head.at, Vec::new());
         loop {
             let spaced = self.skip_spaces();
-            if self.at_pipeline_end() || self.rest().starts_with('|') {
+            if self.at_pipeline_end() || self.at("|") {
                 return Ok(PipelineCommand { head, arguments, at });
             }
             if !spaced {
@@ -137,8 +137,11 @@ impl<'a> Parser<'a> {
     }
 
     fn at_field(&self) -> bool {
-        let starts_name = |c: char| c == '_' || c.is_alphanumeric() && !c.is_ascii_digit();
-        self.rest().strip_prefix('.').is_some_and(|rest| rest.starts_with(starts_name))
+        match self.bytes() {
+            [b'.', first, ..] if first.is_ascii() => first.is_ascii_alphabetic() || *first == b'_',
+            [b'.', ..] => self.rest()[1..].starts_with(char::is_alphanumeric),
+            _ => false,
+        }
     }
 
     pub(super) fn term(&mut self) -> Result<Term> {
@@ -161,7 +164,7 @@ impl<'a> Parser<'a> {
             },
             _ if self.rest().starts_with(|c: char| c == '_' || c.is_alphabetic()) => match self.name_part()? {
                 "nil" => Ok(Term::Nil),
-                name @ ("true" | "false") => Ok(Term::Constant((name == "true").into())),
+                name @ ("true" | "false") => Ok(Term::Constant(Literal::Bool(name == "true"))),
                 name => {
                     let found = self.functions.iter().find(|it| it.name == name).or_else(|| functions::find(name));
                     found.map(Term::Function).ok_or_else(|| self.unknown_function(name, start))
@@ -186,7 +189,7 @@ impl<'a> Parser<'a> {
         Ok(Term::Group(Box::new(pipeline)))
     }
 
-    fn quoted(&mut self) -> Result<GoValue> {
+    fn quoted(&mut self) -> Result<Literal> {
         let (start, rest) = (self.position, self.rest());
         let bytes = rest.as_bytes();
         let (quote, mut end) = (bytes[0], 1);
@@ -201,19 +204,19 @@ impl<'a> Parser<'a> {
         self.position += end + 1;
         let (inside, at) = (&rest[1..end], At::new(start, self.position));
         match quote {
-            b'\'' => literal::character(inside).map(|code| GoValue::int(code.into())).ok_or_else(|| {
+            b'\'' => literal::character(inside).map(|code| Literal::Int(code.into())).ok_or_else(|| {
                 self.error(at, "single quotes hold exactly one character").help("write a string in double quotes")
             }),
-            b'`' if inside.contains('\r') => Ok(inside.replace('\r', "").into()),
-            b'"' if inside.contains('\\') => literal::string(inside).map(GoValue::from).ok_or_else(|| {
+            b'`' if inside.contains('\r') => Ok(Literal::String(inside.replace('\r', "").into())),
+            b'"' if inside.contains('\\') => literal::string(inside).map(Literal::from).ok_or_else(|| {
                 self.error(at, "this string has an unknown escape")
                     .help("write a backslash as `\\\\`, or use `backquotes`")
             }),
-            _ => Ok(inside.into()),
+            _ => Ok(Literal::String(inside.into())),
         }
     }
 
-    fn number(&mut self) -> Result<GoValue> {
+    fn number(&mut self) -> Result<Literal> {
         let (start, rest) = (self.position, self.rest());
         let is_hexadecimal =
             rest.trim_start_matches(['+', '-']).get(..2).is_some_and(|base| base.eq_ignore_ascii_case("0x"));
@@ -226,7 +229,7 @@ impl<'a> Parser<'a> {
         self.position += text.len();
         let is_float = text.bytes().any(|byte| byte == b'.' || byte.to_ascii_lowercase() == exponent);
         let value =
-            if is_float { literal::float(text).map(GoValue::Float) } else { literal::integer(text).map(GoValue::int) };
+            if is_float { literal::float(text).map(Literal::Float) } else { literal::integer(text).map(Literal::Int) };
         value.ok_or_else(|| {
             let help = if text == "-" || text == "+" {
                 "a trim mark needs a space, as in `{{- x -}}`; add with `add a b`"

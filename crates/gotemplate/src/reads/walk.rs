@@ -4,8 +4,8 @@ use plimsoll_core::diagnostic::Text;
 
 use super::ReadAnalysis;
 use super::symbol::{GAP, Possible, Symbol, Truth};
-use crate::syntax::{At, Binding, Block, Keyword, Operand, Pipeline, PipelineCommand, Statement, Term};
-use crate::{File, GoValue, Template, format};
+use crate::syntax::{At, Binding, Block, Keyword, Literal, Operand, Pipeline, PipelineCommand, Statement, Term};
+use crate::{File, Template, format};
 
 /// How often a template is followed into itself.
 const MAX_RECURSION: usize = 2;
@@ -227,13 +227,13 @@ impl Walker<'_, '_> {
         match term {
             Term::Dot => dot.clone(),
             Term::Nil => Symbol::default(),
-            Term::Constant(GoValue::String(text)) => {
+            Term::Constant(Literal::String(text)) => {
                 if text.contains("{{") {
-                    self.analysis.tpl_literals.insert(Text::new(&**text));
+                    self.analysis.tpl_literals.insert(text.clone());
                 }
                 Symbol::text(text)
             }
-            Term::Constant(constant) => Symbol::text(&format::plain(constant)),
+            Term::Constant(constant) => Symbol::text(&format::plain(&constant.value())),
             Term::Variable(name) => self.position(name).map(|at| self.variables[at].1.clone()).unwrap_or_default(),
             Term::Function(function) => self.analysis.call(function.name, &[]),
             Term::Group(pipeline) => {

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use plimsoll_core::diagnostic::Text;
 
 use super::{Sketch, Sketchbook};
-use crate::syntax::{Binding, Block, Keyword, Operand, Pipeline, PipelineCommand, Statement, Term};
-use crate::{Engine, GoValue, format};
+use crate::syntax::{Binding, Block, Keyword, Literal, Operand, Pipeline, PipelineCommand, Statement, Term};
+use crate::{Engine, format};
 
 const MAX_RUNNING: usize = 32;
 
@@ -163,8 +163,8 @@ impl Walker<'_, '_> {
         let start = match &operand.term {
             Term::Dot => dot.clone(),
             Term::Nil | Term::Function(_) => Sketch::default(),
-            Term::Constant(GoValue::String(text)) => Sketch::text(text),
-            Term::Constant(constant) => Sketch::text(&format::plain(constant)),
+            Term::Constant(Literal::String(text)) => Sketch::text(text),
+            Term::Constant(constant) => Sketch::text(&format::plain(&constant.value())),
             Term::Variable(name) => {
                 self.variables.iter().rfind(|(declared, _)| declared == name).map(|it| it.1.clone()).unwrap_or_default()
             }

@@ -115,7 +115,7 @@ impl TemplateRunner {
         }
         self.parsed = None;
         let mut engine = Engine::new(host);
-        templates.iter().try_for_each(|template| engine.add(&template.name, Arc::clone(template.source)))?;
+        templates.iter().try_for_each(|template| engine.add_file(&template.name, template.file))?;
         self.parsed = Some((names().cloned().collect(), engine.parsed()));
         Ok(engine)
     }

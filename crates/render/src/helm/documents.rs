@@ -39,7 +39,8 @@ impl Reader {
             diagnostics.push(limit_error());
             return Vec::new();
         }
-        let read = parallel::map(&parts, |(at, part)| self.read(|| excerpt(&outputs[*at], part.clone())));
+        let read_part = |(at, part): &(usize, Range<usize>)| self.read(|| excerpt(&outputs[*at], part.clone()));
+        let read = parallel::map_by_size(&parts, |(_, part)| part.len(), read_part);
         let mut objects = vec![Vec::new(); outputs.len()];
         for ((at, _), found) in parts.iter().zip(self.gather(read, diagnostics)) {
             objects[*at].extend(found);
@@ -51,7 +52,8 @@ impl Reader {
     pub fn crds(&self, root: &Instance, diagnostics: &mut Diagnostics) -> Vec<Object> {
         let mut files = Vec::new();
         diagnostics.accept(crd_files(root, &root.chart.files.name(""), &mut HashSet::new(), &mut files));
-        let read = parallel::map(&files, |file| {
+        let bytes = |file: &Named| file.source.text().len();
+        let read = parallel::map_by_size(&files, bytes, |file| {
             let is_renamed = file.name != file.source.name();
             self.read(|| if is_renamed { excerpt(file, 0..file.source.text().len()) } else { Arc::clone(&file.source) })
         });
@@ -143,8 +145,10 @@ pub fn cut(source: &Arc<Source>) -> Result<Vec<Arc<Source>>> {
 fn split(text: &str) -> impl Iterator<Item = Range<usize>> {
     const CUT: &str = "\n---";
     let mut start = text.len() - text.trim_start().strip_prefix("---").unwrap_or(text).len();
-    let documents = text[start..].split(CUT).map(move |part| {
-        let end = start + part.len();
+    let first = start;
+    let cuts = memchr::memmem::find_iter(&text.as_bytes()[first..], CUT).map(move |at| first + at);
+    let documents = cuts.chain([text.len()]).map(move |end| {
+        let part = &text[start..end];
         let document =
             end - part.trim_start().len()..if end == text.len() { end } else { start + part.trim_end().len() };
         start = end + CUT.len();

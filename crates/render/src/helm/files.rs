@@ -24,7 +24,7 @@ static FILES: GoType = GoType {
 };
 
 pub fn object(files: &Files) -> GoValue {
-    GoMap::typed(&FILES, files.iter().map(|(path, bytes)| (path, GoValue::Bytes(bytes[..].into())))).into()
+    GoMap::typed(&FILES, files.iter().map(|(path, bytes)| (path, GoValue::Bytes(bytes.into())))).into()
 }
 
 fn all(call: &Call) -> Vec<(Str, GoValue)> {

@@ -2,12 +2,11 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
 use memchr::memmem;
-use plimsoll_core::diagnostic::{Path, Source, Span, Text};
+use plimsoll_core::diagnostic::{Path, Span, Text};
 use plimsoll_core::yaml::Node;
-use plimsoll_gotemplate::{Branches, CachedHost, Engine, ReadAnalysis, ReadCursor, ReadTree, Symbol};
+use plimsoll_gotemplate::{Branches, CachedHost, Engine, ReadAnalysis, ReadCursor, ReadTree, Symbol, TemplateFile};
 
 use crate::package::chart::{Chart, Dependency, GLOBAL, Instance, MAX_SUBCHARTS};
 
@@ -50,9 +49,9 @@ impl ValueReads {
         files.sort_by_cached_key(|(scope, (name, _))| {
             (scope.switch.is_none(), Reverse((name.matches('/').count(), name.clone())))
         });
-        for (scope, (name, source)) in files {
-            if scope.is_followed || source.text().contains("define") {
-                engine.add(&name, Arc::clone(source)).ok().or(scope.switch.as_ref().map(drop))?;
+        for (scope, (name, file)) in files {
+            if scope.is_followed || file.source().text().contains("define") {
+                engine.add_file(&name, file).ok().or(scope.switch.as_ref().map(drop))?;
             }
         }
         let tree_of = |values: &Node, branches| walk(ReadAnalysis::new(&engine, values, branches), &scopes, values);
@@ -201,8 +200,8 @@ fn walk(mut analysis: ReadAnalysis<'_>, scopes: &[Scope<'_>], values: &Node) -> 
 }
 
 impl<'a> Scope<'a> {
-    fn files(&self) -> impl Iterator<Item = (String, &'a Arc<Source>)> + '_ {
-        self.chart.templates.iter().map(|(path, source)| (format!("{}/{path}", self.directory), source))
+    fn files(&self) -> impl Iterator<Item = (String, &'a TemplateFile)> + '_ {
+        self.chart.template_files().map(|(path, file)| (format!("{}/{path}", self.directory), file))
     }
 
     /// The values and the files that `tpl` may run.

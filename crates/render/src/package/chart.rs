@@ -11,8 +11,8 @@ use std::sync::Arc;
 pub use declared::Declared;
 pub use metadata::{Dependency, Import, Metadata};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Source};
-use plimsoll_core::parallel;
 use plimsoll_core::yaml::{Map, Node};
+use plimsoll_gotemplate::TemplateFile;
 pub use resolve::Instance;
 
 use super::archive;
@@ -33,6 +33,8 @@ pub struct Chart {
     pub schema: Option<Arc<Source>>,
     /// Each with its path, such as `templates/service.yaml`.
     pub templates: Vec<(String, Arc<Source>)>,
+    /// One for each of `templates`.
+    parsed: Vec<TemplateFile>,
     /// What templates see as `.Files`, `crds/` included.
     pub files: Files,
     pub subcharts: Vec<Chart>,
@@ -40,9 +42,6 @@ pub struct Chart {
 
 impl Chart {
     pub(super) fn load(files: Files, budget: &mut PackageBudget, diagnostics: &mut Diagnostics) -> Result<Self> {
-        if files.paths().any(|path| path.ends_with("values.schema.json")) {
-            parallel::in_background(values::ValuesSchema::warm_up);
-        }
         let chart = Self::load_at(&files, 0, budget)?;
         let is_present =
             |dependency: &&Dependency| chart.subcharts.iter().any(|sub| sub.metadata.name == dependency.name);
@@ -58,6 +57,11 @@ impl Chart {
             diagnostics.push(note.at(chart.metadata.span("deprecated")));
         }
         Ok(chart)
+    }
+
+    /// The templates with their paths, each parsed only once for all renders.
+    pub(crate) fn template_files(&self) -> impl Iterator<Item = (&str, &TemplateFile)> {
+        self.templates.iter().map(|(path, _)| path.as_str()).zip(&self.parsed)
     }
 
     /// What the user's values are read for.
@@ -79,9 +83,13 @@ impl Chart {
                 Some(("charts", rest)) if !rest.ends_with(".prov") => subchart_names.extend(rest.split('/').next()),
                 None if matches!(path, "Chart.yaml" | "Chart.lock" | "values.yaml" | "values.schema.json") => {}
                 None if matches!(path, "requirements.yaml" | "requirements.lock") && metadata.api_version != "v1" => {}
-                _ => files.insert(path, bytes.strip_prefix("\u{feff}".as_bytes()).map_or(bytes.clone(), Arc::from)),
+                _ => files.insert(path, bytes.strip_prefix("\u{feff}".as_bytes()).map_or(bytes.clone(), Into::into)),
             }
         }
+        let keep = |(_, source): &(String, Arc<Source>)| {
+            TemplateFile::new(Arc::clone(source), budget.may_keep_parsed(source.text().len()))
+        };
+        let parsed = templates.iter().map(keep).collect();
         let mut subcharts = Vec::new();
         for name in subchart_names.into_iter().filter(|name| !name.starts_with(['_', '.'])) {
             let path = format!("charts/{name}");
@@ -98,7 +106,7 @@ impl Chart {
         let defaults = values_file.clone().map_or(Ok(Map::new().into()), read)?;
         budget.charge_values(all.root(), &defaults)?;
         let schema = all.source("values.schema.json")?;
-        Ok(Self { metadata, defaults, values_file, schema, templates, files, subcharts })
+        Ok(Self { metadata, defaults, values_file, schema, templates, parsed, files, subcharts })
     }
 }
 

@@ -6,18 +6,21 @@ use std::sync::Arc;
 
 use plimsoll_core::budget;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source};
+use plimsoll_core::vfs::FileContents;
 use plimsoll_core::yaml::Node;
 
 const MAX_BYTES: usize = 100 << 20;
 const MAX_FILES: usize = 20_000;
 const BYTES_PER_VALUE: u64 = 64;
+/// A template's tree can be fifty times the size of its text.
+const MAX_PARSED_BYTES: usize = 4 << 20;
 
 /// Paths are relative to the package and use `/`.
 #[derive(Clone, Debug, Default)]
 pub struct Files {
     /// How the user knows the package's top, such as `./chart` or `builtin:awx`.
     root: String,
-    contents: BTreeMap<String, Arc<[u8]>>,
+    contents: BTreeMap<String, FileContents>,
     /// The directories that were read from elsewhere, each with how the user knows it.
     mounts: BTreeMap<String, String>,
 }
@@ -34,7 +37,7 @@ impl Files {
         Self { contents, ..Self::new("package") }
     }
 
-    pub fn insert(&mut self, path: impl Into<String>, bytes: impl Into<Arc<[u8]>>) {
+    pub fn insert(&mut self, path: impl Into<String>, bytes: impl Into<FileContents>) {
         self.contents.insert(path.into(), bytes.into());
     }
 
@@ -57,12 +60,12 @@ impl Files {
         &self.root
     }
 
-    pub fn get(&self, path: &str) -> Option<&Arc<[u8]>> {
+    pub fn get(&self, path: &str) -> Option<&FileContents> {
         self.contents.get(path)
     }
 
     /// Every file, sorted by path.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, &Arc<[u8]>)> {
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &FileContents)> {
         self.contents.iter().map(|(path, bytes)| (path.as_str(), bytes))
     }
 
@@ -79,7 +82,7 @@ impl Files {
 
     /// The files below `directory`, as a tree of their own.
     pub fn subtree(&self, directory: &str) -> Self {
-        let relative = |path: &str| Some((path.get(directory.len() + 1..)?.to_owned(), Arc::clone(self.get(path)?)));
+        let relative = |path: &str| Some((path.get(directory.len() + 1..)?.to_owned(), self.get(path)?.clone()));
         let mounts = self.mounts.iter().filter_map(|(path, root)| {
             Some((path.strip_prefix(directory)?.strip_prefix('/')?.to_owned(), root.clone()))
         });
@@ -102,7 +105,7 @@ impl Files {
 
     /// A file's decoded text, if the file exists.
     pub fn source(&self, path: &str) -> Result<Option<Arc<Source>>> {
-        self.get(path).map(|bytes| Source::decode(self.name(path), bytes.to_vec())).transpose()
+        self.get(path).map(|bytes| Source::of_contents(self.name(path), bytes)).transpose()
     }
 
     /// The YAML and JSON files at any depth below `directory`, sorted.
@@ -124,6 +127,7 @@ pub fn is_manifest(path: &str) -> bool {
 pub struct PackageBudget {
     bytes: u64,
     files: usize,
+    parsed_bytes: usize,
     /// The headers and padding of its archives.
     pub(super) overhead_bytes: u64,
 }
@@ -142,6 +146,12 @@ impl PackageBudget {
     pub fn charge_values(&mut self, package: &str, tree: &Node) -> Result<()> {
         self.bytes += tree.size().0 as u64 * BYTES_PER_VALUE;
         self.check(package)
+    }
+
+    /// Whether the tree of one more template may stay in memory between renders.
+    pub(super) fn may_keep_parsed(&mut self, bytes: usize) -> bool {
+        self.parsed_bytes += bytes;
+        self.parsed_bytes <= MAX_PARSED_BYTES
     }
 
     fn check(&self, package: &str) -> Result<()> {

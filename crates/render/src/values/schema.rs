@@ -2,6 +2,7 @@
 
 mod cost;
 mod helm_wording;
+mod quick;
 mod remote;
 mod report;
 
@@ -15,7 +16,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Sou
 use plimsoll_core::go::pattern;
 use plimsoll_core::go::pattern::Pattern;
 use plimsoll_core::yaml;
-use plimsoll_core::yaml::{Map, Node};
+use plimsoll_core::yaml::Node;
 use report::ErrorLocator;
 pub use report::names_a_secret;
 
@@ -50,9 +51,12 @@ impl ValuesSchema {
         Self::new(document.unwrap_or(true.into()), source, warnings)
     }
 
-    /// Has the validator compile its own meta-schemas, which often takes longer than the first schema does.
-    pub fn warm_up() {
-        compile(&Map::new().into()).ok();
+    /// Like [`Self::parse`] and [`Self::validate`], for a schema that is used once.
+    pub fn check(source: &Arc<Source>, values: &Node, prefix: &Path, diagnostics: &mut Diagnostics) {
+        if !quick::accepts(source, values) {
+            let schema = Self::parse(source, diagnostics);
+            diagnostics.accept(schema).inspect(|schema| schema.validate(values, prefix, diagnostics));
+        }
     }
 
     fn new(mut document: Node, source: &Arc<Source>, warnings: &mut Diagnostics) -> Result<Self> {

@@ -265,7 +265,11 @@ impl Lint<'_> {
 
     /// The keywords that limit values, which may also stand inside `anyOf` and the like.
     fn limits(&mut self, node: &Node, schema: &Schema, path: &Path, unknown: Severity) {
-        if let Some(Err(error)) = schema.pattern.as_deref().map(pattern::validate) {
+        if let Some(source) = &schema.pattern
+            && self.patterns.insert(source.clone())
+            && let Err(error) = pattern::validate(source)
+        {
+            self.patterns.remove(source);
             let message = format!("{} is not one of Go's regular expressions: {error}", brief(&path.join("pattern")));
             let help = error.help().map(String::from);
             self.report(path.join("pattern"), Diagnostic::error(Code::InvalidCrd, message).maybe_help(help));
@@ -278,6 +282,9 @@ impl Lint<'_> {
             self.report(path.join("format"), Diagnostic::warning(Code::UnknownFormat, message));
         }
         for (keyword, branches) in [("allOf", &schema.all_of), ("anyOf", &schema.any_of), ("oneOf", &schema.one_of)] {
+            if branches.is_empty() {
+                continue;
+            }
             let is_idiom = keyword == "anyOf" && is_int_or_string_idiom(&node[keyword]) && may_hold_idiom(path);
             for (index, (child, branch)) in node[keyword].items().iter().zip(branches).enumerate() {
                 let path = path.join(keyword).join(index);
