@@ -129,10 +129,7 @@ fn printed(vfs: &dyn Vfs, directory: &Path, route: &[Text], diagnostics: &mut Di
     let context = RenderContext {
         release: "TEST-SUITE-RELEASE".into(),
         namespace: "NAMESPACE".into(),
-        capabilities: Default::default(),
-        is_upgrade: false,
-        revision: 1,
-        skip_schema: true,
+        ..RenderContext::placeholder()
     };
     let choice =
         TemplateChoice { is_chosen: &|path| !path.contains("/__snapshot__/"), version: None, app_version: None };

@@ -7,7 +7,7 @@ use plimsoll_core::diagnostic::{Diagnostic, Diagnostics, Path, Source, Text};
 use plimsoll_core::yaml::Node;
 use plimsoll_gotemplate::{Engine, Host, ParsedTemplates};
 
-use super::{Template, objects, templates};
+use super::{Template, capabilities, objects, templates};
 use crate::RenderContext;
 use crate::package::chart::{Chart, Instance};
 use crate::values::ValuesSchema;
@@ -89,7 +89,7 @@ impl TemplateRunner {
                 return Err(failure);
             }
         }
-        let scopes = objects::scopes(&root, &values, context);
+        let scopes = objects::scopes(&root, &values, context, capabilities::object(&context.capabilities));
         for scope in scopes.iter().filter(|scope| scope.path.matches('/').count() <= 2) {
             choice.version.inspect(|version| scope.set_metadata("Version", version));
             choice.app_version.inspect(|version| scope.set_metadata("AppVersion", version));
