@@ -1,5 +1,6 @@
 //! Wires the stages together. Each command is a prefix of load → build → plan → apply.
 
+mod added_dependencies;
 mod api_versions;
 mod build;
 mod builds;
@@ -26,6 +27,7 @@ mod spec;
 mod trace;
 pub mod upgrade;
 
+pub use added_dependencies::AddedDependency;
 pub use api_versions::defined_by as apis_defined_by;
 pub use build::{Built, Destination, Provenance, build};
 pub use lint::lint;

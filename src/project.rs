@@ -14,6 +14,7 @@ mod model;
 mod order;
 mod print;
 mod select;
+mod shared_values;
 pub mod starter;
 
 pub use hook::ProjectHook;
@@ -21,12 +22,13 @@ pub use keys::{add_flags, flag_of};
 pub use model::{DisabledRelease, Need, Project, ProjectRelease, RunOptions};
 pub use print::HIDDEN;
 pub use select::{LabelSelector, select};
+pub use shared_values::{SharedValues, UnreadPlaces};
 
 /// The most names in one message.
 const MOST_LISTED: usize = 20;
 
 /// `a, b, c`, cut short if there are many.
-fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let mut names = names.into_iter();
     let shown = names.by_ref().take(MOST_LISTED).collect::<Vec<_>>().join(", ");
     match names.count() {

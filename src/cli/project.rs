@@ -173,6 +173,7 @@ fn read(
             all_environments,
             namespace: session.connection.namespace.as_deref(),
             context: session.connection.context.as_deref().filter(|context| !context.is_empty()),
+            has_kubeconfig: session.connection.kubeconfig.is_some(),
             selectors: &flags.selectors,
             state_files: &flags.state_values_file,
             state_set: &flags.state_values_set,
@@ -188,6 +189,10 @@ fn read(
         }
         return Ok(vec![flux::read(path, &Disk, flags.allow_exec)?]);
     }
+    if flux::is_manifest(path) {
+        let error = Diagnostic::error(Code::Usage, format!("{} is only one file of a Flux repository", path.display()));
+        return Err(error.help("name the cluster's directory, which is the --path of `flux bootstrap`"));
+    }
     let Some(file) = ProjectFile::read(path, &Disk, found) else { return Ok(Vec::new()) };
     let environments: Vec<_> = match flags.environment.as_deref() {
         None if all_environments && file.environments().next().is_some() => file.environments().map(Some).collect(),
@@ -198,6 +203,16 @@ fn read(
         (file.resolve(environment, session.connection.namespace.as_deref(), &Disk, &mut report), report)
     };
     Ok(environments.into_iter().map(resolve).collect())
+}
+
+/// For a helmfile that was named as if it were a manifest.
+pub fn point_at_helmfiles(found: &mut Diagnostics) {
+    for error in found.iter_mut().filter(|it| it.code == Code::NotAnObject && it.release.is_none()) {
+        let file = error.span.as_ref().map(|span| span.source().name());
+        if let Some(file) = file.filter(|file| helmfile::is_helmfile(Path::new(file), &Disk)) {
+            *error = error.clone().help(format!("this looks like a helmfile, so name it with `-p {file}`"));
+        }
+    }
 }
 
 /// For the commands that work on the releases in a cluster.

@@ -30,6 +30,8 @@ pub struct ReleaseManifests {
     pub namespace: Option<String>,
     /// The others are here only for their place in the order.
     pub is_selected: bool,
+    /// It could not be loaded or a template failed, so that objects may be missing.
+    pub has_failed: bool,
     /// In apply order.
     pub objects: Vec<Object>,
     pub order: Order,

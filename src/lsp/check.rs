@@ -97,6 +97,10 @@ impl Workspace {
         let is_wanted = |spec: &ReleaseSpec| project.selected().any(|it| it.spec.package == spec.package);
         let (in_use, mut found) = (Mutex::new(Vec::new()), Diagnostics::new());
         let load_package = |spec: &ReleaseSpec, found: &mut Diagnostics| {
+            // The kept chart lacks the subcharts that a helmfile adds, so its values would seem unused.
+            if !spec.dependencies.is_empty() {
+                return None;
+            }
             let Some(kept) = is_wanted(spec).then(|| self.package(spec, options, vfs))? else {
                 found.push(not_downloaded(options.may_download));
                 return None;

@@ -78,6 +78,7 @@ impl ProjectRoot {
                 all_environments: true,
                 namespace: None,
                 context: None,
+                has_kubeconfig: false,
                 selectors: &[],
                 state_files: &[],
                 state_set: &[],

@@ -21,7 +21,7 @@ use super::builds::{BuildInput, build_all};
 use super::project::not_lent;
 use super::{Built, Destination, LoadedRelease, check};
 use crate::gitops::{Controller, ProjectManifests, ReleaseManifests};
-use crate::project::Project;
+use crate::project::{Project, UnreadPlaces};
 
 #[derive(Clone, Copy, Default)]
 pub struct OfflineOptions<'a> {
@@ -62,9 +62,12 @@ pub fn render(
         flux::review(project, &mut attempts);
     }
 
+    let unread = UnreadPlaces::of(attempts.iter().map(|attempt| &attempt.found));
     let (mut releases, mut is_complete) = (Vec::new(), true);
     for (release, RenderAttempt { built, mut found }) in project.releases.iter().zip(attempts) {
-        is_complete &= !release.is_selected || built.as_ref().is_some_and(|built| built.is_complete);
+        let has_failed = built.as_ref().is_none_or(|built| !built.is_complete);
+        is_complete &= !release.is_selected || !has_failed;
+        release.shared_values.excuse(&mut found, &unread);
         let (mut objects, encrypted) = built.map(|it| (it.manifests.objects, it.encrypted)).unwrap_or_default();
         let order = Order::new(&objects);
         order.sort(&mut objects);
@@ -84,6 +87,7 @@ pub fn render(
             name,
             namespace,
             is_selected,
+            has_failed,
             objects,
             order,
             encrypted,
@@ -255,7 +259,8 @@ fn order_releases(project: &Project, attempts: &mut [RenderAttempt<'_>]) -> Resu
 pub struct ComparedRelease {
     pub key: String,
     pub namespace: Option<String>,
-    pub changes: ChangeSet,
+    /// `None` if it could not be rendered.
+    pub changes: Option<ChangeSet>,
 }
 
 /// Compares a render with an earlier one. Without a `controller`, the earlier one's is used. Releases that the project
@@ -273,16 +278,18 @@ pub fn diff(
     let mut manifests = render(project, loaded, options, secrets, diagnostics);
     manifests.drop_repeated_crds(options.controller);
     // What could not be read would be shown as new.
-    let mut before = Some(earlier.by_release(&manifests)).filter(|_| earlier.is_complete && manifests.is_complete)?;
+    let has_any = manifests.is_complete || manifests.selected().any(|release| !release.has_failed);
+    let mut before = (earlier.is_complete && has_any).then(|| earlier.by_release(&manifests))?;
     let skip_crds: HashSet<_> = project.selected().filter(|it| it.spec.skip_crds).map(|it| &it.key).collect();
     let compare = |release: &ReleaseManifests, mut before: Vec<Object>| {
         before.retain(|object| !object.is_crd() || !skip_crds.contains(&release.key));
-        let changes = plan::offline::compare(&before, &release.objects, &release.order);
+        let changes = (!release.has_failed).then(|| plan::offline::compare(&before, &release.objects, &release.order));
         ComparedRelease { key: release.key.clone(), namespace: release.namespace.clone(), changes }
     };
     let mut compared: Vec<_> =
         manifests.selected().map(|release| compare(release, before.remove(&release.key).unwrap_or_default())).collect();
-    if !project.is_filtered {
+    // What seems gone may be of a release that failed.
+    if !project.is_filtered && manifests.is_complete {
         let gone = |(key, objects)| compare(&ReleaseManifests { key, ..Default::default() }, objects);
         compared.extend(before.into_iter().map(gone));
     }

@@ -11,7 +11,7 @@ use plimsoll_core::{budget, parallel};
 use plimsoll_render::package::Package;
 use plimsoll_source as source;
 
-use super::{LoadedRelease, ReleaseSpec};
+use super::{LoadedRelease, ReleaseSpec, added_dependencies};
 use crate::project::{Project, ProjectRelease};
 
 /// Loading waits for registries and for sops more than for a core.
@@ -31,7 +31,11 @@ pub fn load(
         let loaded = LoadedRelease::load(only.spec.clone(), vfs, diagnostics);
         return vec![loaded.inspect(|it| secrets.extend(&it.values.secrets)).filter(|_| !diagnostics.has_errors())];
     }
-    load_with(project, vfs, &|spec, found| source::load(vfs, &spec.package, &spec.source, found), secrets, diagnostics)
+    let load_package = |spec: &ReleaseSpec, found: &mut Diagnostics| match spec.dependencies.is_empty() {
+        true => source::load(vfs, &spec.package, &spec.source, found),
+        false => added_dependencies::load(spec, found),
+    };
+    load_with(project, vfs, &load_package, secrets, diagnostics)
 }
 
 /// [`load`], for a caller that gets the packages in its own way.
@@ -43,7 +47,8 @@ pub fn load_with(
     diagnostics: &mut Diagnostics,
 ) -> Vec<Option<LoadedRelease>> {
     budget::allow_for_releases(project.releases.len());
-    let with_package = project.releases.iter().filter(|it| !it.spec.is_kustomization());
+    let with_package =
+        project.releases.iter().filter(|it| !it.spec.is_kustomization() && it.spec.dependencies.is_empty());
     let by_package: HashMap<_, _> = with_package.map(|it| (package_key(&it.spec), &it.spec)).collect();
     let packages = parallel::each(&Vec::from_iter(by_package), LOADERS, |(key, spec)| {
         let mut found = Diagnostics::new();
@@ -53,6 +58,11 @@ pub fn load_with(
     let loaded = parallel::each(&project.releases, LOADERS, |release| {
         let (package, mut found) = match release.spec.is_kustomization() {
             true => (Some(Package::Plain(Vec::new())), Diagnostics::new()),
+            // No other release has its chart with those in it.
+            false if !release.spec.dependencies.is_empty() => {
+                let mut found = Diagnostics::new();
+                (load_package(&release.spec, &mut found), found)
+            }
             false => packages[&package_key(&release.spec)].clone(),
         };
         if release.spec.package.is_empty() && release.problems.has_errors() {
@@ -92,7 +102,9 @@ fn load_one(
         found.accept(vfs.kind(path).map_err(|error| Diagnostic::io("read", path, &error).at(span)));
     }
     let package = package.filter(|_| found.len() == before && !release.problems.has_errors())?;
-    Some(LoadedRelease::with_package(release.spec.clone(), package, vfs, found))
+    let mut spec = release.spec.clone();
+    spec.values.layers.splice(..0, release.spec.flux.iter().flat_map(|flux| flux.values_in(&package, found)));
+    Some(LoadedRelease::with_package(spec, package, vfs, found))
 }
 
 /// The warning that stands for the errors, if any, of a release that is not selected.

@@ -7,7 +7,7 @@ use plimsoll_render::Capabilities;
 use plimsoll_render::values::ValuesInputs;
 use plimsoll_source::{PostRenderer, SourceOptions};
 
-use super::PatchInput;
+use super::{AddedDependency, PatchInput};
 use crate::project::flux::FluxRelease;
 
 /// Everything that decides a release's objects. It names files, and has read none of them.
@@ -19,6 +19,8 @@ pub struct ReleaseSpec {
     /// A path, a URL or another reference to the package.
     pub package: String,
     pub source: SourceOptions,
+    /// Subcharts that a helmfile adds.
+    pub dependencies: Vec<AddedDependency>,
     pub values: ValuesInputs,
     /// CRDs to install in place of the package's of the same name.
     pub crds: Vec<PathBuf>,

@@ -4,6 +4,7 @@
 //! back its place in the user's own file. `assemble` makes a release of each Kustomization and each HelmRelease.
 
 mod assemble;
+mod causes;
 mod envsubst;
 mod helm_release;
 mod inputs;
@@ -11,6 +12,7 @@ mod keys;
 mod kustomize;
 mod origin;
 mod release;
+mod source_ignore;
 mod sources;
 mod stage;
 mod substitute;
@@ -58,7 +60,13 @@ pub fn is_cluster_directory(path: &Path) -> bool {
     Disk.is_directory(path)
         && !Disk.may_exist(&path.join(FILE_NAME))
         && (stage::kustomization_in(&Disk, path).is_some()
-            || stage::scan(&Disk, path).is_ok_and(|it| it.iter().any(is_of_flux)))
+            || stage::scan(&Disk, path, &Default::default()).is_ok_and(|it| it.iter().any(is_of_flux)))
+}
+
+/// Whether `path` is one file with objects of Flux.
+pub fn is_manifest(path: &Path) -> bool {
+    let is_of_flux = |line: &str| line.starts_with("apiVersion:") && line.contains(".toolkit.fluxcd.io/");
+    Disk.is_file(path) && Disk.source(path).is_ok_and(|file| file.text().lines().any(is_of_flux))
 }
 
 /// The project is whole only if it comes with no error.

@@ -4,6 +4,7 @@
 //! each release from its templates. `assemble` makes the project of them, with `settings`, `chart` and `values` for
 //! each release. Every node keeps its place in the user's own file. No program runs except through `programs`.
 
+mod arguments;
 mod assemble;
 mod chart;
 mod declared;
@@ -11,6 +12,7 @@ mod environment;
 mod files;
 mod form;
 mod functions;
+mod installation;
 mod keys;
 mod legacy;
 mod merge;
@@ -20,12 +22,14 @@ mod programs;
 mod settings;
 mod state;
 mod template;
+mod transformers;
 mod values;
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use files::{USUAL_NAMES, is_helmfile};
+pub use installation::HelmfileInstallation;
 pub use keys::keys_below;
 pub(super) use name::{git_origin, repository_address};
 use plimsoll_core::diagnostic::Diagnostics;
@@ -49,6 +53,8 @@ pub struct HelmfileRequest<'a> {
     pub all_environments: bool,
     pub namespace: Option<&'a str>,
     pub context: Option<&'a str>,
+    /// Whether `--kubeconfig` was given.
+    pub has_kubeconfig: bool,
     pub selectors: &'a [LabelSelector],
     pub state_files: &'a [String],
     pub state_set: &'a [String],

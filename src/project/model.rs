@@ -8,8 +8,9 @@ use plimsoll_core::diagnostic::{Diagnostics, SourceKind, Span};
 use plimsoll_core::object::Secrets;
 use plimsoll_deploy::release::LONGEST_DESCRIPTION;
 
-use super::ProjectHook;
 use super::flux::FluxCluster;
+use super::helmfile::HelmfileInstallation;
+use super::{ProjectHook, SharedValues};
 use crate::pipeline::ReleaseSpec;
 
 /// The releases of one environment. Its paths start from the working directory.
@@ -36,6 +37,8 @@ pub struct Project {
     pub hook_output: Vec<String>,
     /// If it was read from a Flux repository.
     pub flux: Option<FluxCluster>,
+    /// If it was read from a helmfile.
+    pub helmfile: Option<HelmfileInstallation>,
 }
 
 #[derive(Clone)]
@@ -66,6 +69,7 @@ pub struct ProjectRelease {
     pub problems: Diagnostics,
     /// `apply` may create its namespace, but `render` does not print that.
     pub omits_namespace: bool,
+    pub shared_values: SharedValues,
 }
 
 /// Another release that must be applied first.
@@ -95,6 +99,7 @@ pub struct RunOptions {
 #[derive(Clone, Default)]
 pub struct WrittenAt {
     pub package: Option<Span>,
+    pub namespace: Option<Span>,
     /// The files that must exist.
     pub files: Vec<(PathBuf, Span)>,
     /// The entries of `set` and its relatives.

@@ -13,7 +13,10 @@ impl Project {
     pub fn offline_ids(&self) -> Result<Vec<(ReleaseId, Vec<Needed>)>> {
         let id = |it: &ProjectRelease| {
             let id = ReleaseId::new(it.spec.namespace.as_deref().unwrap_or("default"), &it.spec.name);
-            id.map_err(|error| error.at(&it.span))
+            id.map_err(|error| {
+                let namespace = it.written.namespace.as_ref().filter(|_| error.code == Code::InvalidNamespace);
+                error.at(namespace.or(it.span.as_ref()))
+            })
         };
         let needed = |need: &Need| Ok(Needed { release: id(&self.releases[need.release])?, span: need.span.clone() });
         self.releases.iter().map(|it| Ok((id(it)?, it.needs.iter().map(needed).collect::<Result<_>>()?))).collect()

@@ -230,6 +230,17 @@ fn a_diff_takes_another_checkout_or_an_earlier_render() {
 }
 
 #[test]
+fn many_warnings_do_not_push_an_error_out_of_the_comment() {
+    let name = "n".repeat(200);
+    let unknown =
+        (0..50).map(|it| format!("{{apiVersion: a.example.com/v1, kind: K{it}, metadata: {{name: {name}}}}}\n---\n"));
+    let scratch = repository("", &[("apps/many.yaml", &String::from_iter(unknown)), ("before.yaml", "")]);
+    scratch.write("apps/a.yaml", web("a", "values: {type: Wrong}"));
+    let output = plimsoll(&scratch, "diff -p clusters/prod --against before.yaml -o markdown").exits(2);
+    output.stdout_has("error[enum]").stdout_has("more lines not shown");
+}
+
+#[test]
 fn nothing_runs_or_is_fetched_without_the_flag() {
     let asked = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&asked);
@@ -254,7 +265,7 @@ fn nothing_runs_or_is_fetched_without_the_flag() {
         "transformers: [plugin.yaml]".into(),
     ];
     for overlay in &remote {
-        check(overlay, "").stderr_has("error[needs-exec]").stderr_has("--allow-exec");
+        check(overlay, "").stderr_has("[needs-exec]").stderr_has("--allow-exec");
     }
     for overlay in ["generators: [function.yaml]", "helmCharts: [{name: a}]"] {
         check(overlay, "").stderr_has("error[program-failed]");
@@ -262,6 +273,52 @@ fn nothing_runs_or_is_fetched_without_the_flag() {
     assert!(asked.load(Ordering::SeqCst) == 0 && !scratch.path("ran").exists());
     check(&remote[2], "--allow-exec").never_says("needs-exec");
     assert!(asked.load(Ordering::SeqCst) > 0);
+}
+
+#[test]
+fn a_remote_resource_does_not_hide_the_rest() {
+    let overlay = "resources: ['http://127.0.0.1:1/crd.yaml', a.yaml, only]\n";
+    let scratch = repository("", &[("apps/kustomization.yaml", overlay), ("apps/a.yaml", &web("a", ""))]);
+    scratch.write("apps/only/kustomization.yaml", "resources: ['http://127.0.0.1:1/more.yaml']");
+    plimsoll(&scratch, "render -p clusters/prod").ok().stderr_has("warning[needs-exec]").stdout_has("kind: Service");
+    scratch.write("apps/patch.yaml", data("ConfigMap", "remote", ""));
+    scratch.write("apps/kustomization.yaml", format!("{overlay}patches: [path: patch.yaml]"));
+    plimsoll(&scratch, "render -p clusters/prod").exits(2).stderr_has("error[needs-exec]");
+}
+
+#[test]
+fn another_branch_is_read_in_place_only_if_its_path_is_here() {
+    let source = "{apiVersion: source.toolkit.fluxcd.io/v1, kind: GitRepository, metadata: {name: team, namespace: shop}, \
+        spec: {url: 'https://example.com/fleet', ref: {branch: team}}}";
+    let tenant = kustomization("team", "team", "").replace("flux-system", "team");
+    let scratch = repository("", &[("apps/source.yaml", source), ("apps/team.yaml", &tenant)]);
+    scratch.write(".git/config", "[remote \"origin\"]\nurl = git@example.com:fleet.git\n");
+    plimsoll(&scratch, "check -p clusters/prod").ok().stderr_has("shop/team is another repository or branch");
+    plimsoll(scratch.write("team/a.yaml", web("a", "")), "render -p clusters/prod").ok().stdout_has("kind: Service");
+}
+
+#[test]
+fn what_sourceignore_hides_is_not_read() {
+    let rules = "# all but\n/*\n!/apps/\n!/clusters\n*.hidden.yaml\ndocs/\napps/**/deep.yaml\n!keep.hidden.yaml\n";
+    let scratch = repository("", &[(".sourceignore", rules), ("apps/b/.sourceignore", "/own.yaml")]);
+    let files = "a.hidden keep.hidden docs/a b/docs/a b/c/deep deep b/own b/c/own docs".split(' ');
+    for (index, file) in files.enumerate() {
+        scratch.write(&format!("apps/{file}.yaml"), data("ConfigMap", &format!("n{index}"), ""));
+    }
+    let rendered = plimsoll(&scratch, "render -p clusters/prod -l name=apps.ks -o json").ok().json();
+    let names = rendered["items"].as_array().unwrap().iter().map(|it| it["metadata"]["name"].as_str().unwrap());
+    assert_eq!(Vec::from_iter(std::collections::BTreeSet::from_iter(names)), ["n1", "n7", "n8"]);
+}
+
+#[test]
+fn a_secret_that_one_line_names_in_many_namespaces_is_named_once() {
+    let patch = "patches:\n- target: {kind: Kustomization}\n  patch: |\n    \
+        - {op: add, path: /spec/postBuild, value: {substituteFrom: [{kind: Secret, name: absent}]}}";
+    let children =
+        ["a", "b"].map(|it| kustomization(it, "empty", "").replace("namespace: shop", &format!("namespace: {it}")));
+    let scratch = repository(patch, &[("apps/all.yaml", &children.concat()), ("empty/a.yaml", "")]);
+    let output = plimsoll(&scratch, "check -p clusters/prod").ok();
+    assert_eq!(output.stderr.matches("is not in the repository").count(), 1);
 }
 
 #[test]
@@ -280,6 +337,34 @@ fn what_cannot_be_read_is_named_at_its_line() {
     }
     scratch.write("apps/kustomization.yaml", "resources: [a.yaml]").write("apps/a.yaml", web("a", "valuesFrm: []"));
     plimsoll(&scratch, "check -p clusters/prod").ok().stderr_has("did you mean `valuesFrom`?");
+}
+
+#[test]
+fn what_kustomize_refuses_is_named_at_its_line() {
+    let twice = data("ConfigMap", "a", "data:\n  a: b\n  a: c");
+    for (overlay, file, message, place) in [
+        ("resources: [a.yaml]", twice.as_str(), "[duplicate-key]", "apps/a.yaml:6:"),
+        ("resources: [a.yaml]", "replicas: 2", "with a kind and a name", "apps/a.yaml:1:"),
+        ("resources: [a.yaml]\nnamespce: a", "", "did you mean `namespace`?", "apps/kustomization.yaml:2:"),
+        ("resources:\n- a.yaml\n- a.yaml", &web("a", ""), "HelmRelease a twice", "apps/kustomization.yaml:3:"),
+    ] {
+        let scratch = repository("", &[("apps/kustomization.yaml", overlay), ("apps/a.yaml", file)]);
+        plimsoll(&scratch, "check -p clusters/prod").exits(1).stderr_has(message).stderr_has(&format!("--> {place}"));
+    }
+    let scratch = repository("", &[("apps/kustomization.yaml", ""), ("renovate.yaml", "a: b")]);
+    for path in [".", "clusters/prod/apps.yaml"] {
+        plimsoll(&scratch, &format!("check -p {path}")).run().stderr_has("the --path of `flux bootstrap`");
+    }
+}
+
+#[test]
+fn a_key_of_the_wrong_form_is_not_taken_for_unset() {
+    let spec =
+        "valuesFrom: {kind: Secret, name: a}\ndependsOn: [b]\ninterval: 5minutes\ninstall: {createNamspace: true}";
+    let scratch = repository("interval: 1h30m\ncomponents: ../extra", &[("apps/a.yaml", &web("a", spec))]);
+    let output = plimsoll(&scratch, "check -p clusters/prod").exits(1).stderr_has("did you mean `createNamespace`?");
+    let keys = ["valuesFrom", "dependsOn", "interval", "components"];
+    keys.iter().fold(output, |output, key| output.stderr_has(&format!("{key} must be"))).stderr_has("4 errors");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Helmfiles. Where it is cheap, Helmfile itself says what is right.
 
 mod cluster;
+mod keys;
 mod oracle;
 mod programs;
 
@@ -59,12 +60,12 @@ fn a_mistake_is_blamed_where_it_was_written() {
 fn a_chart_that_cannot_be_had_does_not_hide_the_others() {
     let helmfile = "repositories: [{name: down, url: 'http://127.0.0.1:1'}]\nreleases:\n\
         - {name: far, chart: down/far, version: 1.0.0}\n\
-        - {name: odd, chart: ./app, transformers: [a.yaml]}\n\
+        - {name: odd, chart: ./app, directory: a}\n\
         - {name: near, chart: ./web, values: [{service: {type: Wrong}}]}\n\
         - {name: fine, chart: ./app}\n";
     let scratch = with_charts(&[("helmfile.yaml", helmfile)]);
     let output = scratch.plimsoll("check -p helmfile.yaml").run();
-    output.stderr_has("helmfile.yaml:3:").stderr_has("does not read `transformers`").stderr_has("helmfile.yaml:5:");
+    output.stderr_has("helmfile.yaml:3:").stderr_has("does not read `directory`").stderr_has("helmfile.yaml:5:");
     let fine = scratch.plimsoll("render -p helmfile.yaml -l name=fine").ok().stdout_has("name: fine");
     scratch.write("before.yaml", fine.never_says("Namespace").stdout);
     let output = scratch.plimsoll("diff -p helmfile.yaml --against before.yaml -o markdown").exits(2);
@@ -72,11 +73,79 @@ fn a_chart_that_cannot_be_had_does_not_hide_the_others() {
 }
 
 #[test]
+fn the_others_are_printed_and_compared_but_no_directory_is_written() {
+    let helmfile = |chart: &str, kind: &str| {
+        format!(
+            "repositories: [{{name: down, url: 'http://127.0.0.1:1'}}]\nreleases:\n- {{name: far, chart: {chart}}}\n\
+             - {{name: near, chart: ./web, values: [service: {{type: {kind}}}]}}\n"
+        )
+    };
+    let scratch = with_charts(&[("helmfile.yaml", &helmfile("./app", "ClusterIP"))]);
+    scratch.write("before.yaml", scratch.plimsoll("render -p .").ok().stdout);
+    scratch.plimsoll("render -p . --output-dir out").ok();
+
+    scratch.write("helmfile.yaml", helmfile("down/far", "NodePort"));
+    scratch.plimsoll("render -p .").exits(2).stdout_has("type: NodePort").stderr_has("it lacks 1 release");
+    for flags in ["--for argocd", "--output-dir out"] {
+        assert_eq!(scratch.plimsoll(&format!("render -p . {flags}")).exits(2).stdout, "");
+    }
+    for flags in ["before.yaml", "out", "out -o markdown"] {
+        let output = scratch.plimsoll(&format!("diff -p . --against {flags}")).exits(2);
+        output.stdout_has("+   type: NodePort").never_says("ConfigMap");
+    }
+    scratch.write("helmfile.yaml", helmfile("./app", "ClusterIP"));
+    scratch.plimsoll("diff -p . --against out").ok();
+
+    scratch.write("helmfile.yaml", helmfile("down/far", "Wrong"));
+    assert_eq!(scratch.plimsoll("render -p .").exits(2).stdout, "");
+}
+
+#[test]
+fn a_shared_value_is_unused_only_if_no_chart_uses_it() {
+    let helmfile = "values: [{domain: a, service: {type: NodePort, extra: 1}}]\n---\nreleases:\n\
+        - {name: a, chart: ./web, values: [all.yaml]}\n- {name: b, chart: ./port, values: [all.yaml]}\n\
+        - {name: c, chart: ./web, values: [{{ toJson .Values }}, own: 1]}\n";
+    let scratch = with_charts(&[
+        ("helmfile.yaml.gotmpl", helmfile),
+        ("all.yaml", "service: {type: NodePort}\nport: 81\nnobodys: 1\n"),
+        ("port/Chart.yaml", CHART),
+        ("port/templates/all.yaml", &CONFIG_MAP.replace(".Values", ".Values.port")),
+    ]);
+    let output = scratch.plimsoll("check -p .").ok().stderr_has("nobodys is set").stderr_has("own is set");
+    output.never_says("port is set").never_says("service is set").never_says("domain is set").never_says("extra is");
+}
+
+#[test]
+fn typical_mistakes_get_their_own_advice() {
+    let scratch = with_charts(&[("overlay/kustomization.yaml", "resources: []"), ("raw/a.yaml.gotmpl", "")]);
+    let check = |helmfile: &str| scratch.write("helmfile.yaml.gotmpl", helmfile).plimsoll("check -p .").run();
+    let early = "environments: {default: {values: [a: b]}}\nreleases:\n- chart: ./app\n  name: {{ .Values.a }}\n";
+    check(early).stderr_has("a line of only `---`");
+    check(&early.replace("releases", "---\nreleases")).stderr_has("no problems");
+    let own = "releases:\n- name: a\n  chart: ./app\n  namespace: ";
+    check(&format!("{own}No_Good")).stderr_has("--> helmfile.yaml.gotmpl:4:14");
+    let advice = check(&format!("{own}{{{{ .Release.Name }}}}")).stderr;
+    check(&format!("{own}{}", advice.split_once("for later: ").unwrap().1)).stderr_has("no problems");
+    scratch.plimsoll("check helmfile.yaml.gotmpl").run().stderr_has("`-p helmfile.yaml.gotmpl`");
+    for (chart, message) in
+        [("stabel/a", "did you mean `stable`?"), ("overlay", "a Kustomize directory"), ("raw", "`.gotmpl` files")]
+    {
+        check(&format!("repositories: [{{name: stable, url: x}}]\nreleases: [{{name: a, chart: {chart}}}]"))
+            .stderr_has(message);
+    }
+}
+
+#[test]
 fn a_value_that_a_template_leaves_empty_is_no_forgotten_key() {
     let scratch = with_charts(&[("helmfile.yaml", "releases: [{name: a, chart: ./app, values: [a.yaml.gotmpl]}]")]);
-    scratch.write("app/values.yaml", "{printed: a, forgotten: b}");
-    scratch.write("a.yaml.gotmpl", "printed: {{ env \"UNSET\" }}\nforgotten:\n");
-    scratch.plimsoll("check -p .").ok().stderr_has("`forgotten` has no value").never_says("`printed`");
+    scratch.write("app/values.yaml", "{printed: a, below: a, forgotten: b}");
+    scratch.write("a.yaml.gotmpl", "printed: {{ env \"UNSET\" }}\nbelow:\n  {{- if false }}a{{ end }}\nforgotten:\n");
+    scratch
+        .plimsoll("check -p .")
+        .ok()
+        .stderr_has("`forgotten` has no value")
+        .never_says("`printed`")
+        .never_says("`below`");
 }
 
 #[test]
@@ -88,6 +157,8 @@ fn an_environment_is_never_guessed() {
     scratch.plimsoll("check -p . -e prdo").exits(2).stderr_has("did you mean `prod`?");
     scratch.plimsoll("render -p .").env("HELMFILE_ENVIRONMENT", "prod").ok().stdout_has("name: b");
     scratch.plimsoll("check -p . --all-environments").ok().stderr_has("in 2 environments");
+    scratch.write("helmfile.yaml.gotmpl", helmfile.replace("dev: {values: [{n: a}]}, ", ""));
+    scratch.plimsoll("render -p .").exits(2).stderr_has("`-e prod`");
 }
 
 #[test]
@@ -101,6 +172,14 @@ fn a_plain_file_is_rendered_only_if_it_is_from_before_version_1() {
     let shop = &releases(&scratch, "-p new.yaml")["shop"];
     assert_eq!(shop["namespace"], "shop");
     assert_eq!(shop["values"], json!([{"alert": "{{ $labels.pod }}", "host": "{{ .Values.host }}"}]));
+}
+
+#[test]
+fn an_old_file_reports_why_its_own_values_are_missing() {
+    let old =
+        "environments:\n  default:\n    values: [absent.yaml]\nreleases:\n- name: {{ .Values.name }}\n  chart: ./app";
+    let scratch = with_charts(&[("helmfile.yaml", old)]);
+    scratch.plimsoll("render -p .").exits(2).stderr_has("there is no file absent.yaml");
 }
 
 #[test]

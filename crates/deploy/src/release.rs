@@ -12,6 +12,7 @@ mod lock;
 mod manifests;
 mod record;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 pub use details::{PackageOrigin, RevisionDetails, StoredNotes, StoredValues};
@@ -68,12 +69,15 @@ pub struct ProjectRef {
     pub name: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<String>,
+    /// Digests of what else decided which releases it listed, such as a helmfile's variables.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, String>,
 }
 
 impl ProjectRef {
     /// `None` without a name, as for one release on the command line.
     pub fn new(name: Option<&str>, environment: Option<&str>) -> Option<Self> {
-        Some(Self { name: name?.into(), environment: environment.map(String::from) })
+        Some(Self { name: name?.into(), environment: environment.map(String::from), inputs: BTreeMap::new() })
     }
 }
 

@@ -113,6 +113,7 @@ impl RenderFlags {
             namespace: connection.namespace.clone(),
             package: package.into(),
             source: self.source.options(connection),
+            dependencies: Vec::new(),
             values: self.values.inputs(),
             crds: self.checks.crds.clone(),
             schemas: self.checks.schemas.clone(),

@@ -47,6 +47,7 @@ fn check(args: &CheckArgs, session: &mut Session<'_>, mut readers: Option<&mut F
     if !manifests.is_empty() {
         checked += check::run(&options, &Disk, &mut session.report.secrets, &mut session.report.diagnostics);
     }
+    crate::cli::project::point_at_helmfiles(&mut session.report.diagnostics);
     Some(count(checked, "object"))
 }
 

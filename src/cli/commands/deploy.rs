@@ -70,7 +70,7 @@ fn diff_offline(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exi
     let (Some(project), Some(against)) = (project::for_deploy(&args.deploy, session), &args.against) else {
         return Ok(None);
     };
-    // A release that cannot be loaded leaves no diff, but the others are still checked.
+    // A release that cannot be loaded has no diff, but the others do.
     let loaded = session.load_releases(&project);
     if session.has_failed() && loaded.iter().all(Option::is_none) {
         return Ok(None);
@@ -83,7 +83,7 @@ fn diff_offline(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exi
     let releases = compared.iter().map(|it| ReleaseChanges {
         name: &it.key,
         namespace: it.namespace.as_deref(),
-        changes: Some(&it.changes),
+        changes: it.changes.as_ref(),
     });
     let context = session.connection.context.clone().filter(|context| !context.is_empty());
     let target = DiffTarget { environment: project.environment.as_deref(), context: context.as_deref() };
@@ -115,7 +115,9 @@ fn show_diff(
     if args.output == DiffFormat::Markdown {
         let report = &session.report;
         let view = DiffView { kinds: &args.kinds, ..DiffView::new(&args.deploy.run, &report.secrets) };
-        let problems = report.text(&report.diagnostics, Palette::Plain);
+        // A long report is cut at its end, so here the errors come first.
+        let (errors, rest): (Vec<_>, Vec<_>) = report.diagnostics.iter().cloned().partition(|it| it.is_error());
+        let problems = [errors, rest].map(|part| report.text(&part, Palette::Plain)).join("\n\n").trim().to_owned();
         session.ui.print(&diff::markdown(releases, target, view, &problems));
     } else if planned.peek().is_some() || !session.has_failed() {
         diff::show(releases, &args.deploy.run, &args.kinds, session);

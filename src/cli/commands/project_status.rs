@@ -50,7 +50,7 @@ pub fn run(args: &StatusArgs, session: &mut Session<'_>) -> Result<Exit> {
     progress.clear();
     let (rows, found): (Vec<_>, Vec<_>) = read?.into_iter().unzip();
     session.report.diagnostics.extend(found.into_iter().flatten());
-    let unlisted = unlisted_releases(&cluster, &project, &ids)?;
+    let unlisted = unlisted_releases(&cluster, &project, &ids, &namespace)?.own;
     session.report.diagnostics.extend(unlisted.iter().map(|release| Unlisted::Keep.warning(&project, release)));
     match args.output {
         TextFormat::Json => session.ui.print_json(&Vec::from_iter(rows.iter().map(Row::json))),

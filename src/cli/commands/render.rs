@@ -18,6 +18,7 @@ use crate::project::{Project, RunOptions};
 const DEFAULT_RELEASE: &str = "release-name";
 /// How many objects are held as text at once.
 const BATCH: usize = 4096;
+const NOT_FETCHED: [Code; 5] = [Code::Download, Code::Git, Code::Login, Code::PackageNotFound, Code::UnreachableSource];
 
 pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (release, package) = match (args.release.as_deref(), args.package.as_deref()) {
@@ -37,7 +38,9 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
         return Err(error.help("choose it with `-l name=NAME`"));
     }
     let rendered = project::in_each(&projects, session, |project, session| render(project, args, session));
-    let Some(rendered) = rendered.into_iter().collect::<Option<Vec<_>>>().filter(|_| !session.has_failed()) else {
+    let may_go_on = !session.has_failed() || args.output_dir.is_none();
+    let Some(rendered) = rendered.into_iter().collect::<Option<Vec<_>>>().filter(|_| may_go_on) else {
+        project::point_at_helmfiles(&mut session.report.diagnostics);
         return Ok(Exit::Failed);
     };
     session.flush();
@@ -45,9 +48,23 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
         Some(directory) => write_directories(directory, &projects, &rendered, args, session)?,
         None => rendered.iter().for_each(|manifests| print(manifests, args.output, session)),
     }
+    let left_out = rendered.iter().flat_map(ProjectManifests::selected).filter(|release| release.has_failed).count();
+    if left_out > 0 {
+        session.ui.say(&format!("The output is incomplete: it lacks {}.", count(left_out, "release")));
+    }
     // The process is about to end, and freeing large trees node by node is slow.
     std::mem::forget(rendered);
-    Ok(Exit::Done)
+    Ok(session.unless_failed(Exit::Done))
+}
+
+/// Whether the others are printed although some charts could not be fetched. Nothing incomplete goes to a directory or
+/// a controller, where what is missing would be pruned.
+fn prints_the_rest(project: &Project, manifests: &ProjectManifests, args: &RenderArgs, found: &Diagnostics) -> bool {
+    (project.helmfile.is_some() || project.flux.is_some())
+        && args.output_dir.is_none()
+        && args.controller.is_none()
+        && found.iter().filter(|it| it.is_error()).all(|it| NOT_FETCHED.contains(&it.code))
+        && manifests.selected().any(|release| !release.has_failed)
 }
 
 fn render(project: &Project, args: &RenderArgs, session: &mut Session<'_>) -> Option<ProjectManifests> {
@@ -77,7 +94,7 @@ fn render(project: &Project, args: &RenderArgs, session: &mut Session<'_>) -> Op
         gitops::warn_of_regenerated_values(&mut report.diagnostics);
     }
     session.fail_on_warnings_of(project);
-    if session.has_failed() {
+    if session.has_failed() && !prints_the_rest(project, &manifests, args, &session.report.diagnostics) {
         return None;
     }
     let is_empty = manifests.releases.iter().all(|release| release.is_selected && release.objects.is_empty());

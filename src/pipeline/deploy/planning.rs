@@ -77,6 +77,7 @@ impl<'a> Planner<'a> {
         found.extend(by_release);
         let blamed = parallel::map(&found, |(release, diagnostics)| {
             let mut diagnostics = diagnostics.clone();
+            self.listed.get(release).inspect(|it| it.shared_values.excuse(&mut diagnostics, &Default::default()));
             if self.listed.get(release).is_some_and(|listed| listed.run.strict) {
                 self.provenance.get(release).into_iter().for_each(|it| it.mark_notes(&mut diagnostics));
                 diagnostics.fail_on_warnings(&self.request.allowed);
@@ -102,7 +103,7 @@ impl<'a> Planner<'a> {
         let request = self.request;
         let (cluster, project) = (request.cluster, request.project);
         cluster.expect_concurrent_requests();
-        let find_unlisted = || unlisted_releases(cluster, project, &request.releases);
+        let find_unlisted = || unlisted_releases(cluster, project, &request.releases, &request.namespace);
         let selected = Vec::from_iter(request.listed().filter(|(_, listed)| listed.is_selected));
         let unlisted = match request.command {
             DeployCommand::Apply(loaded) => {
@@ -118,7 +119,7 @@ impl<'a> Planner<'a> {
                         number,
                     )?);
                 }
-                Vec::new()
+                Default::default()
             }
             DeployCommand::Delete => {
                 let existing = cluster.try_each(&selected, |(release, listed)| {
@@ -134,11 +135,12 @@ impl<'a> Planner<'a> {
         };
         inputs.of_the_run.extend(warn_of_helm_releases(cluster, project));
         if request.unlisted != Unlisted::Prune {
-            inputs.of_the_run.extend(unlisted.iter().map(|release| request.unlisted.warning(project, release)));
+            inputs.of_the_run.extend(unlisted.own.iter().map(|release| request.unlisted.warning(project, release)));
             return Ok(());
         }
         let delete = |release: &ReleaseId| Desired::delete(cluster, release.clone(), request.options_to_prune());
-        inputs.desired.extend(cluster.try_each(&unlisted, delete)?);
+        inputs.desired.extend(cluster.try_each(&unlisted.own, delete)?);
+        inputs.of_the_run.extend(unlisted.notes());
         Ok(())
     }
 

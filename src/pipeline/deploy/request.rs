@@ -17,6 +17,8 @@ pub struct DeployRequest<'a> {
     pub project: &'a Project,
     /// One for each of the project's releases; see [`release_ids`].
     pub releases: Vec<ReleaseId>,
+    /// For the releases that name none.
+    pub namespace: String,
     pub command: DeployCommand<'a>,
     /// What the command line says for every release.
     pub options: PlanOptions,
@@ -55,13 +57,25 @@ impl<'a> DeployRequest<'a> {
         command: DeployCommand<'a>,
         options: PlanOptions,
     ) -> Result<Self> {
-        let releases = release_ids(project, namespace)?;
-        Ok(Self { cluster, project, releases, command, options, unlisted: Unlisted::Keep, allowed: Vec::new() })
+        let (releases, namespace) = (release_ids(project, namespace)?, namespace.into());
+        Ok(Self {
+            cluster,
+            project,
+            releases,
+            namespace,
+            command,
+            options,
+            unlisted: Unlisted::Keep,
+            allowed: Vec::new(),
+        })
     }
 
     /// The command line's options, with those that the project gives this release.
     pub(super) fn options_of(&self, ProjectRelease { spec, run, .. }: &ProjectRelease) -> PlanOptions {
         let (common, is_apply) = (self.options.clone(), matches!(self.command, DeployCommand::Apply(_)));
+        let default_namespace = spec.namespace.is_none().then_some(self.namespace.as_str());
+        let inputs = self.project.helmfile.as_ref().map(|it| it.recorded(default_namespace)).unwrap_or_default();
+        let project = ProjectRef::new(self.project.name.as_deref(), self.project.environment.as_deref());
         PlanOptions {
             create_namespace: spec.create_namespace,
             skip_crds: common.skip_crds || spec.skip_crds,
@@ -75,7 +89,7 @@ impl<'a> DeployRequest<'a> {
             description: common.description.clone().or_else(|| run.description.clone().filter(|_| is_apply)),
             history_max: common.history_max.or(run.history_max.map(|max| u32::try_from(max).unwrap_or(u32::MAX))),
             timeout: run.timeout,
-            project: ProjectRef::new(self.project.name.as_deref(), self.project.environment.as_deref()),
+            project: project.map(|project| ProjectRef { inputs, ..project }),
             ..common
         }
     }

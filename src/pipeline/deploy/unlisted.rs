@@ -1,12 +1,12 @@
 //! The releases that a project once applied and no longer lists.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity};
 use plimsoll_deploy::Preview;
 use plimsoll_deploy::release::{ProjectRef, Record, ReleaseId, helm};
 
-use crate::project::{DisabledRelease, Project};
+use crate::project::{self, DisabledRelease, Project};
 
 /// What becomes of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -37,10 +37,36 @@ impl Unlisted {
     }
 }
 
+#[derive(Default)]
+pub struct UnlistedReleases {
+    pub own: Vec<ReleaseId>,
+    /// Those that may be of another installation of the same helmfile, by the input that differed.
+    others: BTreeMap<String, Vec<String>>,
+}
+
+impl UnlistedReleases {
+    /// Why `--prune-releases` leaves the others.
+    pub fn notes(&self) -> impl Iterator<Item = Diagnostic> {
+        self.others.iter().map(|(input, releases)| {
+            let names = project::listed(releases.iter().map(String::as_str));
+            let message = format!("--prune-releases leaves {names}, since {input} differed at the last apply");
+            Diagnostic::new(Severity::Note, Code::UnlistedRelease, message)
+                .note("another installation of this helmfile may need what this one does not list")
+                .help("to delete a release anyway, run `plimsoll delete NAME -n NAMESPACE`")
+        })
+    }
+}
+
 /// Whoever may not list the records of all namespaces still finds those in the project's own.
-pub fn unlisted_releases(cluster: &Preview, project: &Project, listed: &[ReleaseId]) -> Result<Vec<ReleaseId>> {
+pub fn unlisted_releases(
+    cluster: &Preview,
+    project: &Project,
+    listed: &[ReleaseId],
+    default_namespace: &str,
+) -> Result<UnlistedReleases> {
+    let mut unlisted = UnlistedReleases::default();
     let Some(ours) = ProjectRef::new(project.name.as_deref(), project.environment.as_deref()) else {
-        return Ok(Vec::new());
+        return Ok(unlisted);
     };
     // A record that cannot be read may be anybody's, and `plimsoll list` reports it.
     let list = |namespace| match Record::list(cluster, namespace, &mut Diagnostics::new()) {
@@ -56,14 +82,23 @@ pub fn unlisted_releases(cluster: &Preview, project: &Project, listed: &[Release
         }
     };
     let listed = BTreeSet::from_iter(listed);
-    let applied = summaries.into_iter().filter(|summary| {
-        let (id, is_ours) = (&summary.release, summary.project.as_ref() == Some(&ours));
-        let named = project.disabled.iter().filter(|it| it.name == id.name.as_str());
+    for summary in summaries.into_iter().filter(|summary| !listed.contains(&summary.release)) {
+        let id = summary.release;
+        let applier = summary.project.filter(|it| (&it.name, &it.environment) == (&ours.name, &ours.environment));
+        let installation = project.helmfile.as_ref().zip(applier.as_ref());
+        let difference = installation.and_then(|(now, then)| now.difference(&then.inputs, default_namespace));
         // One that names no namespace is known only by the project that applied it.
+        let is_ours = applier.is_some() && (difference.is_none() || id.namespace.as_str() == default_namespace);
+        let named = project.disabled.iter().filter(|it| it.name == id.name.as_str());
         let named = named.filter(|it| it.namespace.as_deref().map_or(is_ours, |it| it == id.namespace.as_str()));
-        named.map(|it| it.is_uninstalled).min().unwrap_or(is_ours)
-    });
-    Ok(applied.map(|summary| summary.release).filter(|release| !listed.contains(release)).collect())
+        match (named.map(|it| it.is_uninstalled).min(), difference) {
+            (Some(true), _) => unlisted.own.push(id),
+            (None, Some(input)) => unlisted.others.entry(input.into()).or_default().push(id.to_string()),
+            (None, None) if applier.is_some() => unlisted.own.push(id),
+            _ => {}
+        }
+    }
+    Ok(unlisted)
 }
 
 /// Names the releases with `installed: false` that Helm still holds, since only ours can be pruned.

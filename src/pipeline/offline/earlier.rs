@@ -55,7 +55,8 @@ impl EarlierRender {
             directories.resize(objects.len(), directory.clone());
             found.extend(problems);
         }
-        let rendered = checkout.map(|it| super::flux::render_checkout(project, &it, vfs, secrets, &mut found));
+        let rendered =
+            checkout.map(|it| super::flux::render_checkout(project, &it, vfs, secrets, diagnostics, &mut found));
         for mut release in rendered.and_then(|it| found.accept(it)).into_iter().flat_map(|it| it.releases) {
             objects.append(&mut release.objects);
             directories.resize(objects.len(), gitops::release_directory(&release.key));

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::iter::successors;
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path as FieldPath, Result, Severity};
+use plimsoll_core::diagnostic::{Area, Code, Diagnostic, Diagnostics, Path as FieldPath, Result, Severity};
 use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_source::{Disk, SourceOptions};
@@ -94,6 +94,7 @@ pub(super) fn render_checkout(
     directory: &Path,
     vfs: &dyn Vfs,
     secrets: &mut Secrets,
+    reported: &[Diagnostic],
     diagnostics: &mut Diagnostics,
 ) -> Result<ProjectManifests> {
     let (mut earlier, _) = flux::read(directory, &Disk, project.flux.as_ref().is_some_and(|it| it.allows_exec))?;
@@ -114,7 +115,9 @@ pub(super) fn render_checkout(
     let mut found = Diagnostics::new();
     let loaded = pipeline::project::load(&earlier, vfs, secrets, &mut found);
     let manifests = super::render(&earlier, &loaded, Default::default(), secrets, &mut found);
-    let mut failed = HashSet::new();
+    // A chart that could not be fetched for this checkout either has been reported.
+    let unfetched = |it: &&Diagnostic| it.code.area() == Area::Packages && it.is_error();
+    let mut failed = HashSet::<_>::from_iter(reported.iter().filter(unfetched).map(|it| it.release.clone()));
     for error in found.iter().filter(|it| it.is_error() && failed.insert(it.release.clone())) {
         let name = error.release.as_deref().unwrap_or("a release");
         let message = format!("{name} cannot be rendered in {}, so its objects may show as new", directory.display());

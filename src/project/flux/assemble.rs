@@ -6,8 +6,6 @@ use std::sync::Arc;
 use data_encoding::HEXLOWER;
 use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Severity};
 use plimsoll_core::object::Object;
-use plimsoll_core::vfs::Vfs;
-use plimsoll_source::Disk;
 use sha2::{Digest, Sha256};
 
 use super::helm_release::HelmReleaseReader;
@@ -52,16 +50,16 @@ impl FluxReader {
         link(&declared, &seen, project);
 
         // What we go on without is said once for the project.
-        let mut said = HashSet::new();
+        let (mut said, mut places) = (HashSet::new(), HashSet::new());
+        // One line of a patch may name a Secret in every namespace.
+        let mut is_new = |it: &Diagnostic| {
+            let place = it.span.as_ref().filter(|_| it.severity == Severity::Note);
+            said.insert(it.message.clone()) && place.is_none_or(|span| places.insert(span.to_string()))
+        };
         let is_general =
             |it: &mut Diagnostic| matches!(it.code, Code::NotRead | Code::NotInRepository) && !it.is_error();
         for release in &mut project.releases {
-            found.extend(release.problems.extract_if(.., is_general).filter(|it| said.insert(it.message.clone())));
-        }
-        if Disk.exists(&self.checkout.root.join(".sourceignore")) {
-            let mut note = keys::not_read(".sourceignore", None).help("the files that it hides from Flux are read too");
-            note.severity = Severity::Note;
-            found.push(note);
+            found.extend(release.problems.extract_if(.., is_general).filter(&mut is_new));
         }
     }
 
@@ -81,6 +79,7 @@ impl FluxReader {
         let default = target.map_or(declared.name().into(), |namespace| format!("{namespace}-{}", declared.name()));
         let mut release = named(declared, text(&spec["releaseName"]).unwrap_or(&default), kustomization);
         release.spec.namespace = target.map(String::from).or(release.spec.namespace.take());
+        release.written.namespace = spec["targetNamespace"].span.clone();
         let (mut flux, mut found) = (FluxRelease { parent: Some(parent), ..settings(declared) }, Diagnostics::new());
         HelmReleaseReader { reader: self, known, declared, release: &mut release, flux: &mut flux, found: &mut found }
             .read();
@@ -120,7 +119,7 @@ fn shortened(name: &str) -> String {
 fn link(declared: &[Object], helm_releases: &HashSet<FluxName>, project: &mut Project) {
     let positions: HashMap<_, _> = declared.iter().enumerate().map(|(at, it)| (FluxName::of(it), at)).collect();
     for (object, release) in declared.iter().zip(&mut project.releases) {
-        for entry in object.node["spec"]["dependsOn"].items() {
+        for entry in object.node["spec"]["dependsOn"].items().iter().filter(|it| it.as_map().is_some()) {
             let (name, span) = (FluxName::referred(entry, object), entry["name"].span.clone());
             match positions.get(&name) {
                 Some(position) => release.needs.push(Need { release: *position, span }),

@@ -1,7 +1,10 @@
 //! Reads the chart, the values and the post-renderers of a HelmRelease.
 
+use std::path::Path;
+
 use plimsoll_core::diagnostic::{Advice, Diagnostic, Diagnostics, Result, Rewrite, Severity};
 use plimsoll_core::object::Object;
+use plimsoll_core::vfs::join_lexically;
 use plimsoll_core::yaml::Node;
 use plimsoll_render::values::ValuesLayer;
 
@@ -28,6 +31,7 @@ impl<'a> HelmReleaseReader<'a> {
         let declared = self.declared;
         let spec = &declared.node["spec"];
         keys::check(spec, keys::HELM_RELEASE, self.found);
+        keys::check(&spec["install"], keys::INSTALL, self.found);
         if let Err(error) = self.locate_chart(spec) {
             self.release.spec.package.clear();
             self.found.push(error);
@@ -134,10 +138,17 @@ impl<'a> HelmReleaseReader<'a> {
             }
             return Ok(());
         }
-        if let Some(file) = chart["valuesFiles"].items().iter().find(|it| it.as_str() != Some("values.yaml")) {
-            return Err(refused("`valuesFiles` of a remote chart", file).help("move those values to `values`"));
-        }
         let (source, version) = (self.source(reference, owner)?, &chart["version"]);
+        // In a git repository they start from its top, and otherwise from the chart's.
+        let top = Path::new(if source.kind() == "GitRepository" { name } else { "" });
+        for file in chart["valuesFiles"].items() {
+            let path = join_lexically(Path::new("/"), text(file).unwrap_or_default());
+            let outside =
+                |_| refused("`valuesFiles` outside a remote chart", file).help("move those values to `values`");
+            let inside = path.strip_prefix(join_lexically(Path::new("/"), top)).map_err(outside)?;
+            self.flux.values_files.push((inside.display().to_string(), file.span.clone()));
+        }
+        self.flux.ignores_missing_files = chart["ignoreMissingValuesFiles"].as_bool() == Some(true);
         let (settings, spec) = (&source.node["spec"], &mut self.release.spec);
         match source.kind() {
             "HelmRepository" => {

@@ -1,7 +1,11 @@
 //! The keys of Flux's objects, so that one that we do not read is named.
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Span};
+use plimsoll_core::go::duration;
 use plimsoll_core::yaml::Node;
+
+use super::invalid;
+use super::unknown::has_placeholder;
 
 // Each list has the keys that are read, and then those that only say when and how the controller applies.
 pub const KUSTOMIZATION: &str = "path sourceRef dependsOn targetNamespace namePrefix nameSuffix patches images \
@@ -18,12 +22,51 @@ pub const CHART: &str = "chart version sourceRef valuesFiles ignoreMissingValues
 pub const VALUES_FROM: &str = "kind name valuesKey targetPath optional literal";
 pub const POST_RENDERER: &str = "patches images";
 pub const OCI_REFERENCE: &str = "tag semver digest";
+pub const INSTALL: &str = "createNamespace crds skipCRDs disableHooks \
+    timeout remediation strategy replace serverSideApply disableWait disableWaitForJobs disableTakeOwnership \
+    disableOpenAPIValidation disableSchemaValidation";
+
+const LISTS_OF_MAPS: &str = "dependsOn patches images valuesFrom substituteFrom postRenderers healthChecks";
+const LISTS_OF_TEXTS: &str = "components valuesFiles";
+const MAPS: &str = "sourceRef chartRef postBuild substitute commonMetadata install upgrade";
+const DURATIONS: &str = "interval retryInterval timeout";
 
 pub fn check(node: &Node, known: &str, found: &mut Diagnostics) {
-    for (key, _) in node.fields().filter(|(key, _)| !known.split_whitespace().any(|it| it == key.as_str())) {
+    for (key, _) in node.fields().filter(|(key, _)| !is_among(known, key)) {
         let unread = not_read(&format!("`{key}`"), node.key_span(key)).help("the run goes on without it");
         found.push(unread.suggest(key, known.split_whitespace()));
     }
+    let given =
+        node.fields().filter(|(key, value)| is_among(known, key) && !value.is_null() && !has_placeholder(value));
+    for (key, value) in given {
+        if let Some((wrong, expected)) = wrong_form(key, value) {
+            found.push(invalid(format!("{key} must be {expected}")).at(wrong.span()));
+        }
+    }
+}
+
+/// Flux's CRDs refuse these forms, and we would take them for an unset key.
+fn wrong_form<'a>(key: &str, value: &'a Node) -> Option<(&'a Node, &'static str)> {
+    let list_of = |is_right: fn(&Node) -> bool| match value.as_list() {
+        Some(items) => items.iter().find(|item| !is_right(item)),
+        None => Some(value),
+    };
+    let unless = |is_right: bool| (!is_right).then_some(value);
+    if is_among(LISTS_OF_MAPS, key) {
+        list_of(|item| item.as_map().is_some()).zip(Some("a list of maps"))
+    } else if is_among(LISTS_OF_TEXTS, key) {
+        list_of(|item| item.as_str().is_some()).zip(Some("a list of paths"))
+    } else if is_among(MAPS, key) {
+        unless(value.as_map().is_some()).zip(Some("a map"))
+    } else if is_among(DURATIONS, key) {
+        unless(value.as_str().is_some_and(|text| duration::parse(text).is_ok())).zip(Some("a duration, such as 10m"))
+    } else {
+        None
+    }
+}
+
+fn is_among(keys: &str, key: &str) -> bool {
+    keys.split_whitespace().any(|it| it == key)
 }
 
 pub fn not_read(feature: &str, span: Option<&Span>) -> Diagnostic {

@@ -4,12 +4,13 @@ use std::io::ErrorKind;
 use std::path::Path;
 use std::process::Command;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Source};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{self, Dialect, Node};
 use plimsoll_source::run_program;
 
-use super::stage::{self, StagedFiles};
+use super::source_ignore::SourceIgnore;
+use super::stage::{self, StagedFiles, WOULD_DOWNLOAD, needs_exec};
 
 const MAX_MESSAGE_CHARS: usize = 1500;
 
@@ -21,24 +22,22 @@ pub struct BuiltDocument {
     pub node: Node,
 }
 
+#[derive(Default)]
+pub struct BuiltDirectory {
+    pub documents: Vec<BuiltDocument>,
+    pub warnings: Vec<Diagnostic>,
+}
+
 /// `spec` is that of a Flux Kustomization. No file outside `top` is read.
-pub fn build(
-    vfs: &dyn Vfs,
-    directory: &Path,
-    spec: &Node,
-    top: &Path,
-    allows_remote: bool,
-) -> Result<Vec<BuiltDocument>> {
+pub fn build(vfs: &dyn Vfs, directory: &Path, spec: &Node, top: &Path, allows_remote: bool) -> Result<BuiltDirectory> {
     let mut staged = StagedFiles::new(vfs, top, allows_remote)?;
     let place = staged.place(directory)?;
     let mut kustomization = match stage::kustomization_in(vfs, directory) {
         Some(file) => staged.place(&file).and_then(|_| stage::read_kustomization(vfs, &file))?,
         None => {
             let name = |path: &Path| format!("./{}", path.strip_prefix(directory).unwrap_or(path).display());
-            Node::map([(
-                "resources",
-                Vec::from_iter(stage::scan(vfs, directory)?.iter().map(|it| Node::from(name(it)))),
-            )])
+            let paths = stage::scan(vfs, directory, &SourceIgnore::of(directory, top)?)?;
+            Node::map([("resources", Vec::from_iter(paths.iter().map(|it| Node::from(name(it)))))])
         }
     };
     add_spec(vfs, &mut kustomization, spec, directory);
@@ -46,7 +45,11 @@ pub fn build(
     let printed = run(&place, allows_remote).map_err(|mut error| {
         let copy = staged.copy.path().display().to_string();
         error.notes.iter_mut().for_each(|note| *note = note.replace(&copy, ""));
-        staged.syntax_error.take().unwrap_or(error)
+        let Some(message) = error.notes.first() else { return error };
+        // A patch may be for what was left out.
+        let skipped = staged.skipped.first().map(|it| needs_exec(Severity::Error, WOULD_DOWNLOAD).at(it.span()));
+        let skipped = skipped.map(|it| it.note(format!("without it, kustomize fails: {message}")));
+        staged.causes.explain(message).or(skipped).unwrap_or(error)
     })?;
     let mut documents = Vec::new();
     for part in printed.split("\n---\n").filter(|part| !part.trim().is_empty()) {
@@ -55,7 +58,9 @@ pub fn build(
         staged.written.retrace(&mut node, spec["path"].span());
         documents.push(BuiltDocument { text, node });
     }
-    Ok(documents)
+    let message = format!("{WOULD_DOWNLOAD}, so its objects are left out");
+    let warnings = staged.skipped.iter().map(|entry| needs_exec(Severity::Warning, &message).at(entry.span()));
+    Ok(BuiltDirectory { documents, warnings: warnings.collect() })
 }
 
 /// The error has no position and quotes nothing, since nobody wrote this text and it may hold secrets.

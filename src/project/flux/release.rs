@@ -1,9 +1,13 @@
 //! What a release of a Flux repository has that no other has.
 
+use plimsoll_core::diagnostic::{Diagnostics, Span};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
+use plimsoll_render::package::Package;
+use plimsoll_render::values::{self, ValuesDialect, ValuesLayer};
 
 use super::inputs::text;
+use super::invalid;
 
 #[derive(Default)]
 pub struct FluxRelease {
@@ -16,9 +20,31 @@ pub struct FluxRelease {
     pub(super) common_metadata: Node,
     /// From its post-renderers.
     pub(super) images: Vec<Node>,
+    /// The `valuesFiles` of a remote chart, from its top.
+    pub(super) values_files: Vec<(String, Option<Span>)>,
+    pub(super) ignores_missing_files: bool,
 }
 
 impl FluxRelease {
+    /// The values that come from the chart's own files, once that has been fetched.
+    pub fn values_in(&self, package: &Package, found: &mut Diagnostics) -> Vec<ValuesLayer> {
+        let Package::Chart(chart) = package else { return Vec::new() };
+        let mut layers = Vec::new();
+        for (path, span) in self.values_files.iter().filter(|(path, _)| path != "values.yaml") {
+            match found.accept(chart.files.source(path)) {
+                Some(Some(file)) => {
+                    let read = values::read(&file, ValuesDialect::Helm, found);
+                    layers.extend(found.accept(read).map(ValuesLayer::Inline));
+                }
+                Some(None) if !self.ignores_missing_files => {
+                    found.push(invalid(format!("the chart has no file {path}")).at(span.as_ref()));
+                }
+                _ => {}
+            }
+        }
+        layers
+    }
+
     /// Does what the controller does after the patches.
     pub fn finish(&self, objects: &mut [Object]) {
         for object in objects {

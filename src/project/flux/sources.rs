@@ -84,8 +84,13 @@ impl FluxCheckout {
             _ if source.name == BOOTSTRAP_SOURCE || self.own_sources.contains(source) => true,
             (_, None) => has_directory(&self.root, path),
             (_, Some(object)) => {
-                let own = self.own_sources.iter().filter_map(|name| address(known.get(name)?));
-                own.chain(self.origin.clone()).any(|own| Some(own) == address(object))
+                let own = self.own_sources.iter().filter_map(|name| known.get(name));
+                let branch = |it: &Object| text(&it.node["spec"]["ref"]["branch"]).map(String::from);
+                // Another branch may hold something else altogether, such as a tenant's files.
+                let is_like_ours = matches!(branch(object).as_deref(), None | Some("main" | "master"))
+                    || own.clone().any(|it| branch(it) == branch(object))
+                    || has_directory(&self.root, path);
+                is_like_ours && own.filter_map(address).chain(self.origin.clone()).any(|it| Some(it) == address(object))
             }
         };
         is_own.then(|| self.root.clone())

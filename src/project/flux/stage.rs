@@ -7,15 +7,18 @@ use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, Source};
 use plimsoll_core::vfs::{Vfs, join_lexically};
 use plimsoll_core::yaml::{self, Dialect, Node, to_yaml};
 use tempfile::TempDir;
 
+use super::causes::FailureCauses;
 use super::invalid;
 use super::origin::{WrittenDocuments, embedded};
+use super::source_ignore::SourceIgnore;
 
 pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+pub const WOULD_DOWNLOAD: &str = "Kustomize would download this";
 pub const MAX_NESTING: usize = 32;
 /// What Flux leaves out of every source, as far as it can hold YAML.
 const NEVER_IN_A_SOURCE: &str = ".git .github .circleci .travis.yml .gitlab-ci.yml appveyor.yml .drone.yml \
@@ -26,18 +29,22 @@ pub fn kustomization_in(vfs: &dyn Vfs, directory: &Path) -> Option<PathBuf> {
 }
 
 /// What Flux takes from a directory that has no kustomization file: each YAML file and each overlay below it.
-pub fn scan(vfs: &dyn Vfs, directory: &Path) -> Result<Vec<PathBuf>> {
+pub fn scan(vfs: &dyn Vfs, directory: &Path, ignore: &SourceIgnore) -> Result<Vec<PathBuf>> {
     let mut entries = vfs.read_dir(directory).map_err(|error| Diagnostic::io("read", directory, &error))?;
     entries.retain(|entry| !NEVER_IN_A_SOURCE.split_whitespace().any(|name| entry.name == name));
     entries.sort_by(|a, b| a.name.cmp(&b.name));
     let mut found = Vec::new();
     for entry in entries {
         let path = directory.join(&entry.name);
-        match entry.is_directory {
-            true if kustomization_in(vfs, &path).is_some() => found.push(path),
-            true if !entry.is_link => found.extend(scan(vfs, &path)?),
-            false if path.extension().is_some_and(|it| it == "yaml" || it == "yml") => found.push(path),
-            _ => {}
+        if entry.is_directory {
+            let below = ignore.enter(&entry.name)?;
+            match kustomization_in(vfs, &path).filter(|file| !below.hides(file.file_name().unwrap_or_default())) {
+                Some(_) => found.push(path),
+                None if entry.is_link => {}
+                None => found.extend(scan(vfs, &path, &below)?),
+            }
+        } else if path.extension().is_some_and(|it| it == "yaml" || it == "yml") && !ignore.hides(&entry.name) {
+            found.push(path);
         }
     }
     Ok(found)
@@ -55,8 +62,9 @@ pub struct StagedFiles<'a> {
     allows_remote: bool,
     pub copy: TempDir,
     pub written: WrittenDocuments,
-    /// The first file that is not YAML, which explains a failure better than Kustomize does.
-    pub syntax_error: Option<Diagnostic>,
+    pub causes: FailureCauses,
+    /// The remote resources that are left out.
+    pub skipped: Vec<Node>,
     open: Vec<PathBuf>,
     done: HashSet<PathBuf>,
 }
@@ -64,8 +72,8 @@ pub struct StagedFiles<'a> {
 impl<'a> StagedFiles<'a> {
     pub fn new(vfs: &'a dyn Vfs, top: &'a Path, allows_remote: bool) -> Result<Self> {
         let copy = TempDir::new().map_err(|error| Diagnostic::io("write to", &std::env::temp_dir(), &error))?;
-        let (written, open, done) = Default::default();
-        Ok(Self { vfs, top, allows_remote, copy, written, syntax_error: None, open, done })
+        let (written, causes, open, done) = Default::default();
+        Ok(Self { vfs, top, allows_remote, copy, written, causes, skipped: Vec::new(), open, done })
     }
 
     /// Where the copy of `path` goes. It keeps its whole path, so that every `..` leads to the same place.
@@ -82,8 +90,13 @@ impl<'a> StagedFiles<'a> {
 
     /// Copies a kustomization as it is given here, and all that it names.
     pub fn add_overlay(&mut self, directory: &Path, kustomization: &Node) -> Result<()> {
-        let place = self.place(directory)?;
-        write(&place.join(KUSTOMIZATION_FILES[0]), to_yaml(kustomization).as_bytes())?;
+        let (place, mut kustomization) = (self.place(directory)?, kustomization.clone());
+        for key in ["resources", "bases"].into_iter().filter(|_| !self.allows_remote) {
+            let Some(entries) = kustomization.get_mut(key).and_then(Node::as_list_mut) else { continue };
+            self.skipped.extend(entries.extract_if(.., |entry| entry.as_str().is_some_and(is_remote)));
+        }
+        write(&place.join(KUSTOMIZATION_FILES[0]), to_yaml(&kustomization).as_bytes())?;
+        self.causes.add_kustomization(&kustomization);
         self.open.push(place.clone());
         for (key, value) in kustomization.fields() {
             // Kustomize reads its keys in any case. Its way of folding takes ſ for s.
@@ -109,8 +122,10 @@ impl<'a> StagedFiles<'a> {
             "resources" | "bases" | "components" => match self.locate(directory, name)? {
                 Some(path) if self.vfs.is_directory(&path) => self.add_directory(&path)?,
                 _ => {
-                    let documents = self.add_documents(directory, entry)?;
-                    documents.into_iter().for_each(|document| self.written.add_resource(document));
+                    for document in self.add_documents(directory, entry)? {
+                        self.causes.add_resource(directory.display().to_string(), entry, &document);
+                        self.written.add_resource(document);
+                    }
                 }
             },
             "crds" | "configurations" => _ = self.add_file(directory, name)?,
@@ -201,8 +216,10 @@ impl<'a> StagedFiles<'a> {
             return Ok(if placed == documents { placed } else { documents });
         }
         let Some(file) = self.add_file(directory, name)? else { return Ok(Vec::new()) };
-        let documents = yaml::read_file(&file, Dialect::Manifest, &mut Diagnostics::new());
-        Ok(documents.map_err(|error| _ = self.syntax_error.get_or_insert(error)).unwrap_or_default())
+        let mut found = Diagnostics::new();
+        let documents = yaml::read_file(&file, Dialect::Manifest, &mut found);
+        self.causes.add_duplicate_key(found);
+        Ok(documents.map_err(|error| self.causes.add(error)).unwrap_or_default())
     }
 
     /// `None` if it is remote, or not text.
@@ -216,9 +233,8 @@ impl<'a> StagedFiles<'a> {
     /// `None` if it is remote.
     fn locate(&self, directory: &Path, name: &str) -> Result<Option<PathBuf>> {
         let path = join_lexically(directory, name);
-        let is_of_git = ["git@", "git::", "github.com"].iter().any(|start| name.starts_with(start));
-        if is_url(name) || is_of_git {
-            return self.needs_flag("Kustomize would download this").map(|()| None);
+        if is_remote(name) {
+            return self.needs_flag(WOULD_DOWNLOAD).map(|()| None);
         }
         if Path::new(name).is_absolute() {
             return Err(invalid(format!("{name} is outside the repository")));
@@ -230,9 +246,16 @@ impl<'a> StagedFiles<'a> {
     }
 
     fn needs_flag(&self, message: &str) -> Result<()> {
-        let help = "if you trust this repository, pass --allow-exec";
-        if self.allows_remote { Ok(()) } else { Err(Diagnostic::error(Code::NeedsExec, message).help(help)) }
+        if self.allows_remote { Ok(()) } else { Err(needs_exec(Severity::Error, message)) }
     }
+}
+
+pub fn needs_exec(severity: Severity, message: &str) -> Diagnostic {
+    Diagnostic::new(severity, Code::NeedsExec, message).help("if you trust this repository, pass --allow-exec")
+}
+
+fn is_remote(name: &str) -> bool {
+    is_url(name) || ["git@", "git::", "github.com"].iter().any(|start| name.starts_with(start))
 }
 
 fn is_url(name: &str) -> bool {

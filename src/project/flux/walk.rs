@@ -15,7 +15,7 @@ use plimsoll_core::yaml::Node;
 use serde_json::json;
 
 use super::inputs::{DataDecrypter, FluxName, KnownObjects, is_referable};
-use super::kustomize::{self, BuiltDocument};
+use super::kustomize::{self, BuiltDirectory};
 use super::sources::{FluxCheckout, below};
 use super::stage::MAX_NESTING;
 use super::substitute::PostBuild;
@@ -26,7 +26,7 @@ const GROUP: &str = "kustomize.toolkit.fluxcd.io";
 const MAX_KUSTOMIZATIONS: usize = 5000;
 const MAX_WALKS: usize = 16;
 
-type BuildResult = Result<Arc<Vec<BuiltDocument>>>;
+type BuildResult = Result<Arc<BuiltDirectory>>;
 
 pub struct FluxReader {
     vfs: &'static dyn Vfs,
@@ -52,8 +52,15 @@ pub struct ReachedKustomization {
 impl FluxReader {
     pub fn new(cluster: &Path, vfs: &'static dyn Vfs, allows_exec: bool) -> Result<Self> {
         let mut checkout = FluxCheckout::new(cluster)?;
-        let built = kustomize::build(vfs, &checkout.cluster, &Node::NULL, &checkout.top, allows_exec)?;
-        let objects = built.into_iter().filter_map(|document| Object::new(document.node).ok());
+        let built = kustomize::build(vfs, &checkout.cluster, &Node::NULL, &checkout.top, allows_exec);
+        let built = built.map_err(|error| {
+            match error.code == Code::NotAnObject || (error.span.is_none() && !error.notes.is_empty()) {
+                true => error
+                    .note("-p takes one cluster's directory, such as clusters/prod: the --path of `flux bootstrap`"),
+                false => error,
+            }
+        })?;
+        let objects = built.documents.into_iter().filter_map(|document| Object::new(document.node).ok());
         let kustomizations = Vec::from_iter(objects.filter(|object| object.is(GROUP, "Kustomization")));
         checkout.find_root(&kustomizations);
         let is_bootstrap = |it: &Object| {
@@ -125,7 +132,9 @@ impl FluxReader {
                 false => error.at(spec["path"].span()),
             });
             let (post_build, mut nodes) = (PostBuild::of(declared, known, &self.decrypter, &mut found), Vec::new());
-            for document in found.accept(built).unwrap_or_default().iter() {
+            let built = found.accept(built).unwrap_or_default();
+            found.extend(built.warnings.iter().cloned());
+            for document in &built.documents {
                 let node = post_build.apply(document, &mut found);
                 nodes.extend(found.accept(node));
             }
@@ -150,7 +159,7 @@ impl FluxReader {
             return Err(Diagnostic::warning(Code::NotInRepository, message).at(path.span()));
         }
         let Some(top) = self.checkout.top_of(&source, path, known) else {
-            let message = format!("{source} is not this repository, so the objects from it are left out");
+            let message = format!("{source} is another repository or branch, so the objects from it are left out");
             let warning = Diagnostic::warning(Code::NotRead, message).at(reference["name"].span());
             return Err(warning.help("if they have CRDs, pass those with --schemas"));
         };

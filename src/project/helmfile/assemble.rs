@@ -28,6 +28,8 @@ struct Candidate<'a> {
 impl HelmfileReader<'_> {
     pub fn assemble(&self, states: &[HelmfileState], project: &mut Project, found: &mut Diagnostics) {
         let mut candidates = self.candidates(states, found);
+        // What is read after this decides only the releases' values.
+        project.helmfile = Some(self.tools.installation().clone());
         let context = self.choose_context(&mut candidates);
         project.context = found.accept(context).flatten();
         let is_sound = !found.has_errors();
@@ -51,6 +53,7 @@ impl HelmfileReader<'_> {
         let keys = project.printed_keys();
         project.releases.iter_mut().zip(keys).for_each(|(release, key)| release.key = key);
         link(&active, project);
+        keep_shared_files(&mut project.releases);
         for release in &mut project.releases {
             // What we go on without is named once for the project.
             let problems = std::mem::take(&mut release.problems).into_iter();
@@ -159,12 +162,37 @@ impl HelmfileReader<'_> {
         found.accept(self.read_settings(declared, state, &mut release));
         let before = found.len();
         let located = self.locate_chart(declared, state, states, &mut release.spec, &mut found);
+        let located = located.and_then(|()| self.locate_dependencies(declared, state, states, &mut found));
+        let located = located.map(|dependencies| release.spec.dependencies = dependencies);
         // Nothing is fetched from a place, or with a login, that is not known.
         if found.accept(located).is_none() || found.len() > before {
-            (release.spec.package, release.spec.source) = Default::default();
+            (release.spec.package, release.spec.source, release.spec.dependencies) = Default::default();
+        }
+        if self.request.command == "project" && !release.spec.dependencies.is_empty() {
+            let warning =
+                Diagnostic::warning(Code::LostValue, "a project file has no `dependencies`, so the output lacks them");
+            found.push(warning.at(declared.key_span("dependencies")).help("make each a release of its own"));
         }
         ReleaseInputs::new(self, state, declared).add_to(&mut release, &mut found);
         ProjectRelease { problems: found, ..release }
+    }
+}
+
+/// Each release comes with all its values files, and keeps those that a release of another chart has too.
+fn keep_shared_files(releases: &mut [ProjectRelease]) {
+    let mut users = HashMap::<String, (usize, BTreeSet<String>)>::new();
+    for release in &*releases {
+        for file in release.shared_values.files.keys() {
+            let (count, charts) = users.entry(file.clone()).or_default();
+            *count += 1;
+            charts.insert(release.spec.package.clone());
+        }
+    }
+    for release in releases {
+        release.shared_values.files.retain(|file, count| {
+            *count = users[file].0;
+            users[file].1.len() > 1
+        });
     }
 }
 

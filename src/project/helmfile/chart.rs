@@ -2,14 +2,15 @@
 
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Diagnostics, Result, Severity};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, did_you_mean};
 use plimsoll_core::go::semver::satisfies;
 use plimsoll_core::vfs::{Vfs, join_lexically};
 use plimsoll_core::yaml::{self, Dialect, Node};
+use plimsoll_source::RemotePackage;
 
 use super::state::HelmfileState;
-use super::{HelmfileReader, form, keys};
-use crate::pipeline::ReleaseSpec;
+use super::{HelmfileReader, files, form, keys};
+use crate::pipeline::{AddedDependency, ReleaseSpec};
 
 impl HelmfileReader<'_> {
     /// `states` are all the helmfiles, since a repository that one adds is there for the others too.
@@ -25,10 +26,11 @@ impl HelmfileReader<'_> {
         let (vfs, local) = (self.tools.vfs, join_lexically(&state.directory, &chart));
         spec.source.version = form::text(release, "version")?;
         let (alias, name) = chart.split_once('/').unwrap_or((".", chart.as_str()));
+        let needs_chart = self.request.command != "project";
         if vfs.exists(&local) || matches!(alias, "" | "." | "..") {
             spec.package = local.display().to_string();
             spec.source.builds_dependencies = true;
-            return Ok(());
+            return if needs_chart { refuse_unrendered(vfs, &local, &release["chart"]) } else { Ok(()) };
         }
         if let Some(address) = chart.strip_prefix("git::") {
             spec.package = git_reference(address);
@@ -48,11 +50,35 @@ impl HelmfileReader<'_> {
             if let Some(locked) = locked_version(vfs, state, name, spec.source.version.as_deref())? {
                 spec.source.version = Some(locked);
             }
+        } else if needs_chart && RemotePackage::of(vfs, &chart, &spec.source).is_none() && !chart.contains(':') {
+            let repositories = states.iter().flat_map(|owner| owner.root["repositories"].items());
+            let help = did_you_mean(alias, repositories.filter_map(|it| it["name"].as_str()));
+            let message = format!("there is no repository `{alias}`, and no directory {}", local.display());
+            let error = Diagnostic::error(Code::PackageNotFound, message).at(release["chart"].span());
+            return Err(error.help(help.unwrap_or_else(|| "declare it under `repositories`".into())));
         }
         if form::switch(release, "devel")?.or(form::switch(&state.root["helmDefaults"], "devel")?) == Some(true) {
             spec.source.version.get_or_insert_with(|| plimsoll_source::SourceOptions::ANY_VERSION.into());
         }
         Ok(())
+    }
+
+    /// The charts under the release's `dependencies`.
+    pub fn locate_dependencies(
+        &self,
+        release: &Node,
+        state: &HelmfileState,
+        states: &[HelmfileState],
+        found: &mut Diagnostics,
+    ) -> Result<Vec<AddedDependency>> {
+        let locate = |entry: &Node| {
+            let mut spec = ReleaseSpec::default();
+            keys::DEPENDENCY.check(entry, found)?;
+            self.locate_chart(entry, state, states, &mut spec, found)?;
+            let (alias, span) = (form::text(entry, "alias")?.unwrap_or_default(), entry["chart"].span.clone());
+            Ok(AddedDependency { package: spec.package, source: spec.source, alias, span })
+        };
+        form::list("dependencies", &release["dependencies"])?.iter().map(locate).collect()
     }
 
     fn use_repository(
@@ -90,6 +116,21 @@ impl HelmfileReader<'_> {
         source.plain_http |= switch("plainHttp")?;
         Ok(())
     }
+}
+
+/// Helmfile makes a chart of any directory. We take only its plain manifests, and must not drop the rest unsaid.
+fn refuse_unrendered(vfs: &dyn Vfs, directory: &Path, written: &Node) -> Result<()> {
+    let has = |pattern: &str| files::glob(vfs, directory, pattern).is_ok_and(|paths| !paths.is_empty());
+    let (what, help) = if !vfs.is_directory(directory) || has("Chart.yaml") || has("package.yaml") {
+        return Ok(());
+    } else if has("kustomization.y*ml") || has("Kustomization") {
+        ("a Kustomize directory as a chart", "save the output of `kustomize build`, and name that file")
+    } else if ["*.gotmpl", "*/*.gotmpl", "*/*/*.gotmpl"].into_iter().any(has) {
+        ("`.gotmpl` files among plain manifests", "make the directory a chart")
+    } else {
+        return Ok(());
+    };
+    Err(keys::not_read(Severity::Error, what, written.span()).help(help))
 }
 
 /// `URL@PATH?ref=REF` or `URL//PATH?ref=REF`, as we write it.

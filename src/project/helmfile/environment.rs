@@ -8,6 +8,7 @@ use plimsoll_core::yaml::{Map, Node};
 use plimsoll_render::values::{self, ValuesDialect, ValuesInputs, ValuesLayer, ValuesTarget};
 use plimsoll_source::sops;
 
+use super::installation::STATE_VALUES;
 use super::template::HelmfileData;
 use super::{HelmfileReader, files, form, keys, merge, origin};
 
@@ -87,6 +88,9 @@ impl HelmfileReader<'_> {
         let inputs = ValuesInputs { set, set_string, ..ValuesInputs::default() };
         if !inputs.is_empty() {
             given.flags = self.load_inputs(&inputs, ValuesDialect::Helm, found);
+        }
+        if !given.is_empty() {
+            self.tools.installation().add(STATE_VALUES, &given.merged().to_string());
         }
         Ok(given)
     }

@@ -8,6 +8,7 @@ use plimsoll_core::yaml::{self, Dialect};
 use plimsoll_gotemplate::Param::{Any, List, Map, Str};
 use plimsoll_gotemplate::{Call, Function, GoList, GoMap, GoStruct, GoType, GoValue, Integers, to_yaml_pretty};
 
+use super::installation::PROGRAM_OUTPUT;
 use super::programs::HelmfileTools;
 use super::{form, keys};
 use crate::project::hook;
@@ -27,9 +28,9 @@ pub struct FunctionScope {
 static DIRECTORY_ENTRY: GoType = GoType::named("*os.unixDirent");
 
 pub static FUNCTIONS: &[Function] = &[
-    Function::new("env", &[Str], |call| Ok(variable(call.text(0)).into())),
+    Function::new("env", &[Str], |call| variable(call, call.text(0)).map(GoValue::from)),
     Function::new("expandenv", &[Str], |call| expand_variables(call).map(GoValue::from)),
-    Function::new("requiredEnv", &[Str], |call| match variable(call.text(0)) {
+    Function::new("requiredEnv", &[Str], |call| match variable(call, call.text(0))? {
         value if value.is_empty() => {
             let message = format!("the environment variable {} is not set", call.text(0));
             Err(Diagnostic::error(Code::RequiredValue, message).help("set it, also where this runs in CI"))
@@ -85,8 +86,10 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("getHostByName", &[Str], |_| Err(keys::not_read(Severity::Error, "`getHostByName`", None))),
 ];
 
-fn variable(name: &str) -> String {
-    std::env::var(name).unwrap_or_default()
+fn variable(call: &Call, name: &str) -> Result<String> {
+    let value = std::env::var(name).unwrap_or_default();
+    call.state::<FunctionScope>()?.tools.installation().add_variable(name, &value);
+    Ok(value)
 }
 
 /// Replaces `$NAME` and `${NAME}`.
@@ -97,7 +100,7 @@ fn expand_variables(call: &Call) -> Result<String> {
         let end = part.find(|c: char| !c.is_ascii_alphanumeric() && c != '_').unwrap_or(part.len());
         let braced = part.strip_prefix('{').and_then(|rest| rest.split_once('}'));
         let (name, rest) = braced.unwrap_or(part.split_at(end));
-        let value = if name.is_empty() { "$".into() } else { variable(name) };
+        let value = if name.is_empty() { "$".into() } else { variable(call, name)? };
         call.spend(1 + value.len())?;
         expanded.extend([value.as_str(), rest]);
     }
@@ -152,7 +155,9 @@ fn exec(call: &Call, variables: &GoMap, first: usize) -> Result<GoValue> {
     for (name, value) in variables.snapshot() {
         command.env(&*name, text(&value)?);
     }
-    Ok(hook::output_of(&mut command, call.text(first + 2))?.into())
+    let output = hook::output_of(&mut command, call.text(first + 2))?;
+    scope.tools.installation().add(PROGRAM_OUTPUT, &output);
+    Ok(output.into())
 }
 
 /// Replaces the `ref+` references in a text, or in a whole tree.

@@ -21,8 +21,9 @@ pub struct HelmfileKeys {
 
 /// What a release shares with `helmDefaults`.
 const SHARED_READ: &str = "kubeContext devel wait waitForJobs timeout atomic rollbackOnFailure historyMax \
-    createNamespace reuseValues postRenderer postRendererArgs insecureSkipTLSVerify plainHttp skipDeps skipRefresh";
-const SHARED_HARMLESS: &str = "waitRetries disableValidation disableOpenAPIValidation suppressOutputLineRegex \
+    createNamespace reuseValues postRenderer postRendererArgs insecureSkipTLSVerify plainHttp skipDeps skipRefresh \
+    disableValidation";
+const SHARED_HARMLESS: &str = "waitRetries disableOpenAPIValidation suppressOutputLineRegex \
     disableAutoDetectedKubeVersionForDiff deleteWait deleteTimeout syncReleaseLabels trackMode helmStuckGrace \
     serverSide keyring tls tlsCACert tlsCert tlsKey tillerless tillerNamespace";
 const SHARED_SKIPPED: &str =
@@ -32,16 +33,16 @@ pub const FILE: HelmfileKeys = HelmfileKeys {
     noun: "a helmfile",
     read: &["releases environments values bases helmfiles helmDefaults templates defaultInherit repositories \
         commonLabels kubeContext namespace chart apiVersions kubeVersion hooks missingFileHandler lockFilePath"],
-    harmless: &["helmBinary kustomizeBinary missingFileHandlerConfig llm"],
+    harmless: &["helmBinary kustomizeBinary missingFileHandlerConfig llm filepath renderedvalues"],
     skipped: &[],
     refused: "charts context",
 };
 
 pub const DEFAULTS: HelmfileKeys = HelmfileKeys {
     noun: "helmDefaults",
-    read: &[SHARED_READ, "skipCRDs"],
+    read: &[SHARED_READ, "skipCRDs args syncArgs templateArgs"],
     harmless: &[SHARED_HARMLESS, "diffArgs"],
-    skipped: &[SHARED_SKIPPED, "args syncArgs templateArgs"],
+    skipped: &[SHARED_SKIPPED],
     refused: "",
 };
 
@@ -51,16 +52,17 @@ pub const RELEASE: HelmfileKeys = HelmfileKeys {
         SHARED_READ,
         "name namespace chart version labels needs installed condition inherit hooks values secrets set setString \
          valuesTemplate setTemplate installedTemplate waitTemplate conditionTemplate valuesPathPrefix \
-         missingFileHandler apiVersions kubeVersion jsonPatches strategicMergePatches",
+         missingFileHandler apiVersions kubeVersion jsonPatches strategicMergePatches transformers dependencies forceNamespace \
+         disableValidationOnInstall",
     ],
     harmless: &[
         SHARED_HARMLESS,
-        "description disableValidationOnInstall missingFileHandlerConfig unitTests suppressDiff forceGoGetter \
+        "description missingFileHandlerConfig unitTests suppressDiff forceGoGetter \
          trackTimeout trackLogs trackFailedLogs trackKinds skipKinds trackResources trackFailOnError kubedogQPS \
          kubedogBurst",
     ],
     skipped: &[SHARED_SKIPPED, "verifyTemplate updateStrategy adopt"],
-    refused: "dependencies transformers forceNamespace env directory chartPath",
+    refused: "env directory chartPath",
 };
 
 pub const ENVIRONMENT: HelmfileKeys = HelmfileKeys {
@@ -84,6 +86,7 @@ pub const NESTED: HelmfileKeys = HelmfileKeys {
     ..HelmfileKeys::only("an item of helmfiles", &["path values selectors selectorsInherited"])
 };
 pub const HOOK: HelmfileKeys = HelmfileKeys::only("a hook", &["name events command args showlogs kubectlApply"]);
+pub const DEPENDENCY: HelmfileKeys = HelmfileKeys::only("an item of dependencies", &["chart version alias"]);
 pub const INHERIT: HelmfileKeys = HelmfileKeys::only("an item of inherit", &["template except"]);
 pub const SET: HelmfileKeys = HelmfileKeys::only("an item of set", &["name value values file"]);
 
@@ -140,8 +143,6 @@ fn advice(key: &str, severity: Severity) -> &'static str {
         ("force" | "updateStrategy", _) => "pass --recreate for the object that needs it",
         ("adopt" | "takeOwnership", _) => "pass --adopt",
         ("forceConflicts", _) => "pass --force-conflicts",
-        ("dependencies", _) => "declare them in the chart's Chart.yaml, or make each a release",
-        ("transformers" | "forceNamespace", _) => "make the change with `jsonPatches` or a `postRenderer`",
         (_, Severity::Note) => "it changes nothing that is applied",
         (_, Severity::Warning) => "the run goes on without it",
         (_, Severity::Error) => "the objects would differ from Helmfile's, so say it in another way",

@@ -19,8 +19,9 @@ pub fn retrace(node: &mut Node, values: &Node) {
                     return origin.clone();
                 }
                 // A null that an action left is no key whose author forgot its value.
-                let has_action = |key: &&Span| key.written().whole_line().text().contains("{{");
-                if let Some(key) = entry.key_span.as_ref().filter(|_| entry.node.is_null()).filter(has_action) {
+                if let Some(key) =
+                    entry.key_span.as_ref().filter(|_| entry.node.is_null()).filter(|key| has_action(key))
+                {
                     entry.node.span = Some(key.clone());
                 }
                 retrace(&mut entry.node, values);
@@ -30,6 +31,20 @@ pub fn retrace(node: &mut Node, values: &Node) {
         }
         _ => {}
     }
+}
+
+/// Whether the key's value starts with an action, on its own line or on the next.
+fn has_action(key: &Span) -> bool {
+    let line = key.written().whole_line();
+    let rest = line.source().text().get(line.range().end..).unwrap_or_default();
+    line.text().contains("{{") || rest.trim_start().starts_with("{{")
+}
+
+/// The keys of `node` that an action such as `{{ toYaml .Values }}` printed, with all others of the environment.
+pub fn copied_whole(node: &Node, values: &Node) -> Vec<String> {
+    let is_of_all = |key: &str| read_at(node.key_span(key), values).is_some_and(|it| std::ptr::eq(it, values));
+    let copied = node.fields().filter(|(key, value)| is_of_all(key) && values.get(key) == Some(*value));
+    copied.map(|(key, _)| key.to_string()).collect()
 }
 
 fn is_copy(node: &Node, origin: &Node) -> bool {

@@ -11,7 +11,7 @@ use plimsoll_gotemplate::GoValue;
 
 use super::state::HelmfileState;
 use super::template::{HelmfileData, record};
-use super::{HelmfileReader, form, keys};
+use super::{HelmfileInstallation, HelmfileReader, form, keys};
 use crate::project::{ProjectHook, hook};
 
 const EVENTS: [&str; 7] = ["prepare", "preapply", "presync", "preuninstall", "postuninstall", "postsync", "cleanup"];
@@ -23,11 +23,12 @@ pub struct HelmfileTools {
     pub vfs: &'static dyn Vfs,
     allows_exec: bool,
     secrets: Arc<Mutex<Secrets>>,
+    installation: Arc<Mutex<HelmfileInstallation>>,
 }
 
 impl HelmfileTools {
     pub fn new(vfs: &'static dyn Vfs, allows_exec: bool) -> Self {
-        Self { vfs, allows_exec, secrets: Arc::default() }
+        Self { vfs, allows_exec, secrets: Arc::default(), installation: Arc::default() }
     }
 
     /// `what` is the feature that would run a program.
@@ -44,6 +45,11 @@ impl HelmfileTools {
 
     pub fn lock_secrets(&self) -> MutexGuard<'_, Secrets> {
         self.secrets.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// What has been read so far from outside the files.
+    pub fn installation(&self) -> MutexGuard<'_, HelmfileInstallation> {
+        self.installation.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// What the `vals` program makes of a text, if it holds a reference. The result is secret.
@@ -90,7 +96,7 @@ impl HelmfileReader<'_> {
             (release.unwrap_or(&state.root), HelmfileData::new(self, &state.environment), Vec::new());
         for entry in form::list("hooks", &owner["hooks"])? {
             keys::HOOK.check(entry, found)?;
-            let span = entry.key_span("command").or(entry.span());
+            let span = entry["command"].span().or(entry.span());
             if self.tools.permit("a hook").is_err() {
                 let warning = Diagnostic::warning(Code::NeedsExec, "a hook is skipped, since it would run a program");
                 found.push(warning.at(span).help(ALLOW));

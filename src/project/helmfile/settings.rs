@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use plimsoll_core::diagnostic::Result;
+use plimsoll_core::diagnostic::{Result, Severity};
 use plimsoll_core::vfs::join_lexically;
 use plimsoll_core::yaml::Node;
 use plimsoll_source::PostRenderer;
 
 use super::state::HelmfileState;
-use super::{HelmfileReader, form, merge};
+use super::{HelmfileReader, form, keys, merge};
 use crate::project::file::form::kube_version;
 use crate::project::{ProjectRelease, RunOptions};
 
@@ -21,6 +21,7 @@ impl HelmfileReader<'_> {
         release.spec.namespace = form::text(declared, "namespace")?.or(self.request.namespace.map(String::from));
         release.key = release.spec.name.clone();
         release.span = declared["name"].span.clone();
+        release.written.namespace = declared["namespace"].span.clone();
         release.written.package = declared["chart"].span.clone();
         for (key, value) in declared["labels"].fields().filter(|(key, _)| !matches!(key.as_str(), "name" | "namespace"))
         {
@@ -63,6 +64,12 @@ impl HelmfileReader<'_> {
         let apis = form::texts(own_or_file("apiVersions"), "apiVersions")?;
         spec.offline_capabilities.api_versions = apis.into_iter().map(Into::into).collect();
 
+        // It is only for the objects that name no namespace, and those get the release's.
+        if form::text(declared, "forceNamespace")?.is_some_and(|forced| spec.namespace != Some(forced)) {
+            let (what, span) =
+                ("a `forceNamespace` that is not the release's namespace", declared["forceNamespace"].span());
+            return Err(keys::not_read(Severity::Error, what, span).help("set the namespace with `jsonPatches`"));
+        }
         if let Some(mut program) = form::text(owner("postRenderer"), "postRenderer")? {
             let span = owner("postRenderer")["postRenderer"].span();
             self.tools.permit("`postRenderer`").map_err(|error| error.at(span))?;

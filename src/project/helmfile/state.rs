@@ -71,7 +71,12 @@ impl<'a> StateLoader<'a> {
                 self.found.clear();
                 Err(error)
             }
-            None => loaded,
+            None => loaded.map_err(|error| match self.environments.first() {
+                Some(only) if !self.environments.contains(self.reader.environment) && !self.reader.is_chosen => {
+                    error.note(format!("no environment is chosen: `-e {only}` gives the values of that one"))
+                }
+                _ => error,
+            }),
         }
     }
 
@@ -106,7 +111,7 @@ impl<'a> StateLoader<'a> {
         let directory = files::directory_of(path);
         let inclusion = Inclusion { directory: &directory, overrides, is_base: false, is_legacy: false };
         self.inside(path, named_at, |loader, source| {
-            let (root, environment) = loader.documents(source, inclusion, StateValues::default())?;
+            let (mut root, environment) = loader.documents(source, inclusion, StateValues::default())?;
             let has_no_values = root["environments"].fields().next().is_none() && overrides.is_empty();
             let is_bare = has_no_values && merge::is_unset(&root["helmfiles"]);
             if loader.lacks_environment(&root) || (is_bare && loader.reader.environment != DEFAULT_ENVIRONMENT) {
@@ -114,6 +119,9 @@ impl<'a> StateLoader<'a> {
                 let message = format!("as in Helmfile, {name} is left out, since it has no environment `{wanted}`");
                 loader.found.push(Diagnostic::new(Severity::Note, Code::UnknownEnvironment, message).at(named_at));
                 return Ok(());
+            }
+            if let Some(defaults) = root.get_mut("helmDefaults") {
+                loader.reader.read_arguments(defaults, &mut loader.found)?;
             }
             let (values, selectors) = (environment.merged(), selectors.to_vec());
             let state =
@@ -203,8 +211,12 @@ impl<'a> StateLoader<'a> {
         for (index, mut part) in parts.iter().cloned().enumerate() {
             if (is_named_template || is_legacy) && part.text().contains("{{") {
                 let early = is_legacy.then(|| self.first_pass(&part, from, &known)).flatten();
-                let data = HelmfileData::new(reader, early.as_ref().unwrap_or(&known)).with([]);
-                part = form::whole(&reader.render(&part, from.directory, &data, &mut self.found)?);
+                let data = HelmfileData::new(reader, early.iter().flatten().next().unwrap_or(&known)).with([]);
+                let rendered = reader.render(&part, from.directory, &data, &mut self.found);
+                part = form::whole(&rendered.map_err(|error| match early {
+                    Some(Err(cause)) if error.message.contains("has no key") => cause,
+                    _ => too_early(error, &part, is_legacy),
+                })?);
             }
             let document = self.document(&part, from, &known)?;
             // The file that names a base reads the base's environment again.
@@ -252,17 +264,31 @@ impl<'a> StateLoader<'a> {
         Ok(self.reader.load_environment(document, scope, &mut self.found)?.under(from.overrides))
     }
 
-    /// Before 1.0, a document could use the values that it declares itself. The second pass reports any mistake.
-    fn first_pass(&mut self, part: &Span, from: Inclusion<'_>, known: &StateValues) -> Option<StateValues> {
+    /// Before 1.0, a document could use the values that it declares itself. The `Err` says why those cannot be had.
+    fn first_pass(&mut self, part: &Span, from: Inclusion<'_>, known: &StateValues) -> Option<Result<StateValues>> {
         let (reader, reported) = (self.reader, self.found.len());
-        let data = HelmfileData::new(reader, known);
-        let early = legacy::first_passes(part).iter().find_map(|stretch| {
-            let rendered = reader.render_leniently(stretch, from.directory, &data.with([])).ok()?;
-            let document = self.document(&form::whole(&rendered), from, known).ok()?;
-            self.environment(&document, from, known).ok()
-        });
+        let (data, mut early) = (HelmfileData::new(reader, known), None::<Result<StateValues>>);
+        for stretch in legacy::first_passes(part) {
+            let rendered = reader.render_leniently(&stretch, from.directory, &data.with([]));
+            let Ok(document) = rendered.and_then(|it| self.document(&form::whole(&it), from, known)) else { continue };
+            if early.insert(self.environment(&document, from, known)).is_ok() {
+                break;
+            }
+        }
         self.found.truncate(reported);
         early
+    }
+}
+
+/// Explains the two things that a document's templates often use before they are known.
+fn too_early(error: Diagnostic, part: &Span, is_legacy: bool) -> Diagnostic {
+    let declares_values = !is_legacy && !legacy::first_passes(part).is_empty();
+    if error.message.contains("no field `Release`") {
+        error.help("no release is known yet, so keep the action for later: '{{`{{ .Release.Name }}`}}'")
+    } else if error.message.contains("has no key") && declares_values {
+        error.note("a document does not see the values that it declares itself: end it with a line of only `---` first")
+    } else {
+        error
     }
 }
 

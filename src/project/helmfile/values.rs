@@ -9,9 +9,9 @@ use plimsoll_render::values::{self, ValuesDialect, ValuesLayer};
 
 use super::state::HelmfileState;
 use super::template::HelmfileData;
-use super::{HelmfileReader, files, form, keys, origin, programs};
+use super::{HelmfileReader, files, form, keys, origin, programs, transformers};
 use crate::pipeline::PatchInput;
-use crate::project::ProjectRelease;
+use crate::project::{ProjectRelease, SharedValues};
 
 pub struct ReleaseInputs<'a> {
     reader: &'a HelmfileReader<'a>,
@@ -27,35 +27,45 @@ impl<'a> ReleaseInputs<'a> {
 
     /// Goes on after a mistake, so that one run reports them all.
     pub fn add_to(&self, release: &mut ProjectRelease, found: &mut Diagnostics) {
-        for key in ["values", "secrets", "set", "setString", "strategicMergePatches", "jsonPatches"] {
+        for key in ["values", "secrets", "set", "setString", "strategicMergePatches", "jsonPatches", "transformers"] {
             for entry in found.accept(form::list(key, &self.declared[key])).unwrap_or_default() {
                 let added = match key {
                     "values" => self.add_values(entry, release, found),
                     "secrets" => self.add_secrets(entry, release, found),
                     "set" | "setString" => self.add_assignment(entry, key == "setString", release, found),
-                    _ => self.add_patches(entry, key == "jsonPatches", release, found),
+                    _ => self.add_patches(entry, key, release, found),
                 };
                 found.accept(added);
+            }
+        }
+        // Those among Helm's own flags come last on its command line.
+        let inputs = &mut release.spec.values;
+        for (flag, given) in [("--set", &mut inputs.set), ("--set-string", &mut inputs.set_string)] {
+            for item in self.state.root["helmDefaults"][flag].items() {
+                let assignment = item.as_str().unwrap_or_default().to_owned();
+                release.written.assignments.extend(item.span.clone().map(|span| (assignment.clone(), span)));
+                given.push(assignment);
             }
         }
     }
 
     fn add_values(&self, entry: &Node, release: &mut ProjectRelease, found: &mut Diagnostics) -> Result<()> {
-        let layers = &mut release.spec.values.layers;
+        let (layers, shared) = (&mut release.spec.values.layers, &mut release.shared_values);
         if entry.as_map().is_some() || entry.as_str().is_some_and(programs::has_reference) {
-            let values = self.finish(entry.clone(), found);
+            let values = self.finish(entry.clone(), shared, found);
             // A reference that was not fetched is still a text, and has been reported.
             layers.extend(values.as_map().is_some().then(|| ValuesLayer::Inline(values)));
             return Ok(());
         }
         for path in self.files(entry, found)? {
             let source = self.read(&path, found)?;
+            shared.files.insert(path.display().to_string(), 1);
             if !is_template(&path) && !programs::has_reference(source.text()) {
                 layers.push(ValuesLayer::File(path.display().to_string()));
                 continue;
             }
             let values = values::read(&source, ValuesDialect::Helm, found)?;
-            layers.push(ValuesLayer::Inline(self.finish(values, found)));
+            layers.push(ValuesLayer::Inline(self.finish(values, shared, found)));
         }
         Ok(())
     }
@@ -106,7 +116,7 @@ impl<'a> ReleaseInputs<'a> {
     fn add_patches(
         &self,
         entry: &Node,
-        is_json: bool,
+        key: &str,
         release: &mut ProjectRelease,
         found: &mut Diagnostics,
     ) -> Result<()> {
@@ -114,10 +124,13 @@ impl<'a> ReleaseInputs<'a> {
         for path in if patches.is_empty() { self.files(entry, found)? } else { Vec::new() } {
             patches.extend(yaml::read(&self.read(&path, found)?, Dialect::Manifest, found)?);
         }
+        if key == "transformers" {
+            patches = patches.iter().map(transformers::as_patches).collect::<Result<Vec<_>>>()?.concat();
+        }
         for mut patch in patches {
             self.reader.tools.fetch_all(&mut patch, &self.state.directory, found);
             // Kustomize lets a target match nothing.
-            if is_json && patch.get("target").is_some() {
+            if key != "strategicMergePatches" && patch.get("target").is_some() {
                 *patch.slot("options").slot("optional") = true.into();
             }
             release.spec.patches.push(PatchInput::Inline(patch));
@@ -149,7 +162,8 @@ impl<'a> ReleaseInputs<'a> {
         Ok(Source::generated(output.name(), format!("{}\n", output.text()), origins))
     }
 
-    fn finish(&self, mut values: Node, found: &mut Diagnostics) -> Node {
+    fn finish(&self, mut values: Node, shared: &mut SharedValues, found: &mut Diagnostics) -> Node {
+        shared.keys.extend(origin::copied_whole(&values, &self.state.values));
         origin::retrace(&mut values, &self.state.values);
         self.reader.tools.fetch_all(&mut values, &self.state.directory, found);
         values

@@ -52,6 +52,44 @@ fn helms_releases_are_adopted_and_only_what_is_uninstalled_or_unlisted_is_pruned
 }
 
 #[test]
+fn one_installation_never_prunes_anothers_releases() {
+    let sandbox = with_chart();
+    let write = |more: &str| {
+        let name = r#"t{{ env "TENANT" }}{{ .Values | get "tenant" "" }}"#;
+        let releases = format!("- chart: ./app\n  name: {name}\n{more}");
+        sandbox.write("helmfile.yaml.gotmpl", format!("namespace: $NS\nreleases:\n{releases}"));
+    };
+    let apply = |tenant: &str, flags: &str| {
+        sandbox.plimsoll(&format!("apply -p . --prune-releases {flags}")).env("TENANT", tenant).ok()
+    };
+    let names = || {
+        let mut names = sandbox.names("v1", "ConfigMap");
+        names.retain(|name| name != "kube-root-ca.crt");
+        names
+    };
+    write(r#"- {name: old, chart: ./app, values: [a: "{{ env "LEAVES_WITH_IT" }}"]}"#);
+    apply("a", "");
+    write("");
+    apply("b", "").stderr_has("since $TENANT differed");
+    apply("b", "--state-values-set tenant=c").stderr_has("since the state values");
+    assert_eq!(names(), ["old", "ta", "tb", "tbc"]);
+    apply("a", "");
+    assert_eq!(names(), ["ta", "tb", "tbc"]);
+    sandbox.plimsoll("delete tb -n $NS --yes").ok();
+    assert_eq!(names(), ["ta", "tbc"]);
+}
+
+#[test]
+fn a_kubeconfig_among_helms_flags_stops_an_apply_until_one_is_given() {
+    let sandbox = with_chart();
+    let releases = "releases: [{name: a, namespace: $NS, chart: ./app}]";
+    sandbox.write("helmfile.yaml", format!("helmDefaults: {{args: [--kubeconfig, /other]}}\n{releases}"));
+    sandbox.plimsoll("check -p . --strict").ok();
+    sandbox.plimsoll("apply -p .").exits(2).stderr_has("pass --kubeconfig");
+    sandbox.plimsoll("apply -p . --kubeconfig").args([sandbox.kubeconfig()]).ok();
+}
+
+#[test]
 fn hooks_run_around_the_writes_and_only_with_the_flag() {
     let sandbox = with_chart();
     let write = |script: &str, version: u32| {

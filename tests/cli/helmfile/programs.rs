@@ -10,6 +10,8 @@ use super::with_charts;
 fn with_programs(helmfile: &str) -> Scratch {
     let scratch = with_charts(&[("helmfile.yaml.gotmpl", helmfile), ("ref.yaml", "a: ref+echo://x")]);
     scratch.write("exec.yaml.gotmpl", r#"a: {{ exec "bin/mark" list | quote }}"#);
+    scratch.write("runs.yaml.gotmpl", r#"releases: [] # {{ exec "bin/mark" list }}"#);
+    scratch.write("_run.tpl", r#"{{ define "run" }}{{ exec "bin/mark" list }}{{ end }}"#);
     for (name, script) in
         [("mark", "cat"), ("kubectl", ""), ("vals", "echo 'value: fetched-secret'"), ("fail", "exit 3")]
     {
@@ -39,6 +41,12 @@ fn a_value_that_needs_a_program_is_an_error_without_the_flag() {
         format!("environments: {{default: {{values: [exec.yaml.gotmpl]}}}}\n---\n{}", release("")),
         release("postRenderer: bin/mark"),
         release("") + "helmDefaults: {postRenderer: ./bin/mark}",
+        release("") + "helmDefaults: {args: [--post-renderer ./bin/mark]}",
+        release(r#"labels: {a: '{{`{{ exec "bin/mark" list }}`}}'}"#),
+        release(r#"values: [a: "{{ include "run" . }}"]"#),
+        release("") + "bases: [runs.yaml.gotmpl]",
+        release("") + "helmfiles: [runs.yaml.gotmpl]",
+        release("jsonPatches: [{target: {kind: A}, patch: [{op: add, path: /a, value: 'ref+echo://x'}]}]"),
         release("values: [a: 'ref+echo://x']"),
         release("values: [ref.yaml]"),
         release("set: [{name: a, value: 'ref+echo://x'}]"),
@@ -75,6 +83,18 @@ fn a_hook_is_a_warning_without_the_flag() {
 fn the_programs_that_helmfile_itself_needs_are_never_run() {
     let scratch = with_programs(&(release("") + "helmBinary: bin/mark\nkustomizeBinary: bin/mark"));
     plimsoll(&scratch, "render -p . --allow-exec").ok().stderr_has("`helmBinary`").stderr_has("`kustomizeBinary`");
+    assert!(!scratch.path("ran").exists());
+}
+
+#[test]
+fn no_other_command_runs_a_program() {
+    let scratch = with_programs(&release("hooks: [{events: [prepare, cleanup], command: bin/mark}]"));
+    for command in ["check", "project", "vendor", "lock", "diff --against app/templates"] {
+        plimsoll(&scratch, &format!("{command} -p .")).run().stderr_has("warning[needs-exec]").stderr_has("bin/mark");
+    }
+    let login = "repositories: [{name: r, url: 'http://127.0.0.1:1', password: 'ref+echo://x'}]\n";
+    scratch.write("helmfile.yaml.gotmpl", format!("{login}releases: [{{name: a, chart: r/a}}]"));
+    plimsoll(&scratch, "check -p .").run().stderr_has("error[needs-exec]");
     assert!(!scratch.path("ran").exists());
 }
 

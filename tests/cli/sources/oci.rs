@@ -99,6 +99,29 @@ fn a_helm_release_of_flux_reaches_its_chart_in_a_registry_or_a_repository() {
 }
 
 #[test]
+fn flux_takes_values_files_from_a_remote_chart() {
+    let scratch = Scratch::new();
+    scratch.write("web/Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
+    scratch.write("web/values.yaml", "{a: default, b: default}").write("web/ci/prod.yaml", "{a: file, b: file}");
+    let template = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\ndata: {{ toJson .Values }}";
+    scratch.write("web/templates/a.yaml", template).tool("helm", "package web -d site").ok();
+    scratch.tool("helm", "repo index site").ok();
+    let (site, metadata) = (Site::start(&scratch, "site"), json!({"name": "index", "namespace": "shop"}));
+    let kind = "HelmRepository";
+    let source = json!({"apiVersion": "source.toolkit.fluxcd.io/v1", "kind": kind, "metadata": metadata, "spec": {"url": site.url}});
+    scratch.write("prod/source.yaml", source.to_string());
+    let render = |files: &str| {
+        let chart = format!("chart: web, sourceRef: {{kind: {kind}, name: index}}, valuesFiles: {files}");
+        let spec = format!("chart: {{spec: {{{chart}}}}}\nvalues: {{b: own}}");
+        scratch.write("prod/release.yaml", crate::flux::helm_release("web", &spec));
+        crate::flux::plimsoll(&scratch, "render -p prod -l name=web")
+    };
+    render("[values.yaml, ./ci/prod.yaml]").ok().stdout_has("a: file").stdout_has("b: own");
+    render("[absent.yaml]").exits(2).stderr_has("the chart has no file absent.yaml").stderr_has("release.yaml:5:");
+    render("[absent.yaml], ignoreMissingValuesFiles: true").ok().stdout_has("a: default");
+}
+
+#[test]
 fn a_busy_registry_is_asked_again_and_its_reason_is_shown() {
     let scratch = Scratch::new();
     let store = Store::with(&scratch, &["1.0.0"]);
