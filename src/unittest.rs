@@ -92,7 +92,7 @@ pub fn run(directory: &Path, options: &UnittestOptions, vfs: &dyn Vfs, diagnosti
         for test in tests {
             let case = case::Case { package: &package, file, suite, test };
             // Each test has the budget of a whole run, since a package may have any number of them.
-            let result = budget::run(1.0, || case.run(&mut runner, &snapshots[path]));
+            let result = budget::run_afresh(|| case.run(&mut runner, &snapshots[path]));
             let stops = options.fail_fast && result.status == CaseStatus::Failed;
             results.push(result);
             if stops {
