@@ -52,12 +52,10 @@ impl Map {
         self.position(key).is_some()
     }
 
-    #[inline]
     pub fn entry(&self, key: &str) -> Option<&MapEntry> {
         self.position(key).map(|at| &self.entries[at])
     }
 
-    #[inline]
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.entry(key).map(|entry| &entry.node)
     }
@@ -138,15 +136,9 @@ impl Map {
         self.entries.iter().map(|entry| &entry.node)
     }
 
-    /// Inlined, a search for a literal key compares little more than lengths.
-    #[inline]
     fn position(&self, key: &str) -> Option<usize> {
-        #[inline(never)]
-        fn look_up(index: &HashMap<Text, usize>, key: &str) -> Option<usize> {
-            index.get(key).copied()
-        }
         match &self.index {
-            Some(index) => look_up(index, key),
+            Some(index) => index.get(key).copied(),
             None => self.entries.iter().position(|entry| entry.key == key),
         }
     }

@@ -93,7 +93,6 @@ impl Node {
     }
 
     /// Tells a missing key from a null one, which `node["key"]` does not.
-    #[inline]
     pub fn get(&self, key: &str) -> Option<&Node> {
         self.as_map()?.get(key)
     }
@@ -240,7 +239,6 @@ impl Node {
 impl Index<&str> for Node {
     type Output = Node;
 
-    #[inline]
     fn index(&self, key: &str) -> &Node {
         self.get(key).unwrap_or(&Self::NULL)
     }

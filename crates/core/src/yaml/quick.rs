@@ -1,12 +1,14 @@
 //! Reads the YAML that nearly all manifests are written in, several times faster than the full parser does.
 //!
-//! It gives the same tree as `read`, positions included, or nothing. It gives up on anchors, tags, tabs between tokens,
-//! keys that are not text, and whatever deserves a diagnostic. `read` then starts again with the full parser.
+//! It gives the same tree as `read`, positions included, or nothing. It gives up on tags, anchors of maps and lists, tabs
+//! between tokens, keys that are not text, and whatever deserves a diagnostic. `read` then starts again with the full
+//! parser.
 
 mod scalars;
 #[cfg(test)]
 mod tests;
 
+use std::collections::HashMap;
 use std::ops::Range;
 
 use super::read::{MAX_DEPTH, MAX_NODES};
@@ -17,6 +19,9 @@ use crate::diagnostic::{Span, Text};
 const END: isize = -1;
 /// The full parser looks no further than 1,024 characters for a key's colon.
 const LONGEST_KEY: usize = 1000;
+/// Together these keep far below the limits on what aliases may copy.
+const MAX_COPIES: usize = 1000;
+const LONGEST_COPY: usize = 4096;
 
 /// A value and the bytes that it covers.
 type Placed = (Value, Range<usize>);
@@ -25,8 +30,9 @@ type Key = (Text, Range<usize>);
 /// Every document that is not empty, and the number of keys and values in them.
 pub fn read(part: &Span, dialect: Dialect) -> Option<(Vec<Node>, usize)> {
     let text = Some(part.text()).filter(|text| has_only_ordinary_characters(text))?;
-    let (entries, folded) = Default::default();
-    let mut reader = Reader { part, text, dialect, at: 0, column: END, depth: 0, nodes: 0, entries, folded };
+    let (entries, folded, anchors) = Default::default();
+    let mut reader =
+        Reader { part, text, dialect, at: 0, column: END, depth: 0, nodes: 0, copies: 0, entries, folded, anchors };
     Some((reader.documents()?, reader.nodes))
 }
 
@@ -40,10 +46,12 @@ struct Reader<'a> {
     column: isize,
     depth: usize,
     nodes: usize,
+    copies: usize,
     /// Those of all open maps, so that each map is allocated once.
     entries: Vec<MapEntry>,
     /// Room for a scalar that is not a slice of the text.
     folded: String,
+    anchors: HashMap<&'a str, Placed>,
 }
 
 impl Reader<'_> {
@@ -58,6 +66,7 @@ impl Reader<'_> {
             if self.byte().is_none() {
                 return Some(documents);
             }
+            self.anchors = HashMap::new();
             self.nodes += 1;
             self.at += "---".len();
             self.next_line().filter(|()| self.nodes < MAX_NODES)?;
@@ -82,8 +91,25 @@ impl Reader<'_> {
         match self.byte()? {
             b'|' | b'>' => self.block_scalar(usize::try_from(parent).ok()?),
             b'[' | b'{' | b'"' | b'\'' => self.flow_value().filter(|_| self.next_line().is_some()),
+            b'&' | b'*' => self.anchor_or_alias(parent),
             _ => self.plain(parent),
         }
+    }
+
+    /// `&name` and a scalar on the same line, or `*name` of such a scalar. The copy has the original's position.
+    fn anchor_or_alias(&mut self, parent: isize) -> Option<Placed> {
+        let (is_alias, rest) = (self.byte() == Some(b'*'), &self.text[self.at + 1..]);
+        let length = rest.bytes().take_while(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(byte)).count();
+        let name = Some(&rest[..length]).filter(|name| !name.is_empty() && self.copies < MAX_COPIES)?;
+        (self.at, self.copies) = (self.at + 1 + length, self.copies + 1);
+        if is_alias {
+            self.next_line()?;
+            return self.anchors.get(name).cloned();
+        }
+        let has_scalar = self.eat(b' ') && self.skip_to_value() && !matches!(self.byte()?, b'&' | b'*' | b'[' | b'{');
+        let placed = has_scalar.then(|| self.inline(parent))?.filter(|(_, range)| range.len() <= LONGEST_COPY)?;
+        self.anchors.insert(name, placed.clone());
+        Some(placed)
     }
 
     fn map(&mut self, mut key: Key) -> Option<Value> {

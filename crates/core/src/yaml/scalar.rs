@@ -39,8 +39,19 @@ pub fn resolve(text: &str) -> Value {
     typed(text).unwrap_or_else(|| Value::String(text.into()))
 }
 
-/// The value of an unquoted scalar that is not a string.
+/// The value of an unquoted scalar that is not a string. Most words show by their first letter that they have none.
+#[inline]
 pub fn typed(text: &str) -> Option<Value> {
+    match text.as_bytes() {
+        [b'n' | b'N' | b'y' | b'Y' | b'o' | b'O' | b't' | b'T' | b'f' | b'F', rest @ ..] if rest.len() < 5 => {
+            parse(text)
+        }
+        [first, ..] if first.is_ascii_alphabetic() => None,
+        _ => parse(text),
+    }
+}
+
+fn parse(text: &str) -> Option<Value> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => Value::Bool(true),

@@ -183,7 +183,7 @@ pub(super) fn is_word(text: &str) -> bool {
     };
     text.as_bytes().first().is_some_and(u8::is_ascii_alphabetic)
         && text.bytes().all(|byte| IS_WORD_BYTE[usize::from(byte)])
-        && (text.len() > "false".len() || scalar::typed(text).is_none())
+        && scalar::typed(text).is_none()
 }
 
 pub(super) fn is_plain(text: &str) -> bool {

@@ -108,8 +108,10 @@ impl Lint<'_> {
         }
         self.keywords(node, path, place.unknown_keyword);
         self.types(node, schema, path);
-        self.extensions(node, schema, path, place);
-        self.list_type(node, schema, path);
+        if node.fields().any(|(keyword, _)| keyword.starts_with("x-")) {
+            self.extensions(node, schema, path, place);
+            self.list_type(node, schema, path);
+        }
         self.limits(node, schema, path, place.unknown_keyword);
         self.default(schema, path, place);
 

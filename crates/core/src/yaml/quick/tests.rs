@@ -36,6 +36,11 @@ plain: one:1
   two#2
 
   - three
+anchors:
+- &a 1
+- b: &b "c" # comment
+  d: *a
+- *b
 below:
   text
 escapes: "a\"\\\/\n\t\u00e9\ x
@@ -132,7 +137,7 @@ fn mutated_sample() -> impl Strategy<Value = String> {
 
 /// Lines that are each likely to be valid, at any indentation.
 fn shuffled_lines() -> impl Strategy<Value = String> {
-    let line = r#"( {0,4}(- {1,2}|-){0,2}([a-h]: ?)?(|x|x y|"x"|'x|x'|[|>][-+12]?|\[x\]|\{\}|\tx)( | #c)?\n){1,6}"#;
+    let line = r#"( {0,4}(- {1,2}|-){0,2}([a-h]: ?)?(|x|x y|"x"|'x|x'|[|>][-+12]?|\[x\]|\{\}|\tx|&a x|&a|\*a)( | #c)?\n){1,6}"#;
     (line, any::<bool>()).prop_map(|(text, is_ended)| if is_ended { text } else { text.trim_end().into() })
 }
 

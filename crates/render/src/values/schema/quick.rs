@@ -206,11 +206,14 @@ fn are_distinct(items: &[Node]) -> bool {
     })
 }
 
-/// References and drafts are looked for all over a schema, even in its defaults.
+/// Remote references and drafts are looked for all over a schema, even in its defaults.
 fn is_only_data(node: &Node) -> bool {
     match &node.value {
         Value::List(items) => items.iter().all(is_only_data),
-        Value::Map(map) => map.iter().all(|(key, child)| !key.starts_with('$') && is_only_data(child)),
+        Value::Map(map) => map.iter().all(|(key, child)| match key.as_str() {
+            "$ref" => child.as_str().is_some_and(|reference| reference.starts_with('#')),
+            key => !key.starts_with('$') && is_only_data(child),
+        }),
         _ => true,
     }
 }

@@ -24,7 +24,7 @@ const KEYWORDS: &str = r##"[
     [exclusiveMinimum, 1], [exclusiveMaximum, 2], [exclusiveMaximum, true], [minLength, 2], [maxLength, 1], [minLength, -1],
     [minItems, 1], [maxItems, 1], [minProperties, 2], [maxProperties, 0], [pattern, '^\w+$'], [pattern, '^.$'],
     [pattern, '[\d\s]'], [pattern, '[\w-.]'], [pattern, '('], [format, ipv4], [format, 1], [description, x], [title, 1],
-    [default, {$ref: 'https://example.com/a'}], [examples, [1]], [examples, 1], [deprecated, 1], [form, true],
+    [default, {$ref: 'https://example.com/a'}], [examples, [1]], [examples, 1], [deprecated, 1], [form, {$ref: '#/x'}],
     [uniqueItems, true], [multipleOf, 2], [items, [true]], [$ref, '#/definitions/d'], [$ref, '#/definitions/d'],
     [$ref, '#/missing'], [$ref, '#'], [$ref, '#/$schema'], [$id, 'https://example.com/s.json'], [$id, '#a'],
 ]"##;
