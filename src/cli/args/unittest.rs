@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::builder::FalseyValueParser;
 use clap::{ArgAction, Args, ValueEnum};
 
 use crate::unittest::UnittestOptions;
 
+// `-v` means --values here, so the global --verbose loses it.
 #[derive(Args)]
+#[command(mut_args = |arg| if arg.get_id() == "verbose" { arg.short(None) } else { arg })]
 pub struct UnittestArgs {
     /// The directory of a chart or a package
     #[arg(value_name = "PACKAGE", required = true)]
@@ -58,11 +59,6 @@ pub struct UnittestArgs {
     /// helm-unittest's flag, which changes nothing here: --output-file writes JUnit
     #[arg(short = 't', long, hide = true, value_parser = ["junit"], ignore_case = true)]
     output_type: Option<String>,
-    // It replaces the global flag, whose `-v` means --values here.
-    /// Log each decision to standard error
-    #[arg(long, alias = "debug", env = "PLIMSOLL_LOG", hide_env_values = true, value_parser = FalseyValueParser::new(),
-          help_heading = "Display")]
-    verbose: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
