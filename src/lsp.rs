@@ -29,7 +29,7 @@ use std::io::{self, BufRead, Write};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-use document::{Document, path_of};
+use document::{OpenDocument, path_of};
 use lsp_server::{ErrorCode, Message, Notification, Request, Response};
 use lsp_types::{
     DidChangeTextDocumentParams, DidChangeWorkspaceFoldersParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams,
@@ -128,7 +128,7 @@ impl Server {
         match method.as_str() {
             "textDocument/didOpen" => {
                 let opened = from_value::<DidOpenTextDocumentParams>(params).ok()?.text_document;
-                files.put(Document::new(opened.uri, opened.version, &opened.text));
+                files.put(OpenDocument::new(opened.uri, opened.version, &opened.text));
             }
             "textDocument/didChange" => {
                 let DidChangeTextDocumentParams { text_document, content_changes } = from_value(params).ok()?;

@@ -11,7 +11,7 @@ use plimsoll_core::yaml::{self, Node};
 use plimsoll_render::describe::{KeyInfo, KeyOutline};
 
 use super::cursor::WordRole;
-use super::document::Document;
+use super::document::OpenDocument;
 use super::project_keys::project_values;
 use super::subject::{CursorSubject, Described};
 use super::workspace::Workspace;
@@ -52,7 +52,7 @@ impl Workspace {
     /// After a space only values are offered, so that indenting a line opens no menu.
     pub fn complete(
         &self,
-        document: &Document,
+        document: &OpenDocument,
         position: Position,
         is_after_space: bool,
     ) -> Option<Vec<CompletionItem>> {
@@ -95,7 +95,7 @@ impl Workspace {
         Some(suggestions.into_iter().map(item).collect())
     }
 
-    pub fn hover(&self, document: &Document, position: Position) -> Option<Hover> {
+    pub fn hover(&self, document: &OpenDocument, position: Position) -> Option<Hover> {
         let subject = self.subject(document, position).filter(|it| !it.word.is_empty())?;
         let key = subject.key(document);
         let text = match outline(&subject) {

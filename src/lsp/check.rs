@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity, Span};
-use plimsoll_core::object::{Object, Secrets};
+use plimsoll_core::object::Object;
 use plimsoll_core::parallel;
 use plimsoll_render::package::Package;
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use lsp_server::Notification;
 use lsp_types::{Diagnostic, PublishDiagnosticsParams, Range};
 
-use super::document::Document;
+use super::document::OpenDocument;
 use super::files::Inputs;
 use super::transport::EditorOutput;
 use super::workspace::Workspace;
@@ -23,7 +23,7 @@ struct Checker {
     workspace: Arc<Workspace>,
     output: Arc<EditorOutput>,
     /// What each document's diagnostics were made from.
-    published: HashMap<PathBuf, (Arc<Document>, Inputs)>,
+    published: HashMap<PathBuf, (Arc<OpenDocument>, Inputs)>,
 }
 
 pub fn start(workspace: Arc<Workspace>, output: Arc<EditorOutput>) {
@@ -50,7 +50,7 @@ impl Checker {
         documents.sort_by_key(|document| Reverse(document.revision));
         let is_stale = || files.generation() != generation;
         for document in documents {
-            let is_current = |(checked, inputs): &(Arc<Document>, Inputs)| {
+            let is_current = |(checked, inputs): &(Arc<OpenDocument>, Inputs)| {
                 checked.revision == document.revision && inputs.are_current(files)
             };
             if self.published.get(&document.path).is_some_and(is_current) {
@@ -69,7 +69,7 @@ impl Checker {
         Some(())
     }
 
-    fn publish(&self, document: &Document, version: Option<i32>, diagnostics: Vec<Diagnostic>) {
+    fn publish(&self, document: &OpenDocument, version: Option<i32>, diagnostics: Vec<Diagnostic>) {
         let params = PublishDiagnosticsParams::new(document.uri.clone(), diagnostics, version);
         self.output.send(Notification::new("textDocument/publishDiagnostics".into(), params));
     }

@@ -11,7 +11,7 @@ use lsp_types::{
 use plimsoll_core::diagnostic::{Code, Diagnostic, Fix, Severity, SourceKind, Span};
 
 use super::discovery::{ProjectState, is_in};
-use super::document::{Document, real_path, underline, uri_of};
+use super::document::{OpenDocument, real_path, underline, uri_of};
 use super::files::{Inputs, RecordingVfs};
 use super::workspace::Workspace;
 
@@ -29,7 +29,7 @@ pub struct PlacedDiagnostic {
 }
 
 struct Placer<'a> {
-    document: &'a Document,
+    document: &'a OpenDocument,
     real_paths: RefCell<HashMap<String, PathBuf>>,
 }
 
@@ -37,7 +37,7 @@ impl Workspace {
     /// The diagnostics, and what they were made from. `None` if they became stale on the way.
     pub fn diagnose(
         &self,
-        document: &Document,
+        document: &OpenDocument,
         is_stale: &dyn Fn() -> bool,
     ) -> Option<(Vec<PlacedDiagnostic>, Inputs)> {
         let mut attempts = 1..MAX_ATTEMPTS;
@@ -53,7 +53,7 @@ impl Workspace {
 
     fn place(
         &self,
-        document: &Document,
+        document: &OpenDocument,
         vfs: &RecordingVfs,
         is_stale: &dyn Fn() -> bool,
     ) -> Option<Vec<PlacedDiagnostic>> {
@@ -81,7 +81,7 @@ impl Workspace {
     }
 
     /// Those on the lines of `range`. `None` if the document has changed since it was asked about.
-    pub fn quick_fixes(&self, document: &Document, range: Range) -> Option<Vec<CodeAction>> {
+    pub fn quick_fixes(&self, document: &OpenDocument, range: Range) -> Option<Vec<CodeAction>> {
         let is_stale = || self.files.get(&document.path).is_none_or(|now| now.revision != document.revision);
         let (mut placed, _) = self.diagnose(document, &is_stale)?;
         placed.retain(|it| (range.start.line..=range.end.line).contains(&it.shown.range.start.line));

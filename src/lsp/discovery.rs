@@ -10,7 +10,7 @@ use plimsoll_core::yaml::{self, Dialect, Node};
 use plimsoll_render::package::files::is_manifest;
 use plimsoll_render::values::ValuesLayer;
 
-use super::document::{Document, real_path};
+use super::document::{OpenDocument, real_path};
 use super::files::RecordingVfs;
 use super::projects::{self, Environments, ProjectFormat, ProjectRoot};
 use super::workspace::Workspace;
@@ -53,7 +53,7 @@ pub enum ProjectState {
 }
 
 impl Workspace {
-    pub fn uses(&self, document: &Document, state: ProjectState, vfs: &RecordingVfs) -> Vec<FileUse> {
+    pub fn uses(&self, document: &OpenDocument, state: ProjectState, vfs: &RecordingVfs) -> Vec<FileUse> {
         if self.copies.get().and_then(Option::as_ref).is_some_and(|it| document.path.starts_with(real_path(it.path())))
         {
             return Vec::new();
@@ -86,7 +86,7 @@ impl Workspace {
     fn use_in(
         &self,
         root: &ProjectRoot,
-        document: &Document,
+        document: &OpenDocument,
         state: ProjectState,
         vfs: &RecordingVfs,
     ) -> Option<FileUse> {
@@ -170,7 +170,7 @@ fn is_used_by(release: &ProjectRelease, file: &Path) -> bool {
 }
 
 /// What `# plimsoll: …` says among the comments at the top: a package, or the keys of a release.
-fn comment(document: &Document, found: &mut Diagnostics) -> Option<Node> {
+fn comment(document: &OpenDocument, found: &mut Diagnostics) -> Option<Node> {
     let is_heading = |line: &&str| line.trim().is_empty() || line.starts_with('#') || line.trim_end() == "---";
     let mut start = 0;
     let range = document.text.split_inclusive('\n').take_while(is_heading).find_map(|line| {
@@ -191,7 +191,7 @@ fn comment(document: &Document, found: &mut Diagnostics) -> Option<Node> {
     })
 }
 
-fn by_comment(document: &Document, mut settings: Node, mut found: Diagnostics, vfs: &RecordingVfs) -> FileUse {
+fn by_comment(document: &OpenDocument, mut settings: Node, mut found: Diagnostics, vfs: &RecordingVfs) -> FileUse {
     let (own_name, variant) = (Node::from(format!("./{}", document.file_name())), format!("{settings} {found:?}"));
     if settings.get("package").is_none() {
         *settings.slot("package") = own_name;
@@ -211,7 +211,7 @@ fn by_comment(document: &Document, mut settings: Node, mut found: Diagnostics, v
 }
 
 /// A subchart is rendered by its parent, whose helpers and globals it may need.
-fn by_package(document: &Document, vfs: &RecordingVfs) -> Option<FileUse> {
+fn by_package(document: &OpenDocument, vfs: &RecordingVfs) -> Option<FileUse> {
     let is_package = |directory: &&Path| {
         let has_own = || vfs.source(&directory.join("package.yaml")).is_ok_and(|it| it.text().contains("plimsoll/"));
         vfs.is_file(&directory.join("Chart.yaml")) || has_own()
@@ -232,7 +232,7 @@ fn by_package(document: &Document, vfs: &RecordingVfs) -> Option<FileUse> {
 }
 
 /// By its name, its directory, or a key that it shares with the defaults.
-fn is_values_for(package: &Path, document: &Document, vfs: &dyn Vfs) -> bool {
+fn is_values_for(package: &Path, document: &OpenDocument, vfs: &dyn Vfs) -> bool {
     let top_keys = |text: &str| -> HashSet<String> {
         let lines = text.lines().filter(|line| line.starts_with(char::is_alphabetic));
         lines.filter_map(|line| Some(line.split_once(':')?.0.to_owned())).collect()
@@ -247,7 +247,7 @@ fn is_values_for(package: &Path, document: &Document, vfs: &dyn Vfs) -> bool {
     is_yaml && !is_other && (is_named || (below.iter().count() == 1 && shares_a_key()))
 }
 
-fn as_manifest(document: &Document, vfs: &RecordingVfs) -> Option<FileUse> {
+fn as_manifest(document: &OpenDocument, vfs: &RecordingVfs) -> Option<FileUse> {
     let (text, is_file) = (&document.text, document.uri.as_str().starts_with("file:"));
     let has_key = |key: &str| {
         let starts = [format!("{key}:"), format!("\"{key}\":")];
@@ -262,7 +262,7 @@ fn as_manifest(document: &Document, vfs: &RecordingVfs) -> Option<FileUse> {
 }
 
 /// A patch is only a part of an object.
-fn is_kustomize_patch(document: &Document, vfs: &dyn Vfs) -> bool {
+fn is_kustomize_patch(document: &OpenDocument, vfs: &dyn Vfs) -> bool {
     document.path.ancestors().skip(1).take(2).any(|directory| {
         let file = vfs.source(&directory.join("kustomization.yaml"));
         let kustomization = file.and_then(|it| yaml::read_first(&it, Dialect::Manifest)).unwrap_or_default();
@@ -272,11 +272,11 @@ fn is_kustomize_patch(document: &Document, vfs: &dyn Vfs) -> bool {
     })
 }
 
-fn is_lone_helmfile(document: &Document, vfs: &dyn Vfs) -> bool {
+fn is_lone_helmfile(document: &OpenDocument, vfs: &dyn Vfs) -> bool {
     document.file_name().contains("helmfile") && helmfile::is_helmfile(&document.path, vfs)
 }
 
-fn has_line(document: &Document, wanted: &str) -> bool {
+fn has_line(document: &OpenDocument, wanted: &str) -> bool {
     document.text.lines().any(|line| line.trim_end() == wanted)
 }
 

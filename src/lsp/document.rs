@@ -8,7 +8,7 @@ use plimsoll_core::diagnostic::Span;
 use url::Url;
 
 #[derive(Clone)]
-pub struct Document {
+pub struct OpenDocument {
     pub uri: Uri,
     /// With no links in it.
     pub path: PathBuf,
@@ -21,7 +21,7 @@ pub struct Document {
     has_bom: bool,
 }
 
-impl Document {
+impl OpenDocument {
     pub fn new(uri: Uri, version: i32, text: &str) -> Self {
         let path = real_path(&path_of(uri.as_str()));
         let (has_crlf, has_bom) = (text.contains("\r\n"), text.starts_with('\u{feff}'));
@@ -137,7 +137,7 @@ mod tests {
     proptest! {
         #[test]
         fn a_position_leads_back_to_its_offset(text in "\u{feff}?[aé😀\r\n ]{0,20}", line in 0..9u32, column in 0..30u32) {
-            let document = Document::new("untitled:1".parse().unwrap(), 1, &text);
+            let document = OpenDocument::new("untitled:1".parse().unwrap(), 1, &text);
             let offset = document.offset(Position::new(line, column));
             prop_assert!(document.text.is_char_boundary(offset));
             prop_assert_eq!(document.offset(document.range(offset..offset).start), offset);

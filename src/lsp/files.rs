@@ -12,11 +12,11 @@ use lsp_types::Uri;
 use plimsoll_core::vfs::{DirEntry, FileKind, Vfs};
 use plimsoll_source::Disk;
 
-use super::document::{Document, path_of, real_path};
+use super::document::{OpenDocument, path_of, real_path};
 
 #[derive(Default)]
 pub struct OpenFiles {
-    documents: Mutex<BTreeMap<PathBuf, Arc<Document>>>,
+    documents: Mutex<BTreeMap<PathBuf, Arc<OpenDocument>>>,
     changed: Condvar,
     /// Counts all that the editor has said about documents.
     generation: AtomicU64,
@@ -25,7 +25,7 @@ pub struct OpenFiles {
 }
 
 impl OpenFiles {
-    pub fn put(&self, document: Document) {
+    pub fn put(&self, document: OpenDocument) {
         let earlier = self.documents().insert(document.path.clone(), Arc::new(document));
         if earlier.is_none() { self.note_save() } else { self.note_change() }
     }
@@ -40,16 +40,16 @@ impl OpenFiles {
         self.note_change();
     }
 
-    pub fn by_uri(&self, uri: &str) -> Option<Arc<Document>> {
+    pub fn by_uri(&self, uri: &str) -> Option<Arc<OpenDocument>> {
         self.get(&real_path(&path_of(uri)))
     }
 
     /// `path` has no links in it.
-    pub fn get(&self, path: &Path) -> Option<Arc<Document>> {
+    pub fn get(&self, path: &Path) -> Option<Arc<OpenDocument>> {
         self.documents().get(path).cloned()
     }
 
-    pub fn all(&self) -> Vec<Arc<Document>> {
+    pub fn all(&self) -> Vec<Arc<OpenDocument>> {
         self.documents().values().cloned().collect()
     }
 
@@ -67,7 +67,7 @@ impl OpenFiles {
         self.changed.notify_all();
     }
 
-    fn documents(&self) -> MutexGuard<'_, BTreeMap<PathBuf, Arc<Document>>> {
+    fn documents(&self) -> MutexGuard<'_, BTreeMap<PathBuf, Arc<OpenDocument>>> {
         self.documents.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -126,8 +126,9 @@ impl Inputs {
     }
 
     pub fn has_unsaved_text(&self, files: &OpenFiles) -> bool {
-        let is_saved =
-            |it: &Document| Disk.is_file(&it.path) && Disk.source(&it.path).is_ok_and(|saved| saved.text() == it.text);
+        let is_saved = |it: &OpenDocument| {
+            Disk.is_file(&it.path) && Disk.source(&it.path).is_ok_and(|saved| saved.text() == it.text)
+        };
         files.all().iter().any(|document| self.has_read(&document.path) && !is_saved(document))
     }
 }

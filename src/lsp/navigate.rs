@@ -10,20 +10,20 @@ use plimsoll_render::values::ValueReads;
 
 use super::cursor::values_reference;
 use super::discovery::is_in;
-use super::document::{Document, real_path, underline, uri_of};
+use super::document::{OpenDocument, real_path, underline, uri_of};
 use super::subject::Described;
 use super::workspace::Workspace;
 
 impl Workspace {
     /// The default. From the default itself, or from a key that has none, the templates.
-    pub fn definition(&self, document: &Document, position: Position) -> Option<Vec<Location>> {
+    pub fn definition(&self, document: &OpenDocument, position: Position) -> Option<Vec<Location>> {
         let subject = self.subject(document, position)?;
         let (key, Described::Values(package, outline)) = (subject.key(document), &subject.about) else { return None };
         let default = outline.value.at(&key).and_then(|info| info.default_span).filter(|it| !is_in(it, &document.path));
         Some(self.locations(&default.map_or_else(|| readers(package, &key), |span| vec![span])))
     }
 
-    pub fn references(&self, document: &Document, position: Position) -> Option<Vec<Location>> {
+    pub fn references(&self, document: &OpenDocument, position: Position) -> Option<Vec<Location>> {
         let subject = self.subject(document, position)?;
         let Described::Values(package, _) = &subject.about else { return None };
         Some(self.locations(&readers(package, &subject.key(document))))

@@ -10,7 +10,7 @@ use lsp_types::Position;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::document::Document;
+use super::document::OpenDocument;
 use super::transport::EditorOutput;
 use super::workspace::Workspace;
 
@@ -21,7 +21,7 @@ type Answer = Result<Value, (ErrorCode, String)>;
 
 pub struct RequestQueue {
     /// Each with its document as it was when the request came.
-    queue: mpsc::Sender<(Request, Option<Arc<Document>>)>,
+    queue: mpsc::Sender<(Request, Option<Arc<OpenDocument>>)>,
     unanswered: Arc<Unanswered>,
     threads: Vec<JoinHandle<()>>,
 }
@@ -33,7 +33,7 @@ struct Unanswered {
 
 impl RequestQueue {
     pub fn start(workspace: &Arc<Workspace>, output: &Arc<EditorOutput>) -> Self {
-        let (queue, receiver) = mpsc::channel::<(Request, Option<Arc<Document>>)>();
+        let (queue, receiver) = mpsc::channel::<(Request, Option<Arc<OpenDocument>>)>();
         let receiver = Arc::new(Mutex::new(receiver));
         let unanswered = Arc::new(Unanswered { ids: Mutex::default(), output: Arc::clone(output) });
         let start = |_| {
@@ -86,8 +86,8 @@ impl Unanswered {
     }
 }
 
-fn answer(workspace: &Workspace, Request { method, params, .. }: &Request, document: Option<&Document>) -> Answer {
-    let at_cursor = |work: &dyn Fn(&Document, Position) -> Value| -> Answer {
+fn answer(workspace: &Workspace, Request { method, params, .. }: &Request, document: Option<&OpenDocument>) -> Answer {
+    let at_cursor = |work: &dyn Fn(&OpenDocument, Position) -> Value| -> Answer {
         let position = parameter(params, "position")?;
         Ok(document.map_or(Value::Null, |document| work(document, position)))
     };

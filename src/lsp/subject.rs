@@ -14,7 +14,7 @@ use super::cache::Cached;
 use super::crds::KnownSchemas;
 use super::cursor::{WordRole, YamlCursor, values_reference};
 use super::discovery::{FileUse, ProjectState, has_values_from, in_package, is_in};
-use super::document::Document;
+use super::document::OpenDocument;
 use super::files::RecordingVfs;
 use super::packages::LoadOptions;
 use super::projects::ProjectFormat;
@@ -41,7 +41,7 @@ pub enum Described {
 
 impl CursorSubject {
     /// The key that the cursor is on, or whose value it is on.
-    pub fn key(&self, document: &Document) -> Path {
+    pub fn key(&self, document: &OpenDocument) -> Path {
         let is_item = self.role == WordRole::Bare && matches!(self.path.steps().last(), Some(PathStep::Index(_)));
         match self.role == WordRole::Value || is_item {
             true => self.path.clone(),
@@ -52,7 +52,7 @@ impl CursorSubject {
 
 struct SubjectFinder<'a> {
     workspace: &'a Workspace,
-    document: &'a Document,
+    document: &'a OpenDocument,
     uses: Vec<FileUse>,
     vfs: RecordingVfs,
 }
@@ -60,7 +60,7 @@ struct SubjectFinder<'a> {
 type Member<'a> = (&'a FileUse, &'a Project, &'a ProjectRelease);
 
 impl Workspace {
-    pub fn subject(&self, document: &Document, position: Position) -> Option<CursorSubject> {
+    pub fn subject(&self, document: &OpenDocument, position: Position) -> Option<CursorSubject> {
         let (offset, vfs) = (document.offset(position), RecordingVfs::new(self.files));
         let uses = self.uses(document, ProjectState::LastGood, &vfs);
         let finder = SubjectFinder { workspace: self, document, uses, vfs };

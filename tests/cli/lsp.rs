@@ -100,6 +100,7 @@ fn the_guides_comment_names_a_package() {
     let guide = std::fs::read_to_string(plimsoll_test_support::repository("docs/guides/editors.md")).unwrap();
     let comment = guide.lines().find(|line| line.starts_with("# plimsoll: ")).unwrap();
     let scratch = with_chart();
+    scratch.write("env/prod.yaml", "");
     let mut editor = Editor::start(&scratch);
     assert_eq!(editor.check("env/prod.yaml", &format!("{comment}\nsize: 11\n")), ["error bounds `11`"]);
 }

@@ -10,9 +10,10 @@ use crate::cli::session::{Exit, Session};
 use crate::lsp::{self, ServerOptions};
 
 pub fn run(session: &mut Session<'_>) -> Result<Exit> {
-    let command = Cli::command();
+    let mut command = Cli::command();
+    command.build();
     let flags = command.find_subcommand("apply").into_iter().flat_map(clap::Command::get_arguments);
-    let flags = flags.chain(command.get_arguments());
+
     let flag_help = flags.filter_map(|flag| Some((format!("--{}", flag.get_long()?), flag.get_help()?.to_string())));
     let options = ServerOptions {
         allowed: session.report.allowed.clone(),

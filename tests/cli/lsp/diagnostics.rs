@@ -58,8 +58,8 @@ fn an_unsaved_template_is_checked_and_changes_the_verdict_on_the_values() {
     let (mut editor, path) = (Editor::start(&scratch), "chart/templates/widget.yaml");
     assert_eq!(editor.check(VALUES, "size: 4\n"), NONE);
     assert_eq!(editor.check(path, &TEMPLATE.replace("  size:", "  sise:")), ["error unknown-field `sise`"]);
-    assert_eq!(editor.check(path, &TEMPLATE.replace("toYaml", "toYml")), ["error template `toYml`"]);
-    editor.expect(VALUES, &["error template `size: 4`"]);
+    assert_eq!(editor.check(path, &TEMPLATE.replace("toYaml", "toYml")), ["error template-syntax `toYml`"]);
+    editor.expect(VALUES, &["error template-syntax `size: 4`"]);
     assert_eq!(editor.check(path, &TEMPLATE.replace(".Values.size", "3")), NONE);
     editor.expect(VALUES, &["warning unused-value `size`"]);
 
@@ -87,7 +87,7 @@ fn an_open_crd_is_linted_and_used() {
     assert_eq!(editor.check(VALUES, "size: 9\n"), NONE);
     assert_eq!(editor.check(path, &CRD.replace("maximum: 10", "maximum: 5")), NONE);
     editor.expect(VALUES, &["error bounds `9`"]);
-    assert_eq!(editor.check(path, &CRD.replace("{type: integer}", "{type: int}")), ["error invalid-crd `int`"]);
+    assert_eq!(editor.check(path, &CRD.replace("{type: integer}", "{type: int}")), ["error enum `int`"]);
 }
 
 #[test]
