@@ -12,12 +12,9 @@ impl LoadedRelease {
     /// The package is rendered only for its CRDs, which may be templates.
     pub fn outline(&self) -> KeyOutline {
         let context = RenderContext {
-            release: "release-name".into(),
-            namespace: "default".into(),
             capabilities: self.spec.offline_capabilities.clone(),
-            is_upgrade: false,
-            revision: 1,
             skip_schema: true,
+            ..RenderContext::placeholder()
         };
         let render = |values: &Node| {
             let mut found = Diagnostics::new();

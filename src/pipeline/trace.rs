@@ -13,6 +13,7 @@ mod conflict;
 mod elimination;
 mod mismatch;
 mod notes;
+mod overrides;
 mod tracer;
 mod unused;
 
@@ -140,6 +141,7 @@ impl LoadedRelease {
                 .take(MAX_DIAGNOSTICS.min(MAX_SEARCHED_VALUES / size))
                 .for_each(|diagnostic| _ = tracer.trace(diagnostic));
         }
+        overrides::confirm(user, &merged, diagnostics);
         if diagnostics.iter().any(|found| found.other_field.is_some()) {
             let owner = if self.package.native().is_some() { "package" } else { "chart" };
             conflict::prefer_users_field(user, &merged, owner, diagnostics);

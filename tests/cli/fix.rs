@@ -58,6 +58,14 @@ fn a_mistake_in_an_object_is_mended_in_the_values() {
 }
 
 #[test]
+fn a_misspelt_key_overrides_the_default_that_it_was_meant_to() {
+    let defaults = DEFAULTS.replace("{}", "{requests: {cpu: 1}}");
+    let scratch = with_charts(&[("app/values.yaml", &defaults), ("my.yaml", "resources: {request: {cpu: 2}}\n")]);
+    scratch.plimsoll("check app -f my.yaml --fix").ok();
+    assert_eq!(scratch.read("my.yaml"), "resources: {requests: {cpu: 2}}\n");
+}
+
+#[test]
 fn what_is_in_doubt_stays() {
     for values in [
         "replica: 2\nreplicas: 3\n",

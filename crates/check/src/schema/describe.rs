@@ -25,16 +25,15 @@ impl Schema {
             (None, Some(PathStep::Key(key))) if owner.properties.contains_key(key) => {
                 let sentence = |owner| SENTENCES.get(format!("{owner}.{key}").as_str()).map(ToString::to_string);
                 let is_built_in = !owner.type_name.is_empty();
-                is_built_in.then(|| {
-                    sentence(owner.type_name).or_else(|| sentence("*")).unwrap_or_else(|| field.by_type(owner, key))
-                })
+                is_built_in
+                    .then(|| sentence(owner.type_name).or_else(|| sentence("*")).unwrap_or_else(|| field.by_type()))
             }
             (None, Some(_)) => self.describe(&parent),
             (None, None) => None,
         }
     }
 
-    fn by_type(&self, owner: &Self, key: &str) -> String {
+    fn by_type(&self) -> String {
         let what = match (self.items.as_deref(), self.values()) {
             (Some(item), _) if !item.type_name.is_empty() => format!("a list of {}", item.type_name),
             (Some(item), _) => format!("a list, in which each item is {}", expected_type(item)),
@@ -43,7 +42,7 @@ impl Schema {
             _ => expected_type(self).into(),
         };
         let default = self.default.as_ref().map(|default| format!(" The default is {default}.")).unwrap_or_default();
-        format!("The field {key} of {}: {what}.{default}", owner.type_name)
+        format!("It takes {what}.{default}")
     }
 
     /// The types that it takes, by their names in JSON Schema. None if it takes any.

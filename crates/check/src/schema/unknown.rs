@@ -3,7 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::VecDeque;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Rewrite, is_slip, nearest, suggest};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Rewrite, is_slip, nearest};
 use plimsoll_core::yaml::Node;
 
 use super::Schema;
@@ -51,7 +51,8 @@ impl Schema {
             corrections.extend(offered.map(|home| move_to(home, name).sure_if(is_sure)));
             let place = if home.is_root() { "at the top level".into() } else { format!("under {home}") };
             (format!("`{name}` belongs {place}"), Some(home.join(name)))
-        } else if let Some(spelling) = suggest(name, known.iter().copied()) {
+        } else if let spellings @ &[spelling, ..] = &nearest(name, known.iter().copied())[..] {
+            corrections.extend(spellings.iter().map(|spelling| move_to(&parent, spelling).guess()));
             (format!("did you mean `{spelling}`, which is already set?"), Some(parent.join(spelling)))
         } else if (1..=12).contains(&known.len()) {
             (format!("the fields here are: {}", known.join(", ")), None)

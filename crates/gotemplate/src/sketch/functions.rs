@@ -21,6 +21,7 @@ impl GoSketcher<'_> {
                 value.clone().with_values(&|value| value.is_data = true)
             }
             ("indent" | "nindent", [width, value]) => self.indent(width, value, function == "nindent"),
+            ("fail", _) => Sketch::text(""),
             ("trim", [value]) => Sketch::text(self.book.print(value).trim()),
             ("quote" | "squote", [value]) => value.clone().quoted(),
             ("toString" | "print", [value]) | ("required", [_, value]) => value.clone(),

@@ -106,6 +106,12 @@ impl Scanner<'_> {
         if let Some(sketch) = self.book.sole(text) {
             let is_quoted = text.starts_with(['"', '\'']);
             self.sketch(&if is_quoted { sketch.clone().quoted() } else { sketch.clone() }, path, is_certain);
+        } else if text.chars().all(Sketchbook::is_marker) {
+            // What follows a map on its line comes from another branch, or prints nothing.
+            let book = self.book;
+            let first = text.chars().next().and_then(|marker| book.marked(marker));
+            let data = first.filter(|sketch| sketch.values.iter().any(|value| value.is_data));
+            data.into_iter().for_each(|sketch| self.sketch(sketch, path, false));
         } else if text.starts_with(['{', '[']) && (path.is_root() || !text.is_ascii()) {
             let documents = yaml::read(&Source::file("", text), Dialect::Values, &mut Diagnostics::new());
             for flow in documents.iter().flatten().filter(|flow| flow.is_container()) {

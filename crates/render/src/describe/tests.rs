@@ -36,6 +36,7 @@ containers:
   {{- toYaml .Values.extraEnv | nindent 2 }}
   resources:
     {{- toYaml .Values.resources | nindent 4 }}
+  {{- if .Values.wrong }}{{ fail "no" }}{{ end }}
 {{- end }}"#;
 const OBJECTS: &str = r#"apiVersion: apps/v1
 kind: Deployment

@@ -88,7 +88,8 @@ impl<'a> KnownKeys<'a> {
         if meant.parent().as_ref() == Some(&parent) {
             let known = self.paths.iter().map(|(known, _)| known).filter(|it| it.parent().as_ref() == Some(&parent));
             let is_only = nearest(key, known.filter_map(last_key).chain([name])) == [name];
-            return has_same_shape && is_only && is_slip(key, name) && self.moved(path, key, given).is_empty();
+            let has_no_rival = fold(key) == fold(name) || self.moved(path, key, given).is_empty();
+            return has_same_shape && is_only && is_slip(key, name) && has_no_rival;
         }
         // A key that moves up would apply to more than the section that it was written in.
         let is_only = || self.paths.iter().filter(|(_, other)| *other == fold(key)).count() == 1;
