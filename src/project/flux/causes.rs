@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity, Span, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity, Span};
 use plimsoll_core::yaml::Node;
 
 use super::invalid;
@@ -67,6 +67,6 @@ impl FailureCauses {
             kustomization.walk(&mut |_, node| place = place.or(node.key_span(key)));
         }
         let error = invalid(format!("Kustomize has no key `{key}` here")).at(place?);
-        Some(error.maybe_help(did_you_mean(key, KUSTOMIZATION_KEYS.split_whitespace().filter(|it| *it != key))))
+        Some(error.suggest(key, KUSTOMIZATION_KEYS.split_whitespace()))
     }
 }

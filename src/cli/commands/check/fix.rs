@@ -19,13 +19,12 @@ const MAX_ROUNDS: usize = 25;
 /// Leaves the diagnostics of the last check in the session, and returns what that checked.
 pub fn run(args: &CheckArgs, session: &mut Session<'_>) -> Option<String> {
     session.report.diagnostics.accept(refuse_pipes(args))?;
-    let factor = session.report.diagnostics.accept(crate::cli::budget_factor())?;
     let (connection, earlier) = (session.connection.clone(), session.report.diagnostics.clone());
     let (mut entries, mut files, mut failures, mut checked) = (Vec::new(), BTreeSet::new(), Vec::new(), None);
     for round in 0..=MAX_ROUNDS {
         (session.connection, session.report.diagnostics) = (connection.clone(), earlier.clone());
         let mut readers = FileReaders::default();
-        checked = budget::run(factor, || super::check(args, session, Some(&mut readers)));
+        checked = budget::run_afresh(|| super::check(args, session, Some(&mut readers)));
         let report = &session.report;
         if !failures.is_empty() || !report.diagnostics.iter().any(|it| fix::is_candidate(it, &report.allowed)) {
             break;
