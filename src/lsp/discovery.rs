@@ -9,12 +9,13 @@ use plimsoll_core::vfs::{Vfs, join_lexically};
 use plimsoll_core::yaml::{self, Dialect, Node};
 use plimsoll_render::package::files::is_manifest;
 use plimsoll_render::values::ValuesLayer;
+use plimsoll_source::Disk;
 
 use super::document::{OpenDocument, real_path};
 use super::files::RecordingVfs;
 use super::projects::{self, Environments, ProjectFormat, ProjectRoot};
 use super::workspace::Workspace;
-use crate::pipeline::{PatchInput, ReleaseSpec};
+use crate::pipeline::{PatchInput, ReleaseSpec, is_package};
 use crate::project::file::{API_VERSION, ProjectFile};
 use crate::project::{Project, ProjectRelease, helmfile};
 
@@ -134,10 +135,14 @@ pub fn has_values_from(release: &ProjectRelease, file: &Path) -> bool {
 /// The file's path in the release's package, if it is a part of that.
 pub fn in_package<'a>(spec: &ReleaseSpec, file: &'a Path) -> Option<&'a Path> {
     let is_local = Path::new(&spec.package).is_absolute() && !spec.is_kustomization();
-    let (top, is_packaged) = (real_path(Path::new(&spec.package)), crate::pipeline::is_package);
+    let top = real_path(Path::new(&spec.package));
     let below = file.strip_prefix(&top).ok().filter(|_| is_local)?;
-    let is_part = below.iter().next().is_some_and(|first| PACKAGE_PARTS.iter().any(|part| first == *part));
-    (is_part || !is_packaged(&plimsoll_source::Disk, &top)).then_some(below)
+    (is_package_part(below) || !is_package(&Disk, &top)).then_some(below)
+}
+
+/// `path` starts from the top of a package.
+pub fn is_package_part(path: &Path) -> bool {
+    PACKAGE_PARTS.iter().any(|part| path.starts_with(part))
 }
 
 fn is_used_by(release: &ProjectRelease, file: &Path) -> bool {
@@ -203,7 +208,7 @@ fn by_comment(document: &OpenDocument, mut settings: Node, mut found: Diagnostic
     // No lock belongs to it.
     project.file = None;
     projects::prepare(&mut project, vfs, &mut found);
-    let saved = plimsoll_source::Disk.source(&document.path).ok().filter(|_| document.path.is_file());
+    let saved = Disk.source(&document.path).ok().filter(|_| document.path.is_file());
     let heading = |text: &str| text.lines().find(|line| line.contains(COMMENT)).map(String::from);
     let may_download = saved.is_some_and(|saved| heading(saved.text()) == heading(&document.text));
     let key = document.path.display().to_string();

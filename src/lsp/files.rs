@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use lsp_types::Uri;
@@ -77,8 +77,8 @@ impl OpenFiles {
         open.into_iter().filter(|path| !Disk.exists(path)).collect()
     }
 
-    fn stamp(&self, path: &Path, real: &Path) -> FileStamp {
-        if let Some(document) = self.get(real) {
+    fn stamp(&self, path: &Path, real: &Path, is_as_saved: bool) -> FileStamp {
+        if let Some(document) = self.get(real).filter(|_| !is_as_saved) {
             return FileStamp::Open(document.revision);
         }
         let Ok(it) = path.metadata() else { return FileStamp::Missing };
@@ -98,6 +98,7 @@ enum FileStamp {
 struct SeenFile {
     real: PathBuf,
     stamp: FileStamp,
+    is_as_saved: bool,
     was_read: bool,
 }
 
@@ -116,7 +117,7 @@ impl Inputs {
     pub fn are_current(&self, files: &OpenFiles) -> bool {
         self.saves.is_none_or(|saves| saves == files.saves.load(Ordering::SeqCst))
             && !self.awaited.iter().any(|has_ended| has_ended.load(Ordering::SeqCst))
-            && self.files.iter().all(|(path, seen)| seen.stamp == files.stamp(path, &seen.real))
+            && self.files.iter().all(|(path, seen)| seen.stamp == files.stamp(path, &seen.real, seen.is_as_saved))
             && self.parts.iter().all(|part| part.are_current(files))
     }
 
@@ -137,11 +138,19 @@ impl Inputs {
 pub struct RecordingVfs {
     pub files: &'static OpenFiles,
     inputs: Mutex<Inputs>,
+    as_saved: OnceLock<Box<PathFilter>>,
 }
+
+type PathFilter = dyn Fn(&Path) -> bool + Send + Sync;
 
 impl RecordingVfs {
     pub fn new(files: &'static OpenFiles) -> Self {
-        Self { files, inputs: Mutex::default() }
+        Self { files, inputs: Mutex::default(), as_saved: OnceLock::new() }
+    }
+
+    /// Reads these files from the disk even if they are open, so that typing in them changes no input.
+    pub fn read_as_saved(&self, filter: impl Fn(&Path) -> bool + Send + Sync + 'static) {
+        self.as_saved.get_or_init(|| Box::new(filter));
     }
 
     pub fn take(&self) -> Inputs {
@@ -177,10 +186,19 @@ impl RecordingVfs {
         let mut inputs = self.inputs();
         let seen = inputs.files.entry(path.to_owned()).or_insert_with(|| {
             let real = real_path(path);
-            SeenFile { stamp: self.files.stamp(path, &real), real, was_read: false }
+            let is_as_saved = self.is_as_saved(&real);
+            SeenFile { stamp: self.files.stamp(path, &real, is_as_saved), real, is_as_saved, was_read: false }
         });
         seen.was_read |= is_read;
         seen.real.clone()
+    }
+
+    fn is_as_saved(&self, real: &Path) -> bool {
+        self.as_saved.get().is_some_and(|filter| filter(real))
+    }
+
+    fn document(&self, real: &Path) -> Option<Arc<OpenDocument>> {
+        self.files.get(real).filter(|_| !self.is_as_saved(real))
     }
 
     fn inputs(&self) -> MutexGuard<'_, Inputs> {
@@ -191,7 +209,7 @@ impl RecordingVfs {
 impl Vfs for RecordingVfs {
     fn read_up_to(&self, path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         let real = self.see(path, true);
-        match self.files.get(&real) {
+        match self.document(&real) {
             Some(document) => Ok(document.text.bytes().take(limit).collect()),
             // Standard input carries the protocol, and a pipe may never end.
             None if path.as_os_str() == "-" || Disk.kind(path)? == FileKind::Special => {
@@ -202,12 +220,13 @@ impl Vfs for RecordingVfs {
     }
 
     fn kind(&self, path: &Path) -> io::Result<FileKind> {
-        let document = self.files.get(&self.see(path, false));
+        let document = self.document(&self.see(path, false));
         document.map_or_else(|| Disk.kind(path), |it| Ok(FileKind::File { bytes: it.text.len() as u64 }))
     }
 
     fn read_dir(&self, path: &Path) -> io::Result<Vec<DirEntry>> {
-        let new = self.files.new_in(&self.see(path, false));
+        let mut new = self.files.new_in(&self.see(path, false));
+        new.retain(|path| !self.is_as_saved(path));
         let entry = |it: &PathBuf| Some(DirEntry { name: it.file_name()?.into(), is_link: false, is_directory: false });
         Ok(Disk.read_dir(path)?.into_iter().chain(new.iter().filter_map(entry)).collect())
     }

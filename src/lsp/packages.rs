@@ -1,6 +1,7 @@
 //! Keeps packages loaded between edits, and downloads them without making anyone wait.
 
 use std::collections::HashMap;
+use std::path::Path;
 use std::sync::Arc;
 
 use plimsoll_check::schema::abridged::{KeptSchemas, abridge};
@@ -8,12 +9,14 @@ use plimsoll_check::{Catalog, CheckContext};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity};
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::FileContents;
+use plimsoll_core::vfs::Vfs;
 use plimsoll_core::{parallel, yaml};
 use plimsoll_render::package::files::is_manifest;
 use plimsoll_render::package::{Chart, Package};
-use plimsoll_source::{RemotePackage, SourceOptions};
+use plimsoll_source::{Disk, RemotePackage, SourceOptions};
 
 use super::cache::Cached;
+use super::discovery::is_package_part;
 use super::document::real_path;
 use super::files::RecordingVfs;
 use super::workspace::Workspace;
@@ -62,6 +65,10 @@ impl Workspace {
         }
         let load = move |vfs: &RecordingVfs, earlier: Option<&KeptPackage>| {
             let (mut found, mut crd_files) = (Diagnostics::new(), CrdFiles::new());
+            let top = real_path(reference.as_ref());
+            if Disk.is_file(&top.join("Chart.yaml")) {
+                vfs.read_as_saved(move |path| path.strip_prefix(&top).is_ok_and(may_be_users_values));
+            }
             let mut package = plimsoll_source::load(vfs, &reference, &source, &mut found);
             if let (Some(Package::Chart(chart)), true) = (&mut package, options.abridges_crds) {
                 crd_files = earlier.map(|it| it.crd_files.clone()).unwrap_or_default();
@@ -79,6 +86,12 @@ impl Workspace {
             false => Some(self.packages.get(&key, "", user, load)),
         }
     }
+}
+
+/// Such a file is also among a chart's `.Files`, and each keystroke in it would load the chart again.
+fn may_be_users_values(path: &Path) -> bool {
+    let is_near_the_top = path.iter().count() == 1 || path.starts_with("ci") || path.starts_with("examples");
+    is_near_the_top && is_manifest(&path.to_string_lossy()) && !is_package_part(path)
 }
 
 /// All that decides what a reference leads to.

@@ -13,9 +13,15 @@ pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -
     if typed.len() > LONGEST_NAME {
         return Vec::new();
     }
-    let folded = fold(typed);
+    let (folded, own_letters) = (fold(typed), letters(typed));
     let (mut least, mut nearest) = ((folded.len() / 3).clamp(1, 3), Vec::new());
     for candidate in candidates.into_iter().filter(|it| *it != typed && it.len() <= LONGEST_NAME) {
+        if own_letters
+            .zip(letters(candidate))
+            .is_some_and(|(a, b)| (a & !b).count_ones().max((b & !a).count_ones()) as usize > least)
+        {
+            continue;
+        }
         let distance = strsim::osa_distance(&folded, &fold(candidate));
         if distance > least || distance >= folded.len() {
             continue;
@@ -46,6 +52,12 @@ pub fn is_slip(typed: &str, meant: &str) -> bool {
 /// [`suggest`], worded for [`super::Diagnostic::maybe_help`].
 pub fn did_you_mean<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     suggest(typed, candidates).map(|name| format!("did you mean `{name}`?"))
+}
+
+/// The letters of an ASCII name, as bits. Each that only one of two names has costs an edit, which rules most out cheaply.
+fn letters(name: &str) -> Option<u32> {
+    let bits = name.bytes().filter(u8::is_ascii_alphabetic).map(|letter| 1u32 << (letter & 31));
+    name.is_ascii().then(|| bits.fold(0, |all, bit| all | bit))
 }
 
 /// `image_pull_policy` and `imagePullPolicy` are one name in two styles.
