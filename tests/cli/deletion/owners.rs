@@ -149,9 +149,9 @@ fn the_releases_of_one_namespace_share_their_lists() {
         sandbox.create(owned_by(&sandbox.get("v1", "ConfigMap", name), claim(name)));
     }
 
-    let requests = sandbox.requests(|| sandbox.plimsoll("delete --dry-run").ok());
+    let requests = sandbox.requests(|| sandbox.plimsoll("delete -p . --dry-run").ok());
     assert_eq!(requests.iter().filter(|it| it.verb == "list" && it.resource == "pods").count(), 1);
-    sandbox.plimsoll("delete").ok();
+    sandbox.plimsoll("delete -p .").ok();
     for name in ["a", "d"] {
         assert_ownerless(&sandbox, CLAIM, name);
     }
