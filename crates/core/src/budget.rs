@@ -17,7 +17,7 @@ const STEPS: u64 = 500_000_000;
 const STEPS_PER_RELEASE: u64 = 5_000_000;
 const STEPS_PER_OBJECT: u64 = 20_000;
 const BYTES: u64 = 2 << 30;
-const BYTES_PER_RELEASE: u64 = 4 << 20;
+const BYTES_PER_RELEASE: u64 = 16 << 20;
 const BYTES_PER_VALUE: u64 = 64;
 
 thread_local! {
