@@ -48,7 +48,7 @@ pub use value::{GoValue, Integers};
 use self::budget::{MemoryCharge, TemplateBudget};
 use self::exec::CallSite;
 use self::output::Buffer;
-use self::parse::ParsedTemplate;
+use self::parse::{ParsedTemplate, SyntaxErrors};
 use self::syntax::Block;
 
 /// How many of the calls that led to an error it shows.
@@ -157,7 +157,7 @@ impl<'a> Engine<'a> {
 
     /// Parses a file as the template `name`. Its definitions replace those of files added before it.
     pub fn add(&mut self, name: &str, source: Arc<Source>) -> Result<()> {
-        let (parsed, memory) = self.budget.nested(|| self.parse(&source))?;
+        let (parsed, memory) = self.budget.nested(|| self.parse(&source, SyntaxErrors::Shown))?;
         self.define(name, source, &parsed, memory);
         Ok(())
     }
@@ -174,13 +174,13 @@ impl<'a> Engine<'a> {
         Ok(())
     }
 
-    fn parse(&self, source: &Arc<Source>) -> Result<(ParsedTemplate, MemoryCharge)> {
+    fn parse(&self, source: &Arc<Source>, errors: SyntaxErrors) -> Result<(ParsedTemplate, MemoryCharge)> {
         let memory = MemoryCharge::default();
         let charge = || {
             memory.grow(BYTES_PER_NODE);
             self.budget.spend(1)
         };
-        let parsed = parse::parse(source, self.extension.functions, &charge)?;
+        let parsed = parse::parse(source, self.extension.functions, errors, &charge)?;
         Ok((parsed, memory))
     }
 
@@ -268,7 +268,7 @@ impl<'a> Engine<'a> {
         if !text.contains("{{") && !text.contains(output::NO_VALUE) {
             return Ok(text.clone());
         }
-        let inline = self.parse_inline(text).map_err(|error| relocate(error, text, site))?;
+        let inline = self.parse_inline(text, SyntaxErrors::Shown).map_err(|error| relocate(error, text, site))?;
         let caller = self.written(site);
         self.inline.borrow_mut().push((Rc::clone(&inline), caller));
         let mut out = Buffer::default();
@@ -282,13 +282,13 @@ impl<'a> Engine<'a> {
         Ok(out.into_string())
     }
 
-    fn parse_inline(&self, text: &str) -> Result<Rc<Inline>> {
+    fn parse_inline(&self, text: &str, errors: SyntaxErrors) -> Result<Rc<Inline>> {
         if let Some(inline) = self.parsed_inline.borrow().get(text) {
             return Ok(Rc::clone(inline));
         }
         self.budget.spend(text.len() / 4)?;
         let source = Source::new(SourceKind::Generated, "tpl", text);
-        let (parsed, memory) = self.parse(&source)?;
+        let (parsed, memory) = self.parse(&source, errors)?;
         memory.grow(text.len());
         let file = File { source, index: u32::MAX, _memory: Rc::new(memory) };
         let definitions = parsed

@@ -20,10 +20,18 @@ pub struct ParsedTemplate {
     pub definitions: HashMap<Text, Arc<Block>>,
 }
 
+/// What becomes of a syntax error. Finding the function that a name was meant to be takes longer than parsing does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SyntaxErrors {
+    Shown,
+    Dropped,
+}
+
 /// `charge` is called for each node, and ends the parsing if it fails.
 pub fn parse(
     source: &Arc<Source>,
     functions: &'static [Function],
+    errors: SyntaxErrors,
     charge: &dyn Fn() -> Result<()>,
 ) -> Result<ParsedTemplate> {
     let mut parser = Parser {
@@ -33,6 +41,7 @@ pub fn parse(
         action_start: 0,
         scope: Scope::default(),
         depth: 0,
+        errors,
         charge,
         functions,
         definitions: HashMap::new(),
@@ -60,6 +69,7 @@ struct Parser<'a> {
     action_start: usize,
     scope: Scope<'a>,
     depth: usize,
+    errors: SyntaxErrors,
     charge: &'a dyn Fn() -> Result<()>,
     /// Those of an extension.
     functions: &'static [Function],

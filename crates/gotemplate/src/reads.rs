@@ -20,6 +20,7 @@ use tree::{Guard, PlaceId, ReadStep, Switch};
 pub use tree::{ReadCursor, ReadTree, ReadVerdict, ValueSwitch};
 
 use super::Engine;
+use crate::parse::SyntaxErrors;
 
 /// Past this the analysis gives up. The largest charts take a few hundred thousand.
 const MAX_STEPS: usize = 3_000_000;
@@ -115,7 +116,8 @@ impl<'a> ReadAnalysis<'a> {
         }
         let texts = texts();
         let texts = texts.iter().copied().chain(literals.iter().map(Text::as_str));
-        let parsed: Vec<_> = texts.filter_map(|text| self.engine.parse_inline(text).ok()).collect();
+        let parsed: Vec<_> =
+            texts.filter_map(|text| self.engine.parse_inline(text, SyntaxErrors::Dropped).ok()).collect();
         let mut next = 0;
         while let Some((_, dot)) = self.tpl_dots.get(next).filter(|_| !self.is_exhausted()).cloned() {
             for inline in &parsed {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Source};
 
-use super::parse::{self, ParsedTemplate};
+use super::parse::{self, ParsedTemplate, SyntaxErrors};
 
 /// A larger tree is not kept. Each engine then parses the file within its own budget.
 const MAX_NODES: usize = 100_000;
@@ -38,7 +38,7 @@ impl TemplateFile {
                 MAX_NODES => Err(Diagnostic::error(Code::Limit, "the template is too large to keep")),
                 _ => Ok(()),
             };
-            Some((parse::parse(&self.source, &[], &count).ok()?, nodes.get()))
+            Some((parse::parse(&self.source, &[], SyntaxErrors::Dropped, &count).ok()?, nodes.get()))
         };
         self.parsed.get_or_init(parse).as_ref()
     }

@@ -2,7 +2,7 @@
 
 use plimsoll_core::diagnostic::{Advice, Diagnostic, Result, Rewrite, Text};
 
-use super::Parser;
+use super::{Parser, SyntaxErrors};
 use crate::syntax::{At, Binding, Literal, Operand, Pipeline, PipelineCommand, Term};
 use crate::{functions, literal};
 
@@ -243,6 +243,7 @@ impl<'a> Parser<'a> {
     fn unknown_function(&self, name: &str, start: usize) -> Diagnostic {
         let write = |meant: &str| Some(Advice::new(format!("write `{meant}`"), [Rewrite::name(name, meant).sure()]));
         let help = match name {
+            _ if self.errors == SyntaxErrors::Dropped => None,
             "env" | "expandenv" => Some("charts cannot read the environment; pass the value with `--set`".into()),
             "Values" | "Release" | "Chart" | "Capabilities" | "Files" | "Template" => write(&format!(".{name}")),
             "elif" | "elseif" => write("else if"),
