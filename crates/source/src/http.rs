@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml;
-use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::RETRY_AFTER;
-use reqwest::{Proxy, StatusCode, Url};
+use reqwest::blocking::{Client, Request, RequestBuilder, Response};
+use reqwest::header::{AUTHORIZATION, CONTENT_LENGTH, CONTENT_TYPE, LOCATION, RETRY_AFTER};
+use reqwest::redirect::Policy;
+use reqwest::{Method, Proxy, StatusCode, Url};
 use rustls::{AlertDescription as Alert, CertificateError};
 use secrecy::ExposeSecret;
 use tracing::debug;
@@ -27,6 +28,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 const PAUSES_MS: [u64; 5] = [250, 500, 1000, 2000, 3000];
 /// A longer `Retry-After` is a quota, which nobody wants to sit through.
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10);
+const MAX_REDIRECTS: usize = 10;
 const MAX_REFUSAL_BYTES: usize = 4 << 10;
 
 /// The code of an error after which the cache may answer instead.
@@ -49,8 +51,8 @@ impl Http {
             .timeout(timeout)
             .connect_timeout(CONNECT_TIMEOUT)
             .proxy(Proxy::custom(proxy::from_environment))
-            // After a redirect it would hand the query, and a token in it, to another host.
-            .referer(false)
+            // The client would send the credentials again when another host redirects to itself.
+            .redirect(Policy::none())
             .tls_backend_preconfigured(trust.client_config(identity.as_ref()))
             .build();
         let failed = |error| Diagnostic::error(Code::Download, format!("cannot set up HTTPS: {}", cause(&error)));
@@ -74,7 +76,7 @@ impl Http {
         let started = Instant::now();
         for usual in PAUSES_MS.map(Duration::from_millis) {
             let Some(attempt) = request.try_clone() else { break };
-            let response = send_once(attempt, url)?;
+            let response = self.send_once(attempt, url)?;
             let pause = retry_after(&response).unwrap_or(usual);
             if !is_busy(response.status()) || started.elapsed() + pause >= self.timeout {
                 return Ok(response);
@@ -82,7 +84,24 @@ impl Http {
             debug!("download {}: retrying in {pause:?}, since the server is busy", shown(url));
             std::thread::sleep(pause);
         }
-        send_once(request, url)
+        self.send_once(request, url)
+    }
+
+    fn send_once(&self, request: RequestBuilder, url: &Url) -> Result<Response> {
+        let (started, mut request) = (Instant::now(), request.build().map_err(|error| not_reached(&error, url))?);
+        for _ in 0..=MAX_REDIRECTS {
+            let again = request.try_clone();
+            let response = self.client.execute(request).map_err(|error| {
+                debug!("download {}: no answer in {:.1?}", shown(url), started.elapsed());
+                not_reached(&error, url)
+            })?;
+            let Some(next) = again.and_then(|again| redirected(again, &response)) else {
+                debug!("download {}: {} in {:.1?}", shown(url), response.status(), started.elapsed());
+                return Ok(response);
+            };
+            request = next;
+        }
+        Err(Diagnostic::error(UNREACHABLE, format!("cannot reach {}: too many redirects", shown(url))))
     }
 
     /// The body of a successful response.
@@ -129,14 +148,25 @@ impl Http {
     }
 }
 
-fn send_once(request: RequestBuilder, url: &Url) -> Result<Response> {
-    let started = Instant::now();
-    let response = request.send();
-    match &response {
-        Ok(response) => debug!("download {}: {} in {:.1?}", shown(url), response.status(), started.elapsed()),
-        Err(_) => debug!("download {}: no answer in {:.1?}", shown(url), started.elapsed()),
+/// The request that a redirect asks for. Once one has left the first server, none carries credentials.
+fn redirected(mut request: Request, response: &Response) -> Option<Request> {
+    let keeps_method = match response.status().as_u16() {
+        307 | 308 => true,
+        301..=303 => request.method() == Method::HEAD,
+        _ => return None,
+    };
+    let url = request.url().join(std::str::from_utf8(response.headers().get(LOCATION)?.as_bytes()).ok()?).ok()?;
+    if url.origin() != request.url().origin() {
+        request.headers_mut().remove(AUTHORIZATION);
     }
-    response.map_err(|error| not_reached(&error, url))
+    if !keeps_method {
+        *request.method_mut() = Method::GET;
+        *request.body_mut() = None;
+        request.headers_mut().remove(CONTENT_TYPE);
+        request.headers_mut().remove(CONTENT_LENGTH);
+    }
+    *request.url_mut() = url;
+    Some(request)
 }
 
 fn is_busy(status: StatusCode) -> bool {

@@ -189,6 +189,7 @@ fn a_token_may_push_and_stays_with_the_registry() {
     scratch.plimsoll("package web").ok();
     let tokens = Site::answering(|_| (200, vec![], br#"{"token": "t"}"#.into()));
     let storage = Site::answering(|request| match request.path.as_str() {
+        "/first" => (307, vec!["Location: /second".into()], vec![]),
         "/login" => (200, vec![], vec![]),
         _ => (if request.body.is_empty() { 400 } else { 201 }, vec![], vec![]),
     });
@@ -211,5 +212,7 @@ fn a_token_may_push_and_stays_with_the_registry() {
     let is_anonymous = |path: &String| path.starts_with("/put?state=1&digest=sha256%3A") && !path.ends_with('+');
     assert!(asked.len() == 2 && asked.iter().all(is_anonymous), "{asked:?}");
 
+    push("/upload".into(), 307, format!("{}/first", storage.url)).exits(0);
+    assert_eq!(storage.asked(), ["/first", "/second", "/first", "/second"]);
     push("/upload".into(), 303, format!("{}/login", storage.url)).exits(2).stderr_has("error[upload]");
 }
