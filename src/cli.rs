@@ -113,6 +113,7 @@ fn run(command: CliCommand, session: &mut Session<'_>) -> Result<Exit> {
             let invocation = argocd::invocation()?;
             let cli = Cli::try_parse_from(&invocation.arguments).map_err(|error| usage(&error))?;
             session.connection = cli.connection;
+            session.connection.repository_top = Some(argocd::repository_top());
             run(cli.command, session)
         }
     }

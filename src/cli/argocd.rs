@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, did_you_mean};
 use serde::Deserialize;
@@ -141,14 +141,17 @@ fn parameters() -> Result<Vec<(ParameterKind, Parameter)>> {
     Err(invalid(format!("there is no parameter `{name}`")).help(help))
 }
 
-/// Whoever can edit an Application must not be able to read the sidecar's own files through it.
-fn inside_repository(path: String) -> Result<String> {
+/// The top of the checkout that Argo CD runs the plugin in.
+pub fn repository_top() -> PathBuf {
     let source_path = variable("ARGOCD_APP_SOURCE_PATH").unwrap_or_default();
     let depth = source_path.split('/').filter(|part| !matches!(*part, "" | ".")).count();
-    let repository = Path::new(&"../".repeat(depth)).join(".").canonicalize().unwrap_or_default();
-    let escapes = Path::new(&path).canonicalize().is_ok_and(|real| !real.starts_with(repository));
-    let is_remote = |url: &str| ["https://", "ssh://", "git@"].iter().any(|start| url.starts_with(start));
-    if escapes || path == "-" || path.strip_prefix("git+").is_some_and(|url| !is_remote(url)) {
+    Path::new(&"../".repeat(depth)).join(".").canonicalize().unwrap_or_default()
+}
+
+/// Whoever can edit an Application must not be able to read the sidecar's own files through it.
+fn inside_repository(path: String) -> Result<String> {
+    let escapes = Path::new(&path).canonicalize().is_ok_and(|real| !real.starts_with(repository_top()));
+    if escapes || path == "-" || (path.starts_with("git+") && !plimsoll_source::is_on_a_server(&path)) {
         return Err(invalid(format!("{path} is outside the repository"))
             .help("give a path from the application's source directory"));
     }

@@ -13,7 +13,7 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_core::{parallel, yaml};
 use plimsoll_render::package::files::is_manifest;
 use plimsoll_render::package::{Chart, Package};
-use plimsoll_source::{Disk, RemotePackage, SourceOptions};
+use plimsoll_source::{Disk, RemotePackage, SourceOptions, remote_dependencies};
 
 use super::cache::Cached;
 use super::discovery::is_package_part;
@@ -58,7 +58,8 @@ impl Workspace {
         let (reference, mut source) = (spec.package.clone(), spec.source.clone());
         let key = format!("{reference} {} {}", source_key(&source), options.abridges_crds);
         let is_remote = RemotePackage::of(user, &reference, &source).is_some();
-        let may_use_network = is_remote || source.builds_dependencies;
+        let may_use_network =
+            is_remote || source.builds_dependencies || !downloads(&Disk, &reference, &source).is_empty();
         if is_remote {
             // The project's would remember a failure, and hold a large index in memory.
             source.indexes = Default::default();
@@ -69,6 +70,9 @@ impl Workspace {
             if Disk.is_file(&top.join("Chart.yaml")) {
                 vfs.read_as_saved(move |path| path.strip_prefix(&top).is_ok_and(may_be_users_values));
             }
+            // An address that is still being typed is not asked.
+            let only_vendored = downloads(vfs, &reference, &source) != downloads(&Disk, &reference, &source);
+            let source = SourceOptions { only_vendored, ..source.clone() };
             let mut package = plimsoll_source::load(vfs, &reference, &source, &mut found);
             if let (Some(Package::Chart(chart)), true) = (&mut package, options.abridges_crds) {
                 crd_files = earlier.map(|it| it.crd_files.clone()).unwrap_or_default();
@@ -86,6 +90,13 @@ impl Workspace {
             false => Some(self.packages.get(&key, "", user, load)),
         }
     }
+}
+
+/// The dependencies that loading a Jinja package would download.
+fn downloads(vfs: &dyn Vfs, reference: &str, source: &SourceOptions) -> Vec<RemotePackage> {
+    let wanted = remote_dependencies(vfs, reference, source).unwrap_or_default();
+    let missing = wanted.iter().filter(|dependency| dependency.vendored.is_none());
+    missing.filter_map(|dependency| RemotePackage::of(vfs, &dependency.reference, &dependency.options)).collect()
 }
 
 /// Such a file is also among a chart's `.Files`, and each keystroke in it would load the chart again.

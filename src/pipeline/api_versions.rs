@@ -10,7 +10,6 @@ use plimsoll_check::schema::builtin::BuiltIn;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity, Text};
 use plimsoll_core::object::{KubeVersion, Object};
 use plimsoll_gotemplate::Host;
-use plimsoll_render::package::Package;
 use plimsoll_render::{RenderContext, Rendered};
 
 use super::LoadedRelease;
@@ -26,7 +25,7 @@ impl LoadedRelease {
     ) -> Rendered {
         let before = diagnostics.len();
         let rendered = self.render(context, host, diagnostics);
-        if self.spec.skip_crds || !matches!(self.package, Package::Chart(_)) {
+        if self.spec.skip_crds || !self.package.has_chart() {
             return rendered;
         }
         let known = &mut context.capabilities.api_versions;
@@ -51,7 +50,7 @@ impl LoadedRelease {
     ) -> Rendered {
         let rendered = self.render(context, host, found);
         let version = context.capabilities.kube_version();
-        if !matches!(self.package, Package::Chart(_)) || version < KubeVersion::OLDEST {
+        if !self.package.has_chart() || version < KubeVersion::OLDEST {
             return rendered;
         }
         let catalog = Catalog::new(Some(version));

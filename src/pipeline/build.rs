@@ -175,7 +175,7 @@ pub(super) fn build_among<'a>(
         ignore: release.rules.ignore.clone(),
         secrets,
         package: release.label(),
-        sees_revision: matches!(release.package, Package::Chart(_)),
+        sees_revision: release.package.has_chart(),
         details,
         reused_revision: release.reused_revision,
     };

@@ -10,7 +10,7 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{self, Dialect};
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_gotemplate::Host;
-use plimsoll_render::package::Package;
+use plimsoll_render::package::{Package, dependency};
 use plimsoll_render::patch::ManifestPatch;
 use plimsoll_render::values::UserValues;
 use plimsoll_render::{RenderContext, Rendered, values};
@@ -71,12 +71,15 @@ impl LoadedRelease {
                 Diagnostic::warning(Code::UnusedValue, message).help("a package has a package.yaml or a Chart.yaml"),
             );
         }
-        let values = values::load(vfs, &source::sops::decrypt, &spec.values, package.target(), diagnostics);
+        let mut values = values::load(vfs, &source::sops::decrypt, &spec.values, package.target(), diagnostics);
+        if let Some(native) = package.native() {
+            dependency::keep_text(&native.dependencies, &mut values.node, diagnostics);
+        }
         let crds = read_crds(vfs, &spec.crds, diagnostics);
         let schemas = package
             .native()
             .iter()
-            .flat_map(|native| native.schemas.clone())
+            .flat_map(|native| [native.crds_of_disabled(&values.node), native.schemas.clone()].concat())
             .chain(schemas::read(vfs, &spec.schemas, &spec.source, &[], diagnostics))
             .collect();
         let patches = patches::read(vfs, &spec.patches, diagnostics);

@@ -52,7 +52,7 @@ pub fn load_with(
     let by_package: HashMap<_, _> = with_package.map(|it| (package_key(&it.spec), &it.spec)).collect();
     let packages = parallel::each(&Vec::from_iter(by_package), LOADERS, |(key, spec)| {
         let mut found = Diagnostics::new();
-        ControlFlow::Continue((*key, (load_package(spec, &mut found), found)))
+        ControlFlow::Continue((key.clone(), (load_package(spec, &mut found), found)))
     });
     let packages = HashMap::<_, _>::from_iter(packages);
     let loaded = parallel::each(&project.releases, LOADERS, |release| {
@@ -85,9 +85,9 @@ pub fn load_with(
     project.releases.iter().zip(loaded).map(report).collect()
 }
 
-fn package_key(spec: &ReleaseSpec) -> (&str, [Option<&str>; 3], Option<&source::PackagePin>) {
+fn package_key(spec: &ReleaseSpec) -> (&str, [Option<&str>; 3], Vec<&source::PackagePin>) {
     let source::SourceOptions { repo, version, username, pins, .. } = &spec.source;
-    (&spec.package, [repo, version, username].map(Option::as_deref), pins.first().map(|(_, pin)| pin))
+    (&spec.package, [repo, version, username].map(Option::as_deref), pins.iter().map(|(_, pin)| pin).collect())
 }
 
 fn load_one(

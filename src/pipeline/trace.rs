@@ -10,6 +10,7 @@ mod booleans;
 mod candidate;
 mod case;
 mod conflict;
+mod dependencies;
 mod elimination;
 mod mismatch;
 mod notes;
@@ -57,6 +58,7 @@ impl LoadedRelease {
                 mismatch::blame(chart, &self.values.node, &rerender, diagnostics);
                 elimination::blame_failure(&self.values.node, &chart.defaults, &rerender, diagnostics);
             }
+            dependencies::blame_failures(&self.package, &self.values.node, context, host, diagnostics);
             self.trace(context, &rerender, diagnostics);
             drop_repeated_errors(&self.values.node, diagnostics);
         }
@@ -66,6 +68,8 @@ impl LoadedRelease {
     pub(super) fn mark_notes(&self, diagnostics: &mut [Diagnostic]) {
         if matches!(self.package, Package::Chart(_)) {
             notes::mark(diagnostics, self.values.node.fields().next().is_some());
+        } else {
+            dependencies::mark_notes(&self.package, diagnostics);
         }
     }
 
@@ -75,6 +79,11 @@ impl LoadedRelease {
         let mut render = || plimsoll_render::render(&self.package, user, context, host, found);
         let (doubtful, rendered) = match &self.package {
             Package::Plain(_) => return render(),
+            Package::Native(_) if self.package.has_chart() => {
+                let rendered = render();
+                dependencies::report_unused(&self.package, user, context, host, found);
+                (Some(Default::default()), rendered)
+            }
             _ if user.fields().next().is_none() => return render(),
             Package::Chart(chart) => {
                 let search = |reads: ValueReads| (reads.unread(chart, user), reads.miscased(user));
@@ -105,7 +114,7 @@ impl LoadedRelease {
             return;
         }
         let user = &self.values.node;
-        let Ok(merged) = self.package.values(user) else { return };
+        let Ok(merged) = plimsoll_render::computed_values(&self.package, user, context) else { return };
         let objects = LazyCell::new(|| rerender.objects(user).unwrap_or_default());
         let catalog = LazyCell::new(|| {
             let crds: Vec<Object> = objects.iter().chain(&self.crds).cloned().collect();

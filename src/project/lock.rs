@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::vfs::Vfs;
-use plimsoll_source::{PackagePin, RemotePackage, RepositoryIndexes, SourceOptions};
+use plimsoll_source::{PackagePin, RemotePackage, RepositoryIndexes, SourceOptions, remote_dependencies};
 pub use update::{LockScope, Refresh};
 
 use super::{Project, ProjectRelease, listed};
@@ -36,10 +36,10 @@ pub fn honour(projects: &mut [Project], is_required: bool, vfs: &dyn Vfs, found:
     let (indexes, mut used) = (RepositoryIndexes::default(), BTreeSet::new());
     for release in projects.iter_mut().flat_map(|project| &mut project.releases) {
         release.spec.source.indexes = indexes.clone();
-        for wanted in remote_packages(release, vfs) {
+        for wanted in remote_packages(release, vfs, &mut Diagnostics::new()) {
             match lock.as_ref().and_then(|lock| lock.pins.get(&wanted.key)) {
                 Some(pin) => release.spec.source.pins.push((wanted.key.1.clone(), pin.clone())),
-                None if used.contains(&wanted.key) => {}
+                None if wanted.is_vendored || used.contains(&wanted.key) => {}
                 None if is_required || (lock.is_some() && release.is_selected) => {
                     found.push(not_pinned(release, &wanted.key.1, lock.is_some(), is_required));
                 }
@@ -71,22 +71,33 @@ struct Wanted {
     key: PackageUse,
     reference: String,
     options: SourceOptions,
+    /// The package that depends on it has a copy. It needs no pin, and a pin from before the copy is no mistake.
+    is_vendored: bool,
 }
 
-fn remote_packages(release: &ProjectRelease, vfs: &dyn Vfs) -> Vec<Wanted> {
+fn remote_packages(release: &ProjectRelease, vfs: &dyn Vfs, found: &mut Diagnostics) -> Vec<Wanted> {
     let spec = &release.spec;
     let schemas = spec.schemas.iter().filter_map(|entry| Some((entry.to_str()?, schemas_options(&spec.source))));
-    let wanted = |(reference, options): (&str, SourceOptions)| {
+    let wanted = |reference: &str, options: SourceOptions, is_vendored| {
         let remote = RemotePackage::of(vfs, reference, &options)?;
-        Some(Wanted { key: (release.key.clone(), remote), reference: reference.into(), options })
+        Some(Wanted { key: (release.key.clone(), remote), reference: reference.into(), options, is_vendored })
     };
-    [(spec.package.as_str(), spec.source.clone())].into_iter().chain(schemas).filter_map(wanted).collect()
+    let mut all = Vec::new();
+    for (reference, options) in [(spec.package.as_str(), spec.source.clone())].into_iter().chain(schemas) {
+        let dependencies = found.accept(remote_dependencies(vfs, reference, &options)).unwrap_or_default();
+        all.extend(wanted(reference, options, false));
+        all.extend(dependencies.into_iter().filter_map(|it| wanted(&it.reference, it.options, it.vendored.is_some())));
+    }
+    all
 }
 
 /// Every remote package of these environments.
 pub fn uses(projects: &[Project], vfs: &dyn Vfs) -> BTreeSet<PackageUse> {
     let releases = projects.iter().flat_map(|project| &project.releases);
-    releases.flat_map(|release| remote_packages(release, vfs)).map(|wanted| wanted.key).collect()
+    releases
+        .flat_map(|release| remote_packages(release, vfs, &mut Diagnostics::new()))
+        .map(|wanted| wanted.key)
+        .collect()
 }
 
 fn not_pinned(release: &ProjectRelease, remote: &RemotePackage, has_lock: bool, is_required: bool) -> Diagnostic {

@@ -228,11 +228,10 @@ impl Case<'_> {
             TemplateDocuments::from_iter(rendered.templates.iter().map(|(path, _)| (path.clone(), Vec::new())));
         let origins: HashMap<_, _> =
             rendered.templates.iter().flat_map(|(path, ids)| ids.iter().map(move |id| (id, path))).collect();
-        let top = package.top();
         for object in rendered.objects {
             let file = object.node.span().map_or("", |span| span.source().name());
-            let path = origins.get(&object.id()).map_or(file.strip_prefix(&top).unwrap_or(file), |path| path.as_str());
-            documents.entry(path.to_owned()).or_default().push(object.node);
+            let path = origins.get(&object.id()).map(|path| path.to_string()).or_else(|| package.path_of(file));
+            documents.entry(path.unwrap_or(file.into())).or_default().push(object.node);
         }
         documents
             .retain(|path, _| if path.starts_with("crds/") { self.suite.includes_crds } else { filter.accepts(path) });

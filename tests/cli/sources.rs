@@ -1,5 +1,6 @@
 //! Where packages come from: a real registry, chart repositories, real git, and `vendor`.
 
+mod dependencies;
 mod git;
 mod lock;
 mod oci;

@@ -17,6 +17,7 @@ use std::sync::Arc;
 pub use chosen::{ChartFailure, ChartSchemas, TemplateChoice, TemplateRunner};
 pub use documents::cut as cut_documents;
 use documents::{Named, Reader};
+pub(crate) use duplicates::drop_duplicates;
 use objects::ChartScope;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Severity};
 use plimsoll_core::go::semver::satisfies;
@@ -68,7 +69,7 @@ pub fn render(
     ignored::warn(&root, user, &values, &rendered.objects, diagnostics);
     rendered.untemplated = crds.iter().map(Object::id).collect();
     rendered.objects.splice(..0, crds);
-    duplicates::drop_duplicates(&mut rendered.objects, &context.namespace, diagnostics);
+    drop_duplicates(&mut rendered.objects, &context.namespace, diagnostics);
     rendered
 }
 

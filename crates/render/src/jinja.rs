@@ -16,6 +16,7 @@ mod instrument;
 mod lint;
 mod omit;
 mod output;
+mod passed;
 mod render_state;
 mod result_size;
 pub mod sketch;
@@ -25,12 +26,14 @@ mod unused;
 mod variables;
 mod view;
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use instrument::Templates;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{AutoEscape, Environment, UndefinedBehavior, Value};
+use passed::PassedDown;
 use plimsoll_check::schema::builtin::BuiltIn;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text};
 use plimsoll_core::object::{Object, ObjectId, generated};
@@ -40,6 +43,7 @@ pub use variables::Variables;
 use view::Tree;
 
 use super::{RenderContext, Rendered, plain};
+use crate::package::dependency::NativeDependency;
 use crate::package::{Files, Native};
 
 /// Templates recurse on the native stack; this is ample for the deepest recursion that is allowed.
@@ -58,11 +62,19 @@ const BAD_VALUE_CODES: [Code; 9] = [
     Code::UndefinedName,
 ];
 
-/// The package's CRDs, then the objects of its templates in the order of their names.
-pub fn render(package: &Native, user: &Node, context: &RenderContext, diagnostics: &mut Diagnostics) -> Rendered {
+/// The package's CRDs, then the objects of its templates in the order of their names. It also computes the values
+/// of the `enabled` dependencies.
+pub fn render(
+    package: &Native,
+    user: &Node,
+    enabled: &[&NativeDependency],
+    context: &RenderContext,
+    diagnostics: &mut Diagnostics,
+) -> (Rendered, PassedDown) {
+    let mut passed = PassedDown::default();
     let (mut refusals, mut found) = (Diagnostics::new(), Diagnostics::new());
-    if let Some(schema) = package.schema.as_ref().filter(|_| !context.skip_schema) {
-        schema.validate_without_nulls(&package.values(user), &mut refusals);
+    if !context.skip_schema {
+        package.validate(user, &mut refusals);
     }
     let crds = found.accept(package.files.manifests("crds")).unwrap_or_default();
     let mut objects = plain::render(&crds, &mut found);
@@ -70,8 +82,10 @@ pub fn render(package: &Native, user: &Node, context: &RenderContext, diagnostic
     let render_state = Arc::new(RenderState::new(templates, user));
     let mut templates = Vec::new();
     if !found.has_errors() {
-        let run = || run(package, &render_state, user, context, &mut templates, &mut found);
-        objects.extend(stacker::maybe_grow(STACK_BYTES, STACK_BYTES, run));
+        let run = || run(package, &render_state, user, enabled, context, &mut templates, &mut found);
+        let templated;
+        (templated, passed) = stacker::maybe_grow(STACK_BYTES, STACK_BYTES, run);
+        objects.extend(templated);
     }
     // Templates still run on values that the schema refuses, so that one run finds every mistake. If they fail on those
     // values, though, their errors and objects are dropped, since the schema's errors say the same.
@@ -85,24 +99,28 @@ pub fn render(package: &Native, user: &Node, context: &RenderContext, diagnostic
     let mut seen = HashSet::new();
     let place = |found: &Diagnostic| found.span.as_ref().map(|span| (span.source().name().to_owned(), span.range()));
     diagnostics.extend(found.into_iter().filter(|found| seen.insert((place(found), found.message.clone()))));
-    Rendered { objects, templates, steps: render_state.steps(), ..Rendered::default() }
+    (Rendered { objects, templates, steps: render_state.steps(), ..Rendered::default() }, passed)
 }
 
 fn run(
     package: &Native,
     render_state: &Arc<RenderState>,
     user: &Node,
+    enabled: &[&NativeDependency],
     context: &RenderContext,
     templates: &mut Vec<(String, Vec<ObjectId>)>,
     found: &mut Diagnostics,
-) -> Vec<Object> {
+) -> (Vec<Object>, PassedDown) {
     let values = Tree::of_values(package, user, &render_state.tracker);
-    let Some(mut environment) = found.accept(environment(render_state, &package.files)) else { return Vec::new() };
+    let Some(mut environment) = found.accept(environment(render_state, &package.files)) else {
+        return Default::default();
+    };
     environment.add_global("values", values.root());
     for (name, node) in built_in_variables(package, context) {
         environment.add_global(name, Tree::named(name, node, &render_state.tracker).root());
     }
-    let mut objects = Vec::new();
+    let (mut objects, mut passed) = (Vec::new(), PassedDown::default());
+    enabled.iter().for_each(|dependency| passed.compute(dependency, &environment, render_state, found));
     for template in render_state.templates.manifests() {
         let documents = render_state.run(&environment, &template.name, Value::from(()), Role::Manifest);
         found.extend(render_state.take_diagnostics());
@@ -119,8 +137,14 @@ fn run(
     if render_state.generates_secrets() {
         objects.iter().for_each(|object| refuse_stray_markers(object, found));
     }
-    unused::warn(&values, user, found);
-    objects
+    // Each dependency reports the keys that it has no use for.
+    let mut own = Cow::Borrowed(user);
+    for key in package.dependencies.iter().map(|dependency| &dependency.declared.key) {
+        own.to_mut().remove(key);
+        passed.note_reads(&values, &values.node()[key.as_str()], &Path::root().join(key));
+    }
+    unused::warn(&values, &own, found);
+    (objects, passed)
 }
 
 fn syntax() -> SyntaxConfig {

@@ -4,6 +4,7 @@
 //! formats, and [`values`] layers values files and `--set` flags. [`patch`] changes the objects afterwards.
 //! [`describe`] says which values a package takes.
 
+mod dependencies;
 pub mod describe;
 mod helm;
 mod jinja;
@@ -15,6 +16,7 @@ pub mod values;
 
 use std::collections::BTreeSet;
 
+pub use dependencies::{UsedDependency, computed_values, used_dependencies};
 pub use helm::{ChartFailure, ChartSchemas, TemplateChoice, TemplateRunner, cut_documents};
 pub use jinja::Variables;
 use plimsoll_core::budget;
@@ -97,17 +99,7 @@ pub fn render(
         return Rendered::default();
     }
     match package {
-        Package::Native(native) => {
-            let rendered = jinja::render(native, values, context, diagnostics);
-            // Go templates and the YAML reader count their own work.
-            budget::add_steps(rendered.steps);
-            rendered
-                .objects
-                .iter()
-                .map(|it| it.node.size())
-                .for_each(|(values, bytes)| budget::add_data(values, bytes));
-            rendered
-        }
+        Package::Native(native) => dependencies::render(native, values, context, host, diagnostics),
         Package::Chart(chart) => helm::render(chart, values, context, host, diagnostics),
         Package::Plain(files) => Rendered { objects: plain::render(files, diagnostics), ..Rendered::default() },
     }

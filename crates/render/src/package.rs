@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod chart;
+pub mod dependency;
 mod digest;
 pub mod files;
 pub mod glob;
@@ -32,7 +33,8 @@ pub enum Package {
 impl Package {
     pub fn from_files(files: Files, budget: &mut PackageBudget, diagnostics: &mut Diagnostics) -> Option<Self> {
         if files.get("package.yaml").is_some() {
-            Native::load(files, diagnostics).map(|native| Self::Native(Arc::new(native)))
+            let native = Native::load(files, diagnostics)?.with_dependencies(budget, diagnostics)?;
+            Some(Self::Native(Arc::new(native)))
         } else if files.get("Chart.yaml").is_some() {
             let chart = Chart::load(files, budget, diagnostics);
             diagnostics.accept(chart).map(|chart| Self::Chart(Arc::new(chart)))
@@ -72,6 +74,20 @@ impl Package {
         if let Self::Native(native) = self { Some(native) } else { None }
     }
 
+    /// Itself if it is a chart, or else the charts that it depends on at any depth. Subcharts are not listed.
+    pub fn charts(&self) -> Vec<&Chart> {
+        match self {
+            Self::Native(native) => native.dependencies.iter().flat_map(|it| it.package.charts()).collect(),
+            Self::Chart(chart) => vec![chart],
+            Self::Plain(_) => Vec::new(),
+        }
+    }
+
+    /// Whether rendering it may run Go templates.
+    pub fn has_chart(&self) -> bool {
+        !self.charts().is_empty()
+    }
+
     /// Plain manifests have no name.
     pub fn name(&self) -> Option<&str> {
         match self {
@@ -88,6 +104,14 @@ impl Package {
             Self::Chart(chart) => chart.files.name(""),
             Self::Plain(_) => String::new(),
         }
+    }
+
+    /// The path in the package of the file that diagnostics know as `name`, wherever a dependency was read from.
+    pub fn path_of(&self, name: &str) -> Option<String> {
+        let mut dependencies = self.native().into_iter().flat_map(|native| &native.dependencies);
+        let inside =
+            dependencies.find_map(|it| Some(format!("{}/{}", it.declared.directory(), it.package.path_of(name)?)));
+        inside.or_else(|| name.strip_prefix(&self.top()).map(String::from))
     }
 
     pub fn version(&self) -> Option<&str> {

@@ -10,10 +10,9 @@ use crate::package::glob::Glob;
 
 /// Keeps the objects of the files that match any of `patterns`, which are relative to the package.
 pub fn show_only(package: &Package, patterns: &[String], objects: &mut Vec<Object>) -> Result<()> {
-    let top = package.top();
     let file_of = |object: &Object| {
         let name = object.node.span().map_or("", |span| span.source().name());
-        name.strip_prefix(&top).unwrap_or(name).to_owned()
+        package.path_of(name).unwrap_or(name.into())
     };
     let files: BTreeSet<_> = objects.iter().map(file_of).collect();
     let mut shown = BTreeSet::new();

@@ -5,9 +5,10 @@ mod named;
 use std::path::{Path, PathBuf};
 
 use named::NamedFiles;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::parallel;
 use plimsoll_core::vfs::{FileContents, FileKind, Vfs};
+use plimsoll_render::package::dependency::{self, DeclaredDependency};
 use plimsoll_render::package::files::{Files, PackageBudget, is_manifest};
 
 use super::ignore::Ignore;
@@ -49,8 +50,11 @@ fn native(vfs: &dyn Vfs, directory: &Path, name: &str, budget: &mut PackageBudge
     let is_part = |path: &str| path.split('/').next().is_some_and(|first| NATIVE.contains(&first));
     let mut files = walk(vfs, directory, name, Links::Confined, budget, &|path, _| is_part(path) && !is_hidden(path))?;
     let named = NamedFiles::of(&files);
-    if !named.is_empty() {
-        let is_wanted = |path: &str, is_directory| !is_part(path) && named.includes(path, is_directory);
+    let has_dependencies = !DeclaredDependency::all(&files, &mut Diagnostics::new()).is_empty();
+    if has_dependencies || !named.is_empty() {
+        let is_vendored = |path: &str| has_dependencies && dependency::holds(path) && !is_hidden(path);
+        let is_wanted =
+            |path: &str, is_directory| is_vendored(path) || (!is_part(path) && named.includes(path, is_directory));
         let more = walk(vfs, directory, name, Links::Confined, budget, &is_wanted)?;
         more.iter().for_each(|(path, bytes)| files.insert(path, bytes.clone()));
     }

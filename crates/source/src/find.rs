@@ -10,6 +10,7 @@ use plimsoll_render::package::files::{Files, PackageBudget};
 
 use super::dependencies::DependencyBuilder;
 use super::directory::{self, Links};
+use super::package_dependencies::{DependencyResolver, PackageHome};
 use super::remote::RemoteChart;
 use super::{PackagePin, RemotePackage, SourceOptions, cache, credentials, git, http, repository};
 use crate::Disk;
@@ -61,6 +62,7 @@ pub fn place<'a>(vfs: &dyn Vfs, reference: &'a str, options: &SourceOptions) -> 
     }
 }
 
+/// A Jinja package comes with its dependencies.
 pub fn find(
     vfs: &dyn Vfs,
     reference: &str,
@@ -78,7 +80,9 @@ pub fn find(
     }
     let remote = options.pins.first().and_then(|_| RemotePackage::of(vfs, reference, options));
     let pin = options.pins.iter().find(|(pinned, _)| Some(pinned) == remote.as_ref()).map(|(_, pin)| pin);
-    match place {
+    let checkout;
+    let mut home = PackageHome::Archive;
+    let mut found = match place {
         PackagePlace::Chart(chart) => {
             let chart = chart.remote(options);
             let bytes = match pin {
@@ -91,8 +95,11 @@ pub fn find(
         }
         PackagePlace::Git => {
             let commit = if let Some(PackagePin::Commit(commit)) = pin { Some(commit.as_str()) } else { None };
-            let checkout = git::check_out(reference, commit, options);
-            let checkout = checkout.map_err(|error| if pin.is_some() { not_as_locked(error) } else { error })?;
+            let checked_out = git::check_out(reference, commit, options);
+            checkout = checked_out.map_err(|error| if pin.is_some() { not_as_locked(error) } else { error })?;
+            if Disk.is_directory(&checkout.path) {
+                home = PackageHome::Git { directory: &checkout.path, top: &checkout.top };
+            }
             read(&Disk, &checkout.path, &checkout.name, Links::Confined, budget)
         }
         PackagePlace::Url => {
@@ -110,6 +117,9 @@ pub fn find(
         PackagePlace::Local if reference == "-" || vfs.may_exist(Path::new(reference)) => {
             let path = Path::new(reference);
             let mut found = read(vfs, path, reference, Links::Anywhere, budget)?;
+            if vfs.is_directory(path) {
+                home = PackageHome::Disk(path);
+            }
             if let (Found::Files(files), true) = (&mut found, is_built && vfs.is_directory(path)) {
                 DependencyBuilder { vfs, options, budget, warnings }.build(files, path, &mut Vec::new())?;
             }
@@ -120,7 +130,11 @@ pub fn find(
             Err(Diagnostic::error(Code::PackageNotFound, format!("there is no file or directory {reference}"))
                 .help(built_in.map_or(KINDS.into(), |name| format!("did you mean `builtin:{name}`?"))))
         }
+    }?;
+    if let Found::Files(files) = &mut found {
+        DependencyResolver::new(vfs, options, budget, warnings).resolve(files, home)?;
     }
+    Ok(found)
 }
 
 fn not_as_locked(error: Diagnostic) -> Diagnostic {
@@ -141,7 +155,13 @@ fn saved_repository<'a>(vfs: &dyn Vfs, reference: &'a str) -> Option<(credential
     Some((credentials::repositories().ok()?.into_iter().find(|known| known.name == alias)?, name))
 }
 
-fn read(vfs: &dyn Vfs, path: &Path, name: &str, manifest_links: Links, budget: &mut PackageBudget) -> Result<Found> {
+pub fn read(
+    vfs: &dyn Vfs,
+    path: &Path,
+    name: &str,
+    manifest_links: Links,
+    budget: &mut PackageBudget,
+) -> Result<Found> {
     if vfs.is_directory(path) {
         return directory::read(vfs, path, name, manifest_links, budget).map(Found::Files);
     }

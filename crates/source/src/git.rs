@@ -55,6 +55,8 @@ impl<'a> Reference<'a> {
 pub struct Checkout {
     /// The package's directory or file.
     pub path: PathBuf,
+    /// The top of the repository.
+    pub top: PathBuf,
     /// What to call it in a diagnostic.
     pub name: String,
     pub commit: String,
@@ -81,13 +83,14 @@ pub fn check_out(text: &str, locked: Option<&str>, options: &SourceOptions) -> R
     let name = format!("git+{}#{revision}:{subdirectory}", without_login(url));
     let missing = |_| Diagnostic::error(Code::PackageNotFound, format!("{name} does not exist at that commit"));
     let path = tree.join(subdirectory).canonicalize().map_err(missing)?;
-    if !path.starts_with(tree.canonicalize().map_err(missing)?) {
+    let top = tree.canonicalize().map_err(missing)?;
+    if !path.starts_with(&top) {
         return Err(Diagnostic::error(
             Code::UnsafePath,
             format!("{name} is a link to something outside the repository"),
         ));
     }
-    Ok(Checkout { path, name, commit, _scratch: scratch })
+    Ok(Checkout { path, top, name, commit, _scratch: scratch })
 }
 
 enum Wanted<'a> {

@@ -18,6 +18,7 @@ pub mod net;
 mod oci;
 mod once;
 mod pack;
+mod package_dependencies;
 mod pin;
 mod post_renderer;
 mod remote;
@@ -38,6 +39,7 @@ use find::{Found, find};
 pub use oci::{PushedArchive, push};
 pub use once::RepositoryIndexes;
 pub use pack::{PackedArchive, VersionOverrides, pack};
+pub use package_dependencies::{RemoteDependency, is_on_a_server, remote_dependencies};
 pub use pin::{PackagePin, RemotePackage};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
@@ -72,6 +74,10 @@ pub struct SourceOptions {
     pub builds_dependencies: bool,
     /// `vendor` takes the newest versions in range, whatever is pinned or there already.
     pub updates_dependencies: bool,
+    /// A Jinja package's remote dependency that is not in its directory is an error, and not a download.
+    pub only_vendored: bool,
+    /// No dependency on this machine may be outside this directory, which has no links in its path.
+    pub repository_top: Option<PathBuf>,
 }
 
 impl SourceOptions {

@@ -6,7 +6,9 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::go::semver::Version;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{Value, to_yaml};
-use plimsoll_render::package::{Files, Native, Package, PackageBudget, PackageFormat, PackageIdentity, archive};
+use plimsoll_render::package::{
+    Files, Native, Package, PackageBudget, PackageFormat, PackageIdentity, archive, dependency,
+};
 
 use super::find::{Found, find};
 use super::ignore::Ignore;
@@ -36,6 +38,8 @@ pub fn pack(
     diagnostics: &mut Diagnostics,
 ) -> Option<PackedArchive> {
     let mut budget = PackageBudget::default();
+    // A range would give other bytes tomorrow.
+    let options = &SourceOptions { only_vendored: true, ..options.clone() };
     let files = select(reference, options, &mut budget, diagnostics);
     let mut files = diagnostics.accept(files)?;
     // Before the overrides, so that a mistake is shown at the author's own line.
@@ -67,11 +71,11 @@ fn select(
         let licences = beside(&Vec::from_iter(LICENCES.into_iter().filter(is_own)))?;
         licences.iter().for_each(|(path, bytes)| files.insert(path, bytes.clone()));
         let ignore = Ignore::parse(beside(&[".helmignore"])?.source(".helmignore")?.as_ref())?;
-        files.retain(|path| path == format.manifest() || !ignore.excludes(path));
+        files.retain(|path| path == format.manifest() || dependency::holds(path) || !ignore.excludes(path));
     }
     // Otherwise `package . -d .` would put each archive into the next.
     if let Ok(PackageIdentity { name, .. }) = PackageIdentity::read(&files) {
-        files.retain(|path| path.starts_with("charts/") || !is_archive_of(&name, path));
+        files.retain(|path| path.split('/').any(|part| part == "charts") || !is_archive_of(&name, path));
     }
     credentials::leave_out(&mut files, warnings);
     Ok(files)

@@ -2,6 +2,7 @@
 
 mod dependencies;
 mod lock;
+mod packages;
 mod pins;
 
 use std::fmt;
@@ -55,17 +56,21 @@ impl Edit {
 
 /// Changes nothing unless every download arrived and was verified.
 pub fn vendor(directory: &Path, options: &SourceOptions, diagnostics: &mut Diagnostics) -> Vec<Vendored> {
+    let in_place = |edits: Vec<Edit>| Vec::from_iter(edits.into_iter().map(|edit| (directory.to_owned(), edit)));
     let edits = if directory.join("package.yaml").exists() {
-        pins::edits(directory, options, diagnostics)
+        pins::edits(directory, options, diagnostics).map(in_place).and_then(|mut edits| {
+            edits.extend(packages::edits(directory, options, diagnostics)?);
+            Ok(edits)
+        })
     } else if directory.join("Chart.yaml").exists() {
-        dependencies::edits(directory, options, diagnostics)
+        dependencies::edits(directory, options, diagnostics).map(in_place)
     } else {
         let message = format!("{} is not a directory with a package.yaml or a Chart.yaml", directory.display());
         Err(Diagnostic::error(Code::PackageNotFound, message)
             .help("`plimsoll init DIR --from PACKAGE` makes a local copy"))
     };
     let edits = diagnostics.accept(edits).filter(|_| !diagnostics.has_errors()).unwrap_or_default();
-    edits.into_iter().map_while(|edit| diagnostics.accept(perform(directory, edit))).collect()
+    edits.into_iter().map_while(|(directory, edit)| diagnostics.accept(perform(&directory, edit))).collect()
 }
 
 fn perform(directory: &Path, edit: Edit) -> Result<Vendored> {

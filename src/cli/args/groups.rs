@@ -56,6 +56,9 @@ pub struct Connection {
     /// Only then does it replace a release's own `timeout`.
     #[arg(skip)]
     pub is_timeout_given: bool,
+    /// Under Argo CD, the checkout that a package's dependencies must stay in.
+    #[arg(skip)]
+    pub repository_top: Option<PathBuf>,
     /// The project's environment that has set `context`.
     #[arg(skip)]
     pub context_environment: Option<String>,
@@ -257,6 +260,7 @@ impl RegistryFlags {
             key_file: self.key_file.clone(),
             insecure_skip_tls_verify: self.insecure_skip_tls_verify,
             timeout: Some(connection.timeout),
+            repository_top: connection.repository_top.clone(),
             ..Default::default()
         }
     }

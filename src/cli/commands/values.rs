@@ -1,11 +1,12 @@
 //! `values`.
 
 mod commented;
+mod computed;
 
 use plimsoll_core::diagnostic::{Result, SourceKind, Span};
-use plimsoll_core::object::MASK;
 use plimsoll_core::yaml::{Node, Value, scalar, to_yaml};
 use plimsoll_render::values::origins;
+use plimsoll_render::{RenderContext, computed_values};
 use serde_json::json;
 
 use crate::cli::args::{DataFormat, ValuesArgs};
@@ -27,9 +28,13 @@ pub fn run(args: &ValuesArgs, session: &mut Session<'_>) -> Result<Exit> {
         session.ui.print_json(&release.outline().json_schema(&title));
         return Ok(Exit::Done);
     }
-    let mut values = release.package.values(&release.values.node)?;
-    if let Some(schema) = release.package.target().schema {
-        schema.validate_without_nulls(&values, &mut session.report.diagnostics);
+    let (package, user, context) = (&release.package, &release.values.node, RenderContext::placeholder());
+    let mut values = match args.show_secrets {
+        true => computed_values(package, user, &context)?,
+        false => computed::masked(package, user, &context)?,
+    };
+    if let Some(native) = package.native() {
+        native.validate(user, &mut session.report.diagnostics);
     }
     // A chart's numbers are all floats.
     values.walk_mut(&mut |node| {
@@ -42,13 +47,6 @@ pub fn run(args: &ValuesArgs, session: &mut Session<'_>) -> Result<Exit> {
     }
     if session.has_failed() {
         return Ok(Exit::Failed);
-    }
-    if !args.show_secrets {
-        values.walk_mut(&mut |node| {
-            if !node.is_container() && node.span().is_some_and(|span| span.source().kind() == SourceKind::Decrypted) {
-                node.value = Node::from(MASK).value;
-            }
-        });
     }
     match (args.origins, args.output) {
         (false, DataFormat::Yaml) => match release.package.values_file().filter(|_| release.spec.values.is_empty()) {

@@ -8,7 +8,7 @@ use plimsoll_core::yaml::Node;
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_gotemplate::{CachedHost, Lookup};
 use plimsoll_render::Capabilities;
-use plimsoll_render::package::Package;
+use plimsoll_render::package::{Native, Package};
 use serde_json::json;
 
 use crate::log;
@@ -50,9 +50,10 @@ pub fn capabilities(cluster: &Preview, package: &Package, upcoming: &Upcoming) -
 
 /// A chart can reach `.Capabilities` without naming it; a Jinja template cannot.
 pub fn may_ask_for_apis(package: &Package) -> bool {
-    let Some(files) = package.native().map(|native| &native.files) else { return matches!(package, Package::Chart(_)) };
+    let Some(Native { files, dependencies, .. }) = package.native() else { return package.has_chart() };
     let mut templates = files.under("templates").filter_map(|path| files.source(path).ok().flatten());
     templates.any(|template| template.text().contains("capabilities"))
+        || dependencies.iter().any(|dependency| may_ask_for_apis(&dependency.package))
 }
 
 /// A template may build the name that it looks up from an encrypted value or from a Secret that it has read. That is

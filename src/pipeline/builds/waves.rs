@@ -33,7 +33,7 @@ impl Forecast {
             }
             Package::Native(native) => {
                 texts.extend(native.files.iter().map(|(_, bytes)| &bytes[..]));
-                "api_versions"
+                if release.package.has_chart() { ".APIVersions" } else { "api_versions" }
             }
             Package::Plain(sources) => {
                 return Self { bytes: sources.iter().map(|it| it.text().len()).sum(), ..Self::default() };

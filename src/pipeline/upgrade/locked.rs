@@ -1,7 +1,7 @@
 //! The two versions of a project's release: the one in the lock, and the one that `lock --update` would take.
 
 use plimsoll_core::vfs::Vfs;
-use plimsoll_source::{RemotePackage, SourceOptions};
+use plimsoll_source::{RemotePackage, SourceOptions, remote_dependencies};
 
 use crate::pipeline::ReleaseSpec;
 use crate::project::ProjectRelease;
@@ -15,6 +15,12 @@ pub fn pinned(release: &ProjectRelease, lock: &LockFile, vfs: &dyn Vfs) -> Optio
     let is_for_schemas =
         |remote: &RemotePackage| spec.schemas.iter().any(|entry| entry.to_str() == Some(&remote.package));
     let own = lock.pins.iter().filter(|((key, remote), _)| *key == release.key && !is_for_schemas(remote));
+    // The pins of a package on the disk are those of its dependencies.
+    if remote_dependencies(vfs, &spec.package, &spec.source).is_ok_and(|dependencies| !dependencies.is_empty()) {
+        let pins = Vec::from_iter(own.map(|((_, remote), pin)| (remote.clone(), pin.clone())));
+        let source = SourceOptions { pins, ..spec.source.clone() };
+        return (!source.pins.is_empty()).then(|| ReleaseSpec { source, ..spec.clone() });
+    }
     let likeness = |remote: &RemotePackage| wanted.as_ref().map(|it| (it == remote, it.package == remote.package));
     let ((_, remote), pin) = own.max_by_key(|((_, remote), _)| likeness(remote))?;
 

@@ -54,9 +54,10 @@ impl LockFile {
                     Refresh::Selected => release.is_selected,
                     Refresh::Releases(keys) => keys.contains(&release.key),
                 };
-                for wanted in remote_packages(release, vfs) {
+                for wanted in remote_packages(release, vfs, diagnostics) {
                     match self.pins.get(&wanted.key).filter(|_| !is_refreshed) {
                         Some(pin) => drop(lock.pins.insert(wanted.key, pin.clone())),
+                        None if wanted.is_vendored => drop(lock.pins.remove(&wanted.key)),
                         None if release.is_selected || is_refreshed => {
                             let remote = wanted.key.1.clone();
                             open.entry(remote).or_insert((wanted, project, release, Vec::new())).3.push(&release.key);

@@ -103,6 +103,7 @@ codes! {
         ValuesSyntax = "values-syntax",
     }
     Packages {
+        DependencyCycle = "dependency-cycle",
         DeprecatedChart = "deprecated-chart",
         DigestMismatch = "digest-mismatch",
         Download = "download",

@@ -14,8 +14,8 @@ use super::comment::Comments;
 use super::scan::{self, SketchedObject};
 use super::{Entry, Field, Landing, MAX_LANDINGS};
 use crate::helm::sketch::ChartUse;
-use crate::package::Package;
 use crate::package::chart::GLOBAL;
+use crate::package::{Native, Package};
 use crate::values::ValuesSchema;
 use crate::{helm, jinja};
 
@@ -47,7 +47,9 @@ impl Builder<'_> {
             Package::Native(native) => {
                 self.top.add_defaults(&native.defaults, &Path::root(), &Comments::of(package.values_file().as_deref()));
                 self.top.schema = native.schema.clone().map(|schema| (schema, true));
-                jinja::sketch::sketch(native, &Sketch::value(Path::root(), true), book)
+                let mut printed = jinja::sketch::sketch(native, &Sketch::value(Path::root(), true), book);
+                printed.extend(self.add_dependencies(native, &Path::root(), book));
+                printed
             }
             Package::Chart(chart) => {
                 let uses = ChartUse::all(ChartUse { chart, prefix: Path::root(), is_optional: false });
@@ -55,6 +57,25 @@ impl Builder<'_> {
                 helm::sketch::sketch(&uses, book)
             }
         }
+    }
+
+    /// Their schemas only suggest, since the package may turn them off and adds keys of its own.
+    fn add_dependencies(&mut self, native: &Native, above: &Path, book: &mut Sketchbook) -> Vec<String> {
+        let mut printed = Vec::new();
+        for dependency in &native.dependencies {
+            let prefix = above.join(&dependency.declared.key);
+            if let Package::Chart(chart) = &dependency.package {
+                let uses = ChartUse::all(ChartUse { chart, prefix, is_optional: true });
+                uses.iter().for_each(|used| self.add_chart(used));
+                printed.extend(helm::sketch::sketch(&uses, book));
+            } else if let (Some(inner), Some(entry)) = (dependency.package.native(), self.top.reach(&prefix)) {
+                let comments = Comments::of(dependency.package.values_file().as_deref());
+                entry.add_defaults(&inner.defaults, &Path::root(), &comments);
+                entry.schema = inner.schema.clone().map(|schema| (schema, false));
+                printed.extend(self.add_dependencies(inner, &prefix, book));
+            }
+        }
+        printed
     }
 
     fn add_chart(&mut self, ChartUse { chart, prefix, is_optional }: &ChartUse<'_>) {

@@ -39,7 +39,7 @@ fn render_files(files: &[(&str, &str)], user: &str) -> (Vec<Object>, Diagnostics
         revision: 1,
         skip_schema: false,
     };
-    (render(&package, &user, &context, &mut diagnostics).objects, diagnostics)
+    (render(&package, &user, &[], &context, &mut diagnostics).0.objects, diagnostics)
 }
 
 /// Renders `body` as the rest of an object, with its first line as line 1.

@@ -11,6 +11,7 @@ use plimsoll_core::yaml::Node;
 
 const MAX_BYTES: usize = 100 << 20;
 const MAX_FILES: usize = 20_000;
+const MAX_DEPENDENCIES: usize = 200;
 const BYTES_PER_VALUE: u64 = 64;
 /// A template's tree can be fifty times the size of its text.
 const MAX_PARSED_BYTES: usize = 4 << 20;
@@ -128,6 +129,7 @@ pub struct PackageBudget {
     bytes: u64,
     files: usize,
     parsed_bytes: usize,
+    dependencies: usize,
     /// The headers and padding of its archives.
     pub(super) overhead_bytes: u64,
 }
@@ -152,6 +154,13 @@ impl PackageBudget {
     pub(super) fn may_keep_parsed(&mut self, bytes: usize) -> bool {
         self.parsed_bytes += bytes;
         self.parsed_bytes <= MAX_PARSED_BYTES
+    }
+
+    /// Counts one more use of a Jinja package's dependency, at any depth.
+    pub fn charge_dependency(&mut self) -> Result<()> {
+        self.dependencies += 1;
+        let message = format!("the package uses more than {MAX_DEPENDENCIES} dependencies");
+        (self.dependencies <= MAX_DEPENDENCIES).then_some(()).ok_or_else(|| Diagnostic::error(Code::Limit, message))
     }
 
     fn check(&self, package: &str) -> Result<()> {

@@ -9,9 +9,10 @@ use plimsoll_core::yaml;
 use plimsoll_core::yaml::{Fields, Map, Node};
 
 use super::Files;
+use super::dependency::NativeDependency;
 use crate::package::Digest;
 use crate::values;
-use crate::values::{ValuesDialect, ValuesSchema, ValuesTarget};
+use crate::values::{ValueShape, ValuesDialect, ValuesSchema, ValuesTarget};
 
 const API_VERSION: &str = "plimsoll/v1";
 
@@ -21,10 +22,11 @@ pub struct Native {
     pub version: Text,
     pub description: Option<Text>,
     pub pins: Vec<Pin>,
+    pub dependencies: Vec<NativeDependency>,
     pub rules: Vec<Rule>,
     pub readiness: Vec<Readiness>,
     pub ignore: Vec<IgnoreRule>,
-    /// `values.yaml`, with its nulls: they declare keys.
+    /// `values.yaml`, with its nulls: they declare keys. Each dependency's defaults are under its key.
     pub defaults: Node,
     pub schema: Option<Arc<ValuesSchema>>,
     /// CRDs that something else installs. The package's own are part of what it renders.
@@ -43,7 +45,7 @@ pub struct Pin {
 }
 
 impl Native {
-    /// `None` comes with at least one error.
+    /// Without its dependencies. `None` comes with at least one error.
     pub fn load(files: Files, diagnostics: &mut Diagnostics) -> Option<Self> {
         let mut found = Diagnostics::new();
         let native = Self::read(files, &mut found);
@@ -61,9 +63,34 @@ impl Native {
         values::over_defaults(&self.defaults, user)
     }
 
+    /// Checks the values against the schema. It sees a dependency's key only if it names it, and then without the
+    /// dependency's own defaults.
+    pub fn validate(&self, user: &Node, diagnostics: &mut Diagnostics) {
+        let Some(schema) = self.schema.as_deref() else { return };
+        let mut values = self.values(user);
+        for NativeDependency { declared, given, .. } in &self.dependencies {
+            match declared.values_in(user).ok().filter(|_| ValueShape::of(Some(schema)).names(&declared.key)) {
+                Some(of_user) => *values.slot(&declared.key) = values::over_defaults(given, &of_user),
+                None => drop(values.remove(&declared.key)),
+            }
+        }
+        schema.validate_without_nulls(&values, diagnostics);
+    }
+
     fn read(files: Files, diagnostics: &mut Diagnostics) -> Result<Self> {
         let manifest = manifest(&files, diagnostics)?;
-        let known = ["apiVersion", "name", "version", "description", "crds", "schemas", "rules", "readiness", "ignore"];
+        let known = [
+            "apiVersion",
+            "name",
+            "version",
+            "description",
+            "crds",
+            "schemas",
+            "rules",
+            "readiness",
+            "ignore",
+            "dependencies",
+        ];
         let fields = Fields::of(&manifest, Code::PackageYaml, "package.yaml", &known, diagnostics)?;
         if fields.text("apiVersion")? != API_VERSION {
             return Err(fields.invalid("apiVersion", &format!("must be {API_VERSION}")));
@@ -84,6 +111,7 @@ impl Native {
             version: diagnostics.accept(fields.text("version")).unwrap_or_default(),
             description: fields.optional_text("description")?,
             pins,
+            dependencies: Vec::new(),
             rules: fields.list("rules", diagnostics, Rule::parse),
             readiness: fields.list("readiness", diagnostics, Readiness::parse),
             ignore: fields.list("ignore", diagnostics, IgnoreRule::parse),
