@@ -83,7 +83,10 @@ fn no_command_lists_the_data_of_secrets_without_a_selector() {
     let commands = ["apply r all.yaml --adopt --wait", "diff r all.yaml", "list", "status r", "history r"];
     let requests = sandbox.requests(|| commands.map(|line| sandbox.plimsoll(line).ok()));
     let lists: Vec<_> = requests.iter().filter(|it| it.resource == "secrets" && it.verb == "list").collect();
-    assert!(!lists.is_empty() && lists.iter().all(|list| list.uri.contains("labelSelector=")), "{lists:#?}");
+    // A table with `includeObject=None` has only names and types.
+    let is_narrow =
+        |uri: &str| ["labelSelector=", "fieldSelector=", "includeObject=None"].iter().any(|it| uri.contains(it));
+    assert!(!lists.is_empty() && lists.iter().all(|list| is_narrow(&list.uri)), "{lists:#?}");
 
     // To see what the deleted objects own, a delete lists the metadata of Secrets, and never their data.
     let (sender, accepted) = mpsc::channel();

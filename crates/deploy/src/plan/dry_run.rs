@@ -376,7 +376,7 @@ impl<'a> DryRunner<'a> {
     }
 
     fn apply_to(&self, live: Option<&Object>) -> cluster::Result<Object> {
-        self.plan.early_dry_runs.result(&self.payload, live).map_or_else(|| self.api().apply(&self.payload), Ok)
+        self.plan.early_dry_runs.answer(&self.payload, live).unwrap_or_else(|| self.api().apply(&self.payload))
     }
 
     fn api(&self) -> Api<'_> {

@@ -13,9 +13,9 @@ use super::kinds::Kinds;
 use super::{NewRevision, Precondition, ReleasePlan};
 use crate::cluster::{self, Preview};
 
-/// For each dry-run that the server accepted, what was sent and what would be stored.
+/// What was sent, and the answer.
 #[derive(Default)]
-pub(super) struct EarlyDryRuns(HashMap<ObjectId, (Object, Object)>);
+pub(super) struct EarlyDryRuns(HashMap<ObjectId, (Object, cluster::Result<Object>)>);
 
 impl EarlyDryRuns {
     /// Whether the package or its values differ from those of the last revision, or that did not finish.
@@ -41,23 +41,29 @@ impl EarlyDryRuns {
         let answers = cluster.try_each(&changed, |(resource, payload)| {
             match cluster.api(resource, payload.namespace()).dry_run().apply(payload) {
                 Err(error) if error.ends_the_run() => Err(error),
-                answer => Ok(answer.ok()),
+                answer => Ok(answer),
             }
         })?;
-        let accepted =
-            changed.into_iter().zip(answers).filter_map(|((_, sent), after)| Some((sent.id(), (sent, after?))));
-        Ok(Self(accepted.collect()))
+        Ok(Self(changed.into_iter().zip(answers).map(|((_, sent), answer)| (sent.id(), (sent, answer))).collect()))
     }
 
-    /// What an apply of `payload` would make of `live`, if the server has said so already.
-    pub fn result(&self, payload: &Object, live: Option<&Object>) -> Option<Object> {
-        let (sent, after) = self.0.get(&payload.id())?;
-        let basis = (!after.metadata()["resourceVersion"].is_null()).then(|| Precondition::of(after));
-        (sent == payload && basis == live.map(Precondition::of)).then(|| after.clone())
+    /// The answer to an apply of `payload` to `live`, if the server has given it already.
+    pub fn answer(&self, payload: &Object, live: Option<&Object>) -> Option<cluster::Result<Object>> {
+        let (_, answer) = self.0.get(&payload.id()).filter(|(sent, _)| sent == payload)?;
+        let holds = match answer {
+            Ok(after) => {
+                let basis = (!after.metadata()["resourceVersion"].is_null()).then(|| Precondition::of(after));
+                basis == live.map(Precondition::of)
+            }
+            // A refusal does not say which version it is about. A conflict is explained with the one that was read.
+            Err(refusal) => !refusal.is_conflict(),
+        };
+        holds.then(|| answer.clone())
     }
 
     /// The server accepts no built-in object for a namespace that does not exist.
     pub fn show_that_it_exists(&self, namespace: &str) -> bool {
-        self.0.keys().any(|id| is_built_in_group(id.group()) && id.namespace.as_deref() == Some(namespace))
+        let mut accepted = self.0.iter().filter(|(_, (_, answer))| answer.is_ok());
+        accepted.any(|(id, _)| is_built_in_group(id.group()) && id.namespace.as_deref() == Some(namespace))
     }
 }

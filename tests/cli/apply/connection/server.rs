@@ -37,7 +37,10 @@ fn forgetful(sandbox: &Sandbox, times: usize, meanwhile: impl Fn() + Send + Sync
 fn a_list_starts_again_when_its_continue_token_has_expired() {
     let (sandbox, _) = sandbox();
     let names = ["a", "b", "c", "d", "e"];
-    sandbox.write("app.yaml", names.map(|name| crate::apply::config_map(name, "k: old")).concat());
+    // A run with few objects lists nothing.
+    let filler = (0..12).map(|n| format!("---\n{{apiVersion: v1, kind: ServiceAccount, metadata: {{name: s{n}}}}}\n"));
+    let maps = names.map(|name| crate::apply::config_map(name, "k: old"));
+    sandbox.write("app.yaml", String::from_iter(filler.chain(maps)));
     let listing = r#"{{ range (lookup "v1" "ConfigMap" .Release.Namespace "").items }}"#;
     let values = r#"{{ with .data.k }}{{ . }} {{ end }}{{ end }}"#;
     write_chart(&sandbox, &format!("{listing}{values}"));
