@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity};
 use plimsoll_core::go::semver::satisfies;
 use plimsoll_core::vfs::{Vfs, join_lexically};
 use plimsoll_core::yaml::{self, Dialect, Node};
@@ -52,10 +52,10 @@ impl HelmfileReader<'_> {
             }
         } else if needs_chart && RemotePackage::of(vfs, &chart, &spec.source).is_none() && !chart.contains(':') {
             let repositories = states.iter().flat_map(|owner| owner.root["repositories"].items());
-            let help = did_you_mean(alias, repositories.filter_map(|it| it["name"].as_str()));
+            let names = repositories.filter_map(|it| it["name"].as_str());
             let message = format!("there is no repository `{alias}`, and no directory {}", local.display());
             let error = Diagnostic::error(Code::PackageNotFound, message).at(release["chart"].span());
-            return Err(error.help(help.unwrap_or_else(|| "declare it under `repositories`".into())));
+            return Err(error.help("declare it under `repositories`").guess(alias, names));
         }
         if form::switch(release, "devel")?.or(form::switch(&state.root["helmDefaults"], "devel")?) == Some(true) {
             spec.source.version.get_or_insert_with(|| plimsoll_source::SourceOptions::ANY_VERSION.into());

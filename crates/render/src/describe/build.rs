@@ -22,7 +22,7 @@ use crate::{helm, jinja};
 pub(super) fn top(package: &Package, catalog: &Catalog) -> Entry {
     let mut builder = Builder { top: Entry::default(), subcharts: Vec::new(), catalog };
     let mut book = Sketchbook::default();
-    let printed = builder.add_package(package, &mut book);
+    let printed = builder.add_package(package, Path::root(), false, &mut book);
     for path in &book.named {
         builder.places(path).iter().for_each(|place| _ = builder.top.reach(place));
     }
@@ -40,42 +40,37 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// Adds its defaults and schemas, and returns the sketches of its templates.
-    fn add_package(&mut self, package: &Package, book: &mut Sketchbook) -> Vec<String> {
+    /// Adds its defaults and schemas at `prefix`, and returns the sketches of its templates.
+    fn add_package(
+        &mut self,
+        package: &Package,
+        prefix: Path,
+        is_optional: bool,
+        book: &mut Sketchbook,
+    ) -> Vec<String> {
         match package {
             Package::Plain(_) => Vec::new(),
             Package::Native(native) => {
-                self.top.add_defaults(&native.defaults, &Path::root(), &Comments::of(package.values_file().as_deref()));
-                self.top.schema = native.schema.clone().map(|schema| (schema, true));
-                let mut printed = jinja::sketch::sketch(native, &Sketch::value(Path::root(), true), book);
-                printed.extend(self.add_dependencies(native, &Path::root(), book));
+                let Some(entry) = self.top.reach(&prefix) else { return Vec::new() };
+                entry.add_defaults(&native.defaults, &Path::root(), &Comments::of(package.values_file().as_deref()));
+                entry.schema = native.schema.clone().map(|schema| (schema, !is_optional));
+                let values = Sketch::value(prefix.clone(), true);
+                let mut printed =
+                    jinja::sketch::sketch(native, &if is_optional { values.doubted() } else { values }, book);
+                for dependency in &native.dependencies {
+                    let declared = &dependency.declared;
+                    let may_differ = is_optional || declared.condition.is_some() || declared.values_template.is_some();
+                    printed.extend(self.add_package(&dependency.package, prefix.join(&declared.key), may_differ, book));
+                }
                 printed
             }
             Package::Chart(chart) => {
-                let uses = ChartUse::all(ChartUse { chart, prefix: Path::root(), is_optional: false });
+                let uses = ChartUse::all(ChartUse { chart, prefix, is_optional });
                 uses.iter().for_each(|used| self.add_chart(used));
+                self.subcharts.extend(uses.iter().skip(1).map(|used| used.prefix.clone()));
                 helm::sketch::sketch(&uses, book)
             }
         }
-    }
-
-    /// Their schemas only suggest, since the package may turn them off and adds keys of its own.
-    fn add_dependencies(&mut self, native: &Native, above: &Path, book: &mut Sketchbook) -> Vec<String> {
-        let mut printed = Vec::new();
-        for dependency in &native.dependencies {
-            let prefix = above.join(&dependency.declared.key);
-            if let Package::Chart(chart) = &dependency.package {
-                let uses = ChartUse::all(ChartUse { chart, prefix, is_optional: true });
-                uses.iter().for_each(|used| self.add_chart(used));
-                printed.extend(helm::sketch::sketch(&uses, book));
-            } else if let (Some(inner), Some(entry)) = (dependency.package.native(), self.top.reach(&prefix)) {
-                let comments = Comments::of(dependency.package.values_file().as_deref());
-                entry.add_defaults(&inner.defaults, &Path::root(), &comments);
-                entry.schema = inner.schema.clone().map(|schema| (schema, false));
-                printed.extend(self.add_dependencies(inner, &prefix, book));
-            }
-        }
-        printed
     }
 
     fn add_chart(&mut self, ChartUse { chart, prefix, is_optional }: &ChartUse<'_>) {
@@ -87,7 +82,6 @@ impl Builder<'_> {
         for condition in chart.metadata.dependencies().iter().flat_map(|dependency| dependency.conditions()) {
             entry.reach(&condition.split('.').collect());
         }
-        self.subcharts.extend((!prefix.is_root()).then(|| prefix.clone()));
     }
 
     /// Where a user can set the value at `path`: a subchart's global is also set at the top.

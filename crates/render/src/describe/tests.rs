@@ -177,6 +177,19 @@ fn a_jinja_package_is_followed_through_loops_and_partials() {
 }
 
 #[test]
+fn a_chart_that_a_package_depends_on_is_followed() {
+    let outline = outline(&[
+        (
+            "package.yaml",
+            "{apiVersion: plimsoll/v1, name: p, version: 1.0.0, dependencies: [{name: a, repository: 'file://../a'}]}",
+        ),
+        ("dependencies/a/Chart.yaml", CHART.1),
+        ("dependencies/a/templates/a.yaml", "apiVersion: v1\nkind: Pod\nspec:\n  affinity: {{ toJson .Values.near }}"),
+    ]);
+    assert_eq!(landings(&outline, "a.near"), "Pod spec.affinity");
+}
+
+#[test]
 fn a_kind_has_its_fields() {
     let outline = KeyOutline::of_kind(&Catalog::new(None), "v1", "Service").unwrap();
     let port = outline.at(&Path::parse("spec.ports[0].port")).unwrap();
