@@ -83,7 +83,7 @@ pub struct Operand {
 }
 
 /// Unlike a [`GoValue`], it can be shared between threads.
-pub enum Literal {
+pub enum GoLiteral {
     Bool(bool),
     Int(i64),
     Float(f64),
@@ -92,7 +92,7 @@ pub enum Literal {
     Bytes(Box<[u8]>),
 }
 
-impl Literal {
+impl GoLiteral {
     pub fn value(&self) -> GoValue {
         match self {
             Self::Bool(value) => GoValue::Bool(*value),
@@ -104,7 +104,7 @@ impl Literal {
     }
 }
 
-impl From<Vec<u8>> for Literal {
+impl From<Vec<u8>> for GoLiteral {
     fn from(bytes: Vec<u8>) -> Self {
         String::from_utf8(bytes)
             .map_or_else(|error| Self::Bytes(error.into_bytes().into()), |it| Self::String(it.into()))
@@ -114,7 +114,7 @@ impl From<Vec<u8>> for Literal {
 pub enum Term {
     Dot,
     Nil,
-    Constant(Literal),
+    Constant(GoLiteral),
     Variable(Text),
     Function(&'static Function),
     Group(Box<Pipeline>),

@@ -3,7 +3,7 @@
 use plimsoll_core::diagnostic::{Advice, Diagnostic, Result, Rewrite, Text};
 
 use super::{Parser, SyntaxErrors};
-use crate::syntax::{At, Binding, Literal, Operand, Pipeline, PipelineCommand, Term};
+use crate::syntax::{At, Binding, GoLiteral, Operand, Pipeline, PipelineCommand, Term};
 use crate::{functions, literal};
 
 impl<'a> Parser<'a> {
@@ -164,7 +164,7 @@ impl<'a> Parser<'a> {
             },
             _ if self.rest().starts_with(|c: char| c == '_' || c.is_alphabetic()) => match self.name_part()? {
                 "nil" => Ok(Term::Nil),
-                name @ ("true" | "false") => Ok(Term::Constant(Literal::Bool(name == "true"))),
+                name @ ("true" | "false") => Ok(Term::Constant(GoLiteral::Bool(name == "true"))),
                 name => {
                     let found = self.functions.iter().find(|it| it.name == name).or_else(|| functions::find(name));
                     found.map(Term::Function).ok_or_else(|| self.unknown_function(name, start))
@@ -189,7 +189,7 @@ impl<'a> Parser<'a> {
         Ok(Term::Group(Box::new(pipeline)))
     }
 
-    fn quoted(&mut self) -> Result<Literal> {
+    fn quoted(&mut self) -> Result<GoLiteral> {
         let (start, rest) = (self.position, self.rest());
         let bytes = rest.as_bytes();
         let (quote, mut end) = (bytes[0], 1);
@@ -204,19 +204,19 @@ impl<'a> Parser<'a> {
         self.position += end + 1;
         let (inside, at) = (&rest[1..end], At::new(start, self.position));
         match quote {
-            b'\'' => literal::character(inside).map(|code| Literal::Int(code.into())).ok_or_else(|| {
+            b'\'' => literal::character(inside).map(|code| GoLiteral::Int(code.into())).ok_or_else(|| {
                 self.error(at, "single quotes hold exactly one character").help("write a string in double quotes")
             }),
-            b'`' if inside.contains('\r') => Ok(Literal::String(inside.replace('\r', "").into())),
-            b'"' if inside.contains('\\') => literal::string(inside).map(Literal::from).ok_or_else(|| {
+            b'`' if inside.contains('\r') => Ok(GoLiteral::String(inside.replace('\r', "").into())),
+            b'"' if inside.contains('\\') => literal::string(inside).map(GoLiteral::from).ok_or_else(|| {
                 self.error(at, "this string has an unknown escape")
                     .help("write a backslash as `\\\\`, or use `backquotes`")
             }),
-            _ => Ok(Literal::String(inside.into())),
+            _ => Ok(GoLiteral::String(inside.into())),
         }
     }
 
-    fn number(&mut self) -> Result<Literal> {
+    fn number(&mut self) -> Result<GoLiteral> {
         let (start, rest) = (self.position, self.rest());
         let is_hexadecimal =
             rest.trim_start_matches(['+', '-']).get(..2).is_some_and(|base| base.eq_ignore_ascii_case("0x"));
@@ -228,8 +228,11 @@ impl<'a> Parser<'a> {
         let text = &rest[..1 + rest.as_bytes().windows(2).take_while(continues).count()];
         self.position += text.len();
         let is_float = text.bytes().any(|byte| byte == b'.' || byte.to_ascii_lowercase() == exponent);
-        let value =
-            if is_float { literal::float(text).map(Literal::Float) } else { literal::integer(text).map(Literal::Int) };
+        let value = if is_float {
+            literal::float(text).map(GoLiteral::Float)
+        } else {
+            literal::integer(text).map(GoLiteral::Int)
+        };
         value.ok_or_else(|| {
             let help = if text == "-" || text == "+" {
                 "a trim mark needs a space, as in `{{- x -}}`; add with `add a b`"

@@ -4,7 +4,7 @@ use plimsoll_core::diagnostic::Text;
 
 use super::ReadAnalysis;
 use super::symbol::{GAP, Possible, Symbol, Truth};
-use crate::syntax::{At, Binding, Block, Keyword, Literal, Operand, Pipeline, PipelineCommand, Statement, Term};
+use crate::syntax::{At, Binding, Block, GoLiteral, Keyword, Operand, Pipeline, PipelineCommand, Statement, Term};
 use crate::{File, Template, format};
 
 /// How often a template is followed into itself.
@@ -227,7 +227,7 @@ impl Walker<'_, '_> {
         match term {
             Term::Dot => dot.clone(),
             Term::Nil => Symbol::default(),
-            Term::Constant(Literal::String(text)) => {
+            Term::Constant(GoLiteral::String(text)) => {
                 if text.contains("{{") {
                     self.analysis.tpl_literals.insert(text.clone());
                 }

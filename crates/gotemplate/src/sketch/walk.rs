@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use plimsoll_core::diagnostic::Text;
 
 use super::{Sketch, Sketchbook};
-use crate::syntax::{Binding, Block, Keyword, Literal, Operand, Pipeline, PipelineCommand, Statement, Term};
+use crate::syntax::{Binding, Block, GoLiteral, Keyword, Operand, Pipeline, PipelineCommand, Statement, Term};
 use crate::{Engine, format};
 
 const MAX_RUNNING: usize = 32;
@@ -163,7 +163,7 @@ impl Walker<'_, '_> {
         let start = match &operand.term {
             Term::Dot => dot.clone(),
             Term::Nil | Term::Function(_) => Sketch::default(),
-            Term::Constant(Literal::String(text)) => Sketch::text(text),
+            Term::Constant(GoLiteral::String(text)) => Sketch::text(text),
             Term::Constant(constant) => Sketch::text(&format::plain(&constant.value())),
             Term::Variable(name) => {
                 self.variables.iter().rfind(|(declared, _)| declared == name).map(|it| it.1.clone()).unwrap_or_default()
