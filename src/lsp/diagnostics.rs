@@ -132,10 +132,13 @@ impl Placer<'_> {
         let own = diagnostic.span.as_ref().and_then(|span| self.location(span));
         let is_here = own.as_ref().is_some_and(|place| place.uri == self.document.uri);
         let (mut severity, mut help) = (diagnostic.severity, diagnostic.help.clone());
+        // With these two the file is not wrong.
         if diagnostic.code == Code::NeedsExec {
-            // The file is not wrong.
             severity = Severity::Note;
             help = help.map(|_| "the editor runs no program; `plimsoll check --allow-exec` does".into());
+        }
+        if diagnostic.code == Code::UnreachableSource {
+            severity = severity.min(Severity::Warning);
         }
         let mut lines = vec![diagnostic.to_string()];
         lines.extend(diagnostic.span.iter().filter(|_| !is_here).map(|span| format!("at {}", span.written())));

@@ -59,13 +59,16 @@ impl Workspace {
         {
             return Vec::new();
         }
-        let in_projects = |roots: Vec<ProjectRoot>| {
+        let in_projects = |roots: &[ProjectRoot]| {
             Vec::from_iter(roots.iter().filter_map(|root| self.use_in(root, document, state, vfs)))
         };
         let (mut found, directory) = (Diagnostics::new(), document.path.parent().unwrap_or(Path::new("/")));
         if let Some(settings) = comment(document, &mut found) {
             return match settings["project"].as_str() {
-                Some(path) => in_projects(vec![ProjectRoot::of(&join_lexically(directory, path), vfs)]),
+                Some(path) => {
+                    let root = ProjectRoot::of(&join_lexically(directory, path), vfs);
+                    Vec::from_iter(self.use_in(&root, document, state, vfs).or_else(|| self.unreadable(&root, vfs)))
+                }
                 None => vec![by_comment(document, settings, found, vfs)],
             };
         }
@@ -73,15 +76,33 @@ impl Workspace {
         for root in self.roots_around(&document.path) {
             roots.extend((!roots.contains(&root)).then_some(root));
         }
-        let mut uses = in_projects(roots);
+        let mut uses = in_projects(&roots);
         let is_own_project = has_line(document, "kind: Project") && document.text.contains(API_VERSION);
         if uses.is_empty() && (is_own_project || is_lone_helmfile(document, vfs)) {
-            uses = in_projects(vec![ProjectRoot::of(&document.path, vfs)]);
+            uses = in_projects(&[ProjectRoot::of(&document.path, vfs)]);
         }
         if uses.is_empty() {
             uses.extend(by_package(document, vfs).or_else(|| as_manifest(document, vfs)));
         }
+        if uses.is_empty() {
+            let mut likely = roots.iter().filter(|root| may_use(root, document, vfs));
+            uses.extend(likely.find_map(|root| self.unreadable(root, vfs)));
+        }
         uses
+    }
+
+    /// A project that cannot be read names no files, and its error is why they are not checked.
+    fn unreadable(&self, root: &ProjectRoot, vfs: &RecordingVfs) -> Option<FileUse> {
+        let read = self.project(root, vfs);
+        let is_unreadable =
+            read.value.now.iter().all(|(project, found)| project.releases.is_empty() && found.has_errors());
+        is_unreadable.then(|| FileUse {
+            key: root.path.display().to_string(),
+            variant: read.id.to_string(),
+            format: None,
+            environments: Environments::clone(&read.value.now),
+            may_download: false,
+        })
     }
 
     fn use_in(
@@ -99,12 +120,7 @@ impl Workspace {
             release.is_selected = is_main || is_used_by(release, &document.path);
         }
         if environments.iter().all(|(project, _)| project.selected().next().is_none()) {
-            // A project that cannot be read names no files, and its error is why this one is not checked.
-            let is_named = || vfs.source(&root.path).is_ok_and(|it| it.text().contains(document.file_name()));
-            let is_blocked =
-                environments.iter().all(|(project, found)| project.releases.is_empty() && found.has_errors());
-            let is_part = is_main || read.inputs.has_read(&document.path);
-            if !is_part && !(is_blocked && is_named()) {
+            if !is_main && !read.inputs.has_read(&document.path) {
                 return None;
             }
             let releases = environments.iter_mut().flat_map(|(project, _)| &mut project.releases);
@@ -118,6 +134,12 @@ impl Workspace {
             may_download: !read.inputs.has_unsaved_text(self.files),
         })
     }
+}
+
+/// Whether the project's own file names it, or it is a template that only a helmfile would use.
+fn may_use(root: &ProjectRoot, document: &OpenDocument, vfs: &dyn Vfs) -> bool {
+    (root.format == ProjectFormat::Helmfile && document.file_name().ends_with(".gotmpl"))
+        || vfs.source(&root.path).is_ok_and(|it| it.text().contains(document.file_name()))
 }
 
 pub fn is_in(span: &Span, file: &Path) -> bool {

@@ -162,7 +162,8 @@ impl SubjectFinder<'_> {
         let member = self.members().next();
         let is_of_kubernetes =
             member.is_some() || api_version.is_some() || self.document.text.trim().lines().count() < 2;
-        let is_metadata = api_version == Some(API_VERSION) || self.document.file_name() == "Chart.yaml";
+        let is_metadata = api_version.is_some_and(|it| it == API_VERSION || it.starts_with("kustomize.config.k8s.io/"))
+            || self.document.file_name() == "Chart.yaml";
         if !is_of_kubernetes || is_metadata {
             return None;
         }

@@ -24,6 +24,16 @@ fn a_values_file_is_checked_in_every_environment_that_uses_it() {
 }
 
 #[test]
+fn a_project_that_cannot_be_read_says_so_and_does_not_hide_a_package() {
+    let scratch = with_chart();
+    scratch.write("helmfile.yaml.gotmpl", "# values.yaml\nnamespace: {{ requiredEnv \"UNSET\" }}\n");
+    let mut editor = Editor::start(&scratch);
+    let found = editor.diagnostics("web.yaml.gotmpl", "size: 1\n");
+    assert!(found[0]["message"].as_str().unwrap().contains("UNSET"), "{found:?}");
+    assert_eq!(editor.check("chart/values.yaml", "finish: {}\nsize: 11\n"), ["error bounds `11`"]);
+}
+
+#[test]
 fn another_release_lends_its_crds() {
     let scratch = with_chart();
     scratch.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
