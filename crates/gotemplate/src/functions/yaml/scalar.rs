@@ -8,7 +8,7 @@ pub enum ScalarStyle {
     Plain,
     SingleQuoted,
     DoubleQuoted,
-    GoLiteral,
+    Literal,
 }
 
 pub fn form(text: &str, style: YamlLibrary) -> ScalarStyle {
@@ -18,7 +18,7 @@ pub fn form(text: &str, style: YamlLibrary) -> ScalarStyle {
     if text.contains(is_special) || has_breaks && pairs().any(|(a, b)| a == ' ' && is_break(b)) {
         ScalarStyle::DoubleQuoted
     } else if text.contains('\n') {
-        if text.ends_with(' ') { ScalarStyle::DoubleQuoted } else { ScalarStyle::GoLiteral }
+        if text.ends_with(' ') { ScalarStyle::DoubleQuoted } else { ScalarStyle::Literal }
     } else if reads_as_another_type(text)
         || text.contains('\t')
         || has_breaks && pairs().any(|(a, b)| is_break(a) && b == ' ')

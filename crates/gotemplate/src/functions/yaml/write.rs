@@ -188,7 +188,7 @@ impl Writer {
         let fold = indent.filter(|_| self.style == YamlLibrary::Kubernetes);
         match scalar::form(text, self.style) {
             ScalarStyle::Plain if self.column + text.len() <= FOLD_AFTER || fold.is_none() => self.push(text),
-            ScalarStyle::GoLiteral => self.literal(text, indent.unwrap_or(INDENT)),
+            ScalarStyle::Literal => self.literal(text, indent.unwrap_or(INDENT)),
             form => self.flow_scalar(text, form, indent.unwrap_or(INDENT), fold.is_some()),
         }
     }
