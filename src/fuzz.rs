@@ -1,5 +1,11 @@
 //! Feeds arbitrary text to the parsers that we wrote. `scripts/fuzz` drives it, and a test replays what it found.
 
+mod files;
+mod patch;
+mod plan;
+mod projects;
+mod unittest;
+
 use std::cell::Cell;
 
 use plimsoll_cel as cel;
@@ -32,11 +38,27 @@ const TARGETS: [(&str, Check); 8] = [
     ("suite", suite),
 ];
 
+/// `Some` if the input was valid, and so got to the end of its target.
+type Reached = Option<()>;
+type Reader = fn(&str) -> Reached;
+
+/// The targets whose inputs are too intricate for a fuzzer to find. Each has valid ones, named `seed*`.
+const READERS: [(&str, Reader); 6] = [
+    ("project", projects::project_file),
+    ("helmfile", projects::helmfile),
+    ("flux", projects::flux),
+    ("patch", patch::patch),
+    ("plan", plan::plan),
+    ("unittest", unittest::unittest),
+];
+
 #[cfg(feature = "fuzz")]
 libfuzzer_sys::fuzz_target!(|text: &str| {
     static NAME: std::sync::LazyLock<String> =
         std::sync::LazyLock::new(|| std::env::var("FUZZ_TARGET").unwrap_or_default());
+    plimsoll_source::sops::keep_encrypted();
     TARGETS.iter().filter(|(name, _)| *name == *NAME).for_each(|(_, target)| target(text));
+    READERS.iter().filter(|(name, _)| *name == *NAME).for_each(|(_, target)| _ = target(text));
 });
 
 fn sample_values() -> Node {
@@ -222,13 +244,28 @@ fn suite(text: &str) {
 
 #[cfg(test)]
 mod tests {
+    /// The name and the text of each. The fuzzer hands over as much as is UTF-8.
+    fn kept_inputs(target: &str) -> impl Iterator<Item = (String, String)> + use<> {
+        let kept = std::fs::read_dir(format!("{}/tests/data/fuzz/{target}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        kept.map(Result::unwrap).map(|file| {
+            let bytes = std::fs::read(file.path()).unwrap();
+            let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            (file.file_name().into_string().unwrap(), text.to_owned())
+        })
+    }
+
     #[test]
     fn every_kept_input_passes() {
         for (name, target) in super::TARGETS {
-            let kept = std::fs::read_dir(format!("{}/tests/data/fuzz/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
-            for bytes in kept.map(|file| std::fs::read(file.unwrap().path()).unwrap()) {
-                // The fuzzer hands over as much as is UTF-8.
-                target(bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
+            kept_inputs(name).for_each(|(_, text)| target(&text));
+        }
+    }
+
+    #[test]
+    fn every_kept_file_passes_and_the_seeds_are_valid() {
+        for (name, target) in super::READERS {
+            for (file, text) in kept_inputs(name) {
+                assert!(target(&text).is_some() || !file.starts_with("seed"), "{name}/{file} is not valid");
             }
         }
     }

@@ -71,7 +71,19 @@ pub fn is_manifest(path: &Path) -> bool {
 
 /// The project is whole only if it comes with no error.
 pub fn read(path: &Path, vfs: &'static dyn Vfs, allows_exec: bool) -> Result<(Project, Diagnostics)> {
-    let reader = FluxReader::new(path, vfs, allows_exec)?;
+    project_of(&FluxReader::new(path, vfs, allows_exec)?, path, allows_exec)
+}
+
+/// Reads one Kustomization, given what Kustomize would make of it.
+#[cfg(any(test, feature = "fuzz"))]
+pub fn read_built(
+    kustomization: &plimsoll_core::object::Object,
+    built: &[&plimsoll_core::object::Object],
+) -> Result<(Project, Diagnostics)> {
+    project_of(&FluxReader::of_built(kustomization, built), Path::new(""), false)
+}
+
+fn project_of(reader: &FluxReader, path: &Path, allows_exec: bool) -> Result<(Project, Diagnostics)> {
     let (reached, known) = reader.walk()?;
     let mut found = Diagnostics::new();
     let mut project = Project {

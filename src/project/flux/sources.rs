@@ -16,6 +16,7 @@ use crate::project::helmfile::{git_origin, repository_address};
 /// What `flux bootstrap` and the Flux Operator call the source of the cluster directory.
 const BOOTSTRAP_SOURCE: &str = "flux-system";
 
+#[derive(Default)]
 pub struct FluxCheckout {
     /// As the user named it.
     pub cluster: PathBuf,

@@ -174,14 +174,38 @@ impl FluxReader {
 
     fn build(&self, directory: &Path, spec: &Node) -> BuildResult {
         let builds = || self.builds.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut settings = spec.clone();
-        settings.remove("postBuild");
-        let key = (directory.to_owned(), settings.to_string());
+        let key = build_key(directory, spec);
         if let Some(built) = builds().get(&key) {
             return built.clone();
         }
         let built = kustomize::build(self.vfs, directory, spec, &self.checkout.top, self.allows_exec).map(Arc::new);
         builds().insert(key, built.clone());
         built
+    }
+}
+
+fn build_key(directory: &Path, spec: &Node) -> (PathBuf, String) {
+    let mut settings = spec.clone();
+    settings.remove("postBuild");
+    (directory.to_owned(), settings.to_string())
+}
+
+#[cfg(any(test, feature = "fuzz"))]
+impl FluxReader {
+    /// It has no files, so it follows no other Kustomization and never runs Kustomize.
+    pub fn of_built(first: &Object, objects: &[&Object]) -> Self {
+        use plimsoll_core::vfs::InMemory;
+        static NO_FILES: std::sync::LazyLock<InMemory> = std::sync::LazyLock::new(InMemory::default);
+
+        let mut checkout = FluxCheckout::default();
+        checkout.root = "/dev/null".into();
+        let documents = objects.iter().map(|object| kustomize::BuiltDocument {
+            text: plimsoll_core::yaml::to_yaml(&object.node),
+            node: object.node.clone(),
+        });
+        let built = BuiltDirectory { documents: documents.collect(), warnings: Vec::new() };
+        let key = build_key(&checkout.cluster, &first.node["spec"]);
+        let (builds, decrypter) = (Mutex::new(HashMap::from([(key, Ok(Arc::new(built)))])), DataDecrypter::default());
+        Self { vfs: &*NO_FILES, checkout, decrypter, allows_exec: false, first: first.clone(), builds }
     }
 }
