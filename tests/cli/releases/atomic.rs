@@ -88,7 +88,8 @@ fn a_fault_at_any_write_of_the_undo_leaves_what_it_names() {
 
 #[test]
 fn faults_that_last_leave_what_it_names() {
-    assert_eq!(break_each_write("new", true), (0, 5));
+    // Three objects and the end of the revision.
+    assert_eq!(break_each_write("new", true), (0, 4));
 }
 
 #[test]

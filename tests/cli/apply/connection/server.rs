@@ -26,7 +26,7 @@ fn write_chart(sandbox: &Sandbox, data: &str) {
 fn forgetful(sandbox: &Sandbox, times: usize, meanwhile: impl Fn() + Send + Sync + 'static) -> Front {
     let count = AtomicUsize::new(0);
     Front::start(sandbox, None, move |request| {
-        request.path = request.path.replace("limit=500", "limit=2");
+        request.path = request.path.replace("limit=500", "limit=2").replace("limit=100", "limit=2");
         let has_expired = request.path.contains("continue=") && count.fetch_add(1, Ordering::SeqCst) < times;
         let status = json!({"kind": "Status", "code": 410, "reason": "Expired", "message": "the token is too old"});
         has_expired.then(&meanwhile).map(|()| Answer::new(410, status))
