@@ -58,7 +58,8 @@ pub struct SelectedDocuments<'a> {
 impl Case<'_> {
     /// From the top of the package. A suite may leave out `templates/`.
     fn full_path(&self, name: &str) -> String {
-        let is_whole = ["templates/", "charts/", "crds/", "**"].iter().any(|start| name.starts_with(start));
+        let is_whole = ["templates/", "charts/", "crds/", "**"].iter().any(|start| name.starts_with(start))
+            || (name.starts_with("dependencies/") && name.contains("/templates/"));
         let route = String::from_iter(self.file.route.iter().map(|name| format!("charts/{name}/")));
         let directory = if is_whole { route } else { route + "templates" };
         join_lexically(Path::new(&directory), name.trim_start_matches('/')).to_string_lossy().into_owned()
