@@ -9,6 +9,12 @@ use plimsoll_core::yaml::{Map, MapEntry, Node, Value, scalar};
 use super::scalar_text;
 
 const DIRECTIVE: &str = "$patch";
+/// `kubectl apply` writes these into its own patches. Kustomize copies them into the object, which breaks that.
+const OTHER_DIRECTIVES: [(&str, &str); 3] = [
+    ("$retainKeys", "to drop the map's other keys, write `$patch: replace` in its place"),
+    ("$setElementOrder/", "remove it: the patch's items come first, and a JSON patch can move one"),
+    ("$deleteFromPrimitiveList/", "remove the item with a JSON patch"),
+];
 
 /// The only lists of scalars that Kubernetes marks as merging. Any other `set` is replaced.
 const MERGED_SETS: [&str; 2] = ["finalizers", "podCIDRs"];
@@ -70,6 +76,10 @@ fn merge_map(
     };
     let mut removed = HashSet::new();
     for MapEntry { key, key_span, node } in entries.entries().iter().filter(|entry| entry.key != DIRECTIVE) {
+        if let Some((_, help)) = OTHER_DIRECTIVES.iter().find(|(start, _)| key.starts_with(start) && !node.is_null()) {
+            let error = Diagnostic::error(Code::InvalidPatch, format!("a merge patch cannot use `{key}`"));
+            return Err(error.at(key_span.as_ref()).help(*help));
+        }
         let old = map.get_mut(key).map(std::mem::take).unwrap_or_default();
         let old_span = old.span.clone().filter(|_| old.is_container());
         let Some(node) = merge(old, node, schema.and_then(|schema| schema.field(key)), &path.join(key))? else {
