@@ -141,7 +141,9 @@ impl<'a> ReleaseDraft<'a> {
                 None => *own = None,
             },
             Setting::Arguments(own) => {
-                items()?.into_iter().for_each(|(argument, _)| own.get_or_insert_default().args.push(argument));
+                for argument in each(key, node, form::text_or_empty)? {
+                    own.get_or_insert_default().args.push(argument);
+                }
             }
             Setting::Apis(own) => own.extend(items()?.into_iter().map(|(api, _)| api.into())),
             Setting::Assignments(own) => {
@@ -196,7 +198,7 @@ fn read_labels(node: &Node) -> Result<BTreeMap<String, String>> {
             let error = invalid(format!("every release already has the label `{key}`"), node);
             Err(error.at(node.key_span(key)).help("remove it, or call it something else"))
         }
-        _ => Ok((key.to_owned(), text("a label's value", value)?)),
+        _ => Ok((key.to_owned(), form::text_or_empty("a label's value", value)?)),
     };
     node.fields().map(|(key, value)| label((key, value))).collect()
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Rewrite, Text};
 use plimsoll_core::go;
 use plimsoll_core::object::KubeVersion;
-use plimsoll_core::yaml::Node;
+use plimsoll_core::yaml::{Node, scalar};
 
 use crate::project::RunOptions;
 
@@ -28,18 +28,33 @@ pub fn text(key: &str, node: &Node) -> Result<String> {
     }
 }
 
+pub fn text_or_empty(key: &str, node: &Node) -> Result<String> {
+    if node.as_str() == Some("") { Ok(String::new()) } else { text(key, node) }
+}
+
 pub fn description(key: &str, node: &Node) -> Result<String> {
     let refuse = |expected| invalid(format!("{key} is too long: {expected}"), node);
-    RunOptions::parse_description(&text(key, node)?).map_err(refuse)
+    RunOptions::parse_description(&text_or_empty(key, node)?).map_err(refuse)
 }
 
 pub fn switch(key: &str, node: &Node) -> Result<bool> {
-    node.as_bool().ok_or_else(|| invalid(format!("{key} must be true or false"), node))
+    unquoted(node, Node::as_bool, || format!("{key} must be true or false"))
 }
 
 pub fn count(key: &str, node: &Node) -> Result<usize> {
-    let number = node.as_i64().and_then(|number| usize::try_from(number).ok());
-    number.ok_or_else(|| invalid(format!("{key} must be a whole number, 0 or more"), node))
+    let read = |node: &Node| usize::try_from(node.as_i64()?).ok();
+    unquoted(node, read, || format!("{key} must be a whole number, 0 or more"))
+}
+
+/// The error says so if only the quotes are wrong.
+fn unquoted<T>(node: &Node, read: impl Fn(&Node) -> Option<T>, message: impl Fn() -> String) -> Result<T> {
+    read(node).ok_or_else(|| {
+        let error = invalid(message(), node);
+        match node.as_str().map(|text| Node::new(scalar::resolve(text), None)).filter(|bare| read(bare).is_some()) {
+            Some(bare) => error.help("remove the quotes").correct([Rewrite::value(node, bare).sure()]),
+            None => error,
+        }
+    })
 }
 
 pub fn duration(key: &str, node: &Node) -> Result<Duration> {

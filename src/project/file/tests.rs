@@ -161,6 +161,24 @@ fn every_mistake_is_reported_at_its_place() {
 }
 
 #[test]
+fn quotes_are_blamed_where_the_value_is_right_without_them() {
+    for (key, value, is_blamed) in [("historyMax", "5", true), ("wait", "true", true), ("historyMax", "-1", false)] {
+        let body = |quote: &str| format!("releases: {{a: {{package: ./a, {key}: {quote}{value}{quote}}}}}");
+        let (_, found) = resolve("p.yaml", &format!("{HEADING}{}", body("'")), &[], None);
+        assert_eq!(found[0].help.as_deref(), is_blamed.then_some("remove the quotes"), "{key}: {value}");
+        assert_eq!(problems(&body(""), &[]).is_empty(), is_blamed, "{key}: {value}");
+    }
+}
+
+#[test]
+fn a_label_and_an_argument_may_be_empty() {
+    let body = "releases: {a: {package: ./a, labels: {b: ''}, postRenderer: c, postRendererArgs: [-i, '']}}";
+    let release = &releases(body, &[], None)["a"];
+    assert_eq!(release["labels"], yaml::parse("{b: ''}"));
+    assert_eq!(release["postRendererArgs"], yaml::parse("[-i, '']"));
+}
+
+#[test]
 fn a_release_that_is_listed_twice_is_an_error() {
     let (_, found) =
         resolve("p.yaml", &format!("{HEADING}releases:\n  a: {{package: ./a}}\n  a: {{package: ./b}}"), &[], None);
