@@ -14,8 +14,8 @@ use super::comment::Comments;
 use super::scan::{self, SketchedObject};
 use super::{Entry, Field, Landing, MAX_LANDINGS};
 use crate::helm::sketch::ChartUse;
+use crate::package::Package;
 use crate::package::chart::GLOBAL;
-use crate::package::{Native, Package};
 use crate::values::ValuesSchema;
 use crate::{helm, jinja};
 
@@ -57,10 +57,14 @@ impl Builder<'_> {
                 let values = Sketch::value(prefix.clone(), true);
                 let mut printed =
                     jinja::sketch::sketch(native, &if is_optional { values.doubted() } else { values }, book);
+                // Their schemas only suggest, since the package may turn them off and adds keys of its own.
                 for dependency in &native.dependencies {
-                    let declared = &dependency.declared;
-                    let may_differ = is_optional || declared.condition.is_some() || declared.values_template.is_some();
-                    printed.extend(self.add_package(&dependency.package, prefix.join(&declared.key), may_differ, book));
+                    printed.extend(self.add_package(
+                        &dependency.package,
+                        prefix.join(&dependency.declared.key),
+                        true,
+                        book,
+                    ));
                 }
                 printed
             }
