@@ -24,13 +24,20 @@ pub fn parser(text: &str) -> Parser<'_, StrInput<'_>> {
 pub struct Events<'a> {
     source: &'a Arc<Source>,
     offset: usize,
+    /// The bytes of the text that the source lacks, in order.
+    added: &'a [usize],
     parser: Parser<'a, StrInput<'a>>,
 }
 
 impl<'a> Events<'a> {
     /// Parses `text`, and reports positions as if it stood at `offset` in `source`.
     pub fn new(source: &'a Arc<Source>, offset: usize, text: &'a str) -> Self {
-        Self { source, offset, parser: parser(text) }
+        Self { source, offset, added: &[], parser: parser(text) }
+    }
+
+    /// Positions leave out these bytes of the text, which a repair has added.
+    pub fn without(self, added: &'a [usize]) -> Self {
+        Self { added, ..self }
     }
 
     /// The top value of the next document.
@@ -66,7 +73,8 @@ impl<'a> Events<'a> {
         match self.parser.next_event() {
             Some(Ok((event, span))) => {
                 let range = span.byte_range().unwrap_or_default();
-                Ok((event, self.offset + range.start..self.offset + range.end))
+                let in_source = |at: usize| self.offset + at - self.added.partition_point(|added| *added < at);
+                Ok((event, in_source(range.start)..in_source(range.end)))
             }
             Some(Err(error)) => Err(syntax_error(self.source, self.offset, &error)),
             None => Ok((Event::stream_end(), 0..0)),

@@ -1,8 +1,9 @@
 //! Repairs text that kubectl and Helm read although it is not valid YAML, so that we read it as they do.
 //!
 //! A repair belongs here only if their parser, go-yaml, accepts the text. It runs only after a syntax error, and it
-//! keeps the length of the text, so that every position stays right.
+//! keeps the length of the text or says what it added, so that every position stays right.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -19,12 +20,56 @@ pub const DASH: &str = "x";
 const MAX_REPAIRS: usize = 32;
 const MAX_BYTES_READ: usize = 64 << 20;
 
+pub struct RepairedText {
+    pub text: String,
+    /// Where `text` has a byte that the original lacks, in order.
+    pub added: Vec<usize>,
+}
+
 /// The repaired text, if that makes it valid and go-yaml would have read it the same way.
-pub fn repair(text: &str, error: &Diagnostic) -> Option<String> {
+pub fn repair(text: &str, error: &Diagnostic) -> Option<RepairedText> {
     if error.code != Code::YamlSyntax {
         return None;
     }
-    let (mut text, mut tabs) = (text.to_owned(), Vec::<Range<usize>>::new());
+    let mut colons = colons_after_aliases(text);
+    if !colons.is_empty() {
+        // Some are in quotes, blocks or comments, and only the parser can tell which.
+        let trial = with_spaces(text, &colons)?;
+        let aliases =
+            parser(&trial.text).map_while(Result::ok).filter(|(event, _)| matches!(event, Event::Alias { .. }));
+        let ends: HashSet<usize> = aliases.filter_map(|(_, span)| Some(span.byte_range()?.end)).collect();
+        let mut spaces = trial.added.iter();
+        colons.retain(|_| spaces.next().is_some_and(|space| ends.contains(space)));
+    }
+    with_spaces(text, &colons)
+}
+
+/// go-yaml ends an alias at a colon, so `*name: value` has an alias as its key. In YAML the colon is part of the name.
+fn colons_after_aliases(text: &str) -> Vec<usize> {
+    let colon = |(star, _): (usize, &str)| {
+        let name = &text[star + 1..];
+        let rest = name.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '-'));
+        let is_key = rest.strip_prefix(':').is_some_and(|value| value.chars().next().is_none_or(char::is_whitespace));
+        (is_key && rest.len() < name.len()).then_some(text.len() - rest.len())
+    };
+    text.match_indices('*').filter_map(colon).collect()
+}
+
+/// With a space before each of `places`, and the other repairs.
+fn with_spaces(text: &str, places: &[usize]) -> Option<RepairedText> {
+    let (mut spaced, mut added, mut start) = (String::new(), Vec::new(), 0);
+    for &place in places {
+        spaced.push_str(&text[start..place]);
+        added.push(spaced.len());
+        spaced.push(' ');
+        start = place;
+    }
+    spaced.push_str(&text[start..]);
+    Some(RepairedText { text: repair_in_place(spaced)?, added })
+}
+
+fn repair_in_place(mut text: String) -> Option<String> {
+    let mut tabs = Vec::<Range<usize>>::new();
     for _ in 0..MAX_REPAIRS.min(MAX_BYTES_READ / text.len().max(1)) {
         let error = match flow_collections(&text) {
             // Outside brackets, go-yaml refuses a tab in the indentation too.
@@ -142,9 +187,21 @@ mod tests {
             ("a:\n  b: {\n\t\"c\": [\n\t\t1]\n}\n", "{a: {b: {c: [1]}}}"),
             ("a: [-, x, {b: -}, -]\n", "{a: ['-', x, {b: '-'}, '-']}"),
             (r#"{"a\'s": "\'b\\' \"c\'", d: e}"#, r#"{"a's": "'b\\' \"c'", d: e}"#),
+            (
+                "a: &k b\nc:\n  *k: 1\n  d: {*k: '*k: e'}\n*k:\n- *k : |\n    *k: f\n",
+                "{a: b, c: {b: 1, d: {b: '*k: e'}}, b: [b: \"*k: f\\n\"]}",
+            ),
         ] {
             assert_eq!(parse(text), parse(meaning), "{text}");
         }
+    }
+
+    #[test]
+    fn positions_after_an_alias_key_are_those_of_the_file() {
+        let document = parse("a: &k b\nc: {*k: first}\n*k: [-]\nd: last\n");
+        assert_eq!(document["c"]["b"].span().unwrap().text(), "first");
+        assert_eq!(document["b"], parse("['-']"));
+        assert_eq!(document["d"].span().unwrap().text(), "last");
     }
 
     #[test]

@@ -81,10 +81,10 @@ pub fn read_part(part: &Span, dialect: Dialect, warnings: &mut Diagnostics) -> R
         return Ok(documents);
     }
     let before = warnings.len();
-    documents(part, part.text(), dialect, warnings).or_else(|error| match lenient::repair(part.text(), &error) {
-        Some(text) => {
+    documents(part, part.text(), &[], dialect, warnings).or_else(|error| match lenient::repair(part.text(), &error) {
+        Some(repaired) => {
             warnings.truncate(before);
-            documents(part, &text, dialect, warnings)
+            documents(part, &repaired.text, &repaired.added, dialect, warnings)
         }
         None => as_json(part, dialect, &error).ok_or(error),
     })
@@ -102,10 +102,16 @@ fn as_json(part: &Span, dialect: Dialect, error: &Diagnostic) -> Option<Vec<Node
     Some(vec![document])
 }
 
-/// `text` is the text of `part`, or a repaired copy of the same length.
-pub(super) fn documents(part: &Span, text: &str, dialect: Dialect, warnings: &mut Diagnostics) -> Result<Vec<Node>> {
+/// `text` is the text of `part`, or a repaired copy with bytes `added`.
+pub(super) fn documents(
+    part: &Span,
+    text: &str,
+    added: &[usize],
+    dialect: Dialect,
+    warnings: &mut Diagnostics,
+) -> Result<Vec<Node>> {
     budget::check()?;
-    let mut reader = Reader::new(part, text, dialect, warnings);
+    let mut reader = Reader::new(part, text, added, dialect, warnings);
     let mut documents = Vec::new();
     while let Some(document) = reader.document()? {
         documents.extend(Some(document).filter(|node| !node.is_null()));
@@ -121,10 +127,13 @@ pub fn read_first(source: &Arc<Source>, dialect: Dialect) -> Result<Node> {
     if let Some((documents, _)) = (!source.text().contains("---")).then(|| quick::read(&whole, dialect)).flatten() {
         return Ok(documents.into_iter().next().unwrap_or_default());
     }
-    let first = |text: &str| {
-        Reader::new(&whole, text, dialect, &mut Diagnostics::new()).document().map(Option::unwrap_or_default)
+    let first = |text: &str, added: &[usize]| {
+        Reader::new(&whole, text, added, dialect, &mut Diagnostics::new()).document().map(Option::unwrap_or_default)
     };
-    first(source.text()).or_else(|error| first(&lenient::repair(source.text(), &error).ok_or(error)?))
+    first(source.text(), &[]).or_else(|error| {
+        let repaired = lenient::repair(source.text(), &error).ok_or(error)?;
+        first(&repaired.text, &repaired.added)
+    })
 }
 
 #[derive(Clone, Copy, Default)]
@@ -156,8 +165,8 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn new(part: &'a Span, text: &'a str, dialect: Dialect, warnings: &'a mut Diagnostics) -> Self {
-        let events = Events::new(part.source(), part.range().start, text);
+    fn new(part: &'a Span, text: &'a str, added: &'a [usize], dialect: Dialect, warnings: &'a mut Diagnostics) -> Self {
+        let events = Events::new(part.source(), part.range().start, text).without(added);
         Self { events, dialect, warnings, anchors: HashMap::new(), nodes: 0, copied: Size::default() }
     }
 

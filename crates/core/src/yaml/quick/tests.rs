@@ -89,7 +89,7 @@ fn compare(text: &str, dialect: Dialect) -> bool {
     let part = source.span("before".len().."before".len() + text.len());
     let Some((quick, _)) = read(&part, dialect) else { return false };
     let mut warnings = Diagnostics::new();
-    let full = documents(&part, text, dialect, &mut warnings).map(|full| describe(&full));
+    let full = documents(&part, text, &[], dialect, &mut warnings).map(|full| describe(&full));
     assert_eq!((full.ok(), warnings.len()), (Some(describe(&quick)), 0), "{text:?}");
     true
 }
