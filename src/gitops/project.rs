@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
-use plimsoll_core::object::{Object, Order, Secrets, Stage};
+use plimsoll_core::object::{Object, ObjectId, Order, Secrets, Stage};
 
 use super::Controller;
 use super::directory::{Index, IndexFormat};
@@ -35,6 +35,8 @@ pub struct ReleaseManifests {
     /// In apply order.
     pub objects: Vec<Object>,
     pub order: Order,
+    /// Each template, by its path, with the objects that it gave.
+    pub templates: Vec<(String, Vec<ObjectId>)>,
     /// The values that the user keeps encrypted, in the forms that the objects hold them.
     pub encrypted: Secrets,
     /// The positions of the releases that it waits for, which all come before it.

@@ -48,6 +48,8 @@ pub struct Built<'a> {
     pub encrypted: Secrets,
     /// The objects from a chart's `crds/`.
     pub(super) untemplated: BTreeSet<ObjectId>,
+    /// Each template, by its path, with the objects that it gave.
+    pub(super) templates: Vec<(String, Vec<ObjectId>)>,
     pub provenance: Provenance<'a>,
 }
 
@@ -179,7 +181,14 @@ pub(super) fn build_among<'a>(
         details,
         reused_revision: release.reused_revision,
     };
-    Ok(Built { manifests, is_complete, encrypted, untemplated: rendered.untemplated, provenance })
+    Ok(Built {
+        manifests,
+        is_complete,
+        encrypted,
+        untemplated: rendered.untemplated,
+        templates: rendered.templates,
+        provenance,
+    })
 }
 
 impl<'a> Destination<'a> {

@@ -68,7 +68,8 @@ pub fn render(
         let has_failed = built.as_ref().is_none_or(|built| !built.is_complete);
         is_complete &= !release.is_selected || !has_failed;
         release.shared_values.excuse(&mut found, &unread);
-        let (mut objects, encrypted) = built.map(|it| (it.manifests.objects, it.encrypted)).unwrap_or_default();
+        let (mut objects, templates, encrypted) =
+            built.map(|it| (it.manifests.objects, it.templates, it.encrypted)).unwrap_or_default();
         let order = Order::new(&objects);
         order.sort(&mut objects);
         if let Some(controller) = options.controller {
@@ -90,6 +91,7 @@ pub fn render(
             has_failed,
             objects,
             order,
+            templates,
             encrypted,
             ..Default::default()
         });

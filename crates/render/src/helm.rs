@@ -196,7 +196,8 @@ fn read_outputs(
     let texts =
         outputs.iter().map(|(path, output)| Named { name: chart.files.name(path), source: Arc::clone(&output.source) });
     let mut warned = HashSet::new();
-    for (output, mut objects) in outputs.values().zip(reader.printed(&Vec::from_iter(texts), diagnostics)) {
+    for ((path, output), mut objects) in outputs.iter().zip(reader.printed(&Vec::from_iter(texts), diagnostics)) {
+        rendered.templates.push((path.clone(), objects.iter().map(Object::id).collect()));
         let is_test = |object: &mut Object| object.hook().is_some_and(|hook| hook.runs_on(HookEvent::Test));
         rendered.tests.extend(objects.extract_if(.., is_test));
         objects.retain(|object| is_installed(object, diagnostics));

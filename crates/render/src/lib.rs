@@ -76,7 +76,7 @@ pub struct Rendered {
     pub objects: Vec<Object>,
     /// Those from a chart's `crds/`.
     pub untemplated: BTreeSet<ObjectId>,
-    /// Each template of a Jinja package, by its path, with the objects that it gave.
+    /// Each template, by its path, with the objects that it gave.
     pub templates: Vec<(String, Vec<ObjectId>)>,
     /// A chart's test hooks, which are not among the objects.
     pub tests: Vec<Object>,

@@ -1,18 +1,27 @@
 //! `--show-only`: picks objects by the template that made them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, did_you_mean};
-use plimsoll_core::object::Object;
+use plimsoll_core::object::{Object, ObjectId};
 
-use crate::package::Package;
 use crate::package::glob::Glob;
+use crate::package::{Package, dependency};
 
-/// Keeps the objects of the files that match any of `patterns`, which are relative to the package.
-pub fn show_only(package: &Package, patterns: &[String], objects: &mut Vec<Object>) -> Result<()> {
+/// Keeps the objects of the files that match any of `patterns`, which are relative to the package. `templates` is that
+/// of [`crate::Rendered`].
+pub fn show_only(
+    package: &Package,
+    templates: &[(String, Vec<ObjectId>)],
+    patterns: &[String],
+    objects: &mut Vec<Object>,
+) -> Result<()> {
+    // Two aliases of a dependency share their files, so a position cannot tell them apart.
+    let of_dependencies = templates.iter().filter(|(path, _)| dependency::holds(path));
+    let origins: HashMap<_, _> = of_dependencies.flat_map(|(path, ids)| ids.iter().map(move |id| (id, path))).collect();
     let file_of = |object: &Object| {
         let name = object.node.span().map_or("", |span| span.source().name());
-        package.path_of(name).unwrap_or(name.into())
+        origins.get(&object.id()).map(|path| path.to_string()).or_else(|| package.path_of(name)).unwrap_or(name.into())
     };
     let files: BTreeSet<_> = objects.iter().map(file_of).collect();
     let mut shown = BTreeSet::new();

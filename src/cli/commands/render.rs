@@ -111,7 +111,12 @@ fn render(project: &Project, args: &RenderArgs, session: &mut Session<'_>) -> Op
     if !args.show_only.is_empty() {
         let source = loaded[project.releases.iter().position(|release| release.is_selected)?].as_ref()?;
         let shown = manifests.releases.iter_mut().find(|release| release.is_selected)?;
-        session.report.diagnostics.accept(show_only(&source.package, &args.show_only, &mut shown.objects))?;
+        session.report.diagnostics.accept(show_only(
+            &source.package,
+            &shown.templates,
+            &args.show_only,
+            &mut shown.objects,
+        ))?;
     }
     if !args.all_environments {
         std::mem::forget(loaded);
