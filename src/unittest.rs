@@ -13,6 +13,7 @@ mod render;
 mod select;
 mod snapshots;
 pub mod suite;
+mod templates;
 mod verify;
 
 use std::collections::BTreeMap;
@@ -26,6 +27,7 @@ use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::{budget, parallel};
 use plimsoll_render::TemplateRunner;
+use plimsoll_source::SourceOptions;
 use render::TestedPackage;
 use snapshots::SnapshotFile;
 use suite::{Suite, TestCase};
@@ -48,6 +50,8 @@ pub struct UnittestOptions {
     pub schemas: Vec<PathBuf>,
     pub allow_exec: bool,
     pub show_secrets: bool,
+    /// How to reach the dependencies that are not vendored.
+    pub source: SourceOptions,
 }
 
 pub struct SuiteResult {
@@ -116,10 +120,10 @@ pub fn run(directory: &Path, options: &UnittestOptions, vfs: &dyn Vfs, diagnosti
         && suites.iter().map(|(_, suite, _)| suite.tests.len()).sum::<usize>()
             == results.values().map(Vec::len).sum::<usize>();
     let mut run = UnittestRun::default();
-    for (index, tests) in results {
+    for (index, mut tests) in results {
         let (file, suite, path) = &suites[index];
         if let Some(stored) = snapshots.get_mut(path) {
-            tests.iter().for_each(|test| stored.record(test, options.update_snapshots));
+            tests.iter_mut().for_each(|test| stored.record(test, options.update_snapshots));
         }
         run.suites.push(SuiteResult { file: file.path.display().to_string(), name: suite.name.to_string(), tests });
     }

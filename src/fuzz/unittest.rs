@@ -39,6 +39,7 @@ pub fn unittest(text: &str) -> Reached {
         schemas: Vec::new(),
         allow_exec: false,
         show_secrets: false,
+        source: Default::default(),
     };
     let run = |snapshots: &[(PathBuf, String)]| {
         let chart = CHART.into_iter().map(|(path, text)| (PathBuf::from(path), text.to_owned()));

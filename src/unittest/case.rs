@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::discover::SuiteFile;
 use super::render::{Placeholders, TestOutput, TestedPackage};
-use super::snapshots::{SnapshotFile, SnapshotTaker};
+use super::snapshots::{SnapshotFile, SnapshotTaker, TakenSnapshot};
 use super::suite::{Expectation, Suite, TestCase};
 use super::verify;
 
@@ -29,7 +29,7 @@ pub struct CaseResult {
     /// Why it failed, and any warnings. Secrets are already masked.
     pub diagnostics: Diagnostics,
     /// What its snapshot assertions saw, in order.
-    pub snapshots: Vec<String>,
+    pub snapshots: Vec<TakenSnapshot>,
     pub duration: Duration,
 }
 
@@ -96,7 +96,10 @@ impl Case<'_> {
                     {
                         continue;
                     }
-                    selected => selected.and_then(|selected| verify::documents(assertion, &selected, snapshots)),
+                    selected => selected.and_then(|selected| {
+                        found.extend(verify::split_key(assertion, &selected));
+                        verify::documents(assertion, &selected, snapshots)
+                    }),
                 },
             };
             verified += 1;

@@ -11,7 +11,7 @@ use plimsoll_core::object::{KubeVersion, Object, Secrets};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{Dialect, Node, Value, scalar};
 use plimsoll_render::TemplateRunner;
-use plimsoll_render::package::{Chart, Package};
+use plimsoll_render::package::{Chart, Files, Package};
 use plimsoll_source::SourceOptions;
 
 use super::case::Case;
@@ -38,23 +38,31 @@ impl Catalogs {
         let build = || {
             let mut catalog = Catalog::new(version);
             catalog.add_all(&self.schemas);
-            match package {
-                Package::Chart(chart) => catalog.add_all(&crds(chart)),
-                Package::Native(native) => {
-                    let files = native.files.manifests("crds").unwrap_or_default();
-                    catalog.add_all(native.schemas.iter().chain(&Object::read(&files, &mut Diagnostics::new())));
-                }
-                Package::Plain(_) => {}
-            }
+            catalog.add_all(package.native().map_or(&[][..], |native| &native.schemas));
+            catalog.add_all(&crds(package));
             Arc::new(catalog)
         };
         Arc::clone(self.by_version.lock().unwrap_or_else(PoisonError::into_inner).entry(version).or_insert_with(build))
     }
 }
 
-fn crds(chart: &Chart) -> Vec<Object> {
-    let own = Object::read(&chart.files.manifests("crds").unwrap_or_default(), &mut Diagnostics::new());
-    chart.subcharts.iter().flat_map(crds).chain(own).collect()
+/// What is in `crds/`, also of subcharts and dependencies.
+fn crds(package: &Package) -> Vec<Object> {
+    match package {
+        Package::Chart(chart) => chart_crds(chart),
+        Package::Native(native) => {
+            native.dependencies.iter().flat_map(|it| crds(&it.package)).chain(own_crds(&native.files)).collect()
+        }
+        Package::Plain(_) => Vec::new(),
+    }
+}
+
+fn chart_crds(chart: &Chart) -> Vec<Object> {
+    chart.subcharts.iter().flat_map(chart_crds).chain(own_crds(&chart.files)).collect()
+}
+
+fn own_crds(files: &Files) -> Vec<Object> {
+    Object::read(&files.manifests("crds").unwrap_or_default(), &mut Diagnostics::new())
 }
 
 impl Case<'_> {

@@ -54,15 +54,19 @@ pub fn suites(directory: &Path, package: &TestedPackage<'_>, diagnostics: &mut D
     let default = [DEFAULT_PATTERN.to_owned()];
     let patterns = if options.files.is_empty() { &default[..] } else { &options.files };
     let (mut files, mut seen, before) = (Vec::new(), HashSet::new(), diagnostics.len());
+    let mut unmatched = BTreeSet::from_iter(&options.files);
     for (place, route) in charts {
         // The shell completes a path from the working directory, not from the package's.
         let from = |pattern: &str| match Path::new(pattern).strip_prefix(directory) {
             Ok(rest) if route.is_empty() => matching(vfs, directory, &rest.to_string_lossy()),
             _ => matching(vfs, &place, pattern),
         };
-        for path in patterns.iter().flat_map(|pattern| from(pattern)).filter(|path| seen.insert(path.clone())) {
-            let source = diagnostics.accept(vfs.source(&path));
-            files.extend(source.map(|source| SuiteFile { path, source, route: route.clone(), is_printed: false }));
+        for (pattern, path) in patterns.iter().flat_map(|it| from(it).into_iter().map(move |path| (it, path))) {
+            unmatched.remove(pattern);
+            if seen.insert(path.clone()) {
+                let source = diagnostics.accept(vfs.source(&path));
+                files.extend(source.map(|source| SuiteFile { path, source, route: route.clone(), is_printed: false }));
+            }
         }
         let chart = options.suites_chart.as_ref().map(|path| place.join(path)).filter(|path| vfs.exists(path));
         files.extend(chart.and_then(|chart| printed(vfs, &chart, &route, diagnostics)).unwrap_or_default());
@@ -81,6 +85,9 @@ pub fn suites(directory: &Path, package: &TestedPackage<'_>, diagnostics: &mut D
         let message =
             format!("{DEFAULT_PATTERN} leaves out {} of {}", count(others, "suite file"), directory.display());
         diagnostics.push(Diagnostic::new(Severity::Note, Code::NoSuites, message).help(help));
+    } else {
+        let messages = unmatched.iter().map(|pattern| format!("no file of {} matches {pattern}", directory.display()));
+        diagnostics.extend(messages.map(|message| Diagnostic::new(Severity::Note, Code::NoSuites, message)));
     }
     files
 }

@@ -13,6 +13,8 @@ use plimsoll_core::yaml::{Node, Value};
 
 /// Steps such as `..*` multiply, so a short path could otherwise run for ever.
 const MAX_VISITS: usize = 10_000_000;
+/// Of a key with dots that a path was meant to name.
+const MAX_KEY_PARTS: usize = 8;
 
 pub struct DocumentPath {
     text: Text,
@@ -70,6 +72,24 @@ impl DocumentPath {
         } else {
             Ok(found)
         }
+    }
+
+    /// If it finds nothing, the key with dots that its last steps spell, as `labels.example.com/tier` does.
+    pub fn split_key(&self, document: &Node) -> Option<String> {
+        let mut search = Search { root: document, visits: 0 };
+        if !search.follow(&self.steps, document).is_empty() {
+            return None;
+        }
+        let mut parts = Vec::new();
+        for (at, step) in self.steps.iter().enumerate().rev().take(MAX_KEY_PARTS) {
+            let Step::Keys(keys) = step else { return None };
+            parts.insert(0, keys.first()?.trim_end_matches('\\'));
+            let key = parts.join(".");
+            if parts.len() > 1 && search.follow(&self.steps[..at], document).iter().any(|it| it.get(&key).is_some()) {
+                return Some(key);
+            }
+        }
+        None
     }
 }
 

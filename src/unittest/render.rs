@@ -11,14 +11,13 @@ use plimsoll_gotemplate::CachedHost;
 use plimsoll_render::package::{Chart, Native, Package};
 use plimsoll_render::values::{self, UserValues, ValuesInputs, ValuesLayer};
 use plimsoll_render::{Capabilities, ChartFailure, ChartSchemas, RenderContext, TemplateChoice, TemplateRunner};
-use plimsoll_source::SourceOptions;
 
 use super::case::Case;
 use super::check::Catalogs;
 use super::lookup::lookup;
 use super::select::TemplateFilter;
 use super::suite::{self, TestSettings};
-use super::{UnittestOptions, discover, post_render};
+use super::{UnittestOptions, discover, post_render, templates};
 
 /// The minor version of Kubernetes that helm-unittest tells a chart.
 const DEFAULT_MINOR_VERSION: &str = "20";
@@ -67,8 +66,7 @@ impl<'a> TestedPackage<'a> {
             diagnostics.push(Diagnostic::error(Code::PackageNotFound, message));
             return None;
         }
-        let source = SourceOptions { built_in: crate::builtin::PACKAGES, ..Default::default() };
-        let package = plimsoll_source::load(vfs, &directory.to_string_lossy(), &source, diagnostics)?;
+        let package = plimsoll_source::load(vfs, &directory.to_string_lossy(), &options.source, diagnostics)?;
         let schemas = match &package {
             Package::Chart(chart) if !options.skip_schema => ChartSchemas::compile(chart, diagnostics),
             _ => ChartSchemas::default(),
@@ -80,7 +78,8 @@ impl<'a> TestedPackage<'a> {
         let values_files = Vec::from_iter(options.values.iter().flat_map(expand));
         let layers = values_files.iter().cloned().map(ValuesLayer::File).collect();
         let common_values = diagnostics.accept(load_values(&package, vfs, layers))?.node;
-        let (catalogs, host) = (Catalogs::new(&options.schemas, vfs, &source, diagnostics), CachedHost::offline());
+        let (catalogs, host) =
+            (Catalogs::new(&options.schemas, vfs, &options.source, diagnostics), CachedHost::offline());
         let loaded = Self { package, options, vfs, values_files, common_values, catalogs, schemas, host };
         (!diagnostics.has_errors()).then_some(loaded)
     }
@@ -224,17 +223,21 @@ impl Case<'_> {
             let message = Vec::from_iter(found.iter().map(|error| error.message.as_str())).join("\n");
             return Ok(TestOutput::Failure(ChartFailure { errors: found, message, template: None }));
         }
-        let mut documents =
-            TemplateDocuments::from_iter(rendered.templates.iter().map(|(path, _)| (path.clone(), Vec::new())));
+        // A dependency that is turned off runs no templates, and a test may want to see that they give nothing.
+        let inherited = templates::paths(package).into_iter().filter(|path| templates::is_manifest_of_dependency(path));
+        let paths = rendered.templates.iter().map(|(path, _)| path.as_str()).chain(inherited);
+        let mut documents = TemplateDocuments::from_iter(paths.map(|path| (path.to_owned(), Vec::new())));
         let origins: HashMap<_, _> =
             rendered.templates.iter().flat_map(|(path, ids)| ids.iter().map(move |id| (id, path))).collect();
-        for object in rendered.objects {
+        for object in rendered.objects.into_iter().chain(rendered.tests) {
             let file = object.node.span().map_or("", |span| span.source().name());
             let path = origins.get(&object.id()).map(|path| path.to_string()).or_else(|| package.path_of(file));
             documents.entry(path.unwrap_or(file.into())).or_default().push(object.node);
         }
-        documents
-            .retain(|path, _| if path.starts_with("crds/") { self.suite.includes_crds } else { filter.accepts(path) });
+        documents.retain(|path, _| match templates::directory(path) {
+            "crds" => self.suite.includes_crds,
+            _ => filter.accepts(path),
+        });
         Ok(TestOutput::Documents(documents))
     }
 }

@@ -5,11 +5,13 @@ use std::path::Path;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Text, count, did_you_mean};
 use plimsoll_core::vfs::join_lexically;
 use plimsoll_core::yaml::Node;
+use plimsoll_render::package::dependency;
 
 use super::case::Case;
 use super::post_render::MERGED;
 use super::render::TemplateDocuments;
 use super::suite::{Assertion, DocumentSelector};
+use super::templates;
 
 pub struct TemplateFilter {
     included: Vec<String>,
@@ -59,7 +61,7 @@ impl Case<'_> {
     /// From the top of the package. A suite may leave out `templates/`.
     fn full_path(&self, name: &str) -> String {
         let is_whole = ["templates/", "charts/", "crds/", "**"].iter().any(|start| name.starts_with(start))
-            || (name.starts_with("dependencies/") && name.contains("/templates/"));
+            || (self.package.package.native().is_some() && dependency::holds(name));
         let route = String::from_iter(self.file.route.iter().map(|name| format!("charts/{name}/")));
         let directory = if is_whole { route } else { route + "templates" };
         join_lexically(Path::new(&directory), name.trim_start_matches('/')).to_string_lossy().into_owned()
@@ -86,17 +88,9 @@ impl Case<'_> {
             targets = vec![MERGED.into()];
         }
         let is_missing = |pattern: &&String| !all.keys().any(|path| matches(pattern, path));
-        if let Some(missing) =
-            targets.iter().find(is_missing).filter(|_| !selector.is_some_and(|it| it.skips_empty_templates))
-        {
-            let help = match TemplateFilter::of(self).accepts(missing) {
-                true => did_you_mean(missing, all.keys().map(String::as_str))
-                    .unwrap_or("check its path, and that its subchart is enabled".into()),
-                false => "list it under the suite's `templates`, and do not exclude it".into(),
-            };
-            return Err(
-                Diagnostic::error(Code::NoSuchTemplate, format!("the test renders no template {missing}")).help(help)
-            );
+        let missing = targets.iter().find(is_missing).filter(|_| !selector.is_some_and(|it| it.skips_empty_templates));
+        if let Some(missing) = missing.cloned().or_else(|| all.is_empty().then(|| self.misspelt_pattern()).flatten()) {
+            return Err(self.no_such_template(&missing, all));
         }
         let mut selected = Vec::new();
         for (template, documents) in
@@ -126,6 +120,35 @@ impl Case<'_> {
             );
         }
         Ok(selected)
+    }
+
+    /// The suite's first pattern, if none can ever match. A subchart's may match with other values.
+    fn misspelt_pattern(&self) -> Option<String> {
+        let (filter, known) = (TemplateFilter::of(self), templates::paths(&self.package.package));
+        let is_futile = |pattern: &String| {
+            let is_own = pattern.starts_with("templates/") || dependency::holds(pattern);
+            is_own && !known.iter().any(|path| matches(pattern, path))
+        };
+        self.suite.templates.first().filter(|_| filter.included.iter().all(is_futile)).map(|name| self.full_path(name))
+    }
+
+    fn no_such_template(&self, pattern: &str, rendered: &TemplateDocuments) -> Diagnostic {
+        let mut known = templates::paths(&self.package.package);
+        known.extend(rendered.keys().map(String::as_str));
+        let exists = known.iter().any(|path| matches(pattern, path));
+        let names =
+            known.iter().map(|&path| if pattern.ends_with(".j2") { path } else { path.trim_end_matches(".j2") });
+        let help = match did_you_mean(pattern, names).filter(|_| !exists) {
+            _ if templates::directory(pattern) == "crds" && !self.suite.includes_crds => {
+                "add `includeCrds: true` to the suite".into()
+            }
+            Some(question) => question,
+            None if TemplateFilter::of(self).accepts(pattern) => {
+                "check its path, and that its subchart is enabled".into()
+            }
+            None => "list it under the suite's `templates`, and do not exclude it".to_owned(),
+        };
+        Diagnostic::error(Code::NoSuchTemplate, format!("the test renders no template {pattern}")).help(help)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Source, Span, Text};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::{Node, Value};
 use plimsoll_gotemplate::write_pretty;
@@ -20,6 +20,14 @@ pub struct SnapshotFile {
     next: Snapshots,
     /// How many snapshots the tests of each name still need.
     needed: BTreeMap<Text, usize>,
+    /// Which test of this run first compared each snapshot, and what it saw. Tests of one name share their snapshots.
+    compared: BTreeMap<(Text, usize), (Option<Span>, String)>,
+}
+
+pub struct TakenSnapshot {
+    text: String,
+    /// False if the assertion can pass with another text stored.
+    must_match: bool,
 }
 
 impl SnapshotFile {
@@ -42,8 +50,24 @@ impl SnapshotFile {
     }
 
     /// A snapshot that is new is always kept; one that differs only with `updates`.
-    pub fn record(&mut self, test: &CaseResult, updates: bool) {
-        for (number, text) in (1..).zip(&test.snapshots) {
+    /// It fails a test that needs another text than an earlier one of its name, since no file could satisfy both.
+    pub fn record(&mut self, test: &mut CaseResult, updates: bool) {
+        for (number, TakenSnapshot { text, must_match }) in (1..).zip(&test.snapshots) {
+            let key = (test.name.clone(), number);
+            if let Some((other, seen)) = self.compared.get(&key) {
+                if *must_match && seen != text {
+                    let error = Diagnostic::error(Code::InvalidSuite, "two tests of one name take different snapshots")
+                        .related(other.as_ref(), "the other test")
+                        .help("snapshots are stored by the test's name, so rename one and run again with -u");
+                    test.diagnostics.push(error.at(test.span.as_ref()));
+                    test.status = CaseStatus::Failed;
+                    break;
+                }
+                continue;
+            }
+            if *must_match {
+                self.compared.insert(key, (test.span.clone(), text.clone()));
+            }
             if updates || !self.stored.get(&test.name).is_some_and(|stored| stored.contains_key(&number)) {
                 self.next.entry(test.name.clone()).or_default().insert(number, text.clone());
             }
@@ -82,7 +106,7 @@ fn write(snapshots: &Snapshots) -> String {
 /// Takes the snapshots of one test.
 pub struct SnapshotTaker<'a> {
     stored: Option<&'a BTreeMap<usize, String>>,
-    pub taken: Vec<String>,
+    pub taken: Vec<TakenSnapshot>,
 }
 
 impl<'a> SnapshotTaker<'a> {
@@ -91,7 +115,7 @@ impl<'a> SnapshotTaker<'a> {
     }
 
     /// Returns the value as a snapshot, and the stored one if that differs.
-    pub fn take(&mut self, value: &Node) -> (String, Option<&'a str>) {
+    pub fn take(&mut self, value: &Node, must_match: bool) -> (String, Option<&'a str>) {
         let mut value = value.clone();
         value.walk_mut(&mut |node| {
             if let Value::String(text) = &mut node.value {
@@ -99,7 +123,7 @@ impl<'a> SnapshotTaker<'a> {
             }
         });
         let text = write_pretty(&value);
-        self.taken.push(text.clone());
+        self.taken.push(TakenSnapshot { text: text.clone(), must_match });
         // Older versions of helm-unittest lay the same value out differently.
         let is_same = |stored: &str| {
             stored == text || read_documents(&Source::file("", stored), false).is_ok_and(|read| read == [value.clone()])

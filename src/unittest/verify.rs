@@ -2,7 +2,7 @@
 
 mod value;
 
-use plimsoll_core::diagnostic::{Diagnostic, Result, count};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Result, count};
 use plimsoll_core::go::pattern;
 use plimsoll_core::yaml::{self, Node};
 use similar::TextDiff;
@@ -30,6 +30,14 @@ pub fn documents(
         verifier.template(&assertion.expectation, template);
     }
     verifier.first.map_or(Ok(()), Err)
+}
+
+/// A warning if the path finds nothing only because it splits a key at its dots. A negated assertion then always passes.
+pub fn split_key(assertion: &Assertion, selected: &[SelectedDocuments<'_>]) -> Option<Diagnostic> {
+    let (Expectation::Value(path, _) | Expectation::Exists(path)) = &assertion.expectation else { return None };
+    let key = selected.iter().flat_map(|it| &it.documents).find_map(|(_, document)| path.split_key(document))?;
+    let warning = Diagnostic::warning(Code::InvalidSuite, format!("the path misses the key {key}, which has dots"));
+    Some(warning.at(assertion.span.as_ref()).help(format!("write it as [\"{key}\"], with no dot before it")))
 }
 
 /// `failedTemplate`, with its message or its pattern.
@@ -202,8 +210,9 @@ impl Verifier<'_, '_> {
             }
             return;
         };
-        let (text, stored) = self.snapshots.take(value);
-        if matching.is_some() || not_matching.is_some() {
+        let has_pattern = matching.is_some() || not_matching.is_some();
+        let (text, stored) = self.snapshots.take(value, !has_pattern && !self.is_negated);
+        if has_pattern {
             let missing =
                 matching.iter().find(|it| !it.compiled.is_match(&text)).map(|it| format!("a match for {}", it.text));
             let present = not_matching

@@ -85,6 +85,92 @@ fn a_key_that_is_indented_too_far_fails_only_with_strict() {
 }
 
 #[test]
+fn an_assertion_that_can_never_fail_gets_a_warning() {
+    let scratch = shop();
+    scratch.write("shop/templates/deployment.yaml", "metadata: {labels: {example.com/tier: web}}");
+    let test = |assertion: &str| format!("- {{it: t, asserts: [{assertion}]}}");
+    for (assertion, advice) in [
+        ("notExists: {path: metadata.labels.example.com/tier}", r#"["example.com/tier"]"#),
+        (r"notEqual: {path: metadata.labels.example\.com/tier, value: web}", r#"["example.com/tier"]"#),
+        ("isNotType: {path: metadata, type: map}", "map[string]interface {}"),
+    ] {
+        run(&scratch, &test(assertion), "").exits(0).stderr_has(advice);
+        run(&scratch, &test(assertion), "--strict").exits(1);
+    }
+    run(&scratch, &test(r#"exists: {path: 'metadata.labels["example.com/tier"]'}"#), "--strict").exits(0);
+    run(&scratch, &test("notExists: {path: metadata.labels.example.com/other}"), "--strict").exits(0);
+}
+
+#[test]
+fn a_misspelt_template_or_pattern_is_reported() {
+    let scratch = shop();
+    let test = "- {it: t, template: servce.yaml, asserts: [notExists: {path: a}]}";
+    scratch.write("shop/templates/service.yaml", "kind: Service");
+    run(&scratch, test, "").exits(1).stderr_has("did you mean `templates/service.yaml`?");
+    let test = "- {it: t, asserts: [notExists: {path: a}]}";
+    run(&scratch, test, "-f tests/gone.yaml").exits(0).stderr_has("no file of shop matches tests/gone.yaml");
+    for (pattern, status) in [("servce*", 1), ("serv*", 0), ("charts/off/*", 0)] {
+        scratch.write("shop/tests/one_test.yaml", format!("templates: ['{pattern}']\ntests:\n{test}"));
+        scratch.plimsoll("unittest shop -f tests/one_test.yaml").exits(status);
+    }
+}
+
+#[test]
+fn two_tests_of_one_name_cannot_take_different_snapshots() {
+    let scratch = shop();
+    let test = |name: &str, replicas: u8| {
+        format!("- {{it: {name}, set: {{replicas: {replicas}}}, asserts: [matchSnapshot: {{path: spec.replicas}}]}}\n")
+    };
+    for flags in ["", "-u"] {
+        run(&scratch, &(test("a", 1) + &test("a", 2)), flags).exits(1).stderr_has("rename one");
+    }
+    for flags in ["-u", ""] {
+        run(&scratch, &(test("a", 1) + &test("a", 1) + &test("b", 2)), flags).exits(0);
+    }
+}
+
+#[test]
+fn a_suite_tests_the_dependencies_of_a_package() {
+    let scratch = Scratch::new();
+    let crd =
+        "{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: queues.example.com},
+  spec: {group: example.com, names: {kind: Queue, plural: queues}, scope: Namespaced, versions: [{name: v1,
+    served: true, storage: true, schema: {openAPIV3Schema: {type: object, properties: {size: {type: integer}}}}}]}}";
+    let package = "{apiVersion: plimsoll/v1, name: top, version: 1.0.0, dependencies: [
+  {name: db, repository: 'file://../db', alias: a}, {name: db, repository: 'file://../db', alias: b, condition: both}]}";
+    let suite = "templates: [dependencies/b/templates/config.yaml]
+tests:
+- {it: on, asserts: [equal: {path: metadata.name, value: b}]}
+- {it: off, set: {both: false}, asserts: [hasDocuments: {count: 0}]}
+---
+tests:
+- {it: empty, template: dependencies/a/templates/empty.yaml, asserts: [hasDocuments: {count: 0}]}
+- {it: no CRDs, asserts: [notEqual: {path: kind, value: CustomResourceDefinition}]}
+---
+templates: [queue.yaml]
+includeCrds: true
+tests: [{it: CRDs, template: dependencies/a/crds/queues.yaml, asserts: [isKind: {of: CustomResourceDefinition}]}]
+---
+templates: [queue.yaml]
+tests: [{it: refused, set: {size: big}, asserts: [isKind: {of: Queue}]}]";
+    scratch
+        .write("db/Chart.yaml", "{apiVersion: v2, name: db, version: 1.0.0}")
+        .write("db/crds/queues.yaml", crd)
+        .write("db/templates/config.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Chart.Name }}")
+        .write("db/templates/empty.yaml", "")
+        .write("top/package.yaml", package)
+        .write("top/values.yaml", "{both: true, size: 1}")
+        .write(
+            "top/templates/queue.yaml.j2",
+            "apiVersion: example.com/v1\nkind: Queue\nmetadata: {name: q}\nsize: {{ values.size }}",
+        )
+        .write("top/tests/a_test.yaml", suite);
+    assert_eq!(counts(&scratch.plimsoll("unittest top -o json").ok().json()), [6, 0, 0]);
+    let checked = scratch.plimsoll("unittest top --check -o json").exits(1);
+    assert_eq!((counts(&checked.json()), checked.codes()), ([5, 1, 0], vec!["type".to_owned()]));
+}
+
+#[test]
 fn a_file_that_cannot_be_read_does_not_stop_the_others() {
     let scratch = shop();
     scratch.write("shop/tests/a_test.yaml", "tests: [");

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, ValueEnum};
 
+use super::groups::{Connection, RegistryFlags};
 use crate::unittest::UnittestOptions;
 
 // `-v` means --values here, so the global --verbose loses it.
@@ -59,6 +60,8 @@ pub struct UnittestArgs {
     /// helm-unittest's flag, which changes nothing here: --output-file writes JUnit
     #[arg(short = 't', long, hide = true, value_parser = ["junit"], ignore_case = true)]
     output_type: Option<String>,
+    #[command(flatten, next_help_heading = "Remote dependencies")]
+    registry: RegistryFlags,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -69,7 +72,7 @@ pub enum UnittestFormat {
 }
 
 impl UnittestArgs {
-    pub fn options(&self) -> UnittestOptions {
+    pub fn options(&self, connection: &Connection) -> UnittestOptions {
         UnittestOptions {
             files: self.files.clone(),
             suites_chart: self.chart_tests_path.clone(),
@@ -82,6 +85,7 @@ impl UnittestArgs {
             schemas: self.schemas.clone(),
             allow_exec: self.allow_exec,
             show_secrets: self.show_secrets,
+            source: self.registry.options(connection),
         }
     }
 }

@@ -16,7 +16,7 @@ pub fn run(args: &UnittestArgs, session: &mut Session<'_>) -> Result<Exit> {
     if args.output == UnittestFormat::Json {
         session.answer_in_json();
     }
-    let (options, mut suites, mut written) = (args.options(), Vec::new(), Vec::new());
+    let (options, mut suites, mut written) = (args.options(&session.connection), Vec::new(), Vec::new());
     // What kept tests from running, as opposed to what they found.
     let mut obstacles = Vec::new();
     for package in &args.packages {

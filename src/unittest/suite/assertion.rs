@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use plimsoll_core::diagnostic::{Diagnostics, Result, Span, Text, did_you_mean};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Span, Text, did_you_mean};
 use plimsoll_core::go::pattern::{self, Pattern};
 use plimsoll_core::yaml::Node;
 
@@ -12,6 +12,9 @@ use super::keys::SuiteKeys;
 use crate::unittest::path::DocumentPath;
 
 const COMMON_KEYS: [&str; 4] = ["not", "template", "documentIndex", "documentSelector"];
+
+/// Go's names for the types of YAML's values.
+const TYPES: [&str; 6] = ["string", "int", "float64", "bool", "[]interface {}", "map[string]interface {}"];
 
 /// Each assertion, the name of its opposite, and its keys.
 const ASSERTIONS: [(&str, Option<&str>, &[&str]); 21] = [
@@ -179,7 +182,15 @@ impl Expectation {
             "isSubset" => at_path(ValueTest::Subset(keys.required("content")?)),
             "exists" | "isNotNull" => Ok(Self::Exists(path(keys, "path", &keys.required_text("path")?)?)),
             "isNullOrEmpty" | "isEmpty" => at_path(ValueTest::Empty),
-            "isType" => at_path(ValueTest::Type(keys.required_text("type")?)),
+            "isType" => {
+                let name = keys.required_text("type")?;
+                if !TYPES.contains(&name.as_str()) {
+                    let warning = Diagnostic::warning(Code::InvalidSuite, format!("no value is of type {name}"));
+                    found
+                        .push(warning.at(keys.node["type"].span()).help(format!("the types are {}", TYPES.join(", "))));
+                }
+                at_path(ValueTest::Type(name))
+            }
             "lengthEqual" => match (keys.texts("paths")?, keys.text("path")?) {
                 (paths, Some(_)) if paths.is_empty() => at_path(ValueTest::Length(count()?)),
                 (paths, None) if paths.is_empty() => Err(keys.missing("path")),

@@ -43,7 +43,10 @@ fn a_chart_renders_as_it_does_under_a_chart() {
     let render = |top: &str| scratch.plimsoll(&format!("render r {top} -f user.yaml --set two.m=4")).ok();
     let rendered = render("ours").stdout_has(r#"{\"deep\":{\"a\":1,\"b\":2},\"global\":{},\"m\":2,\"n\":5}"#);
     assert_eq!(rendered.stdout, render("helms").stdout);
-    scratch.plimsoll("render ours -s dependencies/one/templates/a.yaml").ok().stdout_has("name: one");
+    for (key, other) in [("one", "two"), ("two", "one")] {
+        let shown = scratch.plimsoll(&format!("render ours -n shop -s dependencies/{key}/templates/a.yaml")).ok();
+        shown.stdout_has(&format!("name: {key}")).never_says(&format!("name: {other}"));
+    }
 }
 
 #[test]
@@ -106,6 +109,9 @@ fn a_remote_dependency_is_locked_vendored_and_packed() {
     release("1.1.0");
     renders("render --locked", "1.0.0");
     renders("render top --plain-http", "1.1.0");
+    let suite = "tests: [{it: t, template: dependencies/lib/templates/a.yaml, asserts: [isKind: {of: ConfigMap}]}]";
+    scratch.write("top/tests/a_test.yaml", suite).plimsoll("unittest top").exits(2).stderr_has("--plain-http");
+    scratch.plimsoll("unittest top --plain-http").ok();
     scratch.plimsoll("upgrade-report").ok().stdout_has(r#"lib.since: "1.0.0" → "1.1.0""#);
 
     scratch.plimsoll("package top").exits(2).stderr_has("run `plimsoll vendor top`");
