@@ -95,21 +95,22 @@ class NetworkBench:
         return sample, self.proxy.transferred / self.bench.rounds / 2**20
 
     def latency(self) -> None:
-        """The round trips of a run are the time that the delay adds to it, divided by the delay."""
+        """The round trips of a run are the time that a doubled delay adds to it, divided by the delay. A comparison
+        with no delay at all would miss those during which the client is busy anyway."""
         tools = {"plimsoll": [self.bench.plimsoll, "apply"], "helm": [self.bench.helm, "upgrade", "--install"]}
         works = {"install": "hello", "no change": "hello", "one change": "goodbye"}
         samples: dict[tuple[str, str, float], list[Sample]] = {}
         for number in range(self.bench.rounds):
             for tool, command in tools.items():
-                for place, delay in ("near", 0.0), ("far", self.round_trip):
+                for place, delay in ("near", self.round_trip), ("far", 2 * self.round_trip):
                     self.proxy.round_trip = delay
                     run = [*command, "web", CHART, *self.namespace(f"{tool}-{place}-{number}")]
                     for work, greeting in works.items():
                         samples.setdefault((work, tool, delay), []).append(measure([*run, "--set", f"greeting={greeting}"]))
 
         def cell(work: str, tool: str) -> str:
-            near, far = (median(samples[work, tool, delay]).seconds for delay in (0.0, self.round_trip))
-            return f"{(far - near) / self.round_trip:.1f} round trips, {far:.2f} s"
+            near, far = (median(samples[work, tool, delay]).seconds for delay in (self.round_trip, 2 * self.round_trip))
+            return f"{(far - near) / self.round_trip:.1f} round trips, {near:.2f} s"
 
         rows: list[list[object]] = [[work, *(cell(work, tool) for tool in tools)] for work in works]
         print_table([f"5 objects at {self.round_trip * 1000:.0f} ms", "plimsoll", "Helm"], rows)

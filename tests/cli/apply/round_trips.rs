@@ -1,5 +1,6 @@
 //! Which requests of a run are in flight together, and so how many round trips it takes.
 
+use std::net::TcpListener;
 use std::sync::{Arc, Condvar, Mutex, RwLock};
 use std::time::Duration;
 
@@ -85,6 +86,20 @@ fn plain_manifests_discover_their_groups_beside_the_record() {
     let sandbox = installed(deployment("web", "", ""));
     let first = ["GET /version", "GET /apis/apps/v1", "GET secrets/plimsoll.release.app"];
     assert_rounds(&sandbox, "apply app app.yaml", &[&first, &["GET deployments/web"]]);
+}
+
+#[test]
+fn all_connections_are_opened_while_the_first_handshake_is_under_way() {
+    let (sandbox, silent) = (Sandbox::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    silent.set_nonblocking(true).unwrap();
+    let kubeconfig = sandbox.kubeconfig_for(&format!("https://{}", silent.local_addr().unwrap()), &sandbox.namespace);
+    sandbox.write("app.yaml", config_map("a", "k: v"));
+    let _run = sandbox.plimsoll("diff app app.yaml").env("KUBECONFIG", kubeconfig).spawn();
+    let mut connections = Vec::new();
+    eventually("there is a connection for each request that may be in flight", || {
+        connections.extend(std::iter::from_fn(|| silent.accept().ok()));
+        connections.len() == 16
+    });
 }
 
 /// Holds back the request `held` of an apply, and calls `meanwhile` once the log has shown a text so many times.

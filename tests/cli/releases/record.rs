@@ -75,6 +75,11 @@ fn ten_revisions_are_kept_and_an_apply_that_changes_nothing_adds_none() {
     sandbox.plimsoll("history r").ok().stdout_has("rollback to 3");
 }
 
+/// A table with `includeObject=None` has only names and types.
+fn is_narrow(list: &str) -> bool {
+    ["labelSelector=", "fieldSelector=", "includeObject=None"].iter().any(|it| list.contains(it))
+}
+
 #[test]
 fn no_command_lists_the_data_of_secrets_without_a_selector() {
     let sandbox = Sandbox::new();
@@ -83,16 +88,13 @@ fn no_command_lists_the_data_of_secrets_without_a_selector() {
     let commands = ["apply r all.yaml --adopt --wait", "diff r all.yaml", "list", "status r", "history r"];
     let requests = sandbox.requests(|| commands.map(|line| sandbox.plimsoll(line).ok()));
     let lists: Vec<_> = requests.iter().filter(|it| it.resource == "secrets" && it.verb == "list").collect();
-    // A table with `includeObject=None` has only names and types.
-    let is_narrow =
-        |uri: &str| ["labelSelector=", "fieldSelector=", "includeObject=None"].iter().any(|it| uri.contains(it));
     assert!(!lists.is_empty() && lists.iter().all(|list| is_narrow(&list.uri)), "{lists:#?}");
 
     // To see what the deleted objects own, a delete lists the metadata of Secrets, and never their data.
     let (sender, accepted) = mpsc::channel();
     let proxy = Proxy::start(&sandbox, move |request| {
         let is_list = request.method == "GET" && request.path.split('?').next().unwrap().ends_with("/secrets");
-        if is_list && !request.path.contains("labelSelector=") {
+        if is_list && !is_narrow(&request.path) {
             sender.send(request.headers.iter().find(|(name, _)| name == "accept").unwrap().1.clone()).unwrap();
         }
         None
