@@ -18,6 +18,11 @@ static SENTENCES: LazyLock<HashMap<&str, &str>> =
 impl Schema {
     /// The description of the field at `path`. An item without one has that of its list.
     pub fn describe(&self, path: &Path) -> Option<String> {
+        self.describe_for(path, self.within(path)?)
+    }
+
+    /// `asked` is the field itself or an item of it, whose own type is what the reader needs.
+    fn describe_for(&self, path: &Path, asked: &Schema) -> Option<String> {
         let (field, parent) = (self.within(path)?, path.parent().unwrap_or_default());
         let owner = self.within(&parent)?;
         match (&field.description, path.steps().last()) {
@@ -26,9 +31,9 @@ impl Schema {
                 let sentence = |owner| SENTENCES.get(format!("{owner}.{key}").as_str()).map(ToString::to_string);
                 let is_built_in = !owner.type_name.is_empty();
                 is_built_in
-                    .then(|| sentence(owner.type_name).or_else(|| sentence("*")).unwrap_or_else(|| field.by_type()))
+                    .then(|| sentence(owner.type_name).or_else(|| sentence("*")).unwrap_or_else(|| asked.by_type()))
             }
-            (None, Some(_)) => self.describe(&parent),
+            (None, Some(_)) => self.describe_for(&parent, asked),
             (None, None) => None,
         }
     }
