@@ -85,7 +85,9 @@ impl<'a> Scanner<'a> {
         }
         let (column, word) = (at - start, self.word(at, false));
         self.levels.retain(|(own, _)| *own < column);
-        let is_key = self.is_colon(word.end, false) && self.levels.len() < MAX_DEPTH;
+        let is_key = !opens_bracket(&self.text[at.min(end)..end])
+            && self.is_colon(word.end, false)
+            && self.levels.len() < MAX_DEPTH;
         if is_key {
             let key = self.note(&self.path(), WordRole::Key, word.clone());
             self.levels.push((column, key.as_str().into()));
@@ -93,7 +95,7 @@ impl<'a> Scanner<'a> {
         }
         let (path, rest) = (self.path(), &self.text[at.min(end)..end]);
         let above = self.levels.last().map(|(column, _)| *column);
-        if rest.starts_with(['{', '[']) && !is_skipped(rest) {
+        if opens_bracket(rest) {
             self.entries.push((path.clone(), String::new()));
             let closed = self.flow(at, path, above);
             return (closed + self.line_from(closed).len(), None);
@@ -215,6 +217,10 @@ impl<'a> Scanner<'a> {
     }
 }
 
+fn opens_bracket(text: &str) -> bool {
+    text.starts_with(['{', '[']) && !is_skipped(text)
+}
+
 fn is_skipped(content: &str) -> bool {
     content.trim().is_empty() || ["#", "{{", "{%", "{#"].iter().any(|start| content.starts_with(start))
 }
@@ -257,6 +263,9 @@ mod tests {
             ("a:\n- 1\nb:\n  'c.d': \"Al^w\" # x", "Value b[c.d] `Alw`"),
             ("a: ^\n", "Value a ``"),
             ("a: {b: [1, {c: 2, ^}]}", "Bare a.b[1] ``"),
+            ("a:\n- {b: 1}\n- {b: 2, c^}", "Bare a[1] `c`"),
+            ("{a: {b: x^}}", "Value a.b `x`"),
+            ("- [{a: x^}]", "Value [0][0].a `x`"),
             ("a: {b: 1\nc:\n  d: x^", "Value c.d `x`"),
             ("{\"a\":{\n\"b\":\"é^\"}}", "Value a.b `é`"),
             ("a:\n  {{- if .x }}\n  b: {{ .y }}\n{% endif %}\n  ^", "Bare a ``"),

@@ -15,6 +15,8 @@ fn values_are_completed_while_the_file_does_not_parse() {
     assert_eq!(editor.complete(VALUES, "finish:\n  coats: 1\n  ^"), ["colour"]);
     assert_eq!(editor.complete(VALUES, "finish: {colour: ^"), ["green", "red"]);
     assert_eq!(editor.complete(VALUES, "^"), ["finish", "size"]);
+    assert_eq!(editor.complete(VALUES, "{size: 1, finish: {colour: ^}}"), ["green", "red"]);
+    assert_eq!(editor.complete(VALUES, "{\"finish\": {\"co^\"}}"), ["coats", "colour"]);
     assert!(editor.complete(VALUES, "# ^").is_empty());
 
     let marked = "# 😀\r\nfinish: {\"😀\": 1, colour: gr^}\r\n";
@@ -97,4 +99,14 @@ fn a_project_gets_its_keys_and_a_patch_its_targets_fields() {
         editor.complete("patch.yaml", "apiVersion: example.com/v1\nkind: Widget\nspec:\n  ^"),
         ["finish", "size"]
     );
+}
+
+#[test]
+fn a_hover_knows_an_item_in_braces_and_an_entry_of_a_map() {
+    let scratch = Scratch::new();
+    let mut editor = Editor::start(&scratch);
+    let pod = "apiVersion: v1\nkind: Pod\nspec:\n  containers:\n  - {name: a, imagePull^Policy: Never}\n";
+    assert!(editor.hover("pod.yaml", pod).contains("IfNotPresent"));
+    let hover = editor.hover("secret.yaml", "apiVersion: v1\nkind: Secret\ndata:\n  to^ken: YQ==\n");
+    assert!(hover.contains("string") && !hover.contains("a map"), "{hover}");
 }
