@@ -9,6 +9,7 @@ mod assist;
 mod cache;
 mod check;
 mod checker;
+mod context;
 mod crds;
 mod cursor;
 mod diagnostics;
@@ -22,6 +23,7 @@ mod projects;
 mod requests;
 mod subject;
 mod transport;
+mod unknown;
 mod workspace;
 
 use std::collections::HashMap;

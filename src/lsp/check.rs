@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};
 use plimsoll_core::object::Object;
 use plimsoll_core::parallel;
 use plimsoll_render::package::Package;
@@ -11,9 +11,9 @@ use super::crds::KnownSchemas;
 use super::discovery::FileUse;
 use super::files::RecordingVfs;
 use super::packages::{LoadOptions, not_downloaded};
+use super::unknown;
 use super::workspace::Workspace;
-use crate::pipeline::{self, LoadedRelease, ReleaseSpec, offline};
-use crate::project::flux::is_ciphertext;
+use crate::pipeline::{self, ReleaseSpec, offline};
 use crate::project::{Project, ProjectRelease};
 
 #[derive(Clone, Default)]
@@ -26,7 +26,12 @@ pub struct EnvironmentVerdict {
 
 impl Workspace {
     /// The verdicts of all environments as one. `None` if it became stale on the way.
-    pub fn check(&self, used: FileUse, user: &RecordingVfs, is_stale: &dyn Fn() -> bool) -> Option<EnvironmentVerdict> {
+    pub fn check(
+        &self,
+        used: &FileUse,
+        user: &RecordingVfs,
+        is_stale: &dyn Fn() -> bool,
+    ) -> Option<EnvironmentVerdict> {
         let (mut projects, mut reports, mut package_tops) = (Vec::new(), Vec::new(), Vec::new());
         for (project, found) in used.environments.iter().filter(|(it, found)| is_concerned(it, found)) {
             if is_stale() {
@@ -37,7 +42,7 @@ impl Workspace {
             let variant = format!("{} {}", used.variant, used.may_download);
             let verdict = self.verdicts.get(&key, &variant, user, |vfs, _| match found.has_errors() {
                 true => EnvironmentVerdict::default(),
-                false => self.check_environment(&used, project, vfs),
+                false => self.check_environment(used, project, vfs),
             });
             let found = found.iter().map(|it| project.secrets.hide_in(it));
             reports.push(found.chain(verdict.value.diagnostics.iter().cloned()).collect());
@@ -88,10 +93,7 @@ impl Workspace {
             schemas.push(read.flatten());
             release.spec.schemas.clear();
             release.spec.offline_capabilities.api_versions.extend(lent_apis.iter().cloned());
-            if release.spec.post_renderer.take().is_some() {
-                let message = "the editor runs no post-renderer, so the objects are checked as they are before it";
-                release.problems.push(Diagnostic::new(Severity::Note, Code::NeedsExec, message));
-            }
+            unknown::do_without_programs(release);
         }
         // A chart that two releases share is loaded once, for either of them.
         let is_wanted = |spec: &ReleaseSpec| project.selected().any(|it| it.spec.package == spec.package);
@@ -119,8 +121,8 @@ impl Workspace {
             }
         }
         offline::render(&project, &loaded, Default::default(), &mut secrets, &mut found);
-        let has_ciphertext = loaded.iter().flatten().any(has_encrypted_values);
-        found.retain(|it| it.code != Code::NotLent && !(has_ciphertext && may_rest_on_ciphertext(it, &loaded)));
+        found.retain(|it| it.code != Code::NotLent);
+        unknown::excuse(&mut found, &loaded);
         let tops = loaded.iter().flatten().map(|it| it.package.top()).filter(|top| !top.is_empty());
         let diagnostics = found.iter().map(|it| secrets.hide_in(it)).collect();
         EnvironmentVerdict { diagnostics, package_tops: tops.collect() }
@@ -129,21 +131,4 @@ impl Workspace {
 
 fn is_concerned(project: &Project, found: &Diagnostics) -> bool {
     project.selected().next().is_some() || (project.releases.is_empty() && !found.is_empty())
-}
-
-fn has_encrypted_values(release: &LoadedRelease) -> bool {
-    is_ciphertext(&release.values.node.to_string())
-}
-
-/// Nothing is decrypted, so the templates get a ciphertext where they expect a host name or a number.
-fn may_rest_on_ciphertext(diagnostic: &Diagnostic, loaded: &[Option<LoadedRelease>]) -> bool {
-    let mut spans = diagnostic.span.iter().chain(diagnostic.related.iter().map(|(span, _)| span));
-    let is_in_template = |span: &Span| {
-        let mut tops = loaded.iter().flatten().map(|release| release.package.top());
-        tops.any(|top| span.source().name().starts_with(&format!("{top}templates/")))
-    };
-    let is_untraced = diagnostic.span.as_ref().is_some_and(|it| is_in_template(it) && diagnostic.object.is_some());
-    is_untraced
-        || diagnostic.message.contains("ENC[")
-        || spans.any(|span| span.text().trim_start_matches('"').starts_with("ENC["))
 }

@@ -1,6 +1,6 @@
 //! Places diagnostics in a document, and offers their fixes.
 
-use std::cell::RefCell;
+use std::cell::{LazyCell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
@@ -26,6 +26,8 @@ const MAX_ATTEMPTS: usize = 3;
 pub struct PlacedDiagnostic {
     pub shown: lsp_types::Diagnostic,
     original: Diagnostic,
+    /// Its fix may be wrong for another package that reads the file.
+    is_disputed: bool,
 }
 
 struct Placer<'a> {
@@ -59,8 +61,11 @@ impl Workspace {
     ) -> Option<Vec<PlacedDiagnostic>> {
         let placer = Placer { document, real_paths: RefCell::default() };
         let (mut placed, mut seen, mut elsewhere) = (Vec::new(), HashSet::new(), 0..MAX_ELSEWHERE);
+        let has_variables = document.path.extension().is_some_and(|it| it == "j2" || it == "gotmpl");
         for used in self.uses(document, ProjectState::Now, vfs) {
-            let verdict = self.check(used, vfs, is_stale)?;
+            let mut verdict = self.check(&used, vfs, is_stale)?;
+            used.soften_missing_schemas(&document.path, &mut verdict.diagnostics);
+            let readers = LazyCell::new(|| used.readers(&verdict.diagnostics));
             let is_in_package = |name: &str| verdict.package_tops.iter().any(|top| name.starts_with(top));
             let is_template = document.path.iter().any(|name| name == "templates");
             for original in verdict.diagnostics.iter().filter(|it| !it.is_allowed_by(&self.options.allowed)) {
@@ -69,11 +74,19 @@ impl Workspace {
                 let is_fatal = original.is_error() && (original.object.is_none() || (is_in_template && !is_template));
                 let matters = is_fatal
                     || matches!(original.code, Code::UnreachableSource | Code::NeedsExec if !original.is_warning());
-                let range = placer.range(original);
+                let range = placer.range(original).or_else(|| {
+                    let keys = (has_variables && original.is_error()).then(|| used.keys_above(original))?;
+                    placer.first_here(keys.iter())
+                });
                 if placed.len() < MAX_DIAGNOSTICS && (range.is_some() || (matters && elsewhere.next().is_some())) {
-                    let shown = placer.show(original, range);
+                    let span = original.span.as_ref().filter(|_| !original.corrections.is_empty()).map(Span::written);
+                    let span = span.filter(|span| is_in(span, &document.path));
+                    let objection = span.and_then(|span| readers.objection(&document.path, &span));
+                    let (is_disputed, mut original) = (objection.is_some(), original.clone());
+                    original.notes.extend(objection);
+                    let shown = placer.show(&original, range);
                     let is_new = seen.insert((shown.range.start, original.code, original.message.clone()));
-                    placed.extend(is_new.then(|| PlacedDiagnostic { shown, original: original.clone() }));
+                    placed.extend(is_new.then(|| PlacedDiagnostic { shown, original, is_disputed }));
                 }
             }
         }
@@ -86,7 +99,7 @@ impl Workspace {
         let (mut placed, _) = self.diagnose(document, &is_stale)?;
         placed.retain(|it| (range.start.line..=range.end.line).contains(&it.shown.range.start.line));
         let mut actions = Vec::<CodeAction>::new();
-        for PlacedDiagnostic { shown, original } in placed.iter().take(MAX_FIXED) {
+        for PlacedDiagnostic { shown, original, is_disputed } in placed.iter().take(MAX_FIXED) {
             let is_here = |fix: &Fix| fix.edits.iter().all(|edit| is_in(&edit.span, &document.path));
             for fix in original.fixes().into_iter().filter(is_here) {
                 let edits = fix.edits.iter().map(|edit| document.edit(edit.span.range(), &edit.text)).collect();
@@ -96,7 +109,7 @@ impl Workspace {
                         title: fix.title,
                         kind: Some(CodeActionKind::QUICKFIX),
                         diagnostics: Some(vec![shown.clone()]),
-                        is_preferred: Some(fix.is_sure),
+                        is_preferred: Some(fix.is_sure && !is_disputed),
                         edit,
                         ..Default::default()
                     });
@@ -111,8 +124,11 @@ impl Placer<'_> {
     /// Its own place, or else a related one, if that is in the document.
     fn range(&self, diagnostic: &Diagnostic) -> Option<Range> {
         let related = diagnostic.related.iter().filter(|_| diagnostic.severity != Severity::Note);
-        let mut places = diagnostic.span.iter().chain(related.map(|(span, _)| span)).filter_map(|it| self.location(it));
-        places.find(|place| place.uri == self.document.uri).map(|place| place.range)
+        self.first_here(diagnostic.span.iter().chain(related.map(|(span, _)| span)))
+    }
+
+    fn first_here<'s>(&self, spans: impl Iterator<Item = &'s Span>) -> Option<Range> {
+        spans.filter_map(|it| self.location(it)).find(|place| place.uri == self.document.uri).map(|place| place.range)
     }
 
     /// `None` for a flag, for a file in an archive, and for a template's output that leads back nowhere.

@@ -36,6 +36,7 @@ use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_gotemplate::CachedHost;
 use programs::HelmfileTools;
+pub use programs::{POST_RENDERER, has_reference};
 use state::StateLoader;
 
 use super::{LabelSelector, Project};

@@ -79,7 +79,7 @@ impl FileReaders {
     }
 
     /// Why a change at `span` may be wrong for another package than those that ask for it.
-    pub(super) fn objection(&self, file: &Path, span: &Span) -> Option<String> {
+    pub fn objection(&self, file: &Path, span: &Span) -> Option<String> {
         let offset = span.range().start;
         let reports = self.reports.get(&(file.to_owned(), offset))?;
         let (first, advice) = reports.first()?;

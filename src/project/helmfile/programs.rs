@@ -16,6 +16,8 @@ use crate::project::{ProjectHook, hook};
 
 const EVENTS: [&str; 7] = ["prepare", "preapply", "presync", "preuninstall", "postuninstall", "postsync", "cleanup"];
 const ALLOW: &str = "if you trust this repository, pass --allow-exec";
+/// How the error about a post-renderer that may not run starts.
+pub const POST_RENDERER: &str = "`postRenderer`";
 
 /// What templates may reach outside themselves.
 #[derive(Clone)]

@@ -72,7 +72,7 @@ impl HelmfileReader<'_> {
         }
         if let Some(mut program) = form::text(owner("postRenderer"), "postRenderer")? {
             let span = owner("postRenderer")["postRenderer"].span();
-            self.tools.permit("`postRenderer`").map_err(|error| error.at(span))?;
+            self.tools.permit(super::POST_RENDERER).map_err(|error| error.at(span))?;
             if program.contains('/') {
                 // A path must keep a slash, or it would be looked for on PATH.
                 program =

@@ -119,3 +119,30 @@ fn only_manifests_are_checked_among_files_that_nothing_uses() {
     assert_eq!(editor.check("w.yaml", &format!("# plimsoll: {{schemas: [chart]}}\n{widget}")), ["error bounds `11`"]);
     assert_eq!(editor.check("w.yaml", "# plimsoll: {pakage: chart}\n"), ["error project-file `pakage`"]);
 }
+
+#[test]
+fn an_encrypted_manifest_has_only_its_keys_checked() {
+    let scratch = Scratch::new();
+    let mut editor = Editor::start(&scratch);
+    let value = "ENC[AES256_GCM,data:AA==,iv:AA==,tag:AA==,type:str]";
+    let pasted = format!("apiVersion: v1\nkind: Secret\nmetadata:\n  name: a\ndata:\n  token: {value}\n");
+    let encrypted = format!("{pasted}sops:\n  mac: {value}\n  version: 3.9.0\n");
+    assert_eq!(editor.check("s.yaml", &encrypted), NONE);
+    assert_eq!(editor.check("s.yaml", &encrypted.replace("\ndata:", "\ndat:")), ["error unknown-field `dat`"]);
+    let whole = [": v1", ": Secret", ": a"].iter().fold(encrypted, |text, it| text.replace(it, &format!(": {value}")));
+    assert_eq!(editor.check("s.yaml", &whole), NONE);
+    assert_eq!(editor.check("s.yaml", &pasted), [format!("error format `{value}`")]);
+}
+
+#[test]
+fn a_lone_manifest_of_an_unknown_kind_gets_advice_that_works_in_the_editor() {
+    let scratch = Scratch::new();
+    scratch.write("crds/widget.yaml", CRD);
+    let mut editor = Editor::start(&scratch);
+    assert_eq!(editor.check("kind.yaml", "apiVersion: kind.x-k8s.io/v1alpha4\nkind: Cluster\nnodes: []\n"), NONE);
+    let widget = "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: a}\nspec: {size: 11}\n";
+    assert_eq!(editor.check("w.yaml", widget), ["note no-schema `Widget`"]);
+    let found = editor.diagnostics("w.yaml", widget);
+    let comment = found[0]["message"].as_str().unwrap().rsplit('`').nth(1).unwrap();
+    assert_eq!(editor.check("w.yaml", &format!("{comment}\n{widget}")), ["error bounds `11`"]);
+}

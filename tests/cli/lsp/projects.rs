@@ -1,6 +1,7 @@
 //! Files that a project, a helmfile or a Flux repository uses.
 
 use plimsoll_test_support::{Scratch, program};
+use serde_json::json;
 
 use super::{CRD, Editor, TEMPLATE, project, with_chart};
 
@@ -105,4 +106,46 @@ fn a_workspace_behind_a_link_is_served() {
     std::os::unix::fs::symlink(real.path(""), scratch.path("a link")).unwrap();
     real.write("plimsoll.yaml", project("releases: {web: {package: chart, values: [é.yaml]}}")).write("é.yaml", "");
     assert_eq!(Editor::start(&scratch).check("a link/é.yaml", "size: 11\n"), ["error bounds `11`"]);
+}
+
+#[test]
+fn a_wrong_variable_shows_in_the_values_file_that_passes_it_on() {
+    let scratch = with_chart();
+    let rest = "environments: {dev: {vars: {f: {colour: red}}}, prod: {vars: {f: {colour: gren}}}}\n\
+                releases: {web: {package: chart, values: [web.yaml.j2]}}";
+    scratch.write("plimsoll.yaml", project(rest)).write("web.yaml.j2", "");
+    let mut editor = Editor::start(&scratch);
+    assert_eq!(editor.check("web.yaml.j2", "finish:\n  colour: {{ vars.f.colour }}\n"), ["error enum `colour`"]);
+    assert_eq!(editor.check("web.yaml.j2", "size: 1\nfinish: {{ vars.f }}\n"), ["error enum `finish`"]);
+}
+
+#[test]
+fn a_fix_that_may_break_another_release_says_so_and_is_not_preferred() {
+    let scratch = with_chart();
+    scratch.write("app/Chart.yaml", "{apiVersion: v2, name: app, version: 1.0.0}");
+    scratch.write("app/templates/NOTES.txt", "{{ .Values.sizes }}").write("all.yaml", "");
+    let releases = "releases: {web: {package: chart, values: [all.yaml]}, app: {package: app, values: [all.yaml]}}";
+    scratch.write("plimsoll.yaml", project(releases));
+    let mut editor = Editor::start(&scratch);
+    let found = editor.diagnostics("all.yaml", "sizes: 2\n");
+    assert!(found[0]["message"].as_str().unwrap().contains("the release app reads it too"), "{found:?}");
+    let params = json!({"textDocument": {"uri": editor.uri("all.yaml")}, "range": found[0]["range"]});
+    assert_eq!(editor.request("textDocument/codeAction", params)["result"][0]["isPreferred"], false);
+}
+
+#[test]
+fn a_helmfiles_release_is_checked_without_its_post_renderer_and_its_references() {
+    let scratch = with_chart();
+    let helmfile = "releases:\n  - name: web\n    chart: ./chart\n    values: [web.yaml]\n    postRenderer: ./edit\n";
+    scratch.write("helmfile.yaml", helmfile).write("web.yaml", "");
+    let mut editor = Editor::start(&scratch);
+    let mut errors = |text: &str| {
+        let (notes, errors): (Vec<_>, Vec<_>) =
+            editor.check("web.yaml", text).into_iter().partition(|it| it.starts_with("note needs-exec"));
+        assert!(!notes.is_empty());
+        errors
+    };
+    assert_eq!(errors("size: 11\n"), ["error bounds `11`"]);
+    assert_eq!(errors("size: ref+echo://3\nfinish: {colour: gren}\n"), ["error enum `gren`"]);
+    assert_eq!(errors("finish: ref+file://finish.yaml\n"), NONE);
 }
