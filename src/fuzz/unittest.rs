@@ -10,11 +10,11 @@ use super::{Reached, assert_valid_spans};
 use crate::unittest::{self, CaseStatus, UnittestOptions};
 
 const CHART: [(&str, &str); 4] = [
-    ("chart/Chart.yaml", "{apiVersion: v2, name: fuzz, version: 1.0.0}"),
-    ("chart/values.yaml", "{name: web, spec: {ports: [{port: 80}, {port: 443}], text: \"a\\nb\"}}"),
-    ("chart/templates/NOTES.txt", "Installed {{ .Release.Name }}."),
+    ("/chart/Chart.yaml", "{apiVersion: v2, name: fuzz, version: 1.0.0}"),
+    ("/chart/values.yaml", "{name: web, spec: {ports: [{port: 80}, {port: 443}], text: \"a\\nb\"}}"),
+    ("/chart/templates/NOTES.txt", "Installed {{ .Release.Name }}."),
     (
-        "chart/templates/a.yaml",
+        "/chart/templates/a.yaml",
         r#"apiVersion: v1
 kind: Service
 metadata: {name: {{ required "no name" .Values.name | quote }}}
@@ -43,9 +43,9 @@ pub fn unittest(text: &str) -> Reached {
     };
     let run = |snapshots: &[(PathBuf, String)]| {
         let chart = CHART.into_iter().map(|(path, text)| (PathBuf::from(path), text.to_owned()));
-        let files = chart.chain(split(text, "chart/tests", "a_test.yaml")).chain(snapshots.iter().cloned());
+        let files = chart.chain(split(text, "/chart/tests", "a_test.yaml")).chain(snapshots.iter().cloned());
         let mut found = Diagnostics::new();
-        let run = unittest::run(Path::new("chart"), &options, &InMemory::from_iter(files), &mut found);
+        let run = unittest::run(Path::new("/chart"), &options, &InMemory::from_iter(files), &mut found);
         assert_valid_spans(&found);
         run
     };
