@@ -162,6 +162,14 @@ fn an_environment_is_never_guessed() {
 }
 
 #[test]
+fn an_environment_cannot_lead_out_of_the_output_directory() {
+    let scratch =
+        with_charts(&[("helmfile.yaml", "environments: {../up: {}}\n---\nreleases: [{name: a, chart: ./app}]")]);
+    scratch.plimsoll("render -p . --all-environments --output-dir out").exits(2).stderr_has("cannot name a directory");
+    scratch.plimsoll("render -p . -e ../up --output-dir out").ok().stderr_has("out: ").never_says("../up");
+}
+
+#[test]
 fn a_plain_file_is_rendered_only_if_it_is_from_before_version_1() {
     let old = "environments:\n  default:\n    values: [{app: {name: shop, on: yes}}]\n\
         releases:\n- name: {{ .Values.app.name }}\n  chart: ./app\n  values: [{{ toJson .Values.app }}]\n";

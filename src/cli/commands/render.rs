@@ -1,6 +1,6 @@
 //! `render`.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Severity, count};
 use plimsoll_core::parallel;
@@ -166,7 +166,7 @@ fn write_directories(
     let mut layouts: Vec<(PathBuf, _)> = Vec::new();
     for (project, manifests) in projects.iter().zip(rendered) {
         let below = project.environment.as_deref().filter(|_| args.all_environments);
-        let directory = below.map_or_else(|| top.to_owned(), |environment| top.join(environment));
+        let directory = below.map_or_else(|| Ok(top.to_owned()), |environment| directory_below(top, environment))?;
         let flux = (args.controller == Some(Controller::Flux)).then(|| flux_options(top, below, args));
         let layout = manifests.layout(&directory, flux.as_ref())?;
         layouts.push((directory, layout));
@@ -179,6 +179,15 @@ fn write_directories(
         session.ui.say(&format!("{directory}: {changed} written, {removed} removed, {unchanged} unchanged"));
     }
     Ok(())
+}
+
+/// A helmfile may call an environment anything, such as `../prod`.
+fn directory_below(top: &Path, environment: &str) -> Result<PathBuf> {
+    if !environment.is_empty() && Path::new(environment).components().all(|it| matches!(it, Component::Normal(_))) {
+        return Ok(top.join(environment));
+    }
+    let message = format!("the environment `{environment}` cannot name a directory below {}", top.display());
+    Err(Diagnostic::error(Code::ProjectFile, message).help("rename it, or render it alone with -e"))
 }
 
 fn flux_options(top: &Path, environment: Option<&str>, args: &RenderArgs) -> FluxOptions {

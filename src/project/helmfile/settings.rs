@@ -62,7 +62,7 @@ impl HelmfileReader<'_> {
         let version = Some(&own_or_file("kubeVersion")["kubeVersion"]).filter(|it| !merge::is_unset(it));
         spec.offline_capabilities.version = version.map(|it| kube_version("kubeVersion", it)).transpose()?;
         let apis = form::texts(own_or_file("apiVersions"), "apiVersions")?;
-        spec.offline_capabilities.api_versions = apis.into_iter().map(Into::into).collect();
+        spec.offline_capabilities.api_versions = apis.into_iter().filter(|it| !it.is_empty()).map(Into::into).collect();
 
         // It is only for the objects that name no namespace, and those get the release's.
         if form::text(declared, "forceNamespace")?.is_some_and(|forced| spec.namespace != Some(forced)) {
