@@ -14,11 +14,14 @@ use crate::pipeline::{PatchInput, ReleaseSpec};
 /// A reference to a package, with its repository and its version.
 type PackageId = (String, Option<String>, Option<String>);
 
+/// A package that reports a mistake, with its advice.
+type MistakeReport = (PackageId, Option<String>);
+
 #[derive(Default)]
 pub struct FileReaders {
     readers: HashMap<PathBuf, Vec<Reader>>,
-    /// By file and offset: the packages that report a mistake there, each with its advice.
-    reports: HashMap<(PathBuf, usize), Vec<(PackageId, Option<String>)>>,
+    /// By file and offset: what the packages report there.
+    reports: HashMap<(PathBuf, usize), Vec<MistakeReport>>,
     manifests: Vec<PathBuf>,
     real_paths: HashMap<PathBuf, PathBuf>,
 }
