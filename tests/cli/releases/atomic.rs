@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use plimsoll_test_support::command::Running;
 use plimsoll_test_support::proxy::Request;
-use plimsoll_test_support::{Fault, Output, Proxy, Sandbox};
+use plimsoll_test_support::{Fault, Output, Proxy, Sandbox, eventually};
 use serde_json::json;
 
 use super::{OPERATOR, config_maps, history, stored_values, uid, widget, widget_crd_with_status};
@@ -200,4 +201,55 @@ fn an_undone_move_leaves_the_object_with_its_old_release() {
     only_old();
     assert_eq!(stored_values(&sandbox), ["moved=old", "own=old"]);
     assert_eq!(uid(&sandbox.get("v1", "ConfigMap", "moved")), original);
+}
+
+/// Signals an `--atomic` run while it waits for a Deployment that never becomes ready.
+fn interrupt(sandbox: &Sandbox, proxy: &Proxy, signal: &str) -> Running {
+    sandbox.write("all.yaml", config_maps(["added", "changed"], "new") + OPERATOR);
+    let mut run = proxy.plimsoll("apply r all.yaml --atomic").spawn();
+    eventually("the run waits", || run.has_ended() || sandbox.find("apps/v1", "Deployment", "operator").is_some());
+    run.signal(signal);
+    run
+}
+
+#[test]
+fn an_interrupted_run_is_undone() {
+    let sandbox = Sandbox::with_controllers();
+    let proxy = Proxy::start(&sandbox, |_| None);
+    interrupt(&sandbox, &proxy, "TERM").wait().exits(2).stderr_has("was deleted again");
+    assert_eq!([stored_values(&sandbox), sandbox.names("v1", "Secret")].concat(), [""; 0]);
+
+    install_old(&sandbox);
+    interrupt(&sandbox, &proxy, "INT").wait().exits(2).stderr_has("was rolled back to revision 1");
+    assert_eq!(stored_values(&sandbox), OLD);
+    assert_eq!(history(&sandbox), ["1 superseded", "2 failed", "3 deployed"]);
+    assert_eq!(sandbox.names("coordination.k8s.io/v1", "Lease"), [""; 0]);
+}
+
+#[test]
+fn a_second_interrupt_or_a_lost_lock_stops_that_undo() {
+    for loses_the_lock in [false, true] {
+        let sandbox = Sandbox::with_controllers();
+        install_old(&sandbox);
+        let reached = Arc::new(AtomicBool::new(false));
+        let noted = reached.clone();
+        let proxy = Proxy::start(&sandbox, move |request| {
+            let is_held = request.is_write() && request.method == "DELETE" && request.path.contains("/deployments/");
+            noted.fetch_or(is_held, Ordering::SeqCst);
+            is_held.then_some(Fault::Hang)
+        });
+        let mut run = interrupt(&sandbox, &proxy, "INT");
+        eventually("the undo deletes", || run.has_ended() || reached.load(Ordering::SeqCst));
+        let lease = ("coordination.k8s.io/v1", "Lease", "plimsoll.release.r");
+        if loses_the_lock {
+            sandbox.patch(lease.0, lease.1, lease.2, json!({"spec": {"holderIdentity": "ci@elsewhere"}}));
+            run.wait().exits(2).stderr_has("lock-lost").stderr_has("not-undone");
+            sandbox.delete(lease.0, lease.1, lease.2);
+        } else {
+            run.signal("INT");
+            run.wait().exits(2).never_says("was rolled back");
+        }
+        sandbox.plimsoll("rollback r").ok();
+        assert_eq!(stored_values(&sandbox), OLD);
+    }
 }

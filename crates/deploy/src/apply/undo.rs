@@ -3,6 +3,8 @@
 //! The undo is an ordinary rollback, or after a first install an ordinary delete, with two differences. It deletes
 //! nothing that was there before the run, and gives back what the run took from others. And it writes everything before
 //! it waits, since an object that never becomes ready must not keep the others from going back.
+//!
+//! A run that Ctrl-C has stopped is undone too, as in Helm. That undo does not wait, and a second Ctrl-C ends it.
 
 use std::collections::HashSet;
 
@@ -14,6 +16,7 @@ use super::give_back::{give_back, takes_an_object};
 use super::ready::{self, ReadinessCheck};
 use super::wait::Wait;
 use super::{Event, Executor, ReleaseReport, revision};
+use crate::cluster::Cluster;
 use crate::plan::{Action, Change, Consent, Desired, DesiredState, PlanOptions, ReleasePlan, Retry, Task};
 use crate::release::{Record, ReleaseId, RevisionStatus};
 
@@ -61,9 +64,17 @@ pub(super) fn run(executor: &Executor<'_>, failed: &ReleaseReport, number: u32, 
     let touched: HashSet<_> = failed.done.iter().chain(&failed.failed).map(|(_, id)| id).collect();
     let written = Vec::from_iter(plan.changes().filter(|it| is_lasting(it) && touched.contains(&it.id)));
     let taken = Vec::from_iter(written.iter().copied().filter(|change| takes_an_object(plan, change)));
-    let given_back = HashSet::new();
-    let mut undoing =
-        Undoing { executor, written, taken, given_back, undo: Undo::default(), found: Diagnostics::new() };
+    let resumed = executor.cluster.despite_interrupt();
+    let mut undoing = Undoing {
+        executor,
+        cluster: resumed.as_ref().unwrap_or(executor.cluster),
+        was_interrupted: resumed.is_some(),
+        written,
+        taken,
+        given_back: HashSet::new(),
+        undo: Undo::default(),
+        found: Diagnostics::new(),
+    };
     let is_overtaken = diagnostics.iter().any(|error| error.code == Code::LockLost);
     let help = match undoing.prepare(number, is_overtaken) {
         Ok(Some(way_back)) => undoing.carry_out(way_back),
@@ -80,6 +91,9 @@ pub(super) fn run(executor: &Executor<'_>, failed: &ReleaseReport, number: u32, 
 
 struct Undoing<'a> {
     executor: &'a Executor<'a>,
+    /// In place of the executor's, which an interrupt may have cancelled.
+    cluster: &'a Cluster,
+    was_interrupted: bool,
     /// The changes that the run made, or may have made.
     written: Vec<&'a Change>,
     /// Those that took an object from outside the release, which has yet to be given back.
@@ -92,7 +106,7 @@ struct Undoing<'a> {
 impl Undoing<'_> {
     /// The plan that undoes the run. `None` comes with errors in `found`, and `Err` is the advice where there are none.
     fn prepare(&mut self, number: u32, is_overtaken: bool) -> Result<Option<ReleasePlan>, String> {
-        let Executor { cluster, plan, on_event, .. } = *self.executor;
+        let (cluster, Executor { plan, on_event, .. }) = (self.cluster, self.executor);
         let earlier = |record: &Record| {
             let deployed = record.revisions().iter().filter(|it| it.outcome == RevisionStatus::Deployed);
             deployed.map(|revision| revision.number).rfind(|deployed| *deployed < number)
@@ -129,7 +143,10 @@ impl Undoing<'_> {
                 return Err(self.command());
             }
         };
-        on_event(Event::Note(&format!("the run failed; --atomic is {note}")));
+        on_event(Event::Note(&match self.was_interrupted {
+            true => format!("the run was interrupted; --atomic is {note}, unless you press Ctrl-C again"),
+            false => format!("the run failed; --atomic is {note}"),
+        }));
         let Some(mut desired) = self.found.accept(desired) else { return Ok(None) };
         if let DesiredState::Revision(_, stored) = &mut desired.state {
             self.keep_claims(&mut stored.objects);
@@ -148,7 +165,7 @@ impl Undoing<'_> {
 
     /// It comes first, so that the command which finishes a failed undo cannot delete these objects either.
     fn give_back(&mut self) {
-        let Executor { cluster, plan, .. } = *self.executor;
+        let (cluster, plan) = (self.cluster, self.executor.plan);
         for change in std::mem::take(&mut self.taken) {
             match give_back(cluster, plan, change) {
                 Ok(()) => self.given_back.extend([&change.id]),
@@ -162,7 +179,7 @@ impl Undoing<'_> {
 
     /// Returns the advice for the case that it fails.
     fn carry_out(&mut self, mut way_back: ReleasePlan) -> String {
-        let Executor { cluster, on_event, .. } = *self.executor;
+        let (cluster, on_event) = (self.cluster, self.executor.on_event);
         let spared = self.spare_older_objects(&mut way_back);
         // The caller masks only what the failed plan hides.
         let on_event = |event: Event<'_>| match event {
@@ -176,7 +193,7 @@ impl Undoing<'_> {
         let mut found = Diagnostics::new();
         let report = revision::attempt(&executor, |_, _| Wait::No, &mut found);
         self.undo.is_complete = !found.has_errors() && self.taken.is_empty();
-        if self.undo.is_complete {
+        if self.undo.is_complete && !self.was_interrupted {
             found.extend(await_ready(&executor).err());
         }
         self.found.extend(found.iter().map(|diagnostic| way_back.hidden.hide_in(diagnostic)));

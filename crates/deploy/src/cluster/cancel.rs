@@ -4,9 +4,10 @@ use std::time::Duration;
 
 use tokio::sync::watch;
 
-use super::{Error, Preview, Result};
+use super::{Cluster, Error, Preview, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The graver reason comes last.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Cancellation {
     Interrupted,
     LockLost,
@@ -14,19 +15,35 @@ pub enum Cancellation {
 
 /// Clones share one state.
 #[derive(Clone, Default)]
-pub struct CancelToken(watch::Sender<Option<Cancellation>>);
+pub struct CancelToken {
+    state: watch::Sender<Option<Cancellation>>,
+    outlasts_interrupt: bool,
+}
 
 impl CancelToken {
-    /// Only the first reason is kept.
+    /// Only the gravest reason is kept.
     pub fn cancel(&self, reason: Cancellation) {
-        self.0.send_modify(|state| *state = state.or(Some(reason)));
+        self.state.send_modify(|state| *state = Some(reason).max(*state));
+    }
+
+    fn heeds(&self, reason: &Cancellation) -> bool {
+        !(self.outlasts_interrupt && *reason == Cancellation::Interrupted)
     }
 
     /// Resolves once the token is cancelled.
     pub(super) async fn cancelled(&self) -> Error {
-        let mut state = self.0.subscribe();
-        let reason = state.wait_for(Option::is_some).await.ok().and_then(|reason| *reason);
-        Error::Cancelled(reason.unwrap_or(Cancellation::Interrupted))
+        let mut state = self.state.subscribe();
+        let reason = state.wait_for(|state| state.is_some_and(|reason| self.heeds(&reason))).await;
+        Error::Cancelled(reason.ok().and_then(|reason| *reason).unwrap_or(Cancellation::Interrupted))
+    }
+}
+
+impl Cluster {
+    /// If the run has been interrupted, a handle that goes on all the same. A lost lock still stops it.
+    pub fn despite_interrupt(&self) -> Option<Self> {
+        let cancel_token = CancelToken { outlasts_interrupt: true, ..self.cancel_token() };
+        let is_interrupted = *cancel_token.state.borrow() == Some(Cancellation::Interrupted);
+        is_interrupted.then(|| Self(Preview { cancel_token, ..self.0.clone() }))
     }
 }
 
@@ -42,7 +59,8 @@ impl Preview {
     }
 
     pub fn ensure_not_cancelled(&self) -> Result<()> {
-        self.cancel_token.0.borrow().map_or(Ok(()), |reason| Err(Error::Cancelled(reason)))
+        let reason = self.cancel_token.state.borrow().filter(|reason| self.cancel_token.heeds(reason));
+        reason.map_or(Ok(()), |reason| Err(Error::Cancelled(reason)))
     }
 
     /// Fails early if the run is cancelled.
