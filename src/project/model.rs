@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use plimsoll_core::diagnostic::{Diagnostics, SourceKind, Span};
+use plimsoll_core::go::duration;
 use plimsoll_core::object::Secrets;
 use plimsoll_deploy::release::LONGEST_DESCRIPTION;
 
@@ -107,6 +108,11 @@ pub struct WrittenAt {
 }
 
 impl RunOptions {
+    pub fn parse_timeout(text: &str) -> Result<Duration, &'static str> {
+        let nanoseconds = duration::parse(text).ok().and_then(|it| u64::try_from(it).ok()).filter(|it| *it > 0);
+        nanoseconds.map(Duration::from_nanos).ok_or("expected a duration with a unit, such as 30s or 5m")
+    }
+
     /// A commit's message is a likely description, so line breaks become spaces.
     pub fn parse_description(text: &str) -> Result<String, String> {
         let line = text.split_whitespace().collect::<Vec<_>>().join(" ");

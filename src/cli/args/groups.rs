@@ -1,93 +1,17 @@
 //! Flags that several commands share, and the options that they stand for.
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
-use std::time::Duration;
 
 use clap::Args;
-use clap::builder::{OsStringValueParser, TypedValueParser};
-use plimsoll_core::go::duration;
-use plimsoll_core::object::{KubeVersion, Naming};
-use plimsoll_deploy::cluster;
+use plimsoll_core::object::KubeVersion;
 use plimsoll_deploy::plan::{Consent, Selector};
 use plimsoll_render::{Capabilities, values};
 use plimsoll_source as source;
 
+use super::helm::HelmFlags;
+use super::{Connection, PackageFlags};
 use crate::pipeline::{PatchInput, ReleaseSpec};
 use crate::project::RunOptions;
-
-#[derive(Args, Clone)]
-#[command(next_help_heading = "Cluster", next_display_order = 100)]
-pub struct Connection {
-    /// The release's namespace [default: the context's]
-    #[arg(short, long, global = true, value_parser = namespace)]
-    pub namespace: Option<String>,
-    /// The kubeconfig file [default: $KUBECONFIG, ~/.kube/config, or the Pod's account]
-    #[arg(long, global = true, value_name = "FILE", value_parser = path_or_empty())]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig's context
-    #[arg(long, global = true, visible_alias = "kube-context")]
-    pub context: Option<String>,
-    /// Act as this user
-    #[arg(long = "as", global = true, value_name = "USER", alias = "kube-as-user")]
-    pub user: Option<String>,
-    /// Act as a member of this group (repeats)
-    #[arg(long = "as-group", global = true, value_name = "GROUP", alias = "kube-as-group")]
-    pub groups: Vec<String>,
-    // Helm's flags that replace a part of the kubeconfig. They are rare, so only the reference lists them.
-    /// The server's URL, in place of the kubeconfig's
-    #[arg(long, global = true, hide = true)]
-    pub kube_apiserver: Option<String>,
-    /// A bearer token, in place of the kubeconfig's
-    #[arg(long, global = true, hide = true)]
-    pub kube_token: Option<String>,
-    /// The authority of the server's certificate, in place of the kubeconfig's
-    #[arg(long, global = true, hide = true, value_parser = path_or_empty())]
-    pub kube_ca_file: Option<PathBuf>,
-    /// The name that the server's certificate must have
-    #[arg(long, global = true, hide = true)]
-    pub kube_tls_server_name: Option<String>,
-    /// Do not verify the server's certificate
-    #[arg(long, global = true, hide = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
-    pub kube_insecure_skip_tls_verify: Option<bool>,
-    /// The longest that each request and each wait may take
-    #[arg(long, global = true, value_name = "DURATION", default_value = "5m", value_parser = timeout)]
-    pub timeout: Duration,
-    /// Only then does it replace a release's own `timeout`.
-    #[arg(skip)]
-    pub is_timeout_given: bool,
-    /// Under Argo CD, the checkout that a package's dependencies must stay in.
-    #[arg(skip)]
-    pub repository_top: Option<PathBuf>,
-    /// The project's environment that has set `context`.
-    #[arg(skip)]
-    pub context_environment: Option<String>,
-    /// The most requests in flight
-    #[arg(long, global = true, value_name = "N", default_value_t = cluster::ConnectOptions::DEFAULT_CONCURRENCY)]
-    pub concurrency: NonZeroUsize,
-}
-
-impl Connection {
-    /// An empty value counts as none, as scripts for kubectl and Helm expect.
-    pub fn options(&self) -> cluster::ConnectOptions {
-        let text = |value: &Option<String>| value.clone().filter(|text| !text.is_empty());
-        let path = |value: &Option<PathBuf>| value.clone().filter(|path| !path.as_os_str().is_empty());
-        cluster::ConnectOptions {
-            kubeconfig: path(&self.kubeconfig),
-            context: text(&self.context),
-            environment: self.context_environment.clone(),
-            server: text(&self.kube_apiserver),
-            token: text(&self.kube_token).map(Into::into),
-            ca_file: path(&self.kube_ca_file),
-            tls_server_name: text(&self.kube_tls_server_name),
-            insecure_skip_tls_verify: self.kube_insecure_skip_tls_verify.unwrap_or_default(),
-            user: text(&self.user),
-            groups: self.groups.clone(),
-            timeout: self.timeout,
-            concurrency: self.concurrency,
-        }
-    }
-}
 
 // What `render`, `diff` and `apply` share, so that all three see the same objects.
 #[derive(Args)]
@@ -104,7 +28,7 @@ pub struct RenderFlags {
     #[command(flatten)]
     pub checks: CheckFlags,
     #[command(flatten)]
-    pub helm: super::helm::AlwaysOn,
+    pub helm: HelmFlags,
 }
 
 impl RenderFlags {
@@ -189,80 +113,6 @@ impl PatchFlags {
     fn post_renderer(&self) -> Option<source::PostRenderer> {
         let program = self.post_renderer.clone().filter(|program| !program.is_empty())?;
         Some(source::PostRenderer { program, args: self.post_renderer_args.clone() })
-    }
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Remote charts")]
-pub struct PackageFlags {
-    /// The chart's version, or a range such as ^1.2
-    #[arg(long, value_name = "RANGE")]
-    version: Option<String>,
-    /// Take pre-releases too; the same as --version '>0.0.0-0'
-    #[arg(long)]
-    devel: bool,
-    /// The repository that holds the chart
-    #[arg(long, value_name = "URL")]
-    repo: Option<String>,
-    #[command(flatten)]
-    registry: RegistryFlags,
-}
-
-// How to reach a registry or a repository.
-#[derive(Args)]
-pub struct RegistryFlags {
-    /// The user name for the repository or registry
-    #[arg(long, value_name = "NAME")]
-    username: Option<String>,
-    /// That user's password
-    #[arg(long, env = "PLIMSOLL_PASSWORD", hide_env_values = true)]
-    password: Option<String>,
-    /// Send the password also to other hosts that the repository's index leads to
-    #[arg(long)]
-    pass_credentials: bool,
-    /// Trust the certificates in this file too
-    #[arg(long, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
-    /// A client certificate for the repository or registry
-    #[arg(long, value_name = "FILE")]
-    cert_file: Option<PathBuf>,
-    /// That certificate's key
-    #[arg(long, value_name = "FILE", requires = "cert_file")]
-    key_file: Option<PathBuf>,
-    /// Do not verify the server's certificate
-    #[arg(long)]
-    insecure_skip_tls_verify: bool,
-    /// Reach the registry without TLS
-    #[arg(long)]
-    plain_http: bool,
-}
-
-impl PackageFlags {
-    pub fn options(&self, connection: &Connection) -> source::SourceOptions {
-        source::SourceOptions {
-            version: self.version.clone().or_else(|| self.devel.then(|| source::SourceOptions::ANY_VERSION.into())),
-            repo: self.repo.clone(),
-            ..self.registry.options(connection)
-        }
-    }
-}
-
-impl RegistryFlags {
-    pub fn options(&self, connection: &Connection) -> source::SourceOptions {
-        source::SourceOptions {
-            built_in: crate::builtin::PACKAGES,
-            plain_http: self.plain_http,
-            username: self.username.clone(),
-            password: self.password.clone().map(Into::into),
-            pass_credentials: self.pass_credentials,
-            ca_file: self.ca_file.clone(),
-            cert_file: self.cert_file.clone(),
-            key_file: self.key_file.clone(),
-            insecure_skip_tls_verify: self.insecure_skip_tls_verify,
-            timeout: Some(connection.timeout),
-            repository_top: connection.repository_top.clone(),
-            ..Default::default()
-        }
     }
 }
 
@@ -364,21 +214,6 @@ impl RunFlags {
     pub fn options(&self) -> RunOptions {
         RunOptions { wait: self.wait, no_prune: self.no_prune, ..Default::default() }
     }
-}
-
-fn path_or_empty() -> impl TypedValueParser<Value = PathBuf> {
-    OsStringValueParser::new().map(PathBuf::from)
-}
-
-pub(super) fn namespace(text: &str) -> Result<String, &'static str> {
-    let is_valid = Naming::Label.accepts(text);
-    is_valid.then(|| text.into()).ok_or("expected up to 63 lower-case letters, digits and inner dashes")
-}
-
-fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let nanoseconds =
-        duration::parse(text).ok().and_then(|parsed| u64::try_from(parsed).ok()).filter(|parsed| *parsed > 0);
-    nanoseconds.map(Duration::from_nanos).ok_or("expected a duration with a unit, such as 30s or 5m")
 }
 
 /// Keeps the text, since a chart sees all of it.

@@ -5,7 +5,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 // Helm's flags for what plimsoll always does.
 #[derive(Args)]
-pub struct AlwaysOn {
+pub struct HelmFlags {
     /// Helm's flag, which changes nothing here: CRDs are included unless --skip-crds is given
     #[arg(long, hide = true)]
     include_crds: bool,

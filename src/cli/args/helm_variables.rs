@@ -6,7 +6,7 @@ use std::env;
 use clap::{Command, CommandFactory};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 
-use super::{Cli, Connection, groups};
+use super::{Cli, Connection};
 
 const HELM_COMMANDS: [&str; 11] =
     ["template", "install", "upgrade", "uninstall", "list", "ls", "status", "history", "rollback", "get", "test"];
@@ -91,7 +91,7 @@ pub fn apply(connection: &mut Connection, is_online: bool) -> Result<Vec<Diagnos
             .push(warning.help(format!("pass {flags}; only Helm's commands, such as `upgrade`, read its variables")));
         return Ok(warnings);
     }
-    if let Some(Err(expected)) = completed.namespace.as_deref().map(groups::namespace) {
+    if let Some(Err(expected)) = completed.namespace.as_deref().map(super::connection::namespace) {
         return Err(Diagnostic::error(Code::Usage, format!("{} is not a namespace: {expected}", shown(NAMESPACE))));
     }
     *connection = completed;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::groups::RegistryFlags;
+use super::source::RegistryFlags;
 
 #[derive(Args)]
 pub struct PackageArgs {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use clap::{ArgAction, Args, ValueEnum};
 
-use super::groups::{Connection, RegistryFlags};
+use super::Connection;
+use super::source::RegistryFlags;
 use crate::unittest::UnittestOptions;
 
 // `-v` means --values here, so the global --verbose loses it.

@@ -2,15 +2,14 @@
 
 use plimsoll_core::diagnostic::{Area, Code, Diagnostic, Result, did_you_mean};
 
-use crate::cli::args::ExplainArgs;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::{BOLD, Palette};
 
 const WIDTH: usize = 80;
 
-pub fn run(args: &ExplainArgs, session: &Session<'_>) -> Result<Exit> {
+pub fn run(code: Option<&str>, session: &Session<'_>) -> Result<Exit> {
     let palette = session.ui.stdout;
-    let text = match &args.code {
+    let text = match code {
         Some(name) => entry(find(name)?, palette),
         None => list(palette),
     };

@@ -4,7 +4,6 @@ use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Rewrite, Text};
-use plimsoll_core::go;
 use plimsoll_core::object::KubeVersion;
 use plimsoll_core::yaml::{Node, scalar};
 
@@ -58,8 +57,7 @@ fn unquoted<T>(node: &Node, read: impl Fn(&Node) -> Option<T>, message: impl Fn(
 }
 
 pub fn duration(key: &str, node: &Node) -> Result<Duration> {
-    let nanoseconds = node.as_str().and_then(|text| u64::try_from(go::duration::parse(text).ok()?).ok());
-    let duration = nanoseconds.filter(|nanoseconds| *nanoseconds > 0).map(Duration::from_nanos);
+    let duration = node.as_str().and_then(|text| RunOptions::parse_timeout(text).ok());
     duration.ok_or_else(|| invalid(format!("{key} must be a duration with a unit, such as 30s or 5m"), node))
 }
 

@@ -1,17 +1,21 @@
-//! `init` and `vendor`.
+//! `init`.
+
+mod from_cluster;
+
+use std::path::Path;
 
 use plimsoll_core::diagnostic::Result;
-use plimsoll_source as source;
-use plimsoll_source::{Disk, SourceOptions, scaffold};
+use plimsoll_source::{self as source, Disk, scaffold};
 
-use crate::cli::args::{InitArgs, VendorArgs};
+use crate::cli::args::InitArgs;
 use crate::cli::session::{Exit, Session};
 use crate::cli::ui::Printable;
 use crate::pipeline::read_crds;
+use crate::project::starter::Starter;
 
-pub fn init(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
+pub fn run(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
     let Some(directory) = args.directory.as_ref().filter(|_| !args.project) else {
-        return super::project::init(args, session);
+        return start_project(args, session);
     };
     let name = scaffold::name_for(directory);
     let files = match (&args.from, &args.from_crd) {
@@ -36,18 +40,15 @@ pub fn init(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-pub fn vendor(args: &VendorArgs, session: &mut Session<'_>) -> Exit {
-    let vendored = match &args.directory {
-        Some(directory) => {
-            let options =
-                SourceOptions { updates_dependencies: args.update, ..args.source.options(&session.connection) };
-            source::vendor(directory, &options, &mut session.report.diagnostics)
-        }
-        None => super::project::vendor(args, session),
-    };
-    vendored.iter().for_each(|file| session.ui.say(&Printable(&file.to_string()).to_string()));
-    if vendored.is_empty() && !session.has_failed() {
-        session.ui.say("Nothing to fetch.");
+fn start_project(args: &InitArgs, session: &mut Session<'_>) -> Result<Exit> {
+    let directory = args.directory.as_deref().unwrap_or(Path::new("."));
+    if args.from_cluster {
+        return from_cluster::run(directory, session);
     }
-    session.unless_failed(Exit::Done)
+    for path in Starter::of_directory(directory, &Disk).write(directory)? {
+        session.ui.say(&format!("created {}", Printable(&path.to_string_lossy())));
+    }
+    let flag = args.directory.as_ref().map(|path| format!(" -p {}", path.display())).unwrap_or_default();
+    session.ui.say(&format!("\nNext, edit the project, and run: plimsoll check{flag}"));
+    Ok(Exit::Done)
 }
