@@ -5,11 +5,12 @@ mod directory;
 mod empty_render;
 pub mod flux;
 mod hooks;
+mod index;
 mod layout;
 mod project;
 
-pub use directory::is_output_directory;
-pub use directory::{PendingWrite, find_releases};
+pub use directory::PendingWrite;
+pub use index::{find_releases, is_output_directory};
 use layout::Layout;
 use plimsoll_check::{Catalog, remove_duplicate_items};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics};

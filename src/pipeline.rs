@@ -21,6 +21,7 @@ pub mod project;
 pub mod releases;
 
 mod rerender;
+mod reuse_values;
 mod schemas;
 mod secret_values;
 mod spec;
@@ -35,4 +36,4 @@ pub use load::LoadedRelease;
 pub use manifests::read_crds;
 pub use patches::PatchInput;
 pub use schemas::{is_package, is_schemas_path, names_the_cluster, read as read_schemas, schemas_options};
-pub use spec::ReleaseSpec;
+pub use spec::{ReleaseSpec, is_reference};

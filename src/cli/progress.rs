@@ -69,7 +69,7 @@ impl<'a> ProgressDisplay<'a> {
         let mut state = self.state();
         let new = || ReleaseProgress { key: release.name.to_string(), ..Default::default() };
         let progress = state.releases.entry(release.clone()).or_insert_with(new);
-        let (is_news, prefix) = (progress.update(event, secrets), format!("{}: ", progress.key));
+        let (is_worth_a_line, prefix) = (progress.update(event, secrets), format!("{}: ", progress.key));
         let (waiting_for, palette) = (progress.waiting_for.clone(), self.ui.stderr);
         if matches!(event, Event::State(_)) && !self.is_project {
             return;
@@ -80,15 +80,15 @@ impl<'a> ProgressDisplay<'a> {
         }
         let bar = state.bar.as_ref().filter(|bar| !bar.is_hidden());
         let line = match event {
-            Event::Done { action, id } if is_news => {
+            Event::Done { action, id } if is_worth_a_line => {
                 let verb = palette.paint(action_style(action), past(action));
                 Some(format!("{verb} {}", Printable(&secrets.id(id).to_string())))
             }
             Event::Note(note) => Some(palette.paint(DIM, secrets.redact(note))),
-            Event::Waiting(_) if is_news && bar.is_none() => {
+            Event::Waiting(_) if is_worth_a_line && bar.is_none() => {
                 Some(palette.paint(DIM, format!("waiting for {waiting_for}")))
             }
-            Event::State(new) if is_news && bar.is_none() => {
+            Event::State(new) if is_worth_a_line && bar.is_none() => {
                 Some(palette.paint(DIM, format!("{} ({})", state_name(new), state.counts())))
             }
             // A drift takes more than a line, so the caller prints it.

@@ -11,8 +11,8 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::{Object, Order, Stage};
 use serde_json::json;
 
-use super::directory::IndexFormat;
 use super::hooks::HookTiming;
+use super::index::IndexFormat;
 use super::{Layout, ReleaseManifests, is_never_pruned};
 
 const PRUNE: &str = "kustomize.toolkit.fluxcd.io/prune";

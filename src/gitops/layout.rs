@@ -5,10 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::{Object, is_built_in_group};
 use plimsoll_core::yaml::to_yaml;
+use plimsoll_render::package::Digest;
 use serde_json::json;
-use sha2::{Digest, Sha256};
 
-use super::directory::IndexFormat;
+use super::index::IndexFormat;
 
 pub const KUSTOMIZATION: &str = "kustomization.yaml";
 
@@ -86,7 +86,7 @@ fn file_name(object: &Object) -> String {
     if stem.len() > LONGEST_STEM || !parts.iter().all(|part| part.chars().all(is_safe)) {
         stem.truncate(LONGEST_STEM);
         stem.push_str("__");
-        stem.push_str(&data_encoding::HEXLOWER.encode(&Sha256::digest(parts.join("\0"))[..6]));
+        stem.push_str(Digest::of(parts.join("\0")).short(12));
     }
     stem + ".yaml"
 }

@@ -7,9 +7,9 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Result};
 use plimsoll_core::object::{Object, ObjectId, Order, Secrets, Stage};
 
 use super::Controller;
-use super::directory::{Index, IndexFormat};
 use super::empty_render::refuse_emptying;
 use super::flux::{self, FluxOptions, KustomizationSettings, Prerequisites};
+use super::index::{Index, IndexFormat};
 use super::layout::{KUSTOMIZATION, Layout};
 
 pub struct ProjectManifests {

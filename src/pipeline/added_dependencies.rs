@@ -22,10 +22,10 @@ pub struct AddedDependency {
 /// The release's chart with them in it. `None` comes with at least one error.
 pub(super) fn load(spec: &ReleaseSpec, found: &mut Diagnostics) -> Option<Package> {
     let mut files = found.accept(source::files(&spec.package, &spec.source))?;
-    let added = spec.dependencies.iter().map(|dependency| {
-        let placed = |error: Diagnostic| if error.span.is_some() { error } else { error.at(&dependency.span) };
-        dependency.mount(&mut files, spec).map_err(placed)
-    });
+    let added = spec
+        .dependencies
+        .iter()
+        .map(|dependency| dependency.mount(&mut files, spec).map_err(|error| error.or_at(&dependency.span)));
     let added: Vec<_> = found.accept(added.collect())?;
     let mut package = Package::from_files(files, &mut PackageBudget::default(), found)?;
     let chart = if let Package::Chart(chart) = &mut package { Arc::get_mut(chart) } else { None };

@@ -18,7 +18,7 @@ use plimsoll_deploy::Preview;
 use plimsoll_deploy::plan::BuildAs;
 use plimsoll_deploy::plan::saved::Assumption;
 use plimsoll_gotemplate::Lookup;
-use waves::{Forecast, Wave};
+use waves::{BuildEstimate, Wave};
 
 use super::build::{Upcoming, build_among};
 use super::{Built, Destination, LoadedRelease};
@@ -55,14 +55,14 @@ pub fn build_all<'a>(cluster: Option<&Preview>, inputs: &[BuildInput<'a>]) -> Re
 }
 
 fn build_until_settled<'a>(cluster: Option<&Preview>, inputs: &[BuildInput<'a>]) -> Result<Vec<ReleaseBuild<'a>>> {
-    let forecasts = parallel::map(inputs, |input| Forecast::of(input.loaded));
+    let estimates = parallel::map(inputs, |input| BuildEstimate::of(input.loaded));
     let mut largest_first = Vec::from_iter(0..inputs.len());
-    largest_first.sort_by_key(|at| Reverse(forecasts[*at].bytes));
+    largest_first.sort_by_key(|at| Reverse(estimates[*at].bytes));
     let mut builds: Vec<Option<ReleaseBuild<'a>>> = inputs.iter().map(|_| None).collect();
 
     let first = [Wave::AsksNothing, Wave::AsksAndBrings, Wave::OnlyAsks].map(Some);
     for wave in first.into_iter().chain([None; MOST_ROUNDS - 1]) {
-        let due = Vec::from_iter(largest_first.iter().filter(|at| wave.is_none_or(|it| it == forecasts[**at].wave)));
+        let due = Vec::from_iter(largest_first.iter().filter(|at| wave.is_none_or(|it| it == estimates[**at].wave)));
         if due.is_empty() {
             continue;
         }

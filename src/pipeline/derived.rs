@@ -9,7 +9,7 @@ mod substitute;
 use std::collections::HashSet;
 
 use compare::SubstituteComparison;
-use plimsoll_core::diagnostic::{Path, SourceKind};
+use plimsoll_core::diagnostic::Path;
 use plimsoll_core::masking::{FuzzyMatcher, text_of};
 use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::yaml::Node;
@@ -67,14 +67,10 @@ impl LoadedRelease {
     }
 }
 
-pub(super) fn is_encrypted(node: &Node) -> bool {
-    node.span().is_some_and(|span| span.source().kind() == SourceKind::Decrypted)
-}
-
 fn encrypted_values(values: &Node) -> Vec<(Path, &Node)> {
     let mut found = Vec::new();
     values.walk(&mut |path, node| {
-        found.extend((is_encrypted(node) && Substitute::LastChanged.of(node).is_some()).then(|| (path.clone(), node)));
+        found.extend((node.is_decrypted() && Substitute::LastChanged.of(node).is_some()).then(|| (path.clone(), node)));
     });
     found
 }
@@ -84,7 +80,7 @@ fn public_texts(values: &Node) -> HashSet<String> {
     values.walk(&mut |_, node| {
         texts.extend(node.fields().map(|(key, _)| key.to_string()));
         // A value without a position was computed, perhaps from an encrypted one.
-        if !node.is_container() && node.span().is_some() && !is_encrypted(node) {
+        if !node.is_container() && node.span().is_some() && !node.is_decrypted() {
             texts.insert(text_of(node).into_owned());
         }
     });

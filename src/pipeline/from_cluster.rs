@@ -120,7 +120,7 @@ impl Installed {
         let (parent, last) = source.rsplit_once('/').unwrap_or(("", source));
         let is_in_repository =
             source.starts_with("http") && version.is_some_and(|it| self.package == format!("{last}-{it}"));
-        let is_local = !source.contains("://") && !source.starts_with("builtin:") && !source.starts_with("git+");
+        let is_local = !super::is_reference(source);
         entry.insert("package", if is_in_repository && !is_local { last } else { source });
         if is_in_repository && !is_local {
             entry.insert("repo", parent);

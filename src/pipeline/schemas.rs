@@ -17,6 +17,7 @@ use plimsoll_render::{Capabilities, RenderContext, render};
 use plimsoll_source::{self as source, SourceOptions};
 
 use super::manifests::{no_crds, read_objects};
+use super::{ReleaseSpec, is_reference};
 
 const CLUSTER: &str = "cluster";
 /// How many of a package's switches are tried, if its default values give no CRD.
@@ -25,7 +26,7 @@ const MAX_SWITCHES: usize = 8;
 /// Whether an entry of `--schemas` is a place on the disk, and not `cluster` or a remote package.
 pub fn is_schemas_path(entry: &Path) -> bool {
     let text = entry.to_string_lossy();
-    !(text == CLUSTER || text.contains("://") || text.starts_with("builtin:") || text.starts_with("git+"))
+    text != CLUSTER && !is_reference(&text)
 }
 
 /// A file or directory that is called `cluster` comes first.
@@ -79,6 +80,7 @@ pub fn schemas_options(release: &SourceOptions) -> SourceOptions {
         timeout: release.timeout,
         pins: release.pins.clone(),
         indexes: release.indexes.clone(),
+        only_vendored: release.only_vendored,
         ..SourceOptions::default()
     }
 }
@@ -116,7 +118,7 @@ fn read_package(vfs: &dyn Vfs, reference: &str, options: &SourceOptions, diagnos
 
 fn rendered_crds(package: &Package, values: &Node, diagnostics: &mut Diagnostics) -> Vec<Object> {
     let context = RenderContext {
-        release: package.name().unwrap_or("release-name").into(),
+        release: package.name().unwrap_or(ReleaseSpec::DEFAULT_NAME).into(),
         namespace: "default".into(),
         capabilities: Capabilities::default(),
         is_upgrade: false,

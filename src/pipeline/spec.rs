@@ -44,8 +44,16 @@ pub struct ReleaseSpec {
 }
 
 impl ReleaseSpec {
+    /// What Helm calls a release that is rendered without a name.
+    pub const DEFAULT_NAME: &str = "release-name";
+
     /// Whether it is one of Flux's Kustomizations, whose objects are already built.
     pub fn is_kustomization(&self) -> bool {
         self.flux.as_ref().is_some_and(|flux| flux.objects.is_some())
     }
+}
+
+/// Whether a package is named by a URL or as a built-in one, and so is no path.
+pub fn is_reference(package: &str) -> bool {
+    package.contains("://") || package.starts_with("builtin:") || package.starts_with("git+")
 }

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use plimsoll_core::diagnostic::SourceKind;
 use plimsoll_core::go::duration;
 use plimsoll_core::yaml::{Map, Node};
 use plimsoll_render::values::ValuesLayer;
@@ -69,13 +68,12 @@ impl Project {
 
     /// A helmfile's templates can copy a secret into any text.
     fn hide_secret(&self, node: &mut Node) {
-        let is_decrypted = node.span().is_some_and(|span| span.source().kind() == SourceKind::Decrypted);
         if node.is_container() {
             return;
         }
         let text = node.as_str().map_or_else(|| node.to_string(), String::from);
         let assigned = text.split_once('=').map(|(_, value)| value);
-        if is_decrypted || self.secrets.is_in(&text) || assigned.is_some_and(|value| self.secrets.is_in(value)) {
+        if node.is_decrypted() || self.secrets.is_in(&text) || assigned.is_some_and(|value| self.secrets.is_in(value)) {
             *node = HIDDEN.into();
         }
     }

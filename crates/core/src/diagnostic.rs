@@ -129,6 +129,11 @@ impl Diagnostic {
         self
     }
 
+    /// Points at `span`, unless it has a position already.
+    pub fn or_at<'a>(self, span: impl Into<Option<&'a Span>>) -> Self {
+        if self.span.is_some() { self } else { self.at(span) }
+    }
+
     pub fn label(mut self, label: impl Into<String>) -> Self {
         self.label = Some(label.into());
         self

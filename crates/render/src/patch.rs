@@ -152,7 +152,7 @@ impl ManifestPatch {
 
     fn apply_within(&self, object: &Object, catalog: &Catalog, budget: &mut usize) -> Result<Option<Object>> {
         let about_object = |error: Diagnostic| {
-            let error = if error.span.is_some() { error } else { error.at(self.span.as_ref()) };
+            let error = error.or_at(self.span.as_ref());
             if object.is_secret() { error.object(object).sensitive() } else { error.object(object) }
         };
         let mut node = object.node.clone();

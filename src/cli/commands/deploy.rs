@@ -91,7 +91,7 @@ fn diff_offline(args: &DiffArgs, session: &mut Session<'_>) -> Result<Option<Exi
 }
 
 /// Whether this is the refusal of an immutable field, in an object that `--recreate` names.
-fn is_lifted_by(recreate: &[Selector], found: &Diagnostic) -> bool {
+fn is_allowed_by_recreate(recreate: &[Selector], found: &Diagnostic) -> bool {
     found.object.as_ref().filter(|_| found.code == Code::Immutable).is_some_and(|object| {
         let id = ObjectId::new(&object.api_version, &object.kind, object.namespace.as_deref(), &object.name);
         recreate.iter().any(|selector| selector.matches(&id))
@@ -106,7 +106,7 @@ fn show_diff(
 ) -> Exit {
     if args.against.is_some() {
         let recreate = args.deploy.consent.consent().recreate;
-        session.report.diagnostics.retain(|found| !is_lifted_by(&recreate, found));
+        session.report.diagnostics.retain(|found| !is_allowed_by_recreate(&recreate, found));
     }
     if args.deploy.rendering.checks.strict {
         session.fail_on_warnings();

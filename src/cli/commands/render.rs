@@ -12,17 +12,17 @@ use crate::cli::project::{self, ProjectRequest};
 use crate::cli::session::{Exit, Session};
 use crate::gitops::flux::{self, FluxOptions};
 use crate::gitops::{self, Controller, PendingWrite, ProjectManifests};
+use crate::pipeline::ReleaseSpec;
 use crate::pipeline::offline::{self, OfflineOptions};
 use crate::project::{Project, RunOptions};
 
-const DEFAULT_RELEASE: &str = "release-name";
 /// How many objects are held as text at once.
 const BATCH: usize = 4096;
 const NOT_FETCHED: [Code; 5] = [Code::Download, Code::Git, Code::Login, Code::PackageNotFound, Code::UnreachableSource];
 
 pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
     let (release, package) = match (args.release.as_deref(), args.package.as_deref()) {
-        (Some(package), None) => (DEFAULT_RELEASE, package),
+        (Some(package), None) => (ReleaseSpec::DEFAULT_NAME, package),
         (release, package) => (release.unwrap_or_default(), package.unwrap_or_default()),
     };
     let request = ProjectRequest {

@@ -21,7 +21,7 @@ pub fn run(args: &UpgradeReportArgs, session: &mut Session<'_>) -> Result<Exit> 
     if args.output == TextFormat::Json {
         session.answer_in_json();
     }
-    let name = args.release.as_deref().unwrap_or("release-name");
+    let name = args.release.as_deref().unwrap_or(ReleaseSpec::DEFAULT_NAME);
     let package = args.new.as_deref().or(args.old.as_deref()).unwrap_or_default();
     let request = ProjectRequest {
         flags: &ProjectFlags { ignores_lock: true, ..args.project.clone() },

@@ -4,7 +4,7 @@ mod commented;
 mod computed;
 
 use plimsoll_core::diagnostic::{Result, SourceKind, Span};
-use plimsoll_core::yaml::{Node, Value, scalar, to_yaml};
+use plimsoll_core::yaml::{Node, to_yaml};
 use plimsoll_render::values::origins;
 use plimsoll_render::{RenderContext, computed_values};
 use serde_json::json;
@@ -36,12 +36,7 @@ pub fn run(args: &ValuesArgs, session: &mut Session<'_>) -> Result<Exit> {
     if let Some(native) = package.native() {
         native.validate(user, &mut session.report.diagnostics);
     }
-    // A chart's numbers are all floats.
-    values.walk_mut(&mut |node| {
-        if let Value::Float(number) = node.value {
-            node.value = scalar::whole(number).map_or(Value::Float(number), Value::Int);
-        }
-    });
+    values.restore_integers();
     if args.strict {
         session.fail_on_warnings();
     }

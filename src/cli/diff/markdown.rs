@@ -3,7 +3,7 @@
 use plimsoll_core::diagnostic::count;
 
 use super::review::{DiffBlock, Review, counts, total};
-use super::text::{COMPACT, has_news, risks};
+use super::text::{COMPACT, needs_section, risks};
 use super::{Detail, DiffView, ReleaseChanges, kinds};
 use crate::cli::ui::Printable;
 
@@ -48,7 +48,8 @@ pub fn markdown(releases: &[ReleaseChanges<'_>], target: DiffTarget<'_>, view: D
         out += &fenced("text", notices.iter().map(String::as_str), NOTICES_BUDGET);
     }
 
-    let sections = Vec::from_iter(releases.iter().zip(&reviews).filter(|(release, review)| has_news(release, review)));
+    let sections =
+        Vec::from_iter(releases.iter().zip(&reviews).filter(|(release, review)| needs_section(release, review)));
     for (shown, (release, review)) in sections.iter().enumerate() {
         let heading = match release.changes.filter(|_| releases.len() > 1) {
             Some(plan) => format!("#### {}\n\n{}\n\n", title(release), counts(&[plan], view.detail)),

@@ -11,8 +11,8 @@ use super::object::LAST_APPLIED;
 const MARKS: [(&str, &str); 6] = [
     ("annotations", release::ANNOTATION),
     ("annotations", crd::RELEASES),
-    ("annotations", "meta.helm.sh/release-name"),
-    ("annotations", "meta.helm.sh/release-namespace"),
+    ("annotations", release::helm::NAME_ANNOTATION),
+    ("annotations", release::helm::NAMESPACE_ANNOTATION),
     ("annotations", LAST_APPLIED),
     ("labels", "app.kubernetes.io/managed-by"),
 ];

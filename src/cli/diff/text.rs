@@ -20,7 +20,7 @@ pub fn text(releases: &[ReleaseChanges<'_>], view: DiffView<'_>, palette: Palett
     }
     for (release, review) in releases.iter().zip(&reviews) {
         let start = out.len();
-        if let Some(plan) = release.changes.filter(|_| releases.len() > 1 && has_news(release, review)) {
+        if let Some(plan) = release.changes.filter(|_| releases.len() > 1 && needs_section(release, review)) {
             let namespace = release.namespace.map(|it| format!(" in namespace {it}")).unwrap_or_default();
             let heading = format!("Release {}{namespace}: {}", release.name, counts(&[plan], view.detail));
             out += &line(BOLD.underline(), &heading);
@@ -61,7 +61,7 @@ pub fn risks<'a>(releases: &[ReleaseChanges<'_>], reviews: &'a [Review]) -> Vec<
 }
 
 /// Whether a release of a project gets a section.
-pub fn has_news(release: &ReleaseChanges<'_>, review: &Review) -> bool {
+pub fn needs_section(release: &ReleaseChanges<'_>, review: &Review) -> bool {
     release.changes.is_some_and(|plan| plan.changes_anything()) || !review.kept.is_empty()
 }
 

@@ -10,8 +10,8 @@ use std::path::Path;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
+use plimsoll_render::package::Digest;
 use plimsoll_source::Disk;
-use sha2::{Digest, Sha256};
 
 use super::{KustomizationSettings, STAGE, is_stage};
 
@@ -47,7 +47,7 @@ impl StageNames {
         if whole.len() <= LONGEST || matches!(self, Self::Legacy { existing, .. } if existing.contains(&whole)) {
             return whole;
         }
-        let ending = format!("-{}{ending}", data_encoding::HEXLOWER.encode(&Sha256::digest(&owner)[..5]));
+        let ending = format!("-{}{ending}", Digest::of(&owner).short(10));
         let start = &owner[..owner.floor_char_boundary(LONGEST.saturating_sub(ending.len()))];
         format!("{}{ending}", start.trim_end_matches(['.', '-']))
     }

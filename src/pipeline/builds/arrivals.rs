@@ -121,7 +121,7 @@ impl<'a> Arrivals<'a> {
             let now = self.apis_for(reader);
             return now.added_apis == shown.added_apis && now.removed_apis == shown.removed_apis;
         }
-        questions.about.iter().all(|api| self.bringer_of(api, reader).is_some() == shown.added_apis.contains(api))
+        questions.about.iter().all(|api| self.crd_that_adds(api, reader).is_some() == shown.added_apis.contains(api))
     }
 
     /// The answers that replace those in `live`, which the reader's templates got from the cluster.
@@ -141,7 +141,7 @@ impl<'a> Arrivals<'a> {
     }
 
     /// The CRD of another release that adds this entry to the server's APIs.
-    fn bringer_of(&self, api: &str, reader: usize) -> Option<&Arrival<'a>> {
+    fn crd_that_adds(&self, api: &str, reader: usize) -> Option<&Arrival<'a>> {
         self.added_apis.get(api)?.iter().find(|crd| self.is_visible(crd, reader))
     }
 
@@ -186,7 +186,7 @@ impl<'a> Arrivals<'a> {
     /// Where the kind is served, or will be.
     fn resource(&self, reader: usize, query: &Lookup) -> Result<Option<Resource>> {
         let Some(cluster) = self.cluster else { return Ok(None) };
-        match self.bringer_of(&format!("{}/{}", query.api_version, query.kind), reader) {
+        match self.crd_that_adds(&format!("{}/{}", query.api_version, query.kind), reader) {
             Some(crd) => Ok(Some(Resource::defined_by(crd.object, split_api_version(&query.api_version).1))),
             None => Ok(cluster.resource(&query.api_version, &query.kind)?),
         }

@@ -16,13 +16,13 @@ pub enum Wave {
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Forecast {
+pub struct BuildEstimate {
     pub wave: Wave,
     /// Of its text. The largest of a wave start first, so that no core is left waiting for one at the end.
     pub bytes: usize,
 }
 
-impl Forecast {
+impl BuildEstimate {
     pub fn of(release: &LoadedRelease) -> Self {
         let mut texts = Vec::new();
         let question = match &release.package {

@@ -8,7 +8,6 @@ use plimsoll_core::object::{Object, Secrets};
 use plimsoll_core::yaml::{Map, Node};
 use plimsoll_deploy::release::RevisionDetails;
 
-use crate::pipeline::details::restore_integers;
 use crate::pipeline::secret_values::ObjectTexts;
 
 /// Laid over each other in this order, they give the values that were stored.
@@ -24,7 +23,7 @@ impl SortedValues {
     pub fn of(details: &RevisionDetails, objects: &[Object]) -> Result<Self> {
         let stored = &details.values;
         let (mut plain, mut secret) = (stored.node()?, Node::from(Map::new()));
-        restore_integers(&mut plain);
+        plain.restore_integers();
         let encrypted = BTreeSet::from_iter(stored.encrypted.iter().map(above_any_list));
         encrypted.iter().for_each(|path| drop(plain.remove_at(path)));
 

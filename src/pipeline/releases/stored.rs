@@ -10,7 +10,6 @@ use plimsoll_deploy::cluster::Preview;
 use plimsoll_deploy::release::{Record, ReleaseId, Revision, RevisionDetails};
 
 use crate::log;
-use crate::pipeline::details::restore_integers;
 use crate::pipeline::secret_values::ObjectTexts;
 
 pub struct StoredRevision {
@@ -39,7 +38,7 @@ impl StoredRevision {
         let details = self.details("values")?;
         let stored = if merged { &details.merged_values } else { &details.values };
         let mut values = stored.node()?;
-        restore_integers(&mut values);
+        values.restore_integers();
         let masks = if show_secrets { Vec::new() } else { self.masks(details, &values, &stored.encrypted)? };
         for (path, mask) in &masks {
             values.at_mut(path).into_iter().for_each(|node| *node = mask.as_str().into());
@@ -62,7 +61,7 @@ impl StoredRevision {
         // By the last key and the text, since a merge copies a global into each subchart.
         let identity = |path: &Path, node: &Node| (path.steps().last().cloned(), text_of(node).into_owned());
         let (mut own, mut in_secrets) = (details.values.node()?, HashSet::new());
-        restore_integers(&mut own);
+        own.restore_integers();
         let texts = ObjectTexts::of(&self.objects, details, &[&own, values]);
         own.walk(&mut |path, node| in_secrets.extend(texts.is_secret(path, node).then(|| identity(path, node))));
         let mut masks = Vec::new();

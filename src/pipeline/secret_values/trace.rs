@@ -11,7 +11,7 @@ use plimsoll_deploy::plan::ReleasePlan;
 
 use super::{ObjectTexts, has_secret_key, secret_entries, text_or_number};
 use crate::pipeline::Provenance;
-use crate::pipeline::derived::{Substitute, is_encrypted, replace};
+use crate::pipeline::derived::{Substitute, replace};
 use crate::pipeline::rerender::Rerender;
 
 /// The values that are left after these are judged by their texts.
@@ -38,7 +38,7 @@ fn trace(plan: &ReleasePlan, provenance: &Provenance<'_>) -> Option<Vec<Path>> {
     let (values, mut candidates) = (provenance.values(), Vec::new());
     let texts = ObjectTexts::of(plan.objects.iter().chain(&plan.hooks), details, &[values]);
     values.walk(&mut |path, node| {
-        let is_open = !texts.secret.is_empty() && !is_encrypted(node) && !texts.holds(path, node);
+        let is_open = !texts.secret.is_empty() && !node.is_decrypted() && !texts.holds(path, node);
         if is_open && text_or_number(node).is_some_and(|text| has_secret_key(path) || !texts.shown.contains(&text)) {
             candidates.push((path.clone(), node));
         }

@@ -13,7 +13,7 @@ use super::draft::{Mention, ReleaseDraft};
 use super::form::{self, text};
 use super::templates::ValuesTemplates;
 use super::{ProjectFile, plain_name};
-use crate::pipeline::ReleaseSpec;
+use crate::pipeline::{self, ReleaseSpec};
 use crate::project::{Need, Project, ProjectRelease};
 
 /// A suggestion takes a pass over all releases, so only the first mistakes get one.
@@ -115,7 +115,7 @@ impl ProjectFile {
             let error = Diagnostic::error(Code::ProjectFile, format!("the release {} has no package", spec.name));
             return Err(error.help("set `package` to a path, builtin:NAME, oci://…, git+URL, or a chart in `repo`"));
         }
-        let is_reference = package.contains("://") || package.starts_with("builtin:") || package.starts_with("git+");
+        let is_reference = pipeline::is_reference(package);
         let is_path = package.starts_with(['.', '/']);
         if is_reference || is_path {
             // A `repo` in the defaults is for the charts that are given by name.

@@ -41,7 +41,7 @@ impl<'a> ValuesTemplates<'a> {
                 continue;
             }
             let place = written.files.iter().find(|(file, _)| file == Path::new(path)).map(|(_, span)| span);
-            let source = self.source(path).map_err(|error| if error.span.is_none() { error.at(place) } else { error });
+            let source = self.source(path).map_err(|error| error.or_at(place));
             let Some(source) = diagnostics.accept(source) else { continue };
             let namespace = spec.namespace.as_deref().map(|namespace| ("namespace", namespace));
             let others = [

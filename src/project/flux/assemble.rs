@@ -3,10 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use data_encoding::HEXLOWER;
 use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Severity};
 use plimsoll_core::object::Object;
-use sha2::{Digest, Sha256};
+use plimsoll_render::package::Digest;
 
 use super::helm_release::HelmReleaseReader;
 use super::inputs::{FluxName, KnownObjects, text};
@@ -110,7 +109,7 @@ fn named(declared: &Object, name: &str, kustomization: &Object) -> ProjectReleas
 /// As helm-controller makes a name fit.
 fn shortened(name: &str) -> String {
     match name.get(..40).filter(|_| name.len() > LONGEST_NAME) {
-        Some(start) => format!("{start}-{}", HEXLOWER.encode(&Sha256::digest(name.as_bytes())[..6])),
+        Some(start) => format!("{start}-{}", Digest::of(name).short(12)),
         None => name.into(),
     }
 }

@@ -105,10 +105,7 @@ impl<'a> StagedFiles<'a> {
                 self.add_settings(directory, value)?;
             }
             for entry in value.items() {
-                self.add_entry(directory, &key, entry).map_err(|error| match error.span.is_some() {
-                    true => error,
-                    false => error.at(entry.span()),
-                })?;
+                self.add_entry(directory, &key, entry).map_err(|error| error.or_at(entry.span()))?;
             }
         }
         self.open.pop();

@@ -5,12 +5,11 @@ use std::sync::LazyLock;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use data_encoding::HEXLOWER;
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Severity, SourceKind, Span};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
+use plimsoll_render::package::Digest;
 use plimsoll_render::values::{ValuesLayer, is_encrypted};
-use sha2::{Digest, Sha256};
 
 use super::inputs::is_ciphertext;
 use crate::pipeline::ReleaseSpec;
@@ -41,7 +40,7 @@ pub fn replace_ciphertext(object: &mut Object) {
     for (key, field) in object.node.as_map_mut().into_iter().flat_map(|map| map.iter_mut()) {
         field.walk_mut(&mut |node| {
             if let Some(text) = node.as_str().filter(|text| is_ciphertext(text)) {
-                let text = placeholder(&HEXLOWER.encode(&Sha256::digest(text.as_bytes())[..4]));
+                let text = placeholder(Digest::of(text).short(8));
                 node.value =
                     Node::from(if is_secret && key == "data" { BASE64_STANDARD.encode(text) } else { text }).value;
             }

@@ -127,10 +127,7 @@ impl FluxReader {
             Some(_) => found.accept(self.directory(declared, known)),
         };
         if let Some(directory) = &directory {
-            let built = self.build(directory, spec).map_err(|error| match error.span.is_some() {
-                true => error,
-                false => error.at(spec["path"].span()),
-            });
+            let built = self.build(directory, spec).map_err(|error| error.or_at(spec["path"].span()));
             let (post_build, mut nodes) = (PostBuild::of(declared, known, &self.decrypter, &mut found), Vec::new());
             let built = found.accept(built).unwrap_or_default();
             found.extend(built.warnings.iter().cloned());

@@ -119,7 +119,7 @@ impl HelmfileReader<'_> {
                 let inputs = ValuesInputs { layers, ..ValuesInputs::default() };
                 values::merge(&mut loaded, self.load_inputs(&inputs, ValuesDialect::Native, &mut problems));
                 if let Some(error) = problems.into_iter().next() {
-                    return Err(if error.span.is_some() { error } else { error.at(entry.span()) });
+                    return Err(error.or_at(entry.span()));
                 }
             }
         }

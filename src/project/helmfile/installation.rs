@@ -5,8 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use data_encoding::HEXLOWER;
-use sha2::{Digest, Sha256};
+use plimsoll_render::package::Digest;
 
 pub const STATE_VALUES: &str = "the state values of the command line";
 pub const PROGRAM_OUTPUT: &str = "the output of `exec`";
@@ -46,5 +45,5 @@ impl HelmfileInstallation {
 }
 
 fn digest(text: &str) -> String {
-    HEXLOWER.encode(&Sha256::digest(text.as_bytes())[..8])
+    Digest::of(text).short(16).into()
 }

@@ -14,12 +14,12 @@ pub fn is_template(parts: &[Span]) -> bool {
         is_forced
             || match yaml::read_part(part, Dialect::Values, &mut Diagnostics::new()) {
                 Ok(documents) => documents.iter().any(has_stray_template),
-                Err(_) => part.text().lines().any(|line| has_unquoted_action(line) || says_helmfile(line)),
+                Err(_) => part.text().lines().any(|line| has_unquoted_action(line) || uses_helmfile_names(line)),
             }
     })
 }
 
-fn says_helmfile(text: &str) -> bool {
+fn uses_helmfile_names(text: &str) -> bool {
     text.split_once("{{").is_some_and(|(_, action)| HELMFILE_WORDS.iter().any(|word| action.contains(word)))
 }
 
@@ -32,7 +32,7 @@ fn has_stray_template(document: &Node) -> bool {
     document.walk(&mut |path, node| {
         let Some(text) = node.as_str().filter(|text| text.contains("{{")) else { return };
         let is_escaped = text.contains("{{`") || text.contains("{{ `");
-        is_found |= is_escaped || (says_helmfile(text) && !is_rendered_later(path));
+        is_found |= is_escaped || (uses_helmfile_names(text) && !is_rendered_later(path));
     });
     is_found
 }

@@ -5,9 +5,8 @@
 
 use std::path::{Path, PathBuf};
 
-use data_encoding::HEXLOWER;
 use plimsoll_core::vfs::Vfs;
-use sha2::{Digest, Sha256};
+use plimsoll_render::package::Digest;
 
 use super::{HelmfileRequest, files};
 
@@ -21,7 +20,7 @@ pub fn project_name(request: &HelmfileRequest<'_>) -> String {
     let place = in_repository().unwrap_or_else(|| file.display().to_string());
     // One helmfile is often applied to several namespaces.
     let identity = format!("{}\n{}", place.trim_end_matches(".gotmpl"), request.namespace.unwrap_or_default());
-    format!("helmfile-{}", HEXLOWER.encode(&Sha256::digest(identity.as_bytes())[..8]))
+    format!("helmfile-{}", Digest::of(identity).short(16))
 }
 
 /// The host and the path of the remote `origin`, which are the same over SSH and HTTPS.

@@ -190,7 +190,7 @@ impl<'a> StateLoader<'a> {
         } else if self.files_read > MAX_FILES {
             return Err(too_much(format!("are included more than {MAX_FILES} times")));
         }
-        let source = vfs.source(path).map_err(|error| if error.span.is_some() { error } else { error.at(named_at) })?;
+        let source = vfs.source(path).map_err(|error| error.or_at(named_at))?;
         self.open.push((path.into(), real));
         let result = work(self, &source);
         self.open.pop();

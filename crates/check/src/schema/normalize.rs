@@ -1,7 +1,7 @@
 //! What the server does to an object before it validates it: prune, drop nulls, fill in defaults.
 
 use plimsoll_core::diagnostic::Path;
-use plimsoll_core::yaml::{Node, Value, scalar};
+use plimsoll_core::yaml::{Node, Value};
 
 use super::builtin::object_meta;
 use super::{Additional, Schema, metadata};
@@ -13,11 +13,7 @@ impl Schema {
     /// Makes `node` what the server would store or serve, and returns the unknown fields that it lost.
     pub fn normalize(&self, node: &mut Node) -> Vec<Path> {
         // A whole number is sent without its fraction, so the server reads an integer.
-        node.walk_mut(&mut |node| {
-            if let Value::Float(number) = node.value {
-                node.value = scalar::whole(number).map_or(Value::Float(number), Value::Int);
-            }
-        });
+        node.restore_integers();
         let pruned = self.prune(node);
         self.drop_nulls(node);
         self.apply_defaults(node);

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Index;
 
 use super::Map;
-use crate::diagnostic::{Path, PathStep, Span, Text};
+use crate::diagnostic::{Path, PathStep, SourceKind, Span, Text};
 
 #[derive(Clone, Default)]
 pub enum Value {
@@ -39,6 +39,11 @@ impl Node {
 
     pub fn span(&self) -> Option<&Span> {
         self.span.as_ref()
+    }
+
+    /// Whether it was written in a file that sops encrypts.
+    pub fn is_decrypted(&self) -> bool {
+        self.span().is_some_and(|span| span.source().kind() == SourceKind::Decrypted)
     }
 
     pub fn is_null(&self) -> bool {
@@ -216,6 +221,15 @@ impl Node {
             Value::Map(map) => map.iter_mut().for_each(|(_, child)| child.walk_mut(visit)),
             _ => {}
         }
+    }
+
+    /// Makes an integer of each whole float. A chart's numbers are all floats, whatever was typed.
+    pub fn restore_integers(&mut self) {
+        self.walk_mut(&mut |node| {
+            if let Value::Float(number) = node.value {
+                node.value = super::scalar::whole(number).map_or(Value::Float(number), Value::Int);
+            }
+        });
     }
 
     /// How many values the tree holds, and how many bytes of text.

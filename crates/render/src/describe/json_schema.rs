@@ -10,7 +10,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use plimsoll_check::schema::Schema;
 use plimsoll_core::diagnostic::Text;
-use plimsoll_core::yaml::{Node, Value as Yaml, scalar};
+use plimsoll_core::yaml::Node;
 use plimsoll_gotemplate::Sketch;
 use serde_json::{Map, Value, json};
 
@@ -192,14 +192,9 @@ fn with_null(values: impl Iterator<Item = Value>) -> Vec<Value> {
     values.chain([Value::Null]).filter(|value| seen.insert(value.to_string())).collect()
 }
 
-/// A chart's numbers are all floats.
 fn to_json(node: &Node) -> Value {
     let mut node = node.clone();
-    node.walk_mut(&mut |node| {
-        if let Yaml::Float(number) = node.value {
-            node.value = scalar::whole(number).map_or(Yaml::Float(number), Yaml::Int);
-        }
-    });
+    node.restore_integers();
     serde_json::to_value(node).unwrap_or_default()
 }
 

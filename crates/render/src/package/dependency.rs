@@ -12,7 +12,7 @@ use std::sync::Arc;
 pub use declared::{DeclaredDependency, DependencySource};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Span};
 use plimsoll_core::object::Object;
-use plimsoll_core::yaml::{Map, Node, Value, scalar};
+use plimsoll_core::yaml::{Map, Node};
 
 use super::{Chart, Native, Package, PackageBudget, PackageFormat};
 use crate::values::{self, ValuesDialect};
@@ -90,12 +90,9 @@ impl Native {
     fn inherit_defaults(&mut self) {
         for NativeDependency { declared, package, given } in &self.dependencies {
             let mut inherited = package.target().defaults.clone();
-            // A chart's numbers are all floats.
-            inherited.walk_mut(&mut |node| {
-                if let (Value::Float(number), Package::Chart(_)) = (&node.value, package) {
-                    node.value = scalar::whole(*number).map_or(Value::Float(*number), Value::Int);
-                }
-            });
+            if matches!(package, Package::Chart(_)) {
+                inherited.restore_integers();
+            }
             values::merge(&mut inherited, given.clone());
             *self.defaults.slot(&declared.key) = inherited;
         }

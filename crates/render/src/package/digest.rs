@@ -24,6 +24,11 @@ impl Digest {
         &self.0
     }
 
+    /// Its first digits, which keep names apart.
+    pub fn short(&self, digits: usize) -> &str {
+        self.0.get(..digits).unwrap_or(&self.0)
+    }
+
     pub fn verify(&self, bytes: &[u8], what: &str) -> Result<()> {
         let found = Self::of(bytes);
         if found == *self {

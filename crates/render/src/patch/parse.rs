@@ -50,7 +50,7 @@ impl ManifestPatch {
         let documents = match (inline.as_str(), fields.optional_text("path")?) {
             (_, Some(_)) if !inline.is_null() => return Err(fields.invalid("path", "cannot stand beside `patch`")),
             (_, Some(file)) => {
-                let located = |error: Diagnostic| if error.span.is_some() { error } else { error.at(path.span()) };
+                let located = |error: Diagnostic| error.or_at(path.span());
                 yaml::read_file(&read(&file, path.span()).map_err(located)?, Dialect::Manifest, diagnostics)?
             }
             (Some(text), None) => yaml::read_file(&embedded(text, inline.span()), Dialect::Manifest, diagnostics)?,

@@ -28,7 +28,7 @@ pub fn split(args: &CheckArgs, session: &mut Session<'_>) -> (Vec<PathBuf>, Vec<
 pub fn check(package: &Path, args: &CheckArgs, session: &mut Session<'_>, readers: Option<&mut FileReaders>) -> usize {
     let version = args.kube_version.map(|version| version.to_string().into());
     let spec = ReleaseSpec {
-        name: "release-name".into(),
+        name: ReleaseSpec::DEFAULT_NAME.into(),
         namespace: session.connection.namespace.clone(),
         package: package.to_string_lossy().into(),
         source: args.source.options(&session.connection),

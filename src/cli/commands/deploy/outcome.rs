@@ -52,7 +52,7 @@ impl Run<'_> {
                 undo.lines(&report.release).iter().for_each(|line| ui.say(&Printable(line).to_string()));
             } else if session.has_failed() {
                 say_what_is_left(report, disclosure, ui);
-                ui.say(&format!("{} stopped: {}. {}", report.release, writes([report]), self.way_on(session)));
+                ui.say(&format!("{} stopped: {}. {}", report.release, writes([report]), self.how_to_finish(session)));
             } else {
                 say_what_stays(&plan.change_set, disclosure, ui);
                 session.answer("summary", writes([report]), &(ui.stdout.paint(BOLD, closing_line(report)) + "\n"));
@@ -100,7 +100,7 @@ impl Run<'_> {
         let objects = writes(result.outcomes.iter().filter_map(|outcome| outcome.report.as_ref()));
         let summary = format!("{} ({objects})", Vec::from_iter(releases).join(", "));
         if session.has_failed() {
-            return ui.say(&format!("{} stopped: {summary}. {}", Printable(subject), self.way_on(session)));
+            return ui.say(&format!("{} stopped: {summary}. {}", Printable(subject), self.how_to_finish(session)));
         }
         session.answer("summary", summary.as_str(), &(ui.stdout.paint(BOLD, format!("{subject}: {summary}.")) + "\n"));
     }
@@ -139,7 +139,7 @@ impl Run<'_> {
         })
     }
 
-    fn way_on(&self, session: &Session<'_>) -> String {
+    fn how_to_finish(&self, session: &Session<'_>) -> String {
         let errors = session.report.diagnostics.iter().filter(|it| it.code == Code::NotReady);
         let needs_a_flag = errors.flat_map(|error| &error.notes).any(|note| note.contains("--recreate"));
         let command = match (self.is_saved, needs_a_flag) {

@@ -1,6 +1,6 @@
 //! The values of a package with those that it computes for its dependencies, which may be made from secrets.
 
-use plimsoll_core::diagnostic::{Result, SourceKind};
+use plimsoll_core::diagnostic::Result;
 use plimsoll_core::object::MASK;
 use plimsoll_core::yaml::Node;
 use plimsoll_render::package::Package;
@@ -27,7 +27,7 @@ pub fn masked(package: &Package, user: &Node, context: &RenderContext) -> Result
 fn mask_encrypted(values: &mut Node) -> bool {
     let mut has_any = false;
     values.walk_mut(&mut |node| {
-        if !node.is_container() && node.span().is_some_and(|span| span.source().kind() == SourceKind::Decrypted) {
+        if !node.is_container() && node.is_decrypted() {
             mask(node);
             has_any = true;
         }
