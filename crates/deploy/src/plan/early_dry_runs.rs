@@ -55,8 +55,9 @@ impl EarlyDryRuns {
                 let basis = (!after.metadata()["resourceVersion"].is_null()).then(|| Precondition::of(after));
                 basis == live.map(Precondition::of)
             }
-            // A refusal does not say which version it is about. A conflict is explained with the one that was read.
-            Err(refusal) => !refusal.is_conflict(),
+            // A refusal does not say which version it is about. A conflict is explained with the one that was read,
+            // and a namespace that was not found may have been created before the plan looked for it.
+            Err(refusal) => !refusal.is_conflict() && !refusal.is_not_found(),
         };
         holds.then(|| answer.clone())
     }
