@@ -35,6 +35,20 @@ fn a_list_is_not_begun_for_a_few_objects_and_is_given_up_among_large_ones() {
 }
 
 #[test]
+fn status_gives_a_list_up_among_large_objects_too() {
+    let sandbox = installed(String::from_iter((0..10).map(|n| config_map(&format!("z{n}"), "k: v"))));
+    let gets = || {
+        let requests = sandbox.requests(|| sandbox.plimsoll("status app --wait").ok());
+        requests.iter().filter(|it| it.resource == "configmaps" && it.verb == "get").count()
+    };
+    assert_eq!(gets(), 0);
+    for n in 0..5 {
+        create(&sandbox, "ConfigMap", &format!("large{n}"), json!({"data": {"k": "x".repeat(1_000_000)}}));
+    }
+    assert_eq!(gets(), 10);
+}
+
+#[test]
 fn many_secrets_take_two_lists_that_hold_nothing_of_another_secret() {
     let sandbox = installed(secrets(40));
     let theirs = |kind: &str| json!({"type": kind, "metadata": {"annotations": {"copy": "private"}}});

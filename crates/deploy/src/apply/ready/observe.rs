@@ -13,6 +13,10 @@ const LIST_FROM: usize = 10;
 /// A list is given up after this many objects for each one wanted, since the namespace may hold many other releases.
 const MOST_READ_PER_WANTED: usize = 20;
 const ONE_PAGE: usize = 500;
+/// Or in the middle of a page with this many bytes for each one wanted, since a wait would download it at every look.
+const MOST_BYTES_PER_WANTED: usize = 32 << 10;
+/// A page of ordinary objects fits in this, however few of them are wanted.
+const ORDINARY_PAGE_BYTES: usize = 4 << 20;
 const PODS_EXAMINED: usize = 50;
 
 /// An object, its absence, or why it could not be read.
@@ -34,7 +38,8 @@ pub fn each_live<R: Send>(
         let Ok(Some(resource)) = cluster.resource_at_any_version(group[0]) else { continue };
         let wanted: HashMap<_, _> = group.iter().map(|id| (id.name.as_str(), *id)).collect();
         let mut allowed = 1..(wanted.len() * MOST_READ_PER_WANTED).max(ONE_PAGE);
-        let scanned = cluster.api(&resource, group[0].namespace.as_deref()).scan(|live| {
+        let bytes = (wanted.len() * MOST_BYTES_PER_WANTED).max(ORDINARY_PAGE_BYTES);
+        let scanned = cluster.api(&resource, group[0].namespace.as_deref()).most_bytes(bytes).scan(|live| {
             listed.extend(wanted.get(live.name()).map(|id| (*id, digest(id, Ok(Some(&live))))));
             allowed.next().map_or(ControlFlow::Break(()), |_| ControlFlow::Continue(()))
         });
