@@ -266,5 +266,11 @@ fn missing(declared: &DeclaredDependency, parent: &Files, home: PackageHome<'_>)
         (PackageHome::Archive, _) => "`plimsoll package` makes an archive that holds its dependencies".into(),
     };
     let message = format!("the dependency {} is not in {}", declared.name, parent.name(DIRECTORY));
-    Diagnostic::error(Code::MissingDependency, message).at(declared.span("name")).help(help)
+    let error = Diagnostic::error(Code::MissingDependency, message).at(declared.span("name")).help(help);
+    match archives(parent, declared) {
+        (others, None) if !others.is_empty() => {
+            error.note(format!("what is there does not match the declaration: {}", others.join(", ")))
+        }
+        _ => error,
+    }
 }

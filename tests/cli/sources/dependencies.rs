@@ -117,6 +117,10 @@ fn a_remote_dependency_is_locked_vendored_and_packed() {
     scratch.plimsoll("package top").exits(2).stderr_has("run `plimsoll vendor top`");
     scratch.plimsoll("vendor").ok().stderr_has("middle/dependencies/app-1.0.0.tgz");
     renders("render top", "1.0.0");
+    let declared = scratch.read("top/package.yaml");
+    scratch.write("top/package.yaml", declared.replace("^1", "^1.1"));
+    scratch.plimsoll("package top").exits(2).stderr_has("does not match the declaration: dependencies/lib-1.0.0.tgz");
+    scratch.write("top/package.yaml", declared);
     renders("render --locked", "1.0.0");
     scratch.plimsoll("lock --update").ok().stderr_has("pins 0 packages");
     scratch.plimsoll("package top -u --plain-http").ok().stderr_has("removed top/dependencies/lib-1.0.0.tgz");
