@@ -78,7 +78,7 @@ impl Case<'_> {
         found: &mut Diagnostics,
     ) -> Result<usize> {
         let (test, values) = (self.test, self.values(secrets)?);
-        let output = self.render(&values, &self.context(Placeholders::HelmUnittest), runner)?;
+        let output = self.render(&values, Placeholders::HelmUnittest, runner)?;
         let mut verified = 0;
         for assertion in &test.assertions {
             let outcome = match (&assertion.expectation, &output) {
@@ -98,7 +98,7 @@ impl Case<'_> {
                     }
                     selected => selected.and_then(|selected| {
                         found.extend(verify::split_key(assertion, &selected));
-                        verify::documents(assertion, &selected, snapshots)
+                        verify::documents(assertion, &selected, snapshots, self.package.options.show_secrets)
                     }),
                 },
             };

@@ -76,7 +76,7 @@ impl Case<'_> {
     ) -> Result<()> {
         let (package, context, mut problems) =
             (&self.package.package, self.context(Placeholders::Valid), Diagnostics::new());
-        match self.render(values, &context, runner)? {
+        match self.render(values, Placeholders::Valid, runner)? {
             TestOutput::Failure(failure) => problems = failure.errors,
             TestOutput::Documents(mut documents) => {
                 documents.retain(|path, _| !path.ends_with(".txt"));

@@ -138,8 +138,12 @@ fn printed(vfs: &dyn Vfs, directory: &Path, route: &[Text], diagnostics: &mut Di
         namespace: "NAMESPACE".into(),
         ..RenderContext::placeholder()
     };
-    let choice =
-        TemplateChoice { is_chosen: &|path| !path.contains("/__snapshot__/"), version: None, app_version: None };
+    let choice = TemplateChoice {
+        is_chosen: &|path| !path.contains("/__snapshot__/"),
+        version: None,
+        app_version: None,
+        keeps_null_defaults: true,
+    };
     let (schemas, values) = (ChartSchemas::default(), Node::from(Map::new()));
     let outputs =
         TemplateRunner::default().run((&*chart, &schemas), &choice, &values, &context, &CachedHost::offline());

@@ -11,6 +11,7 @@ use plimsoll_gotemplate::CachedHost;
 use plimsoll_render::package::{Chart, Native, Package};
 use plimsoll_render::values::{self, UserValues, ValuesInputs, ValuesLayer};
 use plimsoll_render::{Capabilities, ChartFailure, ChartSchemas, RenderContext, TemplateChoice, TemplateRunner};
+use plimsoll_source::SourceOptions;
 
 use super::case::Case;
 use super::check::Catalogs;
@@ -46,7 +47,8 @@ pub enum TestOutput {
     Failure(ChartFailure),
 }
 
-/// What stands in for the release's name and the cluster's version where a test does not give them.
+/// What stands in for the release's name and the cluster's version where a test does not give them, and with that,
+/// whose treatment of null defaults a chart gets.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Placeholders {
     HelmUnittest,
@@ -66,7 +68,8 @@ impl<'a> TestedPackage<'a> {
             diagnostics.push(Diagnostic::error(Code::PackageNotFound, message));
             return None;
         }
-        let package = plimsoll_source::load(vfs, &directory.to_string_lossy(), &options.source, diagnostics)?;
+        let source = SourceOptions { may_lack_optional_subcharts: true, ..options.source.clone() };
+        let package = plimsoll_source::load(vfs, &directory.to_string_lossy(), &source, diagnostics)?;
         let schemas = match &package {
             Package::Chart(chart) if !options.skip_schema => ChartSchemas::compile(chart, diagnostics),
             _ => ChartSchemas::default(),
@@ -143,7 +146,7 @@ impl Case<'_> {
     }
 
     /// An error is one that no test can expect, such as output that is not YAML.
-    pub fn render(&self, values: &Node, context: &RenderContext, runner: &mut TemplateRunner) -> Result<TestOutput> {
+    pub fn render(&self, values: &Node, placeholders: Placeholders, runner: &mut TemplateRunner) -> Result<TestOutput> {
         if let Some(name) = self.setting(|it| &it.release)
             && (name.len() > LONGEST_RELEASE_NAME || !Naming::Subdomain.accepts(name))
         {
@@ -153,8 +156,8 @@ impl Case<'_> {
         }
         let filter = TemplateFilter::of(self);
         let mut output = match &self.package.package {
-            Package::Chart(chart) => self.render_chart(chart, &filter, values, context, runner)?,
-            Package::Native(native) => self.render_native(native, &filter, values, context)?,
+            Package::Chart(chart) => self.render_chart(chart, &filter, values, placeholders, runner)?,
+            Package::Native(native) => self.render_native(native, &filter, values, &self.context(placeholders))?,
             Package::Plain(_) => TestOutput::Documents(TemplateDocuments::new()),
         };
         if let (TestOutput::Documents(documents), Some((program, span))) =
@@ -180,13 +183,15 @@ impl Case<'_> {
         chart: &Chart,
         filter: &TemplateFilter,
         values: &Node,
-        context: &RenderContext,
+        placeholders: Placeholders,
         runner: &mut TemplateRunner,
     ) -> Result<TestOutput> {
+        let context = &self.context(placeholders);
         let choice = TemplateChoice {
             is_chosen: &|path| filter.accepts(path),
             version: self.setting(|it| &it.version),
             app_version: self.setting(|it| &it.app_version),
+            keeps_null_defaults: placeholders == Placeholders::HelmUnittest,
         };
         let outputs = match runner.run((chart, &self.package.schemas), &choice, values, context, &self.host()) {
             Ok(outputs) => outputs,

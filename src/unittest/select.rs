@@ -60,7 +60,10 @@ pub struct SelectedDocuments<'a> {
 impl Case<'_> {
     /// From the top of the package. A suite may leave out `templates/`.
     fn full_path(&self, name: &str) -> String {
-        let is_whole = ["templates/", "charts/", "crds/", "**"].iter().any(|start| name.starts_with(start))
+        let has_crd_templates =
+            || templates::paths(&self.package.package).iter().any(|path| path.starts_with("templates/crds/"));
+        let is_whole = ["templates/", "charts/", "**"].iter().any(|start| name.starts_with(start))
+            || (name.starts_with("crds/") && (self.suite.includes_crds || !has_crd_templates()))
             || (self.package.package.native().is_some() && dependency::holds(name));
         let route = String::from_iter(self.file.route.iter().map(|name| format!("charts/{name}/")));
         let directory = if is_whole { route } else { route + "templates" };

@@ -2,8 +2,12 @@
 
 mod value;
 
+use std::collections::HashSet;
+use std::ptr;
+
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, count};
 use plimsoll_core::go::pattern;
+use plimsoll_core::masking::secret_values;
 use plimsoll_core::yaml::{self, Node};
 use similar::TextDiff;
 
@@ -23,9 +27,10 @@ pub fn documents(
     assertion: &Assertion,
     selected: &[SelectedDocuments<'_>],
     snapshots: &mut SnapshotTaker<'_>,
+    shows_secrets: bool,
 ) -> Result<()> {
     let nothing = [SelectedDocuments { template: "the suite's templates", total: 0, documents: Vec::new() }];
-    let mut verifier = Verifier { is_negated: assertion.is_negated, snapshots, first: None };
+    let mut verifier = Verifier { is_negated: assertion.is_negated, shows_secrets, snapshots, first: None };
     for template in if selected.is_empty() { &nothing[..] } else { selected } {
         verifier.template(&assertion.expectation, template);
     }
@@ -65,13 +70,12 @@ pub fn failure(
     // Of an error with several lines, helm-unittest compares all but the first.
     let forms = [Some(actual), actual.split_once('\n').map(|(_, rest)| rest)].into_iter().flatten();
     let is_expected = match (message, pattern) {
-        // Go starts its own errors with the place, in a form that we do not keep.
-        (Some(message), _) if message.starts_with("executing ") && message.ends_with(&format!(">: {actual}")) => true,
-        (Some(message), _) => forms.into_iter().any(|form| form.trim() == message.trim()),
-        (_, Some(text)) => {
-            let compiled = pattern::compile(text).ok();
-            actual.contains(text) || compiled.is_some_and(|it| forms.into_iter().any(|form| it.is_match(form)))
+        (Some(message), _) => {
+            with_and_without_place(message).any(|it| forms.clone().any(|form| form.trim() == it.trim()))
         }
+        (_, Some(text)) => with_and_without_place(text).any(|text| {
+            actual.contains(text) || pattern::compile(text).is_ok_and(|it| forms.clone().any(|form| it.is_match(form)))
+        }),
         _ => true,
     };
     let other = failure.template.as_ref().filter(|template| !case.is_about(assertion, template));
@@ -86,8 +90,15 @@ pub fn failure(
     Err(contrast(failed(problem).related(place, "the error is here"), &expected, actual))
 }
 
+/// Go starts its own errors with `executing "NAME" at <ACTION>: `, which we do not keep.
+fn with_and_without_place(expected: &str) -> impl Iterator<Item = &str> {
+    let rest = expected.rsplit_once(">: ").filter(|(place, rest)| place.contains("at <") && !rest.trim().is_empty());
+    [expected].into_iter().chain(rest.map(|(_, rest)| rest))
+}
+
 struct Verifier<'a, 's> {
     is_negated: bool,
+    shows_secrets: bool,
     snapshots: &'a mut SnapshotTaker<'s>,
     first: Option<Diagnostic>,
 }
@@ -146,8 +157,16 @@ impl Verifier<'_, '_> {
                 for (index, document) in documents {
                     let place =
                         if *total > 1 { format!("document {index} of {template}") } else { template.to_string() };
+                    let may_quote = self.first.is_some() || self.shows_secrets;
                     if let Err(problem) = self.document(expectation, document, &place) {
                         self.fail(|| failed(problem));
+                    }
+                    // Masking by text would miss a short value, a file's lines, and what a snapshot held before.
+                    if let Some(failure) =
+                        self.first.as_mut().filter(|_| !may_quote && sees_a_secret(expectation, document))
+                    {
+                        failure.related.clear();
+                        failure.notes = vec!["it holds the values of a Secret, which only --show-secrets shows".into()];
                     }
                 }
             }
@@ -157,7 +176,9 @@ impl Verifier<'_, '_> {
     fn document(&mut self, expectation: &Expectation, document: &Node, place: &str) -> Result<(), String> {
         match expectation {
             Expectation::Value(path, test) => {
-                let (found, subject) = (path.find(document)?, format!("{path} in {place}"));
+                let found = path.find(document)?;
+                let is_whole = matches!(&found[..], [only] if ptr::eq(&**only, document));
+                let subject = if is_whole { place.to_owned() } else { format!("{path} in {place}") };
                 if found.is_empty() {
                     self.require(false, &subject, &test.describe(), || "nothing is at this path".into());
                 }
@@ -229,6 +250,19 @@ impl Verifier<'_, '_> {
     }
 }
 
+/// Whether what an assertion looks at is one of a Secret's values, or has one in it.
+fn sees_a_secret(expectation: &Expectation, document: &Node) -> bool {
+    let secrets = HashSet::<_>::from_iter(secret_values(document).into_iter().map(|(_, value)| ptr::from_ref(value)));
+    let (Expectation::Value(path, _) | Expectation::Exists(path)) = expectation else {
+        return matches!(expectation, Expectation::Text(_)) && !secrets.is_empty();
+    };
+    let mut sees = false;
+    for found in path.find(document).unwrap_or_default() {
+        found.walk(&mut |_, node| sees |= secrets.contains(&ptr::from_ref(node)));
+    }
+    sees
+}
+
 fn unexpected(subject: &str) -> Diagnostic {
     failed(format!("{subject} is not as expected"))
 }
@@ -239,6 +273,11 @@ fn identity<'a>(document: &'a Node, key: &str) -> &'a str {
 }
 
 fn show(value: &Node) -> String {
+    // A file in a ConfigMap keeps its lines, so that two of them can be compared.
+    if value.as_str().is_some_and(|text| text.trim().contains('\n')) {
+        let item = yaml::to_yaml_for_reading(&vec![value.clone()].into());
+        return item.trim_start_matches("- ").trim_end().to_owned();
+    }
     let mut value = value.clone();
     value.sort_keys();
     yaml::to_yaml_for_reading(&value).trim_end().to_owned()

@@ -57,6 +57,13 @@ fn what_is_not_understood_or_not_there_never_passes() {
         ("asserts: [equals: {path: kind, value: Deployment}]", "invalid-suite"),
         ("asserts: [notEqual: {path: kind, vaule: Deployment}]", "invalid-suite"),
         ("asserts: [{isKind: {of: Deployment}, exists: {path: kind}}]", "invalid-suite"),
+        ("asserts: [{isKind: {of: Deployment}, looksRight: {path: kind}}]", "invalid-suite"),
+        ("asserts: [{isKind: {of: Deployment}, looksRight: }]", "invalid-suite"),
+        ("asserts: [{notEqual: {path: kind}, value: Deployment}]", "invalid-suite"),
+        ("asserts: [notEqual: {path: kind, expected: Deployment}]", "invalid-suite"),
+        ("asserts: [isKind: {of: Deployment, not: true}]", "invalid-suite"),
+        ("asserts: [isKind: {of: Deployment}], hasDocuments: {count: 9}", "invalid-suite"),
+        ("set: {mode: broken}, asserts: [failedTemplate: {text: other}]", "invalid-suite"),
         ("asserts: [notContains: {path: a}]", "invalid-suite"),
         ("asserts: [notExists: {path: 'a[b'}]", "invalid-suite"),
         ("asserts: [notMatchRegex: {path: a, pattern: '('}]", "invalid-suite"),
@@ -67,6 +74,7 @@ fn what_is_not_understood_or_not_there_never_passes() {
         ("values: [gone.yaml], asserts: [failedTemplate: {}]", "io"),
         ("set: {mode: broken}, asserts: [notExists: {path: a}]", "chart-refused"),
         ("set: {mode: broken}, asserts: [failedTemplate: {errorMessage: the mode}]", "assertion-failed"),
+        ("set: {mode: broken}, asserts: [failedTemplate: {errorPattern: 'at <a>: nil'}]", "assertion-failed"),
         ("documentIndex: 1, asserts: [notExists: {path: a}]", "assertion-failed"),
         ("documentSelector: {path: kind, value: Pod}, asserts: [notExists: {path: a}]", "assertion-failed"),
         ("asserts: [notContains: {path: kind, content: a}]", "assertion-failed"),
@@ -82,6 +90,98 @@ fn a_key_that_is_indented_too_far_fails_only_with_strict() {
     let (scratch, test) = (shop(), "- {it: t, asserts: [isKind: {of: Deployment, documentIndex: 0}]}");
     run(&scratch, test, "").exits(0).stderr_has("`documentIndex` has no effect");
     assert_eq!(counts(&run(&scratch, test, "--strict -o json").exits(1).json()), [0, 1, 0]);
+}
+
+#[test]
+fn a_key_without_effect_on_a_whole_assertion_fails_only_with_strict() {
+    let scratch = shop();
+    for (test, key) in [
+        ("description: d, asserts: [isKind: {of: Deployment}]", "description"),
+        ("release: {cluster: a}, asserts: [isKind: {of: Deployment}]", "cluster"),
+        ("asserts: [isKind: {of: Deployment, count: 1}]", "count"),
+        ("asserts: [{isKind: {of: Deployment}, count: 1}]", "count"),
+        ("asserts: [{isKind: {of: Deployment}, comment: why}]", "comment"),
+    ] {
+        let test = format!("- {{it: t, {test}}}");
+        run(&scratch, &test, "").exits(0).stderr_has(&format!("`{key}` has no effect"));
+        assert_eq!(counts(&run(&scratch, &test, "--strict -o json").exits(1).json()), [0, 1, 0], "{test}");
+        run(&scratch, &test.replace("Deployment", "Pod"), "").exits(1).stderr_has("assertion-failed");
+    }
+}
+
+#[test]
+fn the_keys_of_an_assertion_may_have_any_letter_case() {
+    let (scratch, test) = (shop(), "- {it: t, asserts: [equal: {Path: kind, VALUE: Deployment}]}");
+    run(&scratch, test, "--strict").exits(0);
+    run(&scratch, &test.replace("Deployment", "Pod"), "").exits(1).stderr_has("expected: Pod");
+}
+
+#[test]
+fn assertions_see_null_defaults_as_in_helm_3_and_the_checks_do_not() {
+    let scratch = shop();
+    scratch
+        .write("shop/values.yaml", "replicas: 1\ntop:\ndb: {enabled: false}\nprobe: {delay: null, port: 1, path: a}");
+    let template = "apiVersion: v1
+kind: ConfigMap
+metadata: {name: a}
+data: {probe: {{ toJson .Values.probe | quote }}, top: '{{ hasKey .Values \"top\" }}'}
+{{ if hasKey .Values.probe \"delay\" }}unknownField: 1{{ end }}";
+    scratch.write("shop/templates/deployment.yaml", template);
+    let test = r#"- it: t
+  set: {probe.path: null}
+  asserts: [equal: {path: data, value: {probe: '{"delay":null,"port":1}', top: "true"}}]"#;
+    run(&scratch, test, "--check").exits(0);
+}
+
+#[test]
+fn a_block_of_text_at_the_end_of_the_output_gains_no_line_end() {
+    let scratch = shop();
+    for (output, value) in
+        [("a: |\n  x", "x"), ("a: |\n  x\n", r"x\n"), ("a: |+\n  x\n\n", r"x\n\n"), ("a: |\n  x\n---\n", r"x\n")]
+    {
+        scratch.write("shop/templates/deployment.yaml", output);
+        run(&scratch, &format!(r#"- {{it: t, asserts: [equal: {{path: a, value: "{value}"}}]}}"#), "").exits(0);
+    }
+}
+
+#[test]
+fn a_failure_shows_the_lines_of_a_text_unless_it_is_secret() {
+    let scratch = shop();
+    let lines = |middle: &str| format!("{}{middle}\\n{}", "first-words\\n".repeat(9), "last-words\\n".repeat(9));
+    let object =
+        |start: &str| format!("apiVersion: v1\nmetadata: {{name: a}}\n{start}: {{f: \"{}\"}}", lines("port=81"));
+    let test = |path: &str| format!("- {{it: t, asserts: [equal: {{path: {path}, value: \"{}\"}}]}}", lines("port=80"));
+    scratch.write("shop/templates/deployment.yaml", object("kind: ConfigMap\ndata"));
+    run(&scratch, &test("data.f"), "").exits(1).stderr_has("-  port=80\n").stderr_has("+  port=81\n");
+    scratch.write("shop/templates/deployment.yaml", object("kind: Secret\nstringData"));
+    run(&scratch, &test("stringData.f"), "").exits(1).never_says("port=81");
+    run(&scratch, "- {it: t, asserts: [isEmpty: {path: stringData.f}]}", "").exits(1).never_says("-words");
+}
+
+#[test]
+fn a_chart_is_tested_without_a_missing_subchart_only_if_that_is_optional() {
+    let (scratch, test) = (shop(), "- {it: t, asserts: [isKind: {of: Deployment}]}");
+    let chart = scratch.read("shop/Chart.yaml");
+    scratch.write("shop/Chart.yaml", format!("{chart}  - {{name: cache, version: 1.0.0, condition: cache.enabled}}"));
+    run(&scratch, test, "").exits(0).stderr_has("warning[missing-dependency]");
+    run(&scratch, test, "--strict").exits(1);
+    scratch.plimsoll("package shop").exits(2).stderr_has("error[missing-dependency]");
+    scratch.write("shop/Chart.yaml", format!("{chart}  - {{name: cache, version: 1.0.0}}"));
+    run(&scratch, test, "").exits(2).stderr_has("error[missing-dependency]");
+}
+
+#[test]
+fn a_template_in_a_directory_named_crds_needs_no_prefix() {
+    let scratch = shop();
+    scratch.write("shop/templates/crds/carts.yaml", "kind: Templated");
+    let suites = "templates: [crds/carts.yaml]
+tests: [{it: a, asserts: [isKind: {of: Templated}]}]
+---
+templates: [crds/carts.yaml]
+includeCrds: true
+tests: [{it: b, asserts: [isKind: {of: CustomResourceDefinition}]}]";
+    scratch.write("shop/tests/one_test.yaml", suites);
+    assert_eq!(counts(&scratch.plimsoll("unittest shop -f tests/one_test.yaml -o json").ok().json()), [2, 0, 0]);
 }
 
 #[test]
@@ -252,6 +352,7 @@ fn a_test_may_quote_the_commonest_errors_of_go() {
             "upper .Values.ports",
             r#"errorMessage: 'executing "x" at <y>: wrong type for value; expected string; got []interface {}'"#,
         ),
+        (".Values.a.b", r#"errorPattern: 'executing "x" at <.Values.a.b>: nil pointer evaluating .*b'"#),
         (r#"include "gone" ."#, "errorPattern: 'no template .gone. associated'"),
         (r#"fail "(a)""#, r#"errorPattern: "^\(a\)$""#),
     ] {
@@ -290,6 +391,30 @@ fn a_failure_does_not_show_a_secret() {
         output.never_says("first-password").never_says("Zmlyc3QtcGFzc3dvcmQ");
     }
     scratch.plimsoll("unittest shop -f tests/one_test.yaml --show-secrets").exits(1).stderr_has("first-password");
+}
+
+#[test]
+fn a_failure_shows_no_short_secret_no_line_of_one_and_no_earlier_one() {
+    let scratch = shop();
+    let template = r#"{apiVersion: v1, kind: Secret, metadata: {name: a},
+  stringData: {pin: "x{{ .Values.pin }}", file: "user=me\npass={{ .Values.pin }}\n"}}"#;
+    scratch.write("shop/templates/deployment.yaml", template);
+    let test = |pin: &str, assertion: &str| {
+        scratch.write("shop/tests/pin.yaml", format!("pin: {pin}"));
+        format!("- {{it: t, values: [pin.yaml], asserts: [{assertion}]}}")
+    };
+    run(&scratch, &test("zq1", "matchSnapshot: {}"), "").exits(0);
+    for assertion in [
+        "matchSnapshot: {}",
+        "isEmpty: {path: stringData}",
+        "equal: {path: stringData.pin, value: a}",
+        "notExists: {path: ..file}",
+        "equalRaw: {value: a}",
+    ] {
+        run(&scratch, &test("zq2", assertion), "").exits(1).never_says("zq").stderr_has("--show-secrets");
+        run(&scratch, &test("zq2", assertion), "--show-secrets").exits(1).stderr_has("zq2");
+    }
+    run(&scratch, &test("zq2", "equal: {path: metadata.name, value: b}"), "").exits(1).stderr_has("actual: a");
 }
 
 #[test]

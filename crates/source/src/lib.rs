@@ -43,8 +43,9 @@ pub use package_dependencies::{RemoteDependency, is_on_a_server, remote_dependen
 pub use pin::{PackagePin, RemotePackage};
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source};
 use plimsoll_core::vfs::Vfs;
+use plimsoll_render::package::chart::Dependency;
 use plimsoll_render::package::files::PackageBudget;
-use plimsoll_render::package::{Files, Package};
+use plimsoll_render::package::{Chart, Files, Package, PackageFormat};
 pub use post_renderer::{PostRenderer, run_program};
 use secrecy::SecretString;
 pub use vendor::{Vendored, vendor};
@@ -72,6 +73,8 @@ pub struct SourceOptions {
     pub indexes: RepositoryIndexes,
     /// A chart on the disk gets the dependencies that its `charts/` lacks, with no `vendor`.
     pub builds_dependencies: bool,
+    /// A chart loads without those of its dependencies that values can turn off, as test suites expect.
+    pub may_lack_optional_subcharts: bool,
     /// `vendor` takes the newest versions in range, whatever is pinned or there already.
     pub updates_dependencies: bool,
     /// A Jinja package's remote dependency that is not in its directory is an error, and not a download.
@@ -95,6 +98,12 @@ pub fn load(vfs: &dyn Vfs, reference: &str, options: &SourceOptions, diagnostics
     let found = find(vfs, reference, options, &mut budget, diagnostics);
     match diagnostics.accept(found)? {
         Found::Manifest(source) => Some(Package::Plain(vec![source])),
+        Found::Files(files)
+            if options.may_lack_optional_subcharts && PackageFormat::of(&files) == Some(PackageFormat::Chart) =>
+        {
+            let chart = Chart::load_without(files, Dependency::is_optional, &mut budget, diagnostics);
+            diagnostics.accept(chart).map(|chart| Package::Chart(Arc::new(chart)))
+        }
         Found::Files(files) => Package::from_files(files, &mut budget, diagnostics),
     }
 }

@@ -118,9 +118,25 @@ pub struct DocumentSelector {
     pub skips_empty_templates: bool,
 }
 
+pub(super) fn names() -> impl Iterator<Item = &'static str> {
+    ASSERTIONS.iter().flat_map(|(name, opposite, _)| [Some(*name), *opposite]).flatten()
+}
+
+/// helm-unittest takes the keys of an assertion in any letter case.
+fn in_known_case(keys: &Node, known: &[&str]) -> Node {
+    let mut renamed = keys.clone();
+    if let Some(map) = renamed.as_map_mut() {
+        for mut entry in std::mem::take(map).entries().iter().cloned() {
+            let name = known.iter().find(|name| name.eq_ignore_ascii_case(&entry.key) && keys.get(name).is_none());
+            entry.key = name.map_or(entry.key, |name| (*name).into());
+            map.insert_entry(entry);
+        }
+    }
+    renamed
+}
+
 impl Assertion {
     pub(super) fn read(node: &Node, found: &mut Diagnostics) -> Result<Self> {
-        let names = || ASSERTIONS.iter().flat_map(|(name, opposite, _)| [Some(*name), *opposite]).flatten();
         let mut others = node.fields().map(|(key, _)| key).filter(|key| !COMMON_KEYS.contains(&key.as_str()));
         let name = others.clone().find(|key| names().any(|name| name == key.as_str())).or_else(|| others.next());
         let Some(name) = name else {
@@ -134,11 +150,13 @@ impl Assertion {
             return Err(error.help(did_you_mean(name, names()).unwrap_or_else(all)));
         };
         let keys = SuiteKeys::of(node, "this assertion", &[&[name.as_str()][..], &COMMON_KEYS].concat(), found)?;
-        let expectation = match Expectation::read(plain, &keys.map(name, known, found)?, found)? {
-            // It passes only if nothing fails, whatever the message.
-            _ if name == "notFailedTemplate" => Expectation::Failure { message: None, pattern: None },
-            expectation => expectation,
-        };
+        let own = in_known_case(&node[name.as_str()], known);
+        let expectation =
+            match Expectation::read(plain, &SuiteKeys::of(&own, &format!("`{name}`"), known, found)?, found)? {
+                // It passes only if nothing fails, whatever the message.
+                _ if name == "notFailedTemplate" => Expectation::Failure { message: None, pattern: None },
+                expectation => expectation,
+            };
         Ok(Self {
             name: name.clone(),
             span: node.key_span(name).cloned(),

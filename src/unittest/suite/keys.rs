@@ -3,10 +3,13 @@
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Result, Text, did_you_mean};
 use plimsoll_core::yaml::{Node, Value, scalar};
 
-use super::invalid;
+use super::{assertion, invalid};
 
 /// Keys of an assertion or a test that published suites indent too far, where helm-unittest ignores them.
 const OFTEN_MISPLACED: [&str; 4] = ["template", "documentIndex", "documentSelector", "asserts"];
+/// Keys that may be left out, but then change what is tested. One of each group will do.
+const DECISIVE: [&[&str]; 5] =
+    [&["path", "paths"], &["value"], &["errorMessage", "errorPattern"], &["reason"], &["cmd"]];
 
 pub struct SuiteKeys<'a> {
     pub node: &'a Node,
@@ -22,16 +25,27 @@ impl<'a> SuiteKeys<'a> {
         if !node.is_null() && node.as_map().is_none() {
             return Err(invalid(format!("{noun} must be a map")).at(node.span()).help(list()));
         }
-        let is_outermost = known.contains(&"set");
-        for (key, _) in node.fields().filter(|(key, _)| !known.contains(&key.as_str())) {
-            let mistake = match key.as_str() {
+        let (is_outermost, is_beside_assertion) = (known.contains(&"set"), known.contains(&"not"));
+        let lacks = |group: &&[&str]| known.contains(&group[0]) && group.iter().all(|key| node.get(key).is_none());
+        let is_complete = !DECISIVE.iter().any(lacks);
+        for (key, value) in node.fields().filter(|(key, _)| !known.contains(&key.as_str())) {
+            let (key, meant) = (key.as_str(), did_you_mean(key, known.iter().copied()));
+            // Beside an assertion's name, a map may be an unknown assertion, and a `path` may be that assertion's.
+            let may_matter = is_beside_assertion
+                && (value.is_null() || value.as_map().is_some() || DECISIVE.iter().any(|group| group.contains(&key)));
+            let hides_a_check =
+                key == "not" || assertion::names().any(|name| name == key) || (key == "asserts" && !value.is_null());
+            let no_effect = || Diagnostic::warning(Code::InvalidSuite, format!("`{key}` has no effect inside {noun}"));
+            let mistake = match key {
                 _ if is_outermost && holds_anchors(node, key) => continue,
-                _ if OFTEN_MISPLACED.contains(&key.as_str()) && !is_outermost && !hides_assertions(node, key) => {
-                    Diagnostic::warning(Code::InvalidSuite, format!("`{key}` has no effect inside {noun}"))
-                        .help("indent it less, or remove it")
+                _ if OFTEN_MISPLACED.contains(&key) && !is_outermost && !hides_a_check => {
+                    no_effect().help("indent it less, or remove it")
                 }
-                _ => invalid(format!("`{key}` is not a key of {noun}"))
-                    .help(did_you_mean(key, known.iter().copied()).unwrap_or_else(list)),
+                "count" | "any" if is_beside_assertion => {
+                    no_effect().help("indent it more if the assertion takes it, or else remove it")
+                }
+                _ if is_complete && meant.is_none() && !may_matter && !hides_a_check => no_effect().help(list()),
+                _ => invalid(format!("`{key}` is not a key of {noun}")).help(meant.unwrap_or_else(list)),
             };
             found.push(mistake.at(node.key_span(key)));
         }
@@ -115,8 +129,4 @@ fn holds_anchors(map: &Node, key: &str) -> bool {
     let (Some(name), Some(value)) = (map.key_span(key), map[key].span()) else { return false };
     let text = name.source().text().get(name.range().start..value.range().end).unwrap_or_default();
     text.split_whitespace().any(|word| word.strip_prefix('&').is_some_and(|it| it.starts_with(char::is_alphanumeric)))
-}
-
-fn hides_assertions(map: &Node, key: &str) -> bool {
-    key == "asserts" && !map[key].is_null()
 }

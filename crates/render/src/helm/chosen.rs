@@ -47,6 +47,8 @@ pub struct TemplateChoice<'a> {
     /// These replace what the chart and its direct subcharts say of themselves.
     pub version: Option<&'a Text>,
     pub app_version: Option<&'a Text>,
+    /// As in Helm 3, which helm-unittest is built on. It shows wherever a chart prints or hashes a whole map.
+    pub keeps_null_defaults: bool,
 }
 
 /// Why a render stopped.
@@ -80,7 +82,8 @@ impl TemplateRunner {
         context: &RenderContext,
         host: &dyn Host,
     ) -> Result<BTreeMap<String, Arc<Source>>, ChartFailure> {
-        let (root, values) = chart.resolve(user)?;
+        let (root, values) =
+            if choice.keeps_null_defaults { chart.resolve_as_helm_3(user)? } else { chart.resolve(user)? };
         if !context.skip_schema {
             let mut failure =
                 ChartFailure { errors: Diagnostics::new(), message: SCHEMA_HEADING.into(), template: None };

@@ -134,10 +134,15 @@ fn crd_files(
         .try_for_each(|child| crd_files(child, &format!("{prefix}charts/{}/", child.name), seen, found))
 }
 
-/// The documents of a template's output, each as a text of its own.
+/// The documents of a template's output, each as a text of its own. As in helm-unittest, the last gets no line end
+/// that it lacks, which decides how a block of text there ends.
 pub fn cut(source: &Arc<Source>) -> Result<Vec<Arc<Source>>> {
     let named = Named { name: source.name().to_owned(), source: Arc::clone(source) };
-    let parts = Vec::from_iter(split(source.text()).take(MAX_DOCUMENTS + 1).map(|part| excerpt(&named, part)));
+    let own = |part: Range<usize>| match part.end == source.text().len() {
+        true => Source::generated(source.name(), source.text()[part.clone()].to_owned(), vec![(0, source.span(part))]),
+        false => excerpt(&named, part),
+    };
+    let parts = Vec::from_iter(split(source.text()).take(MAX_DOCUMENTS + 1).map(own));
     if parts.len() > MAX_DOCUMENTS { Err(limit_error()) } else { Ok(parts) }
 }
 

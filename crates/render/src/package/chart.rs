@@ -42,14 +42,30 @@ pub struct Chart {
 
 impl Chart {
     pub(super) fn load(files: Files, budget: &mut PackageBudget, diagnostics: &mut Diagnostics) -> Result<Self> {
+        Self::load_without(files, |_| false, budget, diagnostics)
+    }
+
+    /// A dependency that `may_lack` accepts is only a warning if it is not in `charts/`.
+    pub fn load_without(
+        files: Files,
+        may_lack: fn(&Dependency) -> bool,
+        budget: &mut PackageBudget,
+        diagnostics: &mut Diagnostics,
+    ) -> Result<Self> {
         let chart = Self::load_at(&files, 0, budget)?;
         let is_present =
             |dependency: &&Dependency| chart.subcharts.iter().any(|sub| sub.metadata.name == dependency.name);
-        if let Some(missing) = chart.metadata.dependencies().iter().find(|dependency| !is_present(dependency)) {
+        for missing in chart.metadata.dependencies().iter().filter(|dependency| !is_present(dependency)) {
             let message = format!("the dependency {} is not in {}", missing.name, files.name("charts"));
-            return Err(Diagnostic::error(Code::MissingDependency, message)
+            let problem = Diagnostic::error(Code::MissingDependency, message)
                 .at(missing.span.as_ref())
-                .help(format!("run `plimsoll vendor {}`", files.root())));
+                .help(format!("run `plimsoll vendor {}`", files.root()));
+            if !may_lack(missing) {
+                return Err(problem);
+            }
+            let mut warning = problem.note("the chart is rendered without it");
+            warning.severity = Severity::Warning;
+            diagnostics.push(warning);
         }
         if chart.metadata.deprecated {
             let message = format!("its publisher has deprecated the chart {}", chart.metadata.name);

@@ -11,6 +11,8 @@ use crate::values::drop_nulls;
 pub enum Nulls {
     /// A null deletes the default under it, and a null default is no value.
     Delete,
+    /// As in Helm 3: a null deletes the default under it, but a null default stays.
+    DeleteOverridden,
     /// A later pass will act on them.
     Keep,
 }
@@ -20,7 +22,7 @@ pub fn coalesce(instance: &Instance, values: &mut Map, nulls: Nulls) -> Result<(
         let is_subchart = instance.children.iter().any(|child| child.name == default.key);
         match values.get_mut(&default.key) {
             None => add(values, default, nulls),
-            Some(value) if value.is_null() && nulls == Nulls::Delete => drop(values.remove(&default.key)),
+            Some(value) if value.is_null() && nulls != Nulls::Keep => drop(values.remove(&default.key)),
             Some(value) => underlay_node(value, &default.node, if is_subchart { Nulls::Keep } else { nulls }),
         }
     }
@@ -46,7 +48,7 @@ pub fn underlay(values: &mut Map, defaults: &Map, nulls: Nulls) {
     for default in defaults.entries() {
         match values.get_mut(&default.key) {
             None => add(values, default, nulls),
-            Some(value) if value.is_null() && !default.node.is_null() && nulls == Nulls::Delete => {
+            Some(value) if value.is_null() && !default.node.is_null() && nulls != Nulls::Keep => {
                 values.remove(&default.key);
             }
             Some(value) => underlay_node(value, &default.node, nulls),
@@ -65,7 +67,7 @@ fn add(values: &mut Map, default: &MapEntry, nulls: Nulls) {
     if nulls == Nulls::Delete {
         drop_nulls(&mut entry.node);
     }
-    if nulls == Nulls::Keep || !entry.node.is_null() {
+    if nulls != Nulls::Delete || !entry.node.is_null() {
         values.insert_entry(entry);
     }
 }

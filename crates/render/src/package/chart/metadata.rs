@@ -132,6 +132,11 @@ impl Dependency {
         self.condition.trim().split(',').filter(|path| !path.is_empty())
     }
 
+    /// Whether values can turn it off.
+    pub fn is_optional(&self) -> bool {
+        self.conditions().next().is_some() || !self.tags.is_empty()
+    }
+
     /// The `dependencies` of a file, if it has that key.
     pub fn read(source: &Arc<Source>) -> Result<Option<Vec<Self>>> {
         Self::list(&document(source)?)

@@ -53,6 +53,15 @@ pub struct Instance<'a> {
 impl Chart {
     /// The charts in use and their values, given the user's values with their nulls.
     pub fn resolve(&self, overrides: &Node) -> Result<(Instance<'_>, Node)> {
+        self.resolve_with(overrides, Nulls::Delete)
+    }
+
+    /// The same, but the defaults that are null stay in the values.
+    pub(crate) fn resolve_as_helm_3(&self, overrides: &Node) -> Result<(Instance<'_>, Node)> {
+        self.resolve_with(overrides, Nulls::DeleteOverridden)
+    }
+
+    fn resolve_with(&self, overrides: &Node, nulls: Nulls) -> Result<(Instance<'_>, Node)> {
         let mut values = overrides.as_map().cloned().unwrap_or_default();
         let mut root = Instance::new(self, &self.metadata.name);
         let mut usage = Usage { subcharts: root.count() - 1, values: 0 };
@@ -61,7 +70,7 @@ impl Chart {
         }
         root.select(&values, "", &mut usage)?;
         root.import(&mut usage)?;
-        root.fill(&mut values, Nulls::Delete, &mut usage)?;
+        root.fill(&mut values, nulls, &mut usage)?;
         Ok((root, values.into()))
     }
 }
