@@ -368,6 +368,24 @@ fn a_key_of_the_wrong_form_is_not_taken_for_unset() {
 }
 
 #[test]
+fn a_release_that_flux_would_refuse_is_not_passed_over() {
+    let right = web("a", "releaseName: b\ninstall: {createNamespace: true, crds: Skip}\nvalues: {port: 81}");
+    plimsoll(&repository("", &[("apps/a.yaml", &right)]), "check -p clusters/prod --strict").ok();
+    for (written, typed, line, message) in [
+        (".io/v2", ".io", 1, "write helm.toolkit.fluxcd.io/v2"),
+        ("HelmRelease", "Helmrelease", 2, "write HelmRelease"),
+        ("releaseName: b", "releaseName: 1", 5, "releaseName must be text"),
+        ("true", "'true'", 6, "createNamespace must be true or false"),
+        ("Skip", "skip", 6, "crds must be Skip"),
+        ("\n---", "\nvaluesFrom: []\n---", 9, "indent it under `spec`"),
+    ] {
+        let scratch = repository("", &[("apps/a.yaml", &right.replace(written, typed))]);
+        let output = plimsoll(&scratch, "check -p clusters/prod").exits(1);
+        output.stderr_has(message).stderr_has(&format!("--> apps/a.yaml:{line}:"));
+    }
+}
+
+#[test]
 fn the_commands_that_work_on_a_cluster_refuse() {
     let scratch = repository("", &[]);
     for command in ["apply", "delete", "status", "diff --save plan"] {

@@ -2,6 +2,7 @@
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Span};
 use plimsoll_core::go::duration;
+use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
 
 use super::invalid;
@@ -29,6 +30,9 @@ pub const INSTALL: &str = "createNamespace crds skipCRDs disableHooks \
 const LISTS_OF_MAPS: &str = "dependsOn patches images valuesFrom substituteFrom postRenderers healthChecks";
 const LISTS_OF_TEXTS: &str = "components valuesFiles";
 const MAPS: &str = "sourceRef chartRef postBuild substitute commonMetadata install upgrade";
+const TEXTS: &str = "path targetNamespace namePrefix nameSuffix releaseName valuesKey targetPath tag semver digest";
+const SWITCHES: &str = "createNamespace skipCRDs disableHooks optional literal ignoreMissingComponents \
+    ignoreMissingValuesFiles";
 const DURATIONS: &str = "interval retryInterval timeout";
 
 pub fn check(node: &Node, known: &str, found: &mut Diagnostics) {
@@ -45,6 +49,26 @@ pub fn check(node: &Node, known: &str, found: &mut Diagnostics) {
     }
 }
 
+/// Refuses a Kustomization or a HelmRelease that would be passed over, or be read without a part of its `spec`.
+pub fn check_object(object: &Object) -> Option<Diagnostic> {
+    let (node, api_version) = (&object.node, object.api_version());
+    let (kind, version, spec_keys) = match api_version.split('/').next()? {
+        "kustomize.toolkit.fluxcd.io" => ("Kustomization", "v1", KUSTOMIZATION),
+        "helm.toolkit.fluxcd.io" => ("HelmRelease", "v2", HELM_RELEASE),
+        _ => return None,
+    };
+    if !api_version.contains('/') {
+        let error = invalid("the apiVersion has no version").at(node["apiVersion"].span());
+        return Some(error.help(format!("write {api_version}/{version}")));
+    }
+    if object.kind() != kind {
+        let error = invalid(format!("{api_version} has no kind `{}`", object.kind())).at(node["kind"].span());
+        return Some(error.help(format!("write {kind}")));
+    }
+    let (key, _) = node.fields().find(|(key, _)| is_among(spec_keys, key))?;
+    Some(invalid(format!("`{key}` is outside the spec")).at(node.key_span(key)).help("indent it under `spec`"))
+}
+
 /// Flux's CRDs refuse these forms, and we would take them for an unset key.
 fn wrong_form<'a>(key: &str, value: &'a Node) -> Option<(&'a Node, &'static str)> {
     let list_of = |is_right: fn(&Node) -> bool| match value.as_list() {
@@ -58,6 +82,13 @@ fn wrong_form<'a>(key: &str, value: &'a Node) -> Option<(&'a Node, &'static str)
         list_of(|item| item.as_str().is_some()).zip(Some("a list of paths"))
     } else if is_among(MAPS, key) {
         unless(value.as_map().is_some()).zip(Some("a map"))
+    } else if is_among(TEXTS, key) {
+        unless(value.as_str().is_some()).zip(Some("text"))
+    } else if is_among(SWITCHES, key) {
+        unless(value.as_bool().is_some()).zip(Some("true or false, without quotes"))
+    } else if key == "crds" {
+        unless(matches!(value.as_str(), Some("" | "Skip" | "Create" | "CreateReplace")))
+            .zip(Some("Skip, Create or CreateReplace"))
     } else if is_among(DURATIONS, key) {
         unless(value.as_str().is_some_and(|text| duration::parse(text).is_ok())).zip(Some("a duration, such as 10m"))
     } else {

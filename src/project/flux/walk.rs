@@ -136,6 +136,7 @@ impl FluxReader {
                 nodes.extend(found.accept(node));
             }
             objects = Object::from_documents(nodes, &mut found);
+            found.extend(objects.iter().filter_map(keys::check_object));
         }
         ReachedKustomization { declared: declared.clone(), parent, directory, objects, found }
     }
