@@ -8,7 +8,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span, Subje
 use plimsoll_core::masking::shape;
 use plimsoll_core::object::Object;
 use plimsoll_core::vfs::Vfs;
-use plimsoll_core::yaml::{self, Dialect, Node};
+use plimsoll_core::yaml::Node;
 use plimsoll_render::patch::{self, ManifestPatch, PatchedObject};
 
 /// How many objects are checked again after each of their patches. The rest keep their places in the templates.
@@ -37,7 +37,7 @@ pub(super) fn read(vfs: &dyn Vfs, inputs: &[PatchInput], diagnostics: &mut Diagn
         let documents = match input {
             PatchInput::Inline(document) => vec![document.clone()],
             PatchInput::File(path) => {
-                let read = vfs.source(path).and_then(|file| yaml::read_file(&file, Dialect::Manifest, diagnostics));
+                let read = vfs.source(path).and_then(|file| Object::read_documents(&file, diagnostics));
                 if read.as_ref().is_ok_and(Vec::is_empty) {
                     let error = Diagnostic::error(Code::InvalidPatch, format!("{} holds no patch", path.display()));
                     diagnostics.push(error.help("to keep a file that patches nothing, write `[]` in it"));

@@ -99,7 +99,13 @@ fn load_one(
     found.extend(release.problems.iter().cloned());
     let before = found.len();
     for (path, span) in &release.written.files {
-        found.accept(vfs.kind(path).map_err(|error| Diagnostic::io("read", path, &error).at(span)));
+        let is_for_a_shell = path.to_string_lossy().contains(['~', '$', '*', '\\']);
+        let help = is_for_a_shell
+            .then_some("write the path from the project file, with `/`; `~`, `$` and `*` are not expanded");
+        found.accept(
+            vfs.kind(path)
+                .map_err(|error| Diagnostic::io("read", path, &error).at(span).maybe_help(help.map(String::from))),
+        );
     }
     let package = package.filter(|_| found.len() == before && !release.problems.has_errors())?;
     let mut spec = release.spec.clone();

@@ -99,6 +99,7 @@ impl ProjectFile {
         let file = Self { path, name: name.unwrap_or_default(), root };
         file.check_environments(found);
         file.check_releases(found);
+        found.extend(templates::warn_of_unrendered(&file.root));
         found.sort_by_key(|diagnostic| diagnostic.span.as_ref().map(|span| span.range().start));
         Ok(file)
     }

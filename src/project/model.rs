@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use plimsoll_core::diagnostic::{Diagnostics, SourceKind, Span};
+use plimsoll_core::diagnostic::{Code, Diagnostics, SourceKind, Span};
 use plimsoll_core::go::duration;
 use plimsoll_core::object::Secrets;
 use plimsoll_deploy::release::LONGEST_DESCRIPTION;
@@ -148,7 +148,12 @@ impl ProjectRelease {
         diagnostics.set_release(&self.key);
         for diagnostic in diagnostics.iter_mut() {
             let place = match &diagnostic.span {
-                None => self.written.package.as_ref().or(self.span.as_ref()),
+                None => {
+                    let is_named = |file: &PathBuf| diagnostic.message.contains(&format!(" {}: ", file.display()));
+                    let file =
+                        self.written.files.iter().find(|(file, _)| diagnostic.code == Code::Io && is_named(file));
+                    file.map(|(_, place)| place).or(self.written.package.as_ref()).or(self.span.as_ref())
+                }
                 Some(span) if span.source().kind() == SourceKind::Flag => {
                     let mut assignments = self.written.assignments.iter();
                     assignments.rfind(|(text, _)| text == span.source().text()).map(|(_, place)| place)

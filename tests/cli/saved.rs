@@ -1,5 +1,7 @@
 //! Files as people save, join and paste them: each reads as the clean file does, or is refused with its fix.
 
+mod projects;
+
 use std::os::unix::fs::symlink;
 use std::path::Path;
 

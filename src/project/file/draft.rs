@@ -28,8 +28,11 @@ const CONSENTS: [(&str, &str); 6] = [
 ];
 
 /// What people write out of habit, and what to write instead.
-const HABITS: [(&str, &str); 7] = [
+const HABITS: [(&str, &str); 10] = [
     ("chart", "write `package`"),
+    ("valueFiles", "write `values`"),
+    ("valuesFiles", "write `values`"),
+    ("enabled", "`only: []` leaves a release out of every environment"),
     ("dependsOn", "write `needs`"),
     ("secrets", "list an encrypted file under `values`"),
     ("installed", "`only: []` leaves a release out of every environment"),
@@ -88,6 +91,10 @@ impl<'a> ReleaseDraft<'a> {
                 for item in form::list(key, node)? {
                     spec.values.layers.push(match item.as_str() {
                         _ if item.as_map().is_some() => ValuesLayer::Inline(item.clone()),
+                        Some(text) if text.trim_end().contains('\n') || text.contains(": ") => {
+                            let error = invalid("values are written in place as a map, not as text", item);
+                            return Err(error.help("remove the `|` or the quotes around them"));
+                        }
                         // Loading explains why it takes no URL.
                         Some(url) if url.contains("://") => ValuesLayer::File(url.into()),
                         Some(path) if !path.is_empty() => {
@@ -145,7 +152,13 @@ impl<'a> ReleaseDraft<'a> {
                     own.get_or_insert_default().args.push(argument);
                 }
             }
-            Setting::Apis(own) => own.extend(items()?.into_iter().map(|(api, _)| api.into())),
+            Setting::Apis(own) => {
+                own.extend(items()?.iter().flat_map(|(apis, _)| apis.split(',')).map(|it| it.trim().into()))
+            }
+            Setting::Assignments(_) | Setting::FileAssignments(_) if holds_a_map(node) => {
+                let help = format!("write `{key}: [KEY=VALUE]`, or give the values as a map under `values`");
+                return Err(invalid(format!("{key} takes a list of assignments, and no map"), node).help(help));
+            }
             Setting::Assignments(own) => {
                 for (assignment, item) in items()? {
                     assignments.extend(item.span.map(|span| (assignment.clone(), span)));
@@ -176,6 +189,10 @@ fn required(directory: &Path, path: &str, node: &Node, files: &mut Vec<(PathBuf,
     let path = form::join(directory, path);
     files.extend(node.span.clone().map(|span| (path.clone(), span)));
     path
+}
+
+fn holds_a_map(node: &Node) -> bool {
+    node.items().iter().chain([node]).any(|it| it.as_map().is_some())
 }
 
 fn mention(key: &str, node: &Node) -> Result<Mention> {

@@ -85,6 +85,23 @@ impl<'a> ValuesTemplates<'a> {
     }
 }
 
+/// The project file is no template, so a variable in one of its texts would reach the cluster as it is written.
+pub fn warn_of_unrendered(root: &Node) -> Vec<Diagnostic> {
+    let owners = root["environments"].fields().map(|(_, environment)| environment).chain([root]);
+    let declared: HashSet<&str> = owners.flat_map(|it| it["vars"].fields()).map(|(name, _)| name.as_str()).collect();
+    let mut warnings = Vec::new();
+    root.walk(&mut |_, node| {
+        let tags = node.as_str().unwrap_or_default().split("{{").skip(1);
+        let mut names = tags.filter_map(|tag| first_word(tag.trim_start().strip_prefix("vars.")?));
+        if let Some(name) = names.find(|name| declared.contains(name)).filter(|_| warnings.len() < MAX_WARNINGS) {
+            let message = format!("vars.{name} is not filled in here, since the project file is not a template");
+            let help = "write the text itself, or move the value to a values file whose name ends in .j2";
+            warnings.push(Diagnostic::warning(Code::ProjectFile, message).at(node.span()).help(help));
+        }
+    });
+    warnings
+}
+
 fn is_template(path: &str) -> bool {
     path.ends_with(".j2")
 }
@@ -103,5 +120,9 @@ fn looked_up(template: &str) -> impl Iterator<Item = &str> {
     let tags = template.split("{{").flat_map(|text| text.split("{%")).skip(1);
     let code = tags.filter_map(|tag| tag.split("}}").next()?.split("%}").next());
     let words = code.flat_map(|code| code.split(['.', '"', '\'']).skip(1));
-    words.filter_map(|rest| rest.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-')).next())
+    words.filter_map(first_word)
+}
+
+fn first_word(text: &str) -> Option<&str> {
+    text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-')).next()
 }

@@ -27,7 +27,12 @@ impl LockFile {
             true => error,
             false => error.help("restore the file from version control, or delete it and run `plimsoll lock`"),
         };
-        let documents = yaml::read_file(&source, Dialect::Values, &mut Diagnostics::new()).map_err(mend)?;
+        let mut found = Diagnostics::new();
+        let documents = yaml::read_file(&source, Dialect::Values, &mut found).map_err(mend)?;
+        // A merge that kept both sides leaves two digests, and nothing says which one was reviewed.
+        if let Some(repeated) = found.iter().find(|it| it.code == Code::DuplicateKey) {
+            return Err(mend(Diagnostic::error(Code::LockFile, "this key is written twice").at(&repeated.span)));
+        }
         match documents.as_slice() {
             [document] => Self::parse(document).map(Some).map_err(mend),
             _ => Err(mend(Diagnostic::error(Code::LockFile, format!("{} must hold one document", source.name())))),

@@ -3,25 +3,28 @@
 use std::sync::Arc;
 
 use super::Object;
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, Source, Span};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span};
 use crate::yaml::{self, Node, Value};
 
 impl Object {
     /// The objects of some files. A file that cannot be read is reported, and the others are still read.
     pub fn read(files: &[Arc<Source>], diagnostics: &mut Diagnostics) -> Vec<Self> {
         let objects = files.iter().flat_map(|file| {
-            let mut found = Diagnostics::new();
-            let documents = yaml::read_file(file, yaml::Dialect::Manifest, &mut found);
-            if let Some(error) = missing_separator(&found) {
-                diagnostics.push(error);
-                return Vec::new();
-            }
-            diagnostics.extend(found);
+            let documents = Self::read_documents(file, diagnostics);
             let mut documents = diagnostics.accept(documents).unwrap_or_default();
             documents.retain(|document| !is_pull_notice(document));
             Self::from_documents(documents, diagnostics)
         });
         objects.collect()
+    }
+
+    /// The documents of a file that holds objects, or parts of them.
+    pub fn read_documents(file: &Arc<Source>, diagnostics: &mut Diagnostics) -> Result<Vec<Node>> {
+        let mut found = Diagnostics::new();
+        let documents = yaml::read_file(file, yaml::Dialect::Manifest, &mut found);
+        missing_separator(&found).map_or(Ok(()), Err)?;
+        diagnostics.extend(found);
+        documents
     }
 
     /// The objects of some documents, with each list replaced by its items.
@@ -68,7 +71,8 @@ fn missing_separator(found: &Diagnostics) -> Option<Diagnostic> {
         found.iter().filter(|found| found.code == Code::DuplicateKey).filter_map(|found| found.span.as_ref());
     let keys: Vec<&Span> = repeated.filter(|key| key.range().start == key.whole_line().range().start).collect();
     let repeats = |name: &str| keys.iter().any(|key| key.text() == name);
-    (repeats("kind") && repeats("metadata")).then(|| {
+    let is_patch = repeats("target") && (repeats("patch") || repeats("path"));
+    (is_patch || (repeats("kind") && repeats("metadata"))).then(|| {
         Diagnostic::error(Code::DuplicateKey, "a second object starts here, and would replace the one above")
             .at(keys.first().copied())
             .help("put a line `---` between them")

@@ -46,6 +46,9 @@ fn pasted_line(span: &Span) -> Option<(Span, &'static str, &'static str)> {
             () if starts(&["<<<<<<< ", "=======", ">>>>>>> "]) => {
                 ("this is a merge conflict's marker", "keep one side of the conflict, and remove the markers")
             }
+            () if starts(&["diff --git ", "--- a/", "+++ ", "@@ -"]) => {
+                ("this is a diff of two files", "write the fields as they should be, in YAML")
+            }
             () if starts(&["```"]) => ("this line is Markdown", "remove it"),
             () if starts(&["$ ", "cat <<", "kubectl "]) => ("this line is a shell command", "remove it"),
             () if starts(&["<!DOCTYPE", "<!doctype", "<html"]) => ("this is a web page", "download the raw file"),
@@ -63,6 +66,13 @@ fn has_no_break_space(line: &Span) -> bool {
     line.text().contains(":\u{a0}") || line.text().trim_start_matches([' ', '-']).starts_with('\u{a0}')
 }
 
+/// A range of versions such as `>=1.2` or `*`, which YAML takes for a block of text or an alias.
+fn is_unquoted_range(span: &Span) -> bool {
+    let line = span.whole_line();
+    let value = line.text().split_once(": ").and_then(|(_, value)| value.split(" #").next()).unwrap_or_default().trim();
+    value == "*" || value.strip_prefix('>').is_some_and(|rest| rest.starts_with('=') || rest.contains('.'))
+}
+
 fn fix(kind: &ErrorKind, span: &Span) -> &'static str {
     match kind {
         _ if last_lines(span).any(|line| has_no_break_space(&line)) => {
@@ -72,6 +82,7 @@ fn fix(kind: &ErrorKind, span: &Span) -> &'static str {
         _ if span.whole_line().text().matches('\0').count() > 1 => {
             "this part is UTF-16, as PowerShell's `>>` appends it; save the whole file as UTF-8"
         }
+        _ if is_unquoted_range(span) => "put text that starts with `>` or `*` in quotes",
         ErrorKind::TabNotAllowed | ErrorKind::TabInBlockIndentation | ErrorKind::TabInIndentation => {
             "indent with spaces"
         }

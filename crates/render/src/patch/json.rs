@@ -7,6 +7,8 @@ use plimsoll_core::yaml::{Fields, MAX_DEPTH, MapEntry, Node, Value};
 
 use super::spend;
 
+const INDEXES: &str = "name an item of a list by its position, as in /containers/0";
+
 pub struct JsonOperation {
     verb: Verb,
     path: Pointer,
@@ -82,7 +84,8 @@ impl Pointer {
     fn parse(text: Text, node: &Node) -> Result<Self> {
         if !text.is_empty() && !text.starts_with('/') {
             let error = Diagnostic::error(Code::InvalidPatch, "a JSON patch's path starts with `/`");
-            let pointer = Path::parse(&text).pointer();
+            let is_dotted = text.split('/').next().is_some_and(|first| first.contains(['.', '[']));
+            let pointer = if is_dotted { Path::parse(&text).pointer() } else { format!("/{text}") };
             let correction = Rewrite::name(&text, &pointer).guess();
             return Err(error.at(node.span()).help(format!("write it as {pointer}")).correct([correction]));
         }
@@ -98,6 +101,10 @@ impl Pointer {
             let is_last = depth + 1 == self.tokens.len();
             let step = match &node.value {
                 Value::Map(map) if is_last || map.contains_key(token) => token.into(),
+                Value::Map(_) if token.contains('[') => {
+                    let problem = format!("cannot be reached: there is no key `{token}` in {path}");
+                    return Err(self.failure(&problem).help(INDEXES));
+                }
                 Value::Map(map) => {
                     return Err(self
                         .failure(&format!("cannot be reached: there is no {}", path.join(token)))
@@ -107,7 +114,8 @@ impl Pointer {
                 Value::List(items) => {
                     let index = index(token, items.len() + usize::from(is_last && inserts), is_last && inserts);
                     let problem = format!("cannot be reached: {path} is a list of {}", items.len());
-                    PathStep::Index(index.ok_or_else(|| self.failure(&problem))?)
+                    let help = || token.contains(char::is_alphabetic).then(|| INDEXES.into());
+                    PathStep::Index(index.ok_or_else(|| self.failure(&problem).maybe_help(help()))?)
                 }
                 _ => return Err(self.failure(&format!("cannot be reached: {path} is neither a map nor a list"))),
             };

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result, Source, Span};
+use plimsoll_core::object::Object;
 use plimsoll_core::yaml::{self, Dialect, Fields, Node};
 
 use super::json::JsonOperation;
@@ -49,10 +50,10 @@ impl ManifestPatch {
         let (inline, path) = (&entry["patch"], &entry["path"]);
         let documents = match (inline.as_str(), fields.optional_text("path")?) {
             (_, Some(_)) if !inline.is_null() => return Err(fields.invalid("path", "cannot stand beside `patch`")),
-            (_, Some(file)) => {
-                let located = |error: Diagnostic| error.or_at(path.span());
-                yaml::read_file(&read(&file, path.span()).map_err(located)?, Dialect::Manifest, diagnostics)?
-            }
+            (_, Some(file)) => Object::read_documents(
+                &read(&file, path.span()).map_err(|error| error.or_at(path.span()))?,
+                diagnostics,
+            )?,
             (Some(text), None) => yaml::read_file(&embedded(text, inline.span()), Dialect::Manifest, diagnostics)?,
             (None, None) => Vec::from_iter((!inline.is_null()).then(|| inline.clone())),
         };
