@@ -1,10 +1,10 @@
 //! The record: its size, its history, its format, and the commands that read it.
 
 use std::fs;
-use std::sync::mpsc;
+use std::sync::{Arc, RwLock, mpsc};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use plimsoll_test_support::{Proxy, Sandbox, repository};
+use plimsoll_test_support::{Proxy, Sandbox, eventually, repository};
 use serde_json::{Value, json};
 
 use super::{OPERATOR, config_maps, history, stored_values, uid};
@@ -169,6 +169,28 @@ fn the_advice_for_a_damaged_record_loses_no_object() {
     sandbox.write("all.yaml", config_maps(["a"], 1)).plimsoll("apply r all.yaml").ok();
     assert_eq!(stored_values(&sandbox), ["a=1"]);
     assert_eq!(uid(&sandbox.get("v1", "ConfigMap", "a")), original);
+}
+
+#[test]
+fn a_revision_that_another_run_drops_during_a_read_is_not_called_damaged() {
+    let sandbox = Sandbox::new();
+    let apply =
+        |value| sandbox.write("all.yaml", config_maps(["a"], value)).plimsoll("apply r all.yaml --history-max 1");
+    apply("first").ok();
+    for (line, value) in [("get manifest r", "second"), ("status r", "third"), ("delete r", "fourth")] {
+        let (gate, (reached, has_reached)) = (Arc::new(RwLock::new(())), mpsc::channel());
+        let (shared, closed) = (Arc::clone(&gate), gate.write());
+        let proxy = Proxy::start(&sandbox, move |request| {
+            drop(request.path.contains("/plimsoll.chunk.").then(|| (reached.send(()), shared.read())));
+            None
+        });
+        let mut run = proxy.plimsoll(line).spawn();
+        eventually("it asks for the revision", || run.has_ended() || has_reached.try_recv().is_ok());
+        apply(value).ok();
+        drop(closed);
+        run.wait().exits(2).stderr_has("run the command again").never_says("damaged");
+        sandbox.plimsoll(line).ok();
+    }
 }
 
 #[test]

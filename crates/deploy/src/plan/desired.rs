@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use plimsoll_check::{IgnoreRule, Readiness, Rule};
-use plimsoll_core::diagnostic::{Diagnostics, Result};
+use plimsoll_core::diagnostic::{Code, Diagnostics, Result};
 use plimsoll_core::object::{Object, Secrets};
 use serde::{Deserialize, Serialize};
 
@@ -58,7 +58,10 @@ impl Desired<'_> {
         let record = Record::load_existing(cluster, &release)?;
         let last = record.revisions().last().filter(|_| !options.no_hooks);
         let stored = last.map(|last| record.manifests(cluster, last)).transpose();
-        let state = DesiredState::Absent(stored.map_err(|error| error.help("--no-hooks deletes without it"))?);
+        let state = DesiredState::Absent(stored.map_err(|error| match error.code {
+            Code::PlanOutdated => error,
+            _ => error.help("--no-hooks deletes without it"),
+        })?);
         Ok(Self { release, options, current: CurrentRelease { record, helm: None }, state, needs: Vec::new() })
     }
 

@@ -213,7 +213,14 @@ impl Record {
     }
 
     pub fn manifests(&self, cluster: &Preview, revision: &Revision) -> Result<StoredManifests> {
-        let packed = Store::new(cluster, &self.release).read(&revision.manifests)?;
+        let packed = match Store::new(cluster, &self.release).read(&revision.manifests) {
+            // Another run may have dropped the revision, and its chunks with it.
+            Err(error) if error.code == Code::RecordDamaged && !self.is_current(cluster)? => {
+                let message = format!("another run has changed release {} while it was being read", self.release);
+                return Err(Diagnostic::error(Code::PlanOutdated, message).help("run the command again"));
+            }
+            packed => packed?,
+        };
         StoredManifests::unpack(&packed)
             .ok_or_else(|| damaged(&self.release, format!("revision {} cannot be read", revision.number)))
     }
@@ -330,8 +337,8 @@ impl Record {
         Ok(())
     }
 
-    /// Unused chunks do no harm, and the next run tries again, so a failure here is not the run's.
-    fn sweep(&self, cluster: &Cluster) {
+    /// Deletes the unused chunks, and needs the lock. The next run tries again, so a failure here is not the run's.
+    pub fn sweep(&self, cluster: &Cluster) {
         if self.is_current(cluster).unwrap_or(false) {
             Store::new(cluster, &self.release).sweep(self.chunks()).ok();
         }
