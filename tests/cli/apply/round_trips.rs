@@ -102,20 +102,21 @@ fn all_connections_are_opened_while_the_first_handshake_is_under_way() {
     });
 }
 
-/// Holds back the request `held` of an apply, and calls `meanwhile` once the log has shown a text so many times.
-fn apply_with_a_pause(
+/// Holds back the request `held` of a command, and calls `meanwhile` once the log has shown a text so many times.
+fn run_with_a_pause(
     sandbox: &Sandbox,
-    held: &'static str,
+    line: &str,
+    held: &str,
     logged: (&str, usize),
     meanwhile: impl FnOnce(),
 ) -> Output {
     let gate = Arc::new(RwLock::new(()));
-    let (shared, closed) = (Arc::clone(&gate), gate.write());
+    let (shared, closed, held) = (Arc::clone(&gate), gate.write(), held.to_owned());
     let proxy = Proxy::start(sandbox, move |request| {
         drop((describe(request) == held).then(|| shared.read()));
         None
     });
-    let mut run = proxy.plimsoll("apply app app.yaml -v").spawn();
+    let mut run = proxy.plimsoll(line).arg("-v").spawn();
     eventually("the run gets that far", || run.has_ended() || run.stderr().matches(logged.0).count() >= logged.1);
     meanwhile();
     drop(closed);
@@ -127,7 +128,7 @@ fn an_early_dry_run_is_not_used_for_an_object_that_has_changed_since() {
     let sandbox = installed(config_map("a", "k: old"));
     sandbox.write("app.yaml", config_map("a", "k: old, new: ours"));
     let theirs = || drop(sandbox.patch("v1", "ConfigMap", "a", json!({"data": {"new": "theirs"}})));
-    apply_with_a_pause(&sandbox, "GET configmaps/a", ("dryRun=All", 1), theirs)
+    run_with_a_pause(&sandbox, "apply app app.yaml", "GET configmaps/a", ("dryRun=All", 1), theirs)
         .exits(2)
         .stderr_has("data.new belongs to");
     assert_eq!(sandbox.plimsoll("history app -o json").ok().json().as_array().unwrap().len(), 1);
@@ -140,7 +141,47 @@ fn a_run_that_comes_between_the_check_of_the_record_and_the_lock_leads_to_a_new_
         let sandbox = installed(both("old", "same"));
         sandbox.write("app.yaml", both("ours", "same")).write("other.yaml", both("old", "theirs"));
         let overtake = || drop(sandbox.plimsoll(other).ok());
-        apply_with_a_pause(&sandbox, "POST leases", ("secrets/plimsoll.release.app: 200", 2), overtake).exits(0);
+        run_with_a_pause(
+            &sandbox,
+            "apply app app.yaml",
+            "POST leases",
+            ("secrets/plimsoll.release.app: 200", 2),
+            overtake,
+        )
+        .exits(0);
         assert_eq!(["a", "b"].map(|name| sandbox.get("v1", "ConfigMap", name)["data"]["k"].clone()), ["ours", "same"]);
     }
+}
+
+#[test]
+fn a_project_that_plans_again_reports_no_failure() {
+    let sandbox = installed(config_map("a", "k: old"));
+    let releases = "{app: {package: app.yaml}, db: {package: db.yaml}}";
+    sandbox
+        .write("plimsoll.yaml", format!("{{apiVersion: plimsoll/v1, kind: Project, name: p, releases: {releases}}}"));
+    sandbox.write("db.yaml", config_map("b", "k: v")).plimsoll("apply -n $NS").ok();
+    sandbox.write("app.yaml", config_map("a", "k: ours")).write("other.yaml", config_map("a", "k: theirs"));
+    let overtake = || drop(sandbox.plimsoll("apply app other.yaml").ok());
+    let run = run_with_a_pause(&sandbox, "apply -n $NS", "POST leases", ("plimsoll.release.app: 200", 2), overtake);
+    run.exits(0).stderr_has("app: done").never_says("app: failed");
+}
+
+#[test]
+fn a_run_that_a_delete_overtakes_leaves_none_of_its_manifests_behind() {
+    let sandbox = installed(config_map("a", "k: first"));
+    sandbox.write("app.yaml", config_map("a", "k: second")).plimsoll("apply app app.yaml").ok();
+    let delete = || drop(sandbox.plimsoll("delete app").ok());
+    let rollback = run_with_a_pause(&sandbox, "rollback app", "POST leases", ("plimsoll.release.app: 200", 2), delete);
+    rollback.exits(2).stderr_has("unknown-release");
+    assert_eq!(sandbox.names("v1", "Secret"), [""; 0]);
+}
+
+#[test]
+fn an_early_dry_run_is_not_used_for_a_namespace_that_has_been_created_since() {
+    let sandbox = Sandbox::new();
+    sandbox.write("app.yaml", config_map("a", "k: v"));
+    let other = || drop(sandbox.kubectl("create namespace $NS-new").ok());
+    let held = sandbox.expand("GET /api/v1/namespaces/$NS-new");
+    run_with_a_pause(&sandbox, "apply app app.yaml -n $NS-new --create-namespace", &held, ("dryRun=All", 1), other)
+        .exits(0);
 }

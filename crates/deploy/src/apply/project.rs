@@ -11,7 +11,7 @@ use super::{Event, Executor, Locks, OnDrift, OnReleaseEvent, ReleaseOutcome, Rel
 use crate::cluster::Cluster;
 use crate::plan::cascade::OwnerReads;
 use crate::plan::{Operation, Plan, ReleasePlan, Retry};
-use crate::release::ReleaseId;
+use crate::release::{Record, ReleaseId};
 
 /// A release that fails stops those that come after it, and all deletes. The others go on.
 pub fn apply(
@@ -45,24 +45,26 @@ pub fn apply(
             owners: owners.clone(),
         }
     }));
-    let run = ProjectRun {
+    let mut run = ProjectRun {
         cluster,
         locks,
         positions: plan.releases.iter().enumerate().map(|(at, plan)| (&plan.release, at)).collect(),
         outcomes: executors.iter().map(|_| OnceLock::new()).collect(),
         executors: &executors,
+        unconfirmed: None,
     };
 
-    let locked = run.take_locks();
-    if let Locked::Overtaken(release) = locked {
-        return overtaken(release);
+    match run.take_locks() {
+        Locked::Current => {}
+        Locked::Overtaken(release) => return overtaken(release),
+        Locked::AlmostSurelyCurrent(release) => run.unconfirmed = Some(release),
     }
     run.run_ahead();
     run.run_releases(|plan| plan.operation != Operation::Delete);
     run.run_releases(|plan| plan.operation == Operation::Delete);
-    if let Locked::AlmostSurelyCurrent(release) = locked
-        && run.found_its_record_changed(release)
-    {
+    if let Some(release) = run.overtaken_at_its_start() {
+        // The manifests were stored first. If the other run was a delete, no later one may come to remove them.
+        Record::load(cluster, release).inspect(|record| record.sweep(cluster)).ok();
         return overtaken(release);
     }
     report.releases = run.hand_over();
@@ -89,6 +91,8 @@ struct ProjectRun<'r, 'a> {
     executors: &'r [Executor<'a>],
     positions: HashMap<&'r ReleaseId, usize>,
     outcomes: Vec<OnceLock<ReleaseOutcome>>,
+    /// The release whose record is only [almost surely current](Locked::AlmostSurelyCurrent).
+    unconfirmed: Option<&'a ReleaseId>,
 }
 
 impl<'r, 'a> ProjectRun<'r, 'a> {
@@ -108,11 +112,12 @@ impl<'r, 'a> ProjectRun<'r, 'a> {
         })
     }
 
-    /// Whether the release could not begin, although the run still has its lock.
-    fn found_its_record_changed(&self, release: &ReleaseId) -> bool {
-        let outcome = self.outcomes[self.positions[release]].get().filter(|outcome| outcome.report.is_none());
-        outcome.is_some_and(|outcome| outcome.diagnostics.iter().any(|error| error.code == Code::LockLost))
-            && self.cluster.ensure_not_cancelled().is_ok()
+    /// The unconfirmed release, if it could not begin although the run still has its lock.
+    fn overtaken_at_its_start(&self) -> Option<&'a ReleaseId> {
+        let release = self.unconfirmed?;
+        let outcome = self.outcomes[self.positions[release]].get().filter(|outcome| outcome.report.is_none())?;
+        let has_changed = outcome.diagnostics.iter().any(|error| error.code == Code::LockLost);
+        (has_changed && self.cluster.ensure_not_cancelled().is_ok()).then_some(release)
     }
 
     fn run_ahead(&self) {
@@ -210,7 +215,10 @@ impl<'r, 'a> ProjectRun<'r, 'a> {
 
     fn end(&self, at: usize, outcome: ReleaseOutcome) {
         let state = self.outcomes[at].get_or_init(|| outcome).state;
-        (self.executors[at].on_event)(Event::State(state));
+        // Nothing has failed if the caller is going to plan again.
+        if self.overtaken_at_its_start().is_none() {
+            (self.executors[at].on_event)(Event::State(state));
+        }
     }
 
     fn first_failure(&self) -> Option<&ReleaseId> {
