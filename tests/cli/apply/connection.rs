@@ -177,3 +177,17 @@ fn passing_faults_are_retried() {
     proxy.plimsoll("apply app app.yaml").ok();
     sandbox.plimsoll("diff app app.yaml").ok();
 }
+
+#[test]
+fn a_slow_first_contact_that_breaks_is_retried() {
+    let (sandbox, _) = sandbox();
+    let seen = std::sync::Mutex::new(std::collections::HashSet::new());
+    let proxy = Proxy::start(&sandbox, move |request| {
+        let is_first = seen.lock().unwrap().insert(request.path.clone());
+        is_first.then(|| {
+            std::thread::sleep(std::time::Duration::from_millis(300));
+            Fault::Reset
+        })
+    });
+    proxy.plimsoll("diff app app.yaml").exits(1);
+}

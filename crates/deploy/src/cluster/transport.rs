@@ -190,7 +190,7 @@ impl Preview {
         let mut backoff = self.backoff();
         let grace = if request.effect == SideEffect::None { Duration::ZERO } else { WRITE_GRACE };
         // Time that the server asked for does not count against the windows for other failures.
-        let (mut has_renewed, mut asked_until) = (false, Duration::ZERO);
+        let (mut has_renewed, mut has_retried, mut asked_until) = (false, false, Duration::ZERO);
         loop {
             let (started, mut http_status, mut asked_wait) = (Instant::now(), None, None);
             let attempt = async {
@@ -221,9 +221,13 @@ impl Preview {
             } else {
                 let window = self.retry_window(&error, request.effect, asked_wait.is_some());
                 let wait = asked_wait.unwrap_or_default();
-                if backoff.elapsed().saturating_sub(asked_until) >= window || wait >= backoff.remaining() {
+                // A distant or busy server can use up the window with the first attempt.
+                let is_over =
+                    window.is_zero() || has_retried && backoff.elapsed().saturating_sub(asked_until) >= window;
+                if is_over || wait >= backoff.remaining() {
                     return Err(error);
                 }
+                has_retried = true;
                 self.sleep(wait)?;
                 asked_until = asked_wait.map_or(asked_until, |_| backoff.elapsed());
                 if backoff.pause().is_err() || backoff.remaining().is_zero() {
