@@ -21,7 +21,9 @@ pub fn show_only(
     let origins: HashMap<_, _> = of_dependencies.flat_map(|(path, ids)| ids.iter().map(move |id| (id, path))).collect();
     let file_of = |object: &Object| {
         let name = object.node.span().map_or("", |span| span.source().name());
-        origins.get(&object.id()).map(|path| path.to_string()).or_else(|| package.path_of(name)).unwrap_or(name.into())
+        // The object may have been given its namespace since.
+        let origin = origins.get(&object.id()).or_else(|| origins.get(&ObjectId { namespace: None, ..object.id() }));
+        origin.map(|path| path.to_string()).or_else(|| package.path_of(name)).unwrap_or(name.into())
     };
     let files: BTreeSet<_> = objects.iter().map(file_of).collect();
     let mut shown = BTreeSet::new();
