@@ -3,11 +3,13 @@
 //! A [`Correction`] has no position. It applies wherever its diagnostic points in the end, so it follows a diagnostic
 //! that is traced from an object to a values file. It names what it expects to find there, and is dropped otherwise.
 
+use std::fmt;
+
 use super::suggest::{is_slip, nearest};
 use super::{Diagnostic, Path, Text, TextEdit};
 use crate::yaml::Node;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub enum Rewrite {
     /// Respells a key, a text, or a word in a text or in a template.
     Name { typed: Text, meant: Text },
@@ -19,11 +21,18 @@ pub enum Rewrite {
     Characters { title: &'static str, edit: TextEdit },
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Correction {
     pub rewrite: Rewrite,
     /// Whether no other reading of the mistake is plausible.
     pub is_sure: bool,
+}
+
+/// Leaves out the rewrite, which may hold a secret.
+impl fmt::Debug for Correction {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Correction").field("is_sure", &self.is_sure).finish_non_exhaustive()
+    }
 }
 
 impl Rewrite {
