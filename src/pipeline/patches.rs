@@ -22,6 +22,14 @@ pub enum PatchInput {
 }
 
 impl PatchInput {
+    /// An entry that Kustomize would apply, which lets a target match nothing.
+    pub fn of_kustomize(mut entry: Node) -> Self {
+        if entry.get("target").is_some() {
+            *entry.slot("options").slot("optional") = true.into();
+        }
+        Self::Inline(entry)
+    }
+
     pub(super) fn file(&self) -> Option<&PathBuf> {
         if let Self::File(path) = self { Some(path) } else { None }
     }

@@ -4,7 +4,7 @@ mod trace;
 
 use std::collections::HashSet;
 
-use plimsoll_core::diagnostic::{Path, PathStep};
+use plimsoll_core::diagnostic::Path;
 use plimsoll_core::masking::{decode, is_public, occurring, secret_values, text_of};
 use plimsoll_core::object::Object;
 use plimsoll_core::yaml::Node;
@@ -91,7 +91,7 @@ impl ObjectTexts {
 fn secret_entries(object: &Object) -> impl Iterator<Item = (Path, String)> {
     let entries = secret_values(&object.node).into_iter().map(|(path, value)| (path, text_of(value).into_owned()));
     entries.filter(|(path, written)| {
-        let key = if let Some(PathStep::Key(key)) = path.steps().last() { key.as_str() } else { "" };
+        let key = path.last_key().unwrap_or_default();
         let decoded = decode(written).filter(|_| path.starts_with(&Path::parse("data")));
         !is_public(key, decoded.as_ref().unwrap_or(written))
     })

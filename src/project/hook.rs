@@ -5,9 +5,7 @@ use std::process::Command;
 
 use plimsoll_core::diagnostic::{Code, Diagnostic, Result, Span};
 use plimsoll_deploy::release::ReleaseId;
-
-/// How much of a failed program's standard error is shown.
-const MAX_MESSAGE_LINES: usize = 20;
+use plimsoll_source::{program_failure, run_program};
 
 #[derive(Clone)]
 pub struct ProjectHook {
@@ -53,15 +51,9 @@ pub fn output_of(command: &mut Command, input: &str) -> Result<String> {
         error.code = Code::ProgramFailed;
         error
     };
-    let output =
-        plimsoll_source::run_program(command, input).map_err(|it| failed(Diagnostic::io("run", &name, &it)))?;
+    let output = run_program(command, input).map_err(|it| failed(Diagnostic::io("run", &name, &it)))?;
     if output.status.success() {
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
-    let problem = output.status.code().map_or("was ended by a signal".into(), |it| format!("failed with status {it}"));
-    let error = Diagnostic::error(Code::ProgramFailed, format!("{} {problem}", name.display()));
-    let message = String::from_utf8_lossy(&output.stderr);
-    let lines = Vec::from_iter(message.trim().lines());
-    let last = &lines[lines.len().saturating_sub(MAX_MESSAGE_LINES)..];
-    Err(if last.is_empty() { error } else { error.note(last.join("\n")) })
+    Err(program_failure(Code::ProgramFailed, &name.to_string_lossy(), output.status, &output.stderr))
 }

@@ -21,6 +21,7 @@ mod pack;
 mod package_dependencies;
 mod pin;
 mod post_renderer;
+mod program;
 mod remote;
 mod repository;
 pub mod scaffold;
@@ -46,7 +47,8 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::chart::Dependency;
 use plimsoll_render::package::files::PackageBudget;
 use plimsoll_render::package::{Chart, Files, Package, PackageFormat};
-pub use post_renderer::{PostRenderer, run_program};
+pub use post_renderer::PostRenderer;
+pub use program::{program_failure, run_program};
 use secrecy::SecretString;
 pub use vendor::{Vendored, vendor};
 

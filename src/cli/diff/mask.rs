@@ -130,7 +130,7 @@ fn old_values(change: &Change, secrets: &Secrets) -> Secrets {
     let values = paths.iter().filter_map(|path| before.at(path)).filter(|value| value.as_map().is_none());
     values.for_each(|value| old.add(&text_of(value)));
     for entry in secret_keys(&before, &after, secrets, &paths).iter().filter(|entry| after.at(entry).is_none()) {
-        if let Some(PathStep::Key(key)) = entry.steps().last() {
+        if let Some(key) = entry.last_key() {
             old.add(key);
         }
     }

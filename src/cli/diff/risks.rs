@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use plimsoll_check::schema::{Aspect, CrdChange, Risk};
-use plimsoll_core::diagnostic::{PathStep, count};
+use plimsoll_core::diagnostic::count;
 use plimsoll_core::yaml::Node;
 use plimsoll_deploy::plan::{Action, Change};
 
@@ -87,7 +87,7 @@ fn without_nulls(node: &Node) -> Node {
 fn images(object: &Node) -> BTreeSet<String> {
     let mut found = BTreeSet::new();
     object["spec"].walk(&mut |path, node| {
-        if !matches!(path.steps().last(), Some(PathStep::Key(key)) if key == "image" || key == "imageName") {
+        if !matches!(path.last_key(), Some("image" | "imageName")) {
             return;
         }
         match (node.as_str(), node["repository"].as_str(), node["tag"].as_str()) {

@@ -51,16 +51,12 @@ impl<'a> HelmReleaseReader<'a> {
             keys::check(renderer, "kustomize", self.found);
             keys::check(&renderer["kustomize"], keys::POST_RENDERER, self.found);
             self.flux.images.extend(renderer["kustomize"]["images"].items().iter().cloned());
-            for mut patch in renderer["kustomize"]["patches"].items().iter().cloned() {
+            for patch in renderer["kustomize"]["patches"].items().iter().cloned() {
                 if patch.get("path").is_some() {
                     self.found.push(invalid("Flux takes a patch only as text, under `patch`").at(patch.span()));
                     continue;
                 }
-                // Kustomize lets a target match nothing.
-                if patch.get("target").is_some() {
-                    *patch.slot("options").slot("optional") = true.into();
-                }
-                self.release.spec.patches.push(PatchInput::Inline(patch));
+                self.release.spec.patches.push(PatchInput::of_kustomize(patch));
             }
         }
         let is_on = |key: &str| spec["install"][key].as_bool() == Some(true);

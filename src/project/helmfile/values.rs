@@ -129,11 +129,8 @@ impl<'a> ReleaseInputs<'a> {
         }
         for mut patch in patches {
             self.reader.tools.fetch_all(&mut patch, &self.state.directory, found);
-            // Kustomize lets a target match nothing.
-            if key != "strategicMergePatches" && patch.get("target").is_some() {
-                *patch.slot("options").slot("optional") = true.into();
-            }
-            release.spec.patches.push(PatchInput::Inline(patch));
+            let input = if key == "strategicMergePatches" { PatchInput::Inline } else { PatchInput::of_kustomize };
+            release.spec.patches.push(input(patch));
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Works out what the user meant to write in place of a refused value.
 
-use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Path, PathStep, Rewrite, SourceKind};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Path, Rewrite, SourceKind};
 use plimsoll_core::object::{KubeVersion, Quantity};
 use plimsoll_core::yaml::{Node, Value, scalar};
 
@@ -214,7 +214,7 @@ fn is_documented_as_duration(schema: &Schema) -> bool {
 
 /// Only a declared field's name says anything: a ConfigMap's key `timeout` may well hold seconds.
 fn has_duration_name(schema: &Schema, path: &Path) -> bool {
-    let Some(PathStep::Key(key)) = path.steps().last() else { return false };
+    let Some(key) = path.last_key() else { return false };
     let key = key.to_lowercase();
     schema.description.as_ref().is_some_and(|description| !description.to_lowercase().contains("seconds"))
         && ["timeout", "interval", "duration"].iter().any(|word| key.ends_with(word))

@@ -13,7 +13,7 @@ use std::cell::LazyCell;
 use document::Document;
 pub use saved::edit_saved_file;
 
-use super::{Diagnostic, Path, PathStep, Rewrite, SourceKind, Span};
+use super::{Diagnostic, Path, Rewrite, SourceKind, Span};
 use crate::yaml::Node;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -91,7 +91,7 @@ fn resolve(rewrite: &Rewrite, span: &Span, document: Option<&Document>) -> Optio
         // A template is no YAML, so there the characters alone have to do.
         (Rewrite::Name { typed, meant }, None) => respell_word(&span.written(), typed, meant),
         (Rewrite::Key { from, to }, None) => {
-            let (typed, meant) = last_key(from).zip(last_key(to)).filter(|_| from.parent() == to.parent())?;
+            let (typed, meant) = from.last_key().zip(to.last_key()).filter(|_| from.parent() == to.parent())?;
             respell_word(span, typed, meant).filter(|_| span.text().trim_matches(['"', '\'']) == typed)
         }
         (Rewrite::Value { found, meant }, None) => {
@@ -125,10 +125,6 @@ fn title_of(found: &Node, meant: &Node) -> String {
         Some(text) => format!("change to `{text}`"),
         None => format!("change to `{meant}`"),
     }
-}
-
-fn last_key(path: &Path) -> Option<&str> {
-    if let Some(PathStep::Key(key)) = path.steps().last() { Some(key) } else { None }
 }
 
 /// The text of `part` after `edits`. `None` unless they lie in it, in order and apart.

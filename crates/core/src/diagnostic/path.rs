@@ -64,6 +64,11 @@ impl Path {
         &self.0
     }
 
+    /// `None` at the root, and at an item of a list.
+    pub fn last_key(&self) -> Option<&str> {
+        if let Some(PathStep::Key(key)) = self.steps().last() { Some(key) } else { None }
+    }
+
     pub fn is_root(&self) -> bool {
         self.0.is_empty()
     }

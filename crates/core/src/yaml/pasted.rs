@@ -1,7 +1,7 @@
 //! Finds text that is valid YAML but does not mean what it looks like, as pasting from a page or a chat leaves it.
 
 use super::Node;
-use crate::diagnostic::{Code, Diagnostic, Diagnostics, PathStep, Rewrite, Source, SourceKind, Span, TextEdit};
+use crate::diagnostic::{Code, Diagnostic, Diagnostics, Rewrite, Source, SourceKind, Span, TextEdit};
 
 const CODE: Code = Code::PastedText;
 
@@ -16,7 +16,7 @@ pub fn check(file: &Source, documents: &[Node], diagnostics: &mut Diagnostics) {
             let keys = node.as_map().into_iter().flat_map(|map| map.entries());
             diagnostics.extend(keys.filter_map(|entry| check_key(entry.key_span.as_ref()?)));
             // A CRD's prose is its author's, and may hold anything.
-            let is_prose = matches!(path.steps().last(), Some(PathStep::Key(key)) if key == "description");
+            let is_prose = path.last_key() == Some("description");
             if node.as_str().is_some() && !is_prose {
                 diagnostics.extend(node.span().and_then(|span| check_value(span, node)));
             }

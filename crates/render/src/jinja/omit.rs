@@ -61,7 +61,7 @@ pub fn keep_or_omit(
         (Some(omission), _) if omission.is_layered && !is_in_selector(path) => Ok(node),
         (Some(omission), _) => {
             // A missing label has been reported already.
-            if !matches!(path.steps().last(), Some(PathStep::Key(key)) if key == "matchLabels") {
+            if path.last_key() != Some("matchLabels") {
                 diagnostics.push(emptied(&node, &omission, path));
             }
             Ok(node)

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use plimsoll_check::schema::{ListType, Schema};
-use plimsoll_core::diagnostic::{Code, Diagnostic, Path, PathStep, Result, Text};
+use plimsoll_core::diagnostic::{Code, Diagnostic, Path, Result, Text};
 use plimsoll_core::yaml::{Map, MapEntry, Node, Value, scalar};
 
 use super::scalar_text;
@@ -112,7 +112,7 @@ fn merge_list(
         (Directive::Merge, Value::List(old)) => (old, original.span),
         _ => (Vec::new(), patch.span.clone()),
     };
-    let is_merged_set = matches!(path.steps().last(), Some(PathStep::Key(key)) if MERGED_SETS.contains(&key.as_str()));
+    let is_merged_set = path.last_key().is_some_and(|key| MERGED_SETS.contains(&key));
     let (merged, span) = match schema.map(|schema| (schema, &schema.list_type)) {
         Some((schema, ListType::Map(keys))) => (merge_by_key(old, &items, schema, keys, path)?, old_span),
         Some((_, ListType::Set)) if is_merged_set => {

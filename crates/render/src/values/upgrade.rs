@@ -47,7 +47,7 @@ pub fn moved_to(key: &Path, old: &Node, new: &Node) -> Vec<Path> {
     let score = |(path, node): &(Path, &Node)| {
         let is_sibling = path.parent() == key.parent();
         let ending = common_ending(key, path);
-        let is_common = matches!(key.steps().last(), Some(PathStep::Key(last)) if COMMON_KEYS.contains(&last.as_str()));
+        let is_common = key.last_key().is_some_and(|last| COMMON_KEYS.contains(&last));
         let shared = key.steps().iter().filter(|step| path.steps().contains(step)).count();
         let keeps_its_section = key.steps().iter().all(|step| path.steps().contains(step));
         let is_alike = given.type_name() == node.type_name() && node.as_str() != Some("");
@@ -101,8 +101,7 @@ pub fn changed_defaults(
     let mut found = Vec::new();
     compare(&mut Path::root(), [Some(old), Some(new), Some(user)], &mut found);
     found.retain(|ChangedDefault { key, old, new }| {
-        let is_switch =
-            matches!(key.steps().last(), Some(PathStep::Key(last)) if last == "enabled" || last == "create");
+        let is_switch = matches!(key.last_key(), Some("enabled" | "create"));
         let turns_on = is_switch && new.as_ref().and_then(Node::as_bool) == Some(true);
         is_read(key) && ((old.is_some() && new.is_some()) || turns_on || was_read(key))
     });

@@ -2,7 +2,7 @@
 
 use std::iter::successors;
 
-use super::{Fix, TextEdit, edited, last_key, relocate, respell_word, title_of};
+use super::{Fix, TextEdit, edited, relocate, respell_word, title_of};
 use crate::diagnostic::{Diagnostics, Path, PathStep, Source, Span};
 use crate::yaml::{self, Dialect, MapEntry, Node, Value};
 
@@ -47,12 +47,12 @@ impl Document {
     }
 
     pub fn key_span(&self, path: &Path) -> Option<&Span> {
-        self.root.at(&path.parent()?)?.key_span(last_key(path)?)
+        self.root.at(&path.parent()?)?.key_span(path.last_key()?)
     }
 
     pub fn respell(&self, path: &Path, typed: &str, meant: &str) -> Option<Fix> {
         let node = self.root.at(path)?;
-        if last_key(path) == Some(typed) {
+        if path.last_key() == Some(typed) {
             return self.rename(path, meant);
         }
         if let Some(index) = node.items().iter().position(|item| item.as_str() == Some(typed)) {
@@ -81,7 +81,7 @@ impl Document {
     }
 
     fn rename(&self, path: &Path, meant: &str) -> Option<Fix> {
-        let (span, typed, mut expected) = (self.key_span(path)?, last_key(path)?, self.root.clone());
+        let (span, typed, mut expected) = (self.key_span(path)?, path.last_key()?, self.root.clone());
         let map = expected.at_mut(&path.parent()?)?.as_map_mut().filter(|map| !map.contains_key(meant))?;
         let node = map.remove(typed)?;
         map.insert_entry(MapEntry { key: meant.into(), key_span: None, node });

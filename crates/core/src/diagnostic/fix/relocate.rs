@@ -4,8 +4,8 @@
 
 use std::ops::Range;
 
+use super::TextEdit;
 use super::document::{Document, spellings};
-use super::{TextEdit, last_key};
 use crate::diagnostic::{Path, PathStep, Span};
 use crate::yaml::{MapEntry, Node};
 
@@ -30,7 +30,7 @@ pub fn entry(document: &Document, from: &Path, to: &Path) -> Option<(Vec<TextEdi
 
     let key = document.key_span(from)?;
     let names = new_keys.iter().map(|name| spellings(key.text(), &name.clone().into()).swap_remove(0));
-    let moved = Moved { key, names: names.collect(), end: end_of(root.at(&from.parent()?)?, last_key(from)?)? };
+    let moved = Moved { key, names: names.collect(), end: end_of(root.at(&from.parent()?)?, from.last_key()?)? };
     let edit = |range: Range<usize>, text: String| TextEdit { span: key.source().span(range), text };
     if from.parent().as_ref() == Some(&home) {
         let text = if is_flow(home_map) { moved.as_flow() } else { moved.as_block(key.column() - 1) };
@@ -108,7 +108,7 @@ fn shifted(text: &str, old: usize, new: usize) -> String {
 
 /// What to delete to be rid of an entry, with its separator.
 fn extent(document: &Document, path: &Path) -> Option<Range<usize>> {
-    let (map, name, key) = (document.root.at(&path.parent()?)?, last_key(path)?, document.key_span(path)?);
+    let (map, name, key) = (document.root.at(&path.parent()?)?, path.last_key()?, document.key_span(path)?);
     let entries = map.as_map()?.entries();
     let (index, end) = (entries.iter().position(|entry| entry.key == name)?, end_of(map, name)?);
     let start_of = |entry: &MapEntry| entry.key_span.as_ref().map(|span| span.range().start);

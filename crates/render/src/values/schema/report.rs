@@ -9,7 +9,7 @@ use crate::values::{ValueShape, ValuesSchema};
 
 /// Whether a key's name says that its value should not be shown.
 pub fn names_a_secret(path: &Path) -> bool {
-    let Some(PathStep::Key(key)) = path.steps().last() else { return false };
+    let Some(key) = path.last_key() else { return false };
     let key = key.to_lowercase();
     ["password", "passwd", "secret", "token", "key", "pin"].iter().any(|word| key.ends_with(word))
 }

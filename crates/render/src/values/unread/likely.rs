@@ -46,14 +46,14 @@ impl<'a> KnownKeys<'a> {
     }
 
     pub fn likely(&self, path: &Path, given: &Node) -> Vec<Path> {
-        let (Some(parent), Some(key)) = (path.parent(), last_key(path)) else { return Vec::new() };
+        let (Some(parent), Some(key)) = (path.parent(), path.last_key()) else { return Vec::new() };
         let nested = parent.concat(&key.split('.').collect());
         if self.paths.iter().any(|(known, _)| *known == nested) {
             return vec![nested];
         }
         let cursor = self.reads.at(&parent);
         let is_sibling = |known: &&Path| known.steps().split_last().is_some_and(|(_, above)| above == parent.steps());
-        let known = self.paths.iter().map(|(known, _)| known).filter(is_sibling).filter_map(last_key);
+        let known = self.paths.iter().map(|(known, _)| known).filter(is_sibling).filter_map(Path::last_key);
         let siblings = BTreeSet::from_iter(known.chain(cursor.keys().map(Text::as_str)));
         // `minAvailable` is few edits from `maxUnavailable`, and no misspelling of it.
         let may_be_meant = |sibling: &&str| sibling.len().abs_diff(key.len()) <= 1 || sibling.get(..3) == key.get(..3);
@@ -78,7 +78,7 @@ impl<'a> KnownKeys<'a> {
 
     /// Whether the key at `path` can only have been `meant`.
     pub fn is_sure(&self, path: &Path, meant: &Path, given: &Node) -> bool {
-        let (Some(parent), Some(key), Some(name)) = (path.parent(), last_key(path), last_key(meant)) else {
+        let (Some(parent), Some(key), Some(name)) = (path.parent(), path.last_key(), meant.last_key()) else {
             return false;
         };
         let is_list = |node: &Node| node.as_list().is_some();
@@ -87,7 +87,7 @@ impl<'a> KnownKeys<'a> {
             default.is_none_or(|it| (is_list(it), it.is_container()) == (is_list(given), given.is_container()));
         if meant.parent().as_ref() == Some(&parent) {
             let known = self.paths.iter().map(|(known, _)| known).filter(|it| it.parent().as_ref() == Some(&parent));
-            let is_only = nearest(key, known.filter_map(last_key).chain([name])) == [name];
+            let is_only = nearest(key, known.filter_map(Path::last_key).chain([name])) == [name];
             let has_no_rival = fold(key) == fold(name) || self.moved(path, key, given).is_empty();
             return has_same_shape && is_only && is_slip(key, name) && has_no_rival;
         }
@@ -151,8 +151,4 @@ fn is_within(short: &[PathStep], long: &[PathStep]) -> bool {
 
 fn fold(key: &str) -> String {
     key.replace(['_', '-'], "").to_lowercase()
-}
-
-fn last_key(path: &Path) -> Option<&str> {
-    if let Some(PathStep::Key(key)) = path.steps().last() { Some(key) } else { None }
 }
