@@ -64,6 +64,14 @@ impl<'a> StateLoader<'a> {
         let request = self.reader.request;
         let overrides = self.reader.command_line_values(&mut self.found)?;
         let paths = files::state_files(&files::main_file(request.path, request.vfs), request.vfs)?;
+        // It would pass for a project without releases, and `--prune-releases` would then delete them all.
+        if let [only] = &paths[..]
+            && request.vfs.is_file(only)
+            && request.vfs.source(only)?.text().trim().is_empty()
+        {
+            let error = Diagnostic::error(Code::ProjectFile, format!("{} is empty", only.display()));
+            return Err(error.help("restore it, or write `releases: []`"));
+        }
         let loaded = paths.iter().try_for_each(|path| self.helmfile(path, &overrides, &[], None));
         // Whatever else went wrong follows from the missing values.
         match self.refuse_environment(loaded.is_ok()) {

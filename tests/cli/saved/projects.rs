@@ -1,4 +1,4 @@
-//! Project files, locks and patches, as people save and type them.
+//! Project files, helmfiles, locks and patches, as people save and type them.
 
 use plimsoll_test_support::Scratch;
 
@@ -104,4 +104,11 @@ fn a_patch_in_another_notation_is_named_at_its_line() {
         .ok()
         .stdout_has("tty: true")
         .stdout_has("hostPID");
+}
+
+#[test]
+fn an_empty_helmfile_is_not_taken_for_one_without_releases() {
+    let scratch = Scratch::new();
+    scratch.write("helmfile.yaml", "\n").plimsoll("render -p .").exits(2).stderr_has("write `releases: []`");
+    scratch.write("helmfile.yaml", "releases: []").plimsoll("render -p .").ok();
 }
