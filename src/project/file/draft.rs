@@ -205,6 +205,9 @@ fn each<T>(key: &str, node: &Node, read: impl Fn(&str, &Node) -> Result<T>) -> R
 
 fn namespace(key: &str, node: &Node) -> Result<String> {
     let name = text(key, node)?;
+    if name.contains('$') {
+        return Err(invalid("a project file expands no variables", node).help("leave the namespace out, and pass -n"));
+    }
     Naming::Label.refuse(key, &name).map_or(Ok(name), |error| Err(error.at(node.span())))
 }
 

@@ -40,11 +40,12 @@ impl HelmfileReader<'_> {
         let switch = |key: &str| form::switch(owner(key), key);
         let is_on = |key: &str| switch(key).map(|it| it.unwrap_or(false));
         let count = |key: &str| form::optional(key, &owner(key)[key], form::count);
+        let seconds = |key: &str| count(key).map_err(|error| error.note("a helmfile gives it in seconds"));
         release.run = RunOptions {
             wait: is_on("wait")? || is_on("waitForJobs")?,
             atomic: is_on("atomic")? || is_on("rollbackOnFailure")?,
             reuse_values: is_on("reuseValues")?,
-            timeout: count("timeout")?
+            timeout: seconds("timeout")?
                 .filter(|it| *it > 0)
                 .map(|it| Duration::from_secs(it.min(u32::MAX as usize) as u64)),
             history_max: count("historyMax")?,

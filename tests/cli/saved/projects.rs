@@ -53,6 +53,8 @@ fn a_habit_from_elsewhere_is_named_at_its_line() {
     for (keys, fix) in [
         ("version: >=1.0.0", "in quotes"),
         ("version: * # any", "in quotes"),
+        ("wait:true\n    atomic: true", "a space after the colon"),
+        ("namespace: ${NS}", "pass -n"),
         ("set: {a: c}", "`set: [KEY=VALUE]`"),
         ("set: [{name: a, value: c}]", "`set: [KEY=VALUE]`"),
         ("values: ['a: c']", "remove the `|` or the quotes"),
@@ -111,4 +113,13 @@ fn an_empty_helmfile_is_not_taken_for_one_without_releases() {
     let scratch = Scratch::new();
     scratch.write("helmfile.yaml", "\n").plimsoll("render -p .").exits(2).stderr_has("write `releases: []`");
     scratch.write("helmfile.yaml", "releases: []").plimsoll("render -p .").ok();
+}
+
+#[test]
+fn a_timeout_in_a_helmfile_is_asked_for_in_seconds() {
+    let (scratch, helmfile) =
+        (project(""), |timeout| format!("releases:\n- {{name: a, chart: web, timeout: {timeout}}}"));
+    let render = |timeout| scratch.write("helmfile.yaml", helmfile(timeout)).plimsoll("render -p helmfile.yaml");
+    render("10m").exits(2).stderr_has("--> helmfile.yaml:2:").stderr_has("in seconds");
+    render("600").ok();
 }

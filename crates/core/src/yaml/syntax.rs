@@ -73,6 +73,16 @@ fn is_unquoted_range(span: &Span) -> bool {
     value == "*" || value.strip_prefix('>').is_some_and(|rest| rest.starts_with('=') || rest.contains('.'))
 }
 
+/// A line such as `wait:true`, which is one text and no key.
+fn lacks_a_space(span: &Span) -> bool {
+    let line = span.whole_line();
+    let Some((key, value)) = line.text().trim().split_once(':') else { return false };
+    !key.is_empty()
+        && key.chars().all(char::is_alphanumeric)
+        && value.starts_with(char::is_alphanumeric)
+        && !value.contains(':')
+}
+
 fn fix(kind: &ErrorKind, span: &Span) -> &'static str {
     match kind {
         _ if last_lines(span).any(|line| has_no_break_space(&line)) => {
@@ -100,6 +110,7 @@ fn fix(kind: &ErrorKind, span: &Span) -> &'static str {
         ErrorKind::UnknownQuotedScalarEscape | ErrorKind::InvalidQuotedScalarHexEscape => {
             "write a backslash as `\\\\`, or use single quotes"
         }
+        _ if lacks_a_space(span) => "put a space after the colon",
         _ => "check the indentation, the quotes and the brackets here and on the line above",
     }
 }
