@@ -3,13 +3,12 @@
 //! What a release brings is known only once it is built. So each build records what its templates asked, and a release
 //! is built again only if the others change one of the answers, which in most runs is never.
 
-mod arrivals;
+mod run_objects;
 mod waves;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-use arrivals::{Arrivals, BuiltRelease};
 use plimsoll_core::diagnostic::{Diagnostics, Result};
 use plimsoll_core::object::{Object, ObjectId};
 use plimsoll_core::yaml::Node;
@@ -18,6 +17,7 @@ use plimsoll_deploy::Preview;
 use plimsoll_deploy::plan::BuildAs;
 use plimsoll_deploy::plan::saved::Assumption;
 use plimsoll_gotemplate::Lookup;
+use run_objects::{BuiltRelease, RunObjects};
 use waves::{BuildEstimate, Wave};
 
 use super::build::{Upcoming, build_among};
@@ -67,10 +67,10 @@ fn build_until_settled<'a>(cluster: Option<&Preview>, inputs: &[BuildInput<'a>])
             continue;
         }
         let releases = Vec::from_iter(inputs.iter().zip(&builds).map(|(input, build)| input.brings(build.as_ref())));
-        let arrivals = Arrivals::new(cluster, &releases)?;
+        let run_objects = RunObjects::new(cluster, &releases)?;
         let mut outdated = Vec::new();
         for &at in due {
-            outdated.extend(next_view(&arrivals, at, builds[at].as_ref(), wave)?.map(|upcoming| (at, upcoming)));
+            outdated.extend(next_view(&run_objects, at, builds[at].as_ref(), wave)?.map(|upcoming| (at, upcoming)));
         }
         if wave.is_none() {
             if outdated.is_empty() {
@@ -90,18 +90,18 @@ fn build_until_settled<'a>(cluster: Option<&Preview>, inputs: &[BuildInput<'a>])
 
 /// What to show the release at position `at`; `None` if its `last` build would come out the same.
 fn next_view(
-    arrivals: &Arrivals<'_>,
+    run_objects: &RunObjects<'_>,
     at: usize,
     last: Option<&ReleaseBuild<'_>>,
     wave: Option<Wave>,
 ) -> Result<Option<Upcoming>> {
     let Some(last) = last else {
-        return Ok(Some(if wave == Some(Wave::AsksNothing) { Upcoming::default() } else { arrivals.apis_for(at) }));
+        return Ok(Some(if wave == Some(Wave::AsksNothing) { Upcoming::default() } else { run_objects.apis_for(at) }));
     };
-    let lookups = arrivals.lookups_for(at, &last.live)?;
+    let lookups = run_objects.lookups_for(at, &last.live)?;
     let is_current = lookups == last.upcoming.lookups
-        && arrivals.answers_the_same(at, &last.built.provenance.api_questions(), &last.upcoming);
-    Ok((!is_current).then(|| Upcoming { lookups, ..arrivals.apis_for(at) }))
+        && run_objects.answers_the_same(at, &last.built.provenance.api_questions(), &last.upcoming);
+    Ok((!is_current).then(|| Upcoming { lookups, ..run_objects.apis_for(at) }))
 }
 
 impl<'a> BuildInput<'a> {

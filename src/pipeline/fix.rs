@@ -33,8 +33,8 @@ pub fn choose(diagnostics: &mut [Diagnostic], allowed: &[Code], readers: &FileRe
         if taken == MAX_FIXES || bytes_read > MAX_BYTES_READ {
             break;
         }
-        let is_hopeful = matches!(&diagnostic.corrections[..], [only] if only.is_sure);
-        if !is_hopeful {
+        let has_one_sure_fix = matches!(&diagnostic.corrections[..], [only] if only.is_sure);
+        if !has_one_sure_fix {
             diagnostic.notes.push("--fix cannot be sure what was meant".into());
             continue;
         }

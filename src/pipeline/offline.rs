@@ -68,7 +68,7 @@ pub fn render(
     for (release, RenderAttempt { built, mut found }) in project.releases.iter().zip(attempts) {
         let has_failed = built.as_ref().is_none_or(|built| !built.is_complete);
         is_complete &= !release.is_selected || !has_failed;
-        release.shared_values.excuse(&mut found, &unread);
+        release.shared_values.drop_false_alarms(&mut found, &unread);
         let (mut objects, templates, encrypted) =
             built.map(|it| (it.manifests.objects, it.templates, it.encrypted)).unwrap_or_default();
         let order = Order::new(&objects);

@@ -26,7 +26,7 @@ use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Result};
 use plimsoll_core::vfs::Vfs;
 use plimsoll_source::Disk;
 pub use release::FluxRelease;
-pub use unknown::excuse_unknown;
+pub use unknown::drop_false_alarms;
 use walk::FluxReader;
 
 use super::Project;

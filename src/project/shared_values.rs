@@ -14,7 +14,7 @@ pub struct SharedValues {
 
 impl SharedValues {
     /// Takes back what `found` says of such values, unless `unread` has it for every release that gets the file.
-    pub fn excuse(&self, found: &mut Diagnostics, unread: &UnreadPlaces) {
+    pub fn drop_false_alarms(&self, found: &mut Diagnostics, unread: &UnreadPlaces) {
         let is_shared = |it: &Diagnostic| {
             let is_copied =
                 |field: &Path| self.keys.iter().any(|key| field.starts_with(&Path::from_iter([key.as_str()])));

@@ -77,7 +77,9 @@ impl<'a> Planner<'a> {
         found.extend(by_release);
         let blamed = parallel::map(&found, |(release, diagnostics)| {
             let mut diagnostics = diagnostics.clone();
-            self.listed.get(release).inspect(|it| it.shared_values.excuse(&mut diagnostics, &Default::default()));
+            self.listed
+                .get(release)
+                .inspect(|it| it.shared_values.drop_false_alarms(&mut diagnostics, &Default::default()));
             if self.listed.get(release).is_some_and(|listed| listed.run.strict) {
                 self.provenance.get(release).into_iter().for_each(|it| it.mark_notes(&mut diagnostics));
                 diagnostics.fail_on_warnings(&self.request.allowed);

@@ -18,7 +18,7 @@ use crate::project::{Project, flux};
 pub(super) fn review(project: &Project, attempts: &mut [RenderAttempt<'_>]) {
     for (release, RenderAttempt { built, found }) in project.releases.iter().zip(&mut *attempts) {
         let Some(built) = built else { continue };
-        flux::excuse_unknown(&release.spec, &built.manifests.objects, found);
+        flux::drop_false_alarms(&release.spec, &built.manifests.objects, found);
         found.retain(|it| it.code != Code::NoSchema || !it.object.as_ref().is_some_and(|it| is_own(&it.api_version)));
         // The controllers take an object over from each other.
         for held_twice in found.iter_mut().filter(|it| it.code == Code::DuplicateObject && it.release.is_some()) {

@@ -29,7 +29,7 @@ pub fn await_status(
         } else if let Err(error) = inspected.record.settled_revision() {
             diagnostics.push(error);
             return Ok(status);
-        } else if let Some(object) = status.inventory.iter().find(|object| is_hopeless(object)) {
+        } else if let Some(object) = status.inventory.iter().find(|object| cannot_become_ready(object)) {
             let error = Diagnostic::error(Code::NotReady, describe(object)).object(&object.object);
             diagnostics.push(error.help("waiting does not mend that; fix the cause, and apply the release again"));
             return Ok(status);
@@ -53,7 +53,7 @@ pub fn await_status(
     }
 }
 
-fn is_hopeless(object: &ObjectStatus) -> bool {
+fn cannot_become_ready(object: &ObjectStatus) -> bool {
     matches!(object.health, Health::Failed | Health::Missing | Health::Foreign)
 }
 

@@ -50,7 +50,7 @@ pub fn replace_ciphertext(object: &mut Object) {
 
 /// Drops the diagnostics about a placeholder. Where a chart was given one, any error that is not traced to a known
 /// value may rest on it too, and becomes a note.
-pub fn excuse_unknown(spec: &ReleaseSpec, objects: &[Object], found: &mut Diagnostics) {
+pub fn drop_false_alarms(spec: &ReleaseSpec, objects: &[Object], found: &mut Diagnostics) {
     let lacks_values = spec.flux.as_ref().is_some_and(|flux| flux.lacks_values);
     let place = |span: &Span| (span.source().name().to_owned(), span.range());
     let (mut files, mut is_unknown_at) = (HashSet::new(), HashMap::new());

@@ -40,7 +40,7 @@ pub fn runtime_class(object: Field) {
     object.at("handler").required().named(Naming::Label);
     let overhead = object.at("overhead.podFixed");
     resources::amounts(overhead);
-    resources::huge_pages_have_company(&[overhead]);
+    resources::huge_pages_need_cpu_or_memory(&[overhead]);
     selector::labels(object.at("scheduling.nodeSelector"));
     let tolerations = object.at("scheduling.tolerations").each(toleration);
     unique_by(tolerations.items().map(|it| (it, ["key", "operator", "value", "effect"].map(|key| it.at(key).text()))));

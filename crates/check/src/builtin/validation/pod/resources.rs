@@ -70,7 +70,7 @@ pub fn amounts(list: Field) {
 }
 
 /// Huge pages cannot be the only resources in these lists.
-pub fn huge_pages_have_company(lists: &[Field]) {
+pub fn huge_pages_need_cpu_or_memory(lists: &[Field]) {
     let entries = || lists.iter().flat_map(|list| list.entries());
     if let Some((_, pages)) = entries().find(|(name, _)| name.starts_with("hugepages-"))
         && !entries().any(|(name, _)| matches!(name, "cpu" | "memory"))
@@ -83,7 +83,7 @@ fn requirements(resources: Field) {
     let (limits, requests) = (resources.at("limits"), resources.at("requests"));
     amounts(limits);
     amounts(requests);
-    huge_pages_have_company(&[limits, requests]);
+    huge_pages_need_cpu_or_memory(&[limits, requests]);
     for (name, request) in requests.entries() {
         let limit = limits.key(name);
         if !can_overcommit(name) && request.quantity() != limit.quantity() && limits.is_readable() {
@@ -112,7 +112,7 @@ pub fn of_container<'a>(pod: &PodFields<'a>, resources: Field<'a>) {
 pub fn of_pod(pod: &PodFields) {
     let overhead = pod.spec.at("overhead");
     amounts(overhead);
-    huge_pages_have_company(&[overhead]);
+    huge_pages_need_cpu_or_memory(&[overhead]);
 
     let claims = pod.spec.at("resourceClaims").gated_until(34).each(|claim| {
         let source = if claim.since(31) { claim } else { claim.at("source") };

@@ -39,16 +39,16 @@ pub struct BuiltRelease<'a> {
 
 /// What all the releases of a run bring.
 #[derive(Default)]
-pub struct Arrivals<'a> {
+pub struct RunObjects<'a> {
     /// Without one, the kinds count and `lookup` finds nothing.
     cluster: Option<&'a Preview>,
-    by_kind: HashMap<&'a str, Vec<Arrival<'a>>>,
-    by_kind_and_name: HashMap<(&'a str, &'a str), Vec<Arrival<'a>>>,
+    by_kind: HashMap<&'a str, Vec<RunObject<'a>>>,
+    by_kind_and_name: HashMap<(&'a str, &'a str), Vec<RunObject<'a>>>,
     /// What the templates of the release at each position have rendered.
     templated: HashSet<(usize, Identity<'a>)>,
     /// Each entry that the server's APIs gain or lose, with the CRDs that cause it.
-    added_apis: HashMap<Text, Vec<Arrival<'a>>>,
-    removed_apis: HashMap<Text, Vec<Arrival<'a>>>,
+    added_apis: HashMap<Text, Vec<RunObject<'a>>>,
+    removed_apis: HashMap<Text, Vec<RunObject<'a>>>,
     /// The names of those CRDs.
     changed_crds: HashSet<&'a str>,
 }
@@ -57,38 +57,38 @@ pub struct Arrivals<'a> {
 type Identity<'a> = [&'a str; 3];
 
 #[derive(Clone, Copy)]
-struct Arrival<'a> {
+struct RunObject<'a> {
     /// The position of its release.
     from: usize,
     object: &'a Object,
     namespace: &'a str,
 }
 
-impl<'a> Arrivals<'a> {
+impl<'a> RunObjects<'a> {
     /// `releases` has `None` for one that brings nothing, or has not been built yet.
     pub fn new(cluster: Option<&'a Preview>, releases: &[Option<BuiltRelease<'a>>]) -> Result<Self> {
-        let mut arrivals = Self { cluster, ..Self::default() };
+        let mut all = Self { cluster, ..Self::default() };
         for (from, release) in releases.iter().enumerate().filter_map(|(from, it)| Some((from, it.as_ref()?))) {
             let counts =
                 |it: &&Object| if it.is_crd() { !release.skip_crds } else { cluster.is_some() && !is_hook(it) };
             for object in release.objects.iter().filter(counts) {
-                let arrival = Arrival { from, object, namespace: object.namespace().unwrap_or(release.namespace) };
-                arrivals.by_kind.entry(object.kind()).or_default().push(arrival);
-                arrivals.by_kind_and_name.entry((object.kind(), object.name())).or_default().push(arrival);
+                let brought = RunObject { from, object, namespace: object.namespace().unwrap_or(release.namespace) };
+                all.by_kind.entry(object.kind()).or_default().push(brought);
+                all.by_kind_and_name.entry((object.kind(), object.name())).or_default().push(brought);
                 if !object.is_crd() || !release.untemplated.contains(&object.id()) {
-                    arrivals.templated.insert((from, arrival.identity()));
+                    all.templated.insert((from, brought.identity()));
                 }
             }
         }
-        if let Some(crds) = arrivals.by_kind.get("CustomResourceDefinition").cloned() {
+        if let Some(crds) = all.by_kind.get("CustomResourceDefinition").cloned() {
             let served = cluster.map(|cluster| cluster.api_versions()).transpose();
             let served = served.map_err(|error| error.during("list the server's APIs"))?.unwrap_or_default();
-            crds.into_iter().for_each(|crd| arrivals.note_api_changes(crd, &served));
+            crds.into_iter().for_each(|crd| all.note_api_changes(crd, &served));
         }
-        Ok(arrivals)
+        Ok(all)
     }
 
-    fn note_api_changes(&mut self, crd: Arrival<'a>, served: &BTreeSet<Text>) {
+    fn note_api_changes(&mut self, crd: RunObject<'a>, served: &BTreeSet<Text>) {
         let (spec, defined) = (&crd.object.node["spec"], defined_by(crd.object));
         let Some((group, kind)) = spec["group"].as_str().zip(spec["names"]["kind"].as_str()) else { return };
         let (group, kind) = (format!("{group}/"), format!("/{kind}"));
@@ -105,7 +105,7 @@ impl<'a> Arrivals<'a> {
 
     /// How the list of APIs changes for the release at position `reader`.
     pub fn apis_for(&self, reader: usize) -> Upcoming {
-        let visible = |apis: &HashMap<Text, Vec<Arrival<'a>>>| {
+        let visible = |apis: &HashMap<Text, Vec<RunObject<'a>>>| {
             let visible = apis.iter().filter(|(_, crds)| crds.iter().any(|crd| self.is_visible(crd, reader)));
             BTreeSet::from_iter(visible.map(|(api, _)| api.clone()))
         };
@@ -136,12 +136,12 @@ impl<'a> Arrivals<'a> {
     }
 
     /// Two charts may each render an object unless it exists. The first then keeps it, and only the second sees it.
-    fn is_visible(&self, arrival: &Arrival<'a>, reader: usize) -> bool {
-        arrival.from < reader || (arrival.from > reader && !self.templated.contains(&(reader, arrival.identity())))
+    fn is_visible(&self, brought: &RunObject<'a>, reader: usize) -> bool {
+        brought.from < reader || (brought.from > reader && !self.templated.contains(&(reader, brought.identity())))
     }
 
     /// The CRD of another release that adds this entry to the server's APIs.
-    fn crd_that_adds(&self, api: &str, reader: usize) -> Option<&Arrival<'a>> {
+    fn crd_that_adds(&self, api: &str, reader: usize) -> Option<&RunObject<'a>> {
         self.added_apis.get(api)?.iter().find(|crd| self.is_visible(crd, reader))
     }
 
@@ -150,20 +150,20 @@ impl<'a> Arrivals<'a> {
         let Some(resource) = self.resource(reader, query)? else { return Ok(None) };
         let (group, _) = split_api_version(&query.api_version);
         let is_predictable = !is_built_in_group(group) || PLAIN_KINDS.contains(&query.kind.as_str());
-        let is_asked_for = |arrival: &&Arrival<'a>| {
+        let is_asked_for = |brought: &&RunObject<'a>| {
             let is_everywhere = !resource.namespaced || (query.namespace.is_empty() && query.name.is_empty());
-            arrival.object.api_version() == query.api_version
-                && (is_everywhere || arrival.namespace == query.namespace)
-                && generated::keys(arrival.object).next().is_none()
-                && self.is_visible(arrival, reader)
+            brought.object.api_version() == query.api_version
+                && (is_everywhere || brought.namespace == query.namespace)
+                && generated::keys(brought.object).next().is_none()
+                && self.is_visible(brought, reader)
         };
         let (all, named): (&HashMap<&str, _>, &HashMap<(&str, &str), _>) = (&self.by_kind, &self.by_kind_and_name);
-        let arrivals = match query.name.as_str() {
+        let matching = match query.name.as_str() {
             "" => all.get(query.kind.as_str()),
             name => named.get(&(query.kind.as_str(), name)),
         };
-        let arrivals = arrivals.filter(|_| is_predictable).into_iter().flatten().filter(is_asked_for);
-        let mut stored = arrivals.map(|arrival| arrival.as_stored(&resource));
+        let matching = matching.filter(|_| is_predictable).into_iter().flatten().filter(is_asked_for);
+        let mut stored = matching.map(|brought| brought.as_stored(&resource));
         if !query.name.is_empty() {
             return Ok(stored.next().map(|object| self.updated(live, object)));
         }
@@ -207,7 +207,7 @@ impl<'a> Arrivals<'a> {
     }
 }
 
-impl<'a> Arrival<'a> {
+impl<'a> RunObject<'a> {
     fn identity(&self) -> Identity<'a> {
         let is_cluster_wide = self.object.is_crd() || self.object.is("", "Namespace");
         [self.object.kind(), if is_cluster_wide { "" } else { self.namespace }, self.object.name()]
