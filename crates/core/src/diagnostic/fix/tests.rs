@@ -104,7 +104,7 @@ proptest! {
         let text = lines.join("\n");
         let Some(root) = document::read_alone(&Source::file("f", format!("{text}\n")).span(0..usize::MAX)) else { return Ok(()) };
         let mut paths = Vec::new();
-        root.walk(&mut |path, _| paths.extend(last_key(path).map(|_| path.to_string())));
+        root.walk(&mut |path, _| paths.extend(path.last_key().map(|_| path.to_string())));
         for from in paths {
             if let Some(after) = fixed(&text, &from, |_| key(&from, &to)) {
                 let moved = yaml::parse(&format!("{after}\n"));
