@@ -26,6 +26,7 @@ use serde_json::json;
 use tracing::debug;
 
 use super::rerender::Rerender;
+use super::trace::CheckedBuild;
 use super::{LoadedRelease, check, schemas};
 use crate::log;
 
@@ -68,7 +69,7 @@ pub struct Provenance<'a> {
 impl Provenance<'_> {
     /// Moves diagnostics about the built objects to the values and patches that caused them.
     pub fn blame(&self, diagnostics: &mut Diagnostics) {
-        self.customized.blame(self.release, &self.context, &self.host, diagnostics);
+        self.customized.blame(self.release, &self.context, &self.host, None, diagnostics);
     }
 
     /// For rendering the package with other values, and all else the same.
@@ -164,8 +165,7 @@ pub(super) fn build_among<'a>(
         diagnostics.extend(check::warn_of_old_server(release.stated_version()));
         let creates_namespace = release.spec.create_namespace;
         let how = Finishing { catalog: None, earlier, creates_namespace, is_checked: true };
-        finish_offline(&provenance, &mut objects, how, &mut found)?;
-        provenance.blame(&mut found);
+        finish_offline(&provenance, &mut objects, is_complete, how, &mut found)?;
     }
     diagnostics.extend(found);
 
@@ -244,34 +244,35 @@ pub(super) struct Finishing<'a> {
 impl Built<'_> {
     /// Completes a build for [`Destination::OfflineProject`]. `found` holds what that build has added.
     pub(super) fn finish(&mut self, how: Finishing<'_>, found: &mut Diagnostics) {
-        let is_checked = how.is_checked;
-        let finished = finish_offline(&self.provenance, &mut self.manifests.objects, how, found);
-        if is_checked {
-            self.provenance.blame(found);
-        }
+        let finished = finish_offline(&self.provenance, &mut self.manifests.objects, self.is_complete, how, found);
         found.accept(finished);
     }
 }
 
-/// Does what a plan would do with a cluster: gives the objects their namespace, and checks them.
+/// Does what a plan would do with a cluster: gives the objects their namespace, checks them, and traces the mistakes.
 fn finish_offline(
     provenance: &Provenance<'_>,
     objects: &mut Vec<Object>,
+    is_complete: bool,
     Finishing { catalog, earlier, creates_namespace, is_checked }: Finishing<'_>,
     found: &mut Diagnostics,
 ) -> Result<()> {
     let (release, spec, started) = (provenance.release, &provenance.release.spec, Instant::now());
     found.extend(generated::refuse(objects).filter(|_| !spec.only_checks));
-    objects.retain(|object| !spec.no_hooks || object.hook().is_none());
+    let drop_hooks = |objects: &mut Vec<Object>| objects.retain(|object| !spec.no_hooks || object.hook().is_none());
+    drop_hooks(objects);
     let own = || Cow::Owned(check::catalog(release.stated_version(), &release.schemas, objects));
     let mut catalog = catalog.map_or_else(own, Cow::Borrowed);
     if let Some(cluster) = &release.schema_cluster {
         schemas::add_cluster(cluster, catalog.to_mut(), objects, &provenance.context.namespace, found)?;
     }
     // Only a namespace that the user gave is written into the objects.
-    if let Some(namespace) = spec.namespace.as_ref().filter(|_| !spec.is_kustomization()) {
-        set_namespaces(objects, namespace, creates_namespace, &catalog);
-    }
+    let add_namespace = |objects: &mut Vec<Object>| {
+        if let Some(namespace) = spec.namespace.as_ref().filter(|_| !spec.is_kustomization()) {
+            set_namespaces(objects, namespace, creates_namespace, &catalog);
+        }
+    };
+    add_namespace(objects);
     if is_checked && !spec.no_check {
         let namespace = Some(provenance.context.namespace.as_str());
         let context = CheckContext { rules: release.rules(), namespace, earlier, ..Default::default() };
@@ -280,6 +281,16 @@ fn finish_offline(
             found.extend(plimsoll_deploy::plan::hook_dependencies(objects, &provenance.context.namespace));
         }
         debug!("checked the objects in {:.1?}", started.elapsed());
+    }
+    if is_checked {
+        let finish = |objects: &mut Vec<Object>| {
+            drop_hooks(objects);
+            add_namespace(objects);
+        };
+        // Otherwise another render would differ from this one in more than its values.
+        let is_repeatable = is_complete && !release.is_customized() && release.crds.is_empty() && spec.flux.is_none();
+        let checked = is_repeatable.then_some(CheckedBuild { objects, catalog: &catalog, finish: &finish });
+        provenance.customized.blame(release, &provenance.context, &provenance.host, checked, found);
     }
     Ok(())
 }

@@ -53,6 +53,7 @@ impl<'a> Rerender<'a> {
             rendered
         });
         budget::add_steps(cost(&rendered) / RENDERS_COUNTED_AS_ONE);
+        tracing::debug!("rendered again with other values");
         self.renders.update(|renders| renders + 1);
         self.steps.update(|steps| steps + cost(&rendered));
         Some((rendered, found))

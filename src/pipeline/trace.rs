@@ -18,13 +18,14 @@ mod overrides;
 mod tracer;
 mod unused;
 
+use std::borrow::Cow;
 use std::cell::LazyCell;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use baseline::Baseline;
-use plimsoll_check as check;
-use plimsoll_core::diagnostic::{Code, Diagnostic, Diagnostics, Path, Span};
+use plimsoll_check::{self as check, Catalog};
+use plimsoll_core::diagnostic::{Advice, Code, Diagnostic, Diagnostics, Path, Span};
 use plimsoll_core::object::Object;
 use plimsoll_core::parallel;
 use plimsoll_core::yaml::{Map, Node};
@@ -42,6 +43,15 @@ use super::rerender::{PatchObjects, Rerender};
 const MAX_DIAGNOSTICS: usize = 200;
 const MAX_SEARCHED_VALUES: usize = 5_000_000;
 
+/// What the checks of an offline build had before them, so that tracing need not make it again.
+#[derive(Clone, Copy)]
+pub(super) struct CheckedBuild<'a> {
+    pub objects: &'a [Object],
+    pub catalog: &'a Catalog,
+    /// What was done to the objects after the render.
+    pub finish: &'a PatchObjects<'a>,
+}
+
 impl LoadedRelease {
     /// Points diagnostics about the objects that this context and host rendered at the values behind them.
     pub(super) fn blame(
@@ -49,17 +59,19 @@ impl LoadedRelease {
         context: &RenderContext,
         host: &dyn Host,
         patch: &PatchObjects<'_>,
+        checked: Option<CheckedBuild<'_>>,
         diagnostics: &mut Diagnostics,
     ) {
         if !matches!(self.package, Package::Plain(_)) {
             self.mark_notes(diagnostics);
-            let rerender = Rerender::new(&self.package, context, host).patched(patch);
+            let rerender = Rerender::new(&self.package, context, host).patched(checked.map_or(patch, |it| it.finish));
             if let Package::Chart(chart) = &self.package {
                 mismatch::blame(chart, &self.values.node, &rerender, diagnostics);
                 elimination::blame_failure(&self.values.node, &chart.defaults, &rerender, diagnostics);
             }
             dependencies::blame_failures(&self.package, &self.values.node, context, host, diagnostics);
-            self.trace(context, &rerender, diagnostics);
+            self.trace(context, &rerender, checked, diagnostics);
+            advise_on_unknown_values(diagnostics);
             drop_repeated_errors(&self.values.node, diagnostics);
         }
     }
@@ -108,18 +120,28 @@ impl LoadedRelease {
         rendered
     }
 
-    fn trace(&self, context: &RenderContext, rerender: &Rerender<'_>, diagnostics: &mut [Diagnostic]) {
+    fn trace(
+        &self,
+        context: &RenderContext,
+        rerender: &Rerender<'_>,
+        checked: Option<CheckedBuild<'_>>,
+        diagnostics: &mut [Diagnostic],
+    ) {
         let has_user_values = self.values.node.fields().next().is_some();
         if !diagnostics.iter().any(|found| is_worth_tracing(found) && (found.is_error() || has_user_values)) {
             return;
         }
         let user = &self.values.node;
         let Ok(merged) = plimsoll_render::computed_values(&self.package, user, context) else { return };
-        let objects = LazyCell::new(|| rerender.objects(user).unwrap_or_default());
-        let catalog = LazyCell::new(|| {
-            let crds: Vec<Object> = objects.iter().chain(&self.crds).cloned().collect();
-            catalog(Some(context.capabilities.kube_version()), &self.schemas, &crds)
+        let objects = LazyCell::new(|| match checked {
+            Some(checked) => Cow::Borrowed(checked.objects),
+            None => Cow::Owned(rerender.objects(user).unwrap_or_default()),
         });
+        let own_catalog = || {
+            let crds = Vec::from_iter(objects.iter().chain(&self.crds).cloned());
+            Cow::Owned(catalog(Some(context.capabilities.kube_version()), &self.schemas, &crds))
+        };
+        let catalog = LazyCell::new(|| checked.map_or_else(own_catalog, |it| Cow::Borrowed(it.catalog)));
         let rules = self.rules();
         let check = |object: &Object| {
             let (context, mut found) = (
@@ -165,6 +187,19 @@ fn is_worth_tracing(diagnostic: &Diagnostic) -> bool {
         object.kind == "CustomResourceDefinition" || field.steps().len() < 2 || diagnostic.code == Code::NullField;
     // Each further render would take as long to reach the limit again.
     !diagnostic.is_limit() && (diagnostic.is_error() || (diagnostic.is_warning() && !is_routine))
+}
+
+/// The values schema knows only the keys beside an unknown one. The templates also tell where else it belongs.
+fn advise_on_unknown_values(diagnostics: &mut [Diagnostic]) {
+    let unused = diagnostics.iter().filter(|it| it.code == Code::UnusedValue && !it.corrections.is_empty());
+    let mut advice: HashMap<Path, Advice> = unused
+        .filter_map(|it| Some((it.field.clone()?, Advice::new(it.help.clone()?, it.corrections.clone()))))
+        .collect();
+    for unknown in diagnostics.iter_mut().filter(|it| it.code == Code::UnknownValue && it.help.is_none()) {
+        if let Some(Advice { help, corrections }) = unknown.field.as_ref().and_then(|field| advice.remove(field)) {
+            (unknown.help, unknown.corrections) = (Some(help), corrections);
+        }
+    }
 }
 
 /// A value that the values schema refuses is often refused again in the object that it went into.

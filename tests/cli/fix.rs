@@ -173,3 +173,19 @@ fn a_secret_is_mended_unseen() {
     scratch.plimsoll("check a.yaml --fix").ok().never_says("8675309");
     assert!(scratch.read("a.yaml").ends_with("{pin: \"8675309\"}\n"));
 }
+
+#[test]
+fn a_value_at_the_wrong_level_is_moved_though_the_values_schema_refuses_it() {
+    let schema = r#"{"additionalProperties": false,
+        "properties": {"replicas": {}, "tier": {}, "image": {}, "env": {}, "resources": {}}}"#;
+    let scratch = with_charts(&[("app/values.schema.json", schema), ("my.yaml", "image.tag: v2\n")]);
+    scratch.plimsoll("check app -f my.yaml --fix --strict").ok();
+    assert_eq!(scratch.read("my.yaml"), "image:\n  tag: v2\n");
+}
+
+#[test]
+fn tracing_a_refused_value_takes_one_more_render() {
+    let scratch = with_charts(&[("my.yaml", "image: {pullPolicy: never}\n")]);
+    let checked = scratch.plimsoll("-v check app -f my.yaml -n web").exits(1).stderr_has("--> my.yaml:1:21");
+    assert_eq!(checked.stderr.matches("rendered again").count(), 1, "{}", checked.stderr);
+}

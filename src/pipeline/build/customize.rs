@@ -12,6 +12,7 @@ use plimsoll_render::{RenderContext, Rendered};
 
 use crate::pipeline::patches::AppliedPatches;
 use crate::pipeline::post_render::PostRendered;
+use crate::pipeline::trace::CheckedBuild;
 use crate::pipeline::{LoadedRelease, check, schemas};
 
 /// What was changed in one build.
@@ -85,14 +86,21 @@ impl LoadedRelease {
 
 impl Customized<'_> {
     /// Moves diagnostics to the values and the patches that caused them.
-    pub fn blame(&self, release: &LoadedRelease, context: &RenderContext, host: &dyn Host, found: &mut Diagnostics) {
+    pub fn blame(
+        &self,
+        release: &LoadedRelease,
+        context: &RenderContext,
+        host: &dyn Host,
+        checked: Option<CheckedBuild<'_>>,
+        found: &mut Diagnostics,
+    ) {
         let is_placed = |it: &mut Diagnostic| {
             matches!(it.code, Code::PatchFailed | Code::UnmatchedPatch | Code::PostRenderer | Code::RulesFile)
                 || self.patches.holds(it)
                 || self.post_rendered.has_changed(it)
         };
         let placed = Vec::from_iter(found.extract_if(.., is_placed));
-        release.blame(context, host, &|objects| self.patches.repeat(objects), found);
+        release.blame(context, host, &|objects| self.patches.repeat(objects), checked, found);
         let namespace = Some(context.namespace.as_str());
         self.patches.blame(&CheckContext { rules: release.rules(), namespace, ..Default::default() }, found);
         found.extend(placed);
