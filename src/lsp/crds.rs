@@ -7,10 +7,11 @@ use plimsoll_check::schema::abridged::{KeptSchemas, abridge};
 use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::object::{Object, Secrets};
 use plimsoll_render::package::Package;
+use plimsoll_source::SourceOptions;
 
 use super::cache::Cached;
 use super::files::RecordingVfs;
-use super::packages::{LoadOptions, source_key};
+use super::packages::{LoadOptions, has_unsaved_dependencies, put_off_dependencies, source_key};
 use super::workspace::Workspace;
 use crate::pipeline::{self, ReleaseSpec, offline};
 use crate::project::{Project, ProjectRelease};
@@ -49,7 +50,14 @@ impl Workspace {
         let is_remote = entries.iter().any(|it| !pipeline::is_schemas_path(it) && it.to_string_lossy().contains("://"));
         let read = move |vfs: &RecordingVfs, _: Option<&KnownSchemas>| {
             let mut found = Diagnostics::new();
+            let offline = SourceOptions { only_vendored: true, ..source };
+            let try_read = |vfs: &RecordingVfs| {
+                drop(pipeline::read_schemas(vfs, &entries, &offline, &[], &mut Diagnostics::new()))
+            };
+            let only_vendored = !may_download || has_unsaved_dependencies(vfs.files, try_read);
+            let source = SourceOptions { only_vendored, ..offline };
             let objects = pipeline::read_schemas(vfs, &entries, &source, &[], &mut found);
+            only_vendored.then(|| put_off_dependencies(&mut found, vfs));
             (is_remote && found.has_errors()).then(|| vfs.expire_on_save());
             KnownSchemas::new(objects, found)
         };

@@ -18,9 +18,12 @@ use plimsoll_source::{Disk, RemotePackage, SourceOptions, remote_dependencies};
 use super::cache::Cached;
 use super::discovery::is_package_part;
 use super::document::real_path;
-use super::files::RecordingVfs;
+use super::files::{OpenFiles, RecordingVfs};
 use super::workspace::Workspace;
 use crate::pipeline::ReleaseSpec;
+
+const LISTS_OF_DEPENDENCIES: [&str; 5] =
+    ["package.yaml", "Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"];
 
 pub struct KeptPackage {
     pub package: Option<Package>,
@@ -28,6 +31,8 @@ pub struct KeptPackage {
     pub last_good: Option<Package>,
     pub found: Diagnostics,
     crd_files: CrdFiles,
+    /// Whether saved text has asked for it, so that its dependencies may be downloaded.
+    is_named_on_disk: bool,
 }
 
 /// By name.
@@ -70,10 +75,18 @@ impl Workspace {
             if Disk.is_file(&top.join("Chart.yaml")) {
                 vfs.read_as_saved(move |path| path.strip_prefix(&top).is_ok_and(may_be_users_values));
             }
-            // An address that is still being typed is not asked.
-            let only_vendored = downloads(vfs, &reference, &source) != downloads(&Disk, &reference, &source);
-            let source = SourceOptions { only_vendored, ..source.clone() };
+            // An address that is still being typed is not asked, nor one that only unsaved text leads to.
+            let is_named_on_disk = options.may_download || earlier.is_some_and(|it| it.is_named_on_disk);
+            let has_downloads =
+                !is_remote && (source.builds_dependencies || !downloads(vfs, &reference, &source).is_empty());
+            let offline = SourceOptions { only_vendored: true, ..source.clone() };
+            let try_load =
+                |vfs: &RecordingVfs| drop(plimsoll_source::load(vfs, &reference, &offline, &mut Diagnostics::new()));
+            let only_vendored = has_downloads && (!is_named_on_disk || has_unsaved_dependencies(vfs.files, try_load));
+            let source = SourceOptions { only_vendored, ..offline };
             let mut package = plimsoll_source::load(vfs, &reference, &source, &mut found);
+            package.take_if(|_| only_vendored && found.iter().any(|it| it.code == Code::MissingDependency));
+            only_vendored.then(|| put_off_dependencies(&mut found, vfs));
             if let (Some(Package::Chart(chart)), true) = (&mut package, options.abridges_crds) {
                 crd_files = earlier.map(|it| it.crd_files.clone()).unwrap_or_default();
                 Arc::get_mut(chart).into_iter().for_each(|chart| abridge_crds(chart, vfs, &mut crd_files));
@@ -83,7 +96,7 @@ impl Workspace {
                 may_use_network.then(|| vfs.expire_on_save());
             }
             let last_good = package.clone().or_else(|| earlier?.last_good.clone());
-            KeptPackage { package, last_good, found, crd_files }
+            KeptPackage { package, last_good, found, crd_files, is_named_on_disk }
         };
         match may_use_network {
             true => self.packages.get_soon(&key, options.may_download || !is_remote, user, load),
@@ -97,6 +110,29 @@ fn downloads(vfs: &dyn Vfs, reference: &str, source: &SourceOptions) -> Vec<Remo
     let wanted = remote_dependencies(vfs, reference, source).unwrap_or_default();
     let missing = wanted.iter().filter(|dependency| dependency.vendored.is_none());
     missing.filter_map(|dependency| RemotePackage::of(vfs, &dependency.reference, &dependency.options)).collect()
+}
+
+/// For a package that was loaded with `only_vendored`: what it lacks is downloaded after the next save.
+pub fn put_off_dependencies(found: &mut Diagnostics, vfs: &RecordingVfs) {
+    if found.extract_if(.., |it| it.code == Code::MissingDependency).count() > 0 {
+        found.push(not_downloaded(false));
+        vfs.expire_on_save();
+    }
+}
+
+/// Whether `load` comes across a list of dependencies that is not the saved one. It must download no dependency.
+pub fn has_unsaved_dependencies(files: &'static OpenFiles, load: impl FnOnce(&RecordingVfs)) -> bool {
+    let dependencies = |vfs: &dyn Vfs, path: &Path| {
+        let file = vfs.source(path).and_then(|it| yaml::read_first(&it, yaml::Dialect::Values));
+        file.ok().and_then(|mut it| it.remove("dependencies"))
+    };
+    let mut unsaved = files.all();
+    unsaved.retain(|it| LISTS_OF_DEPENDENCIES.contains(&it.file_name()));
+    unsaved.retain(|it| dependencies(&RecordingVfs::new(files), &it.path) != dependencies(&Disk, &it.path));
+    let vfs = RecordingVfs::new(files);
+    (!unsaved.is_empty()).then(|| load(&vfs));
+    let inputs = vfs.take();
+    unsaved.iter().any(|it| inputs.has_read(&it.path))
 }
 
 /// Such a file is also among a chart's `.Files`, and each keystroke in it would load the chart again.

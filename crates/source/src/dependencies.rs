@@ -73,7 +73,7 @@ impl DependencyBuilder<'_> {
         let fits = |found: &str| version.is_empty() || found == version.as_str() || satisfies(found, version);
         let wanted =
             pins.iter().find(|pin| pin.name == *name && fits(&pin.version)).map_or(version, |pin| &pin.version);
-        if repository.contains("://") && !archives.iter().any(|(_, found)| fits(found)) {
+        if repository.contains("://") && !self.options.only_vendored && !archives.iter().any(|(_, found)| fits(found)) {
             let version = Some(wanted.as_str()).filter(|version| !version.is_empty());
             let chart = RemoteChart { repository: Some(repository.as_str()), alias: None, name, version };
             let bytes = chart.pull(self.options, self.warnings)?;

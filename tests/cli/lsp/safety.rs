@@ -85,3 +85,29 @@ fn a_package_is_downloaded_once_in_the_background_and_only_if_its_name_is_saved(
     server.set_nonblocking(true).unwrap();
     assert!(server.accept().is_err());
 }
+
+#[test]
+fn a_dependency_is_not_downloaded_for_unsaved_text() {
+    let (scratch, server) = (with_chart(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let dependency = format!("{{name: x, version: 1.0.0, repository: 'http://{}'}}", server.local_addr().unwrap());
+    let chart = format!("apiVersion: v2\nname: a\nversion: 1.0.0\ndependencies: [{dependency}]\n");
+    let helmfile = "releases:\n- {name: web, chart: ./chart}\n";
+    scratch.write("helmfile.yaml", helmfile).write("other/Chart.yaml", &chart);
+    let mut editor = Editor::start(&scratch);
+    for (path, text) in [("chart/Chart.yaml", &chart), ("helmfile.yaml", &helmfile.replace("./chart", "./other"))] {
+        let found = editor.check(path, text);
+        assert!(matches!(&found[..], [only] if only.starts_with("note unreachable-source")), "{path}: {found:?}");
+    }
+    scratch.write("own/package.yaml", chart.replace("apiVersion: v2", "apiVersion: plimsoll/v1"));
+    for comment in ["own", "{schemas: [own]}"] {
+        let found = editor.check("web.yaml", &format!("# plimsoll: {comment}\n"));
+        assert!(matches!(&found[..], [only] if only.starts_with("note unreachable-source")), "{comment}: {found:?}");
+    }
+    server.set_nonblocking(true).unwrap();
+    assert!(server.accept().is_err());
+
+    editor.save("helmfile.yaml");
+    server.set_nonblocking(false).unwrap();
+    let request = BufReader::new(server.accept().unwrap().0).lines().next().unwrap().unwrap();
+    assert!(request.starts_with("GET /index.yaml"), "{request}");
+}
