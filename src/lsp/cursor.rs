@@ -91,7 +91,7 @@ impl<'a> Scanner<'a> {
         if is_key {
             let key = self.note(&self.path(), WordRole::Key, word.clone());
             self.levels.push((column, key.as_str().into()));
-            at = self.skip_spaces(word.end + 1);
+            at = self.skip_anchor_and_tag(self.skip_spaces(word.end + 1));
         }
         let (path, rest) = (self.path(), &self.text[at.min(end)..end]);
         let above = self.levels.last().map(|(column, _)| *column);
@@ -212,6 +212,16 @@ impl<'a> Scanner<'a> {
         self.text[start..].split('\n').next().unwrap_or_default()
     }
 
+    fn skip_anchor_and_tag(&self, mut at: usize) -> usize {
+        while let Some(length) = self.text[at..]
+            .find([' ', '\n', MARK])
+            .filter(|length| self.text[at..].starts_with(['&', '!']) && self.text[at + length..].starts_with(' '))
+        {
+            at = self.skip_spaces(at + length);
+        }
+        at
+    }
+
     fn skip_spaces(&self, at: usize) -> usize {
         self.text.len() - self.text[at..].trim_start_matches(' ').len()
     }
@@ -262,6 +272,8 @@ mod tests {
             ("a:\n  - - 1\n    - ^", "Bare a[0][1] ``"),
             ("a:\n- 1\nb:\n  'c.d': \"Al^w\" # x", "Value b[c.d] `Alw`"),
             ("a: ^\n", "Value a ``"),
+            ("a: &x !!str b^", "Value a `b`"),
+            ("a: &x {b: 1, ^}", "Bare a ``"),
             ("a: {b: [1, {c: 2, ^}]}", "Bare a.b[1] ``"),
             ("a:\n- {b: 1}\n- {b: 2, c^}", "Bare a[1] `c`"),
             ("{a: {b: x^}}", "Value a.b `x`"),
@@ -275,14 +287,14 @@ mod tests {
         ] {
             assert_eq!(at(text).as_deref(), Some(expected), "{text}");
         }
-        for text in ["a: 1 # b^", "# ^", "a: |\n  b^", "a: {{ .b^ }}"] {
+        for text in ["a: 1 # b^", "# ^", "a: |\n  b^", "a: &x |\n  b^", "a: {{ .b^ }}"] {
             assert_eq!(at(text), None, "{text}");
         }
     }
 
     proptest! {
         #[test]
-        fn the_word_is_at_the_cursor_in_any_text(before in "[-a:é😀 \n#{}\\[\\],\"'|\u{1}\u{a0}]{0,30}", after in "[-a:é \n#{}\\[\\],\"']{0,9}") {
+        fn the_word_is_at_the_cursor_in_any_text(before in "[-a:&é😀 \n#{}\\[\\],\"'|\u{1}\u{a0}]{0,30}", after in "[-a:é \n#{}\\[\\],\"']{0,9}") {
             let text = format!("{before}{after}");
             if let Some(cursor) = YamlCursor::at(&text, before.len()) {
                 prop_assert!(cursor.word.start <= before.len() && before.len() <= cursor.word.end);
