@@ -180,6 +180,7 @@ fn read(
             state_set_string: &flags.state_values_set_string,
             allows_exec: flags.allow_exec,
             command: session.command,
+            shared_host: None,
         }));
     }
     if flux::is_cluster_directory(path) {

@@ -37,6 +37,7 @@ pub fn helmfile(text: &str) -> Reached {
         state_set_string: &[],
         allows_exec: false,
         command: "project",
+        shared_host: None,
     };
     let projects = project::helmfile::read(&request).into_iter();
     projects.filter_map(|(project, found)| assert_reads_back(&printed(&project, found)?)).max()

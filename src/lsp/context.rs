@@ -36,6 +36,14 @@ impl FileUse {
         keys.flatten().collect()
     }
 
+    /// Whether it keeps some environment from being read, while the file is checked in another.
+    pub fn stops_only_other_environments(&self, diagnostic: &Diagnostic) -> bool {
+        let place = |it: &Diagnostic| it.span.as_ref().map(|span| span.written().to_string());
+        let is_same = |it: &Diagnostic| it.code == diagnostic.code && place(it) == place(diagnostic);
+        let mut unread = self.environments.iter().filter(|(project, _)| project.releases.is_empty());
+        self.releases().next().is_some() && unread.any(|(_, found)| found.iter().any(is_same))
+    }
+
     /// Nobody has asked for a check of a manifest that stands alone, so an unknown kind is no fault of it. One with no
     /// name is the configuration of some tool.
     pub fn soften_missing_schemas(&self, file: &Path, found: &mut Diagnostics) {

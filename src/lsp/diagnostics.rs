@@ -14,6 +14,7 @@ use super::discovery::{ProjectState, is_in};
 use super::document::{OpenDocument, real_path, underline, uri_of};
 use super::files::{Inputs, RecordingVfs};
 use super::workspace::Workspace;
+use crate::project::helmfile::UNSET_VARIABLE;
 
 const MAX_DIAGNOSTICS: usize = 1000;
 /// Of the errors in other files.
@@ -84,6 +85,10 @@ impl Workspace {
                     let objection = span.and_then(|span| readers.objection(&document.path, &span));
                     let (is_disputed, mut original) = (objection.is_some(), original.clone());
                     original.notes.extend(objection);
+                    if range.is_none() && used.stops_only_other_environments(&original) {
+                        original.severity = Severity::Note;
+                        original.notes.push("so this file is checked only in the other environments".into());
+                    }
                     let shown = placer.show(&original, range);
                     let is_new = seen.insert((shown.range.start, original.code, original.message.clone()));
                     placed.extend(is_new.then(|| PlacedDiagnostic { shown, original, is_disputed }));
@@ -152,6 +157,9 @@ impl Placer<'_> {
         if diagnostic.code == Code::NeedsExec {
             severity = Severity::Note;
             help = help.map(|_| "the editor runs no program; `plimsoll check --allow-exec` does".into());
+        }
+        if diagnostic.code == Code::RequiredValue && diagnostic.message.starts_with(UNSET_VARIABLE) {
+            help = Some("start the editor with it set; any text will do for a password".into());
         }
         if diagnostic.code == Code::UnreachableSource {
             severity = severity.min(Severity::Warning);

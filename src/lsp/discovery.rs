@@ -78,7 +78,13 @@ impl Workspace {
         }
         let mut uses = in_projects(&roots);
         let is_own_project = has_line(document, "kind: Project") && document.text.contains(API_VERSION);
-        if uses.is_empty() && (is_own_project || is_lone_helmfile(document, vfs)) {
+        let is_helmfile = is_helmfile_by_name(document, vfs);
+        if uses.is_empty() && is_helmfile {
+            // Alone, it would lack the values that the one above passes to it.
+            let mut above = roots.iter().filter(|root| names(root, document, vfs));
+            uses.extend(above.find_map(|root| self.unreadable(root, vfs)));
+        }
+        if uses.is_empty() && (is_own_project || is_helmfile) {
             uses = in_projects(&[ProjectRoot::of(&document.path, vfs)]);
         }
         if uses.is_empty() {
@@ -136,10 +142,16 @@ impl Workspace {
     }
 }
 
-/// Whether the project's own file names it, or it is a template that only a helmfile would use.
+/// Whether the project's own file names it, or it looks like a file that a helmfile below that one would.
 fn may_use(root: &ProjectRoot, document: &OpenDocument, vfs: &dyn Vfs) -> bool {
-    (root.format == ProjectFormat::Helmfile && document.file_name().ends_with(".gotmpl"))
-        || vfs.source(&root.path).is_ok_and(|it| it.text().contains(document.file_name()))
+    let below = root.path.parent().and_then(|top| document.path.strip_prefix(real_path(top)).ok());
+    let is_values = below.is_some_and(|it| it.to_string_lossy().contains("values"));
+    (root.format == ProjectFormat::Helmfile && (is_values || document.file_name().ends_with(".gotmpl")))
+        || names(root, document, vfs)
+}
+
+fn names(root: &ProjectRoot, document: &OpenDocument, vfs: &dyn Vfs) -> bool {
+    vfs.source(&root.path).is_ok_and(|it| it.text().contains(document.file_name()))
 }
 
 pub fn is_in(span: &Span, file: &Path) -> bool {
@@ -299,7 +311,7 @@ fn is_kustomize_patch(document: &OpenDocument, vfs: &dyn Vfs) -> bool {
     })
 }
 
-fn is_lone_helmfile(document: &OpenDocument, vfs: &dyn Vfs) -> bool {
+fn is_helmfile_by_name(document: &OpenDocument, vfs: &dyn Vfs) -> bool {
     document.file_name().contains("helmfile") && helmfile::is_helmfile(&document.path, vfs)
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, PoisonError};
 
 use plimsoll_core::diagnostic::Diagnostics;
 use plimsoll_core::vfs::Vfs;
+use plimsoll_gotemplate::CachedHost;
 use plimsoll_source::{Disk, SourceOptions};
 
 use super::cache::Cached;
@@ -65,7 +66,7 @@ impl ProjectRoot {
             .collect()
     }
 
-    fn read(&self, vfs: &'static dyn Vfs) -> Environments {
+    fn read(&self, vfs: &'static dyn Vfs, host: &CachedHost<'static>) -> Environments {
         let (path, mut found) = (&self.path, Diagnostics::new());
         let mut environments = match self.format {
             ProjectFormat::Own => {
@@ -85,6 +86,7 @@ impl ProjectRoot {
                 state_set_string: &[],
                 allows_exec: false,
                 command: "check",
+                shared_host: Some(host),
             }),
             ProjectFormat::Flux => Vec::from_iter(found.accept(flux::read(path, vfs, false))),
         };
@@ -128,7 +130,7 @@ impl Workspace {
     pub fn project(&self, root: &ProjectRoot, user: &RecordingVfs) -> Arc<Cached<ReadProject>> {
         self.projects.get(&root.path.to_string_lossy(), "", user, |vfs, earlier| {
             let shared = self.project_vfs.lock().unwrap_or_else(PoisonError::into_inner);
-            let now = Arc::new(root.read(*shared));
+            let now = Arc::new(root.read(*shared, &self.helmfile_host));
             vfs.adopt(shared.take());
             let is_worse = |earlier: &&ReadProject| errors(&now) > errors(&earlier.last_good);
             let earlier = earlier.filter(is_worse).filter(|_| vfs.has_unsaved_text() || releases(&now) == 0);

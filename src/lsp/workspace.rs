@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
+use plimsoll_gotemplate::CachedHost;
 use plimsoll_render::describe::KeyOutline;
 use tempfile::TempDir;
 
@@ -21,6 +22,8 @@ pub struct Workspace {
     folders: Mutex<BTreeSet<PathBuf>>,
     /// The readers of helmfiles and of Flux repositories keep their `Vfs`, so they take turns with this one.
     pub project_vfs: Mutex<&'static RecordingVfs>,
+    /// An edit of a values file reads its helmfile again, and each `derivePassword` would take a tenth of a second.
+    pub helmfile_host: CachedHost<'static>,
     pub roots: ResultCache<Vec<ProjectRoot>>,
     pub projects: ResultCache<ReadProject>,
     pub packages: ResultCache<KeptPackage>,
@@ -41,6 +44,7 @@ impl Workspace {
             files,
             project_vfs,
             folders: Mutex::default(),
+            helmfile_host: CachedHost::offline(),
             roots: ResultCache::new(factor),
             projects: ResultCache::new(factor),
             packages: ResultCache::new(factor),

@@ -29,6 +29,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use files::{USUAL_NAMES, is_helmfile};
+pub use functions::UNSET_VARIABLE;
 pub use installation::HelmfileInstallation;
 pub use keys::keys_below;
 pub(super) use name::{git_origin, repository_address};
@@ -63,6 +64,9 @@ pub struct HelmfileRequest<'a> {
     pub allows_exec: bool,
     /// Ours, such as `render`.
     pub command: &'a str,
+    /// Lends its keys, hashes and randomness to all environments. Not for a result that is applied, since they would
+    /// get the same passwords.
+    pub shared_host: Option<&'a CachedHost<'static>>,
 }
 
 /// One reading, for one environment.
@@ -81,7 +85,7 @@ impl<'a> HelmfileReader<'a> {
             request,
             environment: environment.unwrap_or(DEFAULT_ENVIRONMENT),
             is_chosen: environment.is_some(),
-            host: CachedHost::offline(),
+            host: request.shared_host.map_or_else(CachedHost::offline, |host| host.in_cluster(|_| Ok(None))),
             tools: HelmfileTools::new(request.vfs, request.allows_exec),
         }
     }

@@ -25,6 +25,9 @@ pub struct FunctionScope {
     pub is_first_pass: bool,
 }
 
+/// How the error of `requiredEnv` starts.
+pub const UNSET_VARIABLE: &str = "the environment variable";
+
 static DIRECTORY_ENTRY: GoType = GoType::named("*os.unixDirent");
 
 pub static FUNCTIONS: &[Function] = &[
@@ -32,7 +35,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::new("expandenv", &[Str], |call| expand_variables(call).map(GoValue::from)),
     Function::new("requiredEnv", &[Str], |call| match variable(call, call.text(0))? {
         value if value.is_empty() => {
-            let message = format!("the environment variable {} is not set", call.text(0));
+            let message = format!("{UNSET_VARIABLE} {} is not set", call.text(0));
             Err(Diagnostic::error(Code::RequiredValue, message).help("set it, also where this runs in CI"))
         }
         value => Ok(value.into()),

@@ -149,3 +149,34 @@ fn a_helmfiles_release_is_checked_without_its_post_renderer_and_its_references()
     assert_eq!(errors("size: ref+echo://3\nfinish: {colour: gren}\n"), ["error enum `gren`"]);
     assert_eq!(errors("finish: ref+file://finish.yaml\n"), NONE);
 }
+
+#[test]
+fn a_helmfile_that_lacks_a_variable_says_so_in_the_files_below_it() {
+    let (scratch, child) =
+        (with_chart(), "releases: [{name: {{ .Values.name }}, chart: ../chart, values: [values.yaml]}]\n");
+    let helmfile =
+        "helmfiles:\n- path: web/helmfile-web.yaml.gotmpl\n  values: [{name: {{ requiredEnv \"WEB_NAME\" }} }]\n";
+    scratch.write("helmfile.yaml.gotmpl", helmfile).write("web/helmfile-web.yaml.gotmpl", child);
+    scratch.write("web/values.yaml", "");
+    let mut editor = Editor::start(&scratch);
+    for (path, text) in [("web/helmfile-web.yaml.gotmpl", child), ("web/values.yaml", "size: 11\n")] {
+        let found = editor.diagnostics(path, text);
+        let message = found[0]["message"].as_str().unwrap();
+        assert!(message.contains("WEB_NAME") && message.contains("start the editor with it set"), "{found:?}");
+    }
+    let mut editor = Editor::start_as(&scratch, scratch.plimsoll("lsp").env("WEB_NAME", "web"));
+    assert_eq!(editor.check("web/values.yaml", "size: 11\n"), ["error bounds `11`"]);
+}
+
+#[test]
+fn an_environment_that_cannot_be_read_is_an_error_only_where_it_is_declared() {
+    let scratch = with_chart();
+    let helmfile = "environments: {prod: {}, local: {values: [mine.yaml]}}\n---\n\
+                    releases: [{name: web, chart: ./chart, values: [web.yaml]}]\n";
+    scratch.write("helmfile.yaml", helmfile).write("web.yaml", "");
+    let mut editor = Editor::start(&scratch);
+    assert_eq!(editor.check("helmfile.yaml", helmfile), ["error io `mine.yaml`"]);
+    let mut found = editor.check("web.yaml", "size: 11\n");
+    found.sort();
+    assert_eq!(found, ["error bounds `11`", "note io `size: 11`"]);
+}
