@@ -20,7 +20,7 @@ use crate::project::{self, Project, ProjectRelease, RunOptions, flux};
 /// What a command line says about its releases.
 pub struct ProjectRequest<'a> {
     pub flags: &'a ProjectFlags,
-    /// The flags that describe a release. If it has a name, it is the only release.
+    /// The flags that describe a release.
     pub spec: ReleaseSpec,
     pub run: RunOptions,
     /// Whether a release was named.
@@ -34,13 +34,13 @@ pub fn for_deploy(args: &DeployArgs, session: &mut Session<'_>) -> Option<Projec
     let (atomic, history_max) = (args.revision.atomic, args.revision.history.history_max.map(|limit| limit as usize));
     let run = RunOptions { strict: args.rendering.checks.strict, atomic, history_max, ..args.run.options() };
     let (spec, is_single) = (args.spec(&session.connection), args.release.is_some());
-    one(ProjectRequest { flags: &args.project, spec, run, is_single, all_environments: false }, session)
+    read_one(ProjectRequest { flags: &args.project, spec, run, is_single, all_environments: false }, session)
 }
 
 /// For the commands that need no package.
-pub fn named(release: Option<&str>, flags: &ProjectFlags, session: &mut Session<'_>) -> Option<Project> {
+pub fn without_packages(release: Option<&str>, flags: &ProjectFlags, session: &mut Session<'_>) -> Option<Project> {
     let flags = &ProjectFlags { ignores_lock: !flags.locked, ..flags.clone() };
-    one(plain_request(release, flags, session), session)
+    read_one(plain_request(release, flags, session), session)
 }
 
 /// A request with no flags that describe a release.
@@ -56,12 +56,12 @@ pub fn plain_request<'a>(release: Option<&str>, flags: &'a ProjectFlags, session
     ProjectRequest { flags, spec, run: RunOptions::default(), is_single: release.is_some(), all_environments: false }
 }
 
-fn one(request: ProjectRequest<'_>, session: &mut Session<'_>) -> Option<Project> {
-    each(request, session)?.pop()
+pub fn read_one(request: ProjectRequest<'_>, session: &mut Session<'_>) -> Option<Project> {
+    read_all(request, session)?.pop()
 }
 
 /// A project for each environment that the request covers. If that is one, the session takes its context.
-pub fn each(mut request: ProjectRequest<'_>, session: &mut Session<'_>) -> Option<Vec<Project>> {
+pub fn read_all(mut request: ProjectRequest<'_>, session: &mut Session<'_>) -> Option<Vec<Project>> {
     let connection = &session.connection;
     request.run.timeout = connection.is_timeout_given.then_some(connection.timeout);
     let mut found = Diagnostics::new();
@@ -81,7 +81,7 @@ pub fn each(mut request: ProjectRequest<'_>, session: &mut Session<'_>) -> Optio
 }
 
 /// Does the same work for each environment, and reports each mistake once.
-pub fn in_each<R>(
+pub fn in_each_environment<R>(
     projects: &[Project],
     session: &mut Session<'_>,
     mut work: impl FnMut(&Project, &mut Session<'_>) -> R,
@@ -98,7 +98,7 @@ pub fn in_each<R>(
     };
     let (results, reports) = projects.iter().map(run).unzip();
     session.report.diagnostics = earlier;
-    session.report.diagnostics.extend(pipeline::project::each_once(projects, reports));
+    session.report.diagnostics.extend(pipeline::project::join_reports(projects, reports));
     results
 }
 
@@ -120,7 +120,7 @@ fn resolve(request: ProjectRequest<'_>, session: &mut Session<'_>, found: &mut D
         return Ok(vec![Project::of_one(spec, run)]);
     }
     let (mut projects, mut reports): (Vec<_>, Vec<_>) =
-        read(flags, all_environments, session, found)?.into_iter().unzip();
+        read_path(flags, all_environments, session, found)?.into_iter().unzip();
     for project in &projects {
         log::hide(&project.secrets);
         session.report.secrets.extend(&project.secrets);
@@ -131,7 +131,7 @@ fn resolve(request: ProjectRequest<'_>, session: &mut Session<'_>, found: &mut D
     if projects.iter().all(|it| it.releases.is_empty())
         && (found.has_errors() || reports.iter().any(|it| it.has_errors()))
     {
-        found.extend(pipeline::project::each_once(&projects, reports));
+        found.extend(pipeline::project::join_reports(&projects, reports));
         return Ok(projects);
     }
     project::select(&mut projects, &flags.selectors, found);
@@ -141,9 +141,9 @@ fn resolve(request: ProjectRequest<'_>, session: &mut Session<'_>, found: &mut D
         project::add_flags(project, given.clone())?;
         project.check_order(report);
     }
-    found.extend(pipeline::project::each_once(&projects, reports));
+    found.extend(pipeline::project::join_reports(&projects, reports));
     if !flags.ignores_lock {
-        project::lock::honour(&mut projects, flags.locked, &Disk, found)?;
+        project::lock::add_pins(&mut projects, flags.locked, &Disk, found)?;
     }
     Ok(projects)
 }
@@ -158,7 +158,7 @@ fn warn_of_unused_namespace(namespace: &str, projects: &[Project]) -> Option<Dia
 }
 
 /// The project of each environment, with what reading it has found. The path decides which reader that takes.
-fn read(
+fn read_path(
     flags: &ProjectFlags,
     all_environments: bool,
     session: &Session<'_>,

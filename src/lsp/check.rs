@@ -49,7 +49,7 @@ impl Workspace {
             package_tops.extend_from_slice(&verdict.value.package_tops);
             projects.push(Project { environment: project.environment.clone(), ..Project::default() });
         }
-        Some(EnvironmentVerdict { diagnostics: pipeline::project::each_once(&projects, reports), package_tops })
+        Some(EnvironmentVerdict { diagnostics: pipeline::project::join_reports(&projects, reports), package_tops })
     }
 
     fn check_environment(&self, used: &FileUse, project: &Project, vfs: &RecordingVfs) -> EnvironmentVerdict {

@@ -121,7 +121,7 @@ pub fn prepare(project: &mut Project, vfs: &dyn Vfs, found: &mut Diagnostics) {
     }
     if !found.has_errors() && !project.is_single() {
         project.check_order(found);
-        let locked = project::lock::honour(std::slice::from_mut(project), false, vfs, found);
+        let locked = project::lock::add_pins(std::slice::from_mut(project), false, vfs, found);
         found.accept(locked);
     }
 }

@@ -164,7 +164,7 @@ pub(super) fn build_among<'a>(
         budget::allow_for_objects(objects.len());
         diagnostics.extend(check::warn_of_old_server(release.stated_version()));
         let creates_namespace = release.spec.create_namespace;
-        let how = Finishing { catalog: None, earlier, creates_namespace, is_checked: true };
+        let how = OfflineContext { catalog: None, earlier, creates_namespace, is_checked: true };
         finish_offline(&provenance, &mut objects, is_complete, how, &mut found)?;
     }
     diagnostics.extend(found);
@@ -232,7 +232,7 @@ impl<'a> Destination<'a> {
 }
 
 /// What an offline build needs to know of the world around its release.
-pub(super) struct Finishing<'a> {
+pub(super) struct OfflineContext<'a> {
     /// That of all releases; `None` if there are no others.
     pub catalog: Option<&'a Catalog>,
     /// An object that is also among these is checked as an update.
@@ -243,7 +243,7 @@ pub(super) struct Finishing<'a> {
 
 impl Built<'_> {
     /// Completes a build for [`Destination::OfflineProject`]. `found` holds what that build has added.
-    pub(super) fn finish(&mut self, how: Finishing<'_>, found: &mut Diagnostics) {
+    pub(super) fn finish(&mut self, how: OfflineContext<'_>, found: &mut Diagnostics) {
         let finished = finish_offline(&self.provenance, &mut self.manifests.objects, self.is_complete, how, found);
         found.accept(finished);
     }
@@ -254,7 +254,7 @@ fn finish_offline(
     provenance: &Provenance<'_>,
     objects: &mut Vec<Object>,
     is_complete: bool,
-    Finishing { catalog, earlier, creates_namespace, is_checked }: Finishing<'_>,
+    OfflineContext { catalog, earlier, creates_namespace, is_checked }: OfflineContext<'_>,
     found: &mut Diagnostics,
 ) -> Result<()> {
     let (release, spec, started) = (provenance.release, &provenance.release.spec, Instant::now());

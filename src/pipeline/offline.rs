@@ -17,7 +17,7 @@ use plimsoll_core::object::{KubeVersion, Object, Order, Secrets};
 use plimsoll_core::parallel;
 use plimsoll_deploy::order::{self, Member};
 
-use super::build::{Finishing, set_namespaces};
+use super::build::{OfflineContext, set_namespaces};
 use super::builds::{BuildInput, build_all};
 use super::project::not_lent;
 use super::{Built, Destination, LoadedRelease, check};
@@ -176,7 +176,7 @@ fn check_all(
         let earlier = earlier.map(|it| it.versions_of(&built.manifests.objects, release)).unwrap_or_default();
         let (catalog, creates_namespace) = (catalogs.get(version), *creates_namespace);
         built.finish(
-            Finishing { catalog, earlier: &earlier, creates_namespace, is_checked: release.is_selected },
+            OfflineContext { catalog, earlier: &earlier, creates_namespace, is_checked: release.is_selected },
             found,
         );
         if options.compares_crds {

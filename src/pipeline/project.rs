@@ -123,7 +123,7 @@ pub fn not_lent(release: &ProjectRelease, found: &[Diagnostic]) -> Option<Diagno
 
 /// Joins the reports of several environments. A mistake that they share is reported once, and one that only some have
 /// names those.
-pub fn each_once(environments: &[Project], reports: Vec<Diagnostics>) -> Diagnostics {
+pub fn join_reports(environments: &[Project], reports: Vec<Diagnostics>) -> Diagnostics {
     let (mut joined, mut seen) = (Vec::<(Diagnostic, Vec<usize>)>::new(), HashMap::<_, Vec<usize>>::new());
     for (environment, report) in reports.into_iter().enumerate() {
         // One mistake may spoil several objects, whose names differ between environments. So the nth of its

@@ -104,7 +104,7 @@ impl<'a> HelmfileReader<'a> {
             self.assemble(&states, &mut project, &mut found);
         }
         project.secrets = self.tools.secrets();
-        (project, keys::each_once(found))
+        (project, keys::without_repeats(found))
     }
 }
 

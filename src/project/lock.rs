@@ -30,7 +30,7 @@ pub fn path(project: &Project) -> Option<PathBuf> {
 }
 
 /// Gives each release its pins. A package that has none is a warning, or with `is_required` an error.
-pub fn honour(projects: &mut [Project], is_required: bool, vfs: &dyn Vfs, found: &mut Diagnostics) -> Result<()> {
+pub fn add_pins(projects: &mut [Project], is_required: bool, vfs: &dyn Vfs, found: &mut Diagnostics) -> Result<()> {
     let Some(path) = projects.first().and_then(path) else { return Ok(()) };
     let lock = LockFile::read(&path, vfs)?;
     let (indexes, mut used) = (RepositoryIndexes::default(), BTreeSet::new());

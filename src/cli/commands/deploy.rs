@@ -138,7 +138,7 @@ pub fn apply(args: &ApplyArgs, session: &mut Session<'_>) -> Result<Exit> {
 
 pub fn rollback(args: &RollbackArgs, session: &mut Session<'_>) -> Result<Exit> {
     choose_format(&args.write, session);
-    let Some(project) = project::named(Some(&args.release), &ProjectFlags::default(), session) else {
+    let Some(project) = project::without_packages(Some(&args.release), &ProjectFlags::default(), session) else {
         return Ok(Exit::Failed);
     };
     let (cluster, namespace) = session.connect()?;
@@ -153,7 +153,7 @@ pub fn rollback(args: &RollbackArgs, session: &mut Session<'_>) -> Result<Exit> 
 pub fn delete(args: &DeleteArgs, session: &mut Session<'_>) -> Result<Exit> {
     choose_format(&args.write, session);
     project::refuse_flux(&args.project)?;
-    let Some(project) = project::named(args.release.as_deref(), &args.project, session) else {
+    let Some(project) = project::without_packages(args.release.as_deref(), &args.project, session) else {
         return Ok(Exit::Failed);
     };
     let (cluster, namespace) = session.connect()?;

@@ -17,7 +17,7 @@ pub fn run(args: &LockArgs, session: &mut Session<'_>) -> Result<Exit> {
     let flags = &ProjectFlags { ignores_lock: !args.project.locked, ..args.project.clone() };
     let spec = ReleaseSpec { source: args.source.options(&session.connection), ..Default::default() };
     let request = ProjectRequest { flags, spec, run: RunOptions::default(), is_single: false, all_environments: true };
-    let Some(projects) = project::each(request, session) else { return Ok(Exit::Failed) };
+    let Some(projects) = project::read_all(request, session) else { return Ok(Exit::Failed) };
     let Some(path) = projects.first().and_then(lock::path) else { return Ok(Exit::Failed) };
     let old = LockFile::read(&path, &Disk)?;
     let scope = if flags.environment.is_some() { LockScope::OneEnvironment } else { LockScope::AllEnvironments };

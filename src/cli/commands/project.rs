@@ -9,7 +9,7 @@ use crate::cli::session::{Exit, Session};
 use crate::project::HIDDEN;
 
 pub fn run(args: &ProjectArgs, session: &mut Session<'_>) -> Exit {
-    let Some(project) = project::named(None, &args.project, session) else { return Exit::Failed };
+    let Some(project) = project::without_packages(None, &args.project, session) else { return Exit::Failed };
     for release in project.selected() {
         let mut problems = release.problems.clone();
         release.attribute(&project, &mut problems);

@@ -32,12 +32,12 @@ pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
         is_single: args.release.is_some(),
         all_environments: args.all_environments,
     };
-    let Some(projects) = project::each(request, session) else { return Ok(Exit::Failed) };
+    let Some(projects) = project::read_all(request, session) else { return Ok(Exit::Failed) };
     if !args.show_only.is_empty() && projects.iter().any(|project| project.selected().count() != 1) {
         let error = Diagnostic::error(Code::Usage, "--show-only is about one release");
         return Err(error.help("choose it with `-l name=NAME`"));
     }
-    let rendered = project::in_each(&projects, session, |project, session| render(project, args, session));
+    let rendered = project::in_each_environment(&projects, session, |project, session| render(project, args, session));
     let may_go_on = !session.has_failed() || args.output_dir.is_none();
     let Some(rendered) = rendered.into_iter().collect::<Option<Vec<_>>>().filter(|_| may_go_on) else {
         project::point_at_helmfiles(&mut session.report.diagnostics);

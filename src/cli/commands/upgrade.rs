@@ -30,7 +30,7 @@ pub fn run(args: &UpgradeReportArgs, session: &mut Session<'_>) -> Result<Exit> 
         is_single: args.old.is_some(),
         all_environments: false,
     };
-    let Some(project) = project::each(request, session).and_then(|mut all| all.pop()) else { return Ok(Exit::Failed) };
+    let Some(project) = project::read_one(request, session) else { return Ok(Exit::Failed) };
     let lock = if project.is_single() { LockFile::default() } else { read_lock(&project)? };
 
     let (mut reports, mut needs_attention) = (Vec::<Value>::new(), false);

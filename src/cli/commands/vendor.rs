@@ -33,7 +33,7 @@ fn vendor_project(args: &VendorArgs, session: &mut Session<'_>) -> Vec<Vendored>
     let mut request = ProjectRequest { all_environments: true, ..project::plain_request(None, &args.project, session) };
     request.spec.source = args.source.options(&session.connection);
     let (mut seen, mut vendored) = (HashSet::new(), Vec::new());
-    for project in project::each(request, session).unwrap_or_default() {
+    for project in project::read_all(request, session).unwrap_or_default() {
         for release in project.selected().filter(|release| release.spec.source.repo.is_none()) {
             let (directory, mut found) = (Path::new(&release.spec.package), Diagnostics::new());
             if starter::is_package_directory(&Disk, directory) && seen.insert(directory.to_owned()) {

@@ -59,7 +59,7 @@ impl HelmfileReader<'_> {
             let problems = std::mem::take(&mut release.problems).into_iter();
             let (general, own): (Vec<_>, Vec<_>) = problems.partition(|it| it.code == Code::NotRead && !it.is_error());
             found.extend(general.into_iter().filter(|_| release.is_selected));
-            release.problems = keys::each_once(own.into_iter().collect());
+            release.problems = keys::without_repeats(own.into_iter().collect());
         }
     }
 

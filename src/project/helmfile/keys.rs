@@ -155,7 +155,7 @@ pub fn not_read(severity: Severity, feature: &str, span: Option<&Span>) -> Diagn
 
 /// A base or a template is read for each of its users, but a mistake in it is one mistake. A key that we go on without
 /// is named once, however often it is written.
-pub fn each_once(found: Diagnostics) -> Diagnostics {
+pub fn without_repeats(found: Diagnostics) -> Diagnostics {
     let mut seen = HashSet::new();
     let is_new = |it: &Diagnostic| {
         let span = it.span.as_ref().filter(|_| it.is_error() || it.code != Code::NotRead);

@@ -22,8 +22,8 @@ pub fn check(args: &CheckArgs, session: &mut Session<'_>, mut readers: Option<&m
     request.spec.values = args.values.inputs();
     request.spec.schemas.clone_from(&args.schemas);
     request.spec.offline_capabilities.version = args.kube_version.map(|version| version.to_string().into());
-    let projects = project::each(request, session)?;
-    let objects = project::in_each(&projects, session, |project, session| {
+    let projects = project::read_all(request, session)?;
+    let objects = project::in_each_environment(&projects, session, |project, session| {
         let objects = check_environment(project, args, session);
         readers.iter_mut().for_each(|readers| add_releases(project, &session.report.diagnostics, readers));
         objects
@@ -48,7 +48,7 @@ pub fn add_other_environments(args: &CheckArgs, session: &Session<'_>, readers: 
     };
     let mut aside = Session::new(session.ui, Connection { context: None, ..session.connection.clone() });
     let request = ProjectRequest { all_environments: true, ..project::plain_request(None, &flags, &aside) };
-    project::each(request, &mut aside).iter().flatten().for_each(|project| add_releases(project, &[], readers));
+    project::read_all(request, &mut aside).iter().flatten().for_each(|project| add_releases(project, &[], readers));
 }
 
 fn add_releases(project: &Project, found: &[Diagnostic], readers: &mut FileReaders) {

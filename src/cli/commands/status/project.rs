@@ -25,7 +25,7 @@ struct Row<'a> {
 
 pub fn run(args: &StatusArgs, session: &mut Session<'_>) -> Result<Exit> {
     project::refuse_flux(&args.project)?;
-    let Some(project) = project::named(None, &args.project, session) else { return Ok(Exit::Failed) };
+    let Some(project) = project::without_packages(None, &args.project, session) else { return Ok(Exit::Failed) };
     let (cluster, namespace) = session.connect()?;
     let (ids, progress) = (release_ids(&project, &namespace)?, ProgressDisplay::new(session.ui, true));
     let selected = Vec::from_iter(project.releases.iter().zip(&ids).filter(|(listed, _)| listed.is_selected));
