@@ -99,7 +99,7 @@ impl LoadedRelease {
             _ if user.fields().next().is_none() => return render(),
             Package::Chart(chart) => {
                 let search = |reads: ValueReads| (reads.unread(chart, user), reads.miscased(user));
-                parallel::beside(|| ValueReads::of_given(chart, user).map(search), render)
+                parallel::beside_if_free(|| ValueReads::of_given(chart, user).map(search), render)
             }
             // Its renderer records what is read.
             Package::Native(_) => (Some(Default::default()), render()),

@@ -48,11 +48,29 @@ pub fn each<'a, T: Sync, R: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Maps items on the machine's cores.
+/// Cores that are reserved for further threads. Nested work starts none if the work around it has taken them all.
+struct SpareCores(usize);
+
+static SPARE_CORES: LazyLock<AtomicUsize> =
+    LazyLock::new(|| AtomicUsize::new(std::thread::available_parallelism().map_or(0, |cores| cores.get() - 1)));
+
+impl SpareCores {
+    fn take(wanted: usize) -> Self {
+        let take = |spare: usize| Some(spare.saturating_sub(wanted));
+        Self(SPARE_CORES.fetch_update(Ordering::Relaxed, Ordering::Relaxed, take).unwrap_or(0).min(wanted))
+    }
+}
+
+impl Drop for SpareCores {
+    fn drop(&mut self) {
+        SPARE_CORES.fetch_add(self.0, Ordering::Relaxed);
+    }
+}
+
+/// Maps items on the cores that are free.
 pub fn map<'a, T: Sync, R: Send>(items: &'a [T], work: impl Fn(&'a T) -> R + Sync) -> Vec<R> {
-    static CORES: LazyLock<NonZeroUsize> =
-        LazyLock::new(|| std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN));
-    each(items, *CORES, |item| ControlFlow::Continue(work(item)))
+    let spare = SpareCores::take(items.len().saturating_sub(1));
+    each(items, NonZeroUsize::MIN.saturating_add(spare.0), |item| ControlFlow::Continue(work(item)))
 }
 
 /// Like [`map`], for work that takes time in proportion to the `bytes` of text in each item. The largest go first, so
@@ -81,6 +99,18 @@ pub fn beside<A: Send, B>(aside: impl Fn() -> A + Sync, here: impl FnOnce() -> B
         let joined = other.map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         (joined.unwrap_or_else(|_| aside()), result)
     })
+}
+
+/// Like [`beside`], for work that never waits. If no core is free, `aside` runs after `here`.
+pub fn beside_if_free<A: Send, B>(aside: impl Fn() -> A + Sync, here: impl FnOnce() -> B) -> (A, B) {
+    let spare = SpareCores::take(1);
+    if spare.0 == 0 {
+        let result = here();
+        return (aside(), result);
+    }
+    // The two use their time unevenly, so either may spread further.
+    drop(spare);
+    beside(aside, here)
 }
 
 /// Starts work whose result is wanted later, or never. `None` if there is no thread to be had.

@@ -111,7 +111,7 @@ enum Stop {
 
 impl<'a> Parser<'a> {
     fn block(&mut self) -> Result<(Block, Stop)> {
-        let mut block = Block::new();
+        let mut block = Vec::new();
         while self.text_and_open(&mut block) {
             self.count_node()?;
             if self.at("/*") {
@@ -122,8 +122,8 @@ impl<'a> Parser<'a> {
             let before = self.position;
             let keyword = if self.at(".") { "" } else { self.word() };
             match if self.at_terminator() { keyword } else { "" } {
-                "end" => return self.close().map(|_| (block, Stop::End)),
-                "else" => return Ok((block, Stop::Else)),
+                "end" => return self.close().map(|_| (block.into(), Stop::End)),
+                "else" => return Ok((block.into(), Stop::Else)),
                 "if" => block.push(self.scoped(|parser| parser.branch(Keyword::If, keyword))?),
                 "with" => block.push(self.scoped(|parser| parser.branch(Keyword::With, keyword))?),
                 "range" => block.push(self.scoped(Self::range)?),
@@ -136,11 +136,11 @@ impl<'a> Parser<'a> {
                 }
             }
         }
-        Ok((block, Stop::EndOfFile))
+        Ok((block.into(), Stop::EndOfFile))
     }
 
     /// Takes the text up to the next `{{`, and that too. False at the end of the file.
-    fn text_and_open(&mut self, block: &mut Block) -> bool {
+    fn text_and_open(&mut self, block: &mut Vec<Statement>) -> bool {
         let (start, rest) = (self.position, self.rest());
         let found = memchr::memchr_iter(b'{', rest.as_bytes()).find(|at| rest.as_bytes().get(at + 1) == Some(&b'{'));
         let (mut text, action) = rest.split_at(found.unwrap_or(rest.len()));
@@ -184,7 +184,7 @@ impl<'a> Parser<'a> {
             let (body, stop) = self.block()?;
             arms.push((condition, body));
             if !(matches!(stop, Stop::Else) && self.eat_keyword(word)) {
-                return Ok(Statement::Branch { keyword, arms, otherwise: self.otherwise(stop, opening)? });
+                return Ok(Statement::Branch { keyword, arms: arms.into(), otherwise: self.otherwise(stop, opening)? });
             }
         }
     }
@@ -201,7 +201,7 @@ impl<'a> Parser<'a> {
     /// Reads the `else` part, if there is one, of the block that `opening` began.
     fn otherwise(&mut self, stop: Stop, opening: At) -> Result<Block> {
         match stop {
-            Stop::End => Ok(Block::new()),
+            Stop::End => Ok(Block::default()),
             Stop::EndOfFile => Err(self.unclosed(opening)),
             Stop::Else => {
                 self.close()?;

@@ -1,4 +1,4 @@
-//! The tree of a parsed template.
+//! The tree of a parsed template. Its lists are boxed slices, since spare capacity would double its size.
 
 use std::ops::Range;
 
@@ -23,7 +23,7 @@ impl At {
     }
 }
 
-pub type Block = Vec<Statement>;
+pub type Block = Box<[Statement]>;
 
 pub enum Statement {
     Text(At),
@@ -31,7 +31,7 @@ pub enum Statement {
     /// An `if` or a `with`, and the `else if` or `else with` arms that follow it.
     Branch {
         keyword: Keyword,
-        arms: Vec<(Pipeline, Block)>,
+        arms: Box<[(Pipeline, Block)]>,
         otherwise: Block,
     },
     Range {
@@ -55,9 +55,9 @@ pub enum Keyword {
 }
 
 pub struct Pipeline {
-    pub variables: Vec<Text>,
+    pub variables: Box<[Text]>,
     pub binding: Binding,
-    pub commands: Vec<PipelineCommand>,
+    pub commands: Box<[PipelineCommand]>,
     pub at: At,
 }
 
@@ -71,14 +71,14 @@ pub enum Binding {
 
 pub struct PipelineCommand {
     pub head: Operand,
-    pub arguments: Vec<Operand>,
+    pub arguments: Box<[Operand]>,
     pub at: At,
 }
 
 /// A term and the fields read from it: `.a.b` is the dot with two fields.
 pub struct Operand {
     pub term: Term,
-    pub fields: Vec<(Text, At)>,
+    pub fields: Box<[(Text, At)]>,
     pub at: At,
 }
 

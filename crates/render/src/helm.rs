@@ -55,7 +55,7 @@ pub fn render(
         found.extend(in_crds);
         (crds, found)
     };
-    let ((crds, found_aside), mut rendered) = parallel::beside(aside, || {
+    let ((crds, found_aside), mut rendered) = parallel::beside_if_free(aside, || {
         let mut engine = Engine::new(host);
         let outputs = run_templates(&mut engine, &root, &values, context, &mut found);
         let steps = engine.into_steps();

@@ -16,8 +16,8 @@ use crate::pipeline::ReleaseSpec;
 use crate::pipeline::offline::{self, OfflineOptions};
 use crate::project::{Project, RunOptions};
 
-/// How many objects are held as text at once.
-const BATCH: usize = 4096;
+/// About how much output is held at once.
+const BATCH_BYTES: usize = 2 << 20;
 const NOT_FETCHED: [Code; 5] = [Code::Download, Code::Git, Code::Login, Code::PackageNotFound, Code::UnreachableSource];
 
 pub fn run(args: &RenderArgs, session: &mut Session<'_>) -> Result<Exit> {
@@ -135,7 +135,12 @@ fn print(manifests: &ProjectManifests, format: DataFormat, session: &Session<'_>
     let objects = manifests.in_order();
     match format {
         DataFormat::Yaml => {
-            for batch in objects.chunks(BATCH) {
+            let mut bytes = 0;
+            let batches = objects.chunk_by(|(_, object), _| {
+                bytes = if bytes < BATCH_BYTES { bytes } else { 0 } + object.written_bytes();
+                bytes < BATCH_BYTES
+            });
+            for batch in batches {
                 let documents = parallel::map_by_size(
                     batch,
                     |(_, object)| object.written_bytes(),

@@ -32,7 +32,7 @@ impl<'a> Parser<'a> {
             }
         }
         let at = At::new(start, commands.last().map_or(start, |last| last.at.end as usize));
-        Ok(Pipeline { variables, binding, commands, at })
+        Ok(Pipeline { variables, binding, commands: commands.into(), at })
     }
 
     fn at_pipeline_end(&self) -> bool {
@@ -40,7 +40,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads `$a :=`, `$a =` or `$a, $b :=`, if the pipeline starts with one.
-    fn variables(&mut self, most: usize) -> Result<(Vec<Text>, Binding)> {
+    fn variables(&mut self, most: usize) -> Result<(Box<[Text]>, Binding)> {
         let start = self.position;
         let mut names = Vec::new();
         while self.at("$") {
@@ -67,7 +67,7 @@ impl<'a> Parser<'a> {
         let unbound = names.split_last().filter(|(_, declared)| !declared.is_empty());
         let Some((last, declared)) = unbound else {
             self.position = start;
-            return Ok((Vec::new(), Binding::Declare));
+            return Ok((Box::default(), Binding::Declare));
         };
         self.position = self.text[..self.position].trim_end().len() - last.len();
         declared.iter().for_each(|name| self.scope.declare(name));
@@ -102,7 +102,7 @@ impl<'a> Parser<'a> {
         loop {
             let spaced = self.skip_spaces();
             if self.at_pipeline_end() || self.at("|") {
-                return Ok(PipelineCommand { head, arguments, at });
+                return Ok(PipelineCommand { head, arguments: arguments.into(), at });
             }
             if !spaced {
                 let help =
@@ -133,7 +133,7 @@ impl<'a> Parser<'a> {
                 .error_here("a field's name cannot start with a digit")
                 .help("use `index`, as in `index .Values.hosts 0`"));
         }
-        Ok(Operand { term, fields, at: At::new(start, self.position) })
+        Ok(Operand { term, fields: fields.into(), at: At::new(start, self.position) })
     }
 
     fn at_field(&self) -> bool {
