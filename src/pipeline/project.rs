@@ -50,11 +50,14 @@ pub fn load_with(
     let with_package =
         project.releases.iter().filter(|it| !it.spec.is_kustomization() && it.spec.dependencies.is_empty());
     let by_package: HashMap<_, _> = with_package.map(|it| (package_key(&it.spec), &it.spec)).collect();
-    let packages = parallel::each(&Vec::from_iter(by_package), LOADERS, |(key, spec)| {
+    let (on_disk, remote): (Vec<_>, Vec<_>) =
+        by_package.into_iter().partition(|(_, spec)| vfs.exists(spec.package.as_ref()));
+    let load = |(key, spec): &(_, &ReleaseSpec)| {
         let mut found = Diagnostics::new();
-        ControlFlow::Continue((key.clone(), (load_package(spec, &mut found), found)))
-    });
-    let packages = HashMap::<_, _>::from_iter(packages);
+        (Clone::clone(key), (load_package(spec, &mut found), found))
+    };
+    let fetched = parallel::each(&remote, LOADERS, |package| ControlFlow::Continue(load(package)));
+    let packages = HashMap::<_, _>::from_iter(fetched.into_iter().chain(parallel::map(&on_disk, load)));
     let loaded = parallel::each(&project.releases, LOADERS, |release| {
         let (package, mut found) = match release.spec.is_kustomization() {
             true => (Some(Package::Plain(Vec::new())), Diagnostics::new()),
