@@ -200,6 +200,11 @@ mod tests {
     use super::RevisionStatus::{Deployed, Failed, Unfinished};
     use super::*;
 
+    #[test]
+    fn a_limit_above_the_most_counts_as_the_most() {
+        assert_eq!([None, Some(0), Some(500), Some(501)].map(kept_revisions), [10, 500, 500, 500]);
+    }
+
     fn revision(manifests: usize, outcome: RevisionStatus) -> Revision {
         let stored = serde_json::json!({
             "number": 0, "action": "apply", "package": "", "time": "", "by": "", "outcome": outcome,
