@@ -64,7 +64,7 @@ pub fn deploy(request: &DeployRequest<'_>, observer: &dyn Observer) -> DeployRes
         // The budget must not stop a run that has begun to write.
         let applied = budget::exempt(|| result.apply(request.cluster, drift, &mut locks, observer));
         let Some(report) = applied else { break result };
-        if !report.is_overtaken {
+        if !report.is_plan_outdated {
             budget::exempt(|| result.record(report, |release, diagnostics| planner.blame(release, diagnostics)));
             break result;
         }

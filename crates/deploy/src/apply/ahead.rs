@@ -18,9 +18,9 @@ pub(super) struct WrittenAhead {
 
 impl<'a> Executor<'a> {
     /// A release's record and lock live in its namespace, so a new one cannot wait for its stage.
-    pub fn create_homes(&self) -> Result<(), Failure> {
-        let homes = Vec::from_iter(self.plan.changes().filter(|change| self.is_new_home(change)));
-        let created = self.cluster.try_each(&homes, |change| match change.task {
+    pub fn create_release_namespaces(&self) -> Result<(), Failure> {
+        let namespaces = Vec::from_iter(self.plan.changes().filter(|change| self.creates_release_namespace(change)));
+        let created = self.cluster.try_each(&namespaces, |change| match change.task {
             Task::CreateNamespace => self.create_namespace(&change.id).map_err(|error| vec![error]),
             _ => self.write(change, None).map(drop),
         });
@@ -28,8 +28,10 @@ impl<'a> Executor<'a> {
     }
 
     /// Whether the change creates the namespace of a release that the run writes.
-    pub fn is_new_home(&self, change: &Change) -> bool {
-        change.action == Action::Create && change.id.is("", "Namespace") && self.homes.contains(change.id.name.as_str())
+    pub fn creates_release_namespace(&self, change: &Change) -> bool {
+        change.action == Action::Create
+            && change.id.is("", "Namespace")
+            && self.release_namespaces.contains(change.id.name.as_str())
     }
 
     /// Writes the release's CRDs and namespaces.

@@ -24,7 +24,7 @@ pub(super) struct Executor<'a> {
     pub drift: OnDrift,
     pub on_event: OnEvent<'a>,
     /// The namespaces of the releases that the run writes.
-    pub homes: &'a HashSet<&'a str>,
+    pub release_namespaces: &'a HashSet<&'a str>,
     pub ahead: OnceLock<WrittenAhead>,
     pub owners: OwnerReads,
 }
@@ -52,14 +52,14 @@ pub(super) struct Progress<'a> {
 impl<'a> Executor<'a> {
     /// For a plan that is no part of a project's run, and that nobody has approved.
     pub fn alone(cluster: &'a Cluster, plan: &'a ReleasePlan, retry: Retry<'a>, on_event: OnEvent<'a>) -> Self {
-        static NO_HOMES: LazyLock<HashSet<&str>> = LazyLock::new(HashSet::new);
+        static NO_NAMESPACES: LazyLock<HashSet<&str>> = LazyLock::new(HashSet::new);
         Self {
             cluster,
             plan,
             retry,
             drift: OnDrift::Continue,
             on_event,
-            homes: &NO_HOMES,
+            release_namespaces: &NO_NAMESPACES,
             ahead: OnceLock::new(),
             owners: OwnerReads::default(),
         }
@@ -151,7 +151,7 @@ impl<'a> Executor<'a> {
 
     /// Nothing of a batch is written until the server has checked those of its objects that were only predicted.
     fn run_writes(&self, changes: &[&'a Change], progress: &mut Progress<'_>) -> Result<(), Failure> {
-        let needs_dry_run = |change: &Change| change.predicted || self.is_new_home(change);
+        let needs_dry_run = |change: &Change| change.predicted || self.creates_release_namespace(change);
         let diffs =
             diff_again(self.cluster, self.plan, &self.retry, changes, needs_dry_run).map_err(|error| vec![error])?;
         let mut failure = Failure::new();
@@ -174,7 +174,7 @@ impl<'a> Executor<'a> {
             progress,
             |(change, revised)| match (&change.task, &change.crd) {
                 (_, Some(_)) => self.run_crd(change, CrdPhase::Crds).map(|()| Effect::None),
-                (Task::CreateNamespace, _) if self.is_new_home(change) => Ok(Effect::None),
+                (Task::CreateNamespace, _) if self.creates_release_namespace(change) => Ok(Effect::None),
                 (Task::CreateNamespace, _) => {
                     self.create_namespace(&change.id).map(|()| Effect::None).map_err(|error| vec![error])
                 }

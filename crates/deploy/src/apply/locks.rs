@@ -13,7 +13,7 @@ use crate::cluster::{ConnectOptions, Preview};
 use crate::release::{Lock, ReleaseId};
 
 /// The locks that a run has taken. That of a release which has not succeeded is held until this is dropped, so that a
-/// caller whose plan was [overtaken](super::Report::is_overtaken) can make the next one without being overtaken again.
+/// caller whose plan was [outdated](super::Report::is_plan_outdated) can make the next one with no other run between.
 #[derive(Default)]
 pub struct Locks(Mutex<BTreeMap<ReleaseId, Lock>>);
 
@@ -21,7 +21,7 @@ pub struct Locks(Mutex<BTreeMap<ReleaseId, Lock>>);
 pub(super) enum Locked<'a> {
     Current,
     /// Another run has come between.
-    Overtaken(&'a ReleaseId),
+    Outdated(&'a ReleaseId),
     /// The only record was checked while its lock was taken, and not afterwards. If another run has come between even
     /// so, the first write of the record finds out, which comes before that of any object.
     AlmostSurelyCurrent(&'a ReleaseId),
@@ -65,10 +65,10 @@ impl Locks {
             let (changed, waited_for) = cluster.try_both(changed, waited_for)?;
             return Ok(waited_for
                 .or(changed)
-                .map_or(Locked::AlmostSurelyCurrent(&first.plan.release), Locked::Overtaken));
+                .map_or(Locked::AlmostSurelyCurrent(&first.plan.release), Locked::Outdated));
         }
-        let overtaken = waited_for()?.map_or_else(changed, |release| Ok(Some(release)))?;
-        Ok(overtaken.map_or(Locked::Current, Locked::Overtaken))
+        let outdated = waited_for()?.map_or_else(changed, |release| Ok(Some(release)))?;
+        Ok(outdated.map_or(Locked::Current, Locked::Outdated))
     }
 
     /// Each lock has to be renewed for as long as it is held.

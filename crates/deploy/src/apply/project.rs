@@ -25,8 +25,8 @@ pub fn apply(
     if report.diagnostics.accept(plan.check_applies_to(cluster.server())).is_none() {
         return report;
     }
-    let homes = plan.releases.iter().filter(|plan| writes(plan)).map(|plan| plan.release.namespace.as_str());
-    let (homes, owners) = (HashSet::from_iter(homes), OwnerReads::default());
+    let namespaces = plan.releases.iter().filter(|plan| writes(plan)).map(|plan| plan.release.namespace.as_str());
+    let (namespaces, owners) = (HashSet::from_iter(namespaces), OwnerReads::default());
     let handles = Vec::from_iter(plan.releases.iter().map(|plan| {
         let on_wait = move |what: &str| on_event(&plan.release, Event::Waiting(what));
         let on_event = move |event: Event<'_>| on_event(&plan.release, event);
@@ -40,7 +40,7 @@ pub fn apply(
             retry,
             drift,
             on_event,
-            homes: &homes,
+            release_namespaces: &namespaces,
             ahead: OnceLock::new(),
             owners: owners.clone(),
         }
@@ -56,16 +56,16 @@ pub fn apply(
 
     match run.take_locks() {
         Locked::Current => {}
-        Locked::Overtaken(release) => return overtaken(release),
+        Locked::Outdated(release) => return outdated_plan(release),
         Locked::AlmostSurelyCurrent(release) => run.unconfirmed = Some(release),
     }
     run.run_ahead();
     run.run_releases(|plan| plan.operation != Operation::Delete);
     run.run_releases(|plan| plan.operation == Operation::Delete);
-    if let Some(release) = run.overtaken_at_its_start() {
+    if let Some(release) = run.outdated_at_its_start() {
         // The manifests were stored first. If the other run was a delete, no later one may come to remove them.
         Record::load(cluster, release).inspect(|record| record.sweep(cluster)).ok();
-        return overtaken(release);
+        return outdated_plan(release);
     }
     report.releases = run.hand_over();
     if !report.has_failed() && report.releases.iter().any(|outcome| outcome.state == ReleaseState::Skipped) {
@@ -74,10 +74,10 @@ pub fn apply(
     report
 }
 
-fn overtaken(release: &ReleaseId) -> Report {
+fn outdated_plan(release: &ReleaseId) -> Report {
     let message = format!("another run has worked on release {release} since the plan was made");
     let error = Diagnostic::error(Code::PlanOutdated, message).help("make a new plan");
-    Report { diagnostics: Diagnostics::from_iter([error]), is_overtaken: true, ..Report::default() }
+    Report { diagnostics: Diagnostics::from_iter([error]), is_plan_outdated: true, ..Report::default() }
 }
 
 fn writes(plan: &ReleasePlan) -> bool {
@@ -102,8 +102,9 @@ impl<'r, 'a> ProjectRun<'r, 'a> {
 
     fn take_locks(&self) -> Locked<'a> {
         let writing = self.writing();
-        let created =
-            self.cluster.try_each(&writing, |it| it.create_homes().map_err(|errors| (&it.plan.release, errors)));
+        let created = self
+            .cluster
+            .try_each(&writing, |it| it.create_release_namespaces().map_err(|errors| (&it.plan.release, errors)));
         let locked = created
             .and_then(|_| self.locks.take(self.cluster, writing).map_err(|(release, error)| (release, vec![error])));
         locked.unwrap_or_else(|(release, errors)| {
@@ -113,7 +114,7 @@ impl<'r, 'a> ProjectRun<'r, 'a> {
     }
 
     /// The unconfirmed release, if it could not begin although the run still has its lock.
-    fn overtaken_at_its_start(&self) -> Option<&'a ReleaseId> {
+    fn outdated_at_its_start(&self) -> Option<&'a ReleaseId> {
         let release = self.unconfirmed?;
         let outcome = self.outcomes[self.positions[release]].get().filter(|outcome| outcome.report.is_none())?;
         let has_changed = outcome.diagnostics.iter().any(|error| error.code == Code::LockLost);
@@ -216,7 +217,7 @@ impl<'r, 'a> ProjectRun<'r, 'a> {
     fn end(&self, at: usize, outcome: ReleaseOutcome) {
         let state = self.outcomes[at].get_or_init(|| outcome).state;
         // Nothing has failed if the caller is going to plan again.
-        if self.overtaken_at_its_start().is_none() {
+        if self.outdated_at_its_start().is_none() {
             (self.executors[at].on_event)(Event::State(state));
         }
     }

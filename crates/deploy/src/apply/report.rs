@@ -53,7 +53,7 @@ pub struct Report {
     /// Those that belong to no one release.
     pub diagnostics: Diagnostics,
     /// The run failed because another came between the plan and the lock. No release was changed.
-    pub is_overtaken: bool,
+    pub is_plan_outdated: bool,
 }
 
 impl Report {

@@ -75,8 +75,8 @@ pub(super) fn run(executor: &Executor<'_>, failed: &ReleaseReport, number: u32, 
         undo: Undo::default(),
         found: Diagnostics::new(),
     };
-    let is_overtaken = diagnostics.iter().any(|error| error.code == Code::LockLost);
-    let help = match undoing.prepare(number, is_overtaken) {
+    let has_lost_lock = diagnostics.iter().any(|error| error.code == Code::LockLost);
+    let help = match undoing.prepare(number, has_lost_lock) {
         Ok(Some(way_back)) => undoing.carry_out(way_back),
         Ok(None) => undoing.give_up(undoing.command()),
         Err(obstacle) => undoing.give_up(obstacle),
@@ -105,14 +105,14 @@ struct Undoing<'a> {
 
 impl Undoing<'_> {
     /// The plan that undoes the run. `None` comes with errors in `found`, and `Err` is the advice where there are none.
-    fn prepare(&mut self, number: u32, is_overtaken: bool) -> Result<Option<ReleasePlan>, String> {
+    fn prepare(&mut self, number: u32, has_lost_lock: bool) -> Result<Option<ReleasePlan>, String> {
         let (cluster, Executor { plan, on_event, .. }) = (self.cluster, self.executor);
         let earlier = |record: &Record| {
             let deployed = record.revisions().iter().filter(|it| it.outcome == RevisionStatus::Deployed);
             deployed.map(|revision| revision.number).rfind(|deployed| *deployed < number)
         };
         self.undo.to = earlier(&plan.record);
-        if is_overtaken {
+        if has_lost_lock {
             return Err(format!("another run may be at work; see `{}`", self.command_line("status")));
         }
         if cluster.ensure_not_cancelled().is_err() {

@@ -26,14 +26,14 @@ impl CancelToken {
         self.state.send_modify(|state| *state = Some(reason).max(*state));
     }
 
-    fn heeds(&self, reason: &Cancellation) -> bool {
+    fn stops_for(&self, reason: &Cancellation) -> bool {
         !(self.outlasts_interrupt && *reason == Cancellation::Interrupted)
     }
 
     /// Resolves once the token is cancelled.
     pub(super) async fn cancelled(&self) -> Error {
         let mut state = self.state.subscribe();
-        let reason = state.wait_for(|state| state.is_some_and(|reason| self.heeds(&reason))).await;
+        let reason = state.wait_for(|state| state.is_some_and(|reason| self.stops_for(&reason))).await;
         Error::Cancelled(reason.ok().and_then(|reason| *reason).unwrap_or(Cancellation::Interrupted))
     }
 }
@@ -59,7 +59,7 @@ impl Preview {
     }
 
     pub fn ensure_not_cancelled(&self) -> Result<()> {
-        let reason = self.cancel_token.state.borrow().filter(|reason| self.cancel_token.heeds(reason));
+        let reason = self.cancel_token.state.borrow().filter(|reason| self.cancel_token.stops_for(reason));
         reason.map_or(Ok(()), |reason| Err(Error::Cancelled(reason)))
     }
 

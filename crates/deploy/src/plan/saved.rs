@@ -65,8 +65,8 @@ impl SavedPlan {
         self.plan.check_applies_to(cluster.server())?;
 
         // Another run explains every changed object of its release, so those are not listed as well.
-        let overtaken = cluster.try_each(&self.plan.releases, |plan| overtaken(cluster, plan))?;
-        let mut reasons = Vec::from_iter(overtaken.into_iter().flatten());
+        let changed = cluster.try_each(&self.plan.releases, |plan| refuse_if_record_changed(cluster, plan))?;
+        let mut reasons = Vec::from_iter(changed.into_iter().flatten());
         if reasons.is_empty() {
             reasons = assumptions::broken(cluster, &self.assumptions)?;
         }
@@ -137,7 +137,7 @@ fn cluster_uid(cluster: &Preview) -> Result<Option<Text>> {
 }
 
 /// An error if plimsoll or Helm has worked on the release since it was planned.
-fn overtaken(cluster: &Preview, plan: &ReleasePlan) -> Result<Option<Diagnostic>> {
+fn refuse_if_record_changed(cluster: &Preview, plan: &ReleasePlan) -> Result<Option<Diagnostic>> {
     let is_current =
         plan.record.is_current(cluster)? && (plan.helm.is_none() || helm::find(cluster, &plan.release)? == plan.helm);
     let message = || format!("the record of release {} has changed since the plan was made", plan.release);

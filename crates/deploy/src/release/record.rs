@@ -328,9 +328,11 @@ impl Record {
             // The conflict may be with this very write, sent again because its reply was lost.
             Err(error) if error.is_conflict() => {
                 let stored = store.api().get(&name).map_err(unreadable)?;
-                stored.filter(|stored| stored.node["data"] == secret.node["data"]).ok_or_else(|| self.overtaken())?
+                stored
+                    .filter(|stored| stored.node["data"] == secret.node["data"])
+                    .ok_or_else(|| self.changed_by_another())?
             }
-            Err(error) if error.is_not_found() && self.exists() => return Err(self.overtaken()),
+            Err(error) if error.is_not_found() && self.exists() => return Err(self.changed_by_another()),
             written => written.map_err(unwritable)?,
         };
         self.resource_version = resource_version(&written);
@@ -348,7 +350,7 @@ impl Record {
         self.revisions().iter().map(|revision| &revision.manifests).chain([&self.head.inventory_chunks])
     }
 
-    fn overtaken(&self) -> Diagnostic {
+    fn changed_by_another(&self) -> Diagnostic {
         Diagnostic::error(Code::LockLost, format!("something else changed the record of release {}", self.release))
             .help("run the command again to finish")
     }
