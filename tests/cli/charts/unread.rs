@@ -46,6 +46,7 @@ fn a_key_is_followed_however_a_template_reaches_it() {
         r#"{{ include (printf "%s.named" .Chart.Name) . }}"#,
         r#"{{ include (print .Release.Name ".named") . }}"#,
         r#"{{ include "down" (dict "n" 5 "top" $) }}"#,
+        r#"{{ include "arg" ("section" .Values.a.used "top" $) }}"#,
         r#"{{ tpl "{{ .used }}" .Values.a }}"#,
         r#"{{ tpl (printf "{{ .Values.%s.used }}" "a") . }}"#,
         r#"{{ tpl (print "{{ .Values." .Release.Name ".used }}") . }}"#,

@@ -191,6 +191,11 @@ impl Walker<'_, '_> {
             };
             arguments.iter().map(evaluate).collect()
         });
+        if function.is_empty() && head.fields.is_empty() {
+            // This fails if it runs, as `("value" .a "context" $)` does for want of a `dict`.
+            values.iter().chain(&piped).for_each(|value| self.analysis.read_whole_but_contexts(value));
+            return Symbol::unknown();
+        }
         if function.is_empty() {
             // A method, which may read all of its receiver.
             let receiver = self.fields(head, head.fields.len().saturating_sub(1), dot);
