@@ -139,6 +139,41 @@ fn a_project_and_a_helmfile_are_mended() {
 }
 
 #[test]
+fn a_value_becomes_a_list_only_if_it_is_a_right_item() {
+    let helmfile = |key: &str| ("helmfile.yaml", format!("releases:\n- name: a\n  chart: ./app\n  {key}\n"));
+    let project = |key: &str| {
+        let releases = format!("releases:\n  a:\n    package: ./app\n    {key}\n");
+        ("plimsoll.yaml", format!("apiVersion: plimsoll/v1\nkind: Project\nname: p\n{releases}"))
+    };
+    let scratch = with_charts(&[]);
+    let fix = |(file, text): &(&str, String)| scratch.write(file, text).plimsoll(&format!("check -p {file} --fix"));
+    for wrong in [
+        helmfile("set: {replicas: 2}"),
+        helmfile("set: {name: a}"),
+        helmfile("set: replicas=2"),
+        helmfile("needs: {a: b}"),
+        helmfile("hooks: presync"),
+        helmfile("jsonPatches: {op: remove}"),
+        project("needs: {a: b}"),
+        project("values: 1"),
+        project("patches: {spec: {}}"),
+    ] {
+        fix(&wrong).exits(1).stderr_has("must be a list").never_says("around it");
+        assert_eq!(scratch.read(wrong.0), wrong.1);
+    }
+    fix(&helmfile("set: {replicas: 2}")).exits(1).stderr_has("`- {name: KEY, value: VALUE}`");
+    for (wrong, right) in [
+        (helmfile("set: {name: replicas, value: 2}"), helmfile("set: [{name: replicas, value: 2}]")),
+        (helmfile("values: {replicas: 2}"), helmfile("values: [{replicas: 2}]")),
+        (project("values: {replicas: 2}"), project("values: [{replicas: 2}]")),
+        (project("set: replicas=2"), project("set: [replicas=2]")),
+    ] {
+        fix(&wrong).ok();
+        assert_eq!(scratch.read(wrong.0), right.1);
+    }
+}
+
+#[test]
 fn a_flux_repository_is_mended() {
     let right = flux::web("web", "values: {type: NodePort, port: 81}") + &SERVICE.replace("a}", "a, namespace: shop}");
     let wrong = right.replace("NodePort", "Nodeport").replace("ports:", "prots:").replace("port: 81", "prot: 81");

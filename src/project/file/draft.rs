@@ -88,7 +88,7 @@ impl<'a> ReleaseDraft<'a> {
                 }
             }
             "values" => {
-                for item in form::list(key, node)? {
+                for item in form::list(key, node, form::is_file_or_map)? {
                     spec.values.layers.push(match item.as_str() {
                         _ if item.as_map().is_some() => ValuesLayer::Inline(item.clone()),
                         Some(text) if text.trim_end().contains('\n') || text.contains(": ") => {
@@ -130,7 +130,7 @@ impl<'a> ReleaseDraft<'a> {
                 own.extend(items()?.into_iter().map(entry));
             }
             Setting::Patches(own) => {
-                for item in form::list(key, node)? {
+                for item in form::list(key, node, form::is_file_or_patch)? {
                     own.push(match item.as_str() {
                         _ if item.as_map().is_some() => PatchInput::Inline(item.clone()),
                         Some(path) if !path.is_empty() => PatchInput::File(file(path, item)),
@@ -200,7 +200,8 @@ fn mention(key: &str, node: &Node) -> Result<Mention> {
 }
 
 fn each<T>(key: &str, node: &Node, read: impl Fn(&str, &Node) -> Result<T>) -> Result<Vec<T>> {
-    form::list(key, node)?.iter().map(|item| read(&format!("an item of {key}"), item)).collect()
+    let read = |item: &Node| read(&format!("an item of {key}"), item);
+    form::list(key, node, |item| read(item).is_ok())?.iter().map(read).collect()
 }
 
 fn namespace(key: &str, node: &Node) -> Result<String> {

@@ -68,15 +68,28 @@ pub fn kube_version(key: &str, node: &Node) -> Result<Text> {
     text.parse::<KubeVersion>().map(|_| text.into()).map_err(refuse)
 }
 
-pub fn list<'a>(key: &str, node: &'a Node) -> Result<&'a [Node]> {
+/// `is_item` tells whether a value that is no list would be right as the only item of one.
+pub fn list<'a>(key: &str, node: &'a Node, is_item: impl Fn(&Node) -> bool) -> Result<&'a [Node]> {
     match node.as_list() {
         None if !node.is_null() => {
-            let is_one_item = node.as_str().is_none_or(|text| !text.contains([' ', ',']));
-            let error = invalid(format!("{key} must be a list"), node).help(format!("write `{key}: [...]` around it"));
-            Err(error.correct([Rewrite::value(node, vec![node.clone()]).sure_if(is_one_item)]))
+            let error = invalid(format!("{key} must be a list"), node);
+            if !is_item(node) {
+                return Err(error.help("start each item with `- `"));
+            }
+            let is_one_item = node.as_str().is_none_or(|text| !text.contains([' ', ',', '\n']));
+            let wrapped = Rewrite::value(node, vec![node.clone()]).sure_if(is_one_item);
+            Err(error.help(format!("write `{key}: [...]` around it")).correct([wrapped]))
         }
         items => Ok(items.unwrap_or_default()),
     }
+}
+
+pub fn is_file_or_map(node: &Node) -> bool {
+    node.as_str().map_or(node.as_map().is_some(), |path| !path.is_empty())
+}
+
+pub fn is_file_or_patch(node: &Node) -> bool {
+    is_file_or_map(node) && (node.as_map().is_none() || node.get("kind").or(node.get("patch")).is_some())
 }
 
 pub fn map(key: &str, node: &Node) -> Result<()> {

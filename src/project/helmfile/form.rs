@@ -5,7 +5,30 @@ use std::sync::Arc;
 use plimsoll_core::diagnostic::{Diagnostics, Result, Source, Span};
 use plimsoll_core::yaml::{self, Dialect, Node, Value, scalar};
 
-pub use crate::project::file::form::{count, invalid, list, map, optional};
+use crate::project::file::form as shared;
+pub use crate::project::file::form::{count, invalid, map, optional};
+
+/// The key decides what an item looks like, and so whether a value that is no list only lacks its brackets.
+pub fn list<'a>(key: &str, node: &'a Node) -> Result<&'a [Node]> {
+    let has = |keys: &[&str]| keys.iter().all(|key| node.get(key).is_some());
+    let is_text = || !node.is_container() && node.as_str() != Some("");
+    let is_item = || match key {
+        "values" => shared::is_file_or_map(node),
+        "strategicMergePatches" | "jsonPatches" | "transformers" => shared::is_file_or_patch(node),
+        "set" | "setString" => ["value", "values", "file"].into_iter().any(|value| has(&["name", value])),
+        "releases" => has(&["name", "chart"]),
+        "repositories" => has(&["name", "url"]),
+        "dependencies" => has(&["chart"]),
+        "hooks" => has(&["events"]),
+        "fieldSpecs" => has(&["path"]),
+        "helmfiles" => is_text() || has(&["path"]),
+        _ => is_text(),
+    };
+    shared::list(key, node, |_| is_item()).map_err(|error| match key {
+        "set" | "setString" if !is_item() => error.help("write each item as `- {name: KEY, value: VALUE}`"),
+        _ => error,
+    })
+}
 
 /// Any scalar as it was typed. A null is empty.
 pub fn scalar_text(key: &str, node: &Node) -> Result<String> {
@@ -23,7 +46,8 @@ pub fn text(owner: &Node, key: &str) -> Result<Option<String>> {
 }
 
 pub fn texts(owner: &Node, key: &str) -> Result<Vec<String>> {
-    list(key, &owner[key])?.iter().map(|item| scalar_text(&format!("an item of {key}"), item)).collect()
+    let items = shared::list(key, &owner[key], |item| !item.is_container())?;
+    items.iter().map(|item| scalar_text(&format!("an item of {key}"), item)).collect()
 }
 
 /// Also takes `yes` and `off`, and the text that a template such as `installedTemplate` printed.
