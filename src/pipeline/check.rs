@@ -11,7 +11,7 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_deploy::cluster::Preview;
 use plimsoll_source::SourceOptions;
 
-use super::manifests::{read_objects, take_projects};
+use super::manifests::{read_earlier, read_objects, take_projects};
 use super::schemas;
 use crate::gitops::flux;
 
@@ -36,7 +36,7 @@ pub fn run(options: &CheckOptions<'_>, vfs: &dyn Vfs, secrets: &mut Secrets, dia
     secrets.add_from(&objects);
     budget::allow_for_objects(objects.len());
     let schemas = schemas::read(vfs, options.schemas, &SourceOptions::default(), &objects, diagnostics);
-    let earlier = options.against.map(|path| read_objects(vfs, path, diagnostics)).unwrap_or_default();
+    let earlier = options.against.map(|path| read_earlier(vfs, path, diagnostics)).unwrap_or_default();
     secrets.add_from(&earlier);
     let context = check::CheckContext { namespace: options.namespace, earlier: &earlier, ..Default::default() };
     let of_cluster = || options.cluster?.version().ok().map(|version| version.kube);

@@ -7,7 +7,7 @@ use plimsoll_core::object::Secrets;
 use plimsoll_core::vfs::Vfs;
 use plimsoll_render::package::Package;
 
-use super::manifests::read_objects;
+use super::manifests::read_earlier;
 use super::{Destination, LoadedRelease, build};
 
 /// Returns how many objects were checked. `against` holds the manifests of an earlier version.
@@ -21,7 +21,7 @@ pub fn lint(
     if matches!(&release.package, Package::Chart(chart) if chart.metadata.is_library()) {
         return 0;
     }
-    let earlier = against.map(|path| read_objects(vfs, path, diagnostics)).unwrap_or_default();
+    let earlier = against.map(|path| read_earlier(vfs, path, diagnostics)).unwrap_or_default();
     secrets.add_from(&earlier);
     let built = build(release, Destination::Offline { is_upgrade: false, earlier: &earlier }, diagnostics);
     let Some(built) = diagnostics.accept(built) else { return 0 };

@@ -8,6 +8,7 @@ use plimsoll_core::vfs::Vfs;
 use plimsoll_core::yaml::Node;
 use plimsoll_source as source;
 
+use super::is_package;
 use crate::gitops::is_kustomize_config;
 use crate::project::file::{API_VERSION, KIND};
 
@@ -16,6 +17,23 @@ pub(super) fn read_objects(vfs: &dyn Vfs, path: &Path, diagnostics: &mut Diagnos
     let sources = diagnostics.accept(source::manifests(vfs, path)).unwrap_or_default();
     let mut objects = Object::read(&sources, diagnostics);
     objects.retain(|object| !is_kustomize_config(object));
+    objects
+}
+
+/// The objects that `--against` names. A package is refused, since only the user knows the values that it had.
+pub(super) fn read_earlier(vfs: &dyn Vfs, path: &Path, diagnostics: &mut Diagnostics) -> Vec<Object> {
+    let mut found = Diagnostics::new();
+    let (objects, name) = (read_objects(vfs, path, &mut found), path.display().to_string());
+    if found.has_errors() && (vfs.exists(path) || name.contains("://")) && is_package(vfs, path) {
+        let error =
+            Diagnostic::error(Code::Usage, format!("--against takes rendered manifests, and {name} is a package"));
+        diagnostics.push(error.help(format!(
+            "run `plimsoll render {name} > earlier.yaml` with the release name, namespace and values that it had, \
+             then pass `--against earlier.yaml`"
+        )));
+        return Vec::new();
+    }
+    diagnostics.extend(found);
     objects
 }
 

@@ -10,7 +10,7 @@ use plimsoll_core::parallel;
 use plimsoll_core::vfs::Vfs;
 
 use crate::gitops::{self, Controller, ProjectManifests, flux};
-use crate::pipeline::manifests::read_objects;
+use crate::pipeline::manifests::read_earlier;
 use crate::project::{Project, ProjectRelease};
 
 /// Stands for the release of an object that is gone, where the earlier render does not say whose it was.
@@ -46,7 +46,7 @@ impl EarlierRender {
         };
         let read = parallel::map(&parts, |(_, path)| {
             let mut found = Diagnostics::new();
-            (read_objects(vfs, path, &mut found), found)
+            (read_earlier(vfs, path, &mut found), found)
         });
         let (mut objects, mut directories, mut is_flux) = (Vec::new(), Vec::new(), false);
         for ((directory, _), (mut own, problems)) in parts.iter().zip(read) {

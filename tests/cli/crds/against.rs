@@ -38,3 +38,19 @@ fn a_crd_that_is_gone_is_reported() {
     let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}});
     assert_eq!(check(&[crd(&[("v1", json!({}))])], &[config], "-o json").exits(0).codes(), ["crd-removed"]);
 }
+
+#[test]
+fn an_earlier_package_has_to_be_rendered_first() {
+    let scratch = Scratch::new();
+    for (chart, field) in [("old", "a"), ("new", "b")] {
+        let crds = manifests(&[crd(&[("v1", strings(&[field]))])]).replace("$GROUP", "example.com");
+        scratch.write(&format!("{chart}/Chart.yaml"), "{apiVersion: v2, name: a, version: 1.0.0}");
+        scratch.write(&format!("{chart}/crds/a.yaml"), crds);
+    }
+    for command in ["check new", "check new/crds", "diff r new"] {
+        let refused = scratch.plimsoll(&format!("{command} --against old")).exits(2);
+        refused.stderr_has("old is a package").stderr_has("`plimsoll render old > earlier.yaml`").never_says("no kind");
+    }
+    scratch.write("earlier.yaml", &scratch.plimsoll("render old").ok().stdout);
+    scratch.plimsoll("check new --against earlier.yaml").exits(1).stderr_has("v1 spec.a: removed");
+}
