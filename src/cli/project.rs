@@ -13,7 +13,7 @@ use super::hooks;
 use super::session::Session;
 use crate::log;
 use crate::pipeline::{self, ReleaseSpec};
-use crate::project::file::{FILE_NAME, ProjectFile};
+use crate::project::file::{FILE_NAME, ProjectFile, advice_on_name};
 use crate::project::helmfile::{self, HelmfileRequest};
 use crate::project::{self, Project, ProjectRelease, RunOptions, flux};
 
@@ -234,6 +234,7 @@ fn path(flags: &ProjectFlags) -> Result<&Path> {
                 true => "to read the helmfile in this directory, add `-p .`",
                 false => "name one, or a project with -p PATH; `plimsoll init --project` starts a project",
             };
+            let help = advice_on_name(Path::new("."), &Disk).unwrap_or_else(|| help.into());
             Err(Diagnostic::error(Code::Usage, message).help(help))
         }
     }

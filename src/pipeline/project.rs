@@ -1,6 +1,6 @@
 //! Loads all releases of a project, and words what concerns several of them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 
@@ -19,7 +19,7 @@ const LOADERS: NonZeroUsize = NonZeroUsize::new(8).expect("it is not zero");
 
 /// One for each of the project's releases, in order, with `None` where there was an error. Each package is read once.
 ///
-/// The errors of a release that is not selected become one warning.
+/// The errors of a release that is not selected become one warning, unless a selected release has them too.
 pub fn load(
     project: &Project,
     vfs: &dyn Vfs,
@@ -76,16 +76,24 @@ pub fn load_with(
         loaded.iter_mut().for_each(|loaded| loaded.values.secrets.extend(&project.secrets));
         ControlFlow::Continue((loaded, found))
     });
+    let selected = project.releases.iter().zip(&loaded).filter(|(release, _)| release.is_selected);
+    let reported = HashSet::<_>::from_iter(selected.flat_map(|(_, (_, found))| errors_with_places(found)));
     let report = |(release, (loaded, mut found)): (&ProjectRelease, (Option<LoadedRelease>, Diagnostics))| {
         let loaded = loaded.inspect(|it| secrets.extend(&it.values.secrets)).filter(|_| !found.has_errors());
+        let has_own_error = errors_with_places(&found).any(|error| !reported.contains(&error));
         release.attribute(project, &mut found);
         match release.is_selected {
             true => diagnostics.extend(found),
-            false => diagnostics.extend(not_lent(release, &found)),
+            false if has_own_error => diagnostics.extend(not_lent(release, &found)),
+            false => {}
         }
         loaded
     };
     project.releases.iter().zip(loaded).map(report).collect()
+}
+
+fn errors_with_places(found: &Diagnostics) -> impl Iterator<Item = (String, Option<String>)> {
+    found.iter().filter(|it| it.is_error()).map(|it| (it.to_string(), it.span.as_ref().map(Span::to_string)))
 }
 
 fn package_key(spec: &ReleaseSpec) -> (&str, [Option<&str>; 3], Vec<&source::PackagePin>) {

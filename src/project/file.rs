@@ -31,6 +31,14 @@ pub const ENVIRONMENT_KEYS: [&str; 2] = ["context", "vars"];
 const MAX_RELEASES: usize = 10_000;
 const MAX_ENVIRONMENTS: usize = 1_000;
 
+/// The advice for a directory whose only project file ends in `.yml`.
+pub fn advice_on_name(directory: &Path, vfs: &dyn Vfs) -> Option<String> {
+    let path = form::join(directory, "plimsoll.yml");
+    let is_only = !vfs.may_exist(&directory.join(FILE_NAME)) && vfs.is_file(&path);
+    let is_project = is_only && vfs.source(&path).is_ok_and(|file| file.text().contains(API_VERSION));
+    is_project.then(|| format!("rename {0} to {FILE_NAME}, or pass `-p {0}`", path.display()))
+}
+
 /// A project file whose form is valid.
 pub struct ProjectFile {
     path: PathBuf,
@@ -41,9 +49,12 @@ pub struct ProjectFile {
 impl ProjectFile {
     /// `path` is the file or its directory. `None` comes with at least one error.
     pub fn read(path: &Path, vfs: &dyn Vfs, diagnostics: &mut Diagnostics) -> Option<Self> {
-        let path = if vfs.is_directory(path) { form::join(path, FILE_NAME) } else { path.to_owned() };
         let mut found = Diagnostics::new();
-        let file = Self::parse(path, vfs, &mut found);
+        let file = match vfs.is_directory(path) {
+            true => Self::parse(form::join(path, FILE_NAME), vfs, &mut found)
+                .map_err(|error| error.maybe_help(advice_on_name(path, vfs))),
+            false => Self::parse(path.to_owned(), vfs, &mut found),
+        };
         let file = found.accept(file).filter(|_| !found.has_errors());
         diagnostics.extend(found);
         file

@@ -30,7 +30,7 @@ pub use unknown::drop_false_alarms;
 use walk::FluxReader;
 
 use super::Project;
-use super::file::FILE_NAME;
+use super::file::{FILE_NAME, advice_on_name};
 
 /// What it takes to read the same cluster in another checkout.
 #[derive(Clone)]
@@ -59,6 +59,7 @@ pub fn is_cluster_directory(path: &Path) -> bool {
     };
     Disk.is_directory(path)
         && !Disk.may_exist(&path.join(FILE_NAME))
+        && advice_on_name(path, &Disk).is_none()
         && (stage::kustomization_in(&Disk, path).is_some()
             || stage::scan(&Disk, path, &Default::default()).is_ok_and(|it| it.iter().any(is_of_flux)))
 }

@@ -206,3 +206,30 @@ fn a_release_can_describe_its_revisions_and_reset_its_values() {
     apply("resetValues: true, reuseValues: true").never_says("warning");
     assert_eq!(sandbox.get("v1", "ConfigMap", "a")["data"]["a"], "1");
 }
+
+#[test]
+fn a_mistake_that_a_selected_release_has_too_is_no_warning_about_the_others() {
+    let scratch = Scratch::new();
+    scratch.write("app/Chart.yaml", CHART).write("bad.yaml", "rules: 1");
+    scratch.write("plimsoll.yaml", format!("{HEADING}  a: {{package: ./app}}\n  b: {{package: ./app}}"));
+    for flag in ["--rules missing.yaml", "--rules bad.yaml", "--schemas missing.yaml"] {
+        let failed = scratch.plimsoll(&format!("render -l name=a {flag}")).exits(2);
+        failed.stderr_has(flag.split_once(' ').unwrap().1).never_says("not-lent");
+    }
+    scratch.write("plimsoll.yaml", format!("{HEADING}  a: {{package: ./app}}\n  b: {{package: ./gone}}"));
+    scratch.plimsoll("render -l name=a --rules missing.yaml").exits(2).stderr_has("not-lent");
+}
+
+#[test]
+fn a_project_file_that_ends_in_yml_is_pointed_out() {
+    let scratch = Scratch::new();
+    for directory in [".", "infra"] {
+        scratch.write(&format!("{directory}/app/Chart.yaml"), CHART);
+        scratch.write(&format!("{directory}/plimsoll.yml"), format!("{HEADING}  a: {{package: ./app}}"));
+    }
+    for (flags, file) in [("", "plimsoll.yml"), ("-p .", "plimsoll.yml"), ("-p infra", "infra/plimsoll.yml")] {
+        let advice = format!("rename {file} to plimsoll.yaml, or pass `-p {file}`");
+        scratch.plimsoll(&format!("project {flags}")).exits(2).stderr_has(&advice);
+        scratch.plimsoll(&format!("project -p {file}")).ok().stdout_has("platform");
+    }
+}
