@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use clap::Args;
+use clap::{ArgAction, Args};
 use plimsoll_core::object::KubeVersion;
 use plimsoll_deploy::plan::{Consent, Selector};
 use plimsoll_render::{Capabilities, values};
 use plimsoll_source as source;
 
-use super::helm::HelmFlags;
+use super::helm::{HelmFlags, wait_strategy};
 use super::{Connection, PackageFlags};
 use crate::pipeline::{PatchInput, ReleaseSpec};
 use crate::project::RunOptions;
@@ -191,7 +191,9 @@ pub struct RunFlags {
     #[arg(short, long)]
     pub yes: bool,
     /// Wait for each stage to be ready before the next
-    #[arg(long, alias = "wait-for-jobs")]
+    #[arg(long, alias = "wait-for-jobs", value_name = "STRATEGY", action = ArgAction::Set, num_args = 0..=1,
+          require_equals = true, default_missing_value = "true", default_value = "false", hide_default_value = true,
+          value_parser = wait_strategy(), hide_possible_values = true)]
     pub wait: bool,
     /// Keep objects that are no longer rendered
     #[arg(long)]

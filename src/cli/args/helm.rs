@@ -1,6 +1,7 @@
 //! Helm's flags and commands that plimsoll ignores or refuses.
 
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 
 // Helm's flags for what plimsoll always does.
@@ -22,19 +23,35 @@ pub struct HelmFlags {
     #[arg(long, hide = true)]
     hide_secret: bool,
     /// Helm's flag, which changes nothing here: every apply is a server-side apply
-    #[arg(long, hide = true)]
-    server_side: bool,
+    #[arg(long, hide = true, value_name = "MODE", num_args = 0..=1, require_equals = true,
+          default_missing_value = "true", value_parser = ["true", "auto"])]
+    server_side: Option<String>,
+}
+
+/// Whether a value of `--wait` asks to wait. Helm 4's `hookOnly` is the same as leaving the flag out.
+pub fn wait_strategy() -> impl TypedValueParser<Value = bool> {
+    PossibleValuesParser::new(["watcher", "legacy", "hookOnly", "true", "false"])
+        .map(|strategy| !matches!(strategy.as_str(), "hookOnly" | "false"))
 }
 
 /// What to use in place of the Helm command or flag that was not understood.
 pub fn advice(error: &clap::Error) -> Option<(&str, &'static str)> {
-    let context = match error.kind() {
-        ErrorKind::UnknownArgument => ContextKind::InvalidArg,
-        ErrorKind::InvalidSubcommand => ContextKind::InvalidSubcommand,
+    let text = |context| if let ContextValue::String(text) = error.get(context)? { Some(text.as_str()) } else { None };
+    let typed = match error.kind() {
+        ErrorKind::UnknownArgument => text(ContextKind::InvalidArg)?,
+        ErrorKind::InvalidSubcommand => text(ContextKind::InvalidSubcommand)?,
+        ErrorKind::InvalidValue
+            if text(ContextKind::InvalidArg)?.starts_with("--server-side")
+                && text(ContextKind::InvalidValue)? == "false" =>
+        {
+            "--server-side=false"
+        }
         _ => return None,
     };
-    let Some(ContextValue::String(typed)) = error.get(context) else { return None };
-    let advice = match typed.as_str() {
+    let advice = match typed {
+        "--server-side" | "--server-side=false" => {
+            "every apply is a server-side apply, so leave it out; --force-conflicts takes fields from another manager"
+        }
         "--force" | "--force-replace" => {
             "use --force-conflicts to take fields from another manager, or --recreate KIND/NAME"
         }
@@ -68,4 +85,31 @@ pub fn advice(error: &clap::Error) -> Option<(&str, &'static str)> {
         _ => return None,
     };
     Some((typed, advice))
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use crate::cli::args::{Cli, CliCommand};
+
+    #[test]
+    fn helms_values_for_wait_and_server_side_are_taken() {
+        for (flags, waits) in [
+            ("--wait", true),
+            ("--wait --wait-for-jobs", true),
+            ("--wait=watcher", true),
+            ("--wait=legacy", true),
+            ("--wait=true", true),
+            ("--wait=hookOnly", false),
+            ("--wait=false", false),
+            ("--server-side", false),
+            ("--server-side=true", false),
+            ("--server-side=auto", false),
+        ] {
+            let cli = Cli::try_parse_from(format!("plimsoll upgrade {flags} web ./chart").split(' ')).unwrap();
+            let CliCommand::Apply(args) = cli.command else { unreachable!() };
+            assert_eq!((args.deploy.run.wait, args.deploy.release.as_deref()), (waits, Some("web")), "{flags}");
+        }
+    }
 }

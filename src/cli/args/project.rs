@@ -19,7 +19,7 @@ pub struct ProjectFlags {
     /// Only the releases with these labels; name and namespace are labels too (repeats)
     #[arg(short = 'l', long = "selector", value_name = "KEY=VALUE")]
     pub selectors: Vec<LabelSelector>,
-    /// Fail if plimsoll.lock is missing or stale
+    /// Fail if a remote package has no pin, or plimsoll.lock is stale
     #[arg(long)]
     pub locked: bool,
     /// Run the programs that a helmfile names, and let Kustomize fetch a Flux repository's remote bases

@@ -23,8 +23,14 @@ pub fn run(args: &LockArgs, session: &mut Session<'_>) -> Result<Exit> {
     let scope = if flags.environment.is_some() { LockScope::OneEnvironment } else { LockScope::AllEnvironments };
 
     if flags.locked {
-        let old = old.filter(|_| scope == LockScope::AllEnvironments);
-        old.and_then(|old| old.unused(&lock::uses(&projects, &Disk))).map_or(Ok(()), Err)?;
+        // A package without a pin has already been refused.
+        let Some(old) = old else {
+            session.ui.say(&format!("There is no {}, and no package needs a pin.", path.display()));
+            return Ok(Exit::Done);
+        };
+        if scope == LockScope::AllEnvironments {
+            old.unused(&lock::uses(&projects, &Disk)).map_or(Ok(()), Err)?;
+        }
         session.ui.say(&format!("{} is up to date.", path.display()));
         return Ok(Exit::Done);
     }

@@ -41,7 +41,7 @@ impl HelmfileReader<'_> {
         let placed = |node: Node| Node { span: value.span.clone(), ..node };
         let not_read = |severity| keys::not_read(severity, &format!("Helm's `{flag}`"), value.span()).sensitive();
         if let Some((_, key)) = SWITCHES.iter().find(|(name, _)| *name == flag) {
-            *defaults.slot(key) = placed((text != "false").into());
+            *defaults.slot(key) = placed((!matches!(text, "false" | "hookOnly")).into());
             return Ok(());
         }
         match flag {

@@ -17,6 +17,10 @@ fn helms_flags_are_read_as_the_keys_that_mean_the_same() {
     let release = &releases(&scratch, "-p .")["a"];
     assert_eq!(json!(["wait", "timeout", "historyMax"].map(|key| &release[key])), json!([true, "10m0s", 3]));
     scratch.plimsoll("render -p . --strict").ok().stdout_has("type: NodePort");
+    for (strategy, waits) in [("watcher", true), ("hookOnly", false)] {
+        scratch.write("helmfile.yaml", helmfile(&format!("args: [--wait={strategy}]")));
+        assert_eq!(releases(&scratch, "-p .")["a"]["wait"] == true, waits, "{strategy}");
+    }
     for (args, status, message) in [
         ("args: [--set=service.type=Wrong]", 1, "--> helmfile.yaml:1:"),
         ("syncArgs: [--force]", 0, "warning[not-read]: plimsoll does not read Helm's `--force`"),

@@ -152,3 +152,15 @@ fn each_environment_keeps_its_commit() {
     scratch.plimsoll("lock").ok();
     scratch.plimsoll("lock --locked").ok();
 }
+
+#[test]
+fn only_a_project_with_a_remote_package_needs_the_file() {
+    let scratch = Scratch::new();
+    let project = |package: &str| {
+        format!("{{apiVersion: plimsoll/v1, kind: Project, name: p, releases: {{a: {{package: '{package}'}}}}}}")
+    };
+    let local = scratch.write("plimsoll.yaml", project("./a")).plimsoll("lock --locked").ok();
+    local.stderr_has("There is no plimsoll.lock, and no package needs a pin.").never_says("up to date");
+    scratch.write("plimsoll.yaml", project("http://127.0.0.1:1/a.yaml"));
+    scratch.plimsoll("lock --locked").exits(2).stderr_has("there is no plimsoll.lock to pin");
+}
