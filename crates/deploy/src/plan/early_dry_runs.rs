@@ -10,6 +10,7 @@ use plimsoll_core::object::{Object, ObjectId, is_built_in_group};
 use super::diff_object::payload_for;
 use super::fingerprint::hash;
 use super::kinds::Kinds;
+use super::reset::is_headless_service;
 use super::{NewRevision, Precondition, ReleasePlan};
 use crate::cluster::{self, Preview};
 
@@ -29,7 +30,7 @@ impl EarlyDryRuns {
     pub fn send(cluster: &Preview, plan: &ReleasePlan, kinds: &Kinds) -> cluster::Result<Self> {
         let changed = plan.objects.iter().filter_map(|manifest| {
             let is_ignoring = plan.ignore.iter().any(|rule| rule.applies_to(manifest));
-            if is_ignoring || plan.schedule.redefined.contains(manifest) {
+            if is_ignoring || plan.schedule.redefined.contains(manifest) || is_headless_service(manifest) {
                 return None;
             }
             let payload = payload_for(plan, manifest, None);

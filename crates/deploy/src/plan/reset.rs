@@ -48,8 +48,7 @@ pub fn changes_headlessness(live: &Object, payload: &Object) -> Option<Diagnosti
         return None;
     }
     let owns = |set: FieldSet| set.names(&path) || set.names(&Path::parse("spec.clusterIPs"));
-    let wanted = spec["clusterIP"].as_str().or_else(|| spec["clusterIPs"].items().first()?.as_str());
-    let message = match (live.node["spec"]["clusterIP"].as_str()?, wanted) {
+    let message = match (live.node["spec"]["clusterIP"].as_str()?, cluster_ip(payload)) {
         ("None", None) if owns(FieldSet::ours(live)) && !owns(FieldSet::others(live)) => {
             "a Service made with `None` may not change to one with an address"
         }
@@ -58,6 +57,16 @@ pub fn changes_headlessness(live: &Object, payload: &Object) -> Option<Diagnosti
         _ => return None,
     };
     Some(payload.blame(path, Diagnostic::error(Code::Immutable, message)))
+}
+
+/// Such a manifest must not reach the server before [`changes_headlessness`] has seen the live object.
+pub fn is_headless_service(manifest: &Object) -> bool {
+    manifest.is("", "Service") && cluster_ip(manifest) == Some("None")
+}
+
+fn cluster_ip(service: &Object) -> Option<&str> {
+    let spec = &service.node["spec"];
+    spec["clusterIP"].as_str().or_else(|| spec["clusterIPs"].items().first()?.as_str())
 }
 
 struct Reset<'a> {
