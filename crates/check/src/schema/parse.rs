@@ -26,12 +26,16 @@ struct SchemaReader<'a> {
     by_description: HashMap<&'a str, (&'a Node, Arc<Schema>)>,
     /// How many keywords were read that keep their position. A field with one below it is not shared.
     positioned: usize,
+    /// CEL tells two types of object apart by their addresses, so nothing that a rule can see is shared.
+    is_below_a_rule: bool,
 }
 
 impl<'a> SchemaReader<'a> {
     fn shared(&mut self, node: &'a Node) -> Arc<Schema> {
         let key = node["description"].as_str().or(node["type"].as_str()).unwrap_or_default();
-        if let Some((_, schema)) = self.by_description.get(key).filter(|(earlier, _)| *earlier == node) {
+        if !self.is_below_a_rule
+            && let Some((_, schema)) = self.by_description.get(key).filter(|(earlier, _)| *earlier == node)
+        {
             return Arc::clone(schema);
         }
         let positioned = self.positioned;
@@ -47,7 +51,8 @@ impl<'a> SchemaReader<'a> {
     }
 
     fn read(&mut self, node: &'a Node) -> Schema {
-        let mut schema = Schema::default();
+        let (mut schema, was_below_a_rule) = (Schema::default(), self.is_below_a_rule);
+        self.is_below_a_rule |= node.get("x-kubernetes-validations").is_some();
         let bound = |value: &Node, exclusive: &str| {
             value.as_f64().map(|value| Bound { value, exclusive: is_true(&node[exclusive]) })
         };
@@ -103,6 +108,7 @@ impl<'a> SchemaReader<'a> {
                 _ => {}
             }
         }
+        self.is_below_a_rule = was_below_a_rule;
         schema
     }
 }
