@@ -20,6 +20,7 @@ CHART = str(ROOT / "benches" / "chart")
 SECTIONS = ("charts", "cluster", "scale", "render")
 # These take long, and run only when they are named.
 ON_REQUEST = ("scale-100k",)
+ISOLATED = "PLIMSOLL_BENCH_ISOLATED"
 
 
 @dataclass
@@ -48,6 +49,18 @@ def median(samples: list[Sample]) -> Sample:
 
 def output(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.strip()
+
+
+def release_build() -> str:
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
+    return str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "plimsoll")
+
+
+def leave_the_network(plimsoll: str) -> None:
+    """Starts the script again in a network namespace of its own, unless this is that second run."""
+    if ISOLATED not in os.environ:
+        unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+        os.execvpe("unshare", [*unshare, sys.executable, *sys.argv, "--plimsoll", plimsoll], {**os.environ, ISOLATED: "1"})
 
 
 def measure(command: list[str], status: int = 0) -> Sample:
@@ -196,9 +209,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--plimsoll", help="the binary to measure, instead of a new release build")
     arguments = parser.parse_args()
-    if not arguments.plimsoll:
-        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    plimsoll = arguments.plimsoll or str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "plimsoll")
+    plimsoll = arguments.plimsoll or release_build()
     helm, kubectl = (output(ROOT / "scripts" / "find-program", name) for name in ("helm", "kubectl"))
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["KUBECONFIG"] = f"{scratch}/no-cluster"

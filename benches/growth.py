@@ -7,14 +7,13 @@ import json
 import os
 import shlex
 import statistics
-import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from compare import CHART, ROOT, Bench, Sample, measure, output, print_table
+from compare import CHART, ROOT, Bench, Sample, measure, output, print_table, release_build
 
 # Caches and sorting make even linear work a little dearer at ten times the size.
 TOO_STEEP = 15
@@ -251,9 +250,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3, help="for the sections without a cluster")
     parser.add_argument("--plimsoll", type=os.path.abspath, help="the binary to measure, instead of a new release build")
     arguments = parser.parse_args()
-    if not arguments.plimsoll:
-        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    plimsoll = arguments.plimsoll or str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "plimsoll")
+    plimsoll = arguments.plimsoll or release_build()
     sections = arguments.only or list(SECTIONS)
     if "flux" in sections:
         os.environ["PATH"] += os.pathsep + os.path.dirname(output(ROOT / "scripts" / "find-program", "kustomize"))

@@ -10,10 +10,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from compare import ROOT, measure, median, output, print_table
+from compare import ROOT, leave_the_network, measure, median, output, print_table, release_build
 
-# Set in the second run of this script, which is the one without a network.
-ISOLATED = "PLIMSOLL_BENCH_ISOLATED"
 FILE = "helmfile.yaml.gotmpl"
 FLAGS = ["-e", "demo"]
 
@@ -33,12 +31,8 @@ def main() -> None:
     parser.add_argument("--plimsoll", help="the binary to measure, instead of a new release build")
     arguments = parser.parse_args()
     helm, helmfile = (output(ROOT / "scripts" / "find-program", name) for name in ("helm", "helmfile"))
-    if ISOLATED not in os.environ:
-        if not arguments.plimsoll:
-            subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-        unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
-        os.execvpe("unshare", [*unshare, sys.executable, *sys.argv], {**os.environ, ISOLATED: "1"})
-    plimsoll = arguments.plimsoll or str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "plimsoll")
+    plimsoll = arguments.plimsoll or release_build()
+    leave_the_network(plimsoll)
     with tempfile.TemporaryDirectory() as directory:
         scratch, original = Path(directory), arguments.checkout.resolve()
         os.environ.setdefault("KUBECONFIG", f"{scratch}/no-cluster")

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from compare import ROOT, measure, output, print_table
+from compare import ROOT, measure, output, print_table, release_build
 
 VALUES = """\
 prometheus:
@@ -97,9 +97,7 @@ def main() -> None:
     parser.add_argument("--edits", type=int, default=1000, help="how many to watch the memory over")
     parser.add_argument("--plimsoll", help="the binary to measure, instead of a new release build")
     arguments = parser.parse_args()
-    if not arguments.plimsoll:
-        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    plimsoll = arguments.plimsoll or str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "plimsoll")
+    plimsoll = arguments.plimsoll or release_build()
     helm, chart = output(ROOT / "scripts" / "find-program", "helm"), arguments.chart.resolve()
     edits = [
         Edit("a valid value", VALUES_FILE, VALUES, []),

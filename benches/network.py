@@ -6,14 +6,13 @@ import argparse
 import asyncio
 import json
 import os
-import subprocess
 import tempfile
 import threading
 from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from compare import ROOT, Bench, Sample, measure, median, output, print_table
+from compare import ROOT, Bench, Sample, measure, median, output, print_table, release_build
 
 SECTIONS = ("latency", "secrets", "neighbours")
 CHART = str(ROOT / "benches" / "small-chart")
@@ -148,9 +147,7 @@ def main() -> None:
     parser.add_argument("--delay", type=float, default=50, help="milliseconds for a round trip; raise it on a busy machine")
     parser.add_argument("--plimsoll", help="the binary to measure, instead of a new release build")
     arguments = parser.parse_args()
-    if not arguments.plimsoll:
-        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-    plimsoll = arguments.plimsoll or str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "plimsoll")
+    plimsoll = arguments.plimsoll or release_build()
     helm, kubectl = (output(ROOT / "scripts" / "find-program", name) for name in ("helm", "kubectl"))
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["KUBECACHEDIR"] = f"{scratch}/cache"

@@ -6,19 +6,15 @@ other people's charts may reach for the network."""
 import argparse
 import json
 import os
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from compare import ROOT, Bench, Sample, measure, median, output, print_table
+from compare import ROOT, Bench, Sample, leave_the_network, measure, median, output, print_table, release_build
 
 SECTIONS = ("render", "apply", "scale")
-# Set in the second run of this script, which is the one without a network.
-ISOLATED = "PLIMSOLL_BENCH_ISOLATED"
 
 Values = dict[str, object]
 # No Pod runs here, so a chart with a hook or a webhook has it turned off.
@@ -152,13 +148,9 @@ def main() -> None:
     parser.add_argument("--plimsoll", help="the binary to measure, instead of a new release build")
     arguments = parser.parse_args()
     helm, helmfile, *_ = map(find_program, ("helm", "helmfile", "kube-apiserver", "etcd"))
-    if ISOLATED not in os.environ:
-        if not arguments.plimsoll:
-            subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
-        unshare = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
-        os.execvpe("unshare", [*unshare, sys.executable, *sys.argv], {**os.environ, ISOLATED: "1"})
+    plimsoll = arguments.plimsoll or release_build()
+    leave_the_network(plimsoll)
     output("ip", "link", "set", "lo", "up")
-    plimsoll = arguments.plimsoll or str(ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "release" / "plimsoll")
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["KUBECONFIG"] = f"{scratch}/no-cluster"
         for name in "KUBECACHEDIR", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELMFILE_CACHE_HOME":
