@@ -22,7 +22,7 @@ impl Project {
         root.insert("name", self.name.clone().unwrap_or_default());
         if let Some(environment) = &self.environment {
             let context = Node::map(self.context.as_deref().map(|context| ("context", context)));
-            root.insert("environments", Node::map([(environment.as_str(), context)]));
+            root.insert("environments", Node::map([(environment_name(environment), context)]));
         }
         let keys = self.printed_keys();
         let selected = self.releases.iter().zip(&keys).filter(|(release, _)| release.is_selected);
@@ -120,4 +120,15 @@ fn path(path: &Path) -> Node {
 fn list(items: impl Iterator<Item = impl Into<Node>>) -> Option<Node> {
     let items: Vec<Node> = items.map(Into::into).collect();
     (!items.is_empty()).then(|| items.into())
+}
+
+/// A helmfile may call an environment anything, and a project only what a label can hold.
+fn environment_name(given: &str) -> String {
+    const LONGEST: usize = 63;
+    let allowed = |c: char| if c.is_ascii_alphanumeric() || "_.".contains(c) { c } else { '-' };
+    let name = String::from_iter(given.chars().map(allowed).take(LONGEST));
+    match name.trim_matches(['-', '_', '.']) {
+        "" => "default".into(),
+        name => name.into(),
+    }
 }

@@ -170,6 +170,14 @@ fn an_environment_cannot_lead_out_of_the_output_directory() {
 }
 
 #[test]
+fn an_environment_is_converted_under_a_name_that_a_project_allows() {
+    let scratch =
+        with_charts(&[("helmfile.yaml", "environments: {eu/prod: {}}\n---\nreleases: [{name: a, chart: ./app}]")]);
+    let converted = scratch.plimsoll("project -p . -e eu/prod").ok().stdout;
+    scratch.write("converted.yaml", converted).plimsoll("render -p converted.yaml -e eu-prod").ok();
+}
+
+#[test]
 fn a_plain_file_is_rendered_only_if_it_is_from_before_version_1() {
     let old = "environments:\n  default:\n    values: [{app: {name: shop, on: yes}}]\n\
         releases:\n- name: {{ .Values.app.name }}\n  chart: ./app\n  values: [{{ toJson .Values.app }}]\n";
