@@ -27,7 +27,7 @@ impl HelmfileReader<'_> {
         spec.source.version = form::text(release, "version")?;
         let (alias, name) = chart.split_once('/').unwrap_or((".", chart.as_str()));
         let needs_chart = self.request.command != "project";
-        if vfs.exists(&local) || matches!(alias, "" | "." | "..") {
+        if vfs.exists(&local) || alias.is_empty() || alias.starts_with('.') {
             spec.package = local.display().to_string();
             spec.source.builds_dependencies = true;
             return if needs_chart { refuse_unrendered(vfs, &local, &release["chart"]) } else { Ok(()) };
