@@ -18,7 +18,8 @@ const CONFIG_MAP: &str = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: a}\n
 const CPU_SECONDS: u32 = if cfg!(debug_assertions) { 120 } else { 10 };
 
 fn capped(scratch: &Scratch, line: &str) -> Run {
-    let caps = format!("ulimit -v 1048576 && ulimit -t {CPU_SECONDS}");
+    // glibc would reserve 64 MiB of addresses for each thread, which hold nothing but count against the cap.
+    let caps = format!("export MALLOC_ARENA_MAX=1 && ulimit -v 1048576 && ulimit -t {CPU_SECONDS}");
     scratch
         .run(Path::new("sh"), &format!(r#"-c '{caps} && exec "$0" "$@"' '{}' {line}"#, env!("CARGO_BIN_EXE_plimsoll")))
 }
