@@ -103,13 +103,11 @@ pub fn beside<A: Send, B>(aside: impl Fn() -> A + Sync, here: impl FnOnce() -> B
 
 /// Like [`beside`], for work that never waits. If no core is free, `aside` runs after `here`.
 pub fn beside_if_free<A: Send, B>(aside: impl Fn() -> A + Sync, here: impl FnOnce() -> B) -> (A, B) {
-    let spare = SpareCores::take(1);
-    if spare.0 == 0 {
+    // No core is reserved: the two use their time unevenly, so either may spread further.
+    if SPARE_CORES.load(Ordering::Relaxed) == 0 {
         let result = here();
         return (aside(), result);
     }
-    // The two use their time unevenly, so either may spread further.
-    drop(spare);
     beside(aside, here)
 }
 

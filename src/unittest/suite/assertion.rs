@@ -126,7 +126,7 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
 fn in_known_case(keys: &Node, known: &[&str]) -> Node {
     let mut renamed = keys.clone();
     if let Some(map) = renamed.as_map_mut() {
-        for mut entry in std::mem::take(map).entries().iter().cloned() {
+        for mut entry in std::mem::take(map) {
             let name = known.iter().find(|name| name.eq_ignore_ascii_case(&entry.key) && keys.get(name).is_none());
             entry.key = name.map_or(entry.key, |name| (*name).into());
             map.insert_entry(entry);
